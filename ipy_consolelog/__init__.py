@@ -1,0 +1,89 @@
+"""Keep everything a notebook, IPython session or job prints, and watch it live.
+
+Names are imported on first use, so that importing the package costs almost nothing.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False  # Importing `typing` would slow every script and recorder down.
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from ._capture.api import capture, current, start, stop
+    from ._capture.dual_writer import DualWriter
+    from ._capture.settings import ConsoleLog
+    from ._jobs.api import get_job, submit
+    from ._jobs.job import Job
+    from ._store.errors import ConsoleLogError
+    from ._store.log import Line, Log, list_logs, open_log
+    from ._store.status import Status
+    from ._ui.widget import LogWidget
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConsoleLog",
+    "ConsoleLogError",
+    "DualWriter",
+    "Job",
+    "Line",
+    "Log",
+    "LogWidget",
+    "Status",
+    "capture",
+    "current",
+    "get_job",
+    "list_logs",
+    "open_log",
+    "start",
+    "stop",
+    "submit",
+]
+
+_HOMES = {
+    "_capture.api": ("capture", "current", "start", "stop"),
+    "_capture.dual_writer": ("DualWriter",),
+    "_capture.settings": ("ConsoleLog",),
+    "_jobs.api": ("get_job", "submit"),
+    "_jobs.job": ("Job",),
+    "_store.errors": ("ConsoleLogError",),
+    "_store.log": ("Line", "Log", "list_logs", "open_log"),
+    "_store.status": ("Status",),
+    "_ui.widget": ("LogWidget",),
+}
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    from ._ui import extension
+
+    extension.load(shell)
+
+
+def unload_ipython_extension(shell: InteractiveShell) -> None:
+    from ._ui import extension
+
+    extension.unload(shell)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": "ipy_consolelog._ui.server"}]
+
+
+def _live_view(source: object) -> dict[str, object]:
+    """What a displayed job or log shows. The lower layers find it here, by name."""
+    from ._ui.display import mimebundle
+
+    return mimebundle(source)

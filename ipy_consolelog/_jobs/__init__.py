@@ -1,0 +1,1 @@
+"""Jobs, with one module for each backend."""

@@ -1,0 +1,1 @@
+"""Logs and status records on disk. Imports the standard library only."""

@@ -1,0 +1,94 @@
+"""Every file name that we use. Paths are strings, since `pathlib` slows the recorder's start."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import time
+
+from .errors import ConsoleLogError
+
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def state_home() -> str:
+    """The private folder, one for each user, that holds status records and job logs."""
+    if home := os.environ.get("IPY_CONSOLELOG_HOME"):
+        return os.path.abspath(os.path.expanduser(home))
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    elif sys.platform == "darwin":
+        base = "~/Library/Application Support"
+    else:
+        base = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    return os.path.abspath(os.path.expanduser(os.path.join(base, "ipy_consolelog")))
+
+
+def make_private_folder(folder: str) -> None:
+    """Create a folder directly under the state folder, or deeper, closed to other users."""
+    os.makedirs(state_home(), mode=0o700, exist_ok=True)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+
+
+def new_id() -> str:
+    return "".join(_ID_LETTERS[byte % len(_ID_LETTERS)] for byte in os.urandom(8))
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
+def check_id(text: str) -> str:
+    """Ids become file names, so every path that is built from one passes through here."""
+    if not is_id(text):
+        raise ConsoleLogError(
+            f"{text!r} is not a valid id. Use up to 128 letters, digits, '_', '.' and '-', "
+            "starting with a letter or digit."
+        )
+    return text
+
+
+def records_folder() -> str:
+    return os.path.join(state_home(), "records")
+
+
+def record_path(log_id: str) -> str:
+    return os.path.join(records_folder(), f"{check_id(log_id)}.json")
+
+
+def job_folder(job_id: str) -> str:
+    """Holds a job's log and whatever else its backend keeps."""
+    return os.path.join(state_home(), "jobs", check_id(job_id))
+
+
+def spare_log_folder() -> str:
+    """Where a session's log goes when its own folder cannot be written."""
+    return os.path.join(state_home(), "logs")
+
+
+def enabled_flag_path() -> str:
+    """Exists while recording is on by default."""
+    return os.path.join(state_home(), "enabled")
+
+
+def new_log_path(folder: str) -> str:
+    now = time.time()
+    clock = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(now))
+    return os.path.join(folder, f"console_{clock}_{int(now % 1 * 1e6):06d}.log")
+
+
+def part_path(log_path: str, part: int) -> str:
+    return f"{log_path.removesuffix('.log')}_{part:04d}.log" if part else log_path
+
+
+def existing_parts(log_path: str) -> list[int]:
+    """The numbers of the parts of a log that are on disk, in order. The first part is 0."""
+    folder, name = os.path.split(log_path)
+    pattern = re.compile(re.escape(name.removesuffix(".log")) + r"(?:_(\d{4,}))?\.log")
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return []
+    return sorted(int(match[1] or 0) for entry in names if (match := pattern.fullmatch(entry)))

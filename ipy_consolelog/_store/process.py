@@ -1,0 +1,48 @@
+"""Tells whether a process still runs, in a way that survives reused pids and shared homes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import cache
+
+
+def hostname() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("COMPUTERNAME", "localhost")
+    return os.uname().nodename
+
+
+@cache
+def pid_space() -> str:
+    """Names the set of processes that pids refer to here: one boot of one host or pod."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as boot:
+            return f"{boot.read().strip()}/{os.stat('/proc/self/ns/pid').st_ino}"
+    except OSError:
+        return ""
+
+
+def stat_fields(pid: int) -> list[str]:
+    """Linux's /proc/PID/stat from its third field on, or nothing if the process has gone."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].decode().split()
+    except OSError:
+        return []
+
+
+def identify(pid: int) -> str:
+    """A name for a running process that no other will ever have. Empty where we cannot tell."""
+    fields = stat_fields(pid)
+    if not fields or fields[0] in "ZX" or not pid_space():
+        return ""
+    return f"{pid_space()}/{pid}/{fields[19]}"
+
+
+def is_running(identity: str) -> bool | None:
+    """None where the process is on another host, in another pod or from another boot."""
+    space, _, pid = identity.rpartition("/")[0].rpartition("/")
+    if not space or space != pid_space() or not pid.isdigit():
+        return None
+    return identify(int(pid)) == identity

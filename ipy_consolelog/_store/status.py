@@ -1,0 +1,147 @@
+"""Status records: one small JSON file for each log, replaced whole so that readers need no lock.
+
+Readers ignore keys that they don't know, and every key but `id` has a default.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
+
+from . import paths, process
+from .errors import ConsoleLogError
+from .lines import FORMAT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HEARTBEAT_SECONDS = 10.0
+# Wide enough for clock skew between hosts and for NFS's attribute cache.
+_SILENT_SECONDS = 120.0
+
+
+class Status(StrEnum):
+    """The state of a job or session. `LOST` means that we cannot know."""
+
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    STOPPED = "STOPPED"
+    LOST = "LOST"
+
+
+@dataclass
+class Record:
+    """What is known about one log. Times are seconds since the epoch."""
+
+    id: str
+    format: int = FORMAT
+    type: str = "session"  # Or "job".
+    runner: str = ""  # "kernel", "terminal" or "script"; for a job, "local" or "ray".
+    name: str = ""  # The notebook, script or command.
+    path: str = ""  # The log's first part, which may not exist yet.
+    status: Status = Status.PENDING
+    message: str = ""  # One line: what it waits for, what is wrong, or why it ended.
+    exit_code: int | None = None  # Negative for a signal.
+    created: float = field(default_factory=time.time)
+    ended: float | None = None
+    last_output: float | None = None
+    heartbeat: float = field(default_factory=time.time)
+    host: str = field(default_factory=process.hostname)
+    pid: int | None = None
+    process: str = ""  # `process.identify` of the session or job.
+    recorder_pid: int | None = None
+    recorder: str = ""  # `process.identify` of the recorder.
+    kernel_id: str | None = None
+    cell: dict[str, Any] | None = None  # The running cell: n, id, started.
+    death: dict[str, Any] | None = None  # The fields of the `died` line.
+    live: list[dict[str, Any]] = field(default_factory=list)  # Unfinished lines: kind, text, time.
+    backend: dict[str, Any] = field(default_factory=dict)  # The job backend's own; never a secret.
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in (Status.PENDING, Status.RUNNING)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Record:
+        known = {each.name for each in fields(cls)}
+        record = cls(**{key: value for key, value in stored.items() if key in known})
+        record.status = Status(record.status)
+        return record
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+
+def save(record: Record, *, exclusive: bool = False) -> None:
+    """Store a record. With `exclusive`, raise FileExistsError if its id is taken."""
+    path = paths.record_path(record.id)
+    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    paths.make_private_folder(paths.records_folder())
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(record.to_json())
+        (os.link if exclusive else os.replace)(draft, path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+
+
+def load_stored(log_id: str) -> Record | None:
+    """The record as it was written, or None if there is none."""
+    path = paths.record_path(log_id)
+    try:
+        with open(path, "rb") as file:
+            return Record.from_dict(json.load(file))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise ConsoleLogError(
+            f"Cannot read the status record {path} ({error}). Open the log by its path instead."
+        ) from None
+
+
+def load(log_id: str) -> Record | None:
+    """The record as readers should see it: `LOST` if its recorder vanished before the end."""
+    record = load_stored(log_id)
+    if record is None or record.finished or _is_attended(record):
+        return record
+    # The recorder may have finished between the read and the check.
+    record = load_stored(log_id)
+    if record is None or record.finished or _is_attended(record):
+        return record
+    return replace(
+        record,
+        status=Status.LOST,
+        message="Its recorder has gone, so the log may be incomplete and the outcome is unknown.",
+    )
+
+
+def _is_attended(record: Record) -> bool:
+    running = process.is_running(record.recorder)
+    if running is None:
+        return time.time() - record.heartbeat < _SILENT_SECONDS
+    if not running and record.type == "session" and process.is_running(record.process):
+        # A living session's recorder is replaced at once, and the new one sends a heartbeat.
+        return time.time() - record.heartbeat < HEARTBEAT_SECONDS + 5
+    return running
+
+
+def load_all() -> list[Record]:
+    """Every readable record, newest first."""
+    try:
+        names = os.listdir(paths.records_folder())
+    except OSError:
+        return []
+    records = []
+    for name in names:
+        with contextlib.suppress(ConsoleLogError):
+            if name.endswith(".json") and (record := load(name.removesuffix(".json"))):
+                records.append(record)
+    return sorted(records, key=lambda record: record.created, reverse=True)

@@ -1,0 +1,1 @@
+"""What users see: the magic, the CLI, the widget and the server routes."""

@@ -1,0 +1,35 @@
+import contextlib
+import os
+import sys
+
+import psutil
+import pytest
+from hypothesis import settings
+from support import processes_using, wait_until
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, tmp_path, monkeypatch):
+    """Give each test its own home, state folder and working folder, and end what it started."""
+    home = tmp_path_factory.mktemp("home")
+    state = home / "state"
+    for name in list(os.environ):
+        if name.startswith(("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(state))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    yield state
+
+    def all_ended():
+        left = processes_using(state)
+        for process in left:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        return not left
+
+    wait_until(all_ended)

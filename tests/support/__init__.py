@@ -1,0 +1,35 @@
+"""Helpers that every test folder shares."""
+
+import os
+import time
+
+import psutil
+
+
+def wait_until(condition, timeout=60, what=None):
+    """Return the first true value of `condition()`, or fail the test."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
+        time.sleep(0.01)
+    return value
+
+
+def child_env(**extra):
+    """The environment of a real user's process."""
+    # These hide buffering losses, slow start-up and turn off ipykernel's descriptor watcher.
+    misleading = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST")
+    return {key: value for key, value in os.environ.items() if key not in misleading} | extra
+
+
+def processes_using(state_home):
+    """Every live process that a test started, found by the state folder that it inherited."""
+    found = []
+    for process in psutil.process_iter():
+        try:
+            ours = process.environ().get("IPY_CONSOLELOG_HOME") == str(state_home)
+            if ours and process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+        except psutil.Error:
+            continue
+    return found
