@@ -1,0 +1,77 @@
+"""Hides secrets in log text. Best effort: it knows some values and some shapes. No I/O."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+MASK = "***"
+# Shorter values, such as "1" or "true", would blank out ordinary text.
+_MIN_SECRET_LENGTH = 8
+_MAX_SECRETS = 1000
+
+_SECRET_WORD = "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|API_?KEY|_KEY"
+_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD})(?:_|$)", re.IGNORECASE)
+_NAMES_A_PLACE = re.compile(r"_(?:PATH|FILE|DIR|URL|URI|NAME|ID|MODE)$", re.IGNORECASE)
+
+# Each shape opens with a literal, which `re` finds far faster than it tries an alternation.
+# The hint is one of its rarer characters: most text is cleared by a scan for that alone.
+_SHAPES = (
+    ("A", r"A(?<![A-Z0-9]A)[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"),  # AWS
+    ("z", r"AIza[\w-]{35}"),  # Google
+    ("_", r"gh[pousr]_[A-Za-z0-9]{36,}"),
+    ("_", r"github_pat_\w{22,}"),
+    ("_", r"hf_[A-Za-z0-9]{30,}"),
+    ("_", r"k_(?<=[rs]k_)live_[A-Za-z0-9]{20,}"),  # Stripe
+    ("-", r"glpat-[\w-]{20,}"),
+    ("-", r"pypi-AgE[\w-]{40,}"),
+    ("k", r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}[A-Z0-9])[\w-]{32,}"),  # OpenAI, Anthropic
+    ("x", r"xox[abeprs]-[A-Za-z0-9-]{10,}"),  # Slack
+    ("J", r"eyJ(?<![\w-]eyJ)[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),  # JSON web token
+    ("B", r"(?P<kept>Bearer )[\w.~+/-]{20,}=*"),
+    ("@", r"(?P<kept>://[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)"),  # A password in a URL
+)
+# A cell that sets a secret is logged before it runs, so the value is not known yet.
+_ASSIGNMENT = (
+    rf"""(?i)(?P<kept>(?:{_SECRET_WORD})(?:["']?\]?\s*[=:]\s*["']|=(?=[\w-]*\d[\w-]*$)))"""
+    r"""[^\s"'{}]{8,}"""
+)
+
+
+def secrets_in(environ: Mapping[str, str]) -> set[str]:
+    """The values of the variables that are named like secrets."""
+    return {
+        value
+        for name, value in environ.items()
+        if _SECRET_NAME.search(name)
+        and not _NAMES_A_PLACE.search(name)
+        and not (value.startswith(("/", "~/")) and "." in value)
+    }
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: list[str] = []
+        self.add(secrets)
+
+    def add(self, values: Iterable[str]) -> None:
+        # Text is masked a line at a time, so a key of several lines is several secrets.
+        lines = {line.strip() for value in values for line in value.splitlines()}
+        known = {line for line in lines if len(line) >= _MIN_SECRET_LENGTH}.union(self._secrets)
+        self._secrets = sorted(known, key=len, reverse=True)[:_MAX_SECRETS]
+
+    def mask(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, MASK)
+        for hint, shape in _SHAPES:
+            if hint in text:
+                text = re.sub(shape, _hide, text, flags=re.ASCII)
+        return text
+
+    def mask_source(self, source: str) -> str:
+        """Like `mask`, and also hides a literal that code assigns to a name like a secret's."""
+        return re.sub(_ASSIGNMENT, _hide, self.mask(source), flags=re.MULTILINE)
+
+
+def _hide(match: re.Match[str]) -> str:
+    return match.groupdict().get("kept", "") + MASK
