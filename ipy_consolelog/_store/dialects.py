@@ -1,0 +1,124 @@
+"""How a file's bytes are cut into lines and read: our format, or another program's text. No I/O."""
+
+from __future__ import annotations
+
+import codecs
+import re
+
+from .fold import fold_line
+from .lines import FINISHED, parse_marker
+
+_START = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start format=\d+[^\n]*)")
+_OUR_LINE = re.compile(r"(\d{4}-\S{24}) (\S+) +([|~+]) ?(.*)", re.DOTALL)
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_BYTE_ORDER_MARKS = {  # The longer ones first: UTF-32's begins with UTF-16's.
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+def start_fields(head: bytes) -> dict[str, str] | None:
+    """The fields of the `start` line that opens one of our files. None for any other file."""
+    match = _START.match(head)
+    return parse_marker(match[1].decode(errors="replace"))[1] if match else None
+
+
+class Dialect:
+    """Offsets given to and by these methods fall between the encoding's code units."""
+
+    def __init__(self, encoding: str = "utf-8", line_end: str = "\n") -> None:
+        self.encoding = encoding
+        self.line_end = line_end.encode(encoding)
+        self.unit = len(self.line_end)
+
+    def parse(self, line: bytes) -> tuple[str, str, str | None, str]:
+        """The kind, mark, time and text of a line without its line end."""
+        raise NotImplementedError
+
+    def find(self, data: bytes, unit: bytes, start: int = 0) -> int:
+        found = data.find(unit, start)
+        while found > 0 and found % self.unit:
+            found = data.find(unit, found + 1)
+        return found
+
+    def rfind(self, data: bytes, unit: bytes) -> int:
+        found = data.rfind(unit)
+        while found > 0 and found % self.unit:
+            found = data.rfind(unit, 0, found + self.unit - 1)
+        return found
+
+    def split(self, data: bytes) -> list[bytes]:
+        if self.unit == 1:
+            return data.split(self.line_end)
+        lines, start = [], 0
+        while (end := self.find(data, self.line_end, start)) >= 0:
+            lines.append(data[start:end])
+            start = end + self.unit
+        return [*lines, data[start:]]
+
+    def is_inside_character(self, data: bytes, offset: int) -> bool:
+        if self.unit == 2:
+            return data[offset + (self.encoding == "utf-16-le")] & 0xFC == 0xDC
+        return self.unit == 1 and data[offset] & 0xC0 == 0x80
+
+
+class OurFormat(Dialect):
+    def parse(self, line: bytes) -> tuple[str, str, str | None, str]:
+        whole = line.decode(errors="replace")
+        if match := _OUR_LINE.match(whole):
+            time, kind, mark, text = match.groups()
+            return kind, mark, time, _displayable(text)
+        return "out", FINISHED, None, _displayable(whole)  # Torn by a full disk, or edited.
+
+
+class ForeignText(Dialect):
+    def parse(self, line: bytes) -> tuple[str, str, str | None, str]:
+        return "out", FINISHED, None, _displayable(self.decode(line).rstrip("\r"))
+
+    def decode(self, line: bytes) -> str:
+        try:
+            text = line.decode(self.encoding)
+        except UnicodeDecodeError:
+            legacy = self.unit == 1 and _is_legacy_text(line)
+            text = line.decode("cp1252" if legacy else self.encoding, "replace")
+        return text.removeprefix("\ufeff")  # On any line, since files get concatenated.
+
+
+def _displayable(text: str) -> str:
+    if text.isprintable() or not _CONTROL.search(text):
+        return text
+    return fold_line(text, color=True)
+
+
+def _is_legacy_text(line: bytes) -> bool:
+    """Tell Latin-1 from damaged UTF-8, line by line, since many programs may share one log."""
+    # 0xFF is far more often binary noise than the letter that it stands for in Latin-1.
+    return b"\xff" not in line and line.decode(errors="ignore").isascii()
+
+
+def sniff_encoding(head: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    if b"\0" in head:
+        # Without a mark, UTF-16 shows in zero bytes that keep to one side of each pair.
+        even, odd = head[::2], head[1::2]
+        for encoding, low, high in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
+            zeros = high.count(0)
+            line_ends = list(zip(low, high, strict=False)).count((10, 0))
+            if zeros > 2 * low.count(0) and (
+                4 * zeros > len(high) or 2 * line_ends > head.count(10)
+            ):
+                return encoding
+    return "utf-8"
+
+
+def sniff_line_end(head: str, tail: str) -> str:
+    """A lone CR redraws a progress bar, unless it is the only line end that the file has."""
+    if "\n" in head or "\n" in tail or "\r" not in head.strip("\r"):
+        return "\n"
+    is_one_bar = head.startswith("\r") and not tail.endswith("\r")
+    return "\n" if is_one_bar else "\r"

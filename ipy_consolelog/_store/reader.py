@@ -1,0 +1,250 @@
+"""Reads a log, ours or any text file, a bounded page at a time.
+
+Calls keep no state and no open file, so any thread may make them. A cursor names a place between
+two entries. A log that doesn't exist yet reads as empty, and whatever has gone reads as a `gap`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from . import paths
+from .entries import Entry, Page, gap_entry
+from .errors import ConsoleLogError
+from .part import BLOCK_BYTES, Part, Position
+from .search import Query
+
+_PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.
+_SEARCH_BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
+_SEARCH_BYTES = 1 << 28
+_DELETED = "this part of the log was deleted"
+_REPLACED = "the file was truncated or replaced"
+
+
+@dataclass(frozen=True)
+class Found:
+    """One stretch of a search. Unless `at_end`, search again from `end`, even with no matches."""
+
+    matches: list[Entry]
+    count: int  # Of matching lines in this stretch.
+    end: str
+    at_end: bool
+
+
+def open_reader(path: str | os.PathLike[str]) -> Reader:
+    """`path` is the log's first part. Does no I/O."""
+    return Reader(os.path.abspath(path))
+
+
+class Reader:
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def exists(self) -> bool:
+        return bool(self._numbers())
+
+    def size(self) -> int:
+        """Bytes on disk, over all parts."""
+        total = 0
+        for path in self.files():
+            with contextlib.suppress(OSError):
+                total += os.path.getsize(path)
+        return total
+
+    def files(self) -> list[str]:
+        return [paths.part_path(self.path, number) for number in self._numbers()]
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes as stored, part after part. Close the iterator if you leave it early."""
+        for number in self._numbers():
+            if part := self._open(number):
+                with part:
+                    for offset in range(0, part.size, _PAGE_BYTES):
+                        yield part.read(offset, offset + _PAGE_BYTES)
+
+    def read_after(self, cursor: str | None, limit: int) -> Page:
+        """Up to `limit` entries after `cursor`, or from the start."""
+        start = Position() if cursor is None else Position.parse(cursor)
+        entries: list[Entry] = []
+        size = 0
+        with contextlib.closing(walk := Walk(self, start)):
+            for step in walk:
+                if isinstance(step, Entry):
+                    entries.append(step)
+                else:
+                    part, offset, block = step
+                    entries += part.entries(offset, block)
+                    size += len(block)
+                if len(entries) > limit or (size >= _PAGE_BYTES and entries):
+                    del entries[limit:]
+                    end = entries[-1].cursor if entries else str(start)
+                    return Page(entries, str(start), end, start == Position(), at_end=False)
+        return Page(entries, str(start), str(walk.end), start == Position(), True, walk.unfinished)
+
+    def read_before(self, cursor: str | None, limit: int) -> Page:
+        """Up to `limit` entries before `cursor`, or before the end."""
+        numbers = self._numbers()
+        end, at_end, unfinished = self._resolve_end(cursor, numbers)
+        entries: list[Entry] = []
+        start, size = end, 0
+        # One entry more than asked for, because its cursor is where the page starts.
+        while start != Position() and len(entries) <= limit and size < _PAGE_BYTES:
+            earlier, start, length = self._step_back(start, numbers)
+            entries[:0] = earlier
+            size += length
+        if (extra := len(entries) - limit) > 0:
+            start, entries = Position.parse(entries[extra - 1].cursor), entries[extra:]
+        return Page(entries, str(start), str(end), start == Position(), at_end, unfinished)
+
+    def search(
+        self, text: str, cursor: str | None, limit: int, *, match_case: bool | None = None
+    ) -> Found:
+        """The next lines after `cursor` that hold `text`, within a bounded stretch of the log.
+
+        Case matters if `match_case` says so, and by default if `text` has a capital. With a
+        `limit` of 0 the stretch is only counted. Snapshots, times and colours are not searched.
+        """
+        query = Query(text, match_case)
+        matches: list[Entry] = []
+        count = size = 0
+        start = Position() if cursor is None else Position.parse(cursor)
+        with contextlib.closing(walk := Walk(self, start, _SEARCH_BLOCK_BYTES)):
+            for step in walk:
+                if isinstance(step, Entry):
+                    continue
+                part, offset, block = step
+                if limit:
+                    matches += query.matches(part, offset, block, limit - len(matches))
+                    count = len(matches)
+                    if count == limit:
+                        return Found(matches, count, matches[-1].cursor, at_end=False)
+                else:
+                    count += query.count(part, offset, block)
+                size += len(block)
+                if size >= _SEARCH_BYTES or sum(len(each.text) for each in matches) > _PAGE_BYTES:
+                    return Found(matches, count, str(part.position(offset + len(block))), False)
+        if walk.unfinished and query.is_in(walk.unfinished.text):
+            count += 1
+            matches += [walk.unfinished] if limit else []
+        return Found(matches, count, str(walk.end), at_end=True)
+
+    def count(self, text: str, *, match_case: bool | None = None) -> int:
+        """How many lines of the whole log hold `text`. Unbounded, unlike `search`."""
+        found = self.search(text, None, 0, match_case=match_case)
+        total = found.count
+        while not found.at_end:
+            found = self.search(text, found.end, 0, match_case=match_case)
+            total += found.count
+        return total
+
+    def start_fields(self) -> dict[str, str] | None:
+        """The fields of the first `start` line. None for a foreign or missing file."""
+        for number in self._numbers():
+            if part := self._open(number):
+                with part:
+                    return part.start_fields
+        return None
+
+    def _open(self, number: int) -> Part | None:
+        try:
+            return Part(paths.part_path(self.path, number), number)
+        except FileNotFoundError:
+            return None
+
+    def _numbers(self) -> list[int]:
+        """The parts on disk. A neighbour that merely has a part's name is not one."""
+        first = self._open(0)
+        if first:
+            with first:
+                if not first.is_ours and first.size:
+                    return [0]
+        later = [number for number in paths.existing_parts(self.path) if number]
+        for number in reversed(later):
+            with contextlib.suppress(ConsoleLogError), self._open(number) or _NOTHING as part:
+                if part and _continues(part, first):
+                    return [0] * bool(first) + [each for each in later if each <= number]
+        return [0] * bool(first)
+
+    def _resolve_end(
+        self, cursor: str | None, numbers: list[int]
+    ) -> tuple[Position, bool, Entry | None]:
+        asked = None if cursor is None else Position.parse(cursor)
+        if not numbers or (asked and asked.part != numbers[-1]):
+            return asked or Position(), not numbers, None
+        if not (part := self._open(numbers[-1])):
+            return asked or Position(numbers[-1]), True, None
+        with part:
+            end = part.position(part.end_of_lines())
+            if asked and asked != end:
+                return asked, False, None
+            return end, True, part.unfinished(end.offset)
+
+    def _step_back(self, end: Position, numbers: list[int]) -> tuple[list[Entry], Position, int]:
+        """The entries just before `end`, where they start, and their size in bytes."""
+        reason = _DELETED
+        if end.offset and (part := self._open(end.part)):
+            with part:
+                if part.holds(end) and (block := part.block_before(end.offset)):
+                    offset = end.offset - len(block)
+                    return part.entries(offset, block), part.position(offset), len(block)
+            reason = _REPLACED
+        for number in reversed(numbers):
+            if number < end.part and (part := self._open(number)):
+                with part:
+                    start = part.position(part.end_of_lines())
+                adjacent = number == end.part - 1 and not end.offset
+                return [] if adjacent else [gap_entry(reason, str(end))], start, 0
+        return [gap_entry(reason, str(end))], Position(), 0
+
+
+_NOTHING = contextlib.nullcontext()
+
+
+def _continues(part: Part, first: Part | None) -> bool:
+    fields = part.start_fields or {}
+    first_fields = (first.start_fields if first else None) or fields
+    return fields.get("part") == str(part.number) and fields.get("id") == first_fields.get("id")
+
+
+class Walk:
+    """Goes forwards from a position, giving each block with its open part and offset, or a gap.
+
+    Once exhausted, `end` is where it stopped and `unfinished` is what lies beyond.
+    """
+
+    def __init__(self, reader: Reader, start: Position, block_bytes: int = BLOCK_BYTES) -> None:
+        self.end = start
+        self.unfinished: Entry | None = None
+        self._reader = reader
+        self._block_bytes = block_bytes
+        self._open_parts = contextlib.ExitStack()
+
+    def close(self) -> None:
+        self._open_parts.close()
+
+    def __iter__(self) -> Iterator[Entry | tuple[Part, int, bytes]]:
+        # Listed before any is opened: a part that has a successor is then known to be complete.
+        numbers = self._reader._numbers()
+        expected = self.end.part
+        for number in numbers:
+            if number < self.end.part or not (part := self._reader._open(number)):
+                continue
+            self._open_parts.enter_context(part)
+            if number != self.end.part:
+                self.end = Position(number)
+            if number != expected:
+                yield gap_entry(_DELETED, str(self.end))
+            elif not part.holds(self.end):
+                self.end = Position(number)
+                yield gap_entry(_REPLACED, str(self.end))
+            offset = self.end.offset
+            while block := part.block_after(offset, self._block_bytes):
+                yield part, offset, block
+                offset += len(block)
+            self.end = part.position(offset)
+            self.unfinished = part.unfinished(offset)
+            expected = number + 1
+            self.close()
