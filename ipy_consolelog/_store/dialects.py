@@ -5,12 +5,16 @@ from __future__ import annotations
 import codecs
 import re
 
+from .entries import strip_color
 from .fold import fold_line
 from .lines import FINISHED, parse_marker
 
 _START = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start format=\d+[^\n]*)")
 _OUR_LINE = re.compile(r"(\d{4}-\S{24}) (\S+) +([|~+]) ?(.*)", re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
+_HEADS = {kind: re.compile(rb"\n.{29} %s \| " % kind.encode()) for kind in ("out", "err")}
 _BYTE_ORDER_MARKS = {  # The longer ones first: UTF-32's begins with UTF-16's.
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -36,6 +40,10 @@ class Dialect:
 
     def parse(self, line: bytes) -> tuple[str, str, str | None, str]:
         """The kind, mark, time and text of a line without its line end."""
+        raise NotImplementedError
+
+    def parse_plain(self, block: bytes) -> tuple[str, str] | None:
+        """The kind and text of a whole block at once, if its lines are all plain and alike."""
         raise NotImplementedError
 
     def find(self, data: bytes, unit: bytes, start: int = 0) -> int:
@@ -70,13 +78,33 @@ class OurFormat(Dialect):
         whole = line.decode(errors="replace")
         if match := _OUR_LINE.match(whole):
             time, kind, mark, text = match.groups()
-            return kind, mark, time, _displayable(text)
+            # Our writer has folded it already, so only an edited file needs that again.
+            return kind, mark, time, _displayable(text) if _has_control(strip_color(text)) else text
         return "out", FINISHED, None, _displayable(whole)  # Torn by a full disk, or edited.
+
+    def parse_plain(self, block: bytes) -> tuple[str, str] | None:
+        kind = block[30:33].decode(errors="replace")
+        if kind not in _HEADS or not block.endswith(b"\n"):
+            return None
+        data, heads = _HEADS[kind].subn(b"\n", b"\n" + block[:-1])
+        text = data[1:].decode(errors="replace")
+        bare = strip_color(text).encode() if b"\x1b" in data else data
+        return (kind, text) if heads == block.count(b"\n") and _is_plain(bare) else None
 
 
 class ForeignText(Dialect):
     def parse(self, line: bytes) -> tuple[str, str, str | None, str]:
         return "out", FINISHED, None, _displayable(self.decode(line).rstrip("\r"))
+
+    def parse_plain(self, block: bytes) -> tuple[str, str] | None:
+        data = block.replace(b"\r\n", b"\n")
+        if self.line_end != b"\n" or not data.endswith(b"\n") or not _is_plain(data):
+            return None
+        try:
+            text = data[:-1].decode()
+        except UnicodeDecodeError:
+            return None
+        return None if "\ufeff" in text else ("out", text)
 
     def decode(self, line: bytes) -> str:
         try:
@@ -87,10 +115,16 @@ class ForeignText(Dialect):
         return text.removeprefix("\ufeff")  # On any line, since files get concatenated.
 
 
+def _has_control(text: str) -> bool:
+    return not text.isprintable() and _CONTROL.search(text) is not None
+
+
+def _is_plain(data: bytes) -> bool:
+    return len(data.translate(None, _CONTROL_BYTES)) == len(data) and not _C1_CONTROL.search(data)
+
+
 def _displayable(text: str) -> str:
-    if text.isprintable() or not _CONTROL.search(text):
-        return text
-    return fold_line(text, color=True)
+    return fold_line(text, color=True) if _has_control(text) else text
 
 
 def _is_legacy_text(line: bytes) -> bool:

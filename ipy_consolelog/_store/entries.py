@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from .lines import CONTINUED, FINISHED, SNAPSHOT, format_marker
@@ -48,6 +50,19 @@ def is_loss(entry: Entry) -> bool:
 
 def strip_color(text: str) -> str:
     return _COLOR.sub("", text) if "\x1b" in text else text
+
+
+def plain_text(entry: Entry) -> str:
+    """An entry as people read it, with our own lines set apart."""
+    return f"[consolelog: {entry.text}]" if entry.kind == "log" else strip_color(entry.text)
+
+
+@lru_cache(maxsize=16)  # Neighbouring lines mostly share their time.
+def parse_time(time: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(time) if time else None
+    except ValueError:
+        return None
 
 
 class Assembler:

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .entries import Entry, Page
-from .lines import SNAPSHOT, format_time
+from .entries import Entry, Page, parse_time
+from .lines import FINISHED, SNAPSHOT, format_time
 from .log import Log
 from .part import Position
 from .reader import open_reader
@@ -39,26 +39,33 @@ def live_entries(record: Record | None, page: Page) -> list[Entry] | None:
         return []
     if page.unfinished:
         return [page.unfinished]
-    if record is None or not (record.live or record.status is Status.RUNNING):
+    if record is None or (record.status is Status.LOST and not record.live):
         return None
     if record.finished and record.status is not Status.LOST:
-        return None
+        return []  # Its open lines were written whole, so any snapshot is of a line since erased.
+    # The record lags behind the log, which may already have the line in its finished form.
+    latest = {entry.kind: entry.time for entry in page.entries if entry.mark == FINISHED}
     return [
         Entry(line["kind"], SNAPSHOT, format_time(line["time"]), line["text"], page.end)
         for line in record.live
+        if not ((when := parse_time(latest.get(line["kind"]))) and when.timestamp() > line["time"])
     ]
 
 
 class Follower:
     """Call `poll`, wait for `delay` seconds, and repeat until done. Iterating does just that."""
 
-    def __init__(self, log: Log, cursor: str | None = None, limit: int = _PAGE_LINES) -> None:
+    def __init__(
+        self, log: Log, cursor: str | None = None, limit: int = _PAGE_LINES, *, merge: bool = False
+    ) -> None:
         self.cursor = cursor
         self.delay = 0.0
         self._log = log
         self._reader = open_reader(log.path)
         self._limit = limit
+        self._merge = merge
         self._notice = ""
+        self._last_lines: list[Entry] | None = None
         self._live: list[Entry] | None = None
         self._last_change = time.monotonic()
 
@@ -82,8 +89,8 @@ class Follower:
     def poll(self) -> Update:
         began = time.monotonic()
         record = self._log._record()
-        page = self._reader.read_after(self.cursor, self._limit)
-        live = live_entries(record, page)
+        page = self._reader.read_after(self.cursor, self._limit, merge=self._merge)
+        live = self._present_state(record, page)
         done = page.at_end and record is not None and record.finished
         notice = self._describe(record, page)
         is_news = notice not in ("", self._notice)
@@ -92,6 +99,16 @@ class Follower:
         self.cursor, self._live, self._notice = page.end, live, notice
         self.delay = self._next_delay(page, began)
         return Update(page, live, record, notice if is_news else None, done)
+
+    def _present_state(self, record: Record | None, page: Page) -> list[Entry] | None:
+        if page.entries:
+            self._last_lines = None
+        if record and record.live and page.at_end:
+            # Read again, since this page may be empty, or merged and so without times.
+            if self._last_lines is None:
+                self._last_lines = self._reader.read_before(page.end, 20).entries
+            page = replace(page, entries=self._last_lines)
+        return live_entries(record, page)
 
     def _describe(self, record: Record | None, page: Page) -> str:
         if record:

@@ -4,32 +4,24 @@ from __future__ import annotations
 
 import logging
 from collections.abc import AsyncIterator, Iterator
-from datetime import datetime
-from functools import lru_cache
 
-from .entries import Assembler, Entry, strip_color
+from .entries import Assembler, Entry, parse_time, plain_text
 from .follow import Follower, Update
 from .log import Line, Log
 from .status import Status
-from .tail import is_output, is_output_or_input, start_of_last
+from .tail import last_lines, lines_so_far, shown
 
 _logger = logging.getLogger("ipy_consolelog")
 _LINES_A_TURN = 200  # How many lines `afollow` gives before other tasks get a turn.
 
 
 def read_text(log: Log, inputs: bool) -> str:
-    return "".join(
-        "".join([f"{_text(entry)}\n" for entry in batch]) for batch in _so_far(log, None, inputs)
-    )
+    batches = lines_so_far(log, None, inputs, merge=True)
+    return "".join(f"{plain_text(entry)}\n" for batch in batches for entry in batch)
 
 
 def tail(log: Log, count: int, inputs: bool) -> list[Line]:
-    # One line more, so that a snapshot at the very end is met too.
-    cursor = start_of_last(log._reader(), count + 1, is_output_or_input if inputs else is_output)
-    entries: list[Entry] = []
-    for batch in _so_far(log, cursor, inputs):
-        entries = (entries + batch)[-count:] if count else []
-    return [_line(entry) for entry in entries]
+    return [_line(entry) for entry in last_lines(log, count, inputs)]
 
 
 def follow(log: Log, cursor: str | None, inputs: bool) -> Iterator[Line]:
@@ -59,21 +51,13 @@ async def afollow(log: Log, cursor: str | None, inputs: bool) -> AsyncIterator[L
         await asyncio.sleep(follower.delay)
 
 
-def _so_far(log: Log, cursor: str | None, inputs: bool) -> Iterator[list[Entry]]:
-    log._require_file()
-    assembler = Assembler(cursor)
-    for update in Follower(log, cursor).catch_up():
-        yield _shown(assembler.feed(update.page.entries), inputs)
-    yield _shown(assembler.unfinished(update.live), inputs)
-
-
 def _lines(update: Update, assembler: Assembler, inputs: bool) -> list[Line]:
     if update.notice:
         _logger.warning("consolelog: %s", update.notice)
     entries = assembler.feed(update.page.entries)
     if update.done:
         entries += assembler.unfinished(update.live)
-    lines = [_line(entry) for entry in _shown(entries, inputs)]
+    lines = [_line(entry) for entry in shown(entries, inputs)]
     if update.done and update.record and update.record.status is Status.LOST:
         lines.append(
             Line(f"[consolelog: lost] {update.record.message}", "log", None, update.page.end)
@@ -81,21 +65,5 @@ def _lines(update: Update, assembler: Assembler, inputs: bool) -> list[Line]:
     return lines
 
 
-def _shown(entries: list[Entry], inputs: bool) -> list[Entry]:
-    return list(filter(is_output_or_input if inputs else is_output, entries))
-
-
-def _text(entry: Entry) -> str:
-    return f"[consolelog: {entry.text}]" if entry.kind == "log" else strip_color(entry.text)
-
-
 def _line(entry: Entry) -> Line:
-    return Line(_text(entry), entry.kind, _parse_time(entry.time), entry.cursor)
-
-
-@lru_cache(maxsize=16)  # Neighbouring lines mostly share their time.
-def _parse_time(time: str | None) -> datetime | None:
-    try:
-        return datetime.fromisoformat(time) if time else None
-    except ValueError:
-        return None
+    return Line(plain_text(entry), entry.kind, parse_time(entry.time), entry.cursor)

@@ -15,7 +15,7 @@ from zlib import crc32
 from . import dialects
 from .entries import Entry
 from .errors import ConsoleLogError
-from .lines import CONTINUED, FORMAT, MAX_PIECE_BYTES, SNAPSHOT
+from .lines import CONTINUED, FINISHED, FORMAT, MAX_PIECE_BYTES, SNAPSHOT
 
 BLOCK_BYTES = 1 << 16
 _LONGEST_LINE = MAX_PIECE_BYTES + 1024  # Any line of ours fits. Longer foreign ones come in pieces.
@@ -165,6 +165,13 @@ class Part:
             entries.append(Entry(kind, mark, time, text, str(self.position(end))))
         # The parts read as one log, and this line may fall between the pieces of another.
         return entries[1:] if offset == 0 and number and self.is_ours else entries
+
+    def merged(self, offset: int, block: bytes) -> list[Entry]:
+        """As `entries`, but far faster: plain lines come as one entry, without their times."""
+        if plain := self.dialect.parse_plain(block):
+            kind, text = plain
+            return [Entry(kind, FINISHED, None, text, str(self.position(offset + len(block))))]
+        return self.entries(offset, block)
 
     def _sniff(self) -> dialects.Dialect:
         if self.start_fields is not None:

@@ -65,8 +65,11 @@ class Reader:
                     for offset in range(0, part.size, _PAGE_BYTES):
                         yield part.read(offset, offset + _PAGE_BYTES)
 
-    def read_after(self, cursor: str | None, limit: int) -> Page:
-        """Up to `limit` entries after `cursor`, or from the start."""
+    def read_after(self, cursor: str | None, limit: int, *, merge: bool = False) -> Page:
+        """Up to `limit` entries after `cursor`, or from the start.
+
+        With `merge`, an entry may hold many lines and no time: for callers that want only text.
+        """
         start = Position() if cursor is None else Position.parse(cursor)
         entries: list[Entry] = []
         size = 0
@@ -76,7 +79,7 @@ class Reader:
                     entries.append(step)
                 else:
                     part, offset, block = step
-                    entries += part.entries(offset, block)
+                    entries += (part.merged if merge else part.entries)(offset, block)
                     size += len(block)
                 if len(entries) > limit or (size >= _PAGE_BYTES and entries):
                     del entries[limit:]

@@ -1,0 +1,55 @@
+"""Deletes finished logs. A file goes only if its own `start` line shows that it is that log's."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from dataclasses import dataclass
+
+from . import paths, process, status
+from .errors import ConsoleLogError
+from .part import Part
+from .status import Record, Status
+
+
+@dataclass(frozen=True)
+class OldLog:
+    record: Record
+    files: list[str]
+    size: int
+
+    def delete(self) -> None:
+        """The record goes last, so that a log that could not be deleted is still listed."""
+        for path in self.files:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+        with contextlib.suppress(FileNotFoundError):
+            if self.record.type == "job":
+                shutil.rmtree(paths.job_folder(self.record.id))
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(paths.record_path(self.record.id))
+
+
+def find_old_logs(before: float) -> list[OldLog]:
+    """The finished logs that nothing has touched since `before`, oldest first."""
+    found = []
+    for record in reversed(status.load_all()):
+        may_still_run = record.status is Status.LOST and process.is_running(record.process)
+        if not record.finished or may_still_run or (record.ended or record.heartbeat) > before:
+            continue
+        files = _own_files(record)
+        # A background child may write on after its session has ended.
+        if all(stat.st_mtime <= before for stat in files.values()):
+            found.append(OldLog(record, list(files), sum(stat.st_size for stat in files.values())))
+    return found
+
+
+def _own_files(record: Record) -> dict[str, os.stat_result]:
+    files = {}
+    for number in paths.existing_parts(record.path):
+        path = paths.part_path(record.path, number)
+        with contextlib.suppress(OSError, ConsoleLogError), Part(path, number) as part:
+            if (part.start_fields or {}).get("id") == record.id and not os.path.islink(path):
+                files[path] = os.stat(path)
+    return files

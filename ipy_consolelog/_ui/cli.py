@@ -1,0 +1,49 @@
+"""`jupyter consolelog`, `jupyter-consolelog` and `python -m ipy_consolelog`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from .. import __version__
+from .commands import MISTAKES, explain, make_group, run_command
+from .console import Console
+from .job_commands import INTERRUPTED
+
+_BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
+
+
+def main() -> NoReturn:
+    console = Console(sys.stdout)
+    if os.path.basename(sys.argv[0]) == "__main__.py":
+        console.program = "python -m ipy_consolelog"
+    sys.exit(_run(console, sys.argv[1:]))
+
+
+def _run(console: Console, arguments: list[str]) -> int:
+    group = click.version_option(__version__, message="%(version)s")(make_group())
+    try:
+        code = run_command(group, arguments, console, console.program)
+    except (KeyboardInterrupt, click.Abort):
+        return INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return _BROKEN_PIPE
+    except MISTAKES as error:
+        with contextlib.suppress(OSError):
+            console.say(f"Error: {explain(error)}")
+        if isinstance(error, OSError):
+            _discard_output()
+        return error.exit_code if isinstance(error, click.ClickException) else 1
+    return code if isinstance(code, int) else 0
+
+
+def _discard_output() -> None:
+    """Python flushes again at exit, and would complain of the same fault."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):
+        os.dup2(null, descriptor)
