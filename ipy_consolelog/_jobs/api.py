@@ -1,0 +1,111 @@
+"""Submits and finds jobs, and picks the backend: Ray where there is an address, else local."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._store import status
+from .._store.errors import ConsoleLogError
+from . import local, ray
+from .job import Job
+from .spec import JobSpec, StrPath, check_id, make_spec
+
+
+def submit(
+    command: str | Sequence[StrPath],
+    *,
+    cwd: StrPath | None = None,
+    env: Mapping[str, StrPath] | None = None,
+    submission_id: str | None = None,
+    address: str | None = None,
+    runtime_env: Mapping[str, Any] | None = None,
+    metadata: Mapping[str, str] | None = None,
+    entrypoint_num_cpus: float | None = None,
+    entrypoint_num_gpus: float | None = None,
+    entrypoint_memory: int | None = None,
+    entrypoint_resources: Mapping[str, float] | None = None,
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    verify: bool | StrPath | None = None,
+) -> Job:
+    """Start a job that outlives this process, and record its output.
+
+    A list is run as it is, and a string by the shell. `env` adds to the job's environment. With an
+    `address` the job runs on that Ray cluster, `cwd` is uploaded as its working directory, and the
+    options that follow `address` mean what they do in Ray.
+    """
+    return _submit(
+        make_spec(command, None, cwd, env, submission_id),
+        address=address,
+        runtime_env=runtime_env,
+        metadata=metadata,
+        entrypoint_num_cpus=entrypoint_num_cpus,
+        entrypoint_num_gpus=entrypoint_num_gpus,
+        entrypoint_memory=entrypoint_memory,
+        entrypoint_resources=entrypoint_resources,
+        token=token,
+        headers=headers,
+        verify=verify,
+    )
+
+
+def submit_python(
+    source: str,
+    *,
+    cwd: StrPath | None = None,
+    env: Mapping[str, StrPath] | None = None,
+    submission_id: str | None = None,
+    **ray_options: Any,
+) -> Job:
+    """Like `submit`, for a Python program given as text."""
+    return _submit(make_spec(None, source, cwd, env, submission_id), **ray_options)
+
+
+def get_job(
+    id: str,
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    verify: bool | StrPath | None = None,
+) -> Job:
+    """Find a job that was submitted from here, or with an `address`, any job on that Ray cluster.
+
+    If a Ray job's log is no longer being copied, copying starts again.
+    """
+    record = status.load(check_id(id))
+    if address is not None or (record and record.runner == "ray"):
+        access = ray.make_access(address, token, headers, verify)
+        ray.attach(id, record, access)
+        return Job(id, access.stop)
+    if record is None:
+        raise ConsoleLogError(
+            f"There is no job {id!r}. `jupyter consolelog list` shows the known ones; "
+            "for a job on Ray, give the cluster's address."
+        )
+    if record.type != "job":
+        raise ConsoleLogError(f"{id!r} is a session, not a job. Its log can be read by that id.")
+    return Job(id, local.stop)
+
+
+def _submit(
+    spec: JobSpec,
+    *,
+    address: str | None = None,
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    verify: bool | StrPath | None = None,
+    **job_options: Any,
+) -> Job:
+    if address is not None:
+        access = ray.make_access(address, token, headers, verify)
+        ray.submit(spec, access, job_options)
+        return Job(spec.id, access.stop)
+    ray_only = job_options | {"token": token, "headers": headers}
+    ray_only["verify"] = None if verify is True else verify
+    for name, value in ray_only.items():
+        if value is not None and value != {}:
+            raise ConsoleLogError(f"{name} is for Ray jobs. Give an address, or leave it out.")
+    local.submit(spec)
+    return Job(spec.id, local.stop)

@@ -1,0 +1,82 @@
+"""One handle for a job on any backend. All that it knows comes from the job's status record."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from .._store import status
+from .._store.errors import ConsoleLogError
+from .._store.log import Log
+from .._store.status import Record, Status
+from .._store.viewable import Viewable
+
+_POLL_SECONDS = 0.02
+_SLOWEST_POLL_SECONDS = 0.25
+
+
+class WaitTimeout(ConsoleLogError, TimeoutError):
+    """The job had not ended when `Job.wait` ran out of time."""
+
+
+class Job(Viewable):
+    """A submitted job. Get one from `submit` or `get_job`; dropping it leaves the job running."""
+
+    def __init__(self, job_id: str, stop: Callable[[Record], None]) -> None:
+        self._id = job_id
+        self._stop = stop
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+    @property
+    def log(self) -> Log:
+        return Log(self._record().path, self._id)
+
+    @property
+    def exit_code(self) -> int | None:
+        """Negative for a signal. None while the job runs, and where the code is not known."""
+        return self._record().exit_code
+
+    def status(self) -> Status:
+        return self._record().status
+
+    def wait(self, timeout: float | None = None) -> Status:
+        """Return the final status, once the log is complete or the job is `LOST`.
+
+        After `timeout` seconds, raise an error that is both a `ConsoleLogError` and a
+        `TimeoutError`. The job runs on.
+        """
+        started = time.monotonic()
+        while not (record := self._record()).finished:
+            waited = time.monotonic() - started
+            pause = min(max(_POLL_SECONDS, waited / 100), _SLOWEST_POLL_SECONDS)
+            if timeout is not None:
+                if waited >= timeout:
+                    raise WaitTimeout(
+                        f"Job {self._id} is still {record.status} after {timeout:g} s. "
+                        "Wait again, or stop it."
+                    )
+                pause = min(pause, timeout - waited)
+            time.sleep(pause)
+        return record.status
+
+    def stop(self) -> None:
+        """Ask the job to stop, and return without waiting. Harmless once it has ended."""
+        self._stop(self._record())
+
+    def __repr__(self) -> str:
+        try:
+            record = self._record()
+        except ConsoleLogError:
+            return f"<Job {self._id}>"
+        code = "" if record.exit_code is None else f", exit code {record.exit_code}"
+        name = record.name if len(record.name) <= 60 else f"{record.name[:59]}…"
+        return f"<Job {self._id} {record.status}{code}: {name!r}>"
+
+    def _record(self) -> Record:
+        record = status.load(self._id)
+        if record is None:
+            raise ConsoleLogError(f"The record of job {self._id} has been deleted.")
+        return record

@@ -1,0 +1,93 @@
+"""What a user asks to run, checked once for every backend."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .._store import paths
+from .._store.errors import ConsoleLogError
+from .._store.limits import LogOptions
+
+StrPath = str | os.PathLike[str]
+
+_JOB_VARIABLE = "IPY_CONSOLELOG_JOB"
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    id: str
+    name: str
+    command: str | list[str]  # Empty where there is `source`.
+    source: str | None
+    cwd: str | None
+    env: dict[str, str]  # Added to the environment that the backend provides.
+
+
+def make_spec(
+    command: str | Sequence[StrPath] | None,
+    source: str | None,
+    cwd: StrPath | None,
+    env: Mapping[str, StrPath] | None,
+    submission_id: str | None,
+) -> JobSpec:
+    job_id = paths.new_id() if submission_id is None else check_id(submission_id)
+    checked: str | list[str] = []
+    if source is None:
+        checked = _check_command(command)
+        name = checked if isinstance(checked, str) else shlex.join(checked)
+    elif source.strip():
+        name = f"python: {source.strip().splitlines()[0]}"
+    else:
+        raise ConsoleLogError("There is no code to run. Put it below the first line of the cell.")
+    folder = None if cwd is None else _text(cwd, "cwd")
+    return JobSpec(job_id, name, checked, source, folder, _check_env(env) | {_JOB_VARIABLE: job_id})
+
+
+def check_id(job_id: object) -> str:
+    if not isinstance(job_id, str):
+        raise ConsoleLogError(f"A job's id must be a string, not {type(job_id).__name__}.")
+    return paths.check_id(job_id)
+
+
+def log_options() -> dict[str, object]:
+    return vars(LogOptions.from_environment(color=True))
+
+
+def _check_command(command: object) -> str | list[str]:
+    if isinstance(command, os.PathLike):
+        command = [command]
+    if isinstance(command, str):
+        if command.strip():
+            return _text(command, "The command")
+    elif isinstance(command, list | tuple):
+        if command and command[0] != "":
+            return [_text(word, "Each word of the command") for word in command]
+    else:
+        raise ConsoleLogError(
+            f"The command must be a string or a list of strings, not {type(command).__name__}."
+        )
+    raise ConsoleLogError("The command is empty. Name a program to run.")
+
+
+def _check_env(env: object) -> dict[str, str]:
+    if env is None:
+        return {}
+    if not isinstance(env, Mapping):
+        raise ConsoleLogError(f"env must be a dict of strings, not {type(env).__name__}.")
+    for name in env:
+        if not isinstance(name, str) or not name or "=" in name or "\0" in name:
+            raise ConsoleLogError("Each name in env must be a string, not empty and without '='.")
+    return {name: _text(value, f"env[{name!r}]") for name, value in env.items()}
+
+
+def _text(value: object, what: str) -> str:
+    """Errors name the type and never the value, which may be a secret."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise ConsoleLogError(f"{what} must be a string, not {type(value).__name__}.")
+    if "\0" in text:
+        raise ConsoleLogError(f"{what} must not hold a null character.")
+    return text
