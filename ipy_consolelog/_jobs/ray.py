@@ -41,7 +41,7 @@ class Access:
 
     def stop(self, record: Record) -> None:
         if record.status is Status.LOST:
-            _launch(record.id, self, record)
+            _launch(record.id, self, record, must_connect=True)
             record = status.load(record.id) or record
         if not record.finished:
             request_stop(record.id)
@@ -57,8 +57,11 @@ def make_access(
         raise ConsoleLogError("The address must be a URL such as http://127.0.0.1:8265.")
     if token is not None and not isinstance(token, str):
         raise ConsoleLogError(f"The token must be a string, not {type(token).__name__}.")
-    if headers is not None and not isinstance(headers, Mapping):
-        raise ConsoleLogError(f"headers must be a dict of strings, not {type(headers).__name__}.")
+    if headers is not None and not (
+        isinstance(headers, Mapping)
+        and all(isinstance(text, str) for pair in headers.items() for text in pair)
+    ):
+        raise ConsoleLogError("headers must be a dict of strings.")
     if isinstance(verify, str | os.PathLike):
         verify = os.path.abspath(os.path.expanduser(verify))
     elif not isinstance(verify, bool | None):
@@ -89,10 +92,10 @@ def attach(job_id: str, record: Record | None, access: Access) -> None:
     if record is not None and record.runner != "ray":
         raise ConsoleLogError(f"{job_id!r} is not a Ray job. Leave the address out.")
     if access.address is not None:
-        _launch(job_id, access, record)
+        _launch(job_id, access, record, must_connect=False)
     elif record is not None and record.status is Status.LOST:
         try:
-            _launch(job_id, access, record)
+            _launch(job_id, access, record, must_connect=False)
         except ConsoleLogError:
             # The log outlives the cluster, and the job's message says why it is still LOST.
             if access.token or access.headers:
@@ -111,7 +114,7 @@ def _launch(job_id: str, access: Access, record: Record | None, **request: objec
         "options": log_options(),
         "patience_seconds": PATIENCE_SECONDS,
     }
-    launch("ray_job", request)
+    launch("ray_job.start", request)
 
 
 def _plain(name: str, value: object) -> Any:

@@ -68,8 +68,20 @@ def requester_is_waiting() -> bool:
     return True
 
 
+def check_unclaimed(job_id: str) -> None:
+    if status.load_stored(job_id) is not None:
+        raise ConsoleLogError(
+            f"The id {job_id!r} is already taken. Choose another, or leave it out."
+        )
+
+
 def claim(
-    job_id: str, runner: str, name: str, options: LogOptions, secrets: Iterable[str]
+    job_id: str,
+    runner: str,
+    name: str,
+    options: LogOptions,
+    secrets: Iterable[str],
+    backend: dict[str, str],
 ) -> Record:
     """Store a new job's record. Of several recorders that want one id, exactly one gets it."""
     folder = paths.job_folder(job_id)
@@ -81,6 +93,7 @@ def claim(
         runner=runner,
         name=name[:_MAX_NAME_LENGTH],
         path=paths.new_log_path(folder),
+        backend=backend,
         recorder_pid=os.getpid(),
         recorder=process.identify(os.getpid()),
     )
@@ -88,10 +101,7 @@ def claim(
         paths.make_private_folder(folder)
         status.save(record, exclusive=True)
     except OSError as error:
-        if isinstance(error, FileExistsError) and status.load_stored(job_id):
-            raise ConsoleLogError(
-                f"The id {job_id!r} is already taken. Choose another, or leave it out."
-            ) from None
+        check_unclaimed(job_id)
         raise unwritable_state(error) from None
     forget_stop_request(job_id)
     return record

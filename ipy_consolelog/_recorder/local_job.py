@@ -35,8 +35,8 @@ def main() -> None:
 def _record_job(request: Request) -> None:
     options = LogOptions(**request["options"])
     secrets = secrets_in(request["env"]) | secrets_in(os.environ)
-    record = job_setup.claim(request["id"], "local", request["name"], options, secrets)
-    record.backend = {"tag": os.urandom(16).hex(), "cwd": request["cwd"]}
+    backend = {"tag": os.urandom(16).hex(), "cwd": request["cwd"]}
+    record = job_setup.claim(request["id"], "local", request["name"], options, secrets, backend)
     try:
         child = _spawn(request, record)
     except ConsoleLogError:

@@ -1,0 +1,134 @@
+"""Decides when to read a running job's log, so that lines come at once and Ray is spared.
+
+The dashboard has 100 slots for log requests, and a stream that we close holds its slot until the
+log grows or 300 s pass. So short jobs get no stream, streams are rationed, and a quiet log's
+stream is reopened ever more rarely. Polling fills the time between.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+from .cluster import ClusterError
+from .log_routes import Dialect, RemoteLog
+
+STREAM_LIFETIME_SECONDS = 300.0  # The dashboard cuts every stream then.
+
+_SHORT_JOB_SECONDS = 2.0
+_QUICK_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.5
+_FIRST_DOUBT_SECONDS = 2.0
+_RAREST_SECONDS = 30.0
+_REST_PER_SECOND_OF_READING = 10
+
+
+class Follower:
+    def __init__(
+        self, log: RemoteLog, report: Callable[[str], None], claim_stream: Callable[[], bool]
+    ) -> None:
+        self._log = log
+        self._report = report
+        self._claim_stream = claim_stream
+        self._started = time.monotonic()
+        self._next_stream = self._started + _SHORT_JOB_SECONDS
+        self._size_when_cut: int | None = None
+        self._reopen_seconds = 1.0
+        self._doorbell = asyncio.Event()
+
+    async def run(self) -> None:
+        """Follows until it is cancelled."""
+        failures = 0
+        while True:
+            try:
+                await (self._stream() if self._may_stream() else self._poll())
+                failures = 0
+            except ClusterError as error:
+                failures += 1
+                # Ray calls a job running a moment before its log exists.
+                if failures > 2 and not self._is_young():
+                    self._report(f"Cannot read the log; still trying. {error}")
+                await asyncio.sleep(min(_QUICK_POLL_SECONDS * 2 ** min(failures, 9), 5))
+
+    def _is_young(self) -> bool:
+        return time.monotonic() - self._started < _SHORT_JOB_SECONDS
+
+    def _may_stream(self) -> bool:
+        if self._log.dialect is Dialect.WHOLE:
+            return False
+        slot_is_free = self._size_when_cut not in (None, self._log.position.size)
+        if not slot_is_free and time.monotonic() < self._next_stream:
+            return False
+        self._size_when_cut = None
+        self._next_stream = time.monotonic() + _RAREST_SECONDS
+        return self._claim_stream()
+
+    async def _poll(self) -> None:
+        seconds = await self._catch_up()
+        if self._is_young() and self._log.dialect is not Dialect.WHOLE:
+            await asyncio.sleep(max(_QUICK_POLL_SECONDS, seconds))
+        else:
+            rest = max(_POLL_SECONDS, seconds * _REST_PER_SECOND_OF_READING)
+            if self._log.dialect is not Dialect.WHOLE:
+                rest = min(rest, max(_POLL_SECONDS, self._next_stream - time.monotonic()))
+            await asyncio.sleep(rest)
+
+    async def _catch_up(self) -> float:
+        """Returns how long it took."""
+        started = time.monotonic()
+        await self._log.catch_up()
+        return time.monotonic() - started
+
+    async def _stream(self) -> None:
+        opened, size = time.monotonic(), self._log.position.size
+        self._doorbell.clear()
+        if self._log.dialect is Dialect.RAW:
+            readers = [self._log.stream()]
+        else:
+            readers = [self._log.watch(self._doorbell.set), self._answer_doorbell()]
+        tasks = [asyncio.create_task(each) for each in (*readers, self._until_stalled())]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+        for outcome in outcomes:
+            if isinstance(outcome, Exception) and not isinstance(outcome, ClusterError):
+                raise outcome
+        now = time.monotonic()
+        self._size_when_cut = self._log.position.size
+        if now - opened > STREAM_LIFETIME_SECONDS - 10:
+            self._next_stream = now
+            return
+        self._report("The log's connection was cut or stalled; resuming where it left off.")
+        was_useful = self._size_when_cut > size
+        self._reopen_seconds = 1 if was_useful else min(self._reopen_seconds * 2, _RAREST_SECONDS)
+        self._next_stream = now + self._reopen_seconds
+
+    async def _answer_doorbell(self) -> None:
+        while await self._doorbell.wait():
+            self._doorbell.clear()
+            await asyncio.sleep(await self._catch_up() * _REST_PER_SECOND_OF_READING / 2)
+
+    async def _until_stalled(self) -> None:
+        """A silent stream may be a quiet job or a dead connection. Only a second read can tell."""
+        doubt = _FIRST_DOUBT_SECONDS
+        while True:
+            streamed = self._log.streamed
+            await asyncio.sleep(doubt)
+            if self._log.streamed != streamed or self._doorbell.is_set():
+                doubt = _FIRST_DOUBT_SECONDS
+                continue
+            size, started = self._log.position.size, time.monotonic()
+            with contextlib.suppress(ClusterError):
+                if not await self._log.seems_current():
+                    await self._log.catch_up()
+            cost = (time.monotonic() - started) * _REST_PER_SECOND_OF_READING
+            doubt = max(min(doubt * 2, _RAREST_SECONDS), cost)
+            if self._log.position.size > size:
+                await asyncio.sleep(_POLL_SECONDS)
+                if self._log.streamed == streamed:
+                    return

@@ -1,0 +1,163 @@
+"""Reads a job's log by the best route that its cluster has, and passes on what is new."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from enum import Enum, auto
+
+from .cluster import Cluster, JobInfo, Refused
+from .position import Bookmark, DifferentLog, Position
+
+_ALL_LINES = -1
+_STREAM_INTERVAL_SECONDS = 0.05
+_GLANCE_LINES = 20
+_GLANCE_BYTES = 1 << 16
+_FRAME_BYTES = 1 + (1 << 16)  # A status byte, then one block of the file.
+_KNOWN_UNFRAMED = (2, 61)
+
+
+class Dialect(Enum):
+    RAW = auto()  # The Log API sends the file's bytes.
+    FRAMED = auto()  # It puts a status byte before each block that it reads.
+    WHOLE = auto()  # There is no Log API, only the whole log as JSON.
+
+
+async def find_dialect(cluster: Cluster, info: JobInfo) -> Dialect:
+    if info.node_id is None:
+        return Dialect.WHOLE
+    if not cluster.is_older_than(_KNOWN_UNFRAMED):
+        return Dialect.RAW
+    # A log may itself start with "1", but only a framing server reports a failure as a success.
+    query = {"node_id": info.node_id, "filename": "ipy-consolelog-probe"}
+    try:
+        async with cluster.request("GET", "/api/v0/logs/file", params=query):
+            return Dialect.FRAMED
+    except Refused as error:
+        if error.code not in (404, 500):
+            raise
+        return Dialect.WHOLE if error.code == 404 else Dialect.RAW
+
+
+class RemoteLog:
+    """Its reads may overlap in time, since each knows its own offset in the file."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        job_id: str,
+        node_id: str | None,
+        dialect: Dialect,
+        deliver: Callable[[bytes], None],
+    ) -> None:
+        self.dialect = dialect
+        self.position = Position()
+        self.received = 0  # Every byte that has arrived, new or not.
+        self.streamed = 0  # Those that a stream brought.
+        self._cluster = cluster
+        self._job_id = job_id
+        self._node_id = node_id
+        self._deliver = deliver
+
+    async def catch_up(self) -> None:
+        """On return, all that the log held at the call has been delivered."""
+        if self.dialect is Dialect.WHOLE:
+            self._accept(0, await self._cluster.whole_log(self._job_id))
+        else:
+            await self._read("file")
+
+    async def stream(self) -> None:
+        """Deliver the log as it grows, until the connection ends. For the raw dialect only."""
+        await self._read("stream")
+
+    async def watch(self, on_growth: Callable[[], None]) -> None:
+        """Use a framed stream as a doorbell. Its frames have no length, so it cannot be parsed."""
+        async with self._open("stream", 1) as chunks:
+            async for _ in chunks:
+                on_growth()
+
+    async def check_readable(self) -> None:
+        if self.dialect is not Dialect.WHOLE:
+            await self._first_bytes(1, 1)
+
+    async def seems_current(self) -> bool:
+        """A cheap guess, good enough to tell a quiet job from a stalled stream."""
+        if not self.position.is_far:
+            return False
+        return self.position.ends_only_with(await self._first_bytes(_GLANCE_LINES, _GLANCE_BYTES))
+
+    async def _read(self, route: str) -> None:
+        bookmark = self.position.bookmark()
+        if bookmark is None or not await self._read_from(bookmark, route):
+            async with self._open(route, _ALL_LINES) as chunks:
+                await self._copy(0, chunks)
+
+    async def _read_from(self, mark: Bookmark, route: str) -> bool:
+        async with self._open(route, mark.window_lines) as chunks:
+            window = await _take(chunks, mark.search_bytes, until=mark.anchor)
+            _, found, rest = window.partition(mark.anchor)
+            # Logs only grow, so a count taken now also bounds the one when the window was cut.
+            if not found or await self._first_bytes(mark.max_lines, len(mark.head)) != mark.head:
+                return False
+            self._accept(mark.offset, rest)
+            await self._copy(mark.offset + len(rest), chunks)
+            return True
+
+    async def _first_bytes(self, last_lines: int, count: int) -> bytes:
+        async with self._open("file", last_lines) as chunks:
+            return (await _take(chunks, count))[:count]
+
+    async def _copy(self, offset: int, chunks: AsyncIterator[bytes]) -> None:
+        async for chunk in chunks:
+            self._accept(offset, chunk)
+            offset += len(chunk)
+
+    def _accept(self, offset: int, data: bytes) -> None:
+        try:
+            if new := self.position.accept(offset, data):
+                self._deliver(new)
+        except DifferentLog:
+            raise Refused("The log on the cluster is no longer the one we copied.", 200) from None
+
+    @contextlib.asynccontextmanager
+    async def _open(self, route: str, last_lines: int) -> AsyncIterator[AsyncIterator[bytes]]:
+        query = {"node_id": self._node_id, "submission_id": self._job_id, "lines": last_lines}
+        is_stream = route == "stream"
+        if is_stream:
+            query["interval"] = str(_STREAM_INTERVAL_SECONDS)
+        async with self._cluster.request(
+            "GET", f"/api/v0/logs/{route}", params=query, silence=None if is_stream else 0
+        ) as response:
+            chunks = self._count(response.aiter_bytes(), is_stream)
+            framed = self.dialect is Dialect.FRAMED and not is_stream
+            yield self._unframe(chunks) if framed else chunks
+
+    async def _count(self, chunks: AsyncIterator[bytes], is_stream: bool) -> AsyncIterator[bytes]:
+        async for chunk in chunks:
+            self.received += len(chunk)
+            self.streamed += len(chunk) if is_stream else 0
+            yield chunk
+
+    async def _unframe(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """Each frame of a finite read is full but the last, however a proxy cuts them up."""
+        left = 0
+        async for chunk in chunks:
+            while chunk:
+                if not left:
+                    if not chunk.startswith(b"1"):
+                        reason = self._cluster.gist(chunk[1:].decode(errors="replace"))
+                        raise Refused(f"Ray could not read the log: {reason}.", 500)
+                    chunk, left = chunk[1:], _FRAME_BYTES - 1
+                data, chunk = chunk[:left], chunk[left:]
+                left -= len(data)
+                yield data
+
+
+async def _take(chunks: AsyncIterator[bytes], count: int, until: bytes | None = None) -> bytes:
+    """At least `count` bytes, unless the chunks end or `until` comes first."""
+    taken = bytearray()
+    async for chunk in chunks:
+        taken += chunk
+        if len(taken) >= count or (until and until in taken[-len(chunk) - len(until) :]):
+            break
+    return bytes(taken)

@@ -1,0 +1,86 @@
+"""How much of a remote log we have, so that any number of reads yield each byte once. No I/O.
+
+Ray's log routes take no byte offset, only "the last N lines". Reading from the start and skipping
+is always right but costs the whole log. A `Bookmark` spares that where it can prove the place.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+_HEAD_BYTES = 1024
+_ANCHOR_BYTES = 2048
+_RECENT_BYTES = 1 << 20
+_CHEAP_BYTES = 2 << 20  # Up to here, reading from the start costs less than the proof.
+_WINDOW_LINES = 5000
+
+
+class DifferentLog(Exception):
+    """These bytes are not from the log that we have been reading."""
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Finds our place in the log's last `window_lines` lines.
+
+    The place is the end of the first `anchor` in them, provided that the log has at most
+    `max_lines` lines: the window then starts before our own last bytes, and after any earlier
+    bytes like them. A log has at most N lines if its last N begin with `head`.
+    """
+
+    offset: int
+    anchor: bytes
+    head: bytes
+    window_lines: int
+    max_lines: int
+    search_bytes: int  # The place is within this many bytes of the window's start.
+
+
+class Position:
+    def __init__(self) -> None:
+        self.size = 0
+        self.last_line_start = 0
+        self._newlines = 0
+        self._head = b""
+        self._head_recurs = False
+        self._recent = bytearray()
+
+    @property
+    def is_far(self) -> bool:
+        return self.size > _CHEAP_BYTES
+
+    def accept(self, offset: int, data: bytes) -> bytes:
+        """The part of `data` that is new. `offset`, its place in the log, is at most `size`."""
+        known = self._head[offset : offset + len(data)]
+        if not data.startswith(known):
+            raise DifferentLog
+        new = data[self.size - offset :]
+        if not new:
+            return new
+        if (newline := new.rfind(b"\n")) >= 0:
+            self.last_line_start = self.size + newline + 1
+        self.size += len(new)
+        self._newlines += new.count(b"\n")
+        self._head += new[: _HEAD_BYTES - len(self._head)]
+        unsearched = max(1, len(self._recent) - _HEAD_BYTES)
+        self._recent += new
+        if not self._head_recurs:
+            self._head_recurs = self._recent.find(self._head, unsearched) >= 0
+        del self._recent[:-_RECENT_BYTES]
+        return new
+
+    def bookmark(self) -> Bookmark | None:
+        """None where the log is short, or repeats itself too much to prove a place."""
+        anchor = bytes(self._recent[-_ANCHOR_BYTES:])
+        if not self.is_far or self._head_recurs or not self.ends_only_with(anchor):
+            return None
+        window_lines = min(self._recent.count(b"\n") - 1, _WINDOW_LINES)
+        spare_lines = window_lines - anchor.count(b"\n")
+        if spare_lines < 1:
+            return None
+        max_lines = self._newlines + spare_lines
+        return Bookmark(self.size, anchor, self._head, window_lines, max_lines, _RECENT_BYTES)
+
+    def ends_only_with(self, tail: bytes) -> bool:
+        """Whether our last bytes are `tail`, and no other recent ones are."""
+        return 0 <= self._recent.find(tail) == len(self._recent) - len(tail)
