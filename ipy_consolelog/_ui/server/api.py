@@ -1,0 +1,93 @@
+"""The routes that answer with one JSON object. docs/http-api.md describes them."""
+
+from __future__ import annotations
+
+from jupyter_server.auth.decorator import authorized
+from tornado.web import authenticated
+
+from ... import __version__
+from ..._store import status
+from ..._store.lines import FORMAT
+from ..view import pages
+from ..view.shapes import Json, record_json
+from .base import SEARCHERS, Handler, Refusal, find_log, find_record
+
+_LISTED_BY_DEFAULT = 200
+
+
+class Version(Handler):
+    @authenticated
+    @authorized
+    async def get(self) -> None:
+        self.finish({"api": 1, "version": __version__, "log_format": FORMAT})
+
+
+class List(Handler):
+    @authenticated
+    @authorized
+    async def get(self) -> None:
+        wanted_type = self.choice("type", "", "session", "job")
+        kernel_id = self.text("kernel_id")
+        limit = self.number("limit", _LISTED_BY_DEFAULT)
+
+        def listing() -> Json:
+            records = [
+                record
+                for record in status.load_all()
+                if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
+            ]
+            # A long run must not drop off the list because many short ones came after it.
+            records.sort(key=lambda record: record.finished)
+            return {"logs": [record_json(each) for each in records[:limit]], "total": len(records)}
+
+        await self.answer(listing)
+
+
+class Status(Handler):
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        await self.answer(lambda: record_json(find_record(log_id)))
+
+
+class Lines(Handler):
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        request = self.page_request(skip=self.flag("skip"))
+        await self.answer(lambda: pages.read(find_log(log_id), request))
+
+
+class Search(Handler):
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        request = self.page_request(q=self.text("q"), markers=self.flag("markers"))
+        if request.q is None and not request.markers:
+            raise Refusal(400, "Give the text to search for as `q`, or `markers=true`.")
+        await self.answer(lambda: pages.read(find_log(log_id), request), SEARCHERS)
+
+
+class Count(Handler):
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        request = self.page_request(q=self.text("q") or "")
+        await self.answer(lambda: pages.count(find_log(log_id), request), SEARCHERS)
+
+
+class Stop(Handler):
+    _track_activity = True
+
+    @authenticated
+    @authorized("execute")  # type: ignore[untyped-decorator]
+    async def post(self, log_id: str) -> None:
+        def stop() -> Json:
+            from ..._jobs.api import get_job
+
+            if find_record(log_id).type != "job":
+                raise Refusal(409, f"{log_id} is a session. Only jobs can be stopped.")
+            get_job(log_id).stop()
+            return record_json(find_record(log_id))
+
+        await self.answer(stop, pool=None)  # It may wait for the job, so not in the readers' pool.

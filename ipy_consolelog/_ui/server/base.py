@@ -1,0 +1,110 @@
+"""What every API route shares: finding a log by id, parsing arguments, and reporting errors."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from jupyter_server.base.handlers import APIHandler
+from tornado.web import HTTPError
+
+from ..._store import paths, status
+from ..._store.errors import ConsoleLogError
+from ..._store.log import Log
+from ..view.pages import Request
+from ..view.shapes import UNCUT, Json
+
+RESOURCE = "consolelog"
+
+# Pools of our own, so that a hung mount cannot take the server's threads, nor a search a tail's.
+READERS = ThreadPoolExecutor(4, "consolelog-read")
+SEARCHERS = ThreadPoolExecutor(1, "consolelog-search")
+
+_T = TypeVar("_T")
+
+
+class Refusal(HTTPError):
+    """An error whose message is for the client, verbatim."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(code)
+        self.message = message
+
+
+def find_record(log_id: str) -> status.Record:
+    """Only a record leads to a file, so no request can name one."""
+    record = status.load(log_id) if paths.is_id(log_id) else None
+    if record is None:
+        raise Refusal(
+            404, f"There is no log with the id {log_id[:128]!r}. It may have been deleted."
+        )
+    return record
+
+
+def find_log(log_id: str) -> Log:
+    return Log(find_record(log_id).path, log_id)
+
+
+class Handler(APIHandler):
+    auth_resource = RESOURCE
+    _track_activity = False  # A view left open must not keep an idle server from being culled.
+
+    async def off_loop(self, work: Callable[[], _T], pool: Executor | None = READERS) -> _T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(pool, work)
+        except ConsoleLogError as error:
+            raise Refusal(409, str(error)) from None
+
+    async def answer(self, work: Callable[[], Json], pool: Executor | None = READERS) -> None:
+        self.finish(await self.off_loop(lambda: json.dumps(work(), separators=(",", ":")), pool))
+
+    def set_default_headers(self) -> None:
+        super().set_default_headers()
+        self.set_header("Cache-Control", "no-store")
+
+    def compute_etag(self) -> None:
+        """Nothing is cached, so don't spend the event loop's time on a hash."""
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        _, error, _ = kwargs.get("exc_info", (None, None, None))
+        if isinstance(error, Refusal):
+            self.finish(json.dumps({"message": error.message}))
+        else:
+            super().write_error(status_code, **kwargs)
+
+    def text(self, name: str) -> str | None:
+        return self.get_query_argument(name, None, strip=False)
+
+    def number(self, name: str, default: int) -> int:
+        value = self.text(name)
+        if value is None:
+            return default
+        if not (value.isascii() and value.isdigit() and len(value) < 10):
+            raise Refusal(400, f"`{name}` is {value[:40]!r}. Give a whole number from 0 to 10^9.")
+        return int(value)
+
+    def choice(self, name: str, *allowed: str) -> str:
+        """One of `allowed`, by default the first."""
+        value = self.text(name)
+        if value is not None and value not in allowed:
+            listed = " or ".join(f"`{each}`" for each in allowed if each)
+            raise Refusal(400, f"`{name}` is {value[:40]!r}. Give {listed}.")
+        return value or allowed[0]
+
+    def flag(self, name: str) -> bool:
+        return self.choice(name, "false", "true") == "true"
+
+    def page_request(self, **fields: Any) -> Request:
+        try:
+            return Request(
+                after=self.text("after"),
+                before=self.text("before"),
+                limit=self.number("limit", Request.limit),
+                max_chars=self.number("max_chars", UNCUT),
+                **fields,
+            )
+        except ConsoleLogError as error:
+            raise Refusal(400, str(error)) from None

@@ -1,0 +1,147 @@
+// Reads through the kernel: recent lines from what it pushes, and the rest by asking.
+
+import { saveAs } from "./dom.js";
+import { KernelBusy, KernelLink } from "./kernel-link.js";
+import { precedes, SourceError, withStarts } from "./protocol.js";
+import { Stretch } from "./stretch.js";
+
+/** @import { Model } from "./kernel-link.js" */
+/** @import { LogStatus, Page, Query, Source } from "./protocol.js" */
+
+const HEARTBEAT_MISSED_MS = 7000;
+const SLOW_REQUEST_MS = 30_000;
+
+/** @implements {Source} */
+export class KernelSource {
+  #model;
+  #link;
+  #pushed = new Stretch();
+  #heardAt = 0;
+  #rewinds = 0;
+  #rewound = false;
+  #listener = () => {};
+
+  /** @param {Model} model */
+  constructor(model) {
+    this.#model = model;
+    this.#link = new KernelLink(model);
+    this.#absorb();
+    model.on("change:_page", this.#absorb);
+    model.on("change:_status", this.#absorb);
+  }
+
+  dispose() {
+    this.#model.off("change:_page", this.#absorb);
+    this.#model.off("change:_status", this.#absorb);
+    this.#link.dispose();
+  }
+
+  /** @param {() => void} listener */
+  onPush(listener) {
+    this.#listener = listener;
+  }
+
+  /** @param {Query} query @returns {Promise<Page>} */
+  async read(query) {
+    const held = query.q || query.markers ? undefined : this.#fromPushes(query);
+    if (!held) return withStarts(await this.#link.ask("read", query));
+    if (query.before === undefined) await this.#checkContact();
+    return held;
+  }
+
+  /** @param {string} q @param {string} [after] */
+  count(q, after) {
+    return this.#link.ask("count", { q, after });
+  }
+
+  /** The kernel honours a stop only with a ticket that it has just issued. */
+  async stop() {
+    /** @type {(outcome: string) => (error: unknown) => never} */
+    const explain = (outcome) => (error) => {
+      if (!(error instanceof KernelBusy)) throw error;
+      const remedy = `Interrupt the cell, or run: jupyter consolelog stop ${this.#status.id}`;
+      throw new SourceError(`The kernel is busy, so the job ${outcome}. ${remedy}`);
+    };
+    const ticket = await this.#link.ask("ticket").catch(explain("was not stopped"));
+    await this.#link.ask("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
+  }
+
+  async download() {
+    await this.#link.ask("ticket");
+    const contents = await this.#link.ask("download", {}, SLOW_REQUEST_MS);
+    const url = URL.createObjectURL(new Blob([contents]));
+    const { id, name } = this.#status;
+    saveAs(url, id ? `${id}.log` : name);
+    setTimeout(() => URL.revokeObjectURL(url), SLOW_REQUEST_MS);
+  }
+
+  /** @returns {LogStatus & {trouble?: string, heartbeat?: boolean}} */
+  get #status() {
+    return this.#model.get("_status");
+  }
+
+  #absorb = () => {
+    const { rewinds, ...sent } = this.#model.get("_page");
+    const page = withStarts(sent);
+    const held = this.#pushed;
+    const overlaps = held.end && !precedes(held.end, page.start) && !precedes(page.end, held.end);
+    if (held.end && rewinds !== this.#rewinds) this.#rewound = true;
+    if (overlaps && rewinds === this.#rewinds) {
+      held.append({ ...page, lines: page.lines.filter((line) => precedes(held.end, line.cursor)) });
+    } else {
+      held.replace(page);
+    }
+    this.#rewinds = rewinds;
+    this.#heardAt = Date.now();
+    this.#listener();
+  };
+
+  /** Pushes are lost without a sign while a laptop sleeps, so silence must be questioned. */
+  async #checkContact() {
+    const { trouble, finished, heartbeat = true } = this.#status;
+    if (trouble) throw new SourceError(trouble);
+    const expectsMore = finished ? !this.#pushed.atEnd : heartbeat;
+    if (!expectsMore || Date.now() - this.#heardAt < HEARTBEAT_MISSED_MS) return;
+    await this.#link.ask("resend").catch(() => {
+      if (Date.now() - this.#heardAt < HEARTBEAT_MISSED_MS) return;
+      throw new SourceError("No word from the kernel. The lines below may be out of date.");
+    });
+    this.#heardAt = Date.now();
+  }
+
+  /** @param {Query} query @returns {Page | undefined} */
+  #fromPushes({ after, before, limit = 0, skip }) {
+    const { lines, start, end, atStart, atEnd } = this.#pushed;
+    /** @type {(from: number, to: number) => Page} */
+    const slice = (from, to) => ({
+      lines: lines.slice(from, to),
+      start: from ? lines[from - 1].cursor : start,
+      end: to < lines.length ? lines[to].start : end,
+      at_start: atStart && !from,
+      at_end: atEnd && to >= lines.length,
+      log: this.#status,
+    });
+    const upTo = (/** @type {string} */ cursor) =>
+      lines.findLastIndex((line) => !precedes(cursor, line.cursor)) + 1;
+
+    if (before !== undefined) {
+      if (!precedes(start, before) || precedes(end, before)) {
+        return atStart && before === start ? { ...slice(0, 0), end: before } : undefined;
+      }
+      return { ...slice(Math.max(0, upTo(before) - limit), upTo(before)), end: before };
+    }
+    if (after !== undefined && !limit) {
+      return { ...slice(0, 0), start: after, end: after, at_end: !precedes(after, end) };
+    }
+    const missed = after !== undefined && precedes(after, start);
+    const farBehind = after !== undefined && lines.length - upTo(after) > 2 * limit;
+    if (after === undefined || this.#rewound || (skip && (missed || farBehind))) {
+      this.#rewound = false;
+      return slice(Math.max(0, lines.length - limit), lines.length);
+    }
+    if (missed) return undefined;
+    const page = { ...slice(upTo(after), upTo(after) + limit), start: after };
+    // Asking may have taken the view further than the pushes have come.
+    return precedes(page.end, after) ? { ...page, end: after } : page;
+  }
+}

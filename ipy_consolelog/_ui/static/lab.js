@@ -1,0 +1,123 @@
+// The JupyterLab and Notebook 7 plugin: the cell renderer, and a panel with its button and command.
+// Jupyter's packages arrive at run time, from labextension/static/remoteEntry.js, so are untyped.
+
+import { Chooser } from "./chooser.js";
+import { outputRendererFactory } from "./lab-output.js";
+import { repeat } from "./repeat.js";
+import { Api } from "./server-source.js";
+
+const OPEN_COMMAND = "ipy-consolelog:open";
+const AHEAD_OF_WIDGETS = -10;
+const LOG_ICON = `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
+  <path class="jp-icon3" fill="#616161" fill-rule="evenodd"
+    d="M3 3h18v18H3zm2 2v14h14V5zm2 2h10v2H7zm0 4h10v2H7zm0 4h6v2H7z"/></svg>`;
+
+/** @param {(name: string) => Promise<any>} load Gives one of Jupyter's packages. */
+export async function createPlugins(load) {
+  const [application, apputils, notebook, rendermime, services, components, lumino] =
+    await Promise.all([
+      load("@jupyterlab/application"),
+      load("@jupyterlab/apputils"),
+      load("@jupyterlab/notebook"),
+      load("@jupyterlab/rendermime"),
+      load("@jupyterlab/services"),
+      load("@jupyterlab/ui-components"),
+      load("@lumino/widgets"),
+    ]);
+  const { makeRequest, makeSettings } = services.ServerConnection;
+  const settings = makeSettings();
+  const api = new Api(settings.baseUrl, (url, init) => makeRequest(url, init, settings));
+  const logIcon = new components.LabIcon({ name: "ipy-consolelog:log", svgstr: LOG_ICON });
+
+  const output = {
+    id: "ipy-consolelog:output",
+    description: "Shows a displayed job or log, live, in its cell.",
+    autoStart: true,
+    requires: [rendermime.IRenderMimeRegistry],
+    /** @type {(app: any, registry: any) => void} */
+    activate: (_app, registry) => {
+      registry.addFactory(outputRendererFactory(lumino.Panel, api), AHEAD_OF_WIDGETS);
+    },
+  };
+
+  const panel = {
+    id: "ipy-consolelog:panel",
+    description: "Shows the log of a kernel, session or job in a panel.",
+    autoStart: true,
+    optional: [notebook.INotebookTracker, apputils.ICommandPalette, application.ILayoutRestorer],
+    /** @type {(app: any, notebooks: any, palette: any, restorer: any) => void} */
+    activate: (app, notebooks, palette, restorer) => {
+      const tracker = new apputils.WidgetTracker({ namespace: "ipy-consolelog" });
+      const open = () => {
+        const isNew = !tracker.currentWidget;
+        const widget = tracker.currentWidget ?? createPanel(lumino.Widget, api, notebooks);
+        if (isNew) {
+          widget.title.icon = logIcon;
+          tracker.add(widget);
+        }
+        showPanel(app.shell, widget);
+        widget.chooser.choose();
+      };
+      app.commands.addCommand(OPEN_COMMAND, {
+        label: "Show Console Log",
+        caption: "Show everything that this kernel has printed",
+        describedBy: { args: { type: "object", properties: {} } },
+        icon: logIcon,
+        execute: open,
+      });
+      palette?.addItem({ command: OPEN_COMMAND, category: "Console Log" });
+      restorer?.restore(tracker, { command: OPEN_COMMAND, name: () => "panel" });
+      app.docRegistry.addWidgetExtension("Notebook", {
+        /** @param {any} notebookPanel */
+        createNew({ toolbar }) {
+          const { commands } = app;
+          const item = new components.CommandToolbarButton({
+            commands,
+            id: OPEN_COMMAND,
+            label: "",
+          });
+          if (!toolbar.insertAfter("spacer", "consolelog", item))
+            toolbar.addItem("consolelog", item);
+          return item;
+        },
+      });
+    },
+  };
+
+  return [output, panel];
+}
+
+/** @param {any} Widget Lumino's. @param {Api} api @param {any} notebooks */
+function createPanel(Widget, api, notebooks) {
+  const chooser = new Chooser(api, () => {
+    const current = notebooks?.currentWidget;
+    const id = current?.sessionContext.session?.kernel?.id;
+    return current ? { id, notebook: current.title.label } : undefined;
+  });
+  const widget = Object.assign(new Widget(), { chooser, id: "ipy-consolelog-panel" });
+  widget.node.append(chooser.node);
+  widget.addClass("cl-panel");
+  Object.assign(widget.title, { label: "Console Log", caption: "Console Log", closable: true });
+
+  const lifetime = new AbortController();
+  repeat(async () => widget.isVisible && (await chooser.refresh()), lifetime.signal);
+  widget.onCloseRequest = () => widget.dispose();
+  widget.disposed.connect(() => {
+    lifetime.abort();
+    chooser.dispose();
+  });
+  return widget;
+}
+
+/** @param {any} shell @param {any} widget */
+function showPanel(shell, widget) {
+  // Notebook 7's main area holds one document, so there the panel goes to the side.
+  const hasTabs = "addRequested" in shell;
+  if (hasTabs) {
+    if (!widget.parent) shell.add(widget, "main", { mode: "split-right", activate: false });
+    shell.activateById(widget.id);
+  } else {
+    if (!widget.parent) shell.add(widget, "right");
+    if (!widget.isVisible) shell.expandRight(widget.id);
+  }
+}

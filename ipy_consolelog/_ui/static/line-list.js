@@ -1,0 +1,203 @@
+// The scrolling list: draws a stretch as groups of rows, and keeps the reader's place in it.
+
+import { button, element, icon, setChildren, setText } from "./dom.js";
+import { precedes } from "./protocol.js";
+import { drawRow, findAll } from "./rows.js";
+import { duration, exactDuration } from "./wording.js";
+
+/** @import { IconName } from "./dom.js" */
+/** @import { Group } from "./groups.js" */
+/** @import { Pager } from "./pager.js" */
+/** @import { Line } from "./protocol.js" */
+
+const NEAR_PIXELS = 600;
+
+/** @type {Record<string, IconName>} */
+const CELL_LOOKS = {
+  running: "running",
+  ok: "ok",
+  error: "failed",
+  died: "failed",
+  interrupted: "stopped",
+};
+
+/** One cell's header and rows, or a loose run of rows. */
+class GroupView {
+  body = element("div", { class: "cl-rows" });
+  node = element("section", { class: "cl-group" });
+  #look = element("span", { class: "cl-cell-look" });
+  #number = element("span", { class: "cl-cell-number" });
+  #title = element("span", { class: "cl-cell-title" });
+  #outcome = element("span", { class: "cl-cell-outcome" });
+  #header;
+
+  /** @param {() => void} toggle */
+  constructor(toggle) {
+    const parts = [icon("right"), this.#look, this.#number, this.#title, this.#outcome];
+    this.#header = button("cl-cell", toggle, ...parts);
+  }
+
+  /** @param {Group} group @param {boolean} folded @param {number} now */
+  update({ cell, lines }, folded, now) {
+    setChildren(this.node, cell ? [this.#header, this.body] : [this.body]);
+    if (!cell) return;
+    const look = CELL_LOOKS[cell.state] ?? "pending";
+    if (this.#header.dataset.look !== look) this.#look.replaceChildren(icon(look));
+    this.#header.dataset.look = look;
+    this.#header.ariaExpanded = String(!folded);
+    setText(this.#number, `Cell ${cell.n}`);
+    const source = lines[0]?.kind === "in" ? lines[0].text.trim() : "";
+    if (source) setText(this.#title, source);
+    let took = cell.seconds === undefined ? "" : exactDuration(Number(cell.seconds));
+    if (cell.state === "running" && cell.started) took = duration(now - cell.started);
+    const outcome = cell.state === "unknown" ? "" : (cell.error ?? cell.state);
+    setText(this.#outcome, [outcome, took].filter(Boolean).join(" · "));
+  }
+}
+
+export class LineList {
+  #above = element("div", { class: "cl-edge" });
+  #groups = element("div");
+  #live = element("div", { class: "cl-rows cl-live" });
+  #below = element("div", { class: "cl-edge" });
+  #content = element(
+    "div",
+    { class: "cl-content" },
+    this.#above,
+    this.#groups,
+    this.#live,
+    this.#below,
+  );
+  divider = element("div", { class: "cl-divider" }, element("span", {}, "New since you left"));
+  node = element(
+    "div",
+    // Reading every line of a fast log aloud would drown a screen reader.
+    { class: "cl-scroll", tabindex: "0", role: "log", "aria-live": "off", "aria-label": "Log" },
+    this.#content,
+  );
+
+  /** @type {WeakMap<Line, HTMLElement>} */
+  #rows = new WeakMap();
+  /** @type {Map<string, GroupView>} */
+  #views = new Map();
+  /** @type {[Line, HTMLElement][]} */
+  #shown = [];
+  #needle = "";
+  #liveDrawn = "";
+  #toggle;
+
+  /** @param {(key: string) => void} toggle Folds or unfolds a cell. */
+  constructor(toggle) {
+    this.#toggle = toggle;
+  }
+
+  get pixelsBelow() {
+    return this.node.scrollHeight - this.node.clientHeight - this.node.scrollTop;
+  }
+
+  /** @param {"start" | "end"} edge */
+  isNear(edge) {
+    return (edge === "start" ? this.node.scrollTop : this.pixelsBelow) < NEAR_PIXELS;
+  }
+
+  /** The row of the line that ends at a cursor, or else the next. @param {string} cursor */
+  rowAt(cursor) {
+    return this.#shown.find(([line]) => !precedes(line.cursor, cursor))?.[1];
+  }
+
+  /** @param {Element} target */
+  centre(target) {
+    const box = this.node.getBoundingClientRect();
+    this.node.scrollTop += target.getBoundingClientRect().top - box.top - box.height / 2;
+    const match = target.querySelector("mark")?.getBoundingClientRect();
+    if (match && (match.left < box.left || match.right > box.right)) {
+      this.node.scrollLeft += match.left - box.left - box.width / 2;
+    }
+  }
+
+  /** Make a change without moving the first row in sight. @param {() => void} change */
+  keepingPlace(change) {
+    const { top } = this.node.getBoundingClientRect();
+    const inSight = (/** @type {Element} */ node) => node.getBoundingClientRect().bottom > top;
+    const [line, row] = this.#shown.find(([, node]) => inSight(node)) ?? [];
+    const offset = row?.getBoundingClientRect().top ?? 0;
+    change();
+    const redrawn = line && this.#rows.get(line);
+    if (redrawn?.isConnected) this.node.scrollTop += redrawn.getBoundingClientRect().top - offset;
+  }
+
+  /**
+   * @param {Pager} pager
+   * @param {{needle: string, current?: string, leftAt?: string, now: number}} marks
+   */
+  draw(pager, { needle, current, leftAt, now }) {
+    const { stretch } = pager;
+    if (needle !== this.#needle) this.#rows = new WeakMap();
+    this.#needle = needle;
+    let divideAt = leftAt !== undefined && !precedes(leftAt, stretch.start) ? leftAt : undefined;
+    const previous = this.#views;
+    this.#views = new Map();
+    this.#shown = [];
+
+    // A filtered stretch has no markers, so its lines may be from any cell.
+    const all = { key: "found", start: "", cell: null, lines: stretch.lines, closed: true };
+    const nodes = [];
+    for (const group of pager.filter ? [all] : stretch.groups) {
+      const key = this.#views.has(group.key) ? `${group.key} ${group.start}` : group.key;
+      const view = previous.get(key) ?? new GroupView(() => this.#toggle(group.key));
+      const folded = stretch.folded.has(group.key);
+      this.#views.set(key, view);
+      view.update(group, folded, now);
+      if (divideAt !== undefined && group.cell && !precedes(group.start, divideAt)) {
+        nodes.push(this.divider);
+        divideAt = undefined;
+      }
+      const rows = [];
+      for (const line of folded ? [] : group.lines) {
+        if (divideAt !== undefined && precedes(divideAt, line.cursor)) {
+          rows.push(this.divider);
+          divideAt = undefined;
+        }
+        rows.push(this.#rowFor(line, line.cursor === current));
+      }
+      setChildren(view.body, rows);
+      nodes.push(view.node);
+    }
+    setChildren(this.#groups, nodes);
+    this.#drawLive(pager);
+    this.#drawEdges(pager);
+  }
+
+  /** @param {Line} line @param {boolean} isCurrent */
+  #rowFor(line, isCurrent) {
+    const row = this.#rows.get(line) ?? drawRow(line, this.#needle);
+    row.classList.toggle("cl-current", isCurrent);
+    this.#rows.set(line, row);
+    this.#shown.push([line, row]);
+    return row;
+  }
+
+  /** @param {Pager} pager */
+  #drawLive({ stretch, filter }) {
+    const live = (stretch.atEnd ? (stretch.log?.live ?? []) : []).filter(
+      (line) => !filter || findAll(line.text, filter).length,
+    );
+    const drawn = JSON.stringify([live, this.#needle]);
+    if (drawn === this.#liveDrawn) return;
+    this.#liveDrawn = drawn;
+    this.#live.replaceChildren(...live.map((line) => drawRow(line, this.#needle)));
+  }
+
+  /** @param {Pager} pager */
+  #drawEdges({ stretch, filter, earlierTrouble, following }) {
+    const { log, atStart, atEnd } = stretch;
+    const earlier = earlierTrouble ? `Earlier lines are waiting. ${earlierTrouble}` : "Loading…";
+    setText(this.#above, atStart ? "" : earlier);
+    let below = log && !atEnd && !following ? "Loading…" : "";
+    if (atStart && atEnd && !stretch.lines.length && !this.#live.firstChild) {
+      below = log?.finished ? "Nothing was printed." : "Waiting for output…";
+      if (filter) below = "No line matches.";
+    }
+    setText(this.#below, below);
+  }
+}

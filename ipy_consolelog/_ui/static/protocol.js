@@ -1,0 +1,100 @@
+// What the viewer reads, whether it comes from the server or the kernel. See docs/http-api.md.
+
+/**
+ * @typedef {object} Style
+ * @property {number | string} [color] One of the 16 terminal colours, or "#rrggbb".
+ * @property {number | string} [background]
+ * @property {boolean} [bold]
+ * @property {boolean} [dim]
+ * @property {boolean} [italic]
+ * @property {boolean} [underline]
+ * @property {boolean} [strike]
+ * @property {boolean} [inverse]
+ *
+ * @typedef {object} Text
+ * @property {string} kind
+ * @property {string | null} time
+ * @property {string} text
+ * @property {[string, Style][]} [spans]
+ * @property {number} [omitted] How many characters were cut from the end.
+ * @property {{keyword: string, fields: Record<string, string>}} [marker]
+ *
+ * @typedef {Text & {start: string, cursor: string}} Line The cursors before and after it.
+ *
+ * @typedef {object} LogStatus
+ * @property {string | null} id
+ * @property {"session" | "job" | "file"} type
+ * @property {string} runner
+ * @property {string} name
+ * @property {string} path
+ * @property {"PENDING" | "RUNNING" | "SUCCEEDED" | "FAILED" | "STOPPED" | "LOST" | null} status
+ * @property {boolean} finished
+ * @property {string} message
+ * @property {number | null} exit_code
+ * @property {number | null} created
+ * @property {number | null} ended
+ * @property {number | null} last_output
+ * @property {number} now The clock of the machine that holds the log.
+ * @property {{n?: number, id?: string, started?: number} | null} cell
+ * @property {Record<string, string | number> | null} death
+ * @property {string | null} kernel_id
+ * @property {Text[]} live
+ *
+ * @typedef {object} Page
+ * @property {Line[]} lines
+ * @property {string} start
+ * @property {string} end
+ * @property {boolean} at_start
+ * @property {boolean} at_end
+ * @property {LogStatus} log Read before the lines, so `finished` and `at_end` mean drained.
+ *
+ * @typedef {object} Query With neither `after` nor `before`, the last lines.
+ * @property {string} [after]
+ * @property {string} [before]
+ * @property {number} [limit]
+ * @property {boolean} [skip] Give the last lines instead, if `after` is far behind.
+ * @property {string} [q] Only lines that hold this text.
+ * @property {boolean} [markers] Only our own lines.
+ *
+ * @typedef {object} Source
+ * @property {(query: Query) => Promise<Page>} read
+ * @property {(q: string, after?: string) => Promise<{count: number, end: string, at_end: boolean}>} count
+ * @property {() => Promise<unknown>} stop
+ * @property {() => Promise<void>} download
+ * @property {(listener: () => void) => void} [onPush]
+ * @property {string} [pageUrl] Where the log has a page of its own.
+ */
+
+export const LOG_START = "0-0-0";
+
+/** Longer lines are cut for display, since a browser lays them out very slowly. */
+export const MAX_LINE_CHARS = 5000;
+
+/** A failure whose message is fit to show. Asking again cannot mend a `permanent` one. */
+export class SourceError extends Error {
+  /** @param {string} message */
+  constructor(message, permanent = false) {
+    super(message);
+    this.permanent = permanent;
+  }
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A cursor is PART-OFFSET-STAMP. @param {string} one @param {string} other */
+export function precedes(one, other) {
+  const [[part, offset], [otherPart, otherOffset]] = [one.split("-"), other.split("-")];
+  return part === otherPart ? +offset < +otherOffset : +part < +otherPart;
+}
+
+/** Only the cursor after each line is sent. This adds the one before it. @param {Page} page */
+export function withStarts(page) {
+  const startOf = (/** @type {number} */ index) => page.lines[index - 1]?.cursor ?? page.start;
+  return { ...page, lines: page.lines.map((line, index) => ({ ...line, start: startOf(index) })) };
+}
+
+/** Seconds since the epoch. @param {Text | undefined} line */
+export const timeOf = (line) => (line?.time ? Date.parse(line.time) / 1000 : undefined);

@@ -1,0 +1,104 @@
+// Reads through the Jupyter server, so it works whether the kernel is idle, busy or dead.
+
+import { saveAs } from "./dom.js";
+import { MAX_LINE_CHARS, SourceError, withStarts } from "./protocol.js";
+
+/** @import { LogStatus, Source } from "./protocol.js" */
+
+// A browser allows six connections to a server, and Jupyter needs its share of them.
+const MAX_REQUESTS = 3;
+const TIMEOUT_MS = 20_000;
+const UNREACHABLE = "Connection lost. Trying again; the log is safe and will catch up.";
+
+/** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
+
+export class Api {
+  #send;
+  #active = 0;
+  /** @type {((value?: unknown) => void)[]} */
+  #waiting = [];
+
+  /**
+   * @param {string} baseUrl The server's, ending in a slash.
+   * @param {(url: string, init: RequestInit) => Promise<Response>} send Adds the credentials.
+   */
+  constructor(baseUrl, send) {
+    this.root = `${baseUrl}consolelog`;
+    this.#send = send;
+  }
+
+  /** @param {Parameters} only @returns {Promise<{logs: LogStatus[], total: number}>} */
+  list(only = {}) {
+    return this.#get("logs", only);
+  }
+
+  /** @param {string} id @returns {Promise<LogStatus>} */
+  status(id) {
+    return this.#get(`logs/${encodeURIComponent(id)}`, {});
+  }
+
+  /** @param {string} id @returns {Source} */
+  source(id) {
+    const log = `logs/${encodeURIComponent(id)}`;
+    return {
+      pageUrl: `${this.root}?${new URLSearchParams({ log: id })}`,
+      read: async (query) => {
+        const route = query.q || query.markers ? "search" : "lines";
+        const page = await this.#get(`${log}/${route}`, { ...query, max_chars: MAX_LINE_CHARS });
+        return withStarts(page);
+      },
+      count: (q, after) => this.#get(`${log}/count`, { q, after }),
+      // Never queued and never repeated: a stop that cannot go now must not go later.
+      stop: () =>
+        this.#request("POST", `${log}/stop`, {}).catch((error) => {
+          const unsure = "The server didn't answer, so the job may not have been stopped.";
+          throw error.message === UNREACHABLE ? new SourceError(unsure) : error;
+        }),
+      download: async () => {
+        const xsrf = document.cookie.match(/\b_xsrf=([^;]*)/)?.[1];
+        saveAs(this.#url(`${log}/download`, { _xsrf: xsrf }), "");
+      },
+    };
+  }
+
+  /** @param {string} route @param {Parameters} parameters */
+  #url(route, parameters) {
+    const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+    return `${this.root}/api/v1/${route}${query.size ? "?" : ""}${query}`;
+  }
+
+  /** @param {string} route @param {Parameters} parameters */
+  async #get(route, parameters) {
+    if (this.#active < MAX_REQUESTS) this.#active++;
+    else await new Promise((resolve) => this.#waiting.push(resolve));
+    try {
+      return await this.#request("GET", route, parameters);
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#active--;
+    }
+  }
+
+  /** @param {string} method @param {string} route @param {Parameters} parameters */
+  async #request(method, route, parameters) {
+    let response;
+    let body;
+    try {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      response = await this.#send(this.#url(route, parameters), { method, signal });
+      body = await response.json(); // A proxy's error page fails here.
+    } catch {
+      throw new SourceError(UNREACHABLE);
+    }
+    if (response.ok) return body;
+    if (response.status === 403) {
+      throw new SourceError(
+        "The server refused. Your login may have ended: reload the page.",
+        true,
+      );
+    }
+    throw new SourceError(body?.message ?? UNREACHABLE, [400, 404].includes(response.status));
+  }
+}

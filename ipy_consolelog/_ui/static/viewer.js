@@ -1,0 +1,281 @@
+// The one viewer. A host gives it a source and a place on the page, and disposes of it.
+
+import { button, element, icon, iconButton, setText, toggleButton } from "./dom.js";
+import { LineList } from "./line-list.js";
+import { Bookmark, recall, remember } from "./memory.js";
+import { Pager } from "./pager.js";
+import { LOG_START, messageOf, precedes } from "./protocol.js";
+import { Search } from "./search.js";
+import { Summary } from "./summary.js";
+
+/** @import { LogStatus, Source } from "./protocol.js" */
+
+export class Viewer {
+  // Without the second attribute, Jupyter takes our keys for commands: D, D deletes the cell.
+  node = element("div", { class: "cl-viewer cl-theme", "data-lm-suppress-shortcuts": "true" });
+  #notice = element("div", { class: "cl-notice", role: "alert", hidden: "" });
+  #follow = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
+  #back = button("cl-pill cl-back", () => this.#toBookmark(), icon("back"), "New since you left");
+  #list = new LineList((key) => this.#fold(key));
+  #times = this.#setting("clock", "Show times (T)", "times", false);
+  #wrap = this.#setting("wrap", "Wrap long lines (W)", "wrap", true);
+  #summary;
+  #search;
+  #pager;
+
+  #lifetime = new AbortController();
+  #onScreen = false;
+  #scrollTop = 0;
+  #actionTrouble = "";
+  /** A cursor to scroll to once its line is loaded. @type {string | undefined} */
+  #target;
+  /** The bookmark that the user has already seen. @type {string | undefined} */
+  #visited;
+  /** The latest status, and how far its clock is from ours. @type {[LogStatus?, number?]} */
+  #skew = [];
+
+  /** @param {Source} source */
+  constructor(source) {
+    this.#pager = new Pager(source, {
+      isWatching: () => this.#isWatching(),
+      isNear: (edge) => this.#list.isNear(edge),
+      draw: () => this.#afterRead(),
+    });
+    this.#summary = new Summary(() => this.#attempt(() => source.stop()));
+    this.#search = new Search(source, {
+      changed: () => this.#applySearch(),
+      found: (line) => this.#reveal(line.cursor),
+    });
+    const download = iconButton("download", "Download the log", () =>
+      this.#attempt(() => source.download()),
+    );
+    const tools = element("div", { class: "cl-tools" }, this.#search.node);
+    tools.append(this.#times, this.#wrap, download);
+    const { pageUrl } = source;
+    if (pageUrl) tools.append(iconButton("open", "Open in a new tab", () => window.open(pageUrl)));
+    this.node.append(
+      element("div", { class: "cl-head" }, this.#summary.node, tools),
+      this.#notice,
+      element("div", { class: "cl-main" }, this.#list.node, this.#back, this.#follow),
+      this.#summary.report,
+    );
+    this.#listen();
+    this.#draw();
+    this.#pager.poll();
+  }
+
+  dispose() {
+    this.#lifetime.abort();
+    this.#pager.dispose();
+    this.#search.dispose();
+    this.node.remove();
+  }
+
+  #listen() {
+    const { signal } = this.#lifetime;
+    const sight = new IntersectionObserver((entries) => {
+      this.#onScreen = entries.at(-1)?.isIntersecting ?? false;
+      this.#restoreScroll();
+      this.#pager.poll();
+    });
+    const size = new ResizeObserver(() => this.#restoreScroll());
+    sight.observe(this.node);
+    size.observe(this.#list.node);
+    signal.addEventListener("abort", () => {
+      sight.disconnect();
+      size.disconnect();
+    });
+    document.addEventListener("visibilitychange", () => this.#pager.poll(), { signal });
+    this.#list.node.addEventListener("scroll", () => this.#onScroll());
+    this.node.addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  #isWatching() {
+    return this.#onScreen && !document.hidden;
+  }
+
+  /**
+   * @param {import("./dom.js").IconName} look
+   * @param {string} label
+   * @param {string} name
+   * @param {boolean} fallback
+   */
+  #setting(look, label, name, fallback) {
+    const on = recall(name, fallback);
+    this.node.classList.toggle(`cl-${name}`, on);
+    return toggleButton(look, label, on, (pressed) => {
+      remember(name, pressed);
+      this.#list.keepingPlace(() => this.node.classList.toggle(`cl-${name}`, pressed));
+      this.#draw();
+    });
+  }
+
+  /** @param {() => Promise<unknown>} action */
+  async #attempt(action) {
+    this.#actionTrouble = await action().then(() => "", messageOf);
+    this.#draw();
+    this.#pager.poll();
+    return !this.#actionTrouble;
+  }
+
+  get #bookmark() {
+    const { log } = this.#pager.stretch;
+    return log && Bookmark.of(log);
+  }
+
+  #afterRead() {
+    const { stretch, trouble, filter } = this.#pager;
+    const current = !trouble && !document.hidden;
+    if (current && !filter) this.#bookmark?.see(stretch.end);
+    const progress = `${stretch.end} ${stretch.log?.last_output} ${stretch.log?.status}`;
+    if (current) this.#search.keepCounting(progress);
+    this.#draw();
+  }
+
+  #draw() {
+    const pager = this.#pager;
+    const { log } = pager.stretch;
+    if (log && log !== this.#skew[0]) this.#skew = [log, log.now - Date.now() / 1000];
+    const now = Date.now() / 1000 + (this.#skew[1] ?? 0);
+    if (log) this.#summary.update(log, now, Boolean(pager.trouble));
+    setText(this.#notice, pager.trouble || this.#actionTrouble);
+    this.#notice.hidden = !this.#notice.textContent;
+
+    const { text: needle, current } = this.#search;
+    const draw = () =>
+      this.#list.draw(pager, { needle, current, leftAt: this.#bookmark?.leftAt, now });
+    if (pager.following) draw();
+    else this.#list.keepingPlace(draw);
+    if (this.#target !== undefined && !pager.moving) this.#scrollToTarget(this.#target);
+    if (pager.following) this.#list.node.scrollTop = this.#list.node.scrollHeight;
+    if (this.#list.node.clientHeight) this.#scrollTop = this.#list.node.scrollTop;
+    this.#drawPills();
+  }
+
+  #drawPills() {
+    const { following, stretch, filter } = this.#pager;
+    this.#follow.hidden = following;
+    setText(this.#follow.children[1], stretch.log?.finished ? "End" : "Follow");
+    const leftAt = this.#bookmark?.leftAt;
+    const { divider, node } = this.#list;
+    const isAbove = divider.isConnected
+      ? divider.getBoundingClientRect().top < node.getBoundingClientRect().top
+      : leftAt !== undefined && precedes(leftAt, stretch.start);
+    if (divider.isConnected && !isAbove && this.#isWatching()) this.#visited = leftAt;
+    this.#back.hidden = !isAbove || leftAt === this.#visited || Boolean(filter);
+  }
+
+  /** A browser forgets the scroll position of an element that Jupyter hides or moves. */
+  #restoreScroll() {
+    const { node } = this.#list;
+    if (!node.clientHeight) return;
+    if (this.#pager.following) node.scrollTop = node.scrollHeight;
+    else if (!node.scrollTop) node.scrollTop = this.#scrollTop;
+    this.#scrollTop = node.scrollTop;
+  }
+
+  #onScroll() {
+    const pager = this.#pager;
+    const { scrollTop, clientHeight } = this.#list.node;
+    if (!clientHeight) return;
+    const atBottom = this.#list.pixelsBelow < 2;
+    if (scrollTop < this.#scrollTop && !atBottom) pager.following = false;
+    if (scrollTop > this.#scrollTop && atBottom && pager.stretch.atEnd) pager.following = true;
+    this.#scrollTop = scrollTop;
+    this.#drawPills();
+    pager.loadEarlier();
+    if (!pager.following && !pager.stretch.atEnd && this.#list.isNear("end")) pager.poll();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const typing = event.target === this.#search.input;
+    const focusSearch = () => {
+      this.#search.input.focus();
+      this.#search.input.select();
+    };
+    const endSearch = () => {
+      this.#search.clear();
+      this.#list.node.focus();
+    };
+    /** @type {Record<string, (() => void) | undefined>} */
+    let actions = {
+      "/": focusSearch,
+      n: () => this.#search.step(1),
+      N: () => this.#search.step(-1),
+      t: () => this.#times.click(),
+      w: () => this.#wrap.click(),
+      Home: () => this.#reveal(LOG_START),
+      End: () => this.#toEnd(),
+    };
+    if (typing) actions = { Escape: endSearch };
+    if (event.ctrlKey || event.metaKey) actions = { f: focusSearch };
+    const action = event.altKey ? undefined : actions[event.key];
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  }
+
+  #applySearch() {
+    const pager = this.#pager;
+    if (pager.filter !== this.#search.filter) {
+      pager.filter = this.#search.filter;
+      pager.stretch.folded.clear();
+      this.#target = this.#search.current;
+      pager.goTo(this.#target);
+    }
+    this.#draw();
+  }
+
+  #toEnd() {
+    const pager = this.#pager;
+    this.#target = undefined;
+    if (pager.stretch.atEnd && !pager.moving) pager.following = true;
+    else pager.goTo();
+    this.#list.node.focus({ preventScroll: true });
+    this.#draw();
+  }
+
+  #toBookmark() {
+    this.#visited = this.#bookmark?.leftAt;
+    if (this.#visited !== undefined) this.#reveal(this.#visited);
+    this.#list.node.focus({ preventScroll: true });
+  }
+
+  /** @param {string} cursor */
+  #reveal(cursor) {
+    const pager = this.#pager;
+    const { start, end, atStart, folded, hollow } = pager.stretch;
+    const held = cursor === LOG_START ? atStart : precedes(start, cursor) && !precedes(end, cursor);
+    pager.following = false;
+    this.#target = cursor;
+    if (!held || hollow.size || pager.moving) pager.goTo(cursor);
+    if (cursor !== LOG_START) folded.clear();
+    this.#draw();
+  }
+
+  /** @param {string} cursor */
+  #scrollToTarget(cursor) {
+    this.#target = undefined;
+    const row = this.#list.rowAt(cursor);
+    if (cursor === LOG_START) this.#list.node.scrollTop = 0;
+    else if (row) this.#list.centre(row);
+  }
+
+  /** @param {string} key */
+  #fold(key) {
+    const pager = this.#pager;
+    const { folded, hollow, groups, atEnd } = pager.stretch;
+    if (!folded.delete(key)) folded.add(key);
+    pager.following = false;
+    if (hollow.has(key) && !folded.has(key)) {
+      this.#target = groups.find((group) => group.key === key)?.start;
+      pager.goTo(this.#target);
+    }
+    this.#draw();
+    pager.following = atEnd && !pager.moving && this.#list.pixelsBelow < 2;
+    this.#drawPills();
+    pager.poll();
+  }
+}

@@ -1,0 +1,41 @@
+// The viewer as an anywidget module.
+
+import { randomName } from "./kernel-link.js";
+import { KernelSource } from "./kernel-source.js";
+import { Viewer } from "./viewer.js";
+
+/** @import { Model } from "./kernel-link.js" */
+
+// Long enough for a view to be drawn, if the Lab plugin has not taken its place.
+const DRAWING_MS = 2000;
+
+export default () => {
+  const page = randomName();
+  let views = 0;
+  /** The kernel stops pushing when no page has a view. @param {Model} model */
+  const report = (model) => model.send({ id: "", op: "watch", arguments: { page, views } });
+
+  return {
+    /** @param {{model: Model}} context */
+    initialize({ model }) {
+      const timer = setTimeout(() => views || report(model), DRAWING_MS);
+      return () => clearTimeout(timer);
+    },
+
+    /** @param {{model: Model, el: HTMLElement}} context */
+    render({ model, el }) {
+      const source = new KernelSource(model);
+      const viewer = new Viewer(source);
+      el.classList.add("cl-widget");
+      el.append(viewer.node);
+      views++;
+      report(model);
+      return () => {
+        viewer.dispose();
+        source.dispose();
+        views--;
+        report(model);
+      };
+    },
+  };
+};

@@ -1,0 +1,107 @@
+// Puts times, states and markers into words.
+
+/** @import { IconName } from "./dom.js" */
+/** @import { LogStatus } from "./protocol.js" */
+
+/** @param {number} number */
+const twoDigits = (number) => String(number).padStart(2, "0");
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  const whole = Math.max(0, Math.floor(seconds));
+  const minutes = Math.floor(whole / 60);
+  const hours = Math.floor(minutes / 60);
+  if (minutes < 1) return `${whole}s`;
+  if (hours < 1) return `${minutes}m ${twoDigits(whole % 60)}s`;
+  if (hours < 48) return `${hours}h ${twoDigits(minutes % 60)}m`;
+  return `${Math.floor(hours / 24)}d ${hours % 24}h`;
+}
+
+/** @param {number} seconds */
+export function exactDuration(seconds) {
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
+  return seconds < 59.95 ? `${seconds.toFixed(1)}s` : duration(Math.round(seconds));
+}
+
+/** @param {number} time */
+export function clock(time) {
+  const date = new Date(time * 1000);
+  return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoDigits).join(":");
+}
+
+const dayFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+/** @param {number} time */
+export const dayAndClock = (time) => `${dayFormat.format(time * 1000)}, ${clock(time)}`;
+
+/** @param {LogStatus} log @returns {{label: string, look: IconName}} */
+export function stateOf(log) {
+  if (log.death) return { label: "Died", look: "failed" };
+  const isJob = log.type === "job";
+  switch (log.status) {
+    case "PENDING":
+      return { label: "Pending", look: "pending" };
+    case "RUNNING":
+      return { label: isJob ? "Running" : "Recording", look: "running" };
+    case "SUCCEEDED":
+      return { label: isJob ? "Succeeded" : "Ended", look: "ok" };
+    case "FAILED":
+      return { label: "Failed", look: "failed" };
+    case "STOPPED":
+      return { label: "Stopped", look: "stopped" };
+    case "LOST":
+      return { label: "Lost", look: "unknown" };
+    default:
+      return { label: "File", look: "pending" };
+  }
+}
+
+/** @param {LogStatus} log */
+export const titleOf = (log) => log.name || `${log.runner || log.type} ${log.id}`;
+
+/** @type {(log: LogStatus, now: number) => string} */
+export const factsOf = (log, now) => {
+  const facts = [];
+  if (log.exit_code !== null) {
+    facts.push(log.exit_code < 0 ? `signal ${-log.exit_code}` : `exit code ${log.exit_code}`);
+  }
+  if (log.created && log.ended) facts.push(`ran ${duration(log.ended - log.created)}`);
+  if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
+  if (!log.last_output) facts.push(log.finished ? "" : "no output yet");
+  else if (!log.finished) facts.push(`last output ${duration(now - log.last_output)} ago`);
+  else if (!log.ended) facts.push(`last output ${dayAndClock(log.last_output)}`);
+  return facts.filter(Boolean).join(" · ");
+};
+
+/** @param {Record<string, string | number>} death */
+export function deathFacts({ reason, signal, exit_code, cell, cell_seconds, memory_mb }) {
+  const running = cell_seconds === undefined ? "" : `, after ${duration(Number(cell_seconds))}`;
+  return [
+    reason,
+    signal === undefined ? "" : `signal ${signal}`,
+    exit_code === undefined ? "" : `exit code ${exit_code}`,
+    cell === undefined ? "" : `in cell ${cell}${running}`,
+    memory_mb === undefined ? "" : `using ${Number(memory_mb).toLocaleString()} MB`,
+  ].filter(Boolean);
+}
+
+/** @param {{keyword: string, fields: Record<string, string>}} marker @param {string} raw */
+export function markerSentence({ keyword, fields }, raw) {
+  const { host, pid, lost_lines: lost, reason, exit_code: code } = fields;
+  /** @type {(lead: string, facts: unknown[]) => string} */
+  const join = (lead, facts) => [lead, ...facts].filter(Boolean).join(" · ");
+  switch (keyword) {
+    case "start":
+      return join("Log started", [host, pid && `pid ${pid}`]);
+    case "gap":
+      return join(lost ? `${Number(lost).toLocaleString()} lines missing` : "Gap in the log", [
+        reason,
+      ]);
+    case "end":
+      return join("Log ended", [reason, code && `exit code ${code}`]);
+    case "died":
+      return join("Died", deathFacts(fields));
+    default:
+      return raw;
+  }
+}

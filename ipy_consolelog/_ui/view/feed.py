@@ -1,0 +1,55 @@
+"""What a widget pushes to its views, which cannot ask for anything while the kernel is busy.
+
+Each push repeats the last few lines, so that it is enough by itself for a view that has just been
+drawn or that missed a push. Its size is bounded, however much was printed.
+"""
+
+from __future__ import annotations
+
+from ..._store.log import Log
+from . import pages
+from .shapes import Json
+
+MAX_LINE_CHARS = 5000  # As in static/protocol.js.
+PUSH_LINES = 1000
+_FIRST_LINES = 300
+_REPEATED_LINES = 50
+_REPEATED_CHARS = 20_000
+
+
+class Feed:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.page = pages.read(log, pages.Request(limit=_FIRST_LINES, max_chars=MAX_LINE_CHARS))
+        self.status: Json = self.page.pop("log")
+        self.page["rewinds"] = 0
+
+    @property
+    def drained(self) -> bool:
+        return bool(self.status["finished"] and self.page["at_end"])
+
+    def advance(self) -> None:
+        """Read on. `page` is replaced only if it changed."""
+        old = self.page
+        request = pages.Request(old["end"], limit=PUSH_LINES, max_chars=MAX_LINE_CHARS, skip=True)
+        new = pages.read(self._log, request)
+        self.status = new.pop("log")
+        if (new["end"], new["at_end"]) == (old["end"], old["at_end"]):
+            return
+        consecutive = new["start"] == old["end"]
+        new["rewinds"] = old["rewinds"] + (new["at_start"] and not consecutive)
+        if consecutive:
+            dropped = len(old["lines"]) - _repeatable(old["lines"])
+            new["start"] = old["lines"][dropped - 1]["cursor"] if dropped else old["start"]
+            new["at_start"] = old["at_start"] and not dropped
+            new["lines"] = old["lines"][dropped:] + new["lines"]
+        self.page = new
+
+
+def _repeatable(lines: list[Json]) -> int:
+    size = 0
+    for number, line in enumerate(reversed(lines)):
+        size += len(line["text"])
+        if number == _REPEATED_LINES or size > _REPEATED_CHARS:
+            return number
+    return len(lines)
