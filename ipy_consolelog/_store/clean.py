@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from dataclasses import dataclass
 
 from . import paths, process, status
 from .errors import ConsoleLogError
 from .part import Part
 from .status import Record, Status
+
+_JOB_FILES = ("cell.py", "stop")  # What backends keep beside a job's log.
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,8 @@ class OldLog:
         for path in self.files:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
-        with contextlib.suppress(FileNotFoundError):
-            if self.record.type == "job":
-                shutil.rmtree(paths.job_folder(self.record.id))
+        if self.record.type == "job":
+            _delete_job_folder(paths.job_folder(self.record.id))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(paths.record_path(self.record.id))
 
@@ -43,6 +43,15 @@ def find_old_logs(before: float) -> list[OldLog]:
         if all(stat.st_mtime <= before for stat in files.values()):
             found.append(OldLog(record, list(files), sum(stat.st_size for stat in files.values())))
     return found
+
+
+def _delete_job_folder(folder: str) -> None:
+    """It stays if it holds anything that is not ours, such as what the job saved there."""
+    for name in _JOB_FILES:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, name))
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)
 
 
 def _own_files(record: Record) -> dict[str, os.stat_result]:

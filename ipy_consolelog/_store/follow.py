@@ -18,8 +18,8 @@ from .status import Record, Status
 
 _PAGE_LINES = 5000
 _SHORTEST_WAIT = 0.005
-_USUAL_WAIT = 0.04
-_LONGEST_WAIT = 0.25
+_USUAL_WAIT = 0.02
+_LONGEST_WAIT = 0.1
 _QUIET_SECONDS = 60.0
 
 
@@ -79,11 +79,12 @@ class Follower:
 
     def catch_up(self) -> Iterator[Update]:
         """The updates up to the log's present end, even if its writer outruns us."""
-        goal = Position.parse(self._reader.read_before(None, 0).end)
+        last_part = Position.parse(self._reader.read_before(None, 0).end).part
+        beyond = Position(last_part, self._reader.size() + 1)
         while True:
             update = self.poll()
             yield update
-            if update.page.at_end or Position.parse(update.page.end) > goal:
+            if update.page.at_end or Position.parse(update.page.end) >= beyond:
                 return
 
     def poll(self) -> Update:

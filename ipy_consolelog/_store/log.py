@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -136,6 +137,9 @@ class Log(Viewable):
                 usual = Status.SUCCEEDED if keyword == "end" else Status.FAILED
                 record.status = Status.__members__.get(fields.get("status", "").upper(), usual)
                 record.message = fields.get("reason", "")
+                record.type = "job" if "status" in fields else "session"
+                with contextlib.suppress(KeyError, ValueError):
+                    record.exit_code = int(fields["exit_code"])
                 return record
         record.message = "Its status record was deleted, so the outcome is unknown."
         return record if self._had_record else None

@@ -6,6 +6,7 @@ offset, so that a cursor knows, with no state kept, when its file was truncated 
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import stat
@@ -58,6 +59,8 @@ class Part:
         except FileNotFoundError:
             raise
         except (OSError, ValueError) as error:
+            if _is_stale(error):
+                raise FileNotFoundError(path) from error
             raise self._unreadable(error) from None
         try:
             self.size = os.fstat(self._file.fileno()).st_size
@@ -84,6 +87,8 @@ class Part:
             self._file.seek(start)
             return self._file.read(max(0, min(end, self.size) - start))
         except OSError as error:
+            if _is_stale(error):
+                return b""
             raise self._unreadable(error) from None
 
     def position(self, offset: int) -> Position:
@@ -187,7 +192,7 @@ class Part:
         if "\n" in self._head.decode(encoding, "replace"):
             return dialects.ForeignText(encoding)
         head, tail = (
-            self.read(start, start + BLOCK_BYTES + 4).decode(encoding, "replace").lstrip("\ufeff")
+            self.read(start, start + BLOCK_BYTES + 4).decode(encoding, "ignore").lstrip("\ufeff")
             for start in (0, max(0, self.size - BLOCK_BYTES) // 4 * 4)
         )
         return dialects.ForeignText(encoding, dialects.sniff_line_end(head, tail))
@@ -197,3 +202,8 @@ class Part:
         return ConsoleLogError(
             f"Cannot read {self.path} ({reason}). Check the path and its access."
         )
+
+
+def _is_stale(error: Exception) -> bool:
+    """How NFS reports a file that another host has just deleted or replaced."""
+    return isinstance(error, OSError) and error.errno == errno.ESTALE

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
+import io
 import os
 import sys
 from typing import NoReturn
@@ -18,6 +20,7 @@ _BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
 
 
 def main() -> NoReturn:
+    _prefer_utf8()
     console = Console(sys.stdout)
     if os.path.basename(sys.argv[0]) == "__main__.py":
         console.program = "python -m ipy_consolelog"
@@ -40,6 +43,17 @@ def _run(console: Console, arguments: list[str]) -> int:
             _discard_output()
         return error.exit_code if isinstance(error, click.ClickException) else 1
     return code if isinstance(code, int) else 0
+
+
+def _prefer_utf8() -> None:
+    """An ASCII locale is one that nobody has set up, so pass text on whole, as `cat` would."""
+    for stream in (sys.stdout, sys.stderr):
+        if (
+            isinstance(stream, io.TextIOWrapper)
+            and codecs.lookup(stream.encoding).name == "ascii"
+            and not os.environ.get("PYTHONIOENCODING")
+        ):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def _discard_output() -> None:

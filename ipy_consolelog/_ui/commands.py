@@ -10,7 +10,7 @@ from .job_commands import stop, submit
 from .log_commands import clean, list_, logs, status_
 
 # What a user can mend, and so gets as one line with no traceback.
-MISTAKES = (click.ClickException, ConsoleLogError, OSError)
+MISTAKES = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
 
 
 def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
@@ -36,4 +36,6 @@ def explain(error: Exception) -> str:
         return one_line(f"{error.format_message()} (See `{error.ctx.command_path} --help`.)")
     if isinstance(error, click.ClickException):
         return one_line(error.format_message())
+    if isinstance(error, UnicodeEncodeError):
+        return one_line(f"This locale cannot spell {error.object!a}. Set PYTHONUTF8=1.")
     return one_line(str(error))

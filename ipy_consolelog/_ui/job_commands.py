@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 from typing import Any
 
@@ -10,12 +11,13 @@ import click
 from .._store import status
 from .._store.errors import ConsoleLogError
 from .._store.log import Log
-from .._store.status import Record
+from .._store.status import Record, Status
 from . import options, summary
 from .console import Console
 from .printer import Printer
 
 INTERRUPTED = 130  # 128 and SIGINT, as a shell reports it.
+_STOP_SECONDS = 60.0
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -38,10 +40,14 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     if console.cell is None and not command:
         raise click.UsageError("There is no command to run. Write: submit -- python train.py")
     arguments = _submit_arguments(**chosen)
-    if console.cell is None:
-        job = api.submit(console.job_command(command), **arguments)
-    else:
-        job = api.submit_python(console.cell, **arguments)
+    try:
+        if console.cell is None:
+            job = api.submit(console.job_command(command), **arguments)
+        else:
+            job = api.submit_python(console.cell, **arguments)
+    except KeyboardInterrupt:
+        console.say(f"Interrupted. `{console.program} list` shows whether the job has started.")
+        return INTERRUPTED
     if no_wait:
         console.write(f"{job.id}\n")
         return 0
@@ -105,14 +111,19 @@ def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
     job = api.get_job(job_id, **options.given(cluster))
     before = load_record(console, job.id)
     job.stop()
+    with contextlib.suppress(TimeoutError):
+        job.wait(_STOP_SECONDS)
     record = load_record(console, job.id)
     if not record.finished:
-        console.say(f"Job {job.id} has been asked to stop.")
-    elif before.finished and before.status is record.status and record.ended:
+        raise ConsoleLogError(
+            f"Job {job.id} was asked to stop, but has not yet. {record.message} "
+            f"Check again with `{console.program} status {job.id}`."
+        )
+    if before.finished and before.status is not Status.LOST:
         console.say(f"Nothing to stop. {summary.ending(record)}")
     else:
         console.say(summary.ending(record))
-    return int(record.status is status.Status.LOST)
+    return int(record.status is Status.LOST)
 
 
 def load_record(console: Console, log_id: str) -> Record:

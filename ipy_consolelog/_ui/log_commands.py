@@ -104,13 +104,7 @@ def _attach(console: Console, name: str, cluster: dict[str, Any]) -> Log | None:
         return None
     from .._jobs.api import get_job
 
-    try:
-        return get_job(name, **options.given(cluster)).log
-    except ConsoleLogError as error:
-        if cluster["address"]:
-            raise
-        console.say(str(error))  # The cluster may be gone, but our copy is still worth showing.
-        return None
+    return get_job(name, **options.given(cluster)).log
 
 
 @click.command("list")

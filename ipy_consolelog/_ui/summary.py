@@ -64,7 +64,8 @@ def table(records: Sequence[Record], width: int | None) -> str:
     rows = [("ID", "STATE", "TYPE", "AGE", "SIZE", "NAME")]
     for record in records:
         failed = record.status is Status.FAILED and record.exit_code
-        state = f"{record.status} ({record.exit_code})" if failed else str(record.status)
+        why = _signal_name(record.exit_code) or record.exit_code
+        state = f"{record.status} ({why})" if failed else str(record.status)
         kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
         age, size = format_span(time.time() - record.created), format_size(_size(record))
         name = record.name or "-"
@@ -84,14 +85,17 @@ def table(records: Sequence[Record], width: int | None) -> str:
 def ending(record: Record) -> str:
     """One sentence on how a finished job or session ended."""
     subject = f"{record.type.capitalize()} {record.id}"
-    took = f" after {format_span(record.ended - record.created, 2)}" if record.ended else ""
+    took = f" after {_duration(record.ended - record.created)}" if record.ended else ""
     if record.status is Status.SUCCEEDED:
         return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}."
     if record.status is Status.LOST:
         return f"{subject} is LOST. {record.message}"
     if record.status is Status.STOPPED:
-        return f"{subject} was stopped{took}."
-    code = "" if record.exit_code is None else f" with exit code {_exit_code(record.exit_code)}"
+        return f"{subject} was stopped{took}. {record.message}".strip()
+    if name := _signal_name(record.exit_code):
+        why = "" if name in record.message else record.message
+        return f"{subject} was killed by {name}{took}. {why}".strip()
+    code = "" if record.exit_code is None else f" with exit code {record.exit_code}"
     return f"{subject} failed{code}{took}. {record.message}".strip()
 
 
@@ -124,11 +128,20 @@ def format_span(seconds: float, units: int = 1) -> str:
     return " ".join(parts[:units])
 
 
-def _exit_code(code: int) -> str:
+def _duration(seconds: float) -> str:
+    return f"{max(0, seconds):.1f}s" if seconds < 10 else format_span(seconds, 2)
+
+
+def _signal_name(code: int | None) -> str | None:
     try:
-        return f"{code} ({signal.Signals(-code).name})"
+        return signal.Signals(-(code or 0)).name
     except ValueError:
-        return str(code)
+        return None
+
+
+def _exit_code(code: int) -> str:
+    name = _signal_name(code)
+    return f"{code} ({name})" if name else str(code)
 
 
 def _size(record: Record) -> int:

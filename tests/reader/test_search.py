@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import pytest
+from support.logs import HandMadeLog, read_forwards, texts
+
+from ipy_consolelog import ConsoleLogError
+from ipy_consolelog._store import reader as reader_module
+from ipy_consolelog._store.reader import open_reader
+
+
+def find_all(reader, text, limit=2, **options):
+    matches, cursor = [], None
+    while True:
+        found = reader.search(text, cursor, limit, **options)
+        assert len(found.matches) <= limit
+        matches, cursor = matches + found.matches, found.end
+        if found.at_end:
+            assert reader.count(text, **options) == len(matches)
+            return matches
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("error", {}, ["Error one", "error error", "ERROR: red"]),
+        ("Error", {}, ["Error one"]),
+        ("error", {"match_case": True}, ["error error"]),
+        ("Error", {"match_case": False}, ["Error one", "error error", "ERROR: red"]),
+        ("ERROR: red", {}, ["ERROR: red"]),
+        ("οδος", {}, ["ΟΔΟΣ"]),
+        ("a.*[", {}, ["a.*[b"]),
+        ("the quick brown fox", {}, ["The Quick Brown Fox"]),
+        ("out |", {}, ["out | 20"]),
+        ("20", {}, ["out | 20"]),
+        ("31m", {}, []),
+    ],
+)
+def test_search_looks_at_the_text_that_people_see(text, options, expected):
+    made = HandMadeLog()
+    made.write("Error one\nerror error\n\x1b[31mERROR\x1b[0m: red\nΟΔΟΣ\na.*[b\nout | 20")
+    made.write("error 20, in a snapshot", mark="~")
+    made.write("The Quick Brown Fox")
+    found = texts(find_all(made.reader, text, **options))
+    assert [each.replace("\x1b[31m", "").replace("\x1b[0m", "") for each in found] == expected
+
+
+def test_matches_are_the_entries_that_pages_give_in_every_part():
+    made = HandMadeLog(max_bytes=4000)
+    made.write("\n".join(f"start {number}" for number in range(500)))
+    entries = read_forwards(made.reader, 1000)
+    assert find_all(made.reader, "7") == [entry for entry in entries if "7" in entry.text]
+    assert find_all(made.reader, "start", 100) == entries
+
+
+def test_a_search_gives_way_after_a_bounded_stretch(monkeypatch):
+    monkeypatch.setattr(reader_module, "_SEARCH_BYTES", 100_000)
+    Path("job.out").write_text("hay\n" * 200_000 + "needle")
+    reader = open_reader("job.out")
+    first = reader.search("needle", None, 10)
+    assert (first.matches, first.at_end) == ([], False)
+    assert texts(find_all(reader, "needle")) == ["needle"]
+
+
+def test_overdrawn_text_is_not_found():
+    Path("job.out").write_bytes(b"waiting\rrunning\nwaiting\n")
+    assert texts(find_all(open_reader("job.out"), "waiting")) == ["waiting"]
+
+
+@pytest.mark.parametrize("text", ["", "two\nlines"])
+def test_a_query_is_one_line(text):
+    with pytest.raises(ConsoleLogError, match="one line"):
+        open_reader("job.out").search(text, None, 1)
