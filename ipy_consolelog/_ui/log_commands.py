@@ -51,6 +51,11 @@ def logs(
     if not follow:
         _print_so_far(console, printer, log, lines, merge=not timestamps)
         return 0
+    if console.would_feed_on(log):
+        raise ConsoleLogError(
+            "This command's output goes to that very log, so following it would never stop. "
+            "Use `%consolelog logs -f`, or another terminal."
+        )
     try:
         record = printer.follow(log, None if lines is None else start_of_last(log, lines, True))
     except KeyboardInterrupt:

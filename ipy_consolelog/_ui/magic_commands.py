@@ -6,6 +6,7 @@ import io
 import os
 import re
 import shlex
+from functools import reduce
 from typing import TextIO
 
 from IPython.core.error import UsageError
@@ -21,6 +22,9 @@ from .console import Console, one_line
 
 _SHELL_ONLY = ("enable", "disable", "doctor")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#]|^\w+=")
+_QUOTED_OR_VARIABLE = re.compile(
+    r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\{|\{([^\W\d][\w.]*)\}|\$([^\W\d]\w*)"""
+)
 _EPILOG = "`%consolelog on` and `off` start and stop recording. Alone, it tells the state."
 
 
@@ -39,6 +43,9 @@ class MagicConsole(Console):
         else:
             super().say(message)
 
+    def would_feed_on(self, log: Log) -> bool:
+        return False  # What the magic prints is not recorded.
+
     def session_log(self) -> Log | None:
         return current()
 
@@ -52,6 +59,7 @@ class MagicConsole(Console):
 
 def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
     """Run a command. In a kernel, `submit` and `logs` return the job or log, to be displayed."""
+    line = _expand_variables(line, shell.user_ns)
     words = [word for _, word in _split(line)]
     if cell is not None and words[:1] != ["submit"]:
         raise UsageError("Only `%%consolelog submit` takes a cell. Use one % for the others.")
@@ -67,6 +75,21 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
         return None
     _display_unless_result(shell, result)
     return result
+
+
+def _expand_variables(line: str, namespace: dict[str, object]) -> str:
+    """`{job.id}` and `$name`, outside quotes. IPython's own expansion would mangle JSON."""
+
+    def expand(match: re.Match[str]) -> str:
+        name, *attributes = (match[1] or match[2] or "").split(".")
+        if name not in namespace:
+            return match[0]
+        try:
+            return shlex.quote(str(reduce(getattr, attributes, namespace[name])))
+        except AttributeError as error:
+            raise UsageError(f"Cannot fill in {match[0]}: {error}.") from None
+
+    return _QUOTED_OR_VARIABLE.sub(expand, line)
 
 
 def _split(line: str) -> list[tuple[int, str]]:

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 from datetime import datetime
@@ -9,6 +10,7 @@ from support.cli import CLI, cli, start_cli
 from support.logs import HandMadeLog
 
 from ipy_consolelog import Status, __version__
+from ipy_consolelog._store import process
 
 
 @pytest.fixture
@@ -53,6 +55,14 @@ def test_the_default_is_the_newest_log_that_has_anything():
     HandMadeLog("new", created=2).write("new text")
     HandMadeLog("silent", created=3)
     assert cli("logs").stdout == "new text\n"
+
+
+def test_inside_a_session_the_default_is_its_log_which_cannot_be_fed_to_itself():
+    HandMadeLog("ours", created=1, process=process.identify(os.getpid())).write("our text")
+    HandMadeLog("newer", created=2).write("other text")
+    assert cli("logs").stdout == "our text\n"
+    done = cli("logs", "-f")
+    assert (done.returncode, done.stdout, "never stop" in done.stderr) == (1, "", True)
 
 
 def test_a_pending_job_shows_what_it_waits_for():
