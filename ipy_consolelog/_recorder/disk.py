@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -151,10 +152,8 @@ class RecordDisk:
                 record = self._newest
                 if record is None or record is self._stored:
                     return
-            try:
+            with contextlib.suppress(OSError):  # The next heartbeat tries again.
                 status.save(record)
-            except OSError:
-                pass  # The next heartbeat tries again.
             with self._changed:
                 self._stored = record
                 self._changed.notify_all()

@@ -25,6 +25,7 @@ _RECORD_SECONDS = 0.2
 _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
 _MAX_PREVIEW_LENGTH = 4000
+_SETTLE_SECONDS = 0.25
 _LAST_WRITE_SECONDS = 120.0
 
 
@@ -49,14 +50,13 @@ class Journal:
         *,
         resume: bool = False,
         start_fields: Mapping[str, object] | None = None,
-        quiet: bool = False,
     ) -> None:
-        """`resume` notes that another recorder was lost. With `quiet`, no line means no file."""
+        """With `resume`, carry on from a recorder that was lost, after a `gap` line."""
         self.record = record
-        self.masker = Masker(secrets) if options.mask_secrets else None
+        self.masker = Masker(secrets)
         self.sources: dict[Hashable, Source] = {}
         self._options = options
-        self._is_blank = quiet
+        self.is_blank = True  # No line so far, and so no file.
         self._latest: Source | None = None
         self._continued: Block | None = None
         self._continuing: Source | None = None
@@ -93,7 +93,7 @@ class Journal:
         """Write every finished line now, and wait for a healthy disk to take it."""
         self._switch_to(None)
         self._send()
-        self.disk.flush()
+        self.disk.flush(_SETTLE_SECONDS)
 
     def close_source(self, key: Hashable) -> None:
         """The writer has ended, so its unfinished lines are written whole."""
@@ -134,9 +134,7 @@ class Journal:
             if source.snapshot_due is not None and now >= source.snapshot_due:
                 self._snapshot(source, now)
         self._send()
-        if self._unstored and since_stored >= _RECORD_SECONDS:
-            self._store(now)
-        elif since_stored >= HEARTBEAT_SECONDS and not self.record.finished:
+        if since_stored >= (_RECORD_SECONDS if self._unstored else HEARTBEAT_SECONDS):
             self._store(now)
         if any(each.screen.is_settling and not each.held for each in self.sources.values()):
             return HOLD_SECONDS / 4
@@ -152,10 +150,9 @@ class Journal:
     ) -> None:
         """Write the last line, and only then let readers see that the log has ended."""
         self.close_sources()
-        if not self._is_blank or keyword != "end":
-            self._send()
-            self.marker(keyword, **(marker_fields or {}))
-            self._send(vital=True)
+        self._send()
+        self.marker(keyword, **(marker_fields or {}))
+        self._send(vital=True)
         self.disk.flush(_LAST_WRITE_SECONDS if self.record.type == "job" else 1.0)
         self.update(status=status, ended=time.time(), cell=None, **record_fields)
         self._record_disk.flush(1.0)
@@ -167,10 +164,6 @@ class Journal:
         self._record_disk.flush(_LAST_WRITE_SECONDS)
         self.disk.close()
         self._record_disk.close()
-
-    @property
-    def is_blank(self) -> bool:
-        return self._is_blank
 
     def wait_for_record(self, timeout: float) -> None:
         self._record_disk.flush(timeout)
@@ -199,7 +192,7 @@ class Journal:
         if preview != source.snapshot and self._continued is None:
             source.snapshot = preview
             self._last_time = max(self._last_time, now)
-            self._is_blank = False
+            self.is_blank = False
             self._lines += (
                 format_lines(self._last_time, kind, SNAPSHOT, text) for kind, text in preview
             )
@@ -228,7 +221,7 @@ class Journal:
             self._lines.append(format_lines(self._last_time, block.kind, block.mark, text))
             self._continued = block if block.mark == CONTINUED else None
             self._continuing = source
-            self._is_blank = False
+            self.is_blank = False
 
     def _send(self, *, vital: bool = False) -> None:
         if self._lines:
@@ -246,7 +239,7 @@ class Journal:
         self._record_disk.put(self.record)
 
     def _mask(self, text: str) -> str:
-        return self.masker.mask(text) if self.masker else text
+        return self.masker.mask(text) if self._options.mask_secrets else text
 
 
 def _merged(blocks: list[Block]) -> Iterable[Block]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import time
 from collections.abc import Mapping
 
@@ -16,11 +17,18 @@ from . import paths
 from .limits import LogOptions
 from .lines import FINISHED, FORMAT, format_lines, format_marker
 
+_STAMP = re.compile(rb"^\d{4}-\S{24}(?= )", re.MULTILINE)
 _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def marker_line(keyword: str, fields: Mapping[str, object]) -> bytes:
     return format_lines(time.time(), "log", FINISHED, format_marker(keyword, fields))
+
+
+def _restamped(lines: bytearray, following: bytearray) -> bytearray:
+    """Give our lines the time of the line after them, so that times never run backwards."""
+    stamp = _STAMP.match(following)
+    return bytearray(_STAMP.sub(stamp[0], lines)) if stamp else lines
 
 
 class RotatingWriter:
@@ -45,6 +53,8 @@ class RotatingWriter:
         while data:
             if self._fd is None:
                 self._open()
+            if self._preamble and not self._mid_line:
+                self._preamble = _restamped(self._preamble, data)
             self._move(self._preamble, len(self._preamble))
             end = data.rfind(b"\n", 0, max(0, self._options.max_bytes - self._size)) + 1
             if not end and (self._mid_line or not self._has_lines):

@@ -1,72 +1,58 @@
-"""Builds logs and status records by hand, for tests of what reads them."""
+"""Reads console logs straight from the disk, independently of the package's own reader."""
 
+import json
 import os
-import time
+import re
 from pathlib import Path
+from typing import NamedTuple
 
-from ipy_consolelog._store import process, status
-from ipy_consolelog._store.limits import LogOptions
-from ipy_consolelog._store.lines import format_lines
-from ipy_consolelog._store.log import Log
-from ipy_consolelog._store.writer import RotatingWriter
+from support import wait_until
 
-
-class HandMadeLog:
-    """A running log whose recorder is the test itself, using the real writer."""
-
-    def __init__(self, log_id="abc", *, max_bytes=10**9, max_parts=0, **record_fields):
-        self.path = Path(f"console_{log_id}.log").absolute()
-        options = LogOptions(max_bytes=max_bytes, max_parts=max_parts)
-        self._writer = RotatingWriter(str(self.path), log_id, {}, options)
-        self.record = status.Record(
-            log_id,
-            path=str(self.path),
-            status=status.Status.RUNNING,
-            recorder=process.identify(os.getpid()),
-        )
-        self.update(**record_fields)
-        self.log = Log(str(self.path), log_id)
-        self.reader = self.log._reader()
-
-    def write(self, text, kind="out", mark="|", at=None):
-        self._writer.write(bytearray(format_lines(at or time.time(), kind, mark, text)))
-        self._writer.close()
-
-    def update(self, **record_fields):
-        vars(self.record).update(record_fields)
-        status.save(self.record)
-
-    def show_live(self, *texts, kind="err"):
-        self.update(live=[{"kind": kind, "text": text, "time": time.time()} for text in texts])
-
-    def finish(self, outcome=status.Status.SUCCEEDED, **record_fields):
-        self.write("end", "log")
-        self.update(**{"status": outcome, "ended": time.time(), "live": [], **record_fields})
-
-    def lose_recorder(self):
-        """Name a process that has never run: ours, had it started at another time."""
-        self.update(recorder=f"{self.record.recorder}0")
+LINE = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}[+-]\d\d:\d\d) (...) ([|~+]) (.*)", re.S)
 
 
-def texts(lines):
-    return [line.text for line in lines]
+class Entry(NamedTuple):
+    time: str
+    kind: str
+    mark: str
+    text: str
 
 
-def read_forwards(reader, limit):
-    entries, cursor = [], None
-    while True:
-        page = reader.read_after(cursor, limit)
-        assert len(page.entries) <= limit
-        entries, cursor = entries + page.entries, page.end
-        if page.at_end:
-            return entries
+def log_files(folder="."):
+    return sorted(Path(folder).glob("console_*.log"))
 
 
-def read_backwards(reader, limit):
-    entries, cursor = [], None
-    while True:
-        page = reader.read_before(cursor, limit)
-        assert len(page.entries) <= limit
-        entries, cursor = page.entries + entries, page.start
-        if page.at_start:
-            return entries
+def entries(folder="."):
+    """Every whole line of every log in a folder. Each must be valid UTF-8 in format 1."""
+    found = []
+    for file in log_files(folder):
+        for line in file.read_bytes().split(b"\n")[:-1]:
+            match = LINE.fullmatch(line.decode())
+            assert match, f"not a log line: {line[:200]!r}"
+            found.append(Entry(match[1], match[2].strip(), match[3], match[4]))
+    return found
+
+
+def texts(*kinds, folder="."):
+    """The finished lines of these kinds; by default, all that were shown."""
+    kinds = kinds or ("out", "err", "res", "exc")
+    return [each.text for each in entries(folder) if each.kind in kinds and each.mark == "|"]
+
+
+def markers(keyword, folder="."):
+    return [text for text in texts("log", folder=folder) if text.split()[0] == keyword]
+
+
+def wait_for_line(text, *kinds, folder="."):
+    wait_until(lambda: text in texts(*kinds, folder=folder), what=f"the log line {text!r}")
+
+
+def wait_for_marker(keyword, folder="."):
+    return wait_until(lambda: markers(keyword, folder), what=f"a {keyword} line")[-1]
+
+
+def records():
+    """The status records, oldest first."""
+    folder = Path(os.environ["IPY_CONSOLELOG_HOME"], "records")
+    found = [json.loads(file.read_text()) for file in folder.glob("*.json")]
+    return sorted(found, key=lambda record: record["created"])

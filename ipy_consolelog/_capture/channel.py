@@ -1,0 +1,145 @@
+"""The session's end of the channel to its recorder.
+
+Sending takes no lock and keeps nothing back, so any thread, forked child, signal handler or
+finalizer may send at any moment, and what has been sent outlives `kill -9`. Nothing here raises.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from threading import get_ident
+
+from .._recorder import protocol
+from .._recorder.protocol import FRAME, MAX_PAYLOAD
+from .._recorder.waiting import wait
+from . import notices
+
+_KINDS = ("out", "err", "res", "exc")
+_PIPE_BYTES = 1 << 20
+# A recorder that is silent for this long is taken to be stuck, and the program goes on without it.
+_PATIENCE_SECONDS = 3.0
+_REPLY_SLICE_SECONDS = 0.01
+
+
+class Channel:
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self.replies = -1
+        self.on_recorder_lost: Callable[[], None] = lambda: None
+        self._serials = itertools.count(1)
+        self._answered = 0
+        self._lost_writes = 0
+        self._is_stuck = False
+        self._notices: list[str] = []
+        self.adopt()
+        if sys.platform != "win32":
+            os.set_blocking(fd, False)
+        if sys.platform == "linux":
+            _enlarge(fd)
+
+    def adopt(self) -> None:
+        """Send as this process from now on. A forked child calls it."""
+        self._pid = os.getpid()
+        self._heads = {kind: protocol.head(kind, self._pid) for kind in _KINDS}
+
+    def text(self, kind: str, text: str) -> None:
+        data = str.encode(text, "utf-8", "replace")
+        if len(data) > MAX_PAYLOAD:
+            for frame in protocol.text_frames(self._heads[kind], get_ident(), text):
+                self._send(frame)
+        elif data:
+            self._send(FRAME % (self._heads[kind], get_ident(), data))
+
+    def event(self, op: str, **fields: object) -> None:
+        event = {"op": op, "thread": get_ident(), **fields}
+        for frame in protocol.event_frames(self._pid, next(self._serials), event):
+            self._send(frame)
+
+    def barrier(self, op: str = "sync", **fields: object) -> None:
+        """Send an event that follows all descriptor output so far, and wait until it is handled."""
+        if self.replies < 0:  # Only the session itself hears the recorder.
+            return
+        serial = next(self._serials)
+        self.event(op, barrier=serial, **fields)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self.replies >= 0 and self._answered < serial:
+            # In slices, since another thread may read our answer for us.
+            if self.read_replies(0 if self._is_stuck else _REPLY_SLICE_SECONDS):
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+            elif self._is_stuck or time.monotonic() > deadline:
+                self._is_stuck = True
+                return
+
+    def show_notices(self) -> None:
+        """Show warnings that the recorder could not show itself."""
+        while self._notices:
+            notices.warn(self._notices.pop(0))
+
+    def read_replies(self, timeout: float) -> bool:
+        """True if the recorder said anything."""
+        try:
+            if not wait(timeout, [self.replies]):
+                return False
+            data = os.read(self.replies, 1 << 16)
+        except (OSError, ValueError):
+            return False
+        if not data:
+            self.on_recorder_lost()
+            self._answered = next(self._serials)
+            return False
+        for line in data.splitlines():  # Each reply is one atomic write.
+            reply = json.loads(line)
+            self._answered = max(self._answered, reply.get("barrier", 0))
+            if "notice" in reply:
+                self._notices.append(reply["notice"])
+        self._is_stuck = False
+        return True
+
+    def close(self) -> None:
+        fd, self._fd = self._fd, -1
+        if fd >= 0:
+            os.close(fd)
+
+    def _send(self, frame: bytes) -> None:
+        try:
+            if self._lost_writes:
+                self._report_loss()
+            os.write(self._fd, frame)
+        except BlockingIOError:
+            self._send_when_possible(frame)
+        except OSError:
+            if sys.platform == "win32" and self._fd >= 0:
+                self.on_recorder_lost()
+
+    def _send_when_possible(self, frame: bytes) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not self._lost_writes and time.monotonic() < deadline:
+            try:
+                wait(0.1, write=[self._fd])
+                os.write(self._fd, frame)
+                return
+            except BlockingIOError:
+                if self.replies >= 0:
+                    self.read_replies(0)  # Finds out if the recorder has gone.
+            except (OSError, ValueError):
+                return
+        self._lost_writes += 1
+
+    def _report_loss(self) -> None:
+        gap = {"op": "gap", "reason": "the recorder was stuck", "lost_writes": self._lost_writes}
+        os.write(self._fd, b"".join(protocol.event_frames(self._pid, next(self._serials), gap)))
+        self._lost_writes = 0
+
+
+def _enlarge(pipe: int) -> None:
+    import fcntl
+
+    try:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    except OSError:
+        return  # Past the user's quota: the default size works, with more waiting.

@@ -1,0 +1,62 @@
+"""The text that stands for a display in the log."""
+
+from __future__ import annotations
+
+import re
+from html.parser import HTMLParser
+from typing import Any
+
+_BARE_REPR = re.compile(r"<[\w.]+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
+_MAX_HTML_LENGTH = 200_000  # Parsing runs on the user's thread.
+_BREAKS = {"br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "p", "pre", "table", "tr"}
+_UNSEEN = {"head", "script", "style", "svg", "template"}
+
+
+def display_text(data: dict[str, Any]) -> str:
+    plain = str(data.get("text/plain", ""))
+    if plain and not _BARE_REPR.fullmatch(plain):
+        return plain
+    for mime_type in ("text/markdown", "text/latex"):
+        if isinstance(data.get(mime_type), str):
+            return str(data[mime_type])
+    html = data.get("text/html")
+    text = html_text(html) if isinstance(html, str) else ""
+    return text or plain or (f"<{', '.join(data)}>" if data else "")
+
+
+def html_text(html: str) -> str:
+    parser = _TextOfHtml()
+    parser.feed(html[:_MAX_HTML_LENGTH])
+    if len(html) > _MAX_HTML_LENGTH:
+        parser.pieces.append("\n[the rest of this display is not logged]")
+    else:
+        parser.close()
+    lines = (line.strip() for line in "".join(parser.pieces).split("\n"))
+    return "\n".join(line for line in lines if line)
+
+
+class _TextOfHtml(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[str] = []
+        self._open = dict.fromkeys((*_UNSEEN, "pre"), 0)
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._cross(tag, 1)
+
+    def handle_endtag(self, tag: str) -> None:
+        self._cross(tag, -1)
+
+    def handle_data(self, data: str) -> None:
+        if self._open["pre"]:
+            self.pieces.append(data)
+        elif not any(self._open.values()):
+            self.pieces.append(re.sub(r"\s+", " ", data))
+
+    def _cross(self, tag: str, step: int) -> None:
+        if tag in self._open:
+            self._open[tag] = max(0, self._open[tag] + step)
+        if tag in _BREAKS:
+            self.pieces.append("\n")
+        elif tag in ("td", "th") and step < 0:
+            self.pieces.append("  ")

@@ -1,0 +1,175 @@
+"""Starts a session's recorder, and sees that there always is one.
+
+A one-line shell loop, the guard, restarts a recorder that is killed. A thread here could not: it
+would need the GIL, and would make a single-threaded program unsafe to fork. If the guard is killed
+too, a signal wakes the session, which starts both again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .._recorder.launch import recorder_command
+from .._recorder.protocol import SPEC_VARIABLE
+from .._recorder.vault import Vault
+from .._recorder.waiting import wait
+from .._store.errors import ConsoleLogError
+from . import fds, notices
+from .channel import Channel
+
+# In the background, so that the recorder is not the program's child and `os.wait` never sees it.
+# It gives up on a recorder that fails by itself, rather than by a signal, three times.
+_GUARD = (
+    "trap '' HUP INT TERM; "
+    '(n=0; again=; until "$@" $again; do [ $? -gt 128 ] || n=$((n+1)); '
+    "[ $n -lt 3 ] || exit; again=again; done) &"
+)
+_START_SECONDS = 20.0
+_MAX_REVIVALS = 20
+
+
+class Link:
+    def __init__(self, spec: dict[str, Any], lent: dict[str, int]) -> None:
+        """`lent` are descriptors for the recorder, which the caller may close afterwards."""
+        self.on_failure: Callable[[], None] = lambda: None
+        self._spec = spec
+        self._revivals = 0
+        self._is_reviving = False
+        self._is_closed = False
+        self._current = fds.Owned()  # Those that belong to one guard's lifetime.
+        self._lifeline = -1
+        # Holding the reading end too means no SIGPIPE, and no loss, between two recorders.
+        self._channel_outlet, inlet = fds.pipe()
+        self.channel = Channel(inlet)
+        self.channel.on_recorder_lost = self._revive
+        self._vault = None if sys.platform == "win32" else Vault.create(fds.move_up)
+        try:
+            if self._vault:
+                self._vault.deposit(lent, {})
+            self._start(is_successor=False)
+            self.aliases = self._vault.collect() if self._vault else {}
+        except BaseException:
+            self.close()
+            raise
+        if sys.platform == "win32":  # A write to a full pipe would never return.
+            os.close(self._channel_outlet)
+            self._channel_outlet = -1
+        self._listen_for_loss()
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, which only sends."""
+        self.channel.adopt()
+        self._let_go()
+
+    def close(self) -> None:
+        self._let_go()
+        self.channel.close()
+        if self._channel_outlet >= 0:
+            os.close(self._channel_outlet)
+            self._channel_outlet = -1
+
+    def _let_go(self) -> None:
+        self._is_closed = True
+        self.channel.replies = -1
+        self._current.close()
+        if self._vault:
+            self._vault.close()
+        if sys.platform == "linux" and signal.getsignal(signal.SIGURG) == self._on_signal:
+            with contextlib.suppress(ValueError):  # Not the main thread: it stays, and is inert.
+                signal.signal(signal.SIGURG, signal.SIG_DFL)
+
+    def _start(self, *, is_successor: bool) -> None:
+        self.channel.replies = -1
+        self._current.close()
+        replies, reply_inlet = fds.pipe()
+        lifeline, lifeline_inlet = fds.pipe()
+        self._current.add(replies)
+        self._lifeline = self._current.add(lifeline)
+        try:
+            self._spawn({**self._spec, "is_successor": is_successor}, reply_inlet, lifeline_inlet)
+        finally:
+            os.close(reply_inlet)
+            os.close(lifeline_inlet)
+        deadline = time.monotonic() + _START_SECONDS
+        while not wait(1.0, [replies]):
+            if time.monotonic() > deadline:
+                raise ConsoleLogError(f"the recorder did not start in {_START_SECONDS:g} s")
+        if not os.read(replies, 1 << 16):
+            raise ConsoleLogError(f"the recorder could not be run with {sys.executable}")
+        if sys.platform != "win32":
+            os.set_blocking(replies, False)
+        self.channel.replies = replies
+
+    def _spawn(self, spec: dict[str, Any], replies: int, lifeline: int) -> None:
+        if getattr(sys, "frozen", False) or not sys.executable:
+            raise ConsoleLogError("this program has no Python interpreter to run a recorder with")
+        command = recorder_command("session", stdlib_only=True)
+        null = subprocess.DEVNULL
+        if sys.platform == "win32":
+            spec |= {"channel": 0, "replies": 1, "vault": None}
+            self._process = subprocess.Popen(
+                command,
+                stdin=self._channel_outlet,
+                stdout=replies,
+                stderr=null,
+                env={**os.environ, SPEC_VARIABLE: json.dumps(spec)},
+                creationflags=subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
+            )
+            return
+        assert self._vault
+        spec |= {"channel": self._channel_outlet, "replies": replies, "vault": self._vault.fds}
+        subprocess.run(
+            ["/bin/sh", "-c", _GUARD, "consolelog-guard", *command],
+            stdin=null,
+            stdout=null,
+            stderr=null,
+            cwd="/",
+            env={**os.environ, SPEC_VARIABLE: json.dumps(spec)},
+            pass_fds=(self._channel_outlet, replies, lifeline, *self._vault.fds),
+            start_new_session=True,
+            check=False,
+        )
+
+    def _listen_for_loss(self) -> None:
+        """Have the lifeline's closing send SIGURG, which is ignored if nothing handles it."""
+        if sys.platform != "linux":
+            return
+        import fcntl
+
+        with contextlib.suppress(ValueError, OSError):  # Only the main thread may set a handler.
+            if signal.getsignal(signal.SIGURG) == signal.SIG_DFL:
+                signal.signal(signal.SIGURG, self._on_signal)
+            if signal.getsignal(signal.SIGURG) == self._on_signal:
+                fcntl.fcntl(self._lifeline, fcntl.F_SETOWN, os.getpid())
+                fcntl.fcntl(self._lifeline, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(self._lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def _on_signal(self, *_: object) -> None:
+        self._revive()
+
+    def _revive(self) -> None:
+        if self._is_closed or self._is_reviving:
+            return
+        self._is_reviving = True
+        try:
+            if sys.platform != "win32" and not wait(0, [self._lifeline]):
+                return
+            self._revivals += 1
+            if sys.platform == "win32" or self._revivals > _MAX_REVIVALS:
+                raise ConsoleLogError("the recorder has died")
+            self._start(is_successor=True)
+            self._listen_for_loss()
+        except (ConsoleLogError, OSError) as error:
+            self.close()
+            self.on_failure()
+            notices.warn(f"recording has stopped: {error}. Start it again to go on in a new log.")
+        finally:
+            self._is_reviving = False

@@ -1,0 +1,146 @@
+"""Installs the dual writers, each with the one route by which its text reaches the recorder."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from threading import get_ident
+from typing import Any
+
+from . import dual_writer, host
+from .channel import Channel
+from .descriptors import Descriptors
+from .dual_writer import DualWriter, Tap
+from .patching import keep_alive, patch
+
+STREAMS = {"stdout": "out", "stderr": "err"}
+
+
+def fileno(stream: Any) -> int | None:
+    try:
+        return int(stream.fileno())
+    except Exception:
+        return None
+
+
+def flush_streams() -> None:
+    for name in STREAMS:
+        for stream in (getattr(sys, name), getattr(sys, f"__{name}__")):
+            if not host.is_kernel_stream(dual_writer.underlying(stream)):
+                with contextlib.suppress(Exception):
+                    stream.flush()
+
+
+def could_be_logged_twice(*, in_kernel: bool) -> bool:
+    """Whether text might reach a captured descriptor by a way that we cannot see."""
+    streams = [dual_writer.underlying(getattr(sys, name)) for name in STREAMS]
+    if in_kernel:
+        return any(fileno(getattr(stream, "echo", None)) in (1, 2) for stream in streams)
+    return any(stream is not None and fileno(stream) not in (1, 2) for stream in streams)
+
+
+class Streams:
+    def __init__(self, undo: ExitStack, channel: Channel, descriptors: Descriptors | None) -> None:
+        self._channel = channel
+        self._descriptors = descriptors
+        self._label: str | None = None
+        self._forced_kind: str | None = None
+        self.writers: dict[str, DualWriter] = {}
+        for name, kind in STREAMS.items():
+            if getattr(sys, name) is not None:
+                self._install(undo, name, kind)
+
+    @contextlib.contextmanager
+    def as_kind(self, kind: str) -> Iterator[None]:
+        """Log what is printed as a result or a traceback. An empty kind is not logged."""
+        previous = self._forced_kind
+        self._force(kind)
+        try:
+            yield
+        finally:
+            self._force(previous)
+
+    def reset_label(self) -> None:
+        """Children's output has the label of Python's last write, so begin each cell afresh."""
+        if self._label is not None:
+            self._set_label(None)
+
+    def _force(self, kind: str | None) -> None:
+        flush_streams()
+        self._forced_kind = kind
+        if self._descriptors:
+            self._set_label(kind)
+
+    def _install(self, undo: ExitStack, name: str, kind: str) -> None:
+        stream = getattr(sys, name)
+        beneath = dual_writer.underlying(stream)
+        if host.is_kernel_stream(beneath):
+            # The echo hears this writer, and all who took the stream before it existed.
+            skipped = host.watcher_thread_id(beneath) if self._descriptors else None
+            echo = _Echo(partial(self._channel.text, kind), beneath.echo, skipped)
+            patch(undo, beneath, "echo", echo)
+            undo.callback(echo.retire)
+            writer = DualWriter(beneath, None)
+        elif self._descriptors and fileno(beneath) in (1, 2):
+            writer = DualWriter(beneath, self._labeller(kind) if self._descriptors.shared else None)
+        else:
+            writer = DualWriter(beneath, partial(self._send, kind), taps_buffer=True)
+            _redirect_logging_handlers(undo, beneath, writer)
+        self.writers[name] = writer
+        keep_alive(writer)
+        patch(undo, sys, name, writer)
+        undo.callback(dual_writer.retire, writer)
+
+    def _send(self, kind: str, text: str) -> None:
+        if self._forced_kind != "":
+            self._channel.text(self._forced_kind or kind, text)
+
+    def _labeller(self, kind: str) -> Tap:
+        """Both streams share one descriptor, so tell the recorder when the stream changes."""
+        label = None if kind == "out" else kind
+
+        def announce(text: str) -> None:
+            if self._label != label and self._forced_kind is None and text:
+                self._set_label(label)
+
+        return announce
+
+    def _set_label(self, label: str | None) -> None:
+        self._label = label
+        self._channel.barrier("label", kind=label)
+
+
+class _Echo:
+    """Stands in ipykernel's `OutStream.echo`, in front of any that was there."""
+
+    def __init__(self, tap: Tap, previous: Any, skipped_thread: int | None) -> None:
+        self._tap: Tap | None = tap
+        self._previous = previous
+        self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
+
+    def write(self, text: str) -> None:
+        if (tap := self._tap) and get_ident() != self._skipped_thread:
+            tap(text)
+        if self._previous is not None:
+            self._previous.write(text)
+
+    def flush(self) -> None:
+        if self._previous is not None:
+            self._previous.flush()
+
+    def retire(self) -> None:
+        self._tap = None
+
+
+def _redirect_logging_handlers(undo: ExitStack, stream: Any, writer: DualWriter) -> None:
+    """With no net beneath us, handlers that hold the old stream would go unrecorded."""
+    logging = sys.modules.get("logging")
+    if logging is None:
+        return
+    for logger in (logging.root, *list(logging.root.manager.loggerDict.values())):
+        for handler in getattr(logger, "handlers", ()):
+            if dual_writer.underlying(vars(handler).get("stream")) is stream:
+                patch(undo, handler, "stream", writer)

@@ -1,0 +1,119 @@
+"""Decides how a session ended, claiming no more than the evidence shows. No I/O."""
+
+from __future__ import annotations
+
+import re
+import signal
+from dataclasses import dataclass
+
+from .._store.status import Status
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FAULTS = {
+    "Segmentation fault": "SIGSEGV",
+    "Aborted": "SIGABRT",
+    "Bus error": "SIGBUS",
+    "Illegal instruction": "SIGILL",
+    "Floating point exception": "SIGFPE",
+    "Floating-point exception": "SIGFPE",
+}
+_FATAL_ERROR = re.compile(f"Fatal Python error: ({'|'.join(_FAULTS)})".encode())
+_REASONS = {
+    "SIGSEGV": "segmentation fault",
+    "SIGABRT": "aborted",
+    "SIGBUS": "bus error",
+    "SIGILL": "illegal instruction",
+    "SIGFPE": "arithmetic fault",
+    "SIGHUP": "its terminal hung up",
+}
+
+
+@dataclass
+class Evidence:
+    runner: str
+    # What the session last announced: "exit", "exception" (uncaught) or "shutdown" (requested).
+    farewell: str | None
+    exit_code: int | None
+    fault: str | None  # The signal that faulthandler reported just before the end.
+    oom_kill: bool
+    memory_mb: int | None
+    cell: dict[str, Any] | None
+    now: float
+
+
+@dataclass
+class Ending:
+    status: Status
+    keyword: str
+    fields: dict[str, object]
+    message: str
+
+
+def find_fault(output: bytes) -> str | None:
+    """The signal named in a faulthandler report."""
+    match = _FATAL_ERROR.search(output)
+    return _FAULTS[match[1].decode()] if match else None
+
+
+def conclude(evidence: Evidence) -> Ending:
+    code = evidence.exit_code
+    killer = evidence.fault if code is None else _signal_name(-code) if code < 0 else None
+    exit_code = None if killer else code
+    if evidence.farewell == "shutdown":
+        return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
+    if evidence.farewell and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
+        return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.")
+    # A kernel that is slow to exit is killed by its server, and that is still an exit.
+    if evidence.farewell and (not killer or (evidence.runner == "kernel" and not evidence.fault)):
+        if exit_code is not None:
+            status = Status.FAILED if exit_code else Status.SUCCEEDED
+            message = f"It exited with code {exit_code}."
+            return Ending(status, "end", {"exit_code": exit_code}, message)
+        if evidence.farewell == "exception":
+            return Ending(Status.FAILED, "end", {}, "It exited with an uncaught exception.")
+        return Ending(Status.SUCCEEDED, "end", {}, "It exited; the system did not give its code.")
+    return _death(evidence, killer, exit_code)
+
+
+def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> Ending:
+    reason = _reason(evidence, killer, exit_code)
+    message = "It died"
+    cell = cell_seconds = None
+    if evidence.cell:
+        cell, cell_seconds = evidence.cell["n"], round(evidence.now - evidence.cell["started"], 1)
+        message += f" {cell_seconds:g} s into cell {cell}"
+    if evidence.memory_mb:
+        message += f", last seen using {evidence.memory_mb:,} MB"
+    fields = {
+        "cell": cell,
+        "cell_seconds": cell_seconds,
+        "memory_mb": evidence.memory_mb,
+        "signal": killer,
+        "exit_code": exit_code,
+        "reason": reason,
+    }
+    known: dict[str, object] = {key: value for key, value in fields.items() if value is not None}
+    return Ending(Status.FAILED, "died", known, f"{message}: {reason}.")
+
+
+def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> str:
+    if exit_code is not None:
+        return f"it exited with code {exit_code} and no clean-up, as os._exit does"
+    if killer in (None, "SIGKILL") and evidence.oom_kill:
+        return "out of memory"
+    if killer in _REASONS:
+        return _REASONS[killer]
+    reason = f"killed by {killer}" if killer else "killed or ended abruptly, cause unknown"
+    if evidence.runner == "kernel" and killer in (None, "SIGKILL", "SIGTERM"):
+        reason += "; it may have been a forced restart"
+    return reason
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

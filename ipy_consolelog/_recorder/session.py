@@ -1,0 +1,246 @@
+"""A session's recorder: one loop over the channel, the relays and the session's life.
+
+Showing output comes first. A fault in logging costs lines, never the relay.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from operator import methodcaller
+
+from .._store import status
+from .._store.errors import ConsoleLogError
+from .._store.mask import secrets_in
+from .._store.status import Record, Status
+from .ending import Evidence, conclude, find_fault
+from .plumbing import Plumbing
+from .protocol import SPEC_VARIABLE, FrameReader
+from .transcript import Transcript
+from .waiting import wait
+from .watch import Watch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_READ_BYTES = 1 << 20
+_ATTEND_SECONDS = 0.2
+_NAP_SECONDS = 0.001
+_NAP_BELOW_BYTES = 1 << 14
+_FAULT_SECONDS = 2.0
+
+
+def main() -> int:
+    if sys.platform != "win32":
+        # Slurm and systemd signal every process at once, and the last words come after that.
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, signal.SIG_IGN)
+        with contextlib.suppress(OSError):
+            os.setsid()
+    spec = json.loads(os.environ.pop(SPEC_VARIABLE))
+    SessionRecorder(spec, is_successor=spec["is_successor"] or sys.argv[1:] == ["again"]).run()
+    return 0
+
+
+class SessionRecorder:
+    def __init__(self, spec: dict[str, Any], *, is_successor: bool) -> None:
+        self._plumbing = Plumbing(spec, is_successor=is_successor)
+        self._channel: int | None = spec["channel"]
+        self._frames = FrameReader()
+        self._runner = spec["record"]["runner"]
+        self._watch = Watch(spec["record"]["pid"], spec["record"]["process"])
+        self._secrets = list({*secrets_in(os.environ), *self._plumbing.notes.get("secrets", ())})
+        resumed = _last_record(spec) if is_successor else None
+        self._has_ended = bool(resumed and resumed.finished)
+        self._transcripts: list[Transcript] = []
+        if not (resumed and resumed.status is Status.STOPPED):
+            self._transcripts.append(Transcript(spec, self._secrets, resumed))
+        self._label: str | None = None
+        self._farewell: str | None = None
+        self._fault: tuple[str, float] | None = None
+        self._output_tail = b""
+        self._attended = 0.0
+        self._has_warned = is_successor and self._plumbing.notes.get("has_warned", False)
+        if is_successor and not self._has_ended:
+            self._warn("the recorder was killed and has been restarted. The log marks the gap.")
+        self._each(lambda transcript: transcript.journal.wait_for_record(0.25))
+        self._plumbing.reply(ready=True)
+
+    def run(self) -> None:
+        timeout = 0.0
+        while not self._has_ended or self._channel is not None or self._plumbing.relays:
+            life = None if self._has_ended else self._watch.pidfd
+            ready = self._plumbing.wait(timeout, [self._channel, life])
+            # Descriptors are read first and logged last, so that whatever the session sent before
+            # it wrote to them, such as a cell's start, is logged before their text.
+            self._plumbing.pump(ready)
+            text_bytes = self._read_channel()
+            relayed_bytes = self._log_relayed()
+            if life in ready or time.monotonic() - self._attended >= _ATTEND_SECONDS:
+                self._attend()
+            if self._plumbing.has_finished_relay:
+                self._await_exit()
+                self._plumbing.close_finished_relays()
+            self._plumbing.answer_barriers()
+            timeout = self._tick()
+            if 0 < text_bytes + relayed_bytes < _NAP_BELOW_BYTES:
+                # Waking us for every write would cost the program more than the write does.
+                wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
+        self._each(lambda transcript: transcript.journal.close())
+
+    def _tick(self) -> float:
+        timeouts = [_ATTEND_SECONDS if self._needs_attention else 1.0]
+        self._each(lambda transcript: timeouts.append(transcript.tick()))
+        return min(timeouts)
+
+    @property
+    def _needs_attention(self) -> bool:
+        return self._watch.pidfd is None or self._plumbing.needs_attention
+
+    def _each(self, action: Callable[[Transcript], object]) -> None:
+        for transcript in self._transcripts:
+            try:
+                action(transcript)
+            except Exception as error:
+                self._warn(f"some output could not be logged ({error!r}). Please report this bug.")
+                with contextlib.suppress(Exception):
+                    transcript.journal.sources.clear()
+                    transcript.journal.marker("gap", reason=f"internal error: {error!r}")
+
+    def _read_channel(self) -> int:
+        """Handle what has arrived. Returns its size if it ended in text, and 0 otherwise."""
+        if self._channel is None or not wait(0, [self._channel]):
+            return 0
+        try:
+            data = os.read(self._channel, _READ_BYTES)
+        except OSError:
+            data = b""
+        if not data:
+            self._channel = None
+            if sys.platform == "win32":
+                self._end()
+        text_bytes = 0
+        for event in self._frames.feed(data):
+            self._handle(event)
+            text_bytes = len(data) if event["op"] == "text" else 0
+        return text_bytes
+
+    def _handle(self, event: dict[str, Any]) -> None:
+        if "barrier" in event:
+            self._plumbing.drain()
+            self._log_relayed()
+        self._each(lambda transcript: transcript.apply(event))
+        match event["op"]:
+            case "label":
+                self._label = event["kind"]
+            case "farewell" if self._farewell != "shutdown":
+                self._farewell = event["how"]
+            case "secrets":
+                self._secrets = list({*self._secrets, *event["values"]})
+                self._plumbing.note(secrets=self._secrets)
+            case "open":
+                self._transcripts.append(Transcript(event["spec"], self._secrets, None))
+                self._transcripts[-1].journal.wait_for_record(0.25)
+            case "stop":
+                self._stop(event["ids"])
+        if event.get("settle"):
+            self._each(lambda transcript: transcript.journal.settle())
+            self._check_disks()
+        if "barrier" in event:
+            self._plumbing.add_barrier(event["barrier"])
+
+    def _log_relayed(self) -> int:
+        size = 0
+        for name, kind, data, is_terminal in self._plumbing.take_captured():
+            size += len(data)
+            if fault := find_fault(self._output_tail + data):
+                self._fault = (fault, time.monotonic())
+            self._output_tail = (self._output_tail + data[-60:])[-60:]
+            if self._label is not None and name == "out":
+                kind = self._label
+            if kind:
+                self._each(methodcaller("relayed", name, kind, data, terminal=is_terminal))
+        return size
+
+    def _attend(self) -> None:
+        self._attended = time.monotonic()
+        self._plumbing.attend()
+        self._check_disks()
+        if not self._has_ended:
+            if self._watch.is_alive():
+                self._watch.sample()
+            else:
+                self._end()
+
+    def _await_exit(self) -> None:
+        """Whoever reads the session's pipe should find the log complete when the pipe ends."""
+        if not self._has_ended and self._watch.pidfd is not None:
+            self._read_channel()
+            wait(0 if self._plumbing.has_broken_relay else 0.1, [self._watch.pidfd])
+            self._attend()
+
+    def _end(self) -> None:
+        if self._has_ended:
+            return
+        self._has_ended = True
+        exit_code = self._watch.exit_code()
+        self._plumbing.drain()
+        self._read_channel()
+        self._log_relayed()
+        recent = self._fault and time.monotonic() - self._fault[1] < _FAULT_SECONDS
+        evidence = Evidence(
+            runner=self._runner,
+            farewell=self._farewell,
+            exit_code=exit_code,
+            fault=self._fault[0] if self._fault and recent else None,
+            oom_kill=self._watch.saw_oom_kill(),
+            memory_mb=self._watch.memory_mb,
+            cell=self._transcripts[0].journal.record.cell if self._transcripts else None,
+            now=time.time(),
+        )
+        self._each(lambda transcript: transcript.end(conclude(evidence), exit_code))
+        self._check_disks()
+        self._plumbing.close_notices()
+        self._label = None
+
+    def _stop(self, ids: list[str]) -> None:
+        self._each(lambda each: each.stop() if each.journal.record.id in ids else None)
+        self._check_disks()
+        self._transcripts = [t for t in self._transcripts if t.journal.record.id not in ids]
+        if not self._transcripts:
+            self._has_ended = True
+            self._plumbing.close_notices()
+
+    def _check_disks(self) -> None:
+        for transcript in self._transcripts:
+            journal = transcript.journal
+            trouble = journal.disk.trouble
+            if trouble:
+                self._warn(
+                    f"cannot write {journal.record.path} ({trouble}). Your program goes on. "
+                    "Free some space or mend the folder, and logging resumes."
+                )
+            elif journal.disk.has_vanished:
+                self._warn(f"{journal.record.path} was deleted or emptied. It has been restarted.")
+            message = f"Cannot write the log: {trouble}." if trouble else ""
+            if message != journal.record.message and not journal.record.finished:
+                journal.update(message=message)
+
+    def _warn(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._plumbing.note(has_warned=True)
+            self._plumbing.show_notice(message)
+
+
+def _last_record(spec: dict[str, Any]) -> Record:
+    with contextlib.suppress(ConsoleLogError):
+        if record := status.load_stored(spec["record"]["id"]):
+            return record
+    return Record.from_dict(spec["record"])

@@ -1,0 +1,108 @@
+"""The relay for a pty, which must behave like the real terminal behind it. Linux only.
+
+Keys never pass through here: the program keeps reading the real terminal. So the modes that it
+sets on its stdout are copied to the real terminal, and the real size is copied back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import struct
+import termios
+
+from .._store import process
+from .relay import Relay
+
+_OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3
+_EXTPROC = 0o200000  # With packet mode, makes the pty report every change of its modes.
+_PROCESS_GROUP, _FOREGROUND_GROUP = 2, 5
+
+
+def open_pty_like(terminal: int) -> tuple[int, int]:
+    """A pty's two ends, with a terminal's modes and size."""
+    modes = termios.tcgetattr(terminal)
+    modes[_OUTPUT_FLAGS] &= ~termios.OPOST  # The real terminal turns LF into CR LF, once.
+    modes[_LOCAL_FLAGS] |= _EXTPROC
+    size = _size(terminal)
+    reading_end, writing_end = os.openpty()
+    termios.tcsetattr(writing_end, termios.TCSANOW, modes)
+    fcntl.ioctl(reading_end, termios.TIOCSWINSZ, size)
+    fcntl.ioctl(reading_end, termios.TIOCPKT, struct.pack("i", 1))
+    return reading_end, writing_end
+
+
+def open_as_dev_tty(pty_path: str) -> int:
+    """A descriptor that writes to the pty but is named /dev/tty. Needs a session leader.
+
+    `less` reads keys from the device that descriptor 2 names. In the user's process, this name
+    opens the real terminal.
+    """
+    pty = os.open(pty_path, os.O_RDWR | os.O_NOCTTY)
+    try:
+        fcntl.ioctl(pty, termios.TIOCSCTTY, 0)
+        try:
+            return os.open("/dev/tty", os.O_RDWR)
+        finally:
+            fcntl.ioctl(pty, termios.TIOCNOTTY)
+    finally:
+        os.close(pty)
+
+
+class TerminalRelay(Relay):
+    is_terminal = True
+
+    def __init__(self, kind: str, source: int, sink: int, session_pid: int) -> None:
+        super().__init__(kind, source, sink)
+        self._session_pid = session_pid
+        self._resting_modes = self._last_modes = termios.tcgetattr(source)
+        self._size = _size(source)
+        self._modes_to_restore: list[object] | None = None
+        self._modes_applied: list[object] | None = None
+
+    def attend(self) -> None:
+        with contextlib.suppress(OSError, termios.error):  # The terminal may have hung up.
+            self._copy_modes()
+            self._copy_size()
+
+    def _read(self) -> bytes:
+        while packet := super()._read():
+            if packet[0] == termios.TIOCPKT_DATA:
+                return packet[1:]
+            self.forward()
+            self.attend()
+        return b""
+
+    def _copy_modes(self) -> None:
+        modes = termios.tcgetattr(self.source)
+        if modes == self._last_modes:
+            return
+        self._last_modes = modes
+        real = termios.tcgetattr(self.sink)
+        if modes != self._resting_modes:
+            if real != self._modes_applied:
+                self._modes_to_restore = real
+            wanted = list(modes)
+            wanted[_OUTPUT_FLAGS] |= real[_OUTPUT_FLAGS] & termios.OPOST
+            wanted[_LOCAL_FLAGS] &= ~_EXTPROC
+            termios.tcsetattr(self.sink, termios.TCSANOW, wanted)
+            self._modes_applied = termios.tcgetattr(self.sink)
+        elif self._modes_to_restore and real == self._modes_applied:  # Else a shell has taken over.
+            termios.tcsetattr(self.sink, termios.TCSANOW, self._modes_to_restore)
+
+    def _copy_size(self) -> None:
+        size = _size(self.sink)
+        if size == self._size:
+            return
+        self._size = size
+        fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
+        # The terminal's own signal came before the new size did, so send another.
+        fields = process.stat_fields(self._session_pid)
+        if fields and fields[_PROCESS_GROUP] == fields[_FOREGROUND_GROUP]:
+            os.killpg(int(fields[_PROCESS_GROUP]), signal.SIGWINCH)
+
+
+def _size(fd: int) -> bytes:
+    return fcntl.ioctl(fd, termios.TIOCGWINSZ, bytes(8))

@@ -1,0 +1,130 @@
+"""A real Jupyter server on loopback, with a home, a state folder and a root folder of its own."""
+
+import contextlib
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import psutil
+
+from . import child_env, processes_using, wait_until
+
+CHECKOUT = Path(__file__).parents[2]
+OLDEST_PYTHON = CHECKOUT / ".venv-oldest/bin/python"
+
+_CONFIG = """
+from jupyter_server.auth import Authorizer
+
+class DenyOnRequest(Authorizer):
+    def is_authorized(self, handler, user, action, resource):
+        return handler.request.headers.get("X-Deny") != f"{action}:{resource}"
+
+c.ServerApp.authorizer_class = DenyOnRequest
+c.ServerApp.ip = "127.0.0.1"
+c.ServerApp.allow_root = True
+c.ServerApp.open_browser = False
+c.LabApp.expose_app_in_browser = c.JupyterNotebookApp.expose_app_in_browser = True
+c.LabApp.news_url = None
+c.LabApp.check_for_updates_class = "jupyterlab.NeverCheckForUpdate"
+c.LabApp.extension_manager = "readonly"
+"""
+
+_LAB_SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+
+class Server:
+    def __init__(self, folder, app="jupyterlab", *, python=sys.executable, base_url="/", on=True):
+        """`on` is whether our server extension is enabled."""
+        assert Path(python).exists(), f"{python} is missing. `make install` creates it."
+        self.home, self.state, self.root = (folder / name for name in ("home", "state", "root"))
+        self.root.mkdir()
+        self.base_url = base_url
+        self.token = secrets.token_hex(16)
+        self._configure(on)
+        foreign = ("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")
+        env = {key: value for key, value in child_env().items() if not key.startswith(foreign)}
+        env |= {
+            "HOME": str(self.home),
+            "PATH": f"{os.path.dirname(python)}{os.pathsep}{env['PATH']}",
+            "IPY_CONSOLELOG_HOME": str(self.state),
+            "JUPYTER_RUNTIME_DIR": str(self.home / "runtime"),
+            "JUPYTER_TOKEN": self.token,
+        }
+        self.output = folder / "server.log"
+        options = [f"--ServerApp.base_url={base_url}", f"--ServerApp.port={_free_port()}"]
+        with self.output.open("wb") as output:
+            self.process = subprocess.Popen(
+                [python, "-m", app, *options],
+                cwd=self.root,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self.http = httpx.Client(
+            headers={"Authorization": f"token {self.token}"}, timeout=60, trust_env=False
+        )
+
+    def __enter__(self):
+        try:
+            wait_until(self._is_up, what="the server to start")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.kill()
+        self.process.wait()
+        wait_until(lambda: not self._kill_others())
+
+    def reset(self):
+        """End every kernel and job, and forget every log."""
+        for session in self.http.get("api/sessions").json():
+            self.http.delete(f"api/sessions/{session['id']}")
+        wait_until(lambda: not self._kill_others())
+        for record in self.state.glob("records/*"):
+            record.unlink()
+
+    def _kill_others(self):
+        others = [each for each in processes_using(self.state) if each.pid != self.process.pid]
+        for process in others:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        return others
+
+    def _configure(self, extension_on):
+        config = self.home / ".jupyter"
+        config.mkdir(parents=True)
+        (config / "jupyter_server_config.py").write_text(_CONFIG)
+        if not extension_on:
+            off = {"ServerApp": {"jpserver_extensions": {"ipy_consolelog": False}}}
+            (config / "jupyter_server_config.json").write_text(json.dumps(off))
+        for name, settings in _LAB_SETTINGS.items():
+            path = config / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
+            path.parent.mkdir(parents=True)
+            path.write_text(json.dumps(settings))
+
+    def _is_up(self):
+        assert self.process.poll() is None, self.output.read_text()
+        try:
+            info = (self.home / f"runtime/jpserver-{self.process.pid}.json").read_text()
+            self.port = json.loads(info)["port"]  # It moves on if its port was taken meanwhile.
+            self.url = self.http.base_url = f"http://127.0.0.1:{self.port}{self.base_url}"
+            return self.http.get("api/status").is_success
+        except (OSError, ValueError, httpx.TransportError):
+            return False
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
