@@ -15,6 +15,7 @@ from .channel import Channel
 from .descriptors import Descriptors
 from .dual_writer import DualWriter, Tap
 from .patching import keep_alive, patch
+from .unrecorded import bypassing_threads
 
 STREAMS = {"stdout": "out", "stderr": "err"}
 
@@ -122,7 +123,12 @@ class _Echo:
         self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
 
     def write(self, text: str) -> None:
-        if (tap := self._tap) and get_ident() != self._skipped_thread:
+        thread = get_ident()
+        if (
+            (tap := self._tap)
+            and thread != self._skipped_thread
+            and thread not in bypassing_threads
+        ):
             tap(text)
         if self._previous is not None:
             self._previous.write(text)

@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
+from threading import get_ident
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from .._recorder.waiting import wait
@@ -14,6 +15,9 @@ from . import dual_writer, lineage
 if TYPE_CHECKING:
     from .channel import Channel
     from .descriptors import Descriptors
+
+# A kernel's stream records through its echo, which must let these threads' writes pass.
+bypassing_threads: set[int] = set()
 
 
 class Bypass:
@@ -28,7 +32,11 @@ class Bypass:
 
     def write(self, text: str) -> int:
         if self._real_fd() is None:
-            return int(self._stream.write(text))
+            bypassing_threads.add(get_ident())
+            try:
+                return int(self._stream.write(text))
+            finally:
+                bypassing_threads.discard(get_ident())
         self._stream.flush()
         self._channel.barrier()
         data = text.encode(self._stream.encoding or "utf-8", self._stream.errors or "strict")
