@@ -13,6 +13,7 @@ _START = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start for
 _OUR_LINE = re.compile(r"(\d{4}-\S{24}) (\S+) +([|~+]) ?(.*)", re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+_COLOR = re.compile(rb"\x1b\[[0-9;:]*m")
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _HEADS = {kind: re.compile(rb"\n.{29} %s \| " % kind.encode()) for kind in ("out", "err")}
 _BYTE_ORDER_MARKS = {  # The longer ones first: UTF-32's begins with UTF-16's.
@@ -88,8 +89,7 @@ class OurFormat(Dialect):
             return None
         data, heads = _HEADS[kind].subn(b"\n", b"\n" + block[:-1])
         text = data[1:].decode(errors="replace")
-        bare = strip_color(text).encode() if b"\x1b" in data else data
-        return (kind, text) if heads == block.count(b"\n") and _is_plain(bare) else None
+        return (kind, text) if heads == block.count(b"\n") and _is_plain(data) else None
 
 
 class ForeignText(Dialect):
@@ -104,7 +104,8 @@ class ForeignText(Dialect):
             text = data[:-1].decode()
         except UnicodeDecodeError:
             return None
-        return None if "\ufeff" in text else ("out", text)
+        reset = "\x1b[0m" if "\x1b" in text else ""  # The file may leave a colour switched on.
+        return None if "\ufeff" in text else ("out", text + reset)
 
     def decode(self, line: bytes) -> str:
         try:
@@ -120,6 +121,9 @@ def _has_control(text: str) -> bool:
 
 
 def _is_plain(data: bytes) -> bool:
+    """Whether it holds no control but line feeds, tabs and colours."""
+    if b"\x1b" in data:
+        data = _COLOR.sub(b"", data)
     return len(data.translate(None, _CONTROL_BYTES)) == len(data) and not _C1_CONTROL.search(data)
 
 

@@ -130,14 +130,15 @@ class Log(Viewable):
 
     def _record_from_markers(self, log_id: str) -> Record | None:
         record = Record(log_id, path=self._path, status=Status.LOST)
+        reader = self._reader()
         # Not just the last line: a background child may print after the end.
-        for entry in reversed(self._reader().read_before(None, 200).entries):
+        for entry in reversed(reader.read_before(None, 200).entries):
             keyword, fields = parse_marker(entry.text) if entry.kind == "log" else ("", {})
             if keyword in ("end", "died"):
                 usual = Status.SUCCEEDED if keyword == "end" else Status.FAILED
                 record.status = Status.__members__.get(fields.get("status", "").upper(), usual)
                 record.message = fields.get("reason", "")
-                record.type = "job" if "status" in fields else "session"
+                record.type = "job" if "job" in (reader.start_fields() or {}) else "session"
                 with contextlib.suppress(KeyError, ValueError):
                     record.exit_code = int(fields["exit_code"])
                 return record

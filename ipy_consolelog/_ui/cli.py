@@ -15,6 +15,7 @@ from .. import __version__
 from .commands import MISTAKES, explain, make_group, run_command
 from .console import Console
 from .job_commands import INTERRUPTED
+from .setup_commands import disable, doctor, enable
 
 _BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
 
@@ -28,7 +29,8 @@ def main() -> NoReturn:
 
 
 def _run(console: Console, arguments: list[str]) -> int:
-    group = click.version_option(__version__, message="%(version)s")(make_group())
+    add_version = click.version_option(__version__, message="%(version)s")
+    group = add_version(make_group(enable, disable, doctor))
     try:
         code = run_command(group, arguments, console, console.program)
     except (KeyboardInterrupt, click.Abort):

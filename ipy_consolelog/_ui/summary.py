@@ -90,6 +90,8 @@ def ending(record: Record) -> str:
         return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}."
     if record.status is Status.LOST:
         return f"{subject} is LOST. {record.message}"
+    if record.status is Status.STOPPED and record.type != "job":
+        return f"Recording of session {record.id} was stopped{took}."
     if record.status is Status.STOPPED:
         return f"{subject} was stopped{took}. {record.message}".strip()
     if name := _signal_name(record.exit_code):

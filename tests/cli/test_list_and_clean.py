@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.cli import cli
-from support.logs import HandMadeLog
+from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, list_logs, submit
 from ipy_consolelog._jobs.api import submit_python

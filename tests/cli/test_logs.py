@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import child_env
 from support.cli import CLI, cli, start_cli
-from support.logs import HandMadeLog
+from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, __version__
 from ipy_consolelog._store import process
@@ -109,6 +109,12 @@ def test_a_narrow_encoding_loses_nothing_and_raises_nothing():
     assert cli("list", PYTHONIOENCODING="ascii").returncode == 0
     Path("日本.out").write_text("x\n")
     assert cli("logs", "日本.out", **bare).stdout == "x\n"
+
+
+def test_alone_it_lists_every_command():
+    listed = cli().stdout.partition("Commands:\n")[2].splitlines()
+    names = " ".join(line.split()[0] for line in listed)
+    assert names == "clean disable doctor enable list logs status stop submit"
 
 
 @pytest.mark.parametrize("program", [["jupyter", "consolelog"], ["jupyter-consolelog"], CLI])

@@ -4,7 +4,7 @@ import pexpect
 import pyte
 from support import child_env, wait_until
 from support.cli import CLI
-from support.logs import HandMadeLog
+from support.handmade import HandMadeLog
 
 
 @contextlib.contextmanager

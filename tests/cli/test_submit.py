@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import wait_until
 from support.cli import cli, start_cli, waits_for
-from support.logs import HandMadeLog
+from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.logs import HandMadeLog, texts
+from support.handmade import HandMadeLog, texts
 
 from ipy_consolelog import Status, open_log, submit
 from ipy_consolelog._store import paths

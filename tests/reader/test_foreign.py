@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support.logs import read_backwards, read_forwards, texts
+from support.handmade import read_backwards, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError, Status, open_log
 from ipy_consolelog._store import part
@@ -65,6 +65,13 @@ def test_bars_leave_their_last_state_and_only_pages_keep_colour():
     log = saved(b"\x1b[31mred\x1b[0m\n\r 10%\r 50%\r100%\nab\bc\x1b]0;title\x07\x1b[2J\n")
     assert log.read() == "red\n100%\nac\n"
     assert log._reader().read_after(None, 1).entries[0].text == "\x1b[31mred\x1b[0m"
+
+
+def test_a_colour_that_is_left_on_does_not_spill_out_of_a_page():
+    log = saved(b"\x1b[31mred\nstill red\n")
+    assert log.read() == "red\nstill red\n"
+    (merged,) = log._reader().read_after(None, 9, merge=True).entries
+    assert merged.text.endswith("\x1b[0m")
 
 
 def test_a_file_that_is_one_running_bar_shows_its_present_state():

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.logs import HandMadeLog, texts
+from support.handmade import HandMadeLog, texts
 
 from ipy_consolelog import ConsoleLogError, Log, Status, list_logs, open_log
 from ipy_consolelog._store import paths

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.logs import HandMadeLog, read_backwards, read_forwards, texts
+from support.handmade import HandMadeLog, read_backwards, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError, open_log
 from ipy_consolelog._store import paths

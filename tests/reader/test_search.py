@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support.logs import HandMadeLog, read_forwards, texts
+from support.handmade import HandMadeLog, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError
 from ipy_consolelog._store import reader as reader_module

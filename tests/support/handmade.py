@@ -1,0 +1,72 @@
+"""Builds logs and status records by hand, for tests of what reads them."""
+
+import os
+import time
+from pathlib import Path
+
+from ipy_consolelog._store import process, status
+from ipy_consolelog._store.limits import LogOptions
+from ipy_consolelog._store.lines import format_lines
+from ipy_consolelog._store.log import Log
+from ipy_consolelog._store.writer import RotatingWriter
+
+
+class HandMadeLog:
+    """A running log whose recorder is the test itself, using the real writer."""
+
+    def __init__(self, log_id="abc", *, max_bytes=10**9, max_parts=0, **record_fields):
+        self.path = Path(f"console_{log_id}.log").absolute()
+        options = LogOptions(max_bytes=max_bytes, max_parts=max_parts)
+        self._writer = RotatingWriter(str(self.path), log_id, {}, options)
+        self.record = status.Record(
+            log_id,
+            path=str(self.path),
+            status=status.Status.RUNNING,
+            recorder=process.identify(os.getpid()),
+        )
+        self.update(**record_fields)
+        self.log = Log(str(self.path), log_id)
+        self.reader = self.log._reader()
+
+    def write(self, text, kind="out", mark="|", at=None):
+        self._writer.write(bytearray(format_lines(at or time.time(), kind, mark, text)))
+        self._writer.close()
+
+    def update(self, **record_fields):
+        vars(self.record).update(record_fields)
+        status.save(self.record)
+
+    def show_live(self, *texts, kind="err"):
+        self.update(live=[{"kind": kind, "text": text, "time": time.time()} for text in texts])
+
+    def finish(self, outcome=status.Status.SUCCEEDED, **record_fields):
+        self.write("end", "log")
+        self.update(**{"status": outcome, "ended": time.time(), "live": [], **record_fields})
+
+    def lose_recorder(self):
+        """Name a process that has never run: ours, had it started at another time."""
+        self.update(recorder=f"{self.record.recorder}0")
+
+
+def texts(lines):
+    return [line.text for line in lines]
+
+
+def read_forwards(reader, limit):
+    entries, cursor = [], None
+    while True:
+        page = reader.read_after(cursor, limit)
+        assert len(page.entries) <= limit
+        entries, cursor = entries + page.entries, page.end
+        if page.at_end:
+            return entries
+
+
+def read_backwards(reader, limit):
+    entries, cursor = [], None
+    while True:
+        page = reader.read_before(cursor, limit)
+        assert len(page.entries) <= limit
+        entries, cursor = page.entries + entries, page.start
+        if page.at_start:
+            return entries
