@@ -105,6 +105,11 @@ class Cluster:
                 "of a cluster that runs Ray 1.9 or later."
             ) from None
 
+    @property
+    def has_log_api(self) -> bool:
+        """Whether it can send a job's log file, rather than only the whole log as JSON."""
+        return not self.is_older_than((2, 6))
+
     def is_older_than(self, release: tuple[int, int]) -> bool:
         return tuple(map(int, re.findall(r"\d+", self.release)[:2])) < release
 

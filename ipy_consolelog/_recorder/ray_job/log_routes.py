@@ -24,7 +24,7 @@ class Dialect(Enum):
 
 
 async def find_dialect(cluster: Cluster, info: JobInfo) -> Dialect:
-    if info.node_id is None:
+    if info.node_id is None or not cluster.has_log_api:
         return Dialect.WHOLE
     if not cluster.is_older_than(_KNOWN_UNFRAMED):
         return Dialect.RAW
@@ -77,7 +77,9 @@ class RemoteLog:
                 on_growth()
 
     async def check_readable(self) -> None:
-        if self.dialect is not Dialect.WHOLE:
+        if self.dialect is Dialect.WHOLE:
+            await self._cluster.whole_log(self._job_id)
+        else:
             await self._first_bytes(1, 1)
 
     async def seems_current(self) -> bool:

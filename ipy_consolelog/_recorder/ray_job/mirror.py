@@ -31,10 +31,6 @@ class Lost(Exception):
     """We can no longer know what the job does."""
 
 
-def polling_notice(cluster: Cluster) -> str:
-    return f"This cluster (Ray {cluster.release}) cannot stream logs, so they are polled."
-
-
 class Mirror:
     def __init__(self, cluster: Cluster, journal: Journal, patience: float, skip: int) -> None:
         """`skip` is how many bytes of Ray's log an earlier recorder has already written."""
@@ -176,13 +172,12 @@ class Mirror:
         self._fed.set()
 
     def _show(self, info: JobInfo) -> None:
-        pending = info.status is Status.PENDING
         if self._stop_request:
+            pending = info.status is Status.PENDING
             self._state = "Ray will stop it as soon as it starts." if pending else "Stopping."
-        elif self._log and self._log.dialect is Dialect.WHOLE:
-            self._state = polling_notice(self._cluster)
         else:
-            self._state = pending_message(self._cluster, info) if pending else ""
+            polled = self._log is not None and self._log.dialect is Dialect.WHOLE
+            self._state = describe(self._cluster, info, polled=polled)
         if info.status is not self._record.status:
             self._journal.update(status=info.status, message=self._state)
 
@@ -203,35 +198,44 @@ class Mirror:
         message = ""
         self._journal.close_sources()
         if unreadable:
-            message = f"Its log may be incomplete. {unreadable}"
+            message = (
+                f"Its log may be incomplete. {unreadable}{takeover.mention_copy(self._record)}"
+            )
             self._journal.marker("gap", reason=unreadable)
         else:
             takeover.drop_earlier_copy(self._record)
         if info.status is Status.FAILED and not info.message.startswith(_ORDINARY_FAILURE):
             # A job that could not start has no log: Ray gives the cause only here.
             self._journal.feed("message", "err", self._cluster.scrub(info.message).encode())
-            message = f"{summary(self._cluster, info.message)} {message}".strip()
+            message = f"{_summary(self._cluster, info.message)} {message}".strip()
         fields = {"status": info.status.value, "exit_code": info.exit_code}
         self._journal.finish(info.status, "end", fields, exit_code=info.exit_code, message=message)
         job_setup.forget_stop_request(self._record.id)
+        takeover.remove_lock(self._record.id)
 
     def _give_up(self, reason: str) -> None:
         """An unfinished line is written as it stands, and again in full if copying resumes."""
         copied = self._log.position.last_line_start if self._log else 0
+        advice = "The outcome is unknown; asking for the job again reconnects."
         self._journal.finish(
             Status.LOST,
             "end",
             {"status": Status.LOST.value, "reason": reason},
-            message=f"{reason} The outcome is unknown; asking for the job again reconnects.",
+            message=f"{reason} {advice}{takeover.mention_copy(self._record)}",
             backend=self._record.backend | {"copied_bytes": max(copied, self._skip)},
         )
 
 
-def pending_message(cluster: Cluster, info: JobInfo) -> str:
-    return " ".join(cluster.scrub(info.message).split()) or "Waiting for Ray to start it."
+def describe(cluster: Cluster, info: JobInfo, *, polled: bool = False) -> str:
+    """What a user should know about a job that has not ended."""
+    if polled or not cluster.has_log_api:
+        return f"This cluster (Ray {cluster.release}) cannot stream logs, so they are polled."
+    if info.status is Status.PENDING:
+        return " ".join(cluster.scrub(info.message).split()) or "Waiting for Ray to start it."
+    return ""
 
 
-def summary(cluster: Cluster, message: str) -> str:
+def _summary(cluster: Cluster, message: str) -> str:
     """One line of Ray's account of a failure: what failed, and the deepest cause."""
     first, last = cluster.gist(message.strip().partition("\n")[0]), cluster.gist(message)
     return f"{first}." if first == last else f"{first}: {last}."

@@ -19,9 +19,13 @@ from ..journal import Journal
 from . import access, sdk, takeover
 from .cluster import Cluster, JobInfo, NotHttp, Unreachable
 from .log_routes import RemoteLog, find_dialect
-from .mirror import Mirror, pending_message
+from .mirror import Mirror, describe
 
 _RIVAL_SECONDS = 30.0
+
+
+class Forgotten(ConsoleLogError):
+    """The cluster has no job of that id."""
 
 
 def main() -> None:
@@ -89,7 +93,7 @@ async def _attach(request: Request) -> Mirror | None:
         if known and known.status is Status.LOST and info.status is not Status.PENDING:
             # Our copy may be the only one left, so make sure of Ray's before touching it.
             dialect = await find_dialect(cluster, info)
-            await RemoteLog(cluster, job_id, info.node_id, dialect, print).check_readable()
+            await RemoteLog(cluster, job_id, info.node_id, dialect, lambda _: None).check_readable()
     except ConsoleLogError as error:
         url, _ = access.split_address(request["access"]["address"])
         if known is None or known.backend.get("address") != url:
@@ -105,10 +109,6 @@ async def _attach(request: Request) -> Mirror | None:
             return _take_over(request, cluster, info)
         await asyncio.sleep(0.05)
     return None
-
-
-class Forgotten(ConsoleLogError):
-    """The cluster has no job of that id."""
 
 
 async def _find(cluster: Cluster, job_id: str, known: Record | None) -> JobInfo:
@@ -152,6 +152,7 @@ def _note_failure(job_id: str, error: ConsoleLogError) -> None:
         record = status.load(job_id)
         if record is not None and record.status is Status.LOST:
             message = f"The log may be incomplete and the outcome is unknown. {error}"
+            message += takeover.mention_copy(record)
             status.save(replace(record, message=message, ended=record.ended or record.heartbeat))
 
 
@@ -174,9 +175,8 @@ def _start_mirror(
     record.status, record.message, record.ended = Status.PENDING, "", None
     if info is not None:
         record.backend["start_time"] = info.start_time
-        if info.status is Status.PENDING:
-            record.message = pending_message(cluster, info)
-        else:
+        record.message = describe(cluster, info)
+        if info.status is not Status.PENDING:
             record.status = Status.RUNNING  # Even if it has ended: its log is not here yet.
     options = LogOptions(**request["options"])
     start_fields = {"job": record.name[:200], "address": cluster.url}

@@ -16,13 +16,14 @@ from ..._store import paths
 from ..._store.status import Record
 
 _EARLIER_COPY = "earlier"
+_LOCK = "lock"
 
 
 def try_lock(job_id: str) -> bool:
     """Become the job's only writer for the rest of this process's life."""
     folder = paths.job_folder(job_id)
     paths.make_private_folder(folder)
-    descriptor = os.open(os.path.join(folder, "lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(os.path.join(folder, _LOCK), os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -38,6 +39,12 @@ def try_lock(job_id: str) -> bool:
     return True
 
 
+def remove_lock(job_id: str) -> None:
+    """Only once the job has ended, when no recorder will want the lock again."""
+    with contextlib.suppress(OSError):
+        os.unlink(os.path.join(paths.job_folder(job_id), _LOCK))
+
+
 def resume(record: Record) -> int:
     """Ready a lost job's log for more lines. Returns how many bytes of Ray's log it has."""
     copied = record.backend.pop("copied_bytes", None)
@@ -45,8 +52,8 @@ def resume(record: Record) -> int:
     if copied is not None and parts:
         return int(copied)
     aside = _earlier_folder(record)
-    os.makedirs(aside, mode=0o700, exist_ok=True)
     for part in parts:
+        os.makedirs(aside, mode=0o700, exist_ok=True)
         kept = os.path.join(aside, os.path.basename(part))
         if os.path.exists(kept) and os.path.getsize(kept) > os.path.getsize(part):
             os.unlink(part)
@@ -58,6 +65,12 @@ def resume(record: Record) -> int:
 def drop_earlier_copy(record: Record) -> None:
     with contextlib.suppress(OSError):
         shutil.rmtree(_earlier_folder(record))
+
+
+def mention_copy(record: Record) -> str:
+    """A sentence to add to a message, if there is an earlier copy."""
+    folder = _earlier_folder(record)
+    return f" An earlier copy of the log is in {folder}." if os.path.isdir(folder) else ""
 
 
 def _earlier_folder(record: Record) -> str:

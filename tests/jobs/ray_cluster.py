@@ -1,0 +1,112 @@
+"""A real one-node Ray cluster that talks to nothing but loopback."""
+
+import contextlib
+import os
+import secrets
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+from jobs.helpers import free_port
+from support import child_env, wait_until
+
+
+@dataclass
+class RayCluster:
+    port: int
+    gcs_address: str
+    token: str
+    env: dict  # What any process that imports Ray needs in order to join.
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def request(self, method, route, **options):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        url = self.url + route
+        return httpx.request(method, url, headers=headers, timeout=60, trust_env=False, **options)
+
+
+@contextlib.contextmanager
+def running_cluster(python):
+    """`python` is an interpreter that has Ray."""
+    programs = Path(python).parent
+    _refuse_a_ray_that_leaves_loopback(programs.parent)
+    # Not pytest's folder: the paths of Ray's sockets must be short.
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
+        # Without this file the dashboard asks cloud metadata addresses who the provider is.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        token = secrets.token_hex(32)
+        settings = {
+            "HOME": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            # Otherwise Ray finds its own address with a socket aimed at a public DNS server.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": token,
+        }
+        cluster = RayCluster(free_port(), f"127.0.0.1:{free_port()}", token, settings)
+        inherited = {k: v for k, v in child_env().items() if not k.startswith(("IPY_", "RAY_"))}
+        path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+        output = Path(home, "output")
+        with output.open("wb") as sink:
+            head = psutil.Popen(
+                _start_command(programs / "ray", cluster, home),
+                env=inherited | settings | {"PATH": path, "PYTHONUNBUFFERED": "1"},
+                cwd=home,
+                stdin=subprocess.DEVNULL,
+                stdout=sink,
+                stderr=sink,
+            )
+        try:
+            wait_until(lambda: _is_ready(cluster, head, output), timeout=150, what="Ray to start")
+            yield cluster
+        finally:
+            _end(head, token)
+
+
+def _start_command(ray, cluster, home):
+    return [
+        *(ray, "start", "--head", "--block", "--num-cpus=2", f"--temp-dir={home}"),
+        *("--node-ip-address=127.0.0.1", f"--port={cluster.gcs_address.split(':')[1]}"),
+        *("--dashboard-host=127.0.0.1", f"--dashboard-port={cluster.port}"),
+        f"--dashboard-agent-listen-port={free_port()}",
+        f"--ray-client-server-port={free_port()}",
+        "--object-store-memory=100000000",
+    ]
+
+
+def _refuse_a_ray_that_leaves_loopback(environment):
+    for services in environment.glob("lib/*/site-packages/ray/_private/services.py"):
+        source = services.read_text()
+        ignores_setting = "ENABLE_RAY_CLUSTER" not in source
+        asks_outside = "return node_ip_address_from_perspective(address)" in source
+        assert not (ignores_setting and asks_outside), "Patch this Ray first: see docs/jobs.md."
+
+
+def _is_ready(cluster, head, output):
+    assert head.poll() is None, output.read_text()
+    with contextlib.suppress(httpx.TransportError):
+        return "Ray runtime started" in output.read_text() and (
+            cluster.request("GET", "/api/version").is_success
+        )
+    return False
+
+
+def _end(head, token):
+    """Every process of this cluster has its token, or descends from the head."""
+    members = {head}
+    with contextlib.suppress(psutil.Error):
+        members.update(head.children(recursive=True))
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get("RAY_AUTH_TOKEN") == token:
+                members.add(process)
+    for member in members:
+        with contextlib.suppress(psutil.Error):
+            member.kill()
+    head.wait()
