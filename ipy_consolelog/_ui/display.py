@@ -11,6 +11,7 @@ import shlex
 import sys
 from html import escape
 
+from .._jobs.job import Job
 from .._store.errors import ConsoleLogError
 from .._store.log import Log
 from .._store.status import Record
@@ -40,7 +41,7 @@ def mimebundle(source: object) -> dict[str, object]:
     heading += " when displayed" if record and not record.finished else ""
     return {
         MIME_TYPE: {"id": record.id if record else None, "path": str(log.path)},
-        **shared_view(log),
+        **shared_view(source if isinstance(source, Job) else log),
         "text/html": _html(heading, lines, log, command),
         "text/plain": "\n".join(
             [heading, *lines, f"Log: {log.path}", f"Follow it with: {command}"]
@@ -49,7 +50,7 @@ def mimebundle(source: object) -> dict[str, object]:
 
 
 def log_of(source: object) -> Log:
-    log = getattr(source, "log", source)
+    log = source.log if isinstance(source, Job) else source
     if not isinstance(log, Log):
         raise ConsoleLogError(f"Cannot show {source!r:.80}. Give a job, a log, an id or a path.")
     return log

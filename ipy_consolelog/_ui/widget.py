@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anywidget
 import traitlets
 
+from .._jobs.api import get_job
+from .._jobs.job import Job
 from .._store.errors import ConsoleLogError
 from .._store.log import Log, open_log
 from .display import log_of
@@ -17,9 +18,6 @@ from .view import assets, pages
 from .view.feed import MAX_LINE_CHARS, Feed
 from .view.pump import pump
 from .view.shapes import Json
-
-if TYPE_CHECKING:
-    from .._jobs.job import Job
 
 _WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 _HEARTBEAT_SECONDS = 2.0
@@ -42,6 +40,7 @@ class LogWidget(anywidget.AnyWidget):
 
     def __init__(self, source: Job | Log | str | os.PathLike[str], **keywords: Any) -> None:
         self._log = open_log(source) if isinstance(source, str | os.PathLike) else log_of(source)
+        self._source = source
         self._feed = Feed(self._log)
         # How many views each browser page has. Until one tells us, someone may be looking.
         self._views: dict[str, int] = {}
@@ -109,8 +108,7 @@ class LogWidget(anywidget.AnyWidget):
                 # Requests queue behind a running cell, and one that waited is no longer meant.
                 if time.monotonic() - arguments["ticket"] > _STOP_TICKET_SECONDS:
                     raise ConsoleLogError("The kernel was busy, so the job was not stopped.")
-                threading.Thread(target=self._stop, args=[request_id], daemon=True).start()
-                return
+                self._job().stop()
         self.send({"id": request_id, "result": result}, buffers)
 
     def _contents(self) -> bytes:
@@ -122,26 +120,21 @@ class LogWidget(anywidget.AnyWidget):
             )
         return b"".join(reader.chunks())
 
-    def _stop(self, request_id: str) -> None:
-        from .._jobs.api import get_job
-
-        try:
-            get_job(self._log.id or "").stop()
-        except ConsoleLogError as error:
-            self.send({"id": request_id, "error": str(error)})
-        else:
-            self.send({"id": request_id, "result": None})
+    def _job(self) -> Job:
+        # The user's own handle may hold a cluster's token.
+        return self._source if isinstance(self._source, Job) else get_job(self._log.id or "")
 
 
 _shared: dict[Log, LogWidget] = {}
 
 
-def shared_view(log: Log) -> dict[str, object]:
+def shared_view(source: Job | Log) -> dict[str, object]:
     """The widget's part of a display. However often a live log is displayed, it has one feed."""
     for known, each in list(_shared.items()):
         if each.comm is None or each._feed.drained:
             del _shared[known]
-    widget = _shared[log] = _shared.get(log) or LogWidget(log)
+    log = log_of(source)
+    widget = _shared[log] = _shared.get(log) or LogWidget(source)
     widget._views.clear()
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     return {_WIDGET_MIME_TYPE: view}

@@ -4,24 +4,12 @@ import json
 import os
 import re
 import shutil
-import textwrap
 import uuid
 
 from playwright.sync_api import expect
 
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
-
-# Counts from 0, twenty lines a second, until the file named as its argument exists.
-COUNTER = """
-import itertools, os, sys, time
-for number in itertools.count():
-    if os.path.exists(sys.argv[1]):
-        break
-    print("line", number, flush=True)
-    time.sleep(0.05)
-print("the end")
-"""
 
 
 def launch(playwright):
@@ -39,7 +27,7 @@ def notebook_json(*sources):
         {
             "cell_type": "code",
             "id": f"cell{index}",
-            "source": textwrap.dedent(source).strip(),
+            "source": source.strip(),
             "metadata": {},
             "outputs": [],
             "execution_count": None,
@@ -125,12 +113,13 @@ class View:
         return self.rows.filter(has_text=re.compile(f"^{re.escape(text)}$"))
 
     def numbers(self):
-        """Of the rows that read `line N`, in order."""
-        texts = self.rows.all_text_contents()
+        """Of the finished rows that read `line N`, in order."""
+        texts = self.root.locator(".cl-group .cl-row").all_text_contents()
         return [int(text[5:]) for text in texts if re.fullmatch(r"line \d+", text)]
 
     def wait_for_number(self, number):
-        expect(self.row(f"line {number}")).to_be_attached()
+        finished = self.root.locator(".cl-group .cl-row")
+        expect(finished.filter(has_text=re.compile(f"^line {number}$"))).to_be_attached()
 
     def assert_live_and_whole(self):
         """More lines come, and every line from the first is there once."""
@@ -145,3 +134,12 @@ class View:
     def stop(self):
         self.button("Stop").click()
         self.button("Stop job").click()
+
+
+def assert_no_requests(page, url_part):
+    """Watches for longer than the slowest poll, since an absence cannot be waited for."""
+    since = page.evaluate("performance.now()")
+    page.evaluate("performance.clearResourceTimings()")
+    page.wait_for_timeout(3000)
+    made = page.evaluate("performance.getEntriesByType('resource').map((each) => each.toJSON())")
+    assert not [each for each in made if url_part in each["name"] and each["startTime"] > since]

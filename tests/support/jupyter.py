@@ -92,8 +92,8 @@ class Server:
         for session in self.http.get("api/sessions").json():
             self.http.delete(f"api/sessions/{session['id']}")
         wait_until(lambda: not self._kill_others())
-        for record in self.state.glob("records/*"):
-            record.unlink()
+        for path in [*self.state.glob("records/*"), *self.root.glob("end-*")]:
+            path.unlink()
 
     def _kill_others(self):
         others = [each for each in processes_using(self.state) if each.pid != self.process.pid]

@@ -6,6 +6,7 @@ from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
 from ... import __version__
+from ..._jobs.api import get_job
 from ..._store import status
 from ..._store.lines import FORMAT
 from ..view import pages
@@ -83,11 +84,9 @@ class Stop(Handler):
     @authorized("execute")  # type: ignore[untyped-decorator]
     async def post(self, log_id: str) -> None:
         def stop() -> Json:
-            from ..._jobs.api import get_job
-
             if find_record(log_id).type != "job":
                 raise Refusal(409, f"{log_id} is a session. Only jobs can be stopped.")
             get_job(log_id).stop()
             return record_json(find_record(log_id))
 
-        await self.answer(stop, pool=None)  # It may wait for the job, so not in the readers' pool.
+        await self.answer(stop, pool=None)  # It may wait for a cluster, so not among the readers.

@@ -23,7 +23,7 @@ const TYPING_PAUSE_MS = 250;
 
 /**
  * @typedef {object} SearchListener
- * @property {() => void} changed The text or the filter changed.
+ * @property {(at?: string) => void} changed The text or the filter changed, at this match.
  * @property {(line: Line) => void} found
  */
 
@@ -37,7 +37,7 @@ export class Search {
   });
   #tally = element("span", { class: "cl-tally", role: "status" });
   #filter = toggleButton("filter", "Show only matching lines", false, () =>
-    this.#listener.changed(),
+    this.#listener.changed(this.current),
   );
   node = element(
     "div",
@@ -139,9 +139,10 @@ export class Search {
   #begin() {
     clearTimeout(this.#timer);
     if (this.input.value === this.text) return;
+    const { current } = this;
     this.#hunt = { text: this.input.value, count: 0 };
     this.#drawTally();
-    this.#listener.changed();
+    this.#listener.changed(current);
     this.#count();
   }
 

@@ -11,8 +11,7 @@ import { Summary } from "./summary.js";
 /** @import { LogStatus, Source } from "./protocol.js" */
 
 export class Viewer {
-  // Without the second attribute, Jupyter takes our keys for commands: D, D deletes the cell.
-  node = element("div", { class: "cl-viewer cl-theme", "data-lm-suppress-shortcuts": "true" });
+  node = element("div", { class: "cl-viewer cl-theme" });
   #notice = element("div", { class: "cl-notice", role: "alert", hidden: "" });
   #follow = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
   #back = button("cl-pill cl-back", () => this.#toBookmark(), icon("back"), "New since you left");
@@ -43,7 +42,7 @@ export class Viewer {
     });
     this.#summary = new Summary(() => this.#attempt(() => source.stop()));
     this.#search = new Search(source, {
-      changed: () => this.#applySearch(),
+      changed: (at) => this.#applySearch(at),
       found: (line) => this.#reveal(line.cursor),
     });
     const download = iconButton("download", "Download the log", () =>
@@ -154,7 +153,8 @@ export class Viewer {
 
   #drawPills() {
     const { following, stretch, filter } = this.#pager;
-    this.#follow.hidden = following;
+    const allSeen = stretch.atEnd && this.#list.pixelsBelow < 2;
+    this.#follow.hidden = following || (allSeen && Boolean(stretch.log?.finished));
     setText(this.#follow.children[1], stretch.log?.finished ? "End" : "Follow");
     const leftAt = this.#bookmark?.leftAt;
     const { divider, node } = this.#list;
@@ -189,6 +189,9 @@ export class Viewer {
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
+    // Jupyter would take these for commands: D, D deletes the cell. Its chords still work.
+    const isChord = event.ctrlKey || event.metaKey || event.altKey;
+    if (!isChord && event.key !== "Escape") event.stopPropagation();
     const typing = event.target === this.#search.input;
     const focusSearch = () => {
       this.#search.input.focus();
@@ -217,12 +220,13 @@ export class Viewer {
     action();
   }
 
-  #applySearch() {
+  /** @param {string} [match] Stays in sight, so that a filtered line can be seen in context. */
+  #applySearch(match) {
     const pager = this.#pager;
     if (pager.filter !== this.#search.filter) {
       pager.filter = this.#search.filter;
       pager.stretch.folded.clear();
-      this.#target = this.#search.current;
+      this.#target = match;
       pager.goTo(this.#target);
     }
     this.#draw();

@@ -23,6 +23,9 @@ export function exactDuration(seconds) {
   return seconds < 59.95 ? `${seconds.toFixed(1)}s` : duration(Math.round(seconds));
 }
 
+/** @param {number} seconds */
+const age = (seconds) => (seconds < 3 ? "just now" : `${duration(seconds)} ago`);
+
 /** @param {number} time */
 export function clock(time) {
   const date = new Date(time * 1000);
@@ -68,7 +71,7 @@ export const factsOf = (log, now) => {
   if (log.created && log.ended) facts.push(`ran ${duration(log.ended - log.created)}`);
   if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
   if (!log.last_output) facts.push(log.finished ? "" : "no output yet");
-  else if (!log.finished) facts.push(`last output ${duration(now - log.last_output)} ago`);
+  else if (!log.finished) facts.push(`last output ${age(now - log.last_output)}`);
   else if (!log.ended) facts.push(`last output ${dayAndClock(log.last_output)}`);
   return facts.filter(Boolean).join(" · ");
 };

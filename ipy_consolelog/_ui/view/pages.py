@@ -41,6 +41,8 @@ class Request:
                 Position.parse(cursor)
         if not 0 <= self.limit <= MAX_LIMIT:
             raise ConsoleLogError(f"`limit` is {self.limit}. Ask for 0 to {MAX_LIMIT} lines.")
+        if not self.limit and (self.q is not None or self.markers):
+            raise ConsoleLogError("`limit` is 0. Ask for at least one match.")
         if self.q is not None and not (0 < len(self.q) <= MAX_SEARCH_CHARS and "\n" not in self.q):
             raise ConsoleLogError(f"Search for one line of 1 to {MAX_SEARCH_CHARS} characters.")
 
@@ -49,28 +51,28 @@ def read(log: Log, request: Request) -> Json:
     record = log._record()  # First, so that `finished` with `at_end` means drained.
     reader = log._reader()
     page = _page(reader, request)
+    lines = lines_json(page.entries, request.max_chars)
+    status = _status(reader, record, page, request.max_chars)
+    if request.after is not None and not status["finished"]:
+        status["live"] = [each for each in status["live"] if not _was_finished(each, lines)]
     return {
-        "lines": lines_json(page.entries, request.max_chars),
+        "lines": lines,
         "start": page.start,
         "end": page.end,
         "at_start": page.at_start,
         "at_end": page.at_end,
-        "log": _status(reader, record, page, request.max_chars),
+        "log": status,
     }
 
 
 def count(log: Log, request: Request) -> Json:
-    if request.q is None:
-        raise ConsoleLogError("Give the text to count as `q`.")
-    found, end, at_end = scan.count(log._reader(), request.q, request.after or LOG_START)
+    found, end, at_end = scan.count(log._reader(), request.q or "", request.after or LOG_START)
     return {"count": found, "end": end, "at_end": at_end}
 
 
 def _page(reader: Reader, request: Request) -> Page:
     after, limit = request.after, request.limit
     if request.q is not None or request.markers:
-        if not limit:
-            raise ConsoleLogError("`limit` is 0. Ask for at least one match.")
         finder = scan.Finder(request.q, markers=request.markers)
         if after is None:
             return scan.backwards(reader, finder, request.before, limit)
@@ -86,6 +88,13 @@ def _page(reader: Reader, request: Request) -> Page:
         if start > reached._replace(offset=reached.offset + _FAR_BEHIND_BYTES):
             return last
     return page
+
+
+def _was_finished(live: Json, lines: list[Json]) -> bool:
+    """The record trails the file, and a line must not show twice while it catches up."""
+    return any(
+        line["kind"] == live["kind"] and line["text"].startswith(live["text"]) for line in lines
+    )
 
 
 def _status(reader: Reader, record: Record | None, page: Page, max_chars: int) -> Json:

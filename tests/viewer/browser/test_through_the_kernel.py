@@ -1,0 +1,100 @@
+"""JupyterLab with the server extension off, which leaves only the widget."""
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import Notebook, notebook_json
+from support.cells import BUSY, SUBMIT_COUNTER, assert_survives_a_flood, wait_for_more_lines
+from support.handmade import HandMadeLog
+from support.network import Relay
+
+import ipy_consolelog as cl
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+
+@pytest.fixture(scope="module")
+def server_options():
+    return {"app": "jupyterlab", "on": False}
+
+
+def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(context, server):
+    assert server.http.get("consolelog/api/v1/version").status_code == 404
+    boxed = f"import ipywidgets as w\ndisplay(w.HBox([w.Label('a'), cl.LogWidget(job)]))\n{BUSY}"
+    notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER, boxed, "print('drained')"))
+    notebook.page.set_viewport_size({"width": 1400, "height": 1600})
+    notebook.run(0)
+    notebook.start(1)
+    expect(notebook.output(1)).to_contain_text("busy")
+    output, widget = notebook.view(0), notebook.view(1)
+    expect(notebook.output(1).locator(".widget-hbox .cl-viewer")).to_be_visible()
+    output.assert_live_and_whole()
+    widget.assert_live_and_whole()
+
+    widget.stop()
+    expect(widget.notice).to_contain_text("The kernel is busy, so the job was not stopped")
+    (server.root / "end-cell").touch()
+    notebook.run(2)
+    widget.wait_for_number(wait_for_more_lines(40))
+    expect(widget.state).to_have_text("Running")
+
+    widget.stop()
+    expect(widget.state).to_have_text("Stopped")
+    expect(output.state).to_have_text("Stopped")
+    expect(widget.notice).to_be_hidden()
+
+
+def test_history_search_and_download_wait_for_the_kernel_and_then_work(context, server):
+    made = HandMadeLog(type="job", name="<img src=x>")
+    made.write("<b>needle</b>\n" + "\n".join(f"line {number}" for number in range(900)))
+    cells = notebook_json(f"import ipy_consolelog as cl\ndisplay(cl.LogWidget('abc'))\n{BUSY}")
+    notebook = Notebook(context, server, cells)
+    notebook.start(0)
+    view = notebook.view(0)
+    expect(view.row("line 899")).to_be_in_viewport()
+    view.scroll_to(0)
+    expect(view.root).to_contain_text("Earlier lines are waiting. The kernel is busy")
+    view.search.fill("needle")
+    expect(view.tally).to_have_text("waiting")
+    made.write("line 900")
+    view.wait_for_number(900)
+
+    (server.root / "end-cell").touch()
+    view.wait_for_number(0)
+    assert view.numbers() == list(range(901))
+    expect(view.tally).to_have_text("1 line")
+    view.search.press("Enter")
+    expect(view.row("<b>needle</b>")).to_be_in_viewport()
+    expect(view.root.locator(".cl-name")).to_have_text("<img src=x>")
+    with notebook.page.expect_download() as download:
+        view.button("Download the log").click()
+    assert download.value.path().read_bytes() == made.path.read_bytes()
+
+    notebook.close()
+    made.write("line 901")
+    notebook.open()
+    notebook.view(0).wait_for_number(901)
+
+
+def test_a_job_that_ends_while_the_network_is_down_is_not_shown_as_running(context, server):
+    with Relay(server.port) as network:
+        notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER), port=network.port)
+        notebook.run(0)
+        view = notebook.view(0)
+        view.wait_for_number(5)
+
+        network.cut()
+        expect(view.notice).to_contain_text("No word from the kernel")
+        (server.root / "end-job").touch()
+        (log,) = cl.list_logs()
+        printed = len(list(log.follow())) - 1
+        network.mend()
+
+        expect(view.state).to_have_text("Succeeded")
+        view.scroll_to(0)
+        view.wait_for_number(0)
+        assert view.numbers() == list(range(printed))
+        notebook.page.close()
+
+
+def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):
+    assert_survives_a_flood(context, server)

@@ -1,0 +1,274 @@
+"""The viewer's own behaviour, on the page of its own. The tests write the logs."""
+
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import View, assert_no_requests
+from support.cells import MAX_ROWS
+from support.handmade import HandMadeLog
+
+import ipy_consolelog as cl
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+
+def numbers(start, stop):
+    return "\n".join(f"line {number}" for number in range(start, stop))
+
+
+def write_cell(made, n, source, output, end="state=ok seconds=1.5"):
+    made.write(f"cell n={n} state=running id=c{n}", "log")
+    made.write(source, "in")
+    made.write(output)
+    if end:
+        made.write(f"cell n={n} id=c{n} {end}", "log")
+
+
+@pytest.fixture
+def made(server):
+    return HandMadeLog()
+
+
+@pytest.fixture
+def show(context, server):
+    def show(log_id="abc"):
+        page = context.new_page()
+        page.goto(f"{server.url}consolelog?log={log_id}&token={server.token}")
+        return View(page.locator(".cl-viewer"))
+
+    return show
+
+
+def test_it_follows_until_the_user_scrolls_up_and_has_a_way_back(made, show):
+    made.write(numbers(0, 200))
+    view = show()
+    expect(view.row("line 199")).to_be_in_viewport()
+    made.write(numbers(200, 300))
+    expect(view.row("line 299")).to_be_in_viewport()
+
+    view.scroller.hover()
+    view.page.mouse.wheel(0, -100_000)
+    expect(view.row("line 0")).to_be_in_viewport()
+    made.write(numbers(300, 400))
+    view.wait_for_number(399)
+    expect(view.row("line 0")).to_be_in_viewport()
+
+    view.button("Follow").click()
+    made.write("line 400")
+    expect(view.row("line 400")).to_be_in_viewport()
+
+
+def test_scrolling_reaches_every_line_in_bounded_memory_and_keeps_the_place(made, show):
+    made.write(numbers(0, 8000))
+    view = show()
+    view.wait_for_number(7999)
+    while (first := view.numbers()[0]) > 0:
+        view.scroll_to(0)
+        view.wait_for_number(first - 1)
+        expect(view.row(f"line {first}")).to_be_in_viewport()
+    assert view.numbers() == list(range(len(view.numbers())))
+    while (last := view.numbers()[-1]) < 7999:
+        view.scroll_to(10**7)
+        view.wait_for_number(last + 1)
+    assert view.numbers() == list(range(8000 - MAX_ROWS, 8000))
+
+
+def test_a_gigabyte_log_opens_with_one_small_request(made, show, context):
+    made.write("first")
+    with made.path.open("r+b") as file:
+        file.truncate(10**9)
+    made.write(f"\n{numbers(0, 5000)}")
+    made.finish()
+    responses = []
+    context.on("response", lambda each: "/lines" in each.url and responses.append(each))
+    view = show()
+    expect(view.row("line 4999")).to_be_in_viewport()
+    assert sum(len(each.body()) for each in responses) < 300_000
+
+
+def test_a_bar_moves_in_place(made, show):
+    made.write("10%", "err", "~")
+    made.show_live("10%")
+    view = show()
+    expect(view.rows).to_have_text(["10%"])
+    made.show_live("60%")
+    expect(view.rows).to_have_text(["60%"])
+    made.write("100%", "err")
+    made.finish()
+    expect(view.state).to_have_text("Ended")
+    expect(view.rows).to_have_text(["100%"])
+
+
+def test_colours_show_and_errors_are_set_apart(made, show):
+    made.write("plain \x1b[1;31mred\x1b[0m")
+    for kind in ("out", "err", "exc"):
+        made.write(kind, kind)
+    view = show()
+    expect(view.root.get_by_text("red", exact=True)).to_have_css("color", "rgb(198, 40, 40)")
+    background = "(node) => getComputedStyle(node).backgroundColor"
+    assert len({view.row(kind).evaluate(background) for kind in ("out", "err", "exc")}) == 3
+    view.page.emulate_media(color_scheme="dark")
+    expect(view.root.get_by_text("red", exact=True)).to_have_css("color", "rgb(255, 127, 118)")
+
+
+def test_cells_show_their_outcome_and_fold(made, show):
+    write_cell(made, 1, "load()", "loaded")
+    write_cell(made, 2, "fit()", "oops", "state=error seconds=75 error=ValueError")
+    write_cell(made, 3, "fit(again)", "epoch 1", end=None)
+    made.update(cell={"n": 3, "id": "c3", "started": time.time()})
+    view = show()
+    outcomes = view.root.locator(".cl-cell-outcome")
+    expect(outcomes).to_have_text(["ok · 1.5s", "ValueError · 1m 15s", re.compile("running · ")])
+
+    first = view.root.get_by_role("button", name="Cell 1 load()")
+    first.press("Enter")
+    expect(view.row("loaded")).to_have_count(0)
+    first.press("Enter")
+    expect(view.row("loaded")).to_be_visible()
+
+
+def test_folding_a_huge_cell_skips_it_without_reading_it(made, show, context):
+    write_cell(made, 1, "load()", "loaded")
+    write_cell(made, 2, "fit()", numbers(0, 200_000))
+    requests = []
+    context.on("request", lambda each: "before=" in each.url and requests.append(each))
+    view = show()
+    header = view.root.get_by_role("button", name="Cell 2")
+    header.click()
+    expect(view.row("loaded")).to_be_visible()
+    assert len(requests) < 5
+
+    header.click()
+    expect(view.row("line 0")).to_be_in_viewport()
+    assert view.numbers() == list(range(len(view.numbers())))
+
+
+def test_search_covers_the_whole_log(made, show):
+    for block in range(3):
+        made.write(f"an \x1b[31mErr\x1b[0mor in block {block}")
+        made.write(numbers(block * 10_000, (block + 1) * 10_000))
+    view = show()
+    current = view.root.locator(".cl-current")
+    view.scroller.press("/")
+    view.page.keyboard.type("error")
+    expect(view.tally).to_have_text("3 lines")
+
+    for key, block in [("Enter", 0), ("Enter", 1), ("Shift+Enter", 0), ("Shift+Enter", 2)]:
+        view.search.press(key)
+        expect(view.tally).to_have_text(f"{block + 1} of 3")
+        expect(current).to_have_text(f"an Error in block {block}")
+        expect(current).to_be_in_viewport()
+    expect(current.locator("mark")).to_have_text(["Err", "or"])
+
+    view.button("Show only matching lines").click()
+    expect(view.rows).to_have_count(3)
+    made.write("one more error")
+    expect(view.rows).to_have_count(4)
+    expect(view.tally).to_have_text("3 of 4")
+
+    view.search.press("Escape")
+    expect(view.row("line 20000")).to_be_in_viewport()
+
+
+def test_the_keyboard_reaches_both_ends_and_the_toggles_are_remembered(made, show):
+    made.write(numbers(0, 3000))
+    made.write("wide " * 400)
+    view = show()
+    view.wait_for_number(2999)
+    view.scroller.press("Home")
+    expect(view.row("line 0")).to_be_in_viewport()
+    view.scroller.press("End")
+    expect(view.row("line 2999")).to_be_in_viewport()
+
+    overflows = "(node) => node.scrollWidth > node.clientWidth"
+    shown_time = "(node) => getComputedStyle(node, '::before').content"
+    assert not view.scroller.evaluate(overflows)
+    assert view.rows.last.evaluate(shown_time) == "none"
+    view.scroller.press("w")
+    view.scroller.press("t")
+    view.page.reload()
+    assert re.fullmatch(r'"\d\d:\d\d:\d\d"', view.rows.last.evaluate(shown_time))
+    assert view.scroller.evaluate(overflows)
+
+
+def test_what_came_while_away_is_marked_and_can_be_jumped_to(made, show):
+    made.write(numbers(0, 10))
+    view = show()
+    view.wait_for_number(9)
+    made.write("line 10")
+    view.wait_for_number(10)
+    expect(view.root.locator(".cl-divider")).to_have_count(0)
+    view.page.close()
+
+    made.write(numbers(11, 5000))
+    view = show()
+    view.button("New since you left").click()
+    after_mark = view.root.locator(".cl-divider + .cl-row")
+    expect(after_mark).to_have_text("line 11")
+    expect(after_mark).to_be_in_viewport()
+
+
+def test_the_age_of_the_last_output_and_the_way_it_ended_are_shown(made, show):
+    made.update(type="job", last_output=time.time() - 7260)
+    view = show()
+    expect(view.root).to_contain_text("last output 2h 01m ago")
+    made.finish(cl.Status.FAILED, exit_code=3)
+    expect(view.state).to_have_text("Failed")
+    expect(view.root).to_contain_text("exit code 3")
+    expect(view.button("Stop")).to_be_hidden()
+
+
+def test_a_dead_recorder_and_a_missing_log_are_reported_as_that(made, show):
+    made.update(type="job")
+    view = show()
+    expect(view.state).to_have_text("Running")
+    made.lose_recorder()
+    expect(view.state).to_have_text("Lost")
+    expect(view.report).to_contain_text("the outcome is unknown")
+    expect(show("nothing").notice).to_contain_text("There is no log with the id 'nothing'")
+
+
+def test_stop_asks_first(show):
+    job = cl.submit("sleep 600")
+    view = show(job.id)
+    posts = []
+    view.page.on("request", lambda each: each.method == "POST" and posts.append(each))
+    view.button("Stop").click()
+    view.page.keyboard.press("Enter")  # The focus is on Cancel.
+    view.stop()
+    expect(view.state).to_have_text("Stopped")
+    assert len(posts) == 1
+
+
+def test_download(made, show):
+    made.write("kept")
+    view = show()
+    with view.page.expect_download() as download:
+        view.button("Download the log").click()
+    assert download.value.suggested_filename == "abc.log"
+    assert download.value.path().read_bytes() == made.path.read_bytes()
+
+
+def test_finished_and_closed_views_stop_polling(made, show):
+    HandMadeLog("done", name="the finished one").finish()
+    view = show()
+    expect(view.state).to_have_text("Recording")
+    view.page.get_by_role("link", name="the finished one").click()
+    expect(view.state).to_have_text("Ended")
+    assert_no_requests(view.page, "/lines")
+
+
+def test_markup_and_escapes_stay_text(show):
+    markup = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
+    escapes = r"\033]8;;javascript:ran=1\007link\033]8;;\007\033[2J\033[31m<b>red</b>\033[0m"
+    job = cl.submit(["printf", f"{markup}\\n{escapes}\\n"])
+    view = show(job.id)
+    expect(view.rows).to_have_text([markup, "link<b>red</b>"])
+    expect(view.root.locator(".cl-name")).to_contain_text(markup)
+    expect(view.page.get_by_role("link")).to_contain_text(markup)
+    view.search.fill("<img")
+    expect(view.root.locator("mark")).to_have_text("<img")
+    expect(view.page.locator(":is(aside, main) :is(script, img, b), main a")).to_have_count(0)
+    assert view.page.evaluate("window.ran") is None
