@@ -67,15 +67,15 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    from ._ui import extension
+    from ._ui.extension import load
 
-    extension.load(shell)
+    load(shell)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
-    from ._ui import extension
+    from ._ui.extension import unload
 
-    extension.unload(shell)
+    unload(shell)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -32,6 +32,7 @@ _GUARD = (
     '(n=0; again=; until "$@" $again; do [ $? -gt 128 ] || n=$((n+1)); '
     "[ $n -lt 3 ] || exit; again=again; done) &"
 )
+_CAT = "exec 3<&0; cat <&3 &"
 _START_SECONDS = 20.0
 _MAX_REVIVALS = 20
 
@@ -112,30 +113,24 @@ class Link:
         if getattr(sys, "frozen", False) or not sys.executable:
             raise ConsoleLogError("this program has no Python interpreter to run a recorder with")
         command = recorder_command("session", stdlib_only=True)
-        null = subprocess.DEVNULL
         if sys.platform == "win32":
             spec |= {"channel": 0, "replies": 1, "vault": None}
             self._process = subprocess.Popen(
                 command,
                 stdin=self._channel_outlet,
                 stdout=replies,
-                stderr=null,
+                stderr=subprocess.DEVNULL,
                 env={**os.environ, SPEC_VARIABLE: json.dumps(spec)},
                 creationflags=subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
             )
             return
         assert self._vault
         spec |= {"channel": self._channel_outlet, "replies": replies, "vault": self._vault.fds}
-        subprocess.run(
-            ["/bin/sh", "-c", _GUARD, "consolelog-guard", *command],
-            stdin=null,
-            stdout=null,
-            stderr=null,
-            cwd="/",
+        _run_detached(
+            _GUARD,
+            *command,
             env={**os.environ, SPEC_VARIABLE: json.dumps(spec)},
             pass_fds=(self._channel_outlet, replies, lifeline, *self._vault.fds),
-            start_new_session=True,
-            check=False,
         )
 
     def _listen_for_loss(self) -> None:
@@ -168,8 +163,29 @@ class Link:
             self._start(is_successor=True)
             self._listen_for_loss()
         except (ConsoleLogError, OSError) as error:
-            self.close()
+            self.channel.replies = -1
+            self._keep_output_flowing()
             self.on_failure()
             notices.warn(f"recording has stopped: {error}. Start it again to go on in a new log.")
         finally:
             self._is_reviving = False
+
+    @notices.harmless
+    def _keep_output_flowing(self) -> None:
+        """Running children still write to the relays, so leave a `cat` on each."""
+        held = self._vault.open()[0] if self._vault else {}
+        for name in held.keys() & {"out", "err"}:
+            if os.isatty(held[name]):
+                from .._recorder.terminal_relay import set_packet_mode
+
+                set_packet_mode(held[name], on=False)
+            os.set_blocking(held[name], True)
+            _run_detached(_CAT, stdin=held[name], stdout=held[f"{name} sink"])
+        for fd in held.values():
+            os.close(fd)
+
+
+def _run_detached(script: str, *arguments: str, **options: Any) -> None:
+    options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | options
+    command = ["/bin/sh", "-c", script, "consolelog-guard", *arguments]
+    subprocess.run(command, cwd="/", start_new_session=True, check=False, **options)

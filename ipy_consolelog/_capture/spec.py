@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
+import sys
 from typing import Any
 
 from .._store import limits, paths, process
@@ -32,7 +34,18 @@ def describe_log(
         "capture": "streams" if why_no_descriptors else "descriptors",
         "reason": why_no_descriptors,
     }
-    return {"record": json.loads(record.to_json()), "start": start, "options": options_of(settings)}
+    return {
+        "record": json.loads(record.to_json()),
+        "start": start,
+        "options": options_of(settings),
+        "encoding": _descriptor_encoding(),
+    }
+
+
+def _descriptor_encoding() -> str:
+    """That of stdout. Under an ASCII locale, whatever else children print is most likely UTF-8."""
+    encoding = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name
+    return "utf-8" if encoding == "ascii" else encoding
 
 
 def options_of(settings: ConsoleLog) -> dict[str, object]:

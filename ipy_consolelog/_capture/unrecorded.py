@@ -72,9 +72,19 @@ def unrecorded_stdout() -> Iterator[TextIO]:
     bypass = Bypass.current
     if bypass and dual_writer.underlying(sys.stdout) is bypass._stream:
         yield cast("TextIO", bypass)
-    elif lineage.leads_to_recorder(1) and os.isatty(1) and os.ttyname(1) == "/dev/tty":
-        # `!jupyter consolelog logs -f` would otherwise feed on its own output.
-        with open("/dev/tty", "w", encoding=sys.stdout.encoding, errors="replace") as terminal:
+    elif terminal := _terminal_behind_parents_recorder():
+        try:
             yield terminal
+        finally:
+            with contextlib.suppress(OSError):
+                terminal.close()
     else:
         yield sys.stdout
+
+
+def _terminal_behind_parents_recorder() -> TextIO | None:
+    """For `!jupyter consolelog logs`. Stdout is named /dev/tty, which opens the real terminal."""
+    with contextlib.suppress(OSError):
+        if lineage.leads_to_recorder(1) and os.isatty(1) and os.ttyname(1) == "/dev/tty":
+            return open("/dev/tty", "w", encoding=sys.stdout.encoding, errors="replace")
+    return None

@@ -26,15 +26,15 @@ _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
 _MAX_PREVIEW_LENGTH = 4000
 _SETTLE_SECONDS = 0.25
-_LAST_WRITE_SECONDS = 120.0
+LAST_WRITE_SECONDS = 120.0
 
 
 class Source:
     """One writer's unreleased lines. While it is `held`, all of them count as unfinished."""
 
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, encoding: str) -> None:
         self.screen = screen
-        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.decoder = codecs.getincrementaldecoder(encoding)("replace")
         self.held = False
         self.snapshot: list[tuple[str, str]] = []
         self.snapshot_due: float | None = None
@@ -73,11 +73,12 @@ class Journal:
         if resume:
             self.marker("gap", reason="the recorder was restarted")
 
-    def source(self, key: Hashable, *, terminal: bool = False) -> Source:
+    def source(self, key: Hashable, *, terminal: bool = False, encoding: str = "utf-8") -> Source:
         if key not in self.sources:
             if len(self.sources) >= _MAX_SOURCES:
                 self.close_source(next(iter(self.sources)))
-            self.sources[key] = Source(Screen(color=self._options.color, terminal=terminal))
+            screen = Screen(color=self._options.color, terminal=terminal)
+            self.sources[key] = Source(screen, encoding)
         return self.sources[key]
 
     def feed(self, source_key: Hashable, kind: str, data: bytes) -> None:
@@ -153,15 +154,16 @@ class Journal:
         self._send()
         self.marker(keyword, **(marker_fields or {}))
         self._send(vital=True)
-        self.disk.flush(_LAST_WRITE_SECONDS if self.record.type == "job" else 1.0)
+        self.disk.flush(LAST_WRITE_SECONDS if self.record.type == "job" else 1.0)
         self.update(status=status, ended=time.time(), cell=None, **record_fields)
         self._record_disk.flush(1.0)
 
-    def close(self) -> None:
+    def close(self, patience: float = LAST_WRITE_SECONDS) -> None:
+        """Wait that long for a stalled disk. Its threads go on until they have written all."""
         self.close_sources()
         self._send()
-        self.disk.flush(_LAST_WRITE_SECONDS)
-        self._record_disk.flush(_LAST_WRITE_SECONDS)
+        self.disk.flush(patience)
+        self._record_disk.flush(patience)
         self.disk.close()
         self._record_disk.close()
 

@@ -19,6 +19,7 @@ from .._store.errors import ConsoleLogError
 from .._store.mask import secrets_in
 from .._store.status import Record, Status
 from .ending import Evidence, conclude, find_fault
+from .journal import LAST_WRITE_SECONDS
 from .plumbing import Plumbing
 from .protocol import SPEC_VARIABLE, FrameReader
 from .transcript import Transcript
@@ -59,6 +60,7 @@ class SessionRecorder:
         resumed = _last_record(spec) if is_successor else None
         self._has_ended = bool(resumed and resumed.finished)
         self._transcripts: list[Transcript] = []
+        self._still_writing: list[Transcript] = []  # Stopped, on a disk that has stalled.
         if not (resumed and resumed.status is Status.STOPPED):
             self._transcripts.append(Transcript(spec, self._secrets, resumed))
         self._label: str | None = None
@@ -92,7 +94,8 @@ class SessionRecorder:
             if 0 < text_bytes + relayed_bytes < _NAP_BELOW_BYTES:
                 # Waking us for every write would cost the program more than the write does.
                 wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
-        self._each(lambda transcript: transcript.journal.close())
+        self._transcripts += self._still_writing
+        self._each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
 
     def _tick(self) -> float:
         timeouts = [_ATTEND_SECONDS if self._needs_attention else 1.0]
@@ -212,7 +215,9 @@ class SessionRecorder:
     def _stop(self, ids: list[str]) -> None:
         self._each(lambda each: each.stop() if each.journal.record.id in ids else None)
         self._check_disks()
-        self._transcripts = [t for t in self._transcripts if t.journal.record.id not in ids]
+        stopped = [each for each in self._transcripts if each.journal.record.id in ids]
+        self._transcripts = [each for each in self._transcripts if each not in stopped]
+        self._still_writing += (each for each in stopped if not each.journal.disk.flush(0))
         if not self._transcripts:
             self._has_ended = True
             self._plumbing.close_notices()

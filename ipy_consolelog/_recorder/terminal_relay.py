@@ -16,6 +16,10 @@ import termios
 from .._store import process
 from .relay import Relay
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3
 _EXTPROC = 0o200000  # With packet mode, makes the pty report every change of its modes.
 _PROCESS_GROUP, _FOREGROUND_GROUP = 2, 5
@@ -30,8 +34,12 @@ def open_pty_like(terminal: int) -> tuple[int, int]:
     reading_end, writing_end = os.openpty()
     termios.tcsetattr(writing_end, termios.TCSANOW, modes)
     fcntl.ioctl(reading_end, termios.TIOCSWINSZ, size)
-    fcntl.ioctl(reading_end, termios.TIOCPKT, struct.pack("i", 1))
+    set_packet_mode(reading_end, on=True)
     return reading_end, writing_end
+
+
+def set_packet_mode(reading_end: int, *, on: bool) -> None:
+    fcntl.ioctl(reading_end, termios.TIOCPKT, struct.pack("i", on))
 
 
 def open_as_dev_tty(pty_path: str) -> int:
@@ -59,8 +67,8 @@ class TerminalRelay(Relay):
         self._session_pid = session_pid
         self._resting_modes = self._last_modes = termios.tcgetattr(source)
         self._size = _size(source)
-        self._modes_to_restore: list[object] | None = None
-        self._modes_applied: list[object] | None = None
+        self._modes_to_restore: list[Any] | None = None
+        self._modes_applied: list[Any] | None = None
 
     def attend(self) -> None:
         with contextlib.suppress(OSError, termios.error):  # The terminal may have hung up.

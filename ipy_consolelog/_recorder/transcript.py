@@ -40,6 +40,7 @@ class _Frame:
 class Transcript:
     def __init__(self, spec: dict[str, Any], secrets: list[str], resumed: Record | None) -> None:
         self._options = LogOptions(**spec["options"])
+        self._encoding = spec["encoding"]
         record = resumed or Record.from_dict(spec["record"])
         self.journal = Journal(
             record, self._options, secrets, resume=bool(resumed), start_fields=spec["start"]
@@ -49,6 +50,7 @@ class Transcript:
         self._areas: dict[tuple[int, int], list[str]] = {}
         self._frames: dict[Hashable, _Frame] = {}
         self._swept = time.monotonic()
+        self._unwritten_end: tuple[str, dict[str, object]] | None = None
 
     def apply(self, event: dict[str, Any]) -> None:
         if handler := getattr(self, f"_on_{event['op']}", None):
@@ -56,7 +58,7 @@ class Transcript:
 
     def relayed(self, name: str, kind: str, data: bytes, *, terminal: bool) -> None:
         """Bytes from a descriptor."""
-        screen = self.journal.source(name, terminal=terminal).screen
+        screen = self.journal.source(name, terminal=terminal, encoding=self._encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
 
@@ -68,25 +70,35 @@ class Transcript:
 
     def stop(self) -> None:
         self.end(Ending(Status.STOPPED, "end", {}, "Recording was stopped."), None)
+        self.close(patience=0)
 
     def end(self, ending: Ending, exit_code: int | None) -> None:
         self.journal.close_sources()
         self._frames.clear()
-        record, died = self.journal.record, ending.keyword == "died"
-        if self.journal.is_blank and not (died and record.runner == "script"):
-            self.journal.close()
+        died = ending.keyword == "died"
+        fields = ending.fields if died else {"status": ending.status, **ending.fields}
+        outcome = {
+            "message": ending.message,
+            "exit_code": exit_code,
+            "death": fields if died else None,
+        }
+        if self.journal.is_blank and not (died and self.journal.record.runner == "script"):
+            # No file for a session that did nothing, unless a child of it has yet to print.
+            self._unwritten_end = (ending.keyword, fields)
+            self.journal.update(status=ending.status, ended=time.time(), **outcome)
+        else:
+            self.journal.finish(ending.status, ending.keyword, fields, **outcome)
+
+    def close(self, *, patience: float) -> None:
+        self.journal.close_sources()
+        if self._unwritten_end and not self.journal.is_blank:
+            self.journal.marker(self._unwritten_end[0], **self._unwritten_end[1])
+        self._unwritten_end = None
+        self.journal.close(patience)
+        if self.journal.is_blank:
+            self.journal.wait_for_record(1.0)
             with contextlib.suppress(OSError):  # No file, so nothing to list.
-                os.unlink(paths.record_path(record.id))
-            record.status = ending.status
-            return
-        self.journal.finish(
-            ending.status,
-            ending.keyword,
-            ending.fields if died else {"status": ending.status, **ending.fields},
-            message=ending.message,
-            exit_code=exit_code,
-            death=ending.fields if died else None,
-        )
+                os.unlink(paths.record_path(self.journal.record.id))
 
     def _is_prompt_spacing(self, data: bytes) -> bool:
         return data == b"\n" and self.journal.record.runner == "terminal" and not self._cells

@@ -131,5 +131,7 @@ class RotatingWriter:
         for part in middle[: max(0, len(middle) + 2 - self._options.max_parts)]:
             with contextlib.suppress(OSError):  # Windows refuses while a reader has it open.
                 os.unlink(paths.part_path(self._path, part))
-                gaps += marker_line("gap", {"reason": "max_parts reached", "deleted_part": part})
+                gaps += marker_line(
+                    "gap", {"reason": "an older part was deleted", "deleted_part": part}
+                )
         return gaps

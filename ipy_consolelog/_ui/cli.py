@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from .. import __version__
+from .._capture.unrecorded import unrecorded_stdout
 from .commands import MISTAKES, explain, make_group, run_command
 from .console import Console
 from .job_commands import INTERRUPTED
@@ -22,10 +23,11 @@ _BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
 
 def main() -> NoReturn:
     _prefer_utf8()
-    console = Console(sys.stdout)
-    if os.path.basename(sys.argv[0]) == "__main__.py":
-        console.program = "python -m ipy_consolelog"
-    sys.exit(_run(console, sys.argv[1:]))
+    with unrecorded_stdout() as out:
+        console = Console(out)
+        if os.path.basename(sys.argv[0]) == "__main__.py":
+            console.program = "python -m ipy_consolelog"
+        sys.exit(_run(console, sys.argv[1:]))
 
 
 def _run(console: Console, arguments: list[str]) -> int:

@@ -92,6 +92,10 @@ class Kernel:
         while text not in self.everything.stdout + self.everything.stderr:
             self._receive()
 
+    def read_available(self):
+        while self.client.iopub_channel.msg_ready():
+            self._receive()
+
     def restart(self, *, now=False):
         self.manager.restart_kernel(now=now)
         self.client.wait_for_ready(TIMEOUT)

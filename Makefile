@@ -1,0 +1,76 @@
+# Every target sets up what it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+PYTHON_NEWEST ?= 3.13
+# A command to start Ray inside, such as one that leaves it no network but loopback.
+RAY_SANDBOX ?=
+
+BIN := $(CURDIR)/.venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package ipy-consolelog -e .
+# An install copies these, even an editable one.
+COPIED := pyproject.toml $(shell find jupyter-config -type f)
+PYTEST := -m pytest -q -n 2 --dist worksteal
+CAPTURE_TESTS := tests/capture tests/store
+
+.PHONY: demo test test-quick test-versions test-ray lint benchmark setup programs
+
+demo: .venv/demo.stamp
+	PATH="$(BIN):$$PATH" IPY_CONSOLELOG_TO_FILE=1 jupyter lab $(LAB_FLAGS) \
+		$$([ "$$(id -u)" = 0 ] && echo --allow-root) \
+		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
+
+test: .venv/dev.stamp .venv-oldest/stamp programs
+	$(BIN)/python $(PYTEST) -m "not ray and not long and not browser"
+	$(BIN)/python -m pytest -q -m "browser and not long"
+
+test-quick: .venv/dev.stamp
+	$(BIN)/python $(PYTEST) -m "not ray and not long and not slow"
+
+test-versions: .venv-oldest/stamp .venv-newest/stamp programs
+	.venv-oldest/bin/python $(PYTEST) $(CAPTURE_TESTS)
+	.venv-newest/bin/python $(PYTEST) $(CAPTURE_TESTS)
+
+test-ray: .venv/dev.stamp
+	$(RAY_SANDBOX) $(BIN)/python -m pytest -q -m "ray and not long"
+
+lint: .venv/dev.stamp node_modules/.package-lock.json
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run --silent lint
+
+benchmark: .venv/dev.stamp
+	.ci/install-programs script:bsdutils ts:moreutils
+	$(RAY_SANDBOX) $(BIN)/python -m benchmarks $(ONLY)
+
+setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp programs
+
+programs: .venv/dev.stamp
+	.ci/install-programs curl:curl git:git less:less unshare:util-linux vim:vim
+	command -v chromium >/dev/null || .ci/install-programs chromium:chromium \
+		|| $(BIN)/playwright install chromium
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/demo.stamp: $(COPIED) | $(BIN)/uv
+	$(INSTALL) --python .venv jupyterlab tqdm
+	touch $@
+
+.venv/dev.stamp: $(COPIED) | $(BIN)/uv
+	$(INSTALL) --python .venv --group dev
+	touch $@
+
+.venv-oldest/stamp: $(COPIED) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
+	$(INSTALL) --python .venv-oldest --group test 'ipython==8.*' 'ipykernel==6.29.*' 'jupyterlab==4.2.*'
+	touch $@
+
+.venv-newest/stamp: $(COPIED) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON_NEWEST) .venv-newest
+	$(INSTALL) --python .venv-newest --group test
+	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent

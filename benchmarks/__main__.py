@@ -1,0 +1,34 @@
+"""Runs the named groups of measures, or all of them, and prints a Markdown table."""
+
+import os
+import platform
+import sys
+import tempfile
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+GROUPS = ("sessions", "jobs", "search", "ray_jobs")
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def main(groups: list[str]) -> None:
+    if unknown := set(groups) - set(GROUPS):
+        sys.exit(f"No such group: {', '.join(unknown)}. Choose from {', '.join(GROUPS)}.")
+    sys.path.append(str(ROOT / "tests"))  # The tests' kernels, terminals and cluster serve here.
+    versions = ", ".join(f"{name} {version(name)}" for name in ("ipython", "ipykernel", "ray"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")
+    print("| Measure | Ours | Beside | Result | Target | Met |\n|---|---|---|---|---|---|")
+    for name in list(os.environ):
+        if name.startswith(("IPY_CONSOLELOG_", "IPYTHON", "JUPYTER_", "RAY_DRIVER_")):
+            del os.environ[name]
+    for group in groups or GROUPS:
+        module = import_module(f"benchmarks.{group}")
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+            os.environ |= {"HOME": home, "IPY_CONSOLELOG_HOME": f"{home}/state"}
+            os.chdir(home)
+            for row in module.measure():
+                print(row, flush=True)
+
+
+main(sys.argv[1:])

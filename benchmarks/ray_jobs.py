@@ -1,0 +1,109 @@
+"""Following a job, locally and on a real cluster, beside Ray's own `tail_job_logs`."""
+
+import asyncio
+import os
+import shlex
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from jobs.ray_cluster import running_cluster
+
+import ipy_consolelog as cl
+
+from .jobs import LINE, printer
+from .method import Row, medians, ratio, seconds
+
+PEER = "`tail_job_logs`"
+# It prints its clock at uneven moments, so that no poll can keep in step with it, and exits at
+# once after the last. The pause lets every follower connect first.
+TICKER = """
+import os, random, time
+time.sleep(3)
+for _ in range(60):
+    time.sleep(random.uniform(0, 0.3))
+    print("tick", time.time(), flush=True)
+os._exit(0)
+"""
+OnLine = Callable[[str], None]
+
+
+def measure() -> Iterator[Row]:
+    with running_cluster(sys.executable) as cluster:
+        os.environ |= cluster.env
+        from ray.job_submission import JobSubmissionClient
+
+        client = JobSubmissionClient(cluster.url)
+        yield from _live(client, cluster.url)
+        yield _catching_up(client, cluster.url)
+
+
+def _tail_with_ray(client: Any, job_id: str, on_chunk: OnLine) -> None:
+    async def tail() -> None:
+        async for chunk in client.tail_job_logs(job_id):
+            on_chunk(chunk)
+
+    asyncio.run(tail())
+
+
+def _live(client: Any, address: str) -> Iterator[Row]:
+    command = [sys.executable, "-c", TICKER]
+    ends: dict[str, list[float]] = {}
+
+    def follow_ours(address: str | None, on_text: OnLine) -> None:
+        for line in cl.submit(command, address=address).log.follow():
+            on_text(line.text)
+
+    def follow_rays(on_text: OnLine) -> None:
+        _tail_with_ray(client, client.submit_job(entrypoint=shlex.join(command)), on_text)
+
+    def run(name: str, follow: Callable[[OnLine], None]) -> float:
+        ticks: list[tuple[float, float]] = []
+
+        def note(text: str) -> None:
+            lines = (line for line in text.splitlines() if line.startswith("tick "))
+            ticks.extend((float(line.split()[1]), time.time()) for line in lines)
+
+        follow(note)
+        ends.setdefault(name, []).append(time.time() - ticks[-1][0])
+        assert len(ticks) == 60
+        return statistics.median(received - written for written, received in ticks)
+
+    followers = {
+        PEER: follow_rays,
+        "local": partial(follow_ours, None),
+        "on Ray": partial(follow_ours, address),
+    }
+    latencies = medians({name: partial(run, name, each) for name, each in followers.items()}, 3)
+    endings = {name: statistics.median(values) for name, values in ends.items()}
+    for title, times, most in (
+        ("From a write to its follower", latencies, 0.1),
+        ("From a job's exit to the tail's end", endings, 0.2),
+    ):
+        for name in ("local", "on Ray"):
+            yield ratio(f"{title}, {name}", {**times, "ours": times[name]}, PEER, most)
+
+
+def _catching_up(client: Any, address: str) -> Row:
+    """From asking for a finished job's log to holding all of its text."""
+    job_id = client.submit_job(entrypoint=shlex.join(printer(200)))
+    while not client.get_job_status(job_id).is_terminal():
+        time.sleep(0.5)
+    home = os.environ["IPY_CONSOLELOG_HOME"]
+
+    def ours() -> None:
+        os.environ["IPY_CONSOLELOG_HOME"] = f"{home}/{time.time()}"  # No mirror to start from.
+        job = cl.get_job(job_id, address)
+        job.wait()
+        assert job.log.read().count(LINE) == 2_000_000
+
+    def rays() -> None:
+        chunks: list[str] = []
+        _tail_with_ray(client, job_id, chunks.append)
+        assert "".join(chunks).count(LINE) == 2_000_000
+
+    times = medians({PEER: partial(seconds, rays), "ours": partial(seconds, ours)}, 3)
+    return ratio("Catching up on a 200 MB Ray log", times, PEER, 0.5)

@@ -1,0 +1,158 @@
+"""What recording costs a kernel, a terminal and an idle machine."""
+
+import os
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import psutil
+from support.hosts import OFF, ON
+from support.kernel import Kernel
+from support.logs import log_files, records
+from support.terminal import IPYTHON, Terminal
+
+from .method import Row, excess, medians, ratio, seconds
+
+PRINTS = 200_000
+LOOP = f"for n in range({PRINTS}): print('step', n)"
+IDLE_SECONDS = 30
+PLAIN_WRITER = """
+import sys
+class Plain:
+    def __init__(self, stream):
+        self.stream, self.file = stream, open("plain.log", "w")
+    def write(self, text):
+        self.file.write(text)
+        self.file.flush()
+        return self.stream.write(text)
+    def __getattr__(self, name):
+        return getattr(self.stream, name)
+sys.stdout = Plain(sys.stdout)
+"""
+
+
+def measure() -> Iterator[Row]:
+    yield from _prints_in_a_kernel()
+    yield from _prints_in_a_terminal()
+    yield _empty_cell()
+    yield from _kernel_start()
+    yield from _idle_recorders()
+
+
+def _check_and_clear_logs(rounds: int) -> None:
+    logged = sum(file.read_bytes().count(b" out | step ") for file in log_files())
+    assert logged == rounds * PRINTS, f"{logged} lines were logged"
+    for file in log_files():
+        file.unlink()
+
+
+def _prints_in_a_kernel(rounds: int = 9) -> Iterator[Row]:
+    def run(switch: dict[str, str], setup: str) -> float:
+        with Kernel(**switch) as kernel:
+            kernel.run(setup)
+            return seconds(lambda: kernel.run(LOOP))
+
+    contenders = {
+        "off": partial(run, OFF, "pass"),
+        "plain dual writer": partial(run, OFF, PLAIN_WRITER),
+        "ours": partial(run, ON, "pass"),
+    }
+    times = medians(contenders, rounds)
+    _check_and_clear_logs(rounds)
+    yield ratio("200,000 prints in a kernel", times, "off", 1.5)
+    yield ratio("", times, "plain dual writer", 1)
+
+
+def _read_until(terminal: Terminal, text: bytes) -> None:
+    """Only drains the pty: a faster terminal than any real one, which is the hardest case."""
+    recent = b""
+    while text not in recent:
+        recent = recent[-100:] + os.read(terminal.child.child_fd, 1 << 16)
+
+
+def _prints_in_a_terminal(rounds: int = 9) -> Iterator[Row]:
+    Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready')\n{LOOP}\ninput()")
+
+    def run(command: tuple[str, ...], switch: dict[str, str]) -> float:
+        with Terminal(*command, **switch) as terminal:
+            _read_until(terminal, b"ready")
+            terminal.send("\r")
+            taken = seconds(lambda: _read_until(terminal, b"step %d" % (PRINTS - 1)))
+            terminal.send("\r")
+            terminal.finish()
+        return taken
+
+    for name, command in (
+        ("terminal IPython", (*IPYTHON, "-c", "%run loop.py")),
+        ("a script on a terminal", (sys.executable, "loop.py")),
+    ):
+        script = ("script", "--quiet", "--flush", "--command", shlex.join(command), "typescript")
+        contenders = {
+            "off": partial(run, command, OFF),
+            "`script`": partial(run, script, OFF),
+            "ours": partial(run, command, ON),
+        }
+        times = medians(contenders, rounds)
+        _check_and_clear_logs(rounds)
+        yield ratio(f"200,000 prints in {name}", times, "off", 1.25)
+        yield ratio("", times, "`script`")
+
+
+def _empty_cell() -> Row:
+    with Kernel(**OFF) as off, Kernel(**ON) as on:
+        contenders = {
+            "off": lambda: seconds(lambda: off.run("pass")),
+            "ours": lambda: seconds(lambda: on.run("pass")),
+        }
+        return excess("A cell that does nothing", medians(contenders, 1000), "off", 0.001)
+
+
+def _kernel_start() -> Iterator[Row]:
+    # IPython's startup file then finds no package, which is as near to absent as one install gets.
+    Path("absent").mkdir()
+    Path("absent/ipy_consolelog.py").write_text("raise ModuleNotFoundError")
+    # The kernel's own clock, since a client only looks for it a few times a second.
+    ready = "--IPKernelApp.exec_lines=open('ready', 'w').write(str(__import__('time').time()))"
+
+    def run(env: dict[str, str]) -> float:
+        started = time.time()
+        with Kernel(ready, **env):
+            return float(Path("ready").read_text()) - started
+
+    contenders = {
+        "absent": partial(run, {"PYTHONPATH": os.path.abspath("absent")}),
+        "off": partial(run, OFF),
+        "ours": partial(run, ON),
+    }
+    times = medians(contenders, 31)
+    yield excess("Kernel start, recording on", times, "absent", 0.1)
+    yield excess("Kernel start, recording off", {**times, "ours": times["off"]}, "absent", 0.03)
+
+
+def _idle_recorders() -> Iterator[Row]:
+    with ExitStack() as hosts:
+        hosts.enter_context(Kernel(**ON)).run("print('idle')")
+        terminal = hosts.enter_context(Terminal(*IPYTHON, **ON))
+        terminal.send("print('idle')\r")
+        terminal.wait_for_prompt(2)
+        recorders = {
+            each["runner"]: psutil.Process(each["recorder_pid"]) for each in records()[-2:]
+        }
+        before = {name: _cpu_seconds(recorder) for name, recorder in recorders.items()}
+        time.sleep(IDLE_SECONDS)
+        for name, recorder in recorders.items():
+            share = (_cpu_seconds(recorder) - before[name]) / IDLE_SECONDS
+            memory = sum(each.memory_info().rss for each in (recorder, recorder.parent())) / 1e6
+            ours = f"{memory:.1f} MB, {share:.2%} of a core"
+            is_met = memory < 20 and share < 0.002
+            yield Row(f"An idle {name}'s recorder and guard", ours, "", "", "< 20 MB, 0.2%", is_met)
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    """From the scheduler's nanoseconds: clock ticks are too coarse for this."""
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9

@@ -1,0 +1,47 @@
+"""A record is believed only while its recorder can be shown to live."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from ipy_consolelog import ConsoleLogError
+from ipy_consolelog._store import paths, process, status
+from ipy_consolelog._store.status import Record, Status
+
+ME = process.identify(os.getpid())
+ELSEWHERE = f"another-boot/1/{os.getpid()}/1"
+
+
+@pytest.mark.parametrize(
+    ("recorder", "silent_seconds", "expected"),
+    [
+        (ME, 10_000, Status.RUNNING),
+        (f"{ME}0", 0, Status.LOST),  # The same pid, but a process that started at another time.
+        (ELSEWHERE, 30, Status.RUNNING),
+        (ELSEWHERE, 10_000, Status.LOST),
+    ],
+    ids=["here", "reused pid", "another host", "a silent host"],
+)
+def test_liveness(recorder, silent_seconds, expected):
+    heartbeat = time.time() - silent_seconds
+    status.save(Record("abc", status=Status.RUNNING, recorder=recorder, heartbeat=heartbeat))
+    assert status.load("abc").status is expected
+
+
+def test_records_are_private_and_unknown_keys_are_ignored(state_home):
+    status.save(Record("abc", status=Status.FAILED))
+    path = Path(paths.record_path("abc"))
+    assert (state_home.stat().st_mode & 0o777, path.stat().st_mode & 0o777) == (0o700, 0o600)
+    path.write_text(json.dumps({**json.loads(path.read_text()), "added_later": 1}))
+    assert status.load("abc").status is Status.FAILED
+
+
+def test_a_damaged_record_is_named_and_hides_no_other():
+    status.save(Record("good"))
+    Path(paths.record_path("bad")).write_text("[")
+    with pytest.raises(ConsoleLogError, match=r"bad\.json"):
+        status.load("bad")
+    assert [record.id for record in status.load_all()] == ["good"]
