@@ -124,6 +124,11 @@ def _explain(error: Exception) -> str:
     return f"{error!r}; `jupyter consolelog doctor` checks the set-up"
 
 
+def _before_fork() -> None:
+    if _recording:
+        _recording.channel.leave_lane()
+
+
 def _after_fork() -> None:
     global _lock
     _lock = threading.RLock()  # Another thread may have held it.
@@ -132,4 +137,4 @@ def _after_fork() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=notices.harmless(_after_fork))
+    os.register_at_fork(before=_before_fork, after_in_child=notices.harmless(_after_fork))

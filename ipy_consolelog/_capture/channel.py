@@ -2,10 +2,15 @@
 
 Sending takes no lock and keeps nothing back, so any thread, forked child, signal handler or
 finalizer may send at any moment, and what has been sent outlives `kill -9`. Nothing here raises.
+
+Frames take the lane, where there is one, and otherwise the pipe. The recorder reads the lane
+first, so the session may leave the lane at any time but never returns to it. It leaves at a fork,
+since only one pipe can keep its output in order with a child's.
 """
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
@@ -15,6 +20,7 @@ from collections.abc import Callable
 from threading import get_ident
 
 from .._recorder import protocol
+from .._recorder.lane import ASLEEP, LaneWriter
 from .._recorder.protocol import FRAME, MAX_PAYLOAD
 from .._recorder.waiting import wait
 from . import notices
@@ -27,8 +33,9 @@ _REPLY_SLICE_SECONDS = 0.01
 
 
 class Channel:
-    def __init__(self, fd: int) -> None:
+    def __init__(self, fd: int, lane: LaneWriter | None) -> None:
         self._fd = fd
+        self._lane = lane
         self.replies = -1
         self.on_recorder_lost: Callable[[], None] = lambda: None
         self._serials = itertools.count(1)
@@ -36,14 +43,21 @@ class Channel:
         self._lost_writes = 0
         self._is_stuck = False
         self._notices: list[str] = []
-        self.adopt()
+        self._sign()
         if sys.platform != "win32":
             os.set_blocking(fd, False)
         if sys.platform == "linux":
             _enlarge(fd)
 
+    def leave_lane(self) -> None:
+        self._lane = None
+
     def adopt(self) -> None:
         """Send as this process from now on. A forked child calls it."""
+        self.leave_lane()
+        self._sign()
+
+    def _sign(self) -> None:
         self._pid = os.getpid()
         self._heads = {kind: protocol.head(kind, self._pid) for kind in _KINDS}
 
@@ -66,6 +80,8 @@ class Channel:
             return
         serial = next(self._serials)
         self.event(op, barrier=serial, **fields)
+        if self._lane:
+            self._ring()
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self.replies >= 0 and self._answered < serial:
             # In slices, since another thread may read our answer for us.
@@ -101,11 +117,40 @@ class Channel:
         return True
 
     def close(self) -> None:
+        self.leave_lane()
         fd, self._fd = self._fd, -1
         if fd >= 0:
             os.close(fd)
 
     def _send(self, frame: bytes) -> None:
+        lane = self._lane
+        if lane is None:
+            self._send_by_pipe(frame)
+            return
+        try:
+            lane.segment.write(frame)
+        except ValueError:
+            self._send_by_next_segment(lane, frame)
+        if lane.header[ASLEEP]:
+            lane.header[ASLEEP] = 0
+            self._ring()
+
+    def _send_by_next_segment(self, lane: LaneWriter, frame: bytes) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        with contextlib.suppress(OSError):  # Mapping a segment takes a descriptor.
+            while self._lane and time.monotonic() < deadline:
+                self._ring()
+                if lane.write(frame):
+                    return
+                time.sleep(0.001)
+        self.leave_lane()
+        self._send_by_pipe(frame)
+
+    def _ring(self) -> None:
+        with contextlib.suppress(OSError):  # A full pipe will wake the recorder by itself.
+            os.write(self._fd, protocol.BELL)
+
+    def _send_by_pipe(self, frame: bytes) -> None:
         try:
             if self._lost_writes:
                 self._report_loss()
@@ -139,7 +184,5 @@ class Channel:
 def _enlarge(pipe: int) -> None:
     import fcntl
 
-    try:
+    with contextlib.suppress(OSError):  # Past the user's quota, the default size has to do.
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    except OSError:
-        return  # Past the user's quota: the default size works, with more waiting.

@@ -11,6 +11,17 @@ from typing import Any
 Tap = Callable[[str], None]
 
 
+class _Route:
+    """A writer's state. It lives apart because `__getattr__` slows every lookup on the writer."""
+
+    __slots__ = ("diverted", "stream", "tap")
+
+    def __init__(self, stream: Any, tap: Tap | None) -> None:
+        self.stream = stream
+        self.tap = tap
+        self.diverted: dict[int, Any] = {}
+
+
 class DualWriter:
     """Passes each write to the recorder and to the stream that it replaced.
 
@@ -19,17 +30,18 @@ class DualWriter:
 
     def __init__(self, stream: Any, tap: Tap | None, *, taps_buffer: bool = False) -> None:
         buffer = getattr(stream, "buffer", None) if taps_buffer else None
-        vars(self).update(_stream=stream, _tap=tap, _diverted={})
+        vars(self).update(_stream=stream, _route=_Route(stream, tap))
         if buffer is not None:
             vars(self)["buffer"] = _DualBuffer(buffer, self)
 
     def write(self, text: str, /) -> Any:
-        if self._diverted and (elsewhere := self._diverted.get(get_ident())):
+        route = self._route
+        if route.diverted and (elsewhere := route.diverted.get(get_ident())):
             return elsewhere.write(text)
         # The recorder first: whatever has been shown is then sure to be in the log.
-        if (tap := self._tap) and isinstance(text, str):
+        if (tap := route.tap) and isinstance(text, str):
             tap(text)
-        return self._stream.write(text)
+        return route.stream.write(text)
 
     def writelines(self, lines: Iterable[str], /) -> None:
         for line in lines:
@@ -86,7 +98,7 @@ class _DualBuffer:
         self._decoder = codecs.getincrementaldecoder(encoding)("replace")
 
     def write(self, data: Any, /) -> Any:
-        if (tap := self._writer._tap) and isinstance(data, bytes | bytearray | memoryview):
+        if (tap := self._writer._route.tap) and isinstance(data, bytes | bytearray | memoryview):
             tap(self._decoder.decode(bytes(data)))
         return self._buffer.write(data)
 
@@ -103,7 +115,7 @@ class _DualBuffer:
 
 
 def retire(writer: DualWriter) -> None:
-    vars(writer)["_tap"] = None
+    writer._route.tap = None
 
 
 def underlying(stream: Any) -> Any:
@@ -116,8 +128,8 @@ def underlying(stream: Any) -> Any:
 @contextlib.contextmanager
 def diverted(writer: DualWriter, elsewhere: Any) -> Iterator[None]:
     """Send what this thread writes, and no other's, to another stream."""
-    writer._diverted[get_ident()] = elsewhere
+    writer._route.diverted[get_ident()] = elsewhere
     try:
         yield
     finally:
-        writer._diverted.pop(get_ident(), None)
+        writer._route.diverted.pop(get_ident(), None)

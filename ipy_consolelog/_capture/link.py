@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .._recorder import lane
 from .._recorder.launch import recorder_command
 from .._recorder.protocol import SPEC_VARIABLE
 from .._recorder.vault import Vault
@@ -38,7 +39,7 @@ _MAX_REVIVALS = 20
 
 
 class Link:
-    def __init__(self, spec: dict[str, Any], lent: dict[str, int]) -> None:
+    def __init__(self, spec: dict[str, Any], lent: dict[str, int], *, sends_text: bool) -> None:
         """`lent` are descriptors for the recorder, which the caller may close afterwards."""
         self.on_failure: Callable[[], None] = lambda: None
         self._spec = spec
@@ -49,7 +50,15 @@ class Link:
         self._lifeline = -1
         # Holding the reading end too means no SIGPIPE, and no loss, between two recorders.
         self._channel_outlet, inlet = fds.pipe()
-        self.channel = Channel(inlet)
+        self._lasting = fds.Owned()
+        if sys.platform != "win32":
+            self._lasting.add(self._channel_outlet)
+        lane_writer = None
+        if sends_text and lane.is_available():
+            with contextlib.suppress(OSError):  # A sandbox may forbid it; the pipe is only slower.
+                memory = self._lasting.add(fds.move_up(lane.create()))
+                lane_writer, lent = lane.LaneWriter(memory), {**lent, "lane": memory}
+        self.channel = Channel(inlet, lane_writer)
         self.channel.on_recorder_lost = self._revive
         self._vault = None if sys.platform == "win32" else Vault.create(fds.move_up)
         try:
@@ -62,7 +71,6 @@ class Link:
             raise
         if sys.platform == "win32":  # A write to a full pipe would never return.
             os.close(self._channel_outlet)
-            self._channel_outlet = -1
         self._listen_for_loss()
 
     def leave_to_parent(self) -> None:
@@ -73,9 +81,7 @@ class Link:
     def close(self) -> None:
         self._let_go()
         self.channel.close()
-        if self._channel_outlet >= 0:
-            os.close(self._channel_outlet)
-            self._channel_outlet = -1
+        self._lasting.close()
 
     def _let_go(self) -> None:
         self._is_closed = True

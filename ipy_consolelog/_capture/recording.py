@@ -88,7 +88,7 @@ class Recording:
                 lent["faults"], fault_inlet = map(temporary.add, fds.pipe())
             spec["ptys"] = self._descriptors.ptys if self._descriptors else {}
             spec["kernel_reads_descriptors"] = kernel_shows_fds
-            self._link = Link(spec, lent)
+            self._link = Link(spec, lent, sends_text=self._in_kernel or not self._descriptors)
             self._link.on_failure = self.stop
             undo.callback(self._link.close)
             undo.callback(self._end_all_logs)

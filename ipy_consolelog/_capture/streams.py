@@ -81,7 +81,7 @@ class Streams:
         if host.is_kernel_stream(beneath):
             # The echo hears this writer, and all who took the stream before it existed.
             skipped = host.watcher_thread_id(beneath) if self._descriptors else None
-            echo = _Echo(partial(self._channel.text, kind), beneath.echo, skipped)
+            echo = _Echo(self._channel, kind, beneath.echo, skipped)
             patch(undo, beneath, "echo", echo)
             undo.callback(echo.retire)
             writer = DualWriter(beneath, None)
@@ -117,19 +117,18 @@ class Streams:
 class _Echo:
     """Stands in ipykernel's `OutStream.echo`, in front of any that was there."""
 
-    def __init__(self, tap: Tap, previous: Any, skipped_thread: int | None) -> None:
-        self._tap: Tap | None = tap
+    def __init__(
+        self, channel: Channel, kind: str, previous: Any, skipped_thread: int | None
+    ) -> None:
+        self._channel: Channel | None = channel
+        self._kind = kind
         self._previous = previous
         self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
 
     def write(self, text: str) -> None:
-        thread = get_ident()
-        if (
-            (tap := self._tap)
-            and thread != self._skipped_thread
-            and thread not in bypassing_threads
-        ):
-            tap(text)
+        channel, thread = self._channel, get_ident()
+        if channel and thread != self._skipped_thread and thread not in bypassing_threads:
+            channel.text(self._kind, text)
         if self._previous is not None:
             self._previous.write(text)
 
@@ -138,7 +137,7 @@ class _Echo:
             self._previous.flush()
 
     def retire(self) -> None:
-        self._tap = None
+        self._channel = None
 
 
 def _redirect_logging_handlers(undo: ExitStack, stream: Any, writer: DualWriter) -> None:

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+from .lane import LaneReader
 from .relay import Relay
 from .vault import Vault
 from .waiting import wait
@@ -23,6 +24,7 @@ class Plumbing:
         self._vault = Vault.from_fds(spec["vault"]) if spec["vault"] else None
         self._fds, self.notes = self._vault.open() if self._vault else ({}, {})
         self._faults = self._fds.get("faults")
+        self.lane = LaneReader(self._fds["lane"]) if "lane" in self._fds else None
         self._fault_output = b""
         self._barriers: list[tuple[int, list[tuple[Relay, int]]]] = []
         self.relays = {

@@ -25,6 +25,7 @@ MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
 # An event is JSON, in pieces that share a key, which is then a serial number.
 EVENT = "end"
 EVENT_PIECE = "..."
+BELL = b"\xff"  # An empty frame, which only wakes the recorder.
 _MAX_OPEN_EVENTS = 64
 
 
@@ -55,11 +56,11 @@ class FrameReader:
 
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
         whole, _, self._rest = (self._rest + data).rpartition(b"\xff")
-        for tag, payload in _runs(whole):
+        for tag, payload in _runs(whole.strip(BELL)):
             try:
                 event = self._decode(tag, payload)
             except ValueError:
-                continue  # The end of a frame whose start died with an earlier recorder.
+                continue  # A bell, or the rest of an event that began under an earlier recorder.
             if event:
                 yield event
 

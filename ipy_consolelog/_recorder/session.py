@@ -21,7 +21,7 @@ from .._store.status import Record, Status
 from .ending import Evidence, conclude, find_fault
 from .journal import LAST_WRITE_SECONDS
 from .plumbing import Plumbing
-from .protocol import SPEC_VARIABLE, FrameReader
+from .protocol import BELL, SPEC_VARIABLE, FrameReader
 from .transcript import Transcript
 from .waiting import wait
 from .watch import Watch
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _READ_BYTES = 1 << 20
 _ATTEND_SECONDS = 0.2
+_LANE_POLL_SECONDS = 0.01
 _NAP_SECONDS = 0.001
 _NAP_BELOW_BYTES = 1 << 14
 _FAULT_SECONDS = 2.0
@@ -90,12 +91,18 @@ class SessionRecorder:
                 self._await_exit()
                 self._plumbing.close_finished_relays()
             self._plumbing.answer_barriers()
-            timeout = self._tick()
-            if 0 < text_bytes + relayed_bytes < _NAP_BELOW_BYTES:
-                # Waking us for every write would cost the program more than the write does.
-                wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
+            timeout = self._pace(self._tick(), text_bytes, relayed_bytes)
         self._transcripts += self._still_writing
         self._each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
+
+    def _pace(self, timeout: float, text_bytes: int, relayed_bytes: int) -> float:
+        """Waking us for every write would cost the program more than the write does."""
+        lane = self._plumbing.lane
+        if lane and text_bytes:
+            return min(timeout, _LANE_POLL_SECONDS)
+        if 0 < text_bytes + relayed_bytes < _NAP_BELOW_BYTES:
+            wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
+        return timeout if lane is None or lane.fall_asleep() else 0.0
 
     def _tick(self) -> float:
         timeouts = [_ATTEND_SECONDS if self._needs_attention else 1.0]
@@ -118,21 +125,27 @@ class SessionRecorder:
 
     def _read_channel(self) -> int:
         """Handle what has arrived. Returns its size if it ended in text, and 0 otherwise."""
+        piped = self._read_pipe()
+        # Read last and handled first, since the lane holds what was sent before the pipe's frames.
+        data = (self._plumbing.lane.read() if self._plumbing.lane else b"") + piped
+        text_bytes = 0
+        for event in self._frames.feed(data):
+            self._handle(event)
+            text_bytes = len(data) if event["op"] == "text" else 0
+        if self._channel is None and sys.platform == "win32":
+            self._end()
+        return text_bytes
+
+    def _read_pipe(self) -> bytes:
         if self._channel is None or not wait(0, [self._channel]):
-            return 0
+            return b""
         try:
             data = os.read(self._channel, _READ_BYTES)
         except OSError:
             data = b""
         if not data:
             self._channel = None
-            if sys.platform == "win32":
-                self._end()
-        text_bytes = 0
-        for event in self._frames.feed(data):
-            self._handle(event)
-            text_bytes = len(data) if event["op"] == "text" else 0
-        return text_bytes
+        return data.lstrip(BELL) if self._plumbing.lane else data
 
     def _handle(self, event: dict[str, Any]) -> None:
         if "barrier" in event:

@@ -17,6 +17,7 @@ import click
 from .._capture import notices, switch
 from .._store import paths
 from .._store.errors import ConsoleLogError
+from .._store.fold import fold_line
 
 _STARTUP_NAME = "00-ipy-consolelog.py"
 # A second way in, for installs whose shared files IPython doesn't read, such as `pip --user`.
@@ -143,12 +144,12 @@ def _check_recording() -> _Finding:
         logs = b"".join(log.read_bytes() for log in Path(folder).glob("console_*.log"))
     if f"| {_TRIAL_LINE}\n".encode() in logs:
         return _Finding("ok", "With the switch on, IPython loads the extension and is recorded.")
-    said = (result.stdout + result.stderr).decode(errors="replace").replace(_TRIAL_LINE, "").strip()
+    said = (result.stderr + result.stdout).decode(errors="replace").replace(_TRIAL_LINE, "").strip()
     return _Finding(
         "problem",
         "With the switch on, IPython was not recorded. Run `jupyter consolelog enable`, and check "
         "that no startup file of yours raises or replaces sys.stdout."
-        + (f" IPython said: {said.splitlines()[-1]}" if said else ""),
+        + (f" IPython said: {fold_line(said.splitlines()[-1], color=False)}" if said else ""),
     )
 
 

@@ -76,12 +76,12 @@ def test_when_no_recorder_can_be_started_again_the_program_goes_on_unrecorded(ho
 def test_a_frozen_recorder_costs_lines_and_says_so(host):
     frozen = recorder()
     frozen.suspend()
-    host.run("for n in range(30_000): print('x' * 100)")
+    host.run("for n in range(40_000): print('x' * 100)")
     frozen.resume()
     host.run("pass")
     host.run("print('thawed')")
     wait_for_line("thawed")
-    assert host.count("x" * 100) == 30_000
+    assert host.count("x" * 100) == 40_000
     assert 'gap reason="the recorder was stuck" lost_writes=' in markers("gap")[0]
 
 
