@@ -25,11 +25,15 @@ _SAVED_CHARS = 300
 
 def mimebundle(source: object) -> dict[str, object]:
     """`source` is a Job or a Log."""
-    log = log_of(source)
     try:
-        record = log._record()
-    except ConsoleLogError as error:
-        return {"text/plain": str(error)}
+        return _views_of(source)
+    except ConsoleLogError as error:  # Clearer than a traceback from inside IPython's formatter.
+        return {"text/plain": f"{source!r}\n{error}"}
+
+
+def _views_of(source: object) -> dict[str, object]:
+    log = log_of(source)
+    record = log._record()
     heading = _heading(log, record)
     command = f"jupyter consolelog logs -f {shlex.quote(record.id if record else str(log.path))}"
     if not _in_kernel():

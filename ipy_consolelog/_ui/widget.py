@@ -44,7 +44,7 @@ class LogWidget(anywidget.AnyWidget):
         self._feed = Feed(self._log)
         # How many views each browser page has. Until one tells us, someone may be looking.
         self._views: dict[str, int] = {}
-        self._pushed_at = time.monotonic()
+        self._last_beat = time.monotonic()
         super().__init__(_page=self._feed.page, _status=self._feed.status, **keywords)
         self.on_msg(self._on_request)
         if not self._feed.drained:
@@ -60,22 +60,26 @@ class LogWidget(anywidget.AnyWidget):
             return False
 
     def _push_news(self) -> bool:
-        overdue = time.monotonic() - self._pushed_at > _HEARTBEAT_SECONDS
         views = list(self._views.values())
-        # A view that is drawn while a cell runs cannot say so, and must not be left waiting.
-        if views and not any(views) and not (pump.cell_is_running and overdue):
+        unseen = bool(views) and not any(views)
+        due = time.monotonic() - self._last_beat > _HEARTBEAT_SECONDS
+        if unseen and not due:
             return True
+        if due:
+            self._last_beat = time.monotonic()
         trouble = ""
         try:
             self._feed.advance()
-        except ConsoleLogError as error:
-            trouble = str(error)
+        except Exception as error:  # Whatever it is, the view must not pass for current.
+            trouble = str(error) or repr(error)
+        # A view that is drawn while a cell runs cannot say so, and must not be left waiting.
+        if unseen and not pump.cell_is_running and not self._feed.drained:
+            return True
         # Messages count as kernel activity, so an idle session must be allowed to fall silent.
-        active = pump.cell_is_running or self._feed.status["type"] == "job"
-        status = self._feed.status | {"trouble": trouble, "heartbeat": active}
+        beats = pump.cell_is_running or self._feed.status["type"] == "job"
+        status = self._feed.status | {"trouble": trouble, "heartbeat": beats}
         changed = status | {"now": 0} != self._status | {"now": 0}
-        if changed or self._feed.page != self._page or (active and overdue):
-            self._pushed_at = time.monotonic()
+        if changed or self._feed.page != self._page or (beats and due):
             with self.hold_sync():
                 self._page, self._status = self._feed.page, status
         return not self._feed.drained

@@ -6,6 +6,7 @@ import sys
 import pytest
 from support import child_env
 from support.handmade import HandMadeLog
+from support.jupyter import CHECKOUT
 from support.kernel import Kernel
 
 import ipy_consolelog as cl
@@ -51,6 +52,16 @@ def test_one_output_carries_every_view_and_useful_fallbacks(kernel):
         assert "jupyter consolelog logs -f abc" in fallback
     assert 'href="/user/a/consolelog?log=abc"' in data["text/html"]
     assert "<script" not in data["text/html"]
+
+
+def test_a_log_that_cannot_be_read_displays_as_the_reason(kernel):
+    HandMadeLog().path.mkdir()
+    assert "not a regular file" in shown(kernel.run("cl.open_log('abc')"))["text/plain"]
+
+
+def test_the_manuals_example_runs(kernel):
+    example = (CHECKOUT / "docs/viewer.md").read_text().split("```python")[1].split("```")[0]
+    assert shown(kernel.run(example))["text/plain"].count("LogWidget(") == 2
 
 
 def test_displaying_a_live_log_again_adds_no_second_feed(kernel):

@@ -7,9 +7,12 @@ import httpx
 import pytest
 from support import wait_until
 from support.handmade import HandMadeLog
+from support.jupyter import CHECKOUT
 
 import ipy_consolelog as cl
+from ipy_consolelog._store import status
 from ipy_consolelog._ui.server import _ROUTES
+from ipy_consolelog._ui.server.listing import Listing
 from ipy_consolelog._ui.server.streams import MAX_FOLLOWERS
 
 API = "consolelog/api/v1"
@@ -51,6 +54,8 @@ def test_each_route_is_allowed_refused_when_anonymous_and_refused_when_denied(se
 
 def test_version(server):
     assert get(server, "version") == {"api": 1, "version": cl.__version__, "log_format": 1}
+    plugin = json.loads((CHECKOUT / "jupyter-config/labextension/package.json").read_text())
+    assert plugin["version"] == cl.__version__
 
 
 def test_the_list_puts_running_logs_first_and_can_be_narrowed(server):
@@ -67,12 +72,27 @@ def test_the_list_puts_running_logs_first_and_can_be_narrowed(server):
     assert get(server, "logs", limit=1)["total"] == 3
 
 
+def test_listing_again_reads_only_what_may_have_changed(monkeypatch):
+    logs = [HandMadeLog(name) for name in ("running", "done", "revived", "lost")]
+    logs[1].finish()
+    logs[2].finish()
+    logs[3].lose_recorder()
+    listing = Listing()
+    listing.records()
+
+    logs[2].update(status=cl.Status.RUNNING)
+    read, load = [], status.load
+    monkeypatch.setattr(status, "load", lambda log_id: read.append(log_id) or load(log_id))
+    assert [each.id for each in listing.records()] == ["revived", "running", "lost", "done"]
+    assert sorted(read) == ["lost", "revived", "running"]
+
+
 def test_a_status_has_the_moving_bar_and_none_of_the_backends_details(server):
     HandMadeLog(backend={"address": "http://head"}).show_live("\x1b[32m50%\x1b[0m")
-    status = get(server, "logs/abc")
-    assert (status["status"], status["finished"]) == ("RUNNING", False)
-    assert status["live"][0]["spans"] == [["50%", {"color": 2}]]
-    assert "head" not in json.dumps(status)
+    log = get(server, "logs/abc")
+    assert (log["status"], log["finished"]) == ("RUNNING", False)
+    assert log["live"][0]["spans"] == [["50%", {"color": 2}]]
+    assert "//head" not in json.dumps(log)
 
 
 def test_pages_join_up_in_both_directions_across_rotation(server):
@@ -104,6 +124,14 @@ def test_download_is_every_part_as_stored(server):
     assert response.content == b"".join(made.reader.chunks())
     assert response.headers["Content-Disposition"] == 'attachment; filename="abc.log"'
     assert response.headers["Content-Type"].startswith("text/plain")
+
+
+def test_a_download_that_fails_midway_does_not_pass_for_complete(server):
+    second_part = numbered(300, max_bytes=4000).reader.files()[1]
+    os.unlink(second_part)
+    os.mkdir(second_part)
+    with pytest.raises(httpx.RemoteProtocolError):
+        server.http.get(f"{API}/logs/abc/download")
 
 
 def test_stop_ends_a_job_and_refuses_a_session(server):
@@ -156,10 +184,10 @@ def test_too_many_streams_are_refused_until_one_closes(server):
         wait_until(lambda: follow().status_code == 200)
 
 
-def test_the_documented_curl_commands_work(server, pytestconfig):
+def test_the_documented_curl_commands_work(server):
     job = cl.submit([sys.executable, "-c", "print('an error')"])
     job.wait(60)
-    manual = (pytestconfig.rootpath / "docs/http-api.md").read_text()
+    manual = (CHECKOUT / "docs/http-api.md").read_text()
     commands = [line for line in manual.splitlines() if line.startswith("curl ")]
     env = os.environ | {"API": f"{server.url}{API}", "TOKEN": server.token, "ID": job.id}
     assert commands

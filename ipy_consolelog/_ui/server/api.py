@@ -7,11 +7,11 @@ from tornado.web import authenticated
 
 from ... import __version__
 from ..._jobs.api import get_job
-from ..._store import status
 from ..._store.lines import FORMAT
 from ..view import pages
 from ..view.shapes import Json, record_json
 from .base import SEARCHERS, Handler, Refusal, find_log, find_record
+from .listing import Listing
 
 _LISTED_BY_DEFAULT = 200
 
@@ -24,6 +24,8 @@ class Version(Handler):
 
 
 class List(Handler):
+    _listing = Listing()
+
     @authenticated
     @authorized
     async def get(self) -> None:
@@ -34,11 +36,9 @@ class List(Handler):
         def listing() -> Json:
             records = [
                 record
-                for record in status.load_all()
+                for record in self._listing.records()
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
-            # A long run must not drop off the list because many short ones came after it.
-            records.sort(key=lambda record: record.finished)
             return {"logs": [record_json(each) for each in records[:limit]], "total": len(records)}
 
         await self.answer(listing)

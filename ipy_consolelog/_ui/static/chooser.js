@@ -82,7 +82,9 @@ export class Chooser {
       const own = kernel?.id ? (await this.#api.list({ kernel_id: kernel.id })).logs : [];
       if (choice !== this.#choice || kernel?.id !== this.#kernel()?.id) return;
       this.#drawOptions(logs, kernel);
-      if (choice === THIS_KERNEL && kernel) {
+      if (choice === THIS_KERNEL && kernel && !kernel.id) {
+        this.#setHint("This notebook has no kernel now. Earlier logs are in the menu.");
+      } else if (choice === THIS_KERNEL && kernel) {
         this.#showKernel(own.sort((one, other) => (other.created ?? 0) - (one.created ?? 0)));
       } else {
         this.#setHint("");

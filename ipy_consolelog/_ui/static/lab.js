@@ -101,8 +101,11 @@ function createPanel(Widget, api, notebooks) {
 
   const lifetime = new AbortController();
   repeat(async () => widget.isVisible && (await chooser.refresh()), lifetime.signal);
+  const refresh = () => chooser.refresh();
+  notebooks?.currentChanged.connect(refresh);
   widget.onCloseRequest = () => widget.dispose();
   widget.disposed.connect(() => {
+    notebooks?.currentChanged.disconnect(refresh);
     lifetime.abort();
     chooser.dispose();
   });

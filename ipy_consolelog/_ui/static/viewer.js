@@ -1,6 +1,7 @@
 // The one viewer. A host gives it a source and a place on the page, and disposes of it.
 
 import { button, element, icon, iconButton, setText, toggleButton } from "./dom.js";
+import { bindKeys } from "./keys.js";
 import { LineList } from "./line-list.js";
 import { Bookmark, recall, remember } from "./memory.js";
 import { Pager } from "./pager.js";
@@ -59,6 +60,7 @@ export class Viewer {
       this.#summary.report,
     );
     this.#listen();
+    this.#bindKeys();
     this.#draw();
     this.#pager.poll();
   }
@@ -86,7 +88,6 @@ export class Viewer {
     });
     document.addEventListener("visibilitychange", () => this.#pager.poll(), { signal });
     this.#list.node.addEventListener("scroll", () => this.#onScroll());
-    this.node.addEventListener("keydown", (event) => this.#onKey(event));
   }
 
   #isWatching() {
@@ -134,6 +135,7 @@ export class Viewer {
   #draw() {
     const pager = this.#pager;
     const { log } = pager.stretch;
+    if (log?.status !== this.#skew[0]?.status) this.#actionTrouble = "";
     if (log && log !== this.#skew[0]) this.#skew = [log, log.now - Date.now() / 1000];
     const now = Date.now() / 1000 + (this.#skew[1] ?? 0);
     if (log) this.#summary.update(log, now, Boolean(pager.trouble));
@@ -187,23 +189,18 @@ export class Viewer {
     if (!pager.following && !pager.stretch.atEnd && this.#list.isNear("end")) pager.poll();
   }
 
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    // Jupyter would take these for commands: D, D deletes the cell. Its chords still work.
-    const isChord = event.ctrlKey || event.metaKey || event.altKey;
-    if (!isChord && event.key !== "Escape") event.stopPropagation();
-    const typing = event.target === this.#search.input;
-    const focusSearch = () => {
-      this.#search.input.focus();
-      this.#search.input.select();
+  #bindKeys() {
+    const { input } = this.#search;
+    const find = () => {
+      input.focus();
+      input.select();
     };
     const endSearch = () => {
       this.#search.clear();
       this.#list.node.focus();
     };
-    /** @type {Record<string, (() => void) | undefined>} */
-    let actions = {
-      "/": focusSearch,
+    const plain = {
+      "/": find,
       n: () => this.#search.step(1),
       N: () => this.#search.step(-1),
       t: () => this.#times.click(),
@@ -211,13 +208,8 @@ export class Viewer {
       Home: () => this.#reveal(LOG_START),
       End: () => this.#toEnd(),
     };
-    if (typing) actions = { Escape: endSearch };
-    if (event.ctrlKey || event.metaKey) actions = { f: focusSearch };
-    const action = event.altKey ? undefined : actions[event.key];
-    if (!action) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
+    const keys = { plain, typing: { Escape: endSearch }, control: { f: find } };
+    bindKeys(this.node, keys, this.#lifetime.signal);
   }
 
   /** @param {string} [match] Stays in sight, so that a filtered line can be seen in context. */

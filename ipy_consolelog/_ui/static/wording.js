@@ -60,7 +60,10 @@ export function stateOf(log) {
 }
 
 /** @param {LogStatus} log */
-export const titleOf = (log) => log.name || `${log.runner || log.type} ${log.id}`;
+export function titleOf({ name, runner, type, id }) {
+  const short = runner === "kernel" ? name.split("/").at(-1) : name; // A notebook's whole path.
+  return short || `${runner || type} ${id}`;
+}
 
 /** @type {(log: LogStatus, now: number) => string} */
 export const factsOf = (log, now) => {
