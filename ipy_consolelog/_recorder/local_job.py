@@ -22,10 +22,12 @@ from .job_pipes import Pipes, start_keeper
 from .job_setup import STOP_POLL_SECONDS, Request
 from .job_tree import TAG_VARIABLE, end_tree
 from .journal import Journal
+from .watch import Watch
 
 # A helper such as `tee` may hand over the job's last lines just after the job has exited.
 _LAST_LINES_SECONDS = 0.2
 _EXIT_POLL_SECONDS = 0.02
+_KILLED = (-9, 128 + 9)  # SIGKILL, and how a shell reports it of its command.
 
 
 def main() -> None:
@@ -119,6 +121,7 @@ class Supervisor:
     ) -> None:
         self._child = child
         self._root = psutil.Process(child.pid)
+        self._watch = Watch(child.pid, journal.record.process)
         self._pipes = Pipes(descriptors)
         self._journal = journal
         self._grace_seconds = grace_seconds
@@ -128,6 +131,7 @@ class Supervisor:
 
     def run(self) -> None:
         while self._child.poll() is None:
+            self._watch.sample()
             self._step(STOP_POLL_SECONDS)
         stopped = self._stopper is not None
         while self._is_stopping():
@@ -176,18 +180,24 @@ class Supervisor:
             self._journal.update(message=message)
 
     def _finish(self, code: int, stopped: bool) -> None:
-        status = Status.FAILED if code else Status.SUCCEEDED
-        keyword, message = "end", ""
-        signal_name = _signal_name(-code) if code < 0 else None
-        if stopped:
-            status = Status.STOPPED
+        status = Status.STOPPED if stopped else Status.FAILED if code else Status.SUCCEEDED
+        fields: dict[str, object] = {"status": status.value, "exit_code": code}
+        if not stopped and (reason := self._cause_of_death(code)):
+            death = fields | {"reason": reason}
+            message = f"It died: {reason}."
+            self._journal.finish(
+                status, "died", death, exit_code=code, message=message, death=death
+            )
+        else:
+            message = ""
             if self._survivors:
                 message = f"{self._survivors} of its processes could not be ended."
-        elif signal_name:
-            keyword, message = "died", f"Killed by {signal_name}."
-        fields = {"status": status.value, "exit_code": code, "signal": signal_name}
-        death = fields if keyword == "died" else None
-        self._journal.finish(status, keyword, fields, exit_code=code, message=message, death=death)
+            self._journal.finish(status, "end", fields, exit_code=code, message=message)
+
+    def _cause_of_death(self, code: int) -> str | None:
+        if code in _KILLED and self._watch.saw_oom_kill():
+            return "out of memory"
+        return f"killed by {_signal_name(-code)}" if code < 0 else None
 
 
 def _signal_name(number: int) -> str:

@@ -89,11 +89,11 @@ def _refuse_a_ray_that_leaves_loopback(environment):
 
 
 def _is_ready(cluster, head, output):
+    """The dashboard answers well before the cluster can take a job."""
     assert head.poll() is None, output.read_text()
-    with contextlib.suppress(httpx.TransportError):
-        return "Ray runtime started" in output.read_text() and (
-            cluster.request("GET", "/api/version").is_success
-        )
+    if "Ray runtime started" in output.read_text():
+        with contextlib.suppress(httpx.TransportError):
+            return cluster.request("POST", "/api/jobs/", json={"entrypoint": "true"}).is_success
     return False
 
 

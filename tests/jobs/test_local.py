@@ -1,11 +1,13 @@
 """Jobs on this machine, as real processes."""
 
 import os
+import re
 import signal
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -245,3 +247,9 @@ def test_a_recorder_that_cannot_start_says_why(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     with pytest.raises(cl.ConsoleLogError, match="Cannot start a recorder"):
         cl.submit("true")
+
+
+def test_the_manuals_examples_run_as_written():
+    manual = (Path(__file__).parents[2] / "docs" / "jobs.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert subprocess.check_output(python(example), text=True) == "training\ndone\n"

@@ -177,7 +177,8 @@ class Mirror:
             self._state = "Ray will stop it as soon as it starts." if pending else "Stopping."
         else:
             polled = self._log is not None and self._log.dialect is Dialect.WHOLE
-            self._state = describe(self._cluster, info, polled=polled)
+            age = time.time() - self._record.created
+            self._state = describe(self._cluster, info, polled=polled, age=age)
         if info.status is not self._record.status:
             self._journal.update(status=info.status, message=self._state)
 
@@ -226,12 +227,14 @@ class Mirror:
         )
 
 
-def describe(cluster: Cluster, info: JobInfo, *, polled: bool = False) -> str:
+def describe(cluster: Cluster, info: JobInfo, *, polled: bool = False, age: float = 0) -> str:
     """What a user should know about a job that has not ended."""
-    if polled or not cluster.has_log_api:
-        return f"This cluster (Ray {cluster.release}) cannot stream logs, so they are polled."
-    if info.status is Status.PENDING:
+    polled = polled or not cluster.has_log_api
+    # The polling notice would be shown twice if every start-up interrupted it.
+    if info.status is Status.PENDING and (not polled or age > _BUSY_FOR_SECONDS):
         return " ".join(cluster.scrub(info.message).split()) or "Waiting for Ray to start it."
+    if polled:
+        return f"This cluster (Ray {cluster.release}) cannot stream logs, so they are polled."
     return ""
 
 

@@ -100,8 +100,10 @@ def main() -> None:
             result = _resolve(request["address"]) if "address" in request else _upload(**request)
             json.dump({"result": result}, output)
         except Exception as error:
-            reason = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
-            json.dump({"error": reason}, output)
+            reason = str(error).strip(". \n") or type(error).__name__
+            if "Traceback" in reason:
+                reason = reason.splitlines()[-1]
+            json.dump({"error": " ".join(reason.split())[:300]}, output)
 
 
 def _resolve(address: str) -> Any:
@@ -119,6 +121,15 @@ def _upload(
     from ray.runtime_env import RuntimeEnv
 
     client = SubmissionClient(url, headers=headers, verify=verify)
+    send = client._do_request
+
+    def send_to_any_release(method: str, route: str, **options: Any) -> Any:
+        response = send(method, route, **options)
+        if "should not end in .zip" in response.text:  # Ray 1.9 adds the suffix itself.
+            return send(method, route.removesuffix(".zip"), **options)
+        return response
+
+    client._do_request = send_to_any_release
     client._upload_working_dir_if_needed(runtime_env)
     client._upload_py_modules_if_needed(runtime_env)
     parsed = RuntimeEnv(**runtime_env).to_dict()
