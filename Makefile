@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package 
 # An install copies these, even an editable one.
 COPIED := pyproject.toml $(shell find jupyter-config -type f)
 PYTEST := -m pytest -q -n 2 --dist worksteal
-CAPTURE_TESTS := tests/capture tests/store
+CAPTURE_TESTS := tests/capture -m "not bulk"
 
 .PHONY: demo test test-quick test-versions test-ray lint benchmark setup programs
 

@@ -21,7 +21,7 @@ def why_not_capture(setting: object, *, in_kernel: bool) -> str | None:
         modes = [os.fstat(fd).st_mode for fd in _NAMES]
     except OSError:
         return "closed descriptor"
-    if sys.platform != "linux" and not in_kernel and any(map(os.isatty, _NAMES)):
+    if sys.platform != "linux" and any(map(os.isatty, _NAMES)):
         return "terminal outside Linux"
     if setting is True:
         return None

@@ -36,6 +36,7 @@ _LANE_POLL_SECONDS = 0.01
 _NAP_SECONDS = 0.001
 _NAP_BELOW_BYTES = 1 << 14
 _FAULT_SECONDS = 2.0
+_EXIT_SECONDS = 0.1
 
 
 def main() -> int:
@@ -196,9 +197,11 @@ class SessionRecorder:
 
     def _await_exit(self) -> None:
         """Whoever reads the session's pipe should find the log complete when the pipe ends."""
-        if not self._has_ended and self._watch.pidfd is not None:
+        life = self._watch.pidfd
+        deadline = time.monotonic() + (0 if self._plumbing.has_broken_relay else _EXIT_SECONDS)
+        while life is not None and not self._has_ended and time.monotonic() < deadline:
+            wait(_EXIT_SECONDS / 4, [life] if self._channel is None else [life, self._channel])
             self._read_channel()
-            wait(0 if self._plumbing.has_broken_relay else 0.1, [self._watch.pidfd])
             self._attend()
 
     def _end(self) -> None:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import ipykernel
 import pytest
 from support import wait_until
 from support.hosts import ON
@@ -92,6 +93,28 @@ def write_slowly():
 thread = threading.Thread(target=write_slowly); thread.start(); _ = begun.wait()""")
         kernel.run("go_on.set(); thread.join()")
     assert texts() == ["one line"]
+
+
+@pytest.mark.skipif(ipykernel.version_info < (7,), reason="ipykernel 6 has no subshells")
+def test_cells_that_overlap_in_subshells_each_get_their_own_end():
+    with Kernel(**ON) as kernel:
+        client = kernel.client
+        client.control_channel.send(client.session.msg("create_subshell_request", {}))
+        subshell = client.get_control_msg(timeout=60)["content"]["subshell_id"]
+        kernel.run("import threading; begun, go_on = threading.Event(), threading.Event()")
+        first = kernel.send("print('first'); begun.wait()")
+        wait_for_line("first")
+        second = client.session.msg(
+            "execute_request", {"code": "begun.set(); go_on.wait(); 1 / 0", "silent": False}
+        )
+        second["header"]["subshell_id"] = subshell
+        client.shell_channel.send(second)
+        kernel.collect(first)
+        assert len(markers("cell")) == 5
+        kernel.send("go_on.set()")
+        wait_until(lambda: len(markers("cell")) == 8)
+    ends = {text.split()[1]: text.split()[2] for text in markers("cell")}
+    assert ends == {"n=1": "state=ok", "n=2": "state=ok", "n=3": "state=error", "n=4": "state=ok"}
 
 
 def test_displays_are_logged_as_their_text():

@@ -15,6 +15,7 @@ from support.kernel import Kernel
 from support.logs import markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
 
+from ipy_consolelog._recorder import watch
 from ipy_consolelog._recorder.ending import Evidence, conclude
 
 DEATHS = {
@@ -106,7 +107,7 @@ print("busy"); ctypes.CDLL(None).sleep(100)""")
         kernel.restart()
         wait_for_marker("end")
         assert "died" not in kernel.run("%consolelog").stdout
-    assert not markers("died") or len(records()) == 2
+        assert not markers("died")
 
 
 def test_after_a_forced_restart_the_magic_points_to_the_dead_kernels_log():
@@ -140,6 +141,18 @@ libc.signal(signal.SIGSEGV, libc.getpid)
         result = run_script(code + "signal.raise_signal(signal.SIGSEGV)", auto=False, **ON)
         assert result.returncode == 0
     assert texts() == []
+
+
+def test_only_a_rise_in_the_cgroups_counter_is_evidence_of_an_oom_kill(monkeypatch):
+    counter = Path("memory.events").absolute()
+    counter.write_text("max 90\noom 7\noom_kill 3\n")
+    monkeypatch.setattr(watch, "_find_oom_counter", lambda pid: str(counter))
+    watching = watch.Watch(os.getpid(), "")
+    os.close(watching.pidfd)
+    counter.write_text("max 99\noom 8\noom_kill 3\n")
+    assert not watching.saw_oom_kill()
+    counter.write_text("max 99\noom 8\noom_kill 4\n")
+    assert watching.saw_oom_kill()
 
 
 def evidence(**known):

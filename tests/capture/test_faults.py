@@ -72,6 +72,7 @@ def test_when_no_recorder_can_be_started_again_the_program_goes_on_unrecorded(ho
 
 
 @pytest.mark.slow
+@pytest.mark.bulk
 @pytest.mark.parametrize("host_name", ["kernel"])
 def test_a_frozen_recorder_costs_lines_and_says_so(host):
     frozen = recorder()
@@ -131,6 +132,7 @@ cl.stop(); shutil.copy(log.path, "."); sys.exit(7)
 
 
 @pytest.mark.slow
+@pytest.mark.bulk
 @pytest.mark.parametrize("host_name", ["kernel", "script-pipe"])
 def test_a_stalled_disk_holds_nothing_up_and_what_is_dropped_is_counted(host):
     # Opening the log for writing blocks while we hold a lease on it, as a dead NFS server would.
@@ -216,6 +218,7 @@ ipy_consolelog.current().tail(0); pathlib.Path("done").touch(); sys.stdin.read()
 
 
 @pytest.mark.slow
+@pytest.mark.bulk
 def test_printing_a_gigabyte_keeps_the_recorder_and_the_folder_small():
     code = "for _ in range(10_000): sys.stdout.write(('x' * 999 + '\\n') * 100)"
     assert run_unseen(code, IPY_CONSOLELOG_MAX_BYTES="5 MB", IPY_CONSOLELOG_MAX_PARTS="4") < 100
@@ -225,6 +228,7 @@ def test_printing_a_gigabyte_keeps_the_recorder_and_the_folder_small():
 
 
 @pytest.mark.slow
+@pytest.mark.bulk
 @pytest.mark.parametrize("capture_fd", ["true", "false"])
 def test_a_million_lines_in_one_print_and_a_line_of_100_mb_are_complete(capture_fd):
     code = "print('\\n'.join(map(str, range(10**6)))); print('é' * 10**7 + 'x' * 8 * 10**7)"

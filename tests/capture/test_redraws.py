@@ -33,6 +33,7 @@ def send(host, code):
 
 
 @pytest.mark.slow
+@pytest.mark.bulk
 def test_a_bar_of_100_000_updates_leaves_under_5_kb(host):
     host.run("""
         import sys

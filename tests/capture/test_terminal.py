@@ -111,7 +111,7 @@ def test_pagers_take_keys_and_stay_out_of_the_log():
         for number, command, first, later in (
             (3, "help(os)", "Help on module os", "FILE"),
             (4, "!less numbers", "^number 0$", "^number 499$"),
-            (5, "os.environ??", "Type:", r"\(END\)"),
+            (5, "os.environ??", "String form:", r"\(END\)"),
         ):
             terminal.send(f"{command}\r")
             terminal.wait_for(first)
