@@ -60,12 +60,12 @@ def reply(**fields: object) -> None:
     os.chdir(os.path.abspath(os.sep))
 
 
-def requester_is_waiting() -> bool:
+def _check_requester() -> None:
+    """After Ctrl-C, start no job whose id nobody would learn."""
     try:
         os.write(1, b"\n")
     except OSError:
-        return False
-    return True
+        raise ConsoleLogError("The submission was interrupted.") from None
 
 
 def check_unclaimed(job_id: str) -> None:
@@ -84,6 +84,7 @@ def claim(
     backend: dict[str, str],
 ) -> Record:
     """Store a new job's record. Of several recorders that want one id, exactly one gets it."""
+    _check_requester()
     folder = paths.job_folder(job_id)
     if options.mask_secrets:
         name = Masker(secrets).mask_source(name)

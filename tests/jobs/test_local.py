@@ -17,7 +17,7 @@ from support.cli import waits_for
 from support.kernel import Kernel
 
 import ipy_consolelog as cl
-from ipy_consolelog._jobs import local
+from ipy_consolelog._jobs import launch, local
 from ipy_consolelog._jobs.api import submit_python
 from ipy_consolelog._recorder.job_pipes import SelectedPipes, ThreadedPipes
 
@@ -247,6 +247,25 @@ def test_a_recorder_that_cannot_start_says_why(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     with pytest.raises(cl.ConsoleLogError, match="Cannot start a recorder"):
         cl.submit("true")
+
+
+def test_an_interrupted_submission_starts_nothing(monkeypatch, tmp_path, state_home):
+    def start_and_leave(command):
+        starter = start(command)
+        starter.stdout.close()  # As the interrupt does, but surely before the recorder looks.
+        return starter
+
+    def interrupt(_output):
+        raise KeyboardInterrupt
+
+    start = launch._start
+    monkeypatch.setattr(launch, "_start", start_and_leave)
+    monkeypatch.setattr(launch, "_read_answer", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        cl.submit("touch ran")
+    wait_until(lambda: not processes_using(state_home))
+    assert cl.list_logs() == []
+    assert not (tmp_path / "ran").exists()
 
 
 def test_the_manuals_examples_run_as_written():

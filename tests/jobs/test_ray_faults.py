@@ -1,11 +1,17 @@
 """A real cluster behind a bad network: no line is lost or repeated, and nothing is misreported."""
 
+import asyncio
+import time
+
 import pytest
-from jobs.helpers import Puppet, kill_recorder, printed, record
+from jobs.helpers import Puppet, after_begin, kill_recorder, printed, record
 from support import wait_until
 
 import ipy_consolelog as cl
 from ipy_consolelog._jobs import ray
+from ipy_consolelog._recorder.ray_job.cluster import Cluster
+from ipy_consolelog._recorder.ray_job.log_routes import Dialect, RemoteLog
+from ipy_consolelog._store import status
 
 pytestmark = pytest.mark.ray
 
@@ -52,6 +58,44 @@ def test_a_long_log_resumes_near_its_end_but_only_where_that_is_safe(proxy, tmp_
     break_stream(proxy, "stall")
     puppet.say(block[-50_000:] + numbered(200_000, 10))
     puppet.assert_ends_with_each_line_once()
+
+
+def test_a_stream_that_opens_past_our_place_starts_again(cluster, tmp_path):
+    puppet = Puppet(tmp_path, cluster.url)
+    puppet.say(numbered(0, 100_000))
+    puppet.wait_until_mirrored()
+    copy = bytearray()
+
+    async def fall_behind_and_stream():
+        client = Cluster(cluster.url, {}, verify=True)
+        await client.connect(cluster.token)
+        node_id = (await client.job(puppet.job.id)).node_id
+        log = RemoteLog(client, puppet.job.id, node_id, Dialect.RAW, copy.extend)
+        await log.catch_up()
+        puppet.say([*numbered(100_000, 6000), "last"])
+        puppet.wait_until_mirrored()
+        streaming = asyncio.create_task(log.stream())
+        async with asyncio.timeout(60):
+            while not copy.endswith(b"last\n"):
+                await asyncio.sleep(0.01)
+        streaming.cancel()
+        await client._http.aclose()
+
+    asyncio.run(fall_behind_and_stream())
+    assert after_begin(copy.decode()) == puppet.lines
+
+
+def test_a_job_is_polled_while_many_others_hold_streams(proxy, tmp_path):
+    backend = {"address": proxy.url, "streamed_at": time.time()}
+    for number in range(40):
+        status.save(status.Record(f"other{number}", type="job", backend=backend))
+    puppet = Puppet(tmp_path, proxy.url)
+    stream_due = time.monotonic() + 4
+    while time.monotonic() < stream_due:
+        puppet.say(["alike"])
+        puppet.wait_until_mirrored()
+    puppet.assert_ends_with_each_line_once()
+    assert not any("/stream" in request for request in proxy.requests)
 
 
 def test_asking_again_restarts_a_mirror_that_was_killed(cluster, tmp_path):

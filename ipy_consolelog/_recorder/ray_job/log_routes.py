@@ -96,18 +96,22 @@ class RemoteLog:
 
     async def _read_from(self, mark: Bookmark, route: str) -> bool:
         async with self._open(route, mark.window_lines) as chunks:
-            window = await _take(chunks, mark.search_bytes, until=mark.anchor)
-            _, found, rest = window.partition(mark.anchor)
+            rest = await _skip_to_place(chunks, mark)
             # Logs only grow, so a count taken now also bounds the one when the window was cut.
-            if not found or await self._first_bytes(mark.max_lines, len(mark.head)) != mark.head:
+            if rest is None or await self._first_bytes(mark.max_lines, len(mark.head)) != mark.head:
                 return False
             self._accept(mark.offset, rest)
             await self._copy(mark.offset + len(rest), chunks)
             return True
 
     async def _first_bytes(self, last_lines: int, count: int) -> bytes:
+        taken = b""
         async with self._open("file", last_lines) as chunks:
-            return (await _take(chunks, count))[:count]
+            async for chunk in chunks:
+                taken += chunk
+                if len(taken) >= count:
+                    break
+        return taken[:count]
 
     async def _copy(self, offset: int, chunks: AsyncIterator[bytes]) -> None:
         async for chunk in chunks:
@@ -155,11 +159,17 @@ class RemoteLog:
                 yield data
 
 
-async def _take(chunks: AsyncIterator[bytes], count: int, until: bytes | None = None) -> bytes:
-    """At least `count` bytes, unless the chunks end or `until` comes first."""
-    taken = bytearray()
+async def _skip_to_place(chunks: AsyncIterator[bytes], mark: Bookmark) -> bytes | None:
+    """What has arrived beyond the bookmark's anchor, or None if the window does not hold it."""
+    window = bytearray()
+    newlines = 0
     async for chunk in chunks:
-        taken += chunk
-        if len(taken) >= count or (until and until in taken[-len(chunk) - len(until) :]):
+        searched = max(0, len(window) - len(mark.anchor))
+        window += chunk
+        if (start := window.find(mark.anchor, searched)) >= 0:
+            return bytes(window[start + len(mark.anchor) :])
+        # A stream doesn't end with the window, whose last line may lack its line feed.
+        newlines += chunk.count(b"\n")
+        if newlines >= mark.window_lines - 1 or len(window) >= mark.search_bytes:
             break
-    return bytes(taken)
+    return None

@@ -68,8 +68,6 @@ async def _submit(request: Request) -> Mirror:
     cluster = await _connect(**request["access"])
     cluster.check_options(body)
     body["runtime_env"] = sdk.package(body["runtime_env"], cluster)
-    if not job_setup.requester_is_waiting():
-        raise ConsoleLogError("The submission was interrupted.")
     record = _claim(request, cluster, request["name"])
     try:
         await cluster.submit(job_id, body)
