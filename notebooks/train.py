@@ -7,8 +7,8 @@ STEPS = 30
 
 
 def train(epochs):
-    print("Loaded 60,000 images from \x1b[36mdata/train\x1b[0m")
-    print("warning: no GPU found, training on the CPU", file=sys.stderr)
+    print("Loaded 60,000 images from \x1b[36mdata/train\x1b[0m", flush=True)
+    print("warning: no GPU found, training on the CPU", file=sys.stderr, flush=True)
     for epoch in range(1, epochs + 1):
         for step in range(STEPS):
             bar = "█" * step

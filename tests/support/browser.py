@@ -85,6 +85,11 @@ class Notebook:
         self.page.locator(".jp-NotebookPanel-toolbar [data-command='ipy-consolelog:open']").click()
         return View(self.page.locator(".cl-panel .cl-viewer"))
 
+    def close_panel(self):
+        tab = self.page.locator(".lm-TabBar-tab", has_text="Console Log")
+        tab.locator(".lm-TabBar-tabCloseIcon").click()
+        expect(self.page.locator(".cl-panel")).to_have_count(0)
+
     def _running(self, index, how):
         return f"""async () => {{
             const panel = {self._PANEL};

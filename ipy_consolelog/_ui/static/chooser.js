@@ -1,7 +1,7 @@
 // The panel's content: a choice of log, by default that of a notebook's kernel, and its viewer.
 
 import { button, element, setChildren, setText } from "./dom.js";
-import { messageOf } from "./protocol.js";
+import { LOG_START, messageOf } from "./protocol.js";
 import { Viewer } from "./viewer.js";
 import { dayAndClock, stateOf, titleOf } from "./wording.js";
 
@@ -52,6 +52,8 @@ export class Chooser {
   #hinted;
   /** A dead session whose report the user has left for the kernel's new log. @type {unknown} */
   #dismissed;
+  /** A session that followed a death, and has since run a cell. @type {unknown} */
+  #inUse;
   /** @type {Viewer | undefined} */
   #viewer;
   #api;
@@ -79,13 +81,13 @@ export class Chooser {
     const kernel = this.#kernel();
     try {
       const { logs } = await this.#api.list();
-      const own = kernel?.id ? (await this.#api.list({ kernel_id: kernel.id })).logs : [];
+      const own = kernel?.id ? await this.#logsOfKernel(kernel.id) : [];
       if (choice !== this.#choice || kernel?.id !== this.#kernel()?.id) return;
       this.#drawOptions(logs, kernel);
       if (choice === THIS_KERNEL && kernel && !kernel.id) {
         this.#setHint("This notebook has no kernel now. Earlier logs are in the menu.");
       } else if (choice === THIS_KERNEL && kernel) {
-        this.#showKernel(own.sort((one, other) => (other.created ?? 0) - (one.created ?? 0)));
+        this.#showKernel(own);
       } else {
         this.#setHint("");
         this.#show(choice || (this.#shown ?? logs.at(0)?.id ?? null));
@@ -96,6 +98,19 @@ export class Chooser {
     }
   }
 
+  /** Newest first. @param {string} kernelId */
+  async #logsOfKernel(kernelId) {
+    const { logs } = await this.#api.list({ kernel_id: kernelId });
+    const [newest, previous] = logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
+    if (previous?.death && newest.id && this.#inUse !== newest.id) {
+      // Having output proves nothing, since a kernel that nobody has used still prints warnings.
+      const firstCell = { after: LOG_START, markers: true, q: "cell n=", limit: 1 };
+      const { lines } = await this.#api.source(newest.id).read(firstCell);
+      if (lines.length) this.#inUse = newest.id;
+    }
+    return logs;
+  }
+
   /**
    * Jupyter restarts a dead kernel under the same id, and its new log must not hide the death.
    * @param {LogStatus[]} logs The kernel's, newest first.
@@ -103,7 +118,7 @@ export class Chooser {
   #showKernel([newest, previous]) {
     this.#select.value = THIS_KERNEL;
     const unseen = previous?.death && previous.id !== this.#dismissed;
-    if (unseen && (this.#shown === previous.id || !newest.last_output)) {
+    if (unseen && (this.#shown === previous.id || this.#inUse !== newest.id)) {
       this.#show(previous.id);
       this.#setHint("The kernel has restarted since, and has a new log.", newest);
       return;

@@ -9,6 +9,7 @@ import { Stretch } from "./stretch.js";
 /** @import { LogStatus, Page, Query, Source } from "./protocol.js" */
 
 const HEARTBEAT_MISSED_MS = 7000;
+const IDLE_CHECK_MS = 30_000;
 const SLOW_REQUEST_MS = 30_000;
 
 /** @implements {Source} */
@@ -17,6 +18,8 @@ export class KernelSource {
   #link;
   #pushed = new Stretch();
   #heardAt = 0;
+  /** The `heardAt` whose silence is being questioned. */
+  #askedAbout = 0;
   #rewinds = 0;
   #rewound = false;
   #listener = () => {};
@@ -100,10 +103,15 @@ export class KernelSource {
   async #checkContact() {
     const { trouble, finished, heartbeat = true } = this.#status;
     if (trouble) throw new SourceError(trouble);
-    const expectsMore = finished ? !this.#pushed.atEnd : heartbeat;
-    if (!expectsMore || Date.now() - this.#heardAt < HEARTBEAT_MISSED_MS) return;
+    if (finished && this.#pushed.atEnd) return;
+    const heardAt = this.#heardAt;
+    // An idle kernel sends no heartbeat, so that it can be culled. Ask only if someone is here.
+    const userIsHere = navigator.userActivation?.isActive;
+    const patience = heartbeat ? HEARTBEAT_MISSED_MS : userIsHere ? IDLE_CHECK_MS : Infinity;
+    if (this.#askedAbout !== heardAt && Date.now() - heardAt < patience) return;
+    this.#askedAbout = heardAt;
     await this.#link.ask("resend").catch(() => {
-      if (Date.now() - this.#heardAt < HEARTBEAT_MISSED_MS) return;
+      if (this.#heardAt !== heardAt) return;
       throw new SourceError("No word from the kernel. The lines below may be out of date.");
     });
     this.#heardAt = Date.now();

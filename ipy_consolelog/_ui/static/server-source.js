@@ -8,7 +8,7 @@ import { MAX_LINE_CHARS, SourceError, withStarts } from "./protocol.js";
 // A browser allows six connections to a server, and Jupyter needs its share of them.
 const MAX_REQUESTS = 3;
 const TIMEOUT_MS = 20_000;
-const UNREACHABLE = "Connection lost. Trying again; the log is safe and will catch up.";
+const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
 

@@ -96,8 +96,25 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(context, ser
     panel.get_by_label("Log to show").select_option("abc")
     expect(view.rows).to_have_text(["from the job"])
 
-    notebook.page.locator(".lm-TabBar-tab", has_text="Console Log").get_by_title("Close ").click()
+    notebook.close_panel()
     assert_no_requests(notebook.page, "/consolelog/")
+
+
+def test_a_death_while_away_is_what_the_panel_opens_on(context, server):
+    notebook = Notebook(context, server, notebook_json(""))
+    (kernel,) = server.http.get("api/kernels").json()
+    dead = HandMadeLog("dead", kernel_id=kernel["id"], created=1)
+    dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
+    restarted = HandMadeLog("restarted", kernel_id=kernel["id"], last_output=2)
+    restarted.write("a warning from the kernel itself", "err")
+    view = notebook.open_panel()
+    expect(view.report).to_contain_text("SIGKILL")
+
+    restarted.write("cell n=1 state=running", "log")
+    notebook.close_panel()
+    notebook.open_panel()
+    expect(view.state).to_have_text("Recording")
+    expect(notebook.page.locator(".cl-hint")).to_contain_text("died before its last restart")
 
 
 def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):

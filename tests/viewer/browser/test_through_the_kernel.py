@@ -1,5 +1,7 @@
 """JupyterLab with the server extension off, which leaves only the widget."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 from support.browser import Notebook, notebook_json
@@ -94,6 +96,20 @@ def test_a_job_that_ends_while_the_network_is_down_is_not_shown_as_running(conte
         view.wait_for_number(0)
         assert view.numbers() == list(range(printed))
         notebook.page.close()
+
+
+def test_an_idle_widget_whose_kernel_has_gone_says_so(context, server):
+    HandMadeLog()
+    cells = notebook_json("import ipy_consolelog as cl\ncl.LogWidget('abc')")
+    notebook = Notebook(context, server, cells)
+    notebook.run(0)
+    view = notebook.view(0)
+    expect(view.state).to_have_text("Recording")
+    (kernel,) = server.http.get("api/kernels").json()
+    server.http.post(f"api/kernels/{kernel['id']}/restart").raise_for_status()
+    notebook.page.clock.set_system_time(time.time() + 3600)
+    view.scroller.click()
+    expect(view.state).to_have_text("No contact")
 
 
 def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):

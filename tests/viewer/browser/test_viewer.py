@@ -88,6 +88,45 @@ def test_a_gigabyte_log_opens_with_one_small_request(made, show, context):
     assert sum(len(each.body()) for each in responses) < 300_000
 
 
+def test_a_reader_who_scrolled_up_is_left_alone_by_a_flood(made, show):
+    made.write(numbers(0, 200))
+    view = show()
+    view.wait_for_number(199)
+    view.scroll_to(0)
+    expect(view.button("Follow")).to_be_visible()
+    made.write(numbers(200, 100_000))
+    made.finish()
+    expect(view.state).to_have_text("Ended")
+    expect(view.row("line 0")).to_be_in_viewport()
+    view.button("End").click()
+    expect(view.row("line 99999")).to_be_in_viewport()
+
+
+def test_lines_that_rotation_deleted_are_marked_where_they_were(show):
+    made = HandMadeLog(max_bytes=2000, max_parts=3)
+    for number in range(300):
+        made.write(f"line {number}")
+    view = show()
+    view.wait_for_number(299)
+    held = view.numbers()
+    after_hole = next(number for index, number in enumerate(held) if number != index)
+    expect(view.root.locator("[data-marker=gap] + [data-kind=out]").first).to_have_text(
+        f"line {after_hole}"
+    )
+
+
+def test_a_network_that_swallows_requests_is_reported(made, show):
+    view = show()
+    expect(view.state).to_have_text("Recording")
+    held = []
+    view.page.route("**/lines?*", lambda route: held.append(route), times=1)
+    expect(view.state).to_have_text("No contact")
+    made.write("line 0")
+    held[0].continue_()
+    expect(view.rows).to_have_text(["line 0"])
+    expect(view.notice).to_be_hidden()
+
+
 def test_a_bar_moves_in_place(made, show):
     made.write("10%", "err", "~")
     made.show_live("10%")
