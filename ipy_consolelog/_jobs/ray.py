@@ -72,6 +72,8 @@ def make_access(
 def submit(spec: JobSpec, access: Access, options: Mapping[str, Any]) -> None:
     body = {name: _plain(name, value) for name, value in options.items() if value is not None}
     _check_options(body)
+    if "entrypoint_memory" in body:  # Ray refuses 4e9.
+        body["entrypoint_memory"] = round(body["entrypoint_memory"])
     runtime_env = body.setdefault("runtime_env", {})
     if spec.cwd is not None:
         if "working_dir" in runtime_env:

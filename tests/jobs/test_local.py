@@ -1,5 +1,6 @@
 """Jobs on this machine, as real processes."""
 
+import io
 import os
 import re
 import signal
@@ -253,6 +254,7 @@ def test_an_interrupted_submission_starts_nothing(monkeypatch, tmp_path, state_h
     def start_and_leave(command):
         starter = start(command)
         starter.stdout.close()  # As the interrupt does, but surely before the recorder looks.
+        starter.stdout = io.BytesIO()
         return starter
 
     def interrupt(_output):

@@ -85,6 +85,7 @@ def test_options_and_local_files_reach_the_job(cluster, tmp_path):
         runtime_env={"env_vars": {"B": "2"}, "py_modules": [tmp_path / "library"]},
         metadata={"owner": "me"},
         entrypoint_num_cpus=0.5,
+        entrypoint_memory=1e6,
     )
     assert (job.wait(), job.exit_code) == (cl.Status.FAILED, 1)
     lines = printed(job)

@@ -230,6 +230,8 @@ class Cluster:
             reason = "no answer in time"
         elif "CERTIFICATE_VERIFY_FAILED" in reason:
             reason, remedy = "its certificate is not trusted", "Give its CA bundle as verify."
+        elif "WRONG_VERSION_NUMBER" in reason:
+            reason, remedy = "it does not speak TLS", "Try http:// instead."
         hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
         kind = NotHttp if hung_up else Unreachable
         return kind(f"Cannot reach Ray at {self.url}: {reason}. {remedy}")

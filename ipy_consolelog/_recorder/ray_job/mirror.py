@@ -241,4 +241,5 @@ def describe(cluster: Cluster, info: JobInfo, *, polled: bool = False, age: floa
 def _summary(cluster: Cluster, message: str) -> str:
     """One line of Ray's account of a failure: what failed, and the deepest cause."""
     first, last = cluster.gist(message.strip().partition("\n")[0]), cluster.gist(message)
-    return f"{first}." if first == last else f"{first}: {last}."
+    first = first.removesuffix(". Full traceback:")
+    return f"{first}." if last.split(": ", 1)[-1] in first else f"{first}: {last}."
