@@ -24,6 +24,7 @@ from .._recorder.lane import ASLEEP, LaneWriter
 from .._recorder.protocol import FRAME, MAX_PAYLOAD
 from .._recorder.waiting import wait
 from . import notices
+from .fds import Owned
 
 _KINDS = ("out", "err", "res", "exc")
 _PIPE_BYTES = 1 << 20
@@ -33,10 +34,11 @@ _REPLY_SLICE_SECONDS = 0.01
 
 
 class Channel:
-    def __init__(self, fd: int, lane: LaneWriter | None) -> None:
+    def __init__(self, owned: Owned, fd: int, lane: LaneWriter | None) -> None:
+        self._owned = owned
         self._fd = fd
         self._lane = lane
-        self.replies = -1
+        self._replies = (Owned(), -1)
         self.on_recorder_lost: Callable[[], None] = lambda: None
         self._serials = itertools.count(1)
         self._answered = 0
@@ -48,6 +50,15 @@ class Channel:
             os.set_blocking(fd, False)
         if sys.platform == "linux":
             _enlarge(fd)
+
+    def listen_on(self, owned: Owned, replies: int) -> None:
+        self._replies = (owned, replies)
+
+    @property
+    def can_hear_recorder(self) -> bool:
+        """False in a forked child, and once the recorder is given up."""
+        owned, replies = self._replies
+        return replies in owned and self._fd in self._owned
 
     def leave_lane(self) -> None:
         self._lane = None
@@ -76,16 +87,16 @@ class Channel:
 
     def barrier(self, op: str = "sync", **fields: object) -> None:
         """Send an event that follows all descriptor output so far, and wait until it is handled."""
-        if self.replies < 0:  # Only the session itself hears the recorder.
+        if not self.can_hear_recorder:
             return
         serial = next(self._serials)
         self.event(op, barrier=serial, **fields)
         if self._lane:
             self._ring()
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while self.replies >= 0 and self._answered < serial:
+        while self.can_hear_recorder and self._answered < serial:
             # In slices, since another thread may read our answer for us.
-            if self.read_replies(0 if self._is_stuck else _REPLY_SLICE_SECONDS):
+            if self._read_replies(0 if self._is_stuck else _REPLY_SLICE_SECONDS):
                 deadline = time.monotonic() + _PATIENCE_SECONDS
             elif self._is_stuck or time.monotonic() > deadline:
                 self._is_stuck = True
@@ -96,12 +107,12 @@ class Channel:
         while self._notices:
             notices.warn(self._notices.pop(0))
 
-    def read_replies(self, timeout: float) -> bool:
+    def _read_replies(self, timeout: float) -> bool:
         """True if the recorder said anything."""
         try:
-            if not wait(timeout, [self.replies]):
+            if not wait(timeout, [self._replies[1]]):
                 return False
-            data = os.read(self.replies, 1 << 16)
+            data = os.read(self._replies[1], 1 << 16)
         except (OSError, ValueError):
             return False
         if not data:
@@ -115,12 +126,6 @@ class Channel:
                 self._notices.append(reply["notice"])
         self._is_stuck = False
         return True
-
-    def close(self) -> None:
-        self.leave_lane()
-        fd, self._fd = self._fd, -1
-        if fd >= 0:
-            os.close(fd)
 
     def _send(self, frame: bytes) -> None:
         lane = self._lane
@@ -148,17 +153,21 @@ class Channel:
 
     def _ring(self) -> None:
         with contextlib.suppress(OSError):  # A full pipe will wake the recorder by itself.
-            os.write(self._fd, protocol.BELL)
+            self._write(protocol.BELL)
+
+    def _write(self, data: bytes) -> None:
+        if self._fd in self._owned:
+            os.write(self._fd, data)
 
     def _send_by_pipe(self, frame: bytes) -> None:
         try:
             if self._lost_writes:
                 self._report_loss()
-            os.write(self._fd, frame)
+            self._write(frame)
         except BlockingIOError:
             self._send_when_possible(frame)
         except OSError:
-            if sys.platform == "win32" and self._fd >= 0:
+            if sys.platform == "win32":
                 self.on_recorder_lost()
 
     def _send_when_possible(self, frame: bytes) -> None:
@@ -166,18 +175,18 @@ class Channel:
         while not self._lost_writes and time.monotonic() < deadline:
             try:
                 wait(0.1, write=[self._fd])
-                os.write(self._fd, frame)
+                self._write(frame)
                 return
             except BlockingIOError:
-                if self.replies >= 0:
-                    self.read_replies(0)  # Finds out if the recorder has gone.
+                if self.can_hear_recorder:
+                    self._read_replies(0)  # Finds out if the recorder has gone.
             except (OSError, ValueError):
                 return
         self._lost_writes += 1
 
     def _report_loss(self) -> None:
         gap = {"op": "gap", "reason": "the recorder was stuck", "lost_writes": self._lost_writes}
-        os.write(self._fd, b"".join(protocol.event_frames(self._pid, next(self._serials), gap)))
+        self._write(b"".join(protocol.event_frames(self._pid, next(self._serials), gap)))
         self._lost_writes = 0
 
 

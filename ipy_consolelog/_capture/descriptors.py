@@ -40,14 +40,15 @@ def why_not_capture(setting: object, *, in_kernel: bool) -> str | None:
 class Descriptors:
     """Made before the recorder starts; `redirect` is called only once it is running."""
 
-    def __init__(self, lent: fds.Owned) -> None:
-        self._owned = fds.Owned()
+    def __init__(self, owned: fds.Owned, lent: fds.Owned) -> None:
+        self._owned = owned
         self._inheritable = {fd: os.get_inheritable(fd) for fd in _NAMES}
         self._identities: dict[int, str] = {}
         self._inherited_lineage = os.environ.get(lineage.VARIABLE)
-        self.originals = {fd: self._owned.add(fds.duplicate(fd)) for fd in _NAMES}
+        self._originals = {fd: self._owned.add(fds.duplicate(fd)) for fd in _NAMES}
         # One terminal or pipe keeps its order only if both descriptors still share one.
         self.shared = lineage.identify(1) == lineage.identify(2)
+        self.has_terminal = any(map(os.isatty, _NAMES))
         self.for_recorder: dict[str, int] = {}
         self.ptys: dict[str, str] = {}
         self._writing_ends: dict[str, int] = {}
@@ -59,14 +60,14 @@ class Descriptors:
         if sys.platform == "linux" and os.isatty(fd):
             from .._recorder.terminal_relay import open_pty_like
 
-            reading_end, writing_end = map(fds.move_up, open_pty_like(fd))
+            reading_end, writing_end = (lent.add(fds.move_up(end)) for end in open_pty_like(fd))
             if _is_controlling_terminal(fd):
                 self.ptys[name] = os.ttyname(writing_end)
         else:
-            reading_end, writing_end = fds.pipe()
-        self._writing_ends[name] = lent.add(writing_end)
-        self.for_recorder[name] = lent.add(reading_end)
-        self.for_recorder[f"{name} sink"] = self.originals[fd]
+            reading_end, writing_end = lent.pipe()
+        self._writing_ends[name] = writing_end
+        self.for_recorder[name] = reading_end
+        self.for_recorder[f"{name} sink"] = self._originals[fd]
 
     def redirect(self, aliases: dict[str, int]) -> None:
         """`aliases` are the recorder's better descriptors for the ptys."""
@@ -77,11 +78,15 @@ class Descriptors:
         known = [*(self._inherited_lineage or "").split(), *self._identities.values()]
         os.environ[lineage.VARIABLE] = " ".join(dict.fromkeys(known))
 
+    def original(self, fd: int) -> int | None:
+        """Where a descriptor led before, unless our copy of that has been closed."""
+        return self._originals[fd] if self._originals[fd] in self._owned else None
+
     def restore(self) -> None:
         for fd, identity in self._identities.items():
             # If someone has redirected it again, the recorder passes on whatever still reaches it.
-            if lineage.identify(fd) == identity and fd in self.originals:
-                os.dup2(self.originals[fd], fd, self._inheritable[fd])
+            if lineage.identify(fd) == identity and (original := self.original(fd)):
+                os.dup2(original, fd, self._inheritable[fd])
         if self._inherited_lineage is None:
             os.environ.pop(lineage.VARIABLE, None)
         else:
@@ -90,7 +95,6 @@ class Descriptors:
 
     def let_go(self) -> None:
         """A forked daemon must not keep the user's pipe open through our copies."""
-        self.originals = {}
         self._owned.close()
 
 

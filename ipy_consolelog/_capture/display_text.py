@@ -21,7 +21,7 @@ def display_text(data: dict[str, Any]) -> str:
             return str(data[mime_type])
     html = data.get("text/html")
     text = html_text(html) if isinstance(html, str) else ""
-    return text or plain or (f"<{', '.join(data)}>" if data else "")
+    return text or plain or (f"<{', '.join(data)}>" if data and "text/plain" not in data else "")
 
 
 def html_text(html: str) -> str:

@@ -47,9 +47,6 @@ class DualWriter:
         for line in lines:
             DualWriter.write(self, line)
 
-    def flush(self) -> Any:
-        return self._stream.flush()
-
     def __getattr__(self, name: str) -> Any:
         if name == "_stream":  # Copying and unpickling look things up before `__init__`.
             raise AttributeError(name)

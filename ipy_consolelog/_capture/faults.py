@@ -8,6 +8,8 @@ import signal
 import sys
 import weakref
 
+from .fds import Owned
+
 _SIGNALS = ("SIGSEGV", "SIGFPE", "SIGABRT", "SIGBUS", "SIGILL")
 
 
@@ -25,11 +27,12 @@ class FaultReports:
     def __init__(self, fd: int) -> None:
         """Takes over `fd`. Check `are_available` first."""
         destination = _Destination(fd)
-        self._close = weakref.finalize(destination, os.close, fd)
+        self._owned = Owned()
+        self._fd = self._owned.add(fd)
+        self._close = weakref.finalize(destination, self._owned.close)
         self._close.atexit = False
         faulthandler.enable(file=destination, all_threads=True)
         self._handlers = _native_handlers()
-        self._fd = fd
 
     @staticmethod
     def are_available() -> bool:
@@ -43,10 +46,11 @@ class FaultReports:
             return
         if _native_handlers() == self._handlers:
             faulthandler.disable()
-            return
-        # Disabling would also remove the handler that a library has installed since.
-        with open(os.devnull, "wb") as null:
-            os.dup2(null.fileno(), self._fd, inheritable=False)
+        elif self._fd in self._owned:
+            # Disabling would also remove the handler that a library has installed since.
+            with open(os.devnull, "wb") as null:
+                os.dup2(null.fileno(), self._fd, inheritable=False)
+            self._owned.add(self._fd)
 
 
 def _native_handlers() -> list[int] | None:

@@ -1,4 +1,8 @@
-"""Opens descriptors of our own, away from the numbers that programs and shells count on."""
+"""Descriptors of our own, kept away from the numbers that programs and shells count on.
+
+A program may close descriptors that it doesn't own, as daemons do, and then reuse their numbers.
+So we check that a number is still ours before we write to it or close it.
+"""
 
 from __future__ import annotations
 
@@ -24,24 +28,39 @@ def move_up(fd: int) -> int:
         os.close(fd)
 
 
-def pipe() -> tuple[int, int]:
-    reading_end, writing_end = os.pipe()
-    return move_up(reading_end), move_up(writing_end)
+def _inode(fd: int) -> tuple[int, int] | None:
+    try:
+        info = os.fstat(fd)
+    except OSError:
+        return None
+    return info.st_dev, info.st_ino
 
 
 class Owned:
-    """Descriptors that are closed together, once. Closing a number twice could hit the user's."""
+    """Descriptors that are closed together, once."""
 
     def __init__(self) -> None:
-        self._fds: list[int] = []
+        self._inodes: dict[int, tuple[int, int] | None] = {}
 
     def add(self, fd: int) -> int:
-        self._fds.append(fd)
+        self._inodes[fd] = _inode(fd)
         return fd
 
+    def pipe(self, writer: Owned | None = None) -> tuple[int, int]:
+        """A new pipe. Its writing end belongs to `writer`, if one is given."""
+        ends = Owned()
+        try:
+            reading_end, writing_end = map(ends.add, os.pipe())
+            return self.add(duplicate(reading_end)), (writer or self).add(duplicate(writing_end))
+        finally:
+            ends.close()
+
+    def __contains__(self, fd: int) -> bool:
+        inode = self._inodes.get(fd)
+        return inode is not None and inode == _inode(fd)
+
     def close(self) -> None:
-        while self._fds:
-            try:
-                os.close(self._fds.pop())
-            except OSError:
-                continue
+        for fd in list(self._inodes):
+            is_ours = fd in self
+            if self._inodes.pop(fd, None) and is_ours:
+                os.close(fd)

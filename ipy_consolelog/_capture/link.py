@@ -45,33 +45,41 @@ class Link:
         self._spec = spec
         self._revivals = 0
         self._is_reviving = False
-        self._is_closed = False
         self._current = fds.Owned()  # Those that belong to one guard's lifetime.
         self._lifeline = -1
-        # Holding the reading end too means no SIGPIPE, and no loss, between two recorders.
-        self._channel_outlet, inlet = fds.pipe()
-        self._lasting = fds.Owned()
-        if sys.platform != "win32":
-            self._lasting.add(self._channel_outlet)
+        self._lasting = fds.Owned()  # Forked children keep these.
+        self._private = fds.Owned()
+        self._vault: Vault | None = None
+        try:
+            self._open_channel(lent, sends_text)
+        except BaseException:
+            self._let_go()
+            self._lasting.close()
+            raise
+        try:
+            self._start(is_successor=False)
+            self.aliases: dict[str, int] = self._vault.collect() if self._vault else {}
+            self._listen_for_loss()
+        except BaseException:
+            self.channel.event("stop", ids=[spec["record"]["id"]])  # It may have started.
+            self.close()
+            raise
+
+    def _open_channel(self, lent: dict[str, int], sends_text: bool) -> None:
+        # Holding the reading end too means no SIGPIPE, and no loss, between two recorders. On
+        # Windows it would only make a write to a dead recorder block.
+        outlet_owner = self._private if sys.platform == "win32" else self._lasting
+        self._channel_outlet, inlet = outlet_owner.pipe(writer=self._lasting)
         lane_writer = None
         if sends_text and lane.is_available():
             with contextlib.suppress(OSError):  # A sandbox may forbid it; the pipe is only slower.
                 memory = self._lasting.add(fds.move_up(lane.create()))
                 lane_writer, lent = lane.LaneWriter(memory), {**lent, "lane": memory}
-        self.channel = Channel(inlet, lane_writer)
+        self.channel = Channel(self._lasting, inlet, lane_writer)
         self.channel.on_recorder_lost = self._revive
-        self._vault = None if sys.platform == "win32" else Vault.create(fds.move_up)
-        try:
-            if self._vault:
-                self._vault.deposit(lent, {})
-            self._start(is_successor=False)
-            self.aliases = self._vault.collect() if self._vault else {}
-        except BaseException:
-            self.close()
-            raise
-        if sys.platform == "win32":  # A write to a full pipe would never return.
-            os.close(self._channel_outlet)
-        self._listen_for_loss()
+        if sys.platform != "win32":
+            self._vault = Vault.create(lambda fd: self._private.add(fds.move_up(fd)))
+            self._vault.deposit(lent, {})
 
     def leave_to_parent(self) -> None:
         """In a forked child, which only sends."""
@@ -80,31 +88,27 @@ class Link:
 
     def close(self) -> None:
         self._let_go()
-        self.channel.close()
+        self.channel.leave_lane()
         self._lasting.close()
 
     def _let_go(self) -> None:
-        self._is_closed = True
-        self.channel.replies = -1
         self._current.close()
         if self._vault:
-            self._vault.close()
+            self._vault.detach()
+        self._private.close()
         if sys.platform == "linux" and signal.getsignal(signal.SIGURG) == self._on_signal:
             with contextlib.suppress(ValueError):  # Not the main thread: it stays, and is inert.
                 signal.signal(signal.SIGURG, signal.SIG_DFL)
 
     def _start(self, *, is_successor: bool) -> None:
-        self.channel.replies = -1
         self._current.close()
-        replies, reply_inlet = fds.pipe()
-        lifeline, lifeline_inlet = fds.pipe()
-        self._current.add(replies)
-        self._lifeline = self._current.add(lifeline)
+        self._current, theirs = fds.Owned(), fds.Owned()
         try:
+            replies, reply_inlet = self._current.pipe(writer=theirs)
+            self._lifeline, lifeline_inlet = self._current.pipe(writer=theirs)
             self._spawn({**self._spec, "is_successor": is_successor}, reply_inlet, lifeline_inlet)
         finally:
-            os.close(reply_inlet)
-            os.close(lifeline_inlet)
+            theirs.close()
         deadline = time.monotonic() + _START_SECONDS
         while not wait(1.0, [replies]):
             if time.monotonic() > deadline:
@@ -113,7 +117,7 @@ class Link:
             raise ConsoleLogError(f"the recorder could not be run with {sys.executable}")
         if sys.platform != "win32":
             os.set_blocking(replies, False)
-        self.channel.replies = replies
+        self.channel.listen_on(self._current, replies)
 
     def _spawn(self, spec: dict[str, Any], replies: int, lifeline: int) -> None:
         if getattr(sys, "frozen", False) or not sys.executable:
@@ -129,6 +133,7 @@ class Link:
                 env={**os.environ, SPEC_VARIABLE: json.dumps(spec)},
                 creationflags=subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
             )
+            self._private.close()
             return
         assert self._vault
         spec |= {"channel": self._channel_outlet, "replies": replies, "vault": self._vault.fds}
@@ -157,7 +162,7 @@ class Link:
         self._revive()
 
     def _revive(self) -> None:
-        if self._is_closed or self._is_reviving:
+        if self._is_reviving or self._lifeline not in self._current:
             return
         self._is_reviving = True
         try:
@@ -169,7 +174,7 @@ class Link:
             self._start(is_successor=True)
             self._listen_for_loss()
         except (ConsoleLogError, OSError) as error:
-            self.channel.replies = -1
+            self._current.close()
             self._keep_output_flowing()
             self.on_failure()
             notices.warn(f"recording has stopped: {error}. Start it again to go on in a new log.")

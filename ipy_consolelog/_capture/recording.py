@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 from contextlib import ExitStack
 from typing import Any
 
 from .._store.log import Line, Log
-from .._store.mask import secrets_in
 from . import dual_writer, fds, host
 from .cells import CellHooks
 from .channel import Channel
 from .descriptors import Descriptors, why_not_capture
+from .farewell import Farewell
 from .faults import FaultReports
 from .link import Link
-from .notices import harmless
 from .patching import patch
 from .settings import ConsoleLog
 from .spec import describe_log, options_of
+from .stdlib_taps import drain_before_mode_changes, follow_secrets
 from .streams import Streams, could_be_logged_twice, flush_streams
 from .unrecorded import Bypass
 
@@ -79,13 +78,14 @@ class Recording:
         lent: dict[str, int] = {}
         try:
             if not self._why_no_descriptors:
-                self._descriptors = Descriptors(temporary)
-                undo.callback(self._descriptors.let_go)
+                originals = fds.Owned()
+                undo.callback(originals.close)
+                self._descriptors = Descriptors(originals, temporary)
                 lent |= self._descriptors.for_recorder
             if sys.__stderr__ and (kernel_shows_fds or not self._in_kernel):
                 lent["notices"] = 2
             if FaultReports.are_available():
-                lent["faults"], fault_inlet = map(temporary.add, fds.pipe())
+                lent["faults"], fault_inlet = temporary.pipe()
             spec["ptys"] = self._descriptors.ptys if self._descriptors else {}
             spec["kernel_reads_descriptors"] = kernel_shows_fds
             self._link = Link(spec, lent, sends_text=self._in_kernel or not self._descriptors)
@@ -108,12 +108,12 @@ class Recording:
         streams = Streams(undo, self.channel, self._descriptors)
         bypass = Bypass(stdout, self.channel, None if self._in_kernel else self._descriptors)
         patch(undo, Bypass, "current", bypass)
-        self._follow_secrets(undo)
+        follow_secrets(undo, self.channel)
+        if self._descriptors and self._descriptors.has_terminal:
+            drain_before_mode_changes(undo, self.channel)
         self.settings.observe(self._send_options, list(options_of(self.settings)))
         undo.callback(self.settings.unobserve, self._send_options, list(options_of(self.settings)))
-        farewell = harmless(self._say_farewell)
-        atexit.register(farewell)
-        undo.callback(atexit.unregister, farewell)
+        Farewell(undo, self.channel, in_script=self._shell is None)
         if self._shell is None:
             return
         cells = CellHooks(
@@ -127,21 +127,6 @@ class Recording:
             from .terminal_tap import TerminalTap
 
             TerminalTap(undo, self._shell, streams, cells, bypass)
-
-    def _follow_secrets(self, undo: ExitStack) -> None:
-        """Programs load secrets after they start, and `os.environ` sets each through `putenv`."""
-        putenv = os.putenv
-
-        @harmless
-        def report(name: Any, value: Any) -> None:
-            if secrets := secrets_in({os.fsdecode(name): os.fsdecode(value)}):
-                self.channel.event("secrets", values=list(secrets))
-
-        def reporting_putenv(name: Any, value: Any, /) -> None:
-            putenv(name, value)
-            report(name, value)
-
-        patch(undo, os, "putenv", reporting_putenv)
 
     def _send_options(self, _change: object) -> None:
         self.channel.event("options", id=self.logs[0].id, options=options_of(self.settings))
@@ -161,12 +146,6 @@ class Recording:
     def _end_logs(self, logs: list[Log]) -> None:
         flush_streams()
         self.channel.barrier("stop", ids=[log.id for log in logs])
-        self.channel.show_notices()
-
-    def _say_farewell(self) -> None:
-        """The taps stay in place: later exit handlers and finalizers may still print."""
-        crashed = self._shell is None and hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-        self.channel.barrier("farewell", how="exception" if crashed else "exit", settle=True)
         self.channel.show_notices()
 
 
@@ -189,6 +168,6 @@ class _OwnLog(Log):
         return Log, (str(self.path), self.id)
 
     def _catch_up(self) -> None:
-        if self._channel.replies >= 0:
+        if self._channel.can_hear_recorder:
             flush_streams()
             self._channel.barrier(settle=True)

@@ -45,7 +45,7 @@ def describe_log(
 def _descriptor_encoding() -> str:
     """That of stdout. Under an ASCII locale, whatever else children print is most likely UTF-8."""
     encoding = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name
-    return "utf-8" if encoding == "ascii" else encoding
+    return {"ascii": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(encoding, encoding)
 
 
 def options_of(settings: ConsoleLog) -> dict[str, object]:

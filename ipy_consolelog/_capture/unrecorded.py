@@ -64,7 +64,7 @@ class Bypass:
         return getattr(self._stream, name)
 
     def _real_fd(self) -> int | None:
-        return self._descriptors.originals.get(1) if self._descriptors else None
+        return self._descriptors.original(1) if self._descriptors else None
 
 
 @contextlib.contextmanager

@@ -34,9 +34,10 @@ _REASONS = {
 @dataclass
 class Evidence:
     runner: str
-    # What the session last announced: "exit", "exception" (uncaught) or "shutdown" (requested).
+    # "exit", "shutdown" (requested), "exec", or "hung up" (it closed our descriptors).
     farewell: str | None
-    exit_code: int | None
+    announced_code: int | None
+    exit_code: int | None  # From the system.
     fault: str | None  # The signal that faulthandler reported just before the end.
     oom_kill: bool
     memory_mb: int | None
@@ -50,6 +51,7 @@ class Ending:
     keyword: str
     fields: dict[str, object]
     message: str
+    exit_code: int | None = None
 
 
 def find_fault(output: bytes) -> str | None:
@@ -65,17 +67,21 @@ def conclude(evidence: Evidence) -> Ending:
     if evidence.farewell == "shutdown":
         return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
     if evidence.farewell and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
-        return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.")
+        return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.", code)
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
-    if evidence.farewell and (not killer or (evidence.runner == "kernel" and not evidence.fault)):
-        if exit_code is not None:
-            status = Status.FAILED if exit_code else Status.SUCCEEDED
-            message = f"It exited with code {exit_code}."
-            return Ending(status, "end", {"exit_code": exit_code}, message)
-        if evidence.farewell == "exception":
-            return Ending(Status.FAILED, "end", {}, "It exited with an uncaught exception.")
-        return Ending(Status.SUCCEEDED, "end", {}, "It exited; the system did not give its code.")
+    was_hurried = evidence.farewell == "exit" and evidence.runner == "kernel" and not evidence.fault
+    if evidence.farewell and (not killer or was_hurried):
+        return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
     return _death(evidence, killer, exit_code)
+
+
+def _exit(evidence: Evidence, code: int | None) -> Ending:
+    if code is not None:
+        status = Status.FAILED if code else Status.SUCCEEDED
+        return Ending(status, "end", {"exit_code": code}, f"It exited with code {code}.", code)
+    if evidence.farewell == "exit" and evidence.runner != "script":
+        return Ending(Status.SUCCEEDED, "end", {}, "It exited.")
+    return Ending(Status.LOST, "end", {}, "It ended, but the system did not give its exit code.")
 
 
 def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> Ending:
@@ -96,7 +102,7 @@ def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> End
         "reason": reason,
     }
     known: dict[str, object] = {key: value for key, value in fields.items() if value is not None}
-    return Ending(Status.FAILED, "died", known, f"{message}: {reason}.")
+    return Ending(Status.FAILED, "died", known, f"{message}: {reason}.", evidence.exit_code)
 
 
 def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> str:

@@ -10,6 +10,7 @@ repeat, from any thread, signal handler or finalizer.
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import os
 import sys
@@ -17,8 +18,10 @@ import sys
 _SEGMENT_BYTES = 1 << 18
 _SEGMENTS = 4
 _UNWRITTEN = b"\xfd"
-# The header is one page of 64-bit cells, after the segments.
+# The header is three 64-bit cells, after the segments.
 _HEADER_OFFSET = _SEGMENT_BYTES * _SEGMENTS
+_HEADER_BYTES = 24
+_FILE_BYTES = _HEADER_OFFSET + _HEADER_BYTES
 ASLEEP, _READ_TURN, _READ_OFFSET = range(3)
 
 
@@ -29,16 +32,34 @@ def is_available() -> bool:
 def create() -> int:
     fd = os.memfd_create("consolelog-lane")
     with open(fd, "wb", closefd=False) as memory:
-        memory.write(_UNWRITTEN * _HEADER_OFFSET + bytes(mmap.PAGESIZE))
+        memory.write(_UNWRITTEN * _HEADER_OFFSET + bytes(_HEADER_BYTES))
     return fd
 
 
+_never_closed: list[mmap.mmap] = []
+
+
+class _Map(mmap.mmap):
+    """A map holds a descriptor. If the program has closed that and reused its number, leave it."""
+
+    def __del__(self) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            if self.size() != _FILE_BYTES:
+                _never_closed.append(self)
+
+
+def _map(fd: int, length: int, offset: int) -> mmap.mmap:
+    if os.fstat(fd).st_size != _FILE_BYTES:
+        raise OSError("the lane's descriptor has been reused")
+    return _Map(fd, length, offset=offset)
+
+
 def _map_header(fd: int) -> memoryview:
-    return memoryview(mmap.mmap(fd, mmap.PAGESIZE, offset=_HEADER_OFFSET)).cast("Q")
+    return memoryview(_map(fd, _HEADER_BYTES, _HEADER_OFFSET)).cast("Q")
 
 
 def _map_segment(fd: int, turn: int) -> mmap.mmap:
-    return mmap.mmap(fd, _SEGMENT_BYTES, offset=turn % _SEGMENTS * _SEGMENT_BYTES)
+    return _map(fd, _SEGMENT_BYTES, turn % _SEGMENTS * _SEGMENT_BYTES)
 
 
 class LaneWriter:

@@ -98,8 +98,8 @@ class Plumbing:
                 self._faults = None
 
     @property
-    def needs_attention(self) -> bool:
-        return any(relay.is_terminal or relay.pending for relay in self.relays.values())
+    def attention_interval(self) -> float:
+        return min((each.attention_interval or 1.0 for each in self.relays.values()), default=1.0)
 
     def attend(self) -> None:
         for relay in self.relays.values():

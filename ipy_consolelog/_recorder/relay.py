@@ -12,6 +12,7 @@ import time
 
 from .waiting import wait
 
+ATTEND_SECONDS = 0.2
 _READ_BYTES = 1 << 16
 _MAX_PENDING_BYTES = 1 << 16
 _MAX_DRAIN_BYTES = 1 << 20
@@ -91,8 +92,12 @@ class Relay:
         except OSError:
             self.sink_broken = True
 
+    @property
+    def attention_interval(self) -> float | None:
+        return ATTEND_SECONDS if self.pending else None
+
     def attend(self) -> None:
-        """Called at least five times a second, and before the session is told to go on."""
+        """Called at that interval, and before the session is told to go on."""
 
     def close(self) -> None:
         for fd in (self.source, self.sink, self._private_sink):
@@ -120,6 +125,7 @@ def _reopen_without_blocking(fd: int) -> int | None:
     if not (is_pty or stat.S_ISFIFO(info.st_mode)):
         return None
     try:
-        return os.open(f"/proc/self/fd/{fd}", os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        access = os.O_RDWR if is_pty else os.O_WRONLY
+        return os.open(f"/proc/self/fd/{fd}", access | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError:
         return None

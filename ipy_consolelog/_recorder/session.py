@@ -17,11 +17,12 @@ from operator import methodcaller
 from .._store import status
 from .._store.errors import ConsoleLogError
 from .._store.mask import secrets_in
-from .._store.status import Record, Status
+from .._store.status import Record
 from .ending import Evidence, conclude, find_fault
 from .journal import LAST_WRITE_SECONDS
 from .plumbing import Plumbing
 from .protocol import BELL, SPEC_VARIABLE, FrameReader
+from .relay import ATTEND_SECONDS
 from .transcript import Transcript
 from .waiting import wait
 from .watch import Watch
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _READ_BYTES = 1 << 20
-_ATTEND_SECONDS = 0.2
 _LANE_POLL_SECONDS = 0.01
+_FLOOD_ROUNDS = 50
 _NAP_SECONDS = 0.001
 _NAP_BELOW_BYTES = 1 << 14
 _FAULT_SECONDS = 2.0
@@ -59,14 +60,18 @@ class SessionRecorder:
         self._runner = spec["record"]["runner"]
         self._watch = Watch(spec["record"]["pid"], spec["record"]["process"])
         self._secrets = list({*secrets_in(os.environ), *self._plumbing.notes.get("secrets", ())})
-        resumed = _last_record(spec) if is_successor else None
-        self._has_ended = bool(resumed and resumed.finished)
-        self._transcripts: list[Transcript] = []
+        self._specs: dict[str, Any] = self._plumbing.notes.get(
+            "specs", {spec["record"]["id"]: spec}
+        )
+        self._transcripts = [
+            Transcript(each, self._secrets, _last_record(each) if is_successor else None)
+            for each in self._specs.values()
+        ]
+        self._has_ended = all(each.journal.record.finished for each in self._transcripts)
         self._still_writing: list[Transcript] = []  # Stopped, on a disk that has stalled.
-        if not (resumed and resumed.status is Status.STOPPED):
-            self._transcripts.append(Transcript(spec, self._secrets, resumed))
         self._label: str | None = None
-        self._farewell: str | None = None
+        self._farewell: dict[str, Any] = {"how": None}
+        self._busy_rounds = 0
         self._fault: tuple[str, float] | None = None
         self._output_tail = b""
         self._attended = 0.0
@@ -86,7 +91,8 @@ class SessionRecorder:
             self._plumbing.pump(ready)
             text_bytes = self._read_channel()
             relayed_bytes = self._log_relayed()
-            if life in ready or time.monotonic() - self._attended >= _ATTEND_SECONDS:
+            unattended = time.monotonic() - self._attended
+            if life in ready or unattended >= min(self._attention_interval, ATTEND_SECONDS):
                 self._attend()
             if self._plumbing.has_finished_relay:
                 self._await_exit()
@@ -101,18 +107,22 @@ class SessionRecorder:
         lane = self._plumbing.lane
         if lane and text_bytes:
             return min(timeout, _LANE_POLL_SECONDS)
-        if 0 < text_bytes + relayed_bytes < _NAP_BELOW_BYTES:
+        size = text_bytes + relayed_bytes
+        # Only in a flood: a delay lets whatever bypasses the relay overtake it.
+        self._busy_rounds = self._busy_rounds + 1 if size else 0
+        if self._busy_rounds > _FLOOD_ROUNDS and size < _NAP_BELOW_BYTES:
             wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
         return timeout if lane is None or lane.fall_asleep() else 0.0
 
     def _tick(self) -> float:
-        timeouts = [_ATTEND_SECONDS if self._needs_attention else 1.0]
+        timeouts = [self._attention_interval]
         self._each(lambda transcript: timeouts.append(transcript.tick()))
         return min(timeouts)
 
     @property
-    def _needs_attention(self) -> bool:
-        return self._watch.pidfd is None or self._plumbing.needs_attention
+    def _attention_interval(self) -> float:
+        interval = self._plumbing.attention_interval
+        return min(interval, ATTEND_SECONDS) if self._watch.pidfd is None else interval
 
     def _each(self, action: Callable[[Transcript], object]) -> None:
         for transcript in self._transcripts:
@@ -146,6 +156,11 @@ class SessionRecorder:
             data = b""
         if not data:
             self._channel = None
+            if not self._farewell["how"] and self._watch.is_staying():
+                self._farewell = {"how": "hung up"}
+                if not self._plumbing.relays:
+                    gap = {"op": "gap", "reason": "the program closed the recorder's descriptors"}
+                    self._each(methodcaller("apply", gap))
         return data.lstrip(BELL) if self._plumbing.lane else data
 
     def _handle(self, event: dict[str, Any]) -> None:
@@ -156,14 +171,19 @@ class SessionRecorder:
         match event["op"]:
             case "label":
                 self._label = event["kind"]
-            case "farewell" if self._farewell != "shutdown":
-                self._farewell = event["how"]
+            case "farewell" if self._farewell["how"] != "shutdown":
+                self._farewell = event
             case "secrets":
                 self._secrets = list({*self._secrets, *event["values"]})
                 self._plumbing.note(secrets=self._secrets)
             case "open":
                 self._transcripts.append(Transcript(event["spec"], self._secrets, None))
                 self._transcripts[-1].journal.wait_for_record(0.25)
+                self._specs[event["spec"]["record"]["id"]] = event["spec"]
+                self._plumbing.note(specs=self._specs)
+            case "options" if event["id"] in self._specs:
+                self._specs[event["id"]]["options"] = event["options"]
+                self._plumbing.note(specs=self._specs)
             case "stop":
                 self._stop(event["ids"])
         if event.get("settle"):
@@ -215,7 +235,8 @@ class SessionRecorder:
         recent = self._fault and time.monotonic() - self._fault[1] < _FAULT_SECONDS
         evidence = Evidence(
             runner=self._runner,
-            farewell=self._farewell,
+            farewell=self._farewell["how"],
+            announced_code=self._farewell.get("code"),
             exit_code=exit_code,
             fault=self._fault[0] if self._fault and recent else None,
             oom_kill=self._watch.saw_oom_kill(),
@@ -223,7 +244,7 @@ class SessionRecorder:
             cell=self._transcripts[0].journal.record.cell if self._transcripts else None,
             now=time.time(),
         )
-        self._each(lambda transcript: transcript.end(conclude(evidence), exit_code))
+        self._each(lambda transcript: transcript.end(conclude(evidence)))
         self._check_disks()
         self._plumbing.close_notices()
         self._label = None
@@ -234,6 +255,8 @@ class SessionRecorder:
         stopped = [each for each in self._transcripts if each.journal.record.id in ids]
         self._transcripts = [each for each in self._transcripts if each not in stopped]
         self._still_writing += (each for each in stopped if not each.journal.disk.flush(0))
+        self._specs = {key: spec for key, spec in self._specs.items() if key not in ids}
+        self._plumbing.note(specs=self._specs)
         if not self._transcripts:
             self._has_ended = True
             self._plumbing.close_notices()

@@ -1,7 +1,7 @@
 """The relay for a pty, which must behave like the real terminal behind it. Linux only.
 
-Keys never pass through here: the program keeps reading the real terminal. So the modes that it
-sets on its stdout are copied to the real terminal, and the real size is copied back.
+The program keeps reading keys from the real terminal. So the modes that it sets on its stdout are
+copied to the real terminal, and the real size is copied back.
 """
 
 from __future__ import annotations
@@ -9,12 +9,14 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import re
 import signal
 import struct
 import termios
 
 from .._store import process
-from .relay import Relay
+from .keys import KeyForwarder
+from .relay import ATTEND_SECONDS, Relay
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
 
 _OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3
 _EXTPROC = 0o200000  # With packet mode, makes the pty report every change of its modes.
+_ADD_RETURNS = termios.OPOST | termios.ONLCR
+_COOKED_LINES = re.compile(rb"(?:(?:[^\r\n\x1b]|\x1b\[[0-9;]*m)*+\n)+")
 _PROCESS_GROUP, _FOREGROUND_GROUP = 2, 5
+_KEY_SECONDS = 0.02
 
 
 def open_pty_like(terminal: int) -> tuple[int, int]:
@@ -52,7 +57,8 @@ def open_as_dev_tty(pty_path: str) -> int:
     try:
         fcntl.ioctl(pty, termios.TIOCSCTTY, 0)
         try:
-            return os.open("/dev/tty", os.O_RDWR)
+            # The flag does nothing here but tell copies of this from a new opening of /dev/tty.
+            return os.open("/dev/tty", os.O_RDWR | os.O_NOFOLLOW)
         finally:
             fcntl.ioctl(pty, termios.TIOCNOTTY)
     finally:
@@ -67,13 +73,39 @@ class TerminalRelay(Relay):
         self._session_pid = session_pid
         self._resting_modes = self._last_modes = termios.tcgetattr(source)
         self._size = _size(source)
+        self._adds_returns = True
+        private = self._private_sink
+        self._keys = None if private is None else KeyForwarder(source, private)
         self._modes_to_restore: list[Any] | None = None
         self._modes_applied: list[Any] | None = None
+
+    @property
+    def attention_interval(self) -> float | None:
+        return _KEY_SECONDS if self._last_modes != self._resting_modes else ATTEND_SECONDS
 
     def attend(self) -> None:
         with contextlib.suppress(OSError, termios.error):  # The terminal may have hung up.
             self._copy_modes()
             self._copy_size()
+            if self._keys and self._keys.has_keys and (group := self._group_if_in_foreground()):
+                self._keys.forward(group, modes_are_set=self._last_modes != self._resting_modes)
+
+    def forward(self) -> None:
+        if self.pending:
+            with contextlib.suppress(termios.error):
+                self._mend_lines_overtaken_by_raw_mode()
+        super().forward()
+
+    def _mend_lines_overtaken_by_raw_mode(self) -> None:
+        """A child may print and then enter raw mode, before we have passed its lines on."""
+        flags = termios.tcgetattr(self.sink)[_OUTPUT_FLAGS]
+        added_returns, self._adds_returns = self._adds_returns, flags & _ADD_RETURNS == _ADD_RETURNS
+        if (
+            added_returns
+            and not self._adds_returns
+            and (lines := _COOKED_LINES.match(self.pending))
+        ):
+            self.pending[: lines.end()] = lines[0].replace(b"\n", b"\r\n")
 
     def _read(self) -> bytes:
         while packet := super()._read():
@@ -107,9 +139,13 @@ class TerminalRelay(Relay):
         self._size = size
         fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
         # The terminal's own signal came before the new size did, so send another.
+        if group := self._group_if_in_foreground():
+            os.killpg(group, signal.SIGWINCH)
+
+    def _group_if_in_foreground(self) -> int | None:
         fields = process.stat_fields(self._session_pid)
-        if fields and fields[_PROCESS_GROUP] == fields[_FOREGROUND_GROUP]:
-            os.killpg(int(fields[_PROCESS_GROUP]), signal.SIGWINCH)
+        in_foreground = fields and fields[_PROCESS_GROUP] == fields[_FOREGROUND_GROUP]
+        return int(fields[_PROCESS_GROUP]) if in_foreground else None
 
 
 def _size(fd: int) -> bytes:

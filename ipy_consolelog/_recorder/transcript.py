@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from .._store import paths
 from .._store.limits import LogOptions
 from .._store.status import Record, Status
 from .ending import Ending
+from .full_screen import PlainTail
 from .journal import Journal
 
 TYPE_CHECKING = False
@@ -48,6 +50,7 @@ class Transcript:
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
         self._line_owners: dict[tuple[int, str], int] = {}
         self._areas: dict[tuple[int, int], list[str]] = {}
+        self._plain_tails: dict[str, PlainTail] = {}
         self._frames: dict[Hashable, _Frame] = {}
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
@@ -61,25 +64,31 @@ class Transcript:
         screen = self.journal.source(name, terminal=terminal, encoding=self._encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
+        if screen.full_screen:
+            self._plain_tails.setdefault(name, PlainTail()).add(data, time.monotonic())
+        else:
+            self._plain_tails.pop(name, None)
 
     def tick(self) -> float:
+        self._recover_from_full_screen(time.monotonic())
         if time.monotonic() - self._swept >= _SWEEP_SECONDS:
             self._swept = time.monotonic()
             self._sweep()
         return self.journal.tick()
 
     def stop(self) -> None:
-        self.end(Ending(Status.STOPPED, "end", {}, "Recording was stopped."), None)
+        self.end(Ending(Status.STOPPED, "end", {}, "Recording was stopped."))
         self.close(patience=0)
 
-    def end(self, ending: Ending, exit_code: int | None) -> None:
+    def end(self, ending: Ending) -> None:
+        self._recover_from_full_screen(math.inf)
         self.journal.close_sources()
         self._frames.clear()
         died = ending.keyword == "died"
         fields = ending.fields if died else {"status": ending.status, **ending.fields}
         outcome = {
             "message": ending.message,
-            "exit_code": exit_code,
+            "exit_code": ending.exit_code,
             "death": fields if died else None,
         }
         if self.journal.is_blank and not (died and self.journal.record.runner == "script"):
@@ -99,6 +108,13 @@ class Transcript:
             self.journal.wait_for_record(1.0)
             with contextlib.suppress(OSError):  # No file, so nothing to list.
                 os.unlink(paths.record_path(self.journal.record.id))
+
+    def _recover_from_full_screen(self, now: float) -> None:
+        for name, tail in list(self._plain_tails.items()):
+            source = self.journal.sources.get(name)
+            if source and source.screen.full_screen and (data := tail.take(now)):
+                source.screen.full_screen = False
+                self.journal.feed(name, name, data)
 
     def _is_prompt_spacing(self, data: bytes) -> bool:
         return data == b"\n" and self.journal.record.runner == "terminal" and not self._cells
@@ -145,6 +161,7 @@ class Transcript:
 
     def _on_cell_end(self, event: dict[str, Any]) -> None:
         self._cells.pop(event["id"], None)
+        self._recover_from_full_screen(math.inf)
         if not self._cells:  # Otherwise a subshell's cell is still drawing.
             self._close_cell_sources(event["pid"], event["thread"])
         fields = {key: event[key] for key in ("n", "state", "id", "seconds", "error")}

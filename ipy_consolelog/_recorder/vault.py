@@ -69,9 +69,10 @@ class Vault:
     def collect(self) -> dict[str, int]:
         return _receive(self._inlet)[0]
 
-    def close(self) -> None:
-        self._inlet.close()
-        self._outlet.close()
+    def detach(self) -> None:
+        """Leave the closing of `fds` to the caller."""
+        self._inlet.detach()
+        self._outlet.detach()
 
 
 def _send(end: socket.socket, fds: dict[str, int], notes: dict[str, Any]) -> None:

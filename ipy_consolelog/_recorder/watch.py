@@ -13,7 +13,8 @@ from .._store import process
 _SAMPLE_SECONDS = 1.0
 # A large process can take this long to go once the kernel has chosen to kill it.
 _OOM_KILL_SECONDS = 10.0
-_START_TIME, _RESIDENT_PAGES, _EXIT_STATUS = 19, 21, 49
+_FLAGS, _START_TIME, _RESIDENT_PAGES, _EXIT_STATUS = 6, 19, 21, 49
+_EXITING = 4
 _PIDFD_GET_INFO = 0xC040FF0B
 _PIDFD_INFO_EXIT = 8
 
@@ -39,6 +40,11 @@ class Watch:
         except ProcessLookupError:
             return False
         return True
+
+    def is_staying(self) -> bool:
+        """Whether it is known to be alive, and not on its way out."""
+        fields = process.stat_fields(self._pid)
+        return bool(fields) and not int(fields[_FLAGS]) & _EXITING and self.is_alive()
 
     def sample(self) -> None:
         if time.monotonic() - self._sampled < _SAMPLE_SECONDS:

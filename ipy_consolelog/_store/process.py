@@ -17,7 +17,7 @@ def hostname() -> str:
 def pid_space() -> str:
     """Names the set of processes that pids refer to here: one boot of one host or pod."""
     try:
-        with open("/proc/sys/kernel/random/boot_id") as boot:
+        with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as boot:
             return f"{boot.read().strip()}/{os.stat('/proc/self/ns/pid').st_ino}"
     except OSError:
         return ""

@@ -85,8 +85,8 @@ def save(record: Record, *, exclusive: bool = False) -> None:
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     paths.make_private_folder(paths.records_folder())
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(record.to_json())
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(record.to_json().encode())
         (os.link if exclusive else os.replace)(draft, path)
     finally:
         with contextlib.suppress(OSError):

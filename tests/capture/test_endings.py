@@ -156,7 +156,9 @@ def test_only_a_rise_in_the_cgroups_counter_is_evidence_of_an_oom_kill(monkeypat
 
 
 def evidence(**known):
-    nothing = dict.fromkeys(("farewell", "exit_code", "fault", "memory_mb", "cell"))
+    nothing = dict.fromkeys(
+        ("farewell", "announced_code", "exit_code", "fault", "memory_mb", "cell")
+    )
     return Evidence(**{"runner": "kernel", "oom_kill": False, "now": 0, **nothing, **known})
 
 
@@ -244,3 +246,44 @@ def test_a_signal_to_every_process_still_leaves_the_last_words(host, state_home)
             process.terminate()
     wait_for_marker("died")
     assert (texts()[-1], markers("gap")) == ("saving", [])
+
+
+@pytest.mark.parametrize(
+    ("code", "announced"),
+    [
+        ("pass", 0),
+        ("try: sys.exit(3)\nexcept SystemExit: sys.last_value = ValueError()", 0),
+        ("sys.exit(7)", 7),
+        ("sys.exit('a message')", 1),
+        ("1 / 0", 1),
+        ("raise SystemExit(7)", None),
+    ],
+)
+def test_a_script_announces_its_exit_code_for_systems_that_keep_it_from_us(code, announced):
+    spy = """
+import sys
+from ipy_consolelog._capture.channel import Channel
+barrier = Channel.barrier
+Channel.barrier = lambda *args, **fields: print(fields["code"]) or barrier(*args, **fields)
+"""
+    result = run_script(spy + code, **ON)
+    assert result.stdout == f"{announced}\n"
+    ending = conclude(evidence(runner="script", farewell="exit", announced_code=announced))
+    assert ending.status == {0: "SUCCEEDED", None: "LOST"}.get(announced, "FAILED")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ipy_consolelog.start(); os.execvp('echo', ['echo', 'last'])",
+        """
+def work():
+    ipy_consolelog.start(); print("last")
+multiprocessing.get_context("fork").Process(target=work).start()""",
+    ],
+    ids=["exec", "multiprocessing"],
+)
+def test_clean_endings_that_skip_exit_handlers_are_not_deaths(code):
+    assert run_script(f"import multiprocessing, os\n{code}").stdout == "last\n"
+    wait_for_marker("end")
+    assert (texts(), markers("died")) == (["last"], [])

@@ -41,6 +41,7 @@ def test_recording_resumes_after_the_recorder_is_killed(host, victims, state_hom
     Path("go").write_text("\n")
     host.wait_for("child gave 0")
     host.wait_for("\n30000\n")
+    host.wait_for("the recorder was killed")
     host.exit()
     wait_for_marker("end")
 
@@ -163,7 +164,7 @@ def leased(path):
 def test_a_bug_in_a_hook_is_one_warning_and_no_error(start_host):
     host = start_host(**ON)
     host.run("""
-        import ipy_consolelog._capture.recording as ours, os
+        import ipy_consolelog._capture.stdlib_taps as ours, os
         ours.secrets_in = None
         os.environ["A"] = os.environ["B"] = "set"
         print(os.popen("echo $A $B").read().upper(), flush=True)
@@ -260,3 +261,64 @@ def test_random_bytes_pass_through_unchanged_and_forge_nothing(capture_fd):
     assert result.stderr == b""
     wait_for_marker("end")
     assert [text.split()[0] for text in texts("log")] == ["start", "end"]
+
+
+@pytest.mark.parametrize("capture_fd", ["true", "false"])
+@pytest.mark.parametrize("ending", ["", "ipy_consolelog.stop()"])
+def test_descriptors_that_the_program_closes_and_reuses_are_left_alone(capture_fd, ending):
+    result = run_script(
+        f"""
+        import os, sys, time
+        os.closerange(3, 256)
+        files = [open(f"mine{{n}}", "w+b", buffering=0) for n in range(40)]
+        time.sleep(0.5)
+        for n in range(3000):
+            print("x" * 200, file=(sys.stdout, sys.stderr)[n % 2], flush=True)
+        {ending}
+        print(sum(file.write(b"mine") for file in files))
+        """,
+        stderr=subprocess.STDOUT,
+        IPY_CONSOLELOG_CAPTURE_FD=capture_fd,
+        **ON,
+    )
+    assert result.stdout == ("x" * 200 + "\n") * 3000 + "160\n"
+    assert {file.read_bytes() for file in Path().glob("mine*")} == {b"mine"}
+    wait_for_marker("end")
+    assert bool(markers("gap")) == (capture_fd == "false")
+
+
+@pytest.mark.parametrize("host_name", ["kernel"])
+def test_a_new_recorder_keeps_changed_settings_and_inner_logs(host):
+    host.run("%config ConsoleLog.color = True")
+    host.run(
+        "import ipy_consolelog as cl; block = cl.capture(directory='inner'); block.__enter__();"
+    )
+    recorder().kill()
+    wait_for_marker("gap", folder="inner")
+    host.run(r"print('\x1b[1mafter\x1b[0m'); block.__exit__(None, None, None);")
+    assert texts() == texts(folder="inner") == ["\x1b[1mafter\x1b[0m"]
+    assert markers("end", "inner")
+
+
+def test_an_interrupted_start_leaves_nothing_behind(state_home):
+    result = run_script("""
+        import os, ipy_consolelog._capture.link as link
+        def interrupt(*_):
+            raise KeyboardInterrupt
+        link.wait = interrupt
+        before = os.listdir("/proc/self/fd")
+        try:
+            ipy_consolelog.start()
+        except KeyboardInterrupt:
+            print(os.listdir("/proc/self/fd") == before)
+    """)
+    assert (result.stdout, result.stderr) == ("True\n", "")
+    wait_until(lambda: not processes_using(state_home))
+    assert (log_files(), records()) == ([], [])
+
+
+def test_strict_warnings_and_pickling_find_nothing_of_ours():
+    strict = {"PYTHONDEVMODE": "1", "PYTHONWARNINGS": "error", "PYTHONWARNDEFAULTENCODING": "1"}
+    code = "import os, pickle, sys\npickle.dumps([os.putenv, os.execv, sys.exit])\nprint('fine')"
+    result = run_script(code, **strict, **ON)
+    assert (result.stderr, texts()) == ("", ["fine"])

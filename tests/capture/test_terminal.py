@@ -194,7 +194,7 @@ def test_resize_and_ctrl_c():
 
 def test_a_resize_reaches_a_scripts_handler():
     Path("size.py").write_text("""import ipy_consolelog.auto, os, signal
-signal.signal(signal.SIGWINCH, lambda *_: print(*os.get_terminal_size()))
+signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"%d %d\\n" % tuple(os.get_terminal_size())))
 print("ready")
 input()
 """)
@@ -254,3 +254,81 @@ def test_opening_and_leaving_makes_no_file(state_home):
     wait_until(lambda: not processes_using(state_home))
     assert log_files() == []
     assert records() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "keys"),
+    [
+        ("more numbers", [("--More--", " "), ("^number 70$", "q")]),
+        ("cat numbers | more", [("--More--", " "), ("^number 70$", "q")]),
+        ("cat numbers | vim -u NONE -", [("^number 30$", "G"), ("^number 499$", ":q!\r")]),
+    ],
+)
+def test_programs_that_read_keys_from_stderr_get_them(command, keys):
+    Path("numbers").write_text("".join(f"number {n}\n" for n in range(500)))
+    with Terminal(*QUIET_IPYTHON, **ON) as terminal:
+        terminal.wait_for_prompt(1)
+        terminal.send(f"!{command}\r")
+        for shown, key in keys:
+            terminal.wait_for(shown)
+            terminal.send(key)
+        terminal.wait_for_prompt(2)
+
+
+def test_keys_typed_while_a_curses_program_is_busy_wait_for_it():
+    Path("busy.py").write_text("""import ipy_consolelog.auto, curses, os, time
+os.dup2(os.open("/dev/tty", os.O_RDWR), 0)
+def main(screen):
+    screen.addstr("busy"); screen.refresh(); time.sleep(1)
+    return screen.getstr()
+print(curses.wrapper(main))
+""")
+    with Terminal(sys.executable, "busy.py", **ON) as terminal:
+        terminal.wait_for("busy")
+        terminal.send("early\n")
+        terminal.wait_for("^b'early'")
+
+
+def test_text_printed_just_before_raw_mode_or_getpass_is_shown_first():
+    def scenario(terminal):
+        for n in range(10):
+            terminal.wait_for(rf"^Password {n}:\Z")
+            terminal.send("\r")
+        assert terminal.finish() == 0
+
+    Path("menu.py").write_text("""import tty, ipy_consolelog.auto, getpass, termios, time
+cooked = termios.tcgetattr(0)
+for n in range(10):
+    print("Menu"); print("1) train")
+    tty.setraw(0); time.sleep(0.01); termios.tcsetattr(0, termios.TCSANOW, cooked)
+    print("Logging in")
+    getpass.getpass(f"Password {n}: ")
+""")
+    assert both_ways(scenario, sys.executable, "menu.py").count("1) train") == 10
+
+
+def test_lines_that_a_childs_raw_mode_overtook_still_start_at_the_margin():
+    Path("raw.py").write_text("""import ipy_consolelog.auto, json, os, signal, subprocess
+recorder = ipy_consolelog.current()._record().recorder_pid
+os.kill(recorder, signal.SIGSTOP)
+os.system("echo one; echo two; stty raw")
+os.kill(recorder, signal.SIGCONT)
+""")
+    with Terminal(sys.executable, "raw.py", **ON) as terminal:
+        terminal.finish()
+    assert terminal.lines == ["one", "two"]
+
+
+def test_output_after_a_full_screen_program_was_killed_is_logged():
+    Path("killed.py").write_text(r"""import ipy_consolelog.auto, os
+os.system(r"printf '\033[?1049h\033[Hpainted\n\033[K'")
+print("epoch 0")
+input()
+print("epoch 1")
+""")
+    with Terminal(sys.executable, "killed.py", **ON) as terminal:
+        terminal.until(texts)
+        terminal.send("\r")
+        terminal.finish()
+    wait_for_marker("end")
+    assert texts() == ["epoch 0", "epoch 1"]

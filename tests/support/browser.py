@@ -8,6 +8,8 @@ import uuid
 
 from playwright.sync_api import expect
 
+from . import wait_until
+
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -75,6 +77,10 @@ class Notebook:
         script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
         self.page.evaluate(script, [name, arguments])
 
+    def reconnect(self):
+        """Left alone, Jupyter waits for a random time of up to two minutes."""
+        self.page.evaluate(f"{self._PANEL}.sessionContext.session.kernel.reconnect()")
+
     def output(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-OutputArea")
 
@@ -141,10 +147,14 @@ class View:
         self.button("Stop job").click()
 
 
-def assert_no_requests(page, url_part):
-    """Watches for longer than the slowest poll, since an absence cannot be waited for."""
-    since = page.evaluate("performance.now()")
-    page.evaluate("performance.clearResourceTimings()")
-    page.wait_for_timeout(3000)
-    made = page.evaluate("performance.getEntriesByType('resource').map((each) => each.toJSON())")
-    assert not [each for each in made if url_part in each["name"] and each["startTime"] > since]
+def wait_for_requests_to_stop(page, url_part):
+    """Until there has been none for longer than the slowest poll."""
+    made = []
+    page.on("request", lambda request: url_part in request.url and made.append(request))
+
+    def is_quiet():
+        made.clear()
+        page.wait_for_timeout(3000)
+        return not made
+
+    wait_until(is_quiet, what=f"requests for {url_part} to stop")
