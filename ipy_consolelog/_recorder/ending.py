@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-import signal
 from dataclasses import dataclass
 
+from .._store.process import signal_name
 from .._store.status import Status
 
 TYPE_CHECKING = False
@@ -62,7 +62,7 @@ def find_fault(output: bytes) -> str | None:
 
 def conclude(evidence: Evidence) -> Ending:
     code = evidence.exit_code
-    killer = evidence.fault if code is None else _signal_name(-code) if code < 0 else None
+    killer = evidence.fault if code is None else signal_name(-code) if code < 0 else None
     exit_code = None if killer else code
     if evidence.farewell == "shutdown":
         return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
@@ -116,10 +116,3 @@ def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> st
     if evidence.runner == "kernel" and killer in (None, "SIGKILL", "SIGTERM"):
         reason += "; it may have been a forced restart"
     return reason
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"

@@ -24,7 +24,6 @@ from .._store.status import Record
 Request = dict[str, Any]
 
 STOP_POLL_SECONDS = 0.2
-_STOP_FILE = "stop"
 _MAX_NAME_LENGTH = 1000
 
 
@@ -128,14 +127,16 @@ def request_stop(job_id: str) -> None:
     folder = paths.job_folder(job_id)
     try:
         paths.make_private_folder(folder)
-        os.close(os.open(os.path.join(folder, _STOP_FILE), os.O_WRONLY | os.O_CREAT, 0o600))
+        os.close(
+            os.open(os.path.join(folder, paths.JOB_STOP_REQUEST), os.O_WRONLY | os.O_CREAT, 0o600)
+        )
     except OSError as error:
         raise unwritable_state(error) from None
 
 
 def forget_stop_request(job_id: str) -> None:
     with contextlib.suppress(OSError):
-        os.unlink(os.path.join(paths.job_folder(job_id), _STOP_FILE))
+        os.unlink(os.path.join(paths.job_folder(job_id), paths.JOB_STOP_REQUEST))
 
 
 class StopRequest:
@@ -151,5 +152,5 @@ class StopRequest:
             self._next_look = time.monotonic() + STOP_POLL_SECONDS / 2
             with contextlib.suppress(OSError):
                 # NFS remembers that a name was absent, but checks again when a folder is opened.
-                self._seen = _STOP_FILE in os.listdir(self._folder)
+                self._seen = paths.JOB_STOP_REQUEST in os.listdir(self._folder)
         return self._seen

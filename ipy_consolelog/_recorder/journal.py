@@ -125,6 +125,16 @@ class Journal:
         vars(self.record).update(record_fields)
         self._unstored = True
 
+    @property
+    def disk_message(self) -> str:
+        trouble = self.disk.trouble
+        return f"Its log cannot be written: {trouble}." if trouble else ""
+
+    def report_disk_trouble(self) -> None:
+        """Keep the record's message up to date, for a recorder that has nothing else to say."""
+        if self.disk_message != self.record.message and not self.record.finished:
+            self.update(message=self.disk_message)
+
     def tick(self) -> float:
         """Do what time has made due. Returns how long the caller may sleep."""
         now = time.time()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -85,7 +84,7 @@ def _spawn(request: Request, record: Record) -> subprocess.Popen[bytes]:
 
 def _store_source(job_id: str, source: str) -> str:
     """A real file gives tracebacks their lines, and lets multiprocessing import the program."""
-    path = os.path.join(paths.job_folder(job_id), "cell.py")
+    path = os.path.join(paths.job_folder(job_id), paths.JOB_SOURCE)
     try:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(source.encode(errors="replace"))
@@ -164,7 +163,7 @@ class Supervisor:
             if not self._journal.record.finished:
                 self._journal.update(message="Stopping.")
         elif self._stopper is None and not self._journal.record.finished:
-            self._report_disk_trouble()
+            self._journal.report_disk_trouble()
 
     def _stop(self) -> None:
         tag = self._journal.record.backend["tag"]
@@ -172,12 +171,6 @@ class Supervisor:
 
     def _is_stopping(self) -> bool:
         return self._stopper is not None and self._stopper.is_alive()
-
-    def _report_disk_trouble(self) -> None:
-        trouble = self._journal.disk.trouble
-        message = f"Its log cannot be written: {trouble}." if trouble else ""
-        if message != self._journal.record.message:
-            self._journal.update(message=message)
 
     def _finish(self, code: int, stopped: bool) -> None:
         status = Status.STOPPED if stopped else Status.FAILED if code else Status.SUCCEEDED
@@ -197,11 +190,4 @@ class Supervisor:
     def _cause_of_death(self, code: int) -> str | None:
         if code in _KILLED and self._watch.saw_oom_kill():
             return "out of memory"
-        return f"killed by {_signal_name(-code)}" if code < 0 else None
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
+        return f"killed by {process.signal_name(-code)}" if code < 0 else None

@@ -272,9 +272,7 @@ class SessionRecorder:
                 )
             elif journal.disk.has_vanished:
                 self._warn(f"{journal.record.path} was deleted or emptied. It has been restarted.")
-            message = f"Cannot write the log: {trouble}." if trouble else ""
-            if message != journal.record.message and not journal.record.finished:
-                journal.update(message=message)
+            journal.report_disk_trouble()
 
     def _warn(self, message: str) -> None:
         if not self._has_warned:

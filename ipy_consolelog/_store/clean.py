@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 from dataclasses import dataclass
 
 from . import paths, process, status
 from .errors import ConsoleLogError
 from .part import Part
 from .status import Record, Status
-
-_JOB_FILES = ("cell.py", "stop")  # What backends keep beside a job's log.
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,8 @@ def find_old_logs(before: float) -> list[OldLog]:
 
 def _delete_job_folder(folder: str) -> None:
     """It stays if it holds anything that is not ours, such as what the job saved there."""
-    for name in _JOB_FILES:
+    shutil.rmtree(os.path.join(folder, paths.JOB_EARLIER_COPY), ignore_errors=True)
+    for name in (paths.JOB_SOURCE, paths.JOB_STOP_REQUEST, paths.JOB_LOCK):
         with contextlib.suppress(FileNotFoundError):
             os.unlink(os.path.join(folder, name))
     with contextlib.suppress(OSError):

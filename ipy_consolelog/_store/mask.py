@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from string import ascii_letters, digits
 
 MASK = "***"
 # Shorter values, such as "1" or "true", would blank out ordinary text.
@@ -14,9 +15,12 @@ _SECRET_WORD = "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|API_?KEY|_K
 _SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD})(?:_|$)", re.IGNORECASE)
 _NAMES_A_PLACE = re.compile(r"_(?:PATH|FILE|DIR|URL|URI|NAME|ID|MODE)$", re.IGNORECASE)
 
-# Each shape opens with a literal, which `re` finds far faster than it tries an alternation.
-# The hint is one of its rarer characters: most text is cleared by a scan for that alone.
-_SHAPES = (
+# Scanning for shapes is most of a recorder's work, so text is cleared as cheaply as it can be.
+# Each shape has a hint, one of its rarer characters, and opens with a literal, which `re` finds far
+# faster than it tries an alternation. A token also holds a long run of these characters.
+_RUN_CHARACTERS = bytes.maketrans((ascii_letters + digits + "_-").encode(), b"a" * 64)
+_RUN = b"a" * 20
+_TOKENS = (
     ("A", r"A(?<![A-Z0-9]A)[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"),  # AWS
     ("z", r"AIza[\w-]{35}"),  # Google
     ("_", r"gh[pousr]_[A-Za-z0-9]{36,}"),
@@ -26,8 +30,10 @@ _SHAPES = (
     ("-", r"glpat-[\w-]{20,}"),
     ("-", r"pypi-AgE[\w-]{40,}"),
     ("k", r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}[A-Z0-9])[\w-]{32,}"),  # OpenAI, Anthropic
-    ("x", r"xox[abeprs]-[A-Za-z0-9-]{10,}"),  # Slack
-    ("J", r"eyJ(?<![\w-]eyJ)[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),  # JSON web token
+    ("x", r"xox[abeprs]-[A-Za-z0-9-]{15,}"),  # Slack
+    ("J", r"eyJ(?<![\w-]eyJ)[\w-]{17,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),  # JSON web token
+)
+_CREDENTIALS = (
     ("B", r"(?P<kept>Bearer )[\w.~+/-]{20,}=*"),
     ("@", r"(?P<kept>://[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)"),  # A password in a URL
 )
@@ -63,7 +69,8 @@ class Masker:
     def mask(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
-        for hint, shape in _SHAPES:
+        may_hold_token = _RUN in text.encode(errors="replace").translate(_RUN_CHARACTERS)
+        for hint, shape in _CREDENTIALS + (_TOKENS if may_hold_token else ()):
             if hint in text:
                 text = re.sub(shape, _hide, text, flags=re.ASCII)
         return text

@@ -12,6 +12,12 @@ from .errors import ConsoleLogError
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
+# What a job's folder may hold beside its log.
+JOB_SOURCE = "cell.py"
+JOB_STOP_REQUEST = "stop"
+JOB_LOCK = "lock"
+JOB_EARLIER_COPY = "earlier"
+
 
 def state_home() -> str:
     """The private folder, one for each user, that holds status records and job logs."""

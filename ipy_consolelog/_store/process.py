@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from functools import cache
 
@@ -46,3 +47,10 @@ def is_running(identity: str) -> bool | None:
     if not space or space != pid_space() or not pid.isdigit():
         return None
     return identify(int(pid)) == identity
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

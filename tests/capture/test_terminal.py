@@ -129,13 +129,13 @@ def test_pagers_take_keys_and_stay_out_of_the_log():
 
 def test_vim_and_edit():
     def scenario(terminal):
-        Path("code.py").write_text("# opened\n")
-        for number, command in ((1, "!vim -u NONE -n code.py"), (2, "%edit code.py")):
+        Path("edited.py").write_text("# opened\n")
+        for number, command in ((1, "!vim -u NONE -n edited.py"), (2, "%edit edited.py")):
             terminal.send(f"{command}\r")
             terminal.wait_for("^# opened$")
             terminal.send(f"Goprint('typed', {number})\x1b:wq\r")
             terminal.wait_for_prompt(number + 1)
-        assert Path("code.py").read_text().count("typed") == 2
+        assert Path("edited.py").read_text().count("typed") == 2
 
     logged = "\n".join(both_ways(scenario))
     assert "typed 1" in logged

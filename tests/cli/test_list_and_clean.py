@@ -89,6 +89,10 @@ def test_clean_removes_a_jobs_folder_unless_the_job_saved_something_there(state_
     submit_python("print(1)").wait()
     saver = submit_python("open(__file__ + '.weights', 'w').close()")
     saver.wait()
+    # What a Ray job whose recorder was lost leaves behind.
+    (saver.log.path.parent / paths.JOB_LOCK).touch()
+    (saver.log.path.parent / paths.JOB_EARLIER_COPY).mkdir()
+    (saver.log.path.parent / paths.JOB_EARLIER_COPY / saver.log.path.name).touch()
     assert "Deleted 2 logs" in cli("clean", "--older-than", "0s").stderr
     left = [path.name for path in (state_home / "jobs").rglob("*")]
     assert (left, list_logs()) == ([saver.id, "cell.py.weights"], [])

@@ -14,7 +14,7 @@ from ipy_consolelog._store.mask import Masker, secrets_in
         "glpat-" + "a1" * 10,
         "sk-ant-api03-" + "aB1" * 20,
         "xoxb-" + "12-" * 5,
-        "eyJ" + "a" * 10 + ".eyJ" + "b" * 10 + "." + "c" * 10,
+        "eyJ" + "a" * 17 + ".eyJ" + "b" * 10 + "." + "c" * 10,
     ],
 )
 def test_well_known_tokens_are_hidden(token):

@@ -95,6 +95,10 @@ class _PtyHost(Host):
     def until(self, condition, what=None):
         self.terminal.until(condition, what)
 
+    def exit(self):
+        self.terminal.send("\x04")
+        return self.terminal.finish()
+
     def close(self):
         self.terminal.__exit__()
 
@@ -124,8 +128,8 @@ class IPythonHost(_PtyHost):
         self.until(lambda: prompt in recent(), prompt)
 
     def exit(self):
-        self.terminal.send("\x04")
-        return self.terminal.finish()
+        self._wait_for_prompt()
+        return super().exit()
 
 
 class _Steps:
@@ -150,10 +154,6 @@ class PtyScriptHost(_Steps, _PtyHost):
         self.pid = self.terminal.pid
         self._type = self.terminal.send
         self.run("")
-
-    def exit(self):
-        self.terminal.send("\x04")
-        return self.terminal.finish()
 
 
 class PipeScriptHost(_Steps, Host):

@@ -153,10 +153,9 @@ class Mirror:
 
     async def _tick(self) -> None:
         while True:
-            trouble = self._journal.disk.trouble
             message = (
                 self._outage
-                or (trouble and f"Its log cannot be written: {trouble}.")
+                or self._journal.disk_message
                 or (time.monotonic() < self._notice_until and self._notice)
                 or self._state
             )

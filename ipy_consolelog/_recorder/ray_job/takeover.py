@@ -15,15 +15,12 @@ import sys
 from ..._store import paths
 from ..._store.status import Record
 
-_EARLIER_COPY = "earlier"
-_LOCK = "lock"
-
 
 def try_lock(job_id: str) -> bool:
     """Become the job's only writer for the rest of this process's life."""
     folder = paths.job_folder(job_id)
     paths.make_private_folder(folder)
-    descriptor = os.open(os.path.join(folder, _LOCK), os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(os.path.join(folder, paths.JOB_LOCK), os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -42,7 +39,7 @@ def try_lock(job_id: str) -> bool:
 def remove_lock(job_id: str) -> None:
     """Only once the job has ended, when no recorder will want the lock again."""
     with contextlib.suppress(OSError):
-        os.unlink(os.path.join(paths.job_folder(job_id), _LOCK))
+        os.unlink(os.path.join(paths.job_folder(job_id), paths.JOB_LOCK))
 
 
 def resume(record: Record) -> int:
@@ -74,4 +71,4 @@ def mention_copy(record: Record) -> str:
 
 
 def _earlier_folder(record: Record) -> str:
-    return os.path.join(paths.job_folder(record.id), _EARLIER_COPY)
+    return os.path.join(paths.job_folder(record.id), paths.JOB_EARLIER_COPY)
