@@ -11,6 +11,7 @@ from support.kernel import Kernel
 
 import ipy_consolelog as cl
 from ipy_consolelog._ui.display import MIME_TYPE
+from ipy_consolelog._ui.view.feed import EARLY_REPEATED_LINES
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 MARKUP = "<script>alert(1)</script>"
@@ -98,7 +99,7 @@ def test_ten_thousand_lines_reach_a_widget_at_a_constant_cost_while_another_cell
 
     assert kernel.collect(busy).text == "mine\n"
     pages = pushed_pages(kernel.everything)
-    assert max(len(page["lines"]) for page in pages) <= 550
+    assert max(len(page["lines"]) for page in pages) <= 500 + EARLY_REPEATED_LINES
     assert len(pages) <= 2 * 20 + 1
     seen = {line["text"] for page in pages for line in page["lines"] if line["kind"] == "out"}
     assert seen == {f"line {number}" for number in range(10_000)}

@@ -10,7 +10,7 @@ import ipy_consolelog as cl
 from ipy_consolelog._store.entries import LOG_START
 from ipy_consolelog._store.part import Part
 from ipy_consolelog._ui.view import scan
-from ipy_consolelog._ui.view.feed import PUSH_LINES, Feed
+from ipy_consolelog._ui.view.feed import EARLY_PUSHES, EARLY_REPEATED_LINES, PUSH_LINES, Feed
 from ipy_consolelog._ui.view.pages import Request, count, read
 
 
@@ -123,12 +123,22 @@ def test_a_push_is_bounded_however_much_was_printed():
     made = HandMadeLog()
     feed = Feed(made.log)
     printed = 0
-    for burst in [1, 10, 1000, 100_000, 1]:
+    for burst in [1, 10, 1000, 100_000, *[1] * EARLY_PUSHES]:
         made.write(numbers(printed, printed := printed + burst))
         feed.advance()
-        assert len(feed.page["lines"]) <= PUSH_LINES + 50
+        assert len(feed.page["lines"]) <= PUSH_LINES + EARLY_REPEATED_LINES
         assert texts(feed.page)[-1] == f"line {printed - 1}"
     assert len(json.dumps(feed.page)) < 10_000
+
+
+def test_a_view_that_is_drawn_late_still_gets_a_jobs_first_lines():
+    made = HandMadeLog()
+    feed = Feed(made.log)
+    for start in range(0, 400, 20):
+        made.write(numbers(start, start + 20))
+        feed.advance()
+    assert feed.page["at_start"]
+    assert texts(feed.page) == numbers(0, 400).splitlines()
 
 
 def test_a_feed_waits_for_a_file_shows_its_unfinished_line_and_starts_again_when_it_is_replaced():

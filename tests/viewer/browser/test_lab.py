@@ -6,7 +6,7 @@ import signal
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.browser import Notebook, View, assert_no_requests, notebook_json
+from support.browser import Notebook, View, notebook_json, wait_for_requests_to_stop
 from support.cells import (
     BUSY,
     BUSY_COUNTING,
@@ -41,7 +41,7 @@ def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(co
     expect(view.rows.last).to_have_text("the end")
     expect(view.root).to_contain_text("exit code 0")
     expect(notebook.output(1)).not_to_contain_text("idle")
-    assert_no_requests(notebook.page, "/consolelog/")
+    wait_for_requests_to_stop(notebook.page, "/consolelog/")
 
 
 def test_after_ten_seconds_without_a_network_it_catches_up(context, server):
@@ -97,7 +97,7 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(context, ser
     expect(view.rows).to_have_text(["from the job"])
 
     notebook.close_panel()
-    assert_no_requests(notebook.page, "/consolelog/")
+    wait_for_requests_to_stop(notebook.page, "/consolelog/")
 
 
 def test_a_death_while_away_is_what_the_panel_opens_on(context, server):
@@ -147,7 +147,7 @@ def test_ten_views_all_stay_live_on_three_connections_and_stop_when_cleared(cont
     assert 1 <= most_at_once <= 3
 
     notebook.command("notebook:clear-all-cell-outputs")
-    assert_no_requests(page, "/consolelog/")
+    wait_for_requests_to_stop(page, "/consolelog/")
 
 
 def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(context, server):

@@ -25,6 +25,7 @@ def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(contex
     notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER, boxed, "print('drained')"))
     notebook.page.set_viewport_size({"width": 1400, "height": 1600})
     notebook.run(0)
+    notebook.view(0).wait_for_number(0)
     notebook.start(1)
     expect(notebook.output(1)).to_contain_text("busy")
     output, widget = notebook.view(0), notebook.view(1)
@@ -90,6 +91,7 @@ def test_a_job_that_ends_while_the_network_is_down_is_not_shown_as_running(conte
         (log,) = cl.list_logs()
         printed = len(list(log.follow())) - 1
         network.mend()
+        notebook.reconnect()
 
         expect(view.state).to_have_text("Succeeded")
         view.scroll_to(0)

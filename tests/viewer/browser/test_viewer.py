@@ -5,7 +5,7 @@ import time
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import View, assert_no_requests
+from support.browser import View, wait_for_requests_to_stop
 from support.cells import MAX_ROWS
 from support.handmade import HandMadeLog
 
@@ -296,7 +296,7 @@ def test_finished_and_closed_views_stop_polling(made, show):
     expect(view.state).to_have_text("Recording")
     view.page.get_by_role("link", name="the finished one").click()
     expect(view.state).to_have_text("Ended")
-    assert_no_requests(view.page, "/lines")
+    wait_for_requests_to_stop(view.page, "/lines")
 
 
 def test_markup_and_escapes_stay_text(show):
