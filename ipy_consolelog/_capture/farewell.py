@@ -68,4 +68,5 @@ def _outermost_frame() -> FrameType | None:
     frame = sys._current_frames().get(threading.main_thread().ident or 0)
     while frame and frame.f_back:
         frame = frame.f_back
-    return frame
+    is_the_script = frame and frame.f_globals.get("__name__") in ("__main__", "runpy")
+    return frame if is_the_script else None  # `sitecustomize` runs before the script begins.

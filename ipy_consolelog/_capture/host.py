@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
 from typing import Any
+
+from .dual_writer import underlying
 
 
 def find_shell() -> Any:
@@ -23,6 +26,18 @@ def runner(shell: Any) -> str:
 def is_kernel_stream(stream: object) -> bool:
     out_stream = getattr(sys.modules.get("ipykernel.iostream"), "OutStream", None)
     return out_stream is not None and issubclass(type(stream), out_stream)
+
+
+def kernel_stream(name: str) -> Any:
+    """The kernel's own stdout or stderr, even while something else stands in its place."""
+    if is_kernel_stream(stream := underlying(getattr(sys, name))):
+        return stream
+    if runner(find_shell()) != "kernel":
+        return None
+    # The kernel keeps no reference to it, but every object refers to its class.
+    out_stream = sys.modules["ipykernel.iostream"].OutStream
+    found = filter(is_kernel_stream, gc.get_referrers(out_stream))
+    return next((each for each in found if each.name == name and not each.closed), None)
 
 
 def is_own_stream(stream: object, name: str) -> bool:

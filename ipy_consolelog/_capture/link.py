@@ -27,11 +27,11 @@ from . import fds, notices
 from .channel import Channel
 
 # In the background, so that the recorder is not the program's child and `os.wait` never sees it.
-# It gives up on a recorder that fails by itself, rather than by a signal, three times.
+# It gives up after a hundred kills, or three failures of the recorder's own.
 _GUARD = (
     "trap '' HUP INT TERM; "
-    '(n=0; again=; until "$@" $again; do [ $? -gt 128 ] || n=$((n+1)); '
-    "[ $n -lt 3 ] || exit; again=again; done) &"
+    '(n=0; again=; until "$@" $again; do n=$((n + ($? > 128 ? 1 : 40))); '
+    "[ $n -lt 100 ] || exit; again=again; done) &"
 )
 _CAT = "exec 3<&0; cat <&3 &"
 _START_SECONDS = 20.0

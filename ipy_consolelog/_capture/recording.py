@@ -72,8 +72,7 @@ class Recording:
 
     def _start_recorder(self, undo: ExitStack) -> None:
         spec = describe_log(self._shell, self.settings, self._why_no_descriptors)
-        stdout = dual_writer.underlying(sys.stdout)
-        kernel_shows_fds = self._in_kernel and host.watcher_thread_id(stdout) is not None
+        kernel_shows_fds = host.watcher_thread_id(host.kernel_stream("stdout")) is not None
         temporary = fds.Owned()
         lent: dict[str, int] = {}
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -37,10 +38,16 @@ def flush_streams() -> None:
 
 def could_be_logged_twice(*, in_kernel: bool) -> bool:
     """Whether text might reach a captured descriptor by a way that we cannot see."""
-    streams = [dual_writer.underlying(getattr(sys, name)) for name in STREAMS]
     if in_kernel:
-        return any(fileno(getattr(stream, "echo", None)) in (1, 2) for stream in streams)
-    return any(stream is not None and fileno(stream) not in (1, 2) for stream in streams)
+        echoes = (getattr(host.kernel_stream(name), "echo", None) for name in STREAMS)
+        return any(fileno(echo) in (1, 2) for echo in echoes)
+    streams = (dual_writer.underlying(getattr(sys, name)) for name in STREAMS)
+    return any(_may_pass_text_on(each) and fileno(each) not in (1, 2) for each in streams)
+
+
+def _may_pass_text_on(stream: Any) -> bool:
+    """A file or a string buffer is where text ends. Anything else may be a wrapper."""
+    return stream is not None and type(stream) not in (io.StringIO, io.TextIOWrapper)
 
 
 class Streams:
@@ -51,8 +58,7 @@ class Streams:
         self._forced_kind: str | None = None
         self.writers: dict[str, DualWriter] = {}
         for name, kind in STREAMS.items():
-            if getattr(sys, name) is not None:
-                self._install(undo, name, kind)
+            self._install(undo, name, kind)
 
     @contextlib.contextmanager
     def as_kind(self, kind: str) -> Iterator[None]:
@@ -76,14 +82,16 @@ class Streams:
             self._set_label(kind)
 
     def _install(self, undo: ExitStack, name: str, kind: str) -> None:
-        stream = getattr(sys, name)
-        beneath = dual_writer.underlying(stream)
-        if host.is_kernel_stream(beneath):
+        beneath = dual_writer.underlying(getattr(sys, name))
+        if kernel_stream := host.kernel_stream(name):
             # The echo hears this writer, and all who took the stream before it existed.
-            skipped = host.watcher_thread_id(beneath) if self._descriptors else None
-            echo = _Echo(self._channel, kind, beneath.echo, skipped)
-            patch(undo, beneath, "echo", echo)
+            skipped = host.watcher_thread_id(kernel_stream) if self._descriptors else None
+            echo = _Echo(self._channel, kind, kernel_stream.echo, skipped)
+            patch(undo, kernel_stream, "echo", echo)
             undo.callback(echo.retire)
+        if beneath is None:
+            return
+        if kernel_stream and _may_pass_text_on(beneath):
             writer = DualWriter(beneath, None)
         elif self._descriptors and fileno(beneath) in (1, 2):
             writer = DualWriter(beneath, self._labeller(kind) if self._descriptors.shared else None)

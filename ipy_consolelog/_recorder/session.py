@@ -75,9 +75,10 @@ class SessionRecorder:
         self._fault: tuple[str, float] | None = None
         self._output_tail = b""
         self._attended = 0.0
-        self._has_warned = is_successor and self._plumbing.notes.get("has_warned", False)
         if is_successor and not self._has_ended:
-            self._warn("the recorder was killed and has been restarted. The log marks the gap.")
+            self._warn(
+                "recorder", "the recorder was killed and has been restarted. The log marks the gap."
+            )
         self._each(lambda transcript: transcript.journal.wait_for_record(0.25))
         self._plumbing.reply(ready=True)
 
@@ -129,7 +130,9 @@ class SessionRecorder:
             try:
                 action(transcript)
             except Exception as error:
-                self._warn(f"some output could not be logged ({error!r}). Please report this bug.")
+                self._warn(
+                    "bug", f"some output could not be logged ({error!r}). Please report this bug."
+                )
                 with contextlib.suppress(Exception):
                     transcript.journal.sources.clear()
                     transcript.journal.marker("gap", reason=f"internal error: {error!r}")
@@ -267,17 +270,21 @@ class SessionRecorder:
             trouble = journal.disk.trouble
             if trouble:
                 self._warn(
+                    "disk",
                     f"cannot write {journal.record.path} ({trouble}). Your program goes on. "
-                    "Free some space or mend the folder, and logging resumes."
+                    "Free some space or mend the folder, and logging resumes.",
                 )
             elif journal.disk.has_vanished:
-                self._warn(f"{journal.record.path} was deleted or emptied. It has been restarted.")
+                self._warn(
+                    "disk", f"{journal.record.path} was deleted or emptied. It has been restarted."
+                )
             journal.report_disk_trouble()
 
-    def _warn(self, message: str) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            self._plumbing.note(has_warned=True)
+    def _warn(self, cause: str, message: str) -> None:
+        """Once for each cause, however many recorders it takes."""
+        causes = self._plumbing.notes.get("warned_of", [])
+        if cause not in causes:
+            self._plumbing.note(warned_of=[*causes, cause])
             self._plumbing.show_notice(message)
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
+# What a kernel tells a front end that reconnects. No notebook shows it.
+_COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
 # A cleared output area that grows past this is ordinary output, and is never erased.
 _MAX_FRAME_LINES = 200
 _MAX_FRAME_BYTES = 1 << 16
@@ -121,6 +123,8 @@ class Transcript:
 
     def _on_text(self, event: dict[str, Any]) -> None:
         kind, data = event["kind"], event["data"]
+        if kind == "err" and not (data := _COMM_CHATTER.sub(b"", data)):
+            return
         # Warnings stay ordinary lines: they matter most in the very loops that clear them.
         if kind in ("out", "res") and self._feed_frame(self._area_of(event), kind, data):
             return

@@ -129,6 +129,15 @@ display({"image/png": "aGk="}, raw=True)""")
     assert texts("res")[:4] == ["Loss < 1", "a  b", "**bold**", "<image/png>"]
 
 
+def test_a_front_ends_stale_widget_messages_leave_nothing_in_the_log():
+    with Kernel(**ON) as kernel:
+        stale = {"comm_id": "a" * 32, "target_name": "jupyter.widget.control", "data": {}}
+        for message_type in ("comm_msg", "comm_open"):
+            kernel.client.shell_channel.send(kernel.client.session.msg(message_type, stale))
+        kernel.run("print('mine')")
+    assert texts() == ["mine"]
+
+
 def test_an_input_prompt_is_logged_and_the_answer_is_not():
     with Kernel(**ON) as kernel:
         request = kernel.send("import getpass; word = getpass.getpass('Word: ')")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import processes_using, wait_until
-from support.hosts import OFF, ON, run_script
+from support.hosts import HOSTS, OFF, ON, run_script
 from support.kernel import Kernel
 from support.logs import log_files, markers, records, texts, wait_for_line
 
@@ -34,8 +34,14 @@ def survey(host):
 
 
 @pytest.mark.slow
-def test_on_off_cycles_restore_everything_and_leak_nothing(start_host, host_name, state_home):
-    cycles = 200 if host_name in ("kernel", "script-pty") else 10
+@pytest.mark.parametrize(
+    ("host_name", "cycles"),
+    [
+        *((name, 10) for name in HOSTS),
+        *(pytest.param(name, 200, marks=pytest.mark.bulk) for name in ("kernel", "ipython")),
+    ],
+)
+def test_on_off_cycles_restore_everything_and_leak_nothing(start_host, cycles, state_home):
     host = start_host(**OFF)
     host.run(SURVEY)
     host.run("print('a kernel opens a socket for its first print')")
@@ -76,6 +82,22 @@ def test_unloading_removes_the_magic_and_reloading_records_again(host):
     host.run("%reload_ext ipy_consolelog")
     host.run("print('once')")
     assert (len(log_files()), len(markers("end")), texts().count("once")) == (3, 2, 1)
+
+
+@in_shells
+def test_a_start_whose_message_is_hidden_still_records_later_cells(start_host):
+    host = start_host()
+    host.run("%%capture\n%consolelog on")
+    host.run("print('later')")
+    assert texts()[1:] == ["later"]
+
+
+def test_a_wrapper_around_a_kernels_stream_does_not_double_its_lines():
+    with Kernel() as kernel:
+        kernel.run("import sys, colorama; own = sys.stdout; colorama.init(strip=True)")
+        kernel.run("%consolelog on")
+        kernel.run("print('wrapped'); print('direct', file=own)")
+    assert texts()[1:] == ["wrapped", "direct"]
 
 
 def test_starting_a_thousand_times_adds_one_layer():
