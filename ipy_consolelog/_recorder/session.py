@@ -175,7 +175,7 @@ class SessionRecorder:
             case "label":
                 self._label = event["kind"]
             case "farewell" if self._farewell["how"] != "shutdown":
-                self._farewell = event
+                self._farewell, self._fault = event, None  # Any crash so far was a child's.
             case "secrets":
                 self._secrets = list({*self._secrets, *event["values"]})
                 self._plumbing.note(secrets=self._secrets)

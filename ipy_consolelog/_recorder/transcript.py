@@ -1,4 +1,4 @@
-"""Turns a session's events into a journal: whose line is whose, cells, and redrawn displays."""
+"""Turns a session's events, and what its descriptors carry, into one log."""
 
 from __future__ import annotations
 
@@ -6,39 +6,24 @@ import contextlib
 import math
 import os
 import re
-import sys
 import time
-from collections.abc import Hashable
 
 from .._store import paths
 from .._store.limits import LogOptions
 from .._store.status import Record, Status
+from .displays import Displays, Writer
 from .ending import Ending
 from .full_screen import PlainTail
 from .journal import Journal
+from .writers import Writers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
 # What a kernel tells a front end that reconnects. No notebook shows it.
 _COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
-# A cleared output area that grows past this is ordinary output, and is never erased.
-_MAX_FRAME_LINES = 200
-_MAX_FRAME_BYTES = 1 << 16
-# `clear_output()` without `wait` is also used once, to tidy up. Only quick repeats are redraws.
-_QUICK_FRAME_SECONDS = 2.0
 _SWEEP_SECONDS = 1.0
-
-
-class _Frame:
-    """What an output area has shown since it was cleared."""
-
-    def __init__(self) -> None:
-        self.lines = self.size = 0
-        self.is_stale = True
-        self.expires: float | None = None
 
 
 class Transcript:
@@ -50,10 +35,9 @@ class Transcript:
             record, self._options, secrets, resume=bool(resumed), start_fields=spec["start"]
         )
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
-        self._line_owners: dict[tuple[int, str], int] = {}
-        self._areas: dict[tuple[int, int], list[str]] = {}
+        self._writers = Writers(self.journal)
+        self._displays = Displays(self.journal)
         self._plain_tails: dict[str, PlainTail] = {}
-        self._frames: dict[Hashable, _Frame] = {}
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
 
@@ -75,7 +59,8 @@ class Transcript:
         self._recover_from_full_screen(time.monotonic())
         if time.monotonic() - self._swept >= _SWEEP_SECONDS:
             self._swept = time.monotonic()
-            self._sweep()
+            self._displays.keep_expired_frames()
+            self._writers.finish_lines_of_ended_processes()
         return self.journal.tick()
 
     def stop(self) -> None:
@@ -85,7 +70,7 @@ class Transcript:
     def end(self, ending: Ending) -> None:
         self._recover_from_full_screen(math.inf)
         self.journal.close_sources()
-        self._frames.clear()
+        self._displays.forget_frames()
         died = ending.keyword == "died"
         fields = ending.fields if died else {"status": ending.status, **ending.fields}
         outcome = {
@@ -122,33 +107,13 @@ class Transcript:
         return data == b"\n" and self.journal.record.runner == "terminal" and not self._cells
 
     def _on_text(self, event: dict[str, Any]) -> None:
-        kind, data = event["kind"], event["data"]
-        if kind == "err" and not (data := _COMM_CHATTER.sub(b"", data)):
+        kind, data, writer = event["kind"], event["data"], _writer_of(event)
+        if kind == "err":
+            data = _COMM_CHATTER.sub(b"", data)
+        if self._is_prompt_spacing(data) and not self._writers.is_mid_line(event["pid"], kind):
             return
-        # Warnings stay ordinary lines: they matter most in the very loops that clear them.
-        if kind in ("out", "res") and self._feed_frame(self._area_of(event), kind, data):
-            return
-        stream, thread = (event["pid"], kind), event["thread"]
-        own = (*stream, thread)
-        # Threads share their stream's screen, as they share its bars. One that would break into
-        # another's plain line gets a screen of its own until its line is finished.
-        if own in self.journal.sources or self._would_interrupt(stream, thread, data):
-            self.journal.feed(own, kind, data)
-            if not self.journal.sources[own].screen.is_mid_line:
-                self.journal.close_source(own)
-            return
-        if self._is_prompt_spacing(data) and not self.journal.source(stream).screen.is_mid_line:
-            return
-        self.journal.feed(stream, kind, data)
-        if data.endswith(b"\n") or _REDRAWS.search(data, data.rfind(b"\n") + 1):
-            self._line_owners.pop(stream, None)
-        else:
-            self._line_owners[stream] = thread
-
-    def _would_interrupt(self, stream: tuple[int, str], thread: int, data: bytes) -> bool:
-        source = self.journal.sources.get(stream)
-        is_taken = self._line_owners.get(stream, thread) != thread
-        return bool(is_taken and source and source.screen.is_mid_line and not _REDRAWS.search(data))
+        if data and not self._displays.take(writer, kind, data):
+            self._writers.write(writer, kind, data)
 
     def _on_cell_start(self, event: dict[str, Any]) -> None:
         cell = {"n": event["n"], "id": event["id"], "started": time.time()}
@@ -167,7 +132,8 @@ class Transcript:
         self._cells.pop(event["id"], None)
         self._recover_from_full_screen(math.inf)
         if not self._cells:  # Otherwise a subshell's cell is still drawing.
-            self._close_cell_sources(event["pid"], event["thread"])
+            self._writers.finish_lines(_writer_of(event))
+            self._displays.forget_frames()
         fields = {key: event[key] for key in ("n", "state", "id", "seconds", "error")}
         self.journal.marker("cell", **fields)
         self.journal.update_soon(cell=next(iter(self._cells.values()), None))
@@ -190,91 +156,17 @@ class Transcript:
                 source.screen.full_screen = False
 
     def _on_redraw(self, event: dict[str, Any]) -> None:
-        """A display that is updated in place. Empty text removes it."""
-        key = ("display", event["key"])
-        source = self.journal.source(key)
-        source.held = True
-        source.screen.clear()
-        self.journal.feed(key, "res", event["text"].encode(errors="replace"))
-        if event["final"] or len(event["text"]) > _MAX_FRAME_BYTES:
-            self.journal.close_source(key)
+        self._displays.redraw(event["key"], event["text"], final=event["final"])
 
     def _on_enter_area(self, event: dict[str, Any]) -> None:
-        """The thread's output now goes to an Output widget."""
-        areas = self._areas.setdefault((event["pid"], event["thread"]), [])
-        areas.append(event["key"])
-        del areas[:-_MAX_FRAME_LINES]
+        self._displays.enter(_writer_of(event), event["key"])
 
     def _on_leave_area(self, event: dict[str, Any]) -> None:
-        writer = (event["pid"], event["thread"])
-        self._areas[writer] = [key for key in self._areas.get(writer, ()) if key != event["key"]]
-        if not self._areas[writer]:
-            del self._areas[writer]
+        self._displays.leave(_writer_of(event), event["key"])
 
     def _on_clear(self, event: dict[str, Any]) -> None:
-        frame = self._frames.setdefault(self._area_of(event), _Frame())
-        frame.is_stale = True  # It is erased when something replaces it, and kept otherwise.
-        frame.expires = None if event["wait"] else time.monotonic() + _QUICK_FRAME_SECONDS
-
-    def _area_of(self, event: dict[str, Any]) -> Hashable:
-        writer = (event["pid"], event["thread"])
-        return ("area", self._areas[writer][-1] if writer in self._areas else writer)
-
-    def _feed_frame(self, area: Hashable, kind: str, data: bytes) -> bool:
-        frame = self._frames.get(area)
-        if frame is None:
-            return False
-        source = self.journal.source(area)
-        source.held = True
-        if frame.is_stale:
-            source.screen.clear()
-            frame.is_stale, frame.lines, frame.size = False, 0, 0
-        self.journal.feed(area, kind, data)
-        frame.lines += data.count(b"\n")
-        frame.size += len(data)
-        if frame.lines > _MAX_FRAME_LINES or frame.size > _MAX_FRAME_BYTES:
-            self._keep_frame(area)
-        return True
-
-    def _keep_frame(self, area: Hashable) -> None:
-        source = self.journal.sources.get(area)
-        if source and source.screen.is_mid_line and self._frames[area].size <= _MAX_FRAME_BYTES:
-            return
-        del self._frames[area]
-        self.journal.close_source(area)
-
-    def _close_cell_sources(self, pid: int, thread: int) -> None:
-        """Finish every line, but for those that another thread or process is still writing."""
-        self._sweep()
-        for key in list(self.journal.sources):
-            match key:
-                case (int(writer), str(kind)):
-                    owner = (writer, self._line_owners.get((writer, kind), thread))
-                case (int(writer), str(), int(own_thread)):
-                    owner = (writer, own_thread)
-                case _:
-                    owner = (pid, thread)
-            if owner == (pid, thread):
-                self.journal.close_source(key)
-        self._frames.clear()
-
-    def _sweep(self) -> None:
-        for area, frame in list(self._frames.items()):
-            if frame.expires is not None and time.monotonic() > frame.expires:
-                self._keep_frame(area)
-        for key in list(self.journal.sources):
-            if isinstance(key, tuple) and isinstance(key[0], int) and not _exists(key[0]):
-                self.journal.close_source(key)
-        self._line_owners = {
-            key: thread for key, thread in self._line_owners.items() if key in self.journal.sources
-        }
+        self._displays.clear(_writer_of(event), wait=event["wait"])
 
 
-def _exists(pid: int) -> bool:
-    if sys.platform == "win32":  # Only the session itself writes, and signal 0 would be Ctrl-C.
-        return True
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+def _writer_of(event: dict[str, Any]) -> Writer:
+    return event["pid"], event["thread"]
