@@ -45,7 +45,7 @@ MEMBERS = {
     "ConsoleLog": (
         "capture_fd color directory enabled mask_secrets max_bytes max_parts record_input"
     ),
-    "DualWriter": "flush write writelines",
+    "DualWriter": "write writelines",
     "LogWidget": "",
     "ConsoleLogError": "",
 }

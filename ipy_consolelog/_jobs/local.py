@@ -59,9 +59,9 @@ def _working_folder(cwd: str | None) -> str:
     try:
         folder = os.path.abspath(os.path.expanduser(cwd or os.curdir))
     except OSError:
-        raise ConsoleLogError(
-            "The current folder no longer exists. Change to another, or pass cwd."
-        ) from None
+        raise ConsoleLogError("The current folder no longer exists. Change to another.") from None
     if not os.path.isdir(folder):
-        raise ConsoleLogError(f"There is no folder {folder!r} to run in. Create it, or change cwd.")
+        raise ConsoleLogError(
+            f"There is no folder {folder!r} to run in. Create it, or name another."
+        )
     return folder

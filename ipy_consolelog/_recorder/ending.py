@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 from .._store.process import signal_name
@@ -12,15 +11,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_FAULTS = {
-    "Segmentation fault": "SIGSEGV",
-    "Aborted": "SIGABRT",
-    "Bus error": "SIGBUS",
-    "Illegal instruction": "SIGILL",
-    "Floating point exception": "SIGFPE",
-    "Floating-point exception": "SIGFPE",
-}
-_FATAL_ERROR = re.compile(f"Fatal Python error: ({'|'.join(_FAULTS)})".encode())
 _REASONS = {
     "SIGSEGV": "segmentation fault",
     "SIGABRT": "aborted",
@@ -52,12 +42,6 @@ class Ending:
     fields: dict[str, object]
     message: str
     exit_code: int | None = None
-
-
-def find_fault(output: bytes) -> str | None:
-    """The signal named in a faulthandler report."""
-    match = _FATAL_ERROR.search(output)
-    return _FAULTS[match[1].decode()] if match else None
 
 
 def conclude(evidence: Evidence) -> Ending:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import subprocess
 import sys
@@ -100,12 +101,24 @@ def _cannot_run(command: str | list[str], cwd: str, error: Exception) -> Console
     if getattr(error, "filename", None) == cwd:
         program, remedy = f"{program} in {cwd}", "Choose another working folder."
     elif isinstance(error, FileNotFoundError):
-        reason, remedy = "command not found", "Check its spelling and your PATH."
-        if " " in command[0]:
-            remedy = "Give the program and each argument separately."
+        reason, remedy = _why_not_found(command[0], cwd)
+    elif getattr(error, "errno", None) == errno.ENOEXEC:
+        remedy = "Give it a #! line, or name its interpreter first."
     elif isinstance(error, PermissionError):
         remedy = "Make it executable, or name its interpreter first."
     return ConsoleLogError(f"Cannot run {program}: {reason}. {remedy}")
+
+
+def _why_not_found(program: str, cwd: str) -> tuple[str, str]:
+    if os.path.isfile(os.path.join(cwd, program)):
+        if os.sep in program:
+            return "its interpreter was not found", "Check its #! line, which must not end in CRLF."
+        return "command not found", f"Name its interpreter first, or write ./{program}."
+    if "=" in program:
+        return "command not found", "To set a variable, put `env` first."
+    if " " in program:
+        return "command not found", "Give the program and each argument separately."
+    return "command not found", "Check its spelling and your PATH."
 
 
 class Supervisor:

@@ -6,8 +6,10 @@ import contextlib
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator
 
+from .crash_report import condense
 from .lane import LaneReader
 from .relay import Relay
 from .vault import Vault
@@ -16,6 +18,8 @@ from .waiting import wait
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_CRASH_REPORT_SECONDS = 0.5
 
 
 class Plumbing:
@@ -26,6 +30,7 @@ class Plumbing:
         self._faults = self._fds.get("faults")
         self.lane = LaneReader(self._fds["lane"]) if "lane" in self._fds else None
         self._fault_output = b""
+        self._fault_due = 0.0
         self._barriers: list[tuple[int, list[tuple[Relay, int]]]] = []
         self.relays = {
             name: self._make_relay(name, spec) for name in ("out", "err") if name in self._fds
@@ -80,19 +85,22 @@ class Plumbing:
         for relay in self.relays.values():
             relay.drain()
         self._read_faults()
+        self._fault_due = 0.0
 
     def take_captured(self) -> Iterator[tuple[str, str, bytes, bool]]:
         """What each descriptor has received: its name, its kind, the bytes, and if it is a pty."""
         for name, relay in self.relays.items():
             if data := relay.take_captured():
                 yield name, relay.kind, data, relay.is_terminal
-        if self._fault_output:
+        if self._fault_output and time.monotonic() >= self._fault_due:
             data, self._fault_output = self._fault_output, b""
-            yield "faults", "exc", data, False
+            yield "faults", "exc", condense(data), False
 
     def _read_faults(self) -> None:
         while self._faults is not None and wait(0, [self._faults]):
             data = os.read(self._faults, 1 << 16)
+            if not self._fault_output:  # A report comes in many small writes.
+                self._fault_due = time.monotonic() + _CRASH_REPORT_SECONDS
             self._fault_output += data
             if not data:
                 self._faults = None

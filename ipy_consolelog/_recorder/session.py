@@ -18,7 +18,8 @@ from .._store import status
 from .._store.errors import ConsoleLogError
 from .._store.mask import secrets_in
 from .._store.status import Record
-from .ending import Evidence, conclude, find_fault
+from .crash_report import find_signal
+from .ending import Evidence, conclude
 from .journal import LAST_WRITE_SECONDS
 from .plumbing import Plumbing
 from .protocol import BELL, SPEC_VARIABLE, FrameReader
@@ -199,7 +200,7 @@ class SessionRecorder:
         size = 0
         for name, kind, data, is_terminal in self._plumbing.take_captured():
             size += len(data)
-            if fault := find_fault(self._output_tail + data):
+            if fault := find_signal(self._output_tail + data):
                 self._fault = (fault, time.monotonic())
             self._output_tail = (self._output_tail + data[-60:])[-60:]
             if self._label is not None and name == "out":

@@ -9,7 +9,9 @@ from .entries import strip_color
 from .fold import fold_line
 from .lines import FINISHED, parse_marker
 
-_START = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start format=\d+[^\n]*)")
+_START = re.compile(
+    r"\ufeff?\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start format=\d+[^\n]*)"
+)
 _OUR_LINE = re.compile(r"(\d{4}-\S{24}) (\S+) +([|~+]) ?(.*)", re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
@@ -27,8 +29,8 @@ _BYTE_ORDER_MARKS = {  # The longer ones first: UTF-32's begins with UTF-16's.
 
 def start_fields(head: bytes) -> dict[str, str] | None:
     """The fields of the `start` line that opens one of our files. None for any other file."""
-    match = _START.match(head)
-    return parse_marker(match[1].decode(errors="replace"))[1] if match else None
+    match = _START.match(head.decode(sniff_encoding(head), "replace"))
+    return parse_marker(match[1])[1] if match else None
 
 
 class Dialect:
@@ -75,8 +77,10 @@ class Dialect:
 
 
 class OurFormat(Dialect):
+    """In UTF-8, unless an editor has saved it otherwise."""
+
     def parse(self, line: bytes) -> tuple[str, str, str | None, str]:
-        whole = line.decode(errors="replace")
+        whole = line.decode(self.encoding, "replace").removeprefix("\ufeff")
         if match := _OUR_LINE.match(whole):
             time, kind, mark, text = match.groups()
             # Our writer has folded it already, so only an edited file needs that again.

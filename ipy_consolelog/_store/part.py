@@ -185,7 +185,7 @@ class Part:
                     f"{self.path} is in log format {self.start_fields['format']}, which this "
                     "version cannot read. Upgrade ipy-consolelog."
                 )
-            return dialects.OurFormat()
+            return dialects.OurFormat(dialects.sniff_encoding(self._head))
         if self._head.startswith(_COMPRESSED):
             raise ConsoleLogError(f"{self.path} is compressed. Unpack it first.")
         encoding = dialects.sniff_encoding(self._head)

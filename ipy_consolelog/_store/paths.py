@@ -22,13 +22,16 @@ JOB_EARLIER_COPY = "earlier"
 def state_home() -> str:
     """The private folder, one for each user, that holds status records and job logs."""
     if home := os.environ.get("IPY_CONSOLELOG_HOME"):
-        return os.path.abspath(os.path.expanduser(home))
+        if not os.path.isabs(home):  # Pinned, for after a `chdir` and for recorders.
+            home = os.environ["IPY_CONSOLELOG_HOME"] = os.path.abspath(os.path.expanduser(home))
+        return os.path.normpath(home)
     if sys.platform == "win32":
         base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
     elif sys.platform == "darwin":
         base = "~/Library/Application Support"
     else:
-        base = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+        base = os.environ.get("XDG_STATE_HOME", "")
+        base = base if os.path.isabs(base) else "~/.local/state"
     return os.path.abspath(os.path.expanduser(os.path.join(base, "ipy_consolelog")))
 
 

@@ -70,6 +70,8 @@ class Query:
         ):
             lines = (dialect.decode(line).replace("\n", "") for line in dialect.split(block))
             block = "\n".join(lines).encode()
+        elif dialect.unit > 1:
+            block = block.decode(dialect.encoding, "replace").encode()
         if not self._needle.isascii() and block.isascii():
             return b""
         if b"\x1b" in block:

@@ -48,6 +48,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     except KeyboardInterrupt:
         console.say(f"Interrupted. `{console.program} list` shows whether the job has started.")
         return INTERRUPTED
+    console.submitted = job
     if no_wait:
         console.write(f"{job.id}\n")
         return 0

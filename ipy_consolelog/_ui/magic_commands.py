@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dis
 import io
 import os
 import re
 import shlex
-from functools import reduce
+import sys
 from typing import TextIO
 
 from IPython.core.error import UsageError
@@ -19,12 +20,10 @@ from .._store.log import Log
 from .._store.viewable import Viewable
 from .commands import MISTAKES, explain, make_group, run_command
 from .console import Console, one_line
+from .expansion import expand
 
 _SHELL_ONLY = ("enable", "disable", "doctor")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#]|^\w+=")
-_QUOTED_OR_VARIABLE = re.compile(
-    r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\{|\{([^\W\d][\w.]*)\}|\$([^\W\d]\w*)"""
-)
 _EPILOG = "`%consolelog on` and `off` start and stop recording. Alone, it tells the state."
 
 
@@ -59,7 +58,7 @@ class MagicConsole(Console):
 
 def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
     """Run a command. In a kernel, `submit` and `logs` return the job or log, to be displayed."""
-    line = _expand_variables(line, shell.user_ns)
+    line = expand(line, shell.user_ns)
     words = [word for _, word in _split(line)]
     if cell is not None and words[:1] != ["submit"]:
         raise UsageError("Only `%%consolelog submit` takes a cell. Use one % for the others.")
@@ -72,24 +71,20 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
     except MISTAKES as error:
         raise UsageError(explain(error)) from None
     if not isinstance(result, Viewable):
-        return None
+        return console.submitted if _is_assigned() else None
     _display_unless_result(shell, result)
     return result
 
 
-def _expand_variables(line: str, namespace: dict[str, object]) -> str:
-    """`{job.id}` and `$name`, outside quotes. IPython's own expansion would mangle JSON."""
-
-    def expand(match: re.Match[str]) -> str:
-        name, *attributes = (match[1] or match[2] or "").split(".")
-        if name not in namespace:
-            return match[0]
-        try:
-            return shlex.quote(str(reduce(getattr, attributes, namespace[name])))
-        except AttributeError as error:
-            raise UsageError(f"Cannot fill in {match[0]}: {error}.") from None
-
-    return _QUOTED_OR_VARIABLE.sub(expand, line)
+def _is_assigned() -> bool:
+    """Whether this is `job = %consolelog ...`. Otherwise IPython would print what we return."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "run_line_magic":
+        frame = frame.f_back
+    if (caller := frame.f_back) is None:
+        return False
+    later = (each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)
+    return next((each.opname for each in later), "").startswith("STORE_")
 
 
 def _split(line: str) -> list[tuple[int, str]]:

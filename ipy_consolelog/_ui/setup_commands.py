@@ -108,7 +108,10 @@ def _check_switch() -> Iterator[_Finding]:
 def _check_folders() -> Iterator[_Finding]:
     from .._capture.spec import why_unwritable
 
-    logs = os.path.abspath(os.path.expanduser(os.environ.get("IPY_CONSOLELOG_DIRECTORY", "")))
+    try:
+        logs = os.path.abspath(os.path.expanduser(os.environ.get("IPY_CONSOLELOG_DIRECTORY", "")))
+    except FileNotFoundError:
+        raise ConsoleLogError("The current folder no longer exists. Change to another.") from None
     with contextlib.suppress(OSError):  # The check below says why.
         paths.make_private_folder(paths.state_home())
     for what, folder, variable in (

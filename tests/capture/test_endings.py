@@ -49,6 +49,7 @@ def test_a_death_leaves_the_last_words_and_a_report(host, host_name, death, stat
     assert {"from C", "half a line"} <= set(texts())
     if death in ("segfault", "abort"):
         assert [line for line in texts("exc") if line.endswith("in crash")]
+        assert len(texts("exc")) < 10
     record = finished_record()
     assert (record["status"], record["death"]["reason"] in died) == ("FAILED", True)
     assert not markers("end")

@@ -45,7 +45,7 @@ def test_a_notebook_gets_one_live_view_at_once(kernel):
 
 
 def test_a_command_means_what_it_would_in_a_shell(kernel):
-    kernel.run("name = 'two  words'")
+    kernel.run("name = 'two  words'; args = ['a b', ';c']; cfg = {'lr': 0.126}")
     Path("one.txt").touch()
     expected = {
         "echo a | tr a b": "b",
@@ -53,11 +53,25 @@ def test_a_command_means_what_it_would_in_a_shell(kernel):
         "echo *.txt  # a comment": "one.txt",
         "printf %s. {name} $name": "two  words.two  words.",
         """echo '{"name": 1}' '{name}' {unknown}""": '{"name": 1} {name} {unknown}',
+        'printf %s. "$name/x" "a{args[1]}"': "two  words/x.a;c.",
+        """printf %s. {args} {cfg["lr"]} {cfg['lr']:.2f}""": "a b.;c.0.126.0.13.",
         "X=1 sh -c 'echo $X'": "1",
     }
     for command, text in expected.items():
         job_id = kernel.run(f"%consolelog submit --no-wait -- {command}").stdout.strip()
         assert output_of(job_id) == f"{text}\n"
+
+
+def test_an_assignment_gets_the_job_even_where_there_is_no_live_view(kernel):
+    cell = "job = %consolelog submit --no-wait -- true\nprint(job.id)"
+    printed, assigned = kernel.run(cell).text.split()
+    assert printed == assigned
+    with Terminal(*IPYTHON) as terminal:
+        terminal.wait_for_prompt(1)
+        terminal.send("job = %consolelog submit -- false\r")
+        terminal.wait_for_prompt(2)
+        terminal.send("job.exit_code\r")
+        terminal.wait_for(r"Out\[2\]: 1$")
 
 
 def test_a_cells_body_runs_as_a_python_job_exactly_as_typed(kernel):

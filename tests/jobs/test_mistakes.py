@@ -46,6 +46,31 @@ def test_a_bad_submission_is_refused(command, options, cause):
     assert cl.list_logs() == []
 
 
+@pytest.mark.parametrize(
+    ("program", "content", "remedy"),
+    [
+        ("./run", b"#!/bin/sh\r\n", "must not end in CRLF"),
+        ("./run", b"echo hi\n", "Give it a #! line"),
+        ("run", b"#!/bin/sh\n", "or write ./run"),
+        ("FOO=1", b"", "put `env` first"),
+    ],
+)
+def test_a_script_that_cannot_be_run_gets_the_right_remedy(program, content, remedy, tmp_path):
+    (tmp_path / "run").write_bytes(content)
+    (tmp_path / "run").chmod(0o755)
+    with pytest.raises(cl.ConsoleLogError, match=remedy):
+        cl.submit([program, "argument"])
+
+
+def test_a_relative_state_folder_stays_where_it_was_first_found(state_home, monkeypatch):
+    monkeypatch.chdir(state_home.parent)
+    monkeypatch.setenv("IPY_CONSOLELOG_HOME", state_home.name)
+    job = cl.submit("true")
+    monkeypatch.chdir(state_home)
+    assert job.wait(60) == "SUCCEEDED"
+    assert state_home in job.log.path.parents
+
+
 def test_source_that_cannot_be_run_is_refused():
     with pytest.raises(cl.ConsoleLogError, match="no code to run"):
         submit_python(" \n")

@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from ipy_consolelog import Status, list_logs, open_log
 from ipy_consolelog._store import status
 
@@ -35,3 +37,15 @@ def test_the_record_opens_whole_and_leads_to_its_log(state_home):
     assert {key: getattr(status.load("k3f9a2"), key) for key in stored} == stored
     assert list_logs() == [open_log("k3f9a2")]
     assert open_log("k3f9a2").read().startswith("epoch 1\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_log_reads_the_same_once_an_editor_has_saved_it(encoding, newline):
+    for part in SAMPLES.glob("*.log"):
+        Path(part.name).write_text(part.read_bytes().decode(), encoding, newline=newline)
+    original, saved = open_log(SAMPLES / "session.log"), open_log("session.log")
+    assert saved.read(inputs=True) == original.read(inputs=True)
+    assert (saved.id, saved.status()) == (original.id, original.status())
+    counts = [log._reader().search("e", None, 0).count for log in (saved, original)]
+    assert counts[0] == counts[1] > 0

@@ -23,6 +23,18 @@ const howToRecord = () =>
     element("pre", {}, "jupyter consolelog enable"),
   );
 
+/**
+ * Reopening a notebook starts a kernel with a new id, so only the name links it to the last one.
+ * @param {LogStatus[]} logs @param {LogStatus[]} own @param {KernelChoice} kernel
+ */
+function earlierDeath(logs, own, kernel) {
+  const others = logs.filter((log) => log.runner === "kernel" && log.kernel_id !== kernel.id);
+  const latest = others.find((log) =>
+    own.length ? log.name === own[0].name : titleOf(log) === kernel.notebook,
+  );
+  return latest?.death ? latest : undefined;
+}
+
 export class Chooser {
   #select = element("select", { "aria-label": "Log to show" });
   #thisKernel = element("option", { value: THIS_KERNEL });
@@ -87,7 +99,7 @@ export class Chooser {
       if (choice === THIS_KERNEL && kernel && !kernel.id) {
         this.#setHint("This notebook has no kernel now. Earlier logs are in the menu.");
       } else if (choice === THIS_KERNEL && kernel) {
-        this.#showKernel(own);
+        this.#showKernel(own, earlierDeath(logs, own, kernel));
       } else {
         this.#setHint("");
         this.#show(choice || (this.#shown ?? logs.at(0)?.id ?? null));
@@ -103,7 +115,7 @@ export class Chooser {
     const { logs } = await this.#api.list({ kernel_id: kernelId });
     const [newest, previous] = logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
     if (previous?.death && newest.id && this.#inUse !== newest.id) {
-      // Having output proves nothing, since a kernel that nobody has used still prints warnings.
+      // Having output proves nothing, since a kernel that nobody has used may print warnings.
       const firstCell = { after: LOG_START, markers: true, q: "cell n=", limit: 1 };
       const { lines } = await this.#api.source(newest.id).read(firstCell);
       if (lines.length) this.#inUse = newest.id;
@@ -114,8 +126,9 @@ export class Chooser {
   /**
    * Jupyter restarts a dead kernel under the same id, and its new log must not hide the death.
    * @param {LogStatus[]} logs The kernel's, newest first.
+   * @param {LogStatus | undefined} earlier The notebook's last kernel, if that died.
    */
-  #showKernel([newest, previous]) {
+  #showKernel([newest, previous], earlier) {
     this.#select.value = THIS_KERNEL;
     const unseen = previous?.death && previous.id !== this.#dismissed;
     if (unseen && (this.#shown === previous.id || this.#inUse !== newest.id)) {
@@ -126,6 +139,8 @@ export class Chooser {
     this.#show(newest?.id ?? null);
     if (previous?.death) {
       this.#setHint("This kernel died before its last restart.", previous);
+    } else if (earlier && !previous) {
+      this.#setHint("This notebook's previous kernel died.", earlier);
     } else if (newest?.finished) {
       this.#setHint("This kernel is not being recorded now. To record it, run %consolelog on.");
     } else {

@@ -61,16 +61,18 @@ export function stateOf(log) {
 
 /** @param {LogStatus} log */
 export function titleOf({ name, runner, type, id }) {
-  const short = runner === "kernel" ? name.split("/").at(-1) : name; // A notebook's whole path.
+  // A notebook's or a program's whole path would push out the part that tells logs apart.
+  const short = name.replace(runner === "kernel" ? /^.*\// : /^\/\S*\//, "");
   return short || `${runner || type} ${id}`;
 }
+
+/** @param {number} code */
+const exitOf = (code) => (code < 0 ? `signal ${-code}` : `exit code ${code}`);
 
 /** @type {(log: LogStatus, now: number) => string} */
 export const factsOf = (log, now) => {
   const facts = [];
-  if (log.exit_code !== null) {
-    facts.push(log.exit_code < 0 ? `signal ${-log.exit_code}` : `exit code ${log.exit_code}`);
-  }
+  if (log.exit_code !== null) facts.push(log.death?.signal ?? exitOf(log.exit_code));
   if (log.created && log.ended) facts.push(`ran ${duration(log.ended - log.created)}`);
   if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
   if (!log.last_output) facts.push(log.finished ? "" : "no output yet");
@@ -84,8 +86,8 @@ export function deathFacts({ reason, signal, exit_code, cell, cell_seconds, memo
   const running = cell_seconds === undefined ? "" : `, after ${duration(Number(cell_seconds))}`;
   return [
     reason,
-    signal === undefined ? "" : `signal ${signal}`,
-    exit_code === undefined ? "" : `exit code ${exit_code}`,
+    String(reason).includes(String(signal)) ? "" : signal,
+    Number(exit_code) >= 0 ? exitOf(Number(exit_code)) : "",
     cell === undefined ? "" : `in cell ${cell}${running}`,
     memory_mb === undefined ? "" : `using ${Number(memory_mb).toLocaleString()} MB`,
   ].filter(Boolean);
@@ -100,11 +102,12 @@ export function markerSentence({ keyword, fields }, raw) {
     case "start":
       return join("Log started", [host, pid && `pid ${pid}`]);
     case "gap":
+      if (lost === "0") return join("Logging was delayed, and nothing was lost", [reason]);
       return join(lost ? `${Number(lost).toLocaleString()} lines missing` : "Gap in the log", [
         reason,
       ]);
     case "end":
-      return join("Log ended", [reason, code && `exit code ${code}`]);
+      return join("Log ended", [reason, code && exitOf(Number(code))]);
     case "died":
       return join("Died", deathFacts(fields));
     default:

@@ -117,6 +117,18 @@ def test_a_death_while_away_is_what_the_panel_opens_on(context, server):
     expect(notebook.page.locator(".cl-hint")).to_contain_text("died before its last restart")
 
 
+def test_the_panel_points_to_the_death_of_the_notebooks_previous_kernel(context, server):
+    notebook = Notebook(context, server, notebook_json(""))
+    (session,) = server.http.get("api/sessions").json()
+    dead = HandMadeLog("dead", runner="kernel", kernel_id="gone", name=f"/old/{session['name']}")
+    dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
+    view = notebook.open_panel()
+    panel = notebook.page.locator(".cl-panel")
+    expect(panel).to_contain_text("This notebook's previous kernel died.")
+    panel.get_by_role("button", name="Show", exact=True).click()
+    expect(view.report).to_contain_text("SIGKILL")
+
+
 def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):
     assert_survives_a_flood(context, server)
 

@@ -1,0 +1,32 @@
+"""Reads what faulthandler prints. No I/O."""
+
+from __future__ import annotations
+
+import re
+
+_SIGNALS = {
+    "Segmentation fault": "SIGSEGV",
+    "Aborted": "SIGABRT",
+    "Bus error": "SIGBUS",
+    "Illegal instruction": "SIGILL",
+    "Floating point exception": "SIGFPE",
+    "Floating-point exception": "SIGFPE",
+}
+_FATAL_ERROR = re.compile(f"Fatal Python error: ({'|'.join(_SIGNALS)})".encode())
+_OTHER_THREAD = re.compile(rb"^Thread 0x.*\n(?:  .*\n)*\n?", re.MULTILINE)
+_SHELL_FRAMES = re.compile(
+    rb'^  File ".*interactiveshell\.py", line \d+ in run_code\n(?:  .*\n)*', re.MULTILINE
+)
+_MODULE_LIST = re.compile(rb"\n?^Extension modules: .*\n", re.MULTILINE)
+
+
+def find_signal(output: bytes) -> str | None:
+    match = _FATAL_ERROR.search(output)
+    return _SIGNALS[match[1].decode()] if match else None
+
+
+def condense(report: bytes) -> bytes:
+    """Keep the user's own frames. A kernel's hundred others would bury the last words."""
+    if b"\nCurrent thread 0x" in report:  # Otherwise a native thread crashed, and any may matter.
+        report = _OTHER_THREAD.sub(b"", report)
+    return _MODULE_LIST.sub(b"", _SHELL_FRAMES.sub(b"", report))
