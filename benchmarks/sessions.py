@@ -75,7 +75,7 @@ def _read_until(terminal: Terminal, text: bytes) -> None:
 
 
 def _prints_in_a_terminal(rounds: int = 9) -> Iterator[Row]:
-    Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready')\n{LOOP}\ninput()")
+    Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready\\n')\n{LOOP}\ninput()")
 
     def run(command: tuple[str, ...], switch: dict[str, str]) -> float:
         with Terminal(*command, **switch) as terminal:

@@ -76,13 +76,7 @@ class CellHooks:
             state, error = _outcome(result)
             flush_streams()
             self._channel.barrier(
-                "cell_end",
-                n=cell.n,
-                state=state,
-                id=cell.id,
-                seconds=seconds,
-                error=error,
-                settle=True,
+                "cell_end", n=cell.n, state=state, id=cell.id, seconds=seconds, error=error
             )
         self._channel.show_notices()
 

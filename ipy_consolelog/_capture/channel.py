@@ -21,12 +21,14 @@ from threading import get_ident
 
 from .._recorder import protocol
 from .._recorder.lane import ASLEEP, LaneWriter
-from .._recorder.protocol import FRAME, MAX_PAYLOAD
+from .._recorder.protocol import END, MAX_PAYLOAD
 from .._recorder.waiting import wait
 from . import notices
 from .fds import Owned
 
 _KINDS = ("out", "err", "res", "exc")
+_encode = str.encode  # Not the method, which a subclass of str may have changed.
+_MAX_KNOWN_THREADS = 1000
 _PIPE_BYTES = 1 << 20
 # A recorder that is silent for this long is taken to be stuck, and the program goes on without it.
 _PATIENCE_SECONDS = 3.0
@@ -70,15 +72,31 @@ class Channel:
 
     def _sign(self) -> None:
         self._pid = os.getpid()
-        self._heads = {kind: protocol.head(kind, self._pid) for kind in _KINDS}
+        self._heads: dict[str, dict[int, bytes]] = {kind: {} for kind in _KINDS}
 
     def text(self, kind: str, text: str) -> None:
-        data = str.encode(text, "utf-8", "replace")
-        if len(data) > MAX_PAYLOAD:
-            for frame in protocol.text_frames(self._heads[kind], get_ident(), text):
-                self._send(frame)
-        elif data:
-            self._send(FRAME % (self._heads[kind], get_ident(), data))
+        """Every print comes through here, so the usual case makes no further call of ours."""
+        head = self._heads[kind].get(get_ident()) or self._new_head(kind)
+        data = _encode(text, "utf-8", "replace")
+        lane = self._lane
+        if lane and 0 < len(data) <= MAX_PAYLOAD:
+            try:
+                lane.segment.write(head + data + END)
+            except ValueError:
+                pass
+            else:
+                if lane.header[ASLEEP]:
+                    self._wake(lane)
+                return
+        for frame in protocol.text_frames(head, text):
+            self._send(frame)
+
+    def _new_head(self, kind: str) -> bytes:
+        heads = self._heads[kind]
+        if len(heads) > _MAX_KNOWN_THREADS:
+            heads.clear()
+        head = heads[get_ident()] = protocol.head(kind, self._pid, get_ident())
+        return head
 
     def event(self, op: str, **fields: object) -> None:
         event = {"op": op, "thread": get_ident(), **fields}
@@ -132,24 +150,21 @@ class Channel:
         if lane is None:
             self._send_by_pipe(frame)
             return
-        try:
-            lane.segment.write(frame)
-        except ValueError:
-            self._send_by_next_segment(lane, frame)
-        if lane.header[ASLEEP]:
-            lane.header[ASLEEP] = 0
-            self._ring()
-
-    def _send_by_next_segment(self, lane: LaneWriter, frame: bytes) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        with contextlib.suppress(OSError):  # Mapping a segment takes a descriptor.
+        with contextlib.suppress(OSError):  # Mapping the next segment takes a descriptor.
             while self._lane and time.monotonic() < deadline:
-                self._ring()
                 if lane.write(frame):
+                    if lane.header[ASLEEP]:
+                        self._wake(lane)
                     return
+                self._ring()
                 time.sleep(0.001)
         self.leave_lane()
         self._send_by_pipe(frame)
+
+    def _wake(self, lane: LaneWriter) -> None:
+        lane.header[ASLEEP] = 0
+        self._ring()
 
     def _ring(self) -> None:
         with contextlib.suppress(OSError):  # A full pipe will wake the recorder by itself.

@@ -111,8 +111,8 @@ class _DualBuffer:
         return type(self._buffer)
 
 
-def retire(writer: DualWriter) -> None:
-    writer._route.tap = None
+def set_tap(writer: DualWriter, tap: Tap | None) -> None:
+    writer._route.tap = tap
 
 
 def underlying(stream: Any) -> Any:

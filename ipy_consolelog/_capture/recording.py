@@ -51,7 +51,7 @@ class Recording:
         """Record to one more log, from now until `stop_log`."""
         spec = describe_log(self._shell, settings, self._why_no_descriptors)
         flush_streams()
-        self.channel.barrier("open", spec=spec)
+        self.channel.barrier("open", spec=spec, settle=True)
         return self._note_log(spec)
 
     def stop_log(self, log: Log) -> None:
@@ -144,7 +144,7 @@ class Recording:
 
     def _end_logs(self, logs: list[Log]) -> None:
         flush_streams()
-        self.channel.barrier("stop", ids=[log.id for log in logs])
+        self.channel.barrier("stop", ids=[log.id for log in logs], settle=True)
         self.channel.show_notices()
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from . import dual_writer, host
 from .channel import Channel
 from .descriptors import Descriptors
-from .dual_writer import DualWriter, Tap
+from .dual_writer import DualWriter
 from .patching import keep_alive, patch
 from .unrecorded import bypassing_threads
 
@@ -56,9 +56,12 @@ class Streams:
         self._descriptors = descriptors
         self._label: str | None = None
         self._forced_kind: str | None = None
+        self._labels: dict[str | None, DualWriter] = {}  # The writers that share a descriptor.
         self.writers: dict[str, DualWriter] = {}
         for name, kind in STREAMS.items():
             self._install(undo, name, kind)
+        self._arm_other_streams()
+        undo.callback(self._labels.clear)
 
     @contextlib.contextmanager
     def as_kind(self, kind: str) -> Iterator[None]:
@@ -94,32 +97,36 @@ class Streams:
         if kernel_stream and _may_pass_text_on(beneath):
             writer = DualWriter(beneath, None)
         elif self._descriptors and fileno(beneath) in (1, 2):
-            writer = DualWriter(beneath, self._labeller(kind) if self._descriptors.shared else None)
+            writer = DualWriter(beneath, None)
+            if self._descriptors.shared:
+                self._labels[None if kind == "out" else kind] = writer
         else:
             writer = DualWriter(beneath, partial(self._send, kind), taps_buffer=True)
             _redirect_logging_handlers(undo, beneath, writer)
         self.writers[name] = writer
         keep_alive(writer)
         patch(undo, sys, name, writer)
-        undo.callback(dual_writer.retire, writer)
+        undo.callback(dual_writer.set_tap, writer, None)
 
     def _send(self, kind: str, text: str) -> None:
         if self._forced_kind != "":
             self._channel.text(self._forced_kind or kind, text)
 
-    def _labeller(self, kind: str) -> Tap:
-        """Both streams share one descriptor, so tell the recorder when the stream changes."""
-        label = None if kind == "out" else kind
-
-        def announce(text: str) -> None:
-            if self._label != label and self._forced_kind is None and text:
-                self._set_label(label)
-
-        return announce
+    def _announce(self, label: str | None, text: str) -> None:
+        if self._forced_kind is None and text:
+            self._set_label(label)
 
     def _set_label(self, label: str | None) -> None:
         self._label = label
+        self._arm_other_streams()
         self._channel.barrier("label", kind=label)
+
+    def _arm_other_streams(self) -> None:
+        """Only a change of stream is announced, so the current one needs no tap at all."""
+        for label, writer in list(self._labels.items()):
+            dual_writer.set_tap(
+                writer, None if label == self._label else partial(self._announce, label)
+            )
 
 
 class _Echo:

@@ -21,6 +21,7 @@ from .disk import LogDisk, RecordDisk
 
 _FIRST_SNAPSHOT_SECONDS = 1.0
 _RAREST_SNAPSHOT_SECONDS = 600.0
+_SEND_SECONDS = 0.02
 _RECORD_SECONDS = 0.2
 _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
@@ -62,6 +63,7 @@ class Journal:
         self._continuing: Source | None = None
         self._last_time = 0.0
         self._unstored = False
+        self._sent = 0.0
         self._lines: list[bytes] = []
         record.name = self._mask(record.name)
         if start_fields is None:
@@ -144,10 +146,12 @@ class Journal:
         for source in self.sources.values():
             if source.snapshot_due is not None and now >= source.snapshot_due:
                 self._snapshot(source, now)
-        self._send()
+        if abs(now - self._sent) >= _SEND_SECONDS:  # Waking the disk's thread is the costly part.
+            self._send()
         if since_stored >= (_RECORD_SECONDS if self._unstored else HEARTBEAT_SECONDS):
             self._store(now)
-        if any(each.screen.is_settling and not each.held for each in self.sources.values()):
+        sources = self.sources.values()
+        if self._lines or any(each.screen.is_settling and not each.held for each in sources):
             return HOLD_SECONDS / 4
         waiting = [each.snapshot_due - now for each in self.sources.values() if each.snapshot_due]
         return max(0.0, min(_RECORD_SECONDS if self._unstored else 1.0, *waiting, 1.0))
@@ -239,6 +243,7 @@ class Journal:
         if self._lines:
             self.disk.put(b"".join(self._lines), vital=vital)
             self._lines.clear()
+            self._sent = time.time()
 
     def _store(self, now: float) -> None:
         live = [line for source in self.sources.values() for line in self._preview(source)]

@@ -19,32 +19,32 @@ if TYPE_CHECKING:
 
 SPEC_VARIABLE = "IPY_CONSOLELOG_RECORDER_SPEC"
 
-FRAME = b"%b:%d\xfe%b\xff"
+END = b"\xff"
 MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
 # Text frames take a line's kind as their type, and the writing thread as their key.
 # An event is JSON, in pieces that share a key, which is then a serial number.
 EVENT = "end"
 EVENT_PIECE = "..."
-BELL = b"\xff"  # An empty frame, which only wakes the recorder.
+BELL = END  # An empty frame, which only wakes the recorder.
 _MAX_OPEN_EVENTS = 64
 
 
-def head(frame_type: str, pid: int) -> bytes:
-    return f"{frame_type}{pid}".encode()
+def head(frame_type: str, pid: int, key: int) -> bytes:
+    return b"%b%d:%d\xfe" % (frame_type.encode(), pid, key)
 
 
-def text_frames(frame_head: bytes, thread: int, text: str) -> Iterator[bytes]:
+def text_frames(frame_head: bytes, text: str) -> Iterator[bytes]:
     # Cuts fall between characters, since another thread's frame may land between two of these.
     step = MAX_PAYLOAD if text.isascii() else MAX_PAYLOAD // 4
     for start in range(0, len(text), step):
-        yield FRAME % (frame_head, thread, text[start : start + step].encode(errors="replace"))
+        yield frame_head + text[start : start + step].encode(errors="replace") + END
 
 
 def event_frames(pid: int, serial: int, event: dict[str, object]) -> Iterator[bytes]:
     data = json.dumps(event).encode()
     for start in range(0, len(data), MAX_PAYLOAD):
         frame_type = EVENT_PIECE if start + MAX_PAYLOAD < len(data) else EVENT
-        yield FRAME % (head(frame_type, pid), serial, data[start : start + MAX_PAYLOAD])
+        yield head(frame_type, pid, serial) + data[start : start + MAX_PAYLOAD] + END
 
 
 class FrameReader:

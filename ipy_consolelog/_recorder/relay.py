@@ -12,7 +12,7 @@ import time
 
 from .waiting import wait
 
-ATTEND_SECONDS = 0.2
+ATTEND_SECONDS = 0.3
 _READ_BYTES = 1 << 16
 _MAX_PENDING_BYTES = 1 << 16
 _MAX_DRAIN_BYTES = 1 << 20

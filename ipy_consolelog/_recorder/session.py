@@ -6,6 +6,7 @@ Showing output comes first. A fault in logging costs lines, never the relay.
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -35,8 +36,8 @@ if TYPE_CHECKING:
 _READ_BYTES = 1 << 20
 _LANE_POLL_SECONDS = 0.01
 _FLOOD_ROUNDS = 50
-_NAP_SECONDS = 0.001
-_NAP_BELOW_BYTES = 1 << 14
+_NAP_SECONDS = 0.004
+_NAP_BELOW_BYTES = 1 << 15
 _FAULT_SECONDS = 2.0
 _EXIT_SECONDS = 0.1
 
@@ -57,6 +58,8 @@ class SessionRecorder:
     def __init__(self, spec: dict[str, Any], *, is_successor: bool) -> None:
         self._plumbing = Plumbing(spec, is_successor=is_successor)
         self._channel: int | None = spec["channel"]
+        self._pipe = io.FileIO(spec["channel"], closefd=False)
+        self._buffer = memoryview(bytearray(_READ_BYTES))  # Allocating one costs more than a read.
         self._frames = FrameReader()
         self._runner = spec["record"]["runner"]
         self._watch = Watch(spec["record"]["pid"], spec["record"]["process"])
@@ -73,6 +76,7 @@ class SessionRecorder:
         self._label: str | None = None
         self._farewell: dict[str, Any] = {"how": None}
         self._busy_rounds = 0
+        self._has_unsettled_output = False
         self._fault: tuple[str, float] | None = None
         self._output_tail = b""
         self._attended = 0.0
@@ -155,7 +159,7 @@ class SessionRecorder:
         if self._channel is None or not wait(0, [self._channel]):
             return b""
         try:
-            data = os.read(self._channel, _READ_BYTES)
+            data = self._buffer[: self._pipe.readinto(self._buffer) or 0].tobytes()
         except OSError:
             data = b""
         if not data:
@@ -168,9 +172,15 @@ class SessionRecorder:
         return data.lstrip(BELL) if self._plumbing.lane else data
 
     def _handle(self, event: dict[str, Any]) -> None:
-        if "barrier" in event:
+        barrier = event.get("barrier")
+        if barrier:
             self._plumbing.drain()
             self._log_relayed()
+        self._has_unsettled_output |= event["op"] in ("text", "redraw")
+        # What a cell has shown is on disk when it ends. Otherwise the session need not wait for us.
+        settle = event.get("settle") or (event["op"] == "cell_end" and self._has_unsettled_output)
+        if barrier and not settle:
+            self._plumbing.add_barrier(barrier)
         self._each(lambda transcript: transcript.apply(event))
         match event["op"]:
             case "label":
@@ -190,16 +200,17 @@ class SessionRecorder:
                 self._plumbing.note(specs=self._specs)
             case "stop":
                 self._stop(event["ids"])
-        if event.get("settle"):
+        if barrier and settle:
+            self._has_unsettled_output = False
             self._each(lambda transcript: transcript.journal.settle())
             self._check_disks()
-        if "barrier" in event:
-            self._plumbing.add_barrier(event["barrier"])
+            self._plumbing.add_barrier(barrier)
 
     def _log_relayed(self) -> int:
         size = 0
         for name, kind, data, is_terminal in self._plumbing.take_captured():
             size += len(data)
+            self._has_unsettled_output |= bool(data.strip())
             if fault := find_signal(self._output_tail + data):
                 self._fault = (fault, time.monotonic())
             self._output_tail = (self._output_tail + data[-60:])[-60:]

@@ -9,6 +9,7 @@ import sys
 import time
 
 from .._store import process
+from .waiting import wait
 
 _SAMPLE_SECONDS = 1.0
 # A large process can take this long to go once the kernel has chosen to kill it.
@@ -25,12 +26,17 @@ class Watch:
         self._identity = identity
         self.memory_mb: int | None = None
         self.pidfd = _open_pidfd(pid)  # Readable as soon as the process ends.
+        if self.pidfd is not None and identity and process.is_running(identity) is False:
+            os.close(self.pidfd)  # It has ended already, and the pid may be another's by now.
+            self.pidfd = None
         self._oom_file = _find_oom_counter(pid)
         self._oom_kills = self._count_oom_kills()
         self._oom_seen: float | None = None
         self._sampled = 0.0
 
     def is_alive(self) -> bool:
+        if self.pidfd is not None:
+            return not wait(0, [self.pidfd])
         if self._identity:
             return process.is_running(self._identity) is not False
         if sys.platform == "win32":

@@ -54,6 +54,7 @@ def test_a_cell_logs_its_start_source_output_outcome_and_duration(host):
 @in_shells
 def test_the_duration_is_the_cells_own(host):
     host.run("import time; time.sleep(0.3)")
+    wait_until(lambda: len(markers("cell")) == 2)
     assert float(markers("cell")[-1].split("seconds=")[1]) >= 0.3
 
 
@@ -110,7 +111,7 @@ def test_cells_that_overlap_in_subshells_each_get_their_own_end():
         second["header"]["subshell_id"] = subshell
         client.shell_channel.send(second)
         kernel.collect(first)
-        assert len(markers("cell")) == 5
+        wait_until(lambda: len(markers("cell")) == 5)
         kernel.send("go_on.set()")
         wait_until(lambda: len(markers("cell")) == 8)
     ends = {text.split()[1]: text.split()[2] for text in markers("cell")}

@@ -151,7 +151,7 @@ def test_no_bytes_can_crash_the_journal_or_forge_a_marker(path, writes):
 @given(st.text(st.characters(codec="utf-8")), st.integers(1, 5000), st.integers(1, 9000))
 def test_frames_arrive_whole_however_they_are_read(text, repeats, read_size):
     text = (text * repeats)[:20_000]
-    frames = [*text_frames(head("out", 7), 1, text), *event_frames(7, 1, {"op": "x", "text": text})]
+    frames = [*text_frames(head("out", 7, 1), text), *event_frames(7, 1, {"op": "x", "text": text})]
     data, reader = b"".join(frames), FrameReader()
     chunks = (data[start : start + read_size] for start in range(0, len(data), read_size))
     *printed, event = (event for chunk in chunks for event in reader.feed(chunk))
