@@ -97,9 +97,9 @@ def test_doctor_finds_problems_and_gives_remedies():
     assert "IPython loads the extension and is recorded" in healthy.stdout
     assert not os.listdir()
 
-    startup = Path.home() / ".ipython" / "profile_default" / "startup"
-    (startup / "0-broken.py").write_text("raise RuntimeError('my own bug')")
+    config = Path.home() / ".ipython" / "profile_default" / "ipython_config.py"
+    config.write_text("import sys; sys.stdout = open(1, 'w'); print('my own stdout')")
     sick = cli("doctor", IPY_CONSOLELOG_DIRECTORY="/proc/nowhere", IPY_CONSOLELOG_MAX_PARTS="x")
     assert sick.returncode == 1
-    for expected in ("MAX_PARTS cannot be 'x'", "Set IPY_CONSOLELOG_DIRECTORY", "my own bug"):
+    for expected in ("MAX_PARTS cannot be 'x'", "Set IPY_CONSOLELOG_DIRECTORY", "my own stdout"):
         assert expected in sick.stdout

@@ -22,6 +22,7 @@ from .disk import LogDisk, RecordDisk
 _FIRST_SNAPSHOT_SECONDS = 1.0
 _RAREST_SNAPSHOT_SECONDS = 600.0
 _SEND_SECONDS = 0.02
+_SEND_LENGTH = 1 << 15
 _RECORD_SECONDS = 0.2
 _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
@@ -237,6 +238,8 @@ class Journal:
             self._lines.append(format_lines(self._last_time, block.kind, block.mark, text))
             self._continued = block if block.mark == CONTINUED else None
             self._continuing = source
+            if len(text) > _SEND_LENGTH:
+                self._send()
             self.is_blank = False
 
     def _send(self, *, vital: bool = False) -> None:

@@ -22,6 +22,7 @@ HOLD_SECONDS = 0.03
 _HIDDEN_CURSOR_HOLD_SECONDS = 0.5
 _MAX_ROWS = 200
 _MAX_REDRAWN_LENGTH = 1 << 14
+_MAX_HELD_LENGTH = 1 << 20
 _MAX_COLUMN_JUMP = 1000
 
 _TOKEN = re.compile(
@@ -97,7 +98,12 @@ class Screen:
         live = self._pop_lines(self._live_rows - len(self._rows))
         hold = _HIDDEN_CURSOR_HOLD_SECONDS if self._cursor_hidden else HOLD_SECONDS
         released = []
-        while self._above and (at_once or not 0 <= now - self._above[0].time < hold):
+        excess = sum(len(block.text) for block in self._above) - _MAX_HELD_LENGTH
+        while self._above:
+            oldest = self._above[0]
+            excess -= len(oldest.text)
+            if not at_once and 0 <= now - oldest.time < hold and excess < 0:
+                break
             released.append(self._above.popleft())
         self._above.extend(live)
         return released

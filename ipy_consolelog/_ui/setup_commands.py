@@ -151,7 +151,7 @@ def _check_recording() -> _Finding:
     return _Finding(
         "problem",
         "With the switch on, IPython was not recorded. Run `jupyter consolelog enable`, and check "
-        "that no startup file of yours raises or replaces sys.stdout."
+        "that no config or startup file of yours raises or replaces sys.stdout."
         + (f" IPython said: {fold_line(said.splitlines()[-1], color=False)}" if said else ""),
     )
 

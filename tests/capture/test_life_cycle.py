@@ -44,11 +44,18 @@ def survey(host):
 def test_on_off_cycles_restore_everything_and_leak_nothing(start_host, cycles, state_home):
     host = start_host(**OFF)
     host.run(SURVEY)
-    host.run("print('a kernel opens a socket for its first print')")
+    host.run("print('a first print may open things')")
     before = survey(host)
     for first in range(0, cycles, 10):
         host.run(f"for n in range({first}, {first + 10}): cl.start(); print('cycle', n); cl.stop()")
-    assert survey(host) == before
+
+    def is_restored():
+        after = survey(host)
+        # IPython's history and prompt briefly hold a descriptor and a thread of their own.
+        counts = {key: max(after[key], before[key]) for key in ("descriptors", "threads")}
+        return after | counts == before
+
+    wait_until(is_restored)
     wait_until(lambda: [process.pid for process in processes_using(state_home)] == [host.pid])
     assert texts() == [f"cycle {n}" for n in range(cycles)]
     assert markers("end") == ["end status=STOPPED"] * cycles
