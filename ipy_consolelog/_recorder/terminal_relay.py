@@ -13,6 +13,7 @@ import re
 import signal
 import struct
 import termios
+import time
 
 from .._store import process
 from .keys import KeyForwarder
@@ -28,6 +29,8 @@ _ADD_RETURNS = termios.OPOST | termios.ONLCR
 _COOKED_LINES = re.compile(rb"(?:(?:[^\r\n\x1b]|\x1b\[[0-9;]*m)*+\n)+")
 _PROCESS_GROUP, _FOREGROUND_GROUP = 2, 5
 _KEY_SECONDS = 0.02
+# curses misses a signal that comes while it is still redrawing for the one before.
+_REDRAW_SECONDS = 0.2
 
 
 def open_pty_like(terminal: int) -> tuple[int, int]:
@@ -73,6 +76,7 @@ class TerminalRelay(Relay):
         self._session_pid = session_pid
         self._resting_modes = self._last_modes = termios.tcgetattr(source)
         self._size = _size(source)
+        self._resize_signal_due: float | None = None
         self._adds_returns = True
         private = self._private_sink
         self._keys = None if private is None else KeyForwarder(source, private)
@@ -81,7 +85,8 @@ class TerminalRelay(Relay):
 
     @property
     def attention_interval(self) -> float | None:
-        return _KEY_SECONDS if self._last_modes != self._resting_modes else ATTEND_SECONDS
+        is_busy = self._resize_signal_due or self._last_modes != self._resting_modes
+        return _KEY_SECONDS if is_busy else ATTEND_SECONDS
 
     def attend(self) -> None:
         with contextlib.suppress(OSError, termios.error):  # The terminal may have hung up.
@@ -134,13 +139,15 @@ class TerminalRelay(Relay):
 
     def _copy_size(self) -> None:
         size = _size(self.sink)
-        if size == self._size:
-            return
-        self._size = size
-        fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
-        # The terminal's own signal came before the new size did, so send another.
-        if group := self._group_if_in_foreground():
-            os.killpg(group, signal.SIGWINCH)
+        if size != self._size:
+            self._size = size
+            fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
+            # The terminal's own signal came before the new size did, so another must follow.
+            self._resize_signal_due = time.monotonic() + _REDRAW_SECONDS
+        elif self._resize_signal_due and self._resize_signal_due <= time.monotonic():
+            self._resize_signal_due = None
+            if group := self._group_if_in_foreground():
+                os.killpg(group, signal.SIGWINCH)
 
     def _group_if_in_foreground(self) -> int | None:
         fields = process.stat_fields(self._session_pid)
