@@ -1,7 +1,7 @@
 """The session's end of the channel to its recorder.
 
 Sending takes no lock and keeps nothing back, so any thread, forked child, signal handler or
-finalizer may send at any moment, and what has been sent outlives `kill -9`. Nothing here raises.
+finalizer may send at any moment, and what has been sent outlives `kill -9`. No fault here raises.
 
 Frames take the lane, where there is one, and otherwise the pipe. The recorder reads the lane
 first, so the session may leave the lane at any time but never returns to it. It leaves at a fork,
@@ -10,7 +10,6 @@ since only one pipe can keep its output in order with a child's.
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import json
 import os
@@ -20,6 +19,7 @@ from collections.abc import Callable
 from threading import get_ident
 
 from .._recorder import protocol
+from .._recorder.interruptions import ignoring, reraise_if_from_handler
 from .._recorder.lane import ASLEEP, LaneWriter
 from .._recorder.protocol import END, MAX_PAYLOAD
 from .._recorder.waiting import wait
@@ -82,8 +82,8 @@ class Channel:
         if lane and 0 < len(data) <= MAX_PAYLOAD:
             try:
                 lane.segment.write(head + data + END)
-            except ValueError:
-                pass
+            except ValueError as error:
+                reraise_if_from_handler(error)
             else:
                 if lane.header[ASLEEP]:
                     self._wake(lane)
@@ -131,7 +131,8 @@ class Channel:
             if not wait(timeout, [self._replies[1]]):
                 return False
             data = os.read(self._replies[1], 1 << 16)
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            reraise_if_from_handler(error)
             return False
         if not data:
             self.on_recorder_lost()
@@ -151,7 +152,7 @@ class Channel:
             self._send_by_pipe(frame)
             return
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        with contextlib.suppress(OSError):  # Mapping the next segment takes a descriptor.
+        with ignoring(OSError):  # Mapping the next segment takes a descriptor.
             while self._lane and time.monotonic() < deadline:
                 if lane.write(frame):
                     if lane.header[ASLEEP]:
@@ -167,7 +168,7 @@ class Channel:
         self._ring()
 
     def _ring(self) -> None:
-        with contextlib.suppress(OSError):  # A full pipe will wake the recorder by itself.
+        with ignoring(OSError):  # A full pipe will wake the recorder by itself.
             self._write(protocol.BELL)
 
     def _write(self, data: bytes) -> None:
@@ -181,7 +182,8 @@ class Channel:
             self._write(frame)
         except BlockingIOError:
             self._send_when_possible(frame)
-        except OSError:
+        except OSError as error:
+            reraise_if_from_handler(error)
             if sys.platform == "win32":
                 self.on_recorder_lost()
 
@@ -195,7 +197,8 @@ class Channel:
             except BlockingIOError:
                 if self.can_hear_recorder:
                     self._read_replies(0)  # Finds out if the recorder has gone.
-            except (OSError, ValueError):
+            except (OSError, ValueError) as error:
+                reraise_if_from_handler(error)
                 return
         self._lost_writes += 1
 
@@ -208,5 +211,5 @@ class Channel:
 def _enlarge(pipe: int) -> None:
     import fcntl
 
-    with contextlib.suppress(OSError):  # Past the user's quota, the default size has to do.
+    with ignoring(OSError):  # Past the user's quota, the default size has to do.
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -9,6 +9,8 @@ from __future__ import annotations
 import os
 import sys
 
+from .._recorder.interruptions import reraise_if_from_handler
+
 # With stdin closed, a new pipe would become descriptor 0; `sh` reserves those below 10.
 _LOWEST = 10
 
@@ -31,7 +33,8 @@ def move_up(fd: int) -> int:
 def _inode(fd: int) -> tuple[int, int] | None:
     try:
         info = os.fstat(fd)
-    except OSError:
+    except OSError as error:
+        reraise_if_from_handler(error)
         return None
     return info.st_dev, info.st_ino
 

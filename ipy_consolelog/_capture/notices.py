@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import ParamSpec
 
+from .._recorder.interruptions import ignoring, reraise_if_from_handler
+
 _P = ParamSpec("_P")
 
 _held: list[str] | None = None
@@ -18,7 +20,7 @@ def warn(message: str) -> None:
     if _held is not None:
         _held.append(message)
         return
-    with contextlib.suppress(Exception):  # Stderr may be None, closed or broken.
+    with ignoring(Exception):  # Stderr may be None, closed or broken.
         sys.stderr.write(printable(f"ipy_consolelog: {message}\n", sys.stderr))
         sys.stderr.flush()
 
@@ -49,6 +51,7 @@ def harmless(function: Callable[_P, object]) -> Callable[_P, None]:
         try:
             function(*args, **kwargs)
         except Exception as error:
+            reraise_if_from_handler(error)
             if not _has_reported_bug:
                 _has_reported_bug = True
                 warn(f"some output could not be logged ({error!r}). Please report this bug.")

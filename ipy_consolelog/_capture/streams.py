@@ -11,6 +11,7 @@ from functools import partial
 from threading import get_ident
 from typing import Any
 
+from .._recorder.interruptions import ignoring
 from . import dual_writer, host
 from .channel import Channel
 from .descriptors import Descriptors
@@ -32,7 +33,7 @@ def flush_streams() -> None:
     for name in STREAMS:
         for stream in (getattr(sys, name), getattr(sys, f"__{name}__")):
             if not host.is_kernel_stream(dual_writer.underlying(stream)):
-                with contextlib.suppress(Exception):
+                with ignoring(Exception):
                     stream.flush()
 
 

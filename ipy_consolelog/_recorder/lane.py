@@ -10,10 +10,12 @@ repeat, from any thread, signal handler or finalizer.
 
 from __future__ import annotations
 
-import contextlib
 import mmap
 import os
 import sys
+import weakref
+
+from .interruptions import ignoring, reraise_if_from_handler
 
 _SEGMENT_BYTES = 1 << 18
 _SEGMENTS = 4
@@ -39,23 +41,25 @@ def create() -> int:
 _never_closed: list[mmap.mmap] = []
 
 
-class _Map(mmap.mmap):
-    """A map holds a descriptor. If the program has closed that and reused its number, leave it."""
+def _keep_if_reused(*maps: mmap.mmap) -> None:
+    """A dropped map closes its descriptor, whose number the program may have closed and reused.
 
-    def __del__(self) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            if self.size() != _FILE_BYTES:
-                _never_closed.append(self)
+    This is no finalizer of each map, since Python discards a Ctrl-C that lands in one.
+    """
+    for each in maps:
+        with ignoring(OSError, ValueError):
+            if each.size() != _FILE_BYTES:
+                _never_closed.append(each)
 
 
 def _map(fd: int, length: int, offset: int) -> mmap.mmap:
     if os.fstat(fd).st_size != _FILE_BYTES:
         raise OSError("the lane's descriptor has been reused")
-    return _Map(fd, length, offset=offset)
+    return mmap.mmap(fd, length, offset=offset)
 
 
-def _map_header(fd: int) -> memoryview:
-    return memoryview(_map(fd, _HEADER_BYTES, _HEADER_OFFSET)).cast("Q")
+def _map_header(fd: int) -> mmap.mmap:
+    return _map(fd, _HEADER_BYTES, _HEADER_OFFSET)
 
 
 def _map_segment(fd: int, turn: int) -> mmap.mmap:
@@ -65,9 +69,11 @@ def _map_segment(fd: int, turn: int) -> mmap.mmap:
 class LaneWriter:
     def __init__(self, fd: int) -> None:
         self._fd = fd
-        self.header = _map_header(fd)
+        header = _map_header(fd)
+        self.header = memoryview(header).cast("Q")
         self.segment = _map_segment(fd, 0)  # Try this first; on ValueError, call `write`.
-        self._turns = {0: self.segment}
+        self._turns = turns = {0: self.segment}
+        weakref.finalize(self, lambda: _keep_if_reused(header, *turns.values()))
 
     def write(self, frame: bytes) -> bool:
         """False if the ring is full, until the reader has caught up."""
@@ -77,11 +83,13 @@ class LaneWriter:
             try:
                 segment.write(frame)
                 return True
-            except ValueError:
+            except ValueError as error:
+                reraise_if_from_handler(error)
                 segment.seek(0, os.SEEK_END)  # Sealed, so no shorter frame slips in ahead of this.
             if turn + 1 >= self.header[_READ_TURN] + _SEGMENTS:
                 return False
             self._turns.setdefault(turn + 1, _map_segment(self._fd, turn + 1))
+            _keep_if_reused(segment)
             self._turns.pop(turn, None)
 
 
@@ -89,7 +97,7 @@ class LaneReader:
     """Its place is kept in the header, where a successor finds it."""
 
     def __init__(self, fd: int) -> None:
-        self._header = _map_header(fd)
+        self._header = memoryview(_map_header(fd)).cast("Q")
         self._segments = [_map_segment(fd, turn) for turn in range(_SEGMENTS)]
 
     def read(self) -> bytes:

@@ -322,3 +322,43 @@ def test_strict_warnings_and_pickling_find_nothing_of_ours():
     code = "import os, pickle, sys\npickle.dumps([os.putenv, os.execv, sys.exit])\nprint('fine')"
     result = run_script(code, **strict, **ON)
     assert (result.stderr, texts()) == ("", ["fine"])
+
+
+@pytest.mark.parametrize("capture_fd", ["true", "false"])
+@pytest.mark.parametrize("error", ["TimeoutError", "ValueError"])
+def test_what_a_signal_handler_raises_is_never_swallowed(capture_fd, error):
+    source = f"""
+        import gc, os, signal, sys
+
+        def expire(*_):
+            global fired
+            fired = True
+            raise {error}
+
+        def work():
+            while not fired:
+                print("out")
+                print("err", file=sys.stderr)
+                os.environ["SOME_TOKEN"] = "a-long-enough-value"
+
+        def count_timeouts():
+            global fired
+            gc.collect()  # Python itself discards an error that lands in a finalizer.
+            caught = 0
+            for turn in range(300):
+                fired = False
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 0.0002 + turn * 1e-6)
+                    work()
+                except {error}:
+                    caught += 1
+            return caught
+
+        signal.signal(signal.SIGALRM, expire)
+        before_fork = count_timeouts()
+        os.fork() or os._exit(0)
+        print("caught", before_fork, count_timeouts())
+    """
+    done = run_script(source, **ON, IPY_CONSOLELOG_CAPTURE_FD=capture_fd)
+    assert done.stdout.rpartition("caught ")[2] == "300 300\n"
+    assert WARNING not in done.stderr
