@@ -13,6 +13,7 @@ from .part import Part
 _ESCAPE = re.compile(rb"\x1b\[[0-9;:?]*[A-Za-z]")
 _SNAPSHOT_LINE = re.compile(rb"\n.{33} ~ .*")
 _HEAD_LENGTH = 36  # Of a line of ours: its time, kind and mark.
+_MAY_START_IN_HEAD = re.compile(rb"[|~+]|^ |^[\d:.Tt-]* ?[a-z]{0,3} *$")
 _FEW_LETTERS = 10
 
 
@@ -28,7 +29,9 @@ class Query:
         # `findall` from copying it.
         literal, past_head = re.escape(self._needle), _HEAD_LENGTH + len(self._needle)
         self._in_foreign_line = re.compile(literal + rb".*()")
-        self._in_our_line = re.compile(literal + rb"(?<=.{%d}).*()" % past_head)
+        self._in_our_line = self._in_foreign_line
+        if _MAY_START_IN_HEAD.search(self._needle):  # Looking behind costs as much as the search.
+            self._in_our_line = re.compile(literal + rb"(?<=.{%d}).*()" % past_head)
 
     def is_in(self, text: str) -> bool:
         text = strip_color(text)

@@ -44,6 +44,18 @@ def test_search_looks_at_the_text_that_people_see(text, options, expected):
     assert [each.replace("\x1b[31m", "").replace("\x1b[0m", "") for each in found] == expected
 
 
+def test_no_part_of_a_lines_head_is_searched():
+    made = HandMadeLog()
+    made.write("xyz")
+    line = b"".join(made.reader.chunks()).decode().splitlines()[-1]
+    texts_seen = [entry.text for entry in read_forwards(made.reader, 10)]
+    for start in range(len(line)):
+        for end in range(start + 1, len(line) + 1):
+            for text in (line[start:end], line[start:end].lower()):
+                expected = sum(text in each for each in texts_seen)
+                assert made.reader.count(text) == expected, text
+
+
 def test_matches_are_the_entries_that_pages_give_in_every_part():
     made = HandMadeLog(max_bytes=4000)
     made.write("\n".join(f"start {number}" for number in range(500)))
