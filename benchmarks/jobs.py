@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import ipy_consolelog as cl
 
-from .method import Row, medians, ratio, seconds
+from .method import Row, compare, ratio, seconds
 
 LINE = "2026-03-01 12:00:00 INFO train_loop: epoch 12 step 34567 loss=0.123456 max_grad_norm=1.0 lr=3e-4 ok\n"  # noqa: E501
 
@@ -21,7 +21,7 @@ def printer(megabytes: int) -> list[str]:
 
 def measure() -> Iterator[Row]:
     contenders = {"`ts`": lambda: _through_ts(200), "ours": lambda: _as_a_job(200)}
-    times = medians(contenders, 3)
+    times = compare(contenders, 3)
     yield ratio("A local job that prints 200 MB", times, "`ts`", 0.2)
     scaled = {"ours": _as_a_job(2000), "ten times 200 MB": 10 * times["ours"]}
     yield ratio("The same with 2 GB", scaled, "ten times 200 MB", 1.2)

@@ -6,7 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 
-def medians(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+def compare(
+    contenders: Mapping[str, Callable[[], float]],
+    rounds: int,
+    summary: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, float]:
     """Contenders take turns, each round in a new order, so that drift falls on all alike."""
     names = list(contenders)
     samples: dict[str, list[float]] = {name: [] for name in names}
@@ -14,7 +18,7 @@ def medians(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[
         shift = turn % len(names)
         for name in names[shift:] + names[:shift]:
             samples[name].append(contenders[name]())
-    return {name: statistics.median(values) for name, values in samples.items()}
+    return {name: summary(values) for name, values in samples.items()}
 
 
 def seconds(action: Callable[[], object]) -> float:

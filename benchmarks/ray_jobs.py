@@ -1,9 +1,11 @@
 """Following a job, locally and on a real cluster, beside Ray's own `tail_job_logs`."""
 
 import asyncio
+import logging
 import os
 import shlex
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +17,7 @@ from jobs.ray_cluster import running_cluster
 import ipy_consolelog as cl
 
 from .jobs import LINE, printer
-from .method import Row, medians, ratio, seconds
+from .method import Row, compare, ratio, seconds
 
 PEER = "`tail_job_logs`"
 # It prints its clock at uneven moments, so that no poll can keep in step with it, and exits at
@@ -36,9 +38,10 @@ def measure() -> Iterator[Row]:
         os.environ |= cluster.env
         from ray.job_submission import JobSubmissionClient
 
+        logging.disable(logging.WARNING)  # Their notices would break up the table.
         client = JobSubmissionClient(cluster.url)
         yield from _live(client, cluster.url)
-        yield _catching_up(client, cluster.url)
+        yield from _catching_up(client, cluster.url)
 
 
 def _tail_with_ray(client: Any, job_id: str, on_chunk: OnLine) -> None:
@@ -77,7 +80,7 @@ def _live(client: Any, address: str) -> Iterator[Row]:
         "local": partial(follow_ours, None),
         "on Ray": partial(follow_ours, address),
     }
-    latencies = medians({name: partial(run, name, each) for name, each in followers.items()}, 3)
+    latencies = compare({name: partial(run, name, each) for name, each in followers.items()}, 3)
     endings = {name: statistics.median(values) for name, values in ends.items()}
     for title, times, most in (
         ("From a write to its follower", latencies, 0.1),
@@ -87,15 +90,24 @@ def _live(client: Any, address: str) -> Iterator[Row]:
             yield ratio(f"{title}, {name}", {**times, "ours": times[name]}, PEER, most)
 
 
-def _catching_up(client: Any, address: str) -> Row:
+def _catching_up(client: Any, address: str) -> Iterator[Row]:
     """From asking for a finished job's log to holding all of its text."""
     job_id = client.submit_job(entrypoint=shlex.join(printer(200)))
     while not client.get_job_status(job_id).is_terminal():
         time.sleep(0.5)
     home = os.environ["IPY_CONSOLELOG_HOME"]
 
-    def ours() -> None:
-        os.environ["IPY_CONSOLELOG_HOME"] = f"{home}/{time.time()}"  # No mirror to start from.
+    def forget_mirror() -> None:
+        os.environ["IPY_CONSOLELOG_HOME"] = f"{home}/{time.time()}"
+
+    def follow() -> None:
+        forget_mirror()
+        command = [sys.executable, "-m", "ipy_consolelog", "logs", "-f", "--address", address]
+        text = subprocess.run([*command, job_id], capture_output=True, check=True).stdout.decode()
+        assert text.count(LINE) == 2_000_000
+
+    def wait_and_read() -> None:
+        forget_mirror()
         job = cl.get_job(job_id, address)
         job.wait()
         assert job.log.read().count(LINE) == 2_000_000
@@ -105,5 +117,8 @@ def _catching_up(client: Any, address: str) -> Row:
         _tail_with_ray(client, job_id, chunks.append)
         assert "".join(chunks).count(LINE) == 2_000_000
 
-    times = medians({PEER: partial(seconds, rays), "ours": partial(seconds, ours)}, 3)
-    return ratio("Catching up on a 200 MB Ray log", times, PEER, 0.5)
+    ways = {PEER: rays, "`logs -f`": follow, "`wait()`, then `read()`": wait_and_read}
+    times = compare({name: partial(seconds, way) for name, way in ways.items()}, 3)
+    for name in list(ways)[1:]:
+        title = f"Catching up on a 200 MB Ray log with {name}"
+        yield ratio(title, {**times, "ours": times[name]}, PEER, 0.5)

@@ -11,7 +11,7 @@ from ipy_consolelog._store.reader import open_reader
 from ipy_consolelog._store.writer import marker_line
 
 from .jobs import LINE
-from .method import Row, medians, ratio, seconds
+from .method import Row, compare, ratio, seconds
 
 LOG = "console_search.log"
 
@@ -22,24 +22,15 @@ def measure() -> Iterator[Row]:
         file.write(marker_line("start", {"format": 1, "id": "search", "part": 0}))
         for _ in range(10**9 // len(block)):
             file.write(block)
+    count = open_reader(LOG).count
     for kind, text in (("rare text", "CUDA error"), ("text on every line", "INFO")):
-        assert _count(text) == _grep(text)
+        assert count(text) == _grep(text)
         contenders = {
             "`grep -c`": partial(seconds, partial(_grep, text)),
-            "ours": partial(seconds, partial(_count, text)),
+            "ours": partial(seconds, partial(count, text)),
         }
-        yield ratio(f"Searching a 1 GB log for {kind}", medians(contenders, 5), "`grep -c`", 3)
+        yield ratio(f"Searching a 1 GB log for {kind}", compare(contenders, 5), "`grep -c`", 3)
 
 
 def _grep(text: str) -> int:
     return int(subprocess.run(["grep", "-c", text, LOG], capture_output=True).stdout)
-
-
-def _count(text: str) -> int:
-    reader = open_reader(LOG)
-    found = reader.search(text, None, 0)
-    total = found.count
-    while not found.at_end:
-        found = reader.search(text, found.end, 0)
-        total += found.count
-    return total

@@ -15,7 +15,7 @@ from support.kernel import Kernel
 from support.logs import log_files, records
 from support.terminal import IPYTHON, Terminal
 
-from .method import Row, excess, medians, ratio, seconds
+from .method import Row, compare, excess, ratio, seconds
 
 PRINTS = 200_000
 LOOP = f"for n in range({PRINTS}): print('step', n)"
@@ -61,7 +61,7 @@ def _prints_in_a_kernel(rounds: int = 9) -> Iterator[Row]:
         "plain dual writer": partial(run, OFF, PLAIN_WRITER),
         "ours": partial(run, ON, "pass"),
     }
-    times = medians(contenders, rounds)
+    times = compare(contenders, rounds)
     _check_and_clear_logs(rounds)
     yield ratio("200,000 prints in a kernel", times, "off", 1.5)
     yield ratio("", times, "plain dual writer", 1)
@@ -96,7 +96,7 @@ def _prints_in_a_terminal(rounds: int = 9) -> Iterator[Row]:
             "`script`": partial(run, script, OFF),
             "ours": partial(run, command, ON),
         }
-        times = medians(contenders, rounds)
+        times = compare(contenders, rounds)
         _check_and_clear_logs(rounds)
         yield ratio(f"200,000 prints in {name}", times, "off", 1.25)
         yield ratio("", times, "`script`")
@@ -108,7 +108,7 @@ def _empty_cell() -> Row:
             "off": lambda: seconds(lambda: off.run("pass")),
             "ours": lambda: seconds(lambda: on.run("pass")),
         }
-        return excess("A cell that does nothing", medians(contenders, 1000), "off", 0.001)
+        return excess("A cell that does nothing", compare(contenders, 1000), "off", 0.001)
 
 
 def _kernel_start() -> Iterator[Row]:
@@ -128,7 +128,8 @@ def _kernel_start() -> Iterator[Row]:
         "off": partial(run, OFF),
         "ours": partial(run, ON),
     }
-    times = medians(contenders, 31)
+    # Starts vary by more than our share of them, and only ever upwards, so take the best.
+    times = compare(contenders, 31, min)
     yield excess("Kernel start, recording on", times, "absent", 0.1)
     yield excess("Kernel start, recording off", {**times, "ours": times["off"]}, "absent", 0.03)
 
