@@ -8,8 +8,10 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package ipy-consolelog -e .
 # An install copies these, even an editable one.
 COPIED := pyproject.toml $(shell find jupyter-config -type f)
-PYTEST := -m pytest -q -n 2 --dist worksteal
+PYTEST := -m pytest -q -n 3 --dist worksteal
 CAPTURE_TESTS := tests/capture -m "not bulk"
+# Tests start thousands of interpreters, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-versions test-ray lint benchmark setup programs
 
@@ -20,7 +22,7 @@ demo: .venv/demo.stamp
 
 test: .venv/dev.stamp .venv-oldest/stamp programs
 	$(BIN)/python $(PYTEST) -m "not ray and not long and not browser"
-	$(BIN)/python -m pytest -q -m "browser and not long"
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "browser and not long"
 
 test-quick: .venv/dev.stamp
 	$(BIN)/python $(PYTEST) -m "not ray and not long and not slow"

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import sys
 
 import psutil
@@ -9,6 +10,11 @@ from support import processes_using, wait_until
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# `nohup` and a shell's `&` leave these ignored, which every program under test would inherit.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
