@@ -27,8 +27,9 @@ test: .venv/dev.stamp .venv-oldest/stamp programs
 test-quick: .venv/dev.stamp
 	$(BIN)/python $(PYTEST) -m "not ray and not long and not slow"
 
+# The oldest differs only in its IPython and Jupyter, which a plain script never imports.
 test-versions: .venv-oldest/stamp .venv-newest/stamp programs
-	.venv-oldest/bin/python $(PYTEST) $(CAPTURE_TESTS)
+	.venv-oldest/bin/python $(PYTEST) $(CAPTURE_TESTS) -k "not script-"
 	.venv-newest/bin/python $(PYTEST) $(CAPTURE_TESTS)
 
 test-ray: .venv/dev.stamp

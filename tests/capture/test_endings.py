@@ -77,6 +77,7 @@ def test_all_that_was_shown_survives_the_loss_of_the_terminal(host, how, state_h
         host.terminal.child.ptyproc.fileobj.close()
     else:
         os.killpg(host.pid, signal.SIGKILL)
+        host.terminal.finish()  # The recorder stays until the terminal has taken the last words.
     wait_until(lambda: not processes_using(state_home))
     shown = re.findall(r"^(line \d+)\n", host.shown, re.MULTILINE)
     assert texts("out")[: len(shown)] == shown

@@ -175,7 +175,7 @@ def test_a_bug_in_a_hook_is_one_warning_and_no_error(start_host):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("capture_fd", ["true", "false"])
+@pytest.mark.parametrize("capture_fd", ["true", pytest.param("false", marks=pytest.mark.bulk)])
 @pytest.mark.parametrize("host_name", ["kernel", "script-pty"])
 def test_sixteen_writers_across_rotations_lose_and_tear_nothing(start_host, capture_fd):
     limits = {"IPY_CONSOLELOG_MAX_BYTES": "1 MB", "IPY_CONSOLELOG_MAX_PARTS": "0"}

@@ -38,7 +38,8 @@ def survey(host):
     ("host_name", "cycles"),
     [
         *((name, 10) for name in HOSTS),
-        *(pytest.param(name, 200, marks=pytest.mark.bulk) for name in ("kernel", "ipython")),
+        pytest.param("kernel", 200, marks=pytest.mark.bulk),
+        pytest.param("script-pty", 200, marks=pytest.mark.bulk),
     ],
 )
 def test_on_off_cycles_restore_everything_and_leak_nothing(start_host, cycles, state_home):

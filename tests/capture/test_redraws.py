@@ -34,6 +34,7 @@ def send(host, code):
 
 @pytest.mark.slow
 @pytest.mark.bulk
+@pytest.mark.parametrize("host_name", ["kernel", "script-pty"])
 def test_a_bar_of_100_000_updates_leaves_under_5_kb(host):
     host.run("""
         import sys

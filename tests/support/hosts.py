@@ -126,6 +126,8 @@ class IPythonHost(_PtyHost):
         prompt = f"In [{self._number}]:"
         recent = lambda: plain(self.terminal.output[-50_000:].decode(errors="replace"))  # noqa: E731
         self.until(lambda: prompt in recent(), prompt)
+        # To show a thread's print, the prompt leaves raw mode, and a Ctrl-D typed then is lost.
+        self.until(lambda: not self.terminal.child.getecho(), "raw mode")
 
     def exit(self):
         self._wait_for_prompt()

@@ -84,10 +84,10 @@ class Terminal:
     def until(self, condition, what=None):
         """Keep the screen up to date until `condition()` holds."""
         deadline = time.monotonic() + TIMEOUT
+        goal = f"waiting for {what or condition}; the screen has:\n"
         while not (value := condition()):
-            failure = f"waiting for {what or condition}; the screen has:\n{self.text}"
-            assert not self.has_ended, f"ended while {failure}"
-            assert time.monotonic() < deadline, f"timed out {failure}"
+            assert not self.has_ended, f"ended while {goal}{self.text}"
+            assert time.monotonic() < deadline, f"timed out {goal}{self.text}"
             self._read()
         return value
 
