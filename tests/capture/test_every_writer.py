@@ -150,19 +150,25 @@ def test_both_streams_are_dual_writers(host):
 
 def test_printing_finalizers_and_signal_handlers_do_not_deadlock(host, host_name):
     host.run(r"""
-        import gc, os, signal, sys
+        import gc, signal, sys, time
+        finalized = []
         class Noisy:
             def __init__(self, n):
                 self.n, self.cycle = n, self
             def __del__(self):
-                sys.stdout.write(f"gone {self.n}\n")
+                try:
+                    sys.stdout.write(f"gone {self.n}\n")
+                finally:
+                    finalized.append(self.n)
         signal.signal(signal.SIGALRM, lambda *_: sys.stdout.write(""))
         signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
         gc.set_threshold(1)
         for n in range(300):
             Noisy(n)
             sys.stdout.write(f"made {n}\n")
-        gc.set_threshold(700); gc.collect()
+        gc.set_threshold(700)
+        while len(finalized) < 300:  # A collection does nothing while another thread is in one.
+            gc.collect(); time.sleep(0.01)
         _ = signal.setitimer(signal.ITIMER_REAL, 0)
     """)
     host.exit()
