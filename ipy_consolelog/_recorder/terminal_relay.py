@@ -27,7 +27,6 @@ _OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3
 _EXTPROC = 0o200000  # With packet mode, makes the pty report every change of its modes.
 _ADD_RETURNS = termios.OPOST | termios.ONLCR
 _COOKED_LINES = re.compile(rb"(?:(?:[^\r\n\x1b]|\x1b\[[0-9;]*m)*+\n)+")
-_PROCESS_GROUP, _FOREGROUND_GROUP = 2, 5
 _KEY_SECONDS = 0.02
 # curses misses a signal that comes while it is still redrawing for the one before.
 _REDRAW_SECONDS = 0.2
@@ -151,8 +150,9 @@ class TerminalRelay(Relay):
 
     def _group_if_in_foreground(self) -> int | None:
         fields = process.stat_fields(self._session_pid)
-        in_foreground = fields and fields[_PROCESS_GROUP] == fields[_FOREGROUND_GROUP]
-        return int(fields[_PROCESS_GROUP]) if in_foreground else None
+        if fields and fields[process.GROUP_FIELD] == fields[process.FOREGROUND_GROUP_FIELD]:
+            return int(fields[process.GROUP_FIELD])
+        return None
 
 
 def _size(fd: int) -> bytes:

@@ -7,6 +7,8 @@ import signal
 import sys
 from functools import cache
 
+GROUP_FIELD, FOREGROUND_GROUP_FIELD = 2, 5  # Places in `stat_fields`.
+
 
 def hostname() -> str:
     if sys.platform == "win32":
