@@ -1,6 +1,9 @@
-# Every target sets up what it needs. PYTHON must be 3.11 or later.
+# Every target sets up what it needs. PYTHON must be 3.10 or later.
+# uv fetches a Python that it cannot find; one that pyenv already has needs no download.
+pyenv_or = $(lastword $(1) $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(1).*/bin/python))
 PYTHON ?= python3
-PYTHON_NEWEST ?= 3.13
+PYTHON_OLDEST ?= $(call pyenv_or,3.10)
+PYTHON_NEWEST ?= $(call pyenv_or,3.13)
 # A command to start Ray inside, such as one that leaves it no network but loopback.
 RAY_SANDBOX ?=
 
@@ -9,7 +12,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package 
 # An install copies these, even an editable one.
 COPIED := pyproject.toml $(shell find jupyter-config -type f)
 PYTEST := -m pytest -q -n 3 --dist worksteal
-CAPTURE_TESTS := tests/capture -m "not bulk"
+CAPTURE_TESTS := tests/session -m "not bulk"
 # Tests start thousands of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -66,7 +69,7 @@ $(BIN)/uv:
 	touch $@
 
 .venv-oldest/stamp: $(COPIED) | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON_OLDEST) .venv-oldest
 	$(INSTALL) --python .venv-oldest --group test 'ipython==8.*' 'ipykernel==6.29.*' 'jupyterlab==4.2.*'
 	touch $@
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from jobs.ray_cluster import running_cluster
+from jobs.ray.ray_cluster import running_cluster
 
 import ipy_consolelog as cl
 

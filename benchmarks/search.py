@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ipy_consolelog._journal.writer import marker_line
 from ipy_consolelog._store.lines import format_lines
 from ipy_consolelog._store.reader import open_reader
-from ipy_consolelog._store.writer import marker_line
 
 from .jobs import LINE
 from .method import Row, compare, ratio, seconds

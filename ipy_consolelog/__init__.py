@@ -9,15 +9,15 @@ TYPE_CHECKING = False  # Importing `typing` would slow every script and recorder
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-    from ._capture.api import capture, current, start, stop
-    from ._capture.dual_writer import DualWriter
-    from ._capture.settings import ConsoleLog
     from ._jobs.api import get_job, submit
     from ._jobs.job import Job
+    from ._session.capture.api import capture, current, start, stop
+    from ._session.capture.dual_writer import DualWriter
     from ._store.errors import ConsoleLogError
     from ._store.log import Line, Log, list_logs, open_log
     from ._store.status import Status
-    from ._ui.widget import LogWidget
+    from ._ui.ipython.widget import LogWidget
+    from ._user.settings import ConsoleLog
 
 __version__ = "0.1.0"
 
@@ -41,15 +41,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "_capture.api": ("capture", "current", "start", "stop"),
-    "_capture.dual_writer": ("DualWriter",),
-    "_capture.settings": ("ConsoleLog",),
+    "_session.capture.api": ("capture", "current", "start", "stop"),
+    "_session.capture.dual_writer": ("DualWriter",),
+    "_user.settings": ("ConsoleLog",),
     "_jobs.api": ("get_job", "submit"),
     "_jobs.job": ("Job",),
     "_store.errors": ("ConsoleLogError",),
     "_store.log": ("Line", "Log", "list_logs", "open_log"),
     "_store.status": ("Status",),
-    "_ui.widget": ("LogWidget",),
+    "_ui.ipython.widget": ("LogWidget",),
 }
 
 
@@ -67,13 +67,13 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    from ._ui.extension import load
+    from ._ui.ipython.extension import load
 
     load(shell)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
-    from ._ui.extension import unload
+    from ._ui.ipython.extension import unload
 
     unload(shell)
 
@@ -84,6 +84,6 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 def _live_view(source: object) -> dict[str, object]:
     """What a displayed job or log shows. The lower layers find it here, by name."""
-    from ._ui.display import mimebundle
+    from ._ui.ipython.display import mimebundle
 
     return mimebundle(source)

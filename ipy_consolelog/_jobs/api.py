@@ -7,8 +7,9 @@ from typing import Any
 
 from .._store import status
 from .._store.errors import ConsoleLogError
-from . import local, ray
 from .job import Job
+from .local import options as local
+from .ray import options as ray
 from .spec import JobSpec, StrPath, check_id, make_spec
 
 

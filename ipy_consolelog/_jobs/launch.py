@@ -8,15 +8,17 @@ import sys
 import threading
 from collections.abc import Iterable, Mapping
 
-from .._recorder.launch import recorder_command
+from .._os.detach import python_command
+from .._store import paths
 from .._store.errors import ConsoleLogError
 
 
 def launch(module: str, request: Mapping[str, object]) -> None:
     """Returns once the process has accepted `request`, and raises its error if it has not."""
+    paths.state_home()  # Makes a relative one absolute, since recorders run in the root folder.
     payload = json.dumps(request).encode() + b"\n"
     try:
-        starter = _start(recorder_command(module, stdlib_only=False))
+        starter = _start(python_command(f"{__package__}.{module}", stdlib_only=False))
     except OSError as error:
         raise ConsoleLogError(
             f"Cannot start a recorder with {sys.executable}: {error.strerror or error}."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from .._store import paths
 from .._store.errors import ConsoleLogError
-from .._store.limits import LogOptions
+from .._user.settings import job_log_options
 
 StrPath = str | os.PathLike[str]
 
@@ -53,7 +53,7 @@ def check_id(job_id: object) -> str:
 
 
 def log_options() -> dict[str, object]:
-    return vars(LogOptions.from_environment(color=True))
+    return vars(job_log_options())
 
 
 def _check_command(command: object) -> str | list[str]:

@@ -7,7 +7,8 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from . import paths, process, status
+from .._os import process
+from . import paths, status
 from .errors import ConsoleLogError
 from .part import Part
 from .status import Record, Status

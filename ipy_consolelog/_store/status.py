@@ -10,9 +10,10 @@ import json
 import os
 import time
 from dataclasses import dataclass, field, fields, replace
-from enum import StrEnum
+from enum import Enum
 
-from . import paths, process
+from .._os import process
+from . import paths
 from .errors import ConsoleLogError
 from .lines import FORMAT
 
@@ -25,7 +26,7 @@ HEARTBEAT_SECONDS = 10.0
 _SILENT_SECONDS = 120.0
 
 
-class Status(StrEnum):
+class Status(str, Enum):
     """The state of a job or session. `LOST` means that we cannot know."""
 
     PENDING = "PENDING"
@@ -34,6 +35,9 @@ class Status(StrEnum):
     FAILED = "FAILED"
     STOPPED = "STOPPED"
     LOST = "LOST"
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass

@@ -2,8 +2,8 @@ import os
 import sys
 
 import pytest
-from jobs.proxy import FaultyProxy
-from jobs.ray_cluster import running_cluster
+from jobs.ray.proxy import FaultyProxy
+from jobs.ray.ray_cluster import running_cluster
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from ipy_consolelog import ConsoleLogError
-from ipy_consolelog._store import paths, process, status
+from ipy_consolelog._os import process
+from ipy_consolelog._store import paths, status
 from ipy_consolelog._store.status import Record, Status
 
 ME = process.identify(os.getpid())

@@ -4,11 +4,12 @@ import os
 import time
 from pathlib import Path
 
-from ipy_consolelog._store import process, status
-from ipy_consolelog._store.limits import LogOptions
+from ipy_consolelog._journal.options import LogOptions
+from ipy_consolelog._journal.writer import RotatingWriter
+from ipy_consolelog._os import process
+from ipy_consolelog._store import status
 from ipy_consolelog._store.lines import format_lines
 from ipy_consolelog._store.log import Log
-from ipy_consolelog._store.writer import RotatingWriter
 
 
 class HandMadeLog:

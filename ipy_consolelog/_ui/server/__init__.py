@@ -7,7 +7,7 @@ import os
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
 
-from ..display import PAGE_VARIABLE
+from ..ipython.display import PAGE_VARIABLE
 from . import api, page, streams
 
 _LOG = r"api/v1/logs/([^/]+)"

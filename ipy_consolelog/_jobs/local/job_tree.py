@@ -1,0 +1,106 @@
+"""Finds and ends all of a local job's processes.
+
+Parentage alone misses daemons and orphans, so the search also goes by a random tag in the job's
+environment, and by session. psutil checks a process's start time before it signals, so a reused
+pid is safe.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterable
+
+import psutil
+
+from ..._os import process
+from ..job_setup import Request, reply, serve
+
+TAG_VARIABLE = "IPY_CONSOLELOG_JOB_TAG"
+_POLL_SECONDS = 0.05
+# A process that waits on a dead disk outlasts even SIGKILL.
+_KILL_SECONDS = 10.0
+
+
+def end_tree(tag: str, roots: Iterable[psutil.Process], grace_seconds: float) -> int:
+    """Ask the job's processes to end, then force them. Returns how many survived."""
+    members = _find(tag, set(roots))
+    for member in sorted(members, key=_start_time):  # A shell must not move on to its next command.
+        with contextlib.suppress(psutil.Error):
+            member.terminate()
+            if sys.platform != "win32":
+                member.send_signal(signal.SIGCONT)  # A paused process handles no signal.
+    force_at = time.monotonic() + grace_seconds
+    while members and time.monotonic() < force_at:
+        time.sleep(_POLL_SECONDS)
+        if not any(map(_is_alive, members)):
+            members = _find(tag, members)
+    while (members := _find(tag, members)) and time.monotonic() < force_at + _KILL_SECONDS:
+        for member in members:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+        time.sleep(_POLL_SECONDS)
+    return len(members)
+
+
+def _find(tag: str, known: set[psutil.Process]) -> set[psutil.Process]:
+    members = set(filter(_is_alive, known))
+    kin: dict[psutil.Process, tuple[int, int]] = {}
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            candidate = psutil.Process(pid)
+            if pid != os.getpid() and _is_alive(candidate):
+                kin[candidate] = candidate.ppid(), _session(pid)
+                if candidate.environ().get(TAG_VARIABLE) == tag:
+                    members.add(candidate)
+    while True:
+        parents = {member.pid: _start_time(member) for member in members}
+        sessions = {kin[member][1] for member in members if member in kin}
+        found = {
+            candidate
+            for candidate, (parent, session) in kin.items()
+            # Windows keeps a dead parent's pid, which a younger process may since have taken.
+            if session in sessions or parents.get(parent, float("inf")) <= _start_time(candidate)
+        }
+        if found <= members:
+            return members
+        members |= found
+
+
+def _session(pid: int) -> int:
+    """The job leads a session of its own, so nothing outside it shares one with a member."""
+    if sys.platform == "win32":
+        return pid
+    return os.getsid(pid)
+
+
+def _start_time(member: psutil.Process) -> float:
+    try:
+        return member.create_time()
+    except psutil.Error:
+        return 0.0
+
+
+def _is_alive(member: psutil.Process) -> bool:
+    try:
+        return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def main() -> None:
+    """End a job that has lost its recorder."""
+    serve(_end_orphan)
+
+
+def _end_orphan(request: Request) -> None:
+    roots = []
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(request["pid"])
+        if process.is_running(request["process"]):
+            roots.append(root)
+    reply()
+    end_tree(request["tag"], roots, request["grace_seconds"])

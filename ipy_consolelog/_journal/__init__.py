@@ -1,0 +1,1 @@
+"""What every recorder shares: masking, stamping, writing, rotating and keeping the status."""

@@ -1,0 +1,159 @@
+"""The threads that wait on disks, so that a full or stalled one holds nothing else up."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from .._store import status
+from .writer import RotatingWriter, marker_line
+
+_MAX_BACKLOG_BYTES = 16 << 20
+# A disk that finished a write this recently is only slow: wait for it rather than drop lines.
+_PATIENCE_SECONDS = 0.5
+_STALL_SECONDS = 5.0
+_RETRY_SECONDS = 0.5
+_BATCH_BYTES = 1 << 20
+
+
+class LogDisk:
+    """A bounded backlog in front of a log's writer. What doesn't fit becomes a `gap` line."""
+
+    def __init__(self, writer: RotatingWriter) -> None:
+        self._writer = writer
+        self._changed = threading.Condition()
+        self._backlog = bytearray()
+        self._writing_since: float | None = None
+        self._error: str | None = None
+        self._gap_reason: str | None = None
+        self._lost_lines = 0
+        self._closed = False
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def put(self, lines: bytes, *, vital: bool = False) -> None:
+        """Queue lines. A `vital` one, such as a death report, is kept even past the bound."""
+        with self._changed:
+            if len(self._backlog) > _MAX_BACKLOG_BYTES:
+                self._wait_while_healthy(lambda: len(self._backlog) <= _MAX_BACKLOG_BYTES)
+            if len(self._backlog) > _MAX_BACKLOG_BYTES and not vital:
+                self._lost_lines += lines.count(b"\n")
+                return
+            self._note_lost_lines()
+            self._backlog += lines
+            self._changed.notify_all()
+
+    def flush(self, patience: float = _PATIENCE_SECONDS) -> bool:
+        """Wait until everything is written, unless the disk is failing. True if it was."""
+        with self._changed:
+            self._wait_while_healthy(self._is_idle, patience)
+            return self._is_idle()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    @property
+    def trouble(self) -> str | None:
+        """Why lines are not reaching the disk, if they are not."""
+        since = self._writing_since
+        if since is not None and time.monotonic() - since > _STALL_SECONDS:
+            return self._error or "the disk is not responding"
+        return self._error
+
+    @property
+    def has_vanished(self) -> bool:
+        return self._writer.has_vanished
+
+    def _is_idle(self) -> bool:
+        return not self._backlog and self._writing_since is None
+
+    def _wait_while_healthy(
+        self, done: Callable[[], bool], patience: float = _PATIENCE_SECONDS
+    ) -> None:
+        while not done() and not self._error:
+            waited = time.monotonic() - (self._writing_since or time.monotonic())
+            if waited >= patience:
+                return
+            self._changed.wait(patience - waited)
+
+    def _note_lost_lines(self) -> None:
+        if self._lost_lines or self._gap_reason:
+            reason = self._gap_reason or self._error or "the disk was not responding"
+            self._backlog += marker_line("gap", {"reason": reason, "lost_lines": self._lost_lines})
+            self._lost_lines, self._gap_reason = 0, None
+
+    def _run(self) -> None:
+        while batch := self._next_batch():
+            started = time.monotonic()
+            failure = self._write(batch)
+            if time.monotonic() - started > _STALL_SECONDS:
+                failure = failure or "the disk was not responding"
+            with self._changed:
+                self._error = self._writing_since = None
+                self._gap_reason = failure or self._gap_reason
+                self._note_lost_lines()
+                self._changed.notify_all()
+        self._writer.close()
+
+    def _next_batch(self) -> bytearray:
+        with self._changed:
+            self._changed.wait_for(lambda: self._backlog or self._closed)
+            end = self._backlog.find(b"\n", _BATCH_BYTES) + 1 or len(self._backlog)
+            batch = self._backlog[:end]
+            del self._backlog[:end]
+            self._writing_since = time.monotonic() if batch else None
+            return batch
+
+    def _write(self, batch: bytearray) -> str | None:
+        """Keep trying until the batch is on disk. Returns what went wrong on the way."""
+        while True:
+            try:
+                self._writer.write(batch)
+                return self._error
+            except OSError as error:
+                with self._changed:
+                    self._error = error.strerror or str(error)
+                    self._changed.notify_all()
+                time.sleep(_RETRY_SECONDS)
+
+
+class RecordDisk:
+    """Stores the newest state of a status record. An unwritable state folder stops nothing."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._newest: status.Record | None = None
+        self._stored: status.Record | None = None
+        self._closed = False
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def put(self, record: status.Record) -> None:
+        with self._changed:
+            self._newest = replace(record, backend=dict(record.backend))
+            self._changed.notify_all()
+
+    def flush(self, timeout: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._stored is self._newest, timeout)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._stored is not self._newest or self._closed)
+                record = self._newest
+                if record is None or record is self._stored:
+                    return
+            with contextlib.suppress(OSError):  # The next heartbeat tries again.
+                status.save(record)
+            with self._changed:
+                self._stored = record
+                self._changed.notify_all()

@@ -1,0 +1,69 @@
+"""Descriptors of our own, kept away from the numbers that programs and shells count on.
+
+A program may close descriptors that it doesn't own, as daemons do, and then reuse their numbers.
+So we check that a number is still ours before we write to it or close it.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .interruptions import reraise_if_from_handler
+
+# With stdin closed, a new pipe would become descriptor 0; `sh` reserves those below 10.
+_LOWEST = 10
+
+
+def duplicate(fd: int) -> int:
+    if sys.platform == "win32":
+        return os.dup(fd)
+    import fcntl
+
+    return fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, _LOWEST)
+
+
+def move_up(fd: int) -> int:
+    try:
+        return duplicate(fd)
+    finally:
+        os.close(fd)
+
+
+def _inode(fd: int) -> tuple[int, int] | None:
+    try:
+        info = os.fstat(fd)
+    except OSError as error:
+        reraise_if_from_handler(error)
+        return None
+    return info.st_dev, info.st_ino
+
+
+class Owned:
+    """Descriptors that are closed together, once."""
+
+    def __init__(self) -> None:
+        self._inodes: dict[int, tuple[int, int] | None] = {}
+
+    def add(self, fd: int) -> int:
+        self._inodes[fd] = _inode(fd)
+        return fd
+
+    def pipe(self, writer: Owned | None = None) -> tuple[int, int]:
+        """A new pipe. Its writing end belongs to `writer`, if one is given."""
+        ends = Owned()
+        try:
+            reading_end, writing_end = map(ends.add, os.pipe())
+            return self.add(duplicate(reading_end)), (writer or self).add(duplicate(writing_end))
+        finally:
+            ends.close()
+
+    def __contains__(self, fd: int) -> bool:
+        inode = self._inodes.get(fd)
+        return inode is not None and inode == _inode(fd)
+
+    def close(self) -> None:
+        for fd in list(self._inodes):
+            is_ours = fd in self
+            if self._inodes.pop(fd, None) and is_ours:
+                os.close(fd)

@@ -1,0 +1,124 @@
+"""Watches the session's process from outside, and gathers what the system knows of its end."""
+
+from __future__ import annotations
+
+import os
+import re
+import struct
+import sys
+import time
+
+from . import process
+from .waiting import wait
+
+_SAMPLE_SECONDS = 1.0
+# A large process can take this long to go once the kernel has chosen to kill it.
+_OOM_KILL_SECONDS = 10.0
+_FLAGS, _START_TIME, _RESIDENT_PAGES, _EXIT_STATUS = 6, 19, 21, 49
+_EXITING = 4
+_PIDFD_GET_INFO = 0xC040FF0B
+_PIDFD_INFO_EXIT = 8
+
+
+class Watch:
+    def __init__(self, pid: int, identity: str) -> None:
+        self._pid = pid
+        self._identity = identity
+        self.memory_mb: int | None = None
+        self.pidfd = _open_pidfd(pid)  # Readable as soon as the process ends.
+        if self.pidfd is not None and identity and process.is_running(identity) is False:
+            os.close(self.pidfd)  # It has ended already, and the pid may be another's by now.
+            self.pidfd = None
+        self._oom_file = _find_oom_counter(pid)
+        self._oom_kills = self._count_oom_kills()
+        self._oom_seen: float | None = None
+        self._sampled = 0.0
+
+    def is_alive(self) -> bool:
+        if self.pidfd is not None:
+            return not wait(0, [self.pidfd])
+        if self._identity:
+            return process.is_running(self._identity) is not False
+        if sys.platform == "win32":
+            return True  # With no fork there, the end of the channel is the end of the session.
+        try:
+            os.kill(self._pid, 0)
+        except ProcessLookupError:
+            return False
+        return True
+
+    def is_staying(self) -> bool:
+        """Whether it is known to be alive, and not on its way out."""
+        fields = process.stat_fields(self._pid)
+        return bool(fields) and not int(fields[_FLAGS]) & _EXITING and self.is_alive()
+
+    def sample(self) -> None:
+        if time.monotonic() - self._sampled < _SAMPLE_SECONDS:
+            return
+        self._sampled = time.monotonic()
+        fields = process.stat_fields(self._pid)
+        if fields and (pages := int(fields[_RESIDENT_PAGES])):
+            self.memory_mb = round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+        self._look_for_oom_kill()
+
+    def saw_oom_kill(self) -> bool:
+        """Whether the kernel has just killed something in the session's cgroup for its memory."""
+        self._look_for_oom_kill()
+        return self._oom_seen is not None and time.monotonic() - self._oom_seen < _OOM_KILL_SECONDS
+
+    def exit_code(self) -> int | None:
+        """Negative for a signal. We are not the parent, so only some systems will say."""
+        fields = process.stat_fields(self._pid)
+        if fields and fields[0] == "Z" and self._identity.endswith(f"/{fields[_START_TIME]}"):
+            return os.waitstatus_to_exitcode(int(fields[_EXIT_STATUS]))
+        return self._exit_code_after_reaping()
+
+    def _exit_code_after_reaping(self) -> int | None:
+        """Linux keeps it with the pidfd from version 6.15."""
+        if self.pidfd is None:
+            return None
+        import fcntl
+
+        try:
+            info = fcntl.ioctl(self.pidfd, _PIDFD_GET_INFO, struct.pack("Q56x", _PIDFD_INFO_EXIT))
+        except OSError:
+            return None
+        known, status = struct.unpack("Q52xi", info)
+        return os.waitstatus_to_exitcode(status) if known & _PIDFD_INFO_EXIT else None
+
+    def _look_for_oom_kill(self) -> None:
+        kills = self._count_oom_kills()
+        if kills > self._oom_kills:
+            self._oom_kills, self._oom_seen = kills, time.monotonic()
+
+    def _count_oom_kills(self) -> int:
+        match = re.search(r"^oom_kill (\d+)", _read(self._oom_file), re.MULTILINE)
+        return int(match[1]) if match else 0
+
+
+def _open_pidfd(pid: int) -> int | None:
+    try:
+        return os.pidfd_open(pid)
+    except (AttributeError, OSError):
+        return None
+
+
+def _find_oom_counter(pid: int) -> str:
+    candidates = []
+    for line in _read(f"/proc/{pid}/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        # A container may see its own group as the root, whatever name it has outside.
+        for folder in (group, ""):
+            if "memory" in controllers.split(","):
+                candidates.append(f"/sys/fs/cgroup/memory{folder}/memory.oom_control")
+            elif not controllers:
+                candidates.append(f"/sys/fs/cgroup{folder}/memory.events")
+    return next(filter(os.path.exists, candidates), "")
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""

@@ -1,1 +1,0 @@
-"""The side process: the only writer of a log and of its status record."""

@@ -1,0 +1,142 @@
+"""Starting and stopping. A process has at most one recording, and none of this raises."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..._store.errors import ConsoleLogError
+from ..._user import notices
+from ..._user.shell import find_shell
+from . import switch
+
+if TYPE_CHECKING:
+    from ..._store.log import Log
+    from .recording import Recording
+
+_lock = threading.RLock()
+_recording: Recording | None = None
+# Why nothing is recorded, where that is not for the switch or the streams to say.
+_last_word: str | None = None
+
+
+def start(**settings: Any) -> Log | None:
+    """Record this process, whatever the switch says. The keywords are `ConsoleLog`'s settings.
+
+    If it is being recorded with these settings already, that goes on. Returns the log, or None,
+    after a warning, if recording could not start.
+    """
+    global _recording, _last_word
+    from ..._user.settings import settings_for, values_of
+    from .recording import Recording
+
+    with _lock:
+        if current() and not settings:
+            return current()
+        shell = find_shell()
+        wanted = settings_for(shell, **settings)
+        if _recording and current():
+            running = values_of(_recording.settings)
+            if all(running[name] == getattr(wanted, name) for name in settings.keys() & running):
+                return current()
+            stop()
+        try:
+            _recording, _last_word = Recording(shell, wanted), None
+        except Exception as error:
+            _last_word = _explain(error)
+            notices.warn(f"not recording: {_last_word}.")
+        return current()
+
+
+def stop() -> None:
+    """Stop recording, and put back all that was replaced. The log is complete when it returns."""
+    global _recording, _last_word
+    with _lock:
+        recording, _recording = _recording, None
+        if recording:
+            _last_word = "it was stopped"
+            notices.harmless(recording.stop)()
+
+
+def current() -> Log | None:
+    """The log that this process is being recorded to, if any."""
+    return _recording.logs[-1] if _recording and _recording.logs else None
+
+
+@contextlib.contextmanager
+def capture(**settings: Any) -> Iterator[Log | None]:
+    """Record a block to a log of its own, which is complete when the block ends.
+
+    A recording that is under way goes on, and has the block's output too.
+    """
+    outer = _recording if current() else None
+    if outer is None or outer.is_inherited:
+        with _alone(outer, settings) as log:
+            yield log
+        return
+    from ..._user.settings import settings_for
+
+    try:
+        log = outer.add_log(settings_for(find_shell(), **settings))
+    except Exception as error:
+        notices.warn(f"not recording this block: {_explain(error)}.")
+        log = None
+    try:
+        yield log
+    finally:
+        if log:
+            notices.harmless(outer.stop_log)(log)
+
+
+@contextlib.contextmanager
+def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Log | None]:
+    global _recording
+    _recording = None
+    log = start(**settings)
+    started = _recording
+    try:
+        yield log
+    finally:
+        # A child forked inside the block may leave it too, and that must not end the log.
+        if started and _recording is started and not started.is_inherited:
+            stop()
+            _recording = inherited
+
+
+def start_if_switched_on(shell: Any, enabled: bool) -> None:
+    if not current() and switch.is_on(enabled) and not switch.why_redirected(shell):
+        start()
+
+
+def why_not_recording(shell: Any, enabled: bool) -> str:
+    if _last_word:
+        return _last_word
+    if not switch.is_on(enabled):
+        variable = switch.switch_variable()
+        return f"{variable} is off" if variable else f"{switch.SWITCH} is not set"
+    return switch.why_redirected(shell) or "it has not been started"
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ConsoleLogError):
+        return str(error)
+    return f"{error!r}; `jupyter consolelog doctor` checks the set-up"
+
+
+def _before_fork() -> None:
+    if _recording:
+        _recording.channel.leave_lane()
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()  # Another thread may have held it.
+    if _recording:
+        _recording.leave_to_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=notices.harmless(_after_fork))

@@ -1,0 +1,113 @@
+"""The pre- and post-run hooks, which log each cell's start, source, outcome and duration."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from threading import get_ident
+from types import FrameType
+from typing import Any, NamedTuple
+
+from ..._user.notices import harmless
+from .channel import Channel
+from .streams import Streams, flush_streams
+
+_MAX_SOURCE_LENGTH = 1 << 20
+
+
+class _Cell(NamedTuple):
+    info: Any
+    n: int
+    id: str
+    started: float
+
+
+class CellHooks:
+    def __init__(
+        self,
+        undo: ExitStack,
+        shell: Any,
+        channel: Channel,
+        streams: Streams,
+        records_input: Callable[[], bool],
+    ) -> None:
+        self._shell = shell
+        self._channel = channel
+        self._streams = streams
+        self._records_input = records_input
+        self._running: dict[int, _Cell] = {}  # By thread: subshells run cells side by side.
+        self.has_run_a_cell = False
+        for event, hook in (("pre_run_cell", self._pre_run), ("post_run_cell", self._post_run)):
+            guarded = harmless(hook)
+            shell.events.register(event, guarded)
+            undo.callback(_unregister, shell, event, guarded)
+
+    def _pre_run(self, info: Any) -> None:
+        outer = self._running.get(get_ident())
+        if outer and _result_in_progress(outer.info) is not None:
+            return  # Magics such as %%capture run their body as a cell within the cell.
+        result = _result_in_progress(info)
+        n = getattr(result, "execution_count", None) or self._shell.execution_count
+        cell_id = str(getattr(info, "cell_id", None) or os.urandom(2).hex())[:64]
+        source = info.raw_cell if self._records_input() else ""
+        if len(source) > _MAX_SOURCE_LENGTH:
+            left_out = len(source) - _MAX_SOURCE_LENGTH
+            source = f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
+        self.has_run_a_cell = True
+        if hasattr(self._shell, "kernel"):
+            self._channel.event("cell_start", n=n, id=cell_id, source=source)
+        else:
+            flush_streams()
+            self._streams.reset_label()
+            self._channel.barrier("cell_start", n=n, id=cell_id, source=source)
+        self._running[get_ident()] = _Cell(info, n, cell_id, time.monotonic())
+
+    def _post_run(self, result: Any) -> None:
+        cell = self._running.get(get_ident())
+        # A blank cell, and the one that started us, end without having begun.
+        if cell is None or (result is not None and result.info is not cell.info):
+            self._channel.barrier(settle=True)
+        else:
+            del self._running[get_ident()]
+            seconds = f"{time.monotonic() - cell.started:.3f}"
+            state, error = _outcome(result)
+            flush_streams()
+            self._channel.barrier(
+                "cell_end", n=cell.n, state=state, id=cell.id, seconds=seconds, error=error
+            )
+        self._channel.show_notices()
+
+
+def _outcome(result: Any) -> tuple[str, str | None]:
+    if result is None:  # A kernel cancels a cell that awaits, in order to interrupt it.
+        return "interrupted", None
+    error = result.error_in_exec if result.error_before_exec is None else result.error_before_exec
+    if error is None:
+        return "ok", None
+    if type(error).__name__ in ("KeyboardInterrupt", "CancelledError"):
+        return "interrupted", None
+    return "error", type(error).__name__
+
+
+def _result_in_progress(info: Any) -> Any:
+    """The result that IPython is filling in for a running cell, if we are inside that cell.
+
+    It alone has the cell's number: IPython 9 advances `execution_count` before the cell, and 8
+    after it.
+    """
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_name == "run_cell_async":
+            result = frame.f_locals.get("result")
+            if getattr(result, "info", None) is info:
+                return result
+        frame = frame.f_back
+    return None
+
+
+def _unregister(shell: Any, event: str, hook: object) -> None:
+    if hook in shell.events.callbacks[event]:
+        shell.events.unregister(event, hook)

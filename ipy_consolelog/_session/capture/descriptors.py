@@ -1,0 +1,107 @@
+"""Points descriptors 1 and 2 at the recorder: a pty for a terminal, a pipe for anything else."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+
+from ..._os import fds
+from . import parent_recorder
+
+_NAMES = {1: "out", 2: "err"}
+
+
+def why_not_capture(setting: object, *, in_kernel: bool) -> str | None:
+    """Why descriptors should be left alone, or None if they should be captured."""
+    if sys.platform == "win32":
+        return "Windows"
+    if setting is False:
+        return "capture_fd is off"
+    try:
+        modes = [os.fstat(fd).st_mode for fd in _NAMES]
+    except OSError:
+        return "closed descriptor"
+    if sys.platform != "linux" and any(map(os.isatty, _NAMES)):
+        return "terminal outside Linux"
+    if setting is True:
+        return None
+    if 1 in (os.getpid(), os.getppid()):
+        # When it exits the container goes, and with it a recorder that holds its last words.
+        return "main process of a container"
+    if in_kernel:
+        return None
+    if any(map(stat.S_ISSOCK, modes)):
+        return "socket"
+    if not all(os.isatty(fd) or stat.S_ISFIFO(os.fstat(fd).st_mode) for fd in _NAMES):
+        return "file"
+    return None
+
+
+class Descriptors:
+    """Made before the recorder starts; `redirect` is called only once it is running."""
+
+    def __init__(self, owned: fds.Owned, lent: fds.Owned) -> None:
+        self._owned = owned
+        self._inheritable = {fd: os.get_inheritable(fd) for fd in _NAMES}
+        self._identities: dict[int, str] = {}
+        self._inherited_lineage = os.environ.get(parent_recorder.VARIABLE)
+        self._originals = {fd: self._owned.add(fds.duplicate(fd)) for fd in _NAMES}
+        # One terminal or pipe keeps its order only if both descriptors still share one.
+        self.shared = parent_recorder.identify(1) == parent_recorder.identify(2)
+        self.has_terminal = any(map(os.isatty, _NAMES))
+        self.for_recorder: dict[str, int] = {}
+        self.ptys: dict[str, str] = {}
+        self._writing_ends: dict[str, int] = {}
+        for fd in (1,) if self.shared else (1, 2):
+            self._prepare(fd, lent)
+
+    def _prepare(self, fd: int, lent: fds.Owned) -> None:
+        name = _NAMES[fd]
+        if sys.platform == "linux" and os.isatty(fd):
+            from ..recorder.terminal_relay import open_pty_like
+
+            reading_end, writing_end = (lent.add(fds.move_up(end)) for end in open_pty_like(fd))
+            if _is_controlling_terminal(fd):
+                self.ptys[name] = os.ttyname(writing_end)
+        else:
+            reading_end, writing_end = lent.pipe()
+        self._writing_ends[name] = writing_end
+        self.for_recorder[name] = reading_end
+        self.for_recorder[f"{name} sink"] = self._originals[fd]
+
+    def redirect(self, aliases: dict[str, int]) -> None:
+        """`aliases` are the recorder's better descriptors for the ptys."""
+        ends = self._writing_ends | aliases
+        for fd, name in _NAMES.items():
+            os.dup2(ends["out" if self.shared else name], fd, self._inheritable[fd])
+            self._identities[fd] = parent_recorder.identify(fd)
+        known = [*(self._inherited_lineage or "").split(), *self._identities.values()]
+        os.environ[parent_recorder.VARIABLE] = " ".join(dict.fromkeys(known))
+
+    def original(self, fd: int) -> int | None:
+        """Where a descriptor led before, unless our copy of that has been closed."""
+        return self._originals[fd] if self._originals[fd] in self._owned else None
+
+    def restore(self) -> None:
+        for fd, identity in self._identities.items():
+            # If someone has redirected it again, the recorder passes on whatever still reaches it.
+            if parent_recorder.identify(fd) == identity and (original := self.original(fd)):
+                os.dup2(original, fd, self._inheritable[fd])
+        if self._inherited_lineage is None:
+            os.environ.pop(parent_recorder.VARIABLE, None)
+        else:
+            os.environ[parent_recorder.VARIABLE] = self._inherited_lineage
+        self.let_go()
+
+    def let_go(self) -> None:
+        """A forked daemon must not keep the user's pipe open through our copies."""
+        self._owned.close()
+
+
+def _is_controlling_terminal(fd: int) -> bool:
+    try:
+        os.tcgetpgrp(fd)
+    except OSError:
+        return False
+    return True

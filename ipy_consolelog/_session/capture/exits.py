@@ -1,0 +1,72 @@
+"""Tells the recorder that the process is ending on purpose, and with what code if we can know.
+
+Only recent versions of Linux give the code to a process that is not the parent.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from contextlib import ExitStack
+from types import FrameType
+
+from ..._user.notices import harmless
+from .channel import Channel
+from .stdlib_taps import tell_first
+
+
+class Farewell:
+    def __init__(self, undo: ExitStack, channel: Channel, *, in_script: bool) -> None:
+        self._channel = channel
+        self._outermost = _outermost_frame() if in_script else None
+        self._requested_code: int | None = None
+        say = harmless(self._say)
+        atexit.register(say)
+        undo.callback(atexit.unregister, say)
+        if in_script:
+            tell_first(undo, sys, "exit", self._note_code)
+        for name in ("execv", "execve"):
+            tell_first(undo, os, name, self._before_exec, self._after_failed_exec)
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing and multiprocessing.parent_process():
+            from multiprocessing.util import Finalize
+
+            # Its forked children end with `os._exit`, and run only these.
+            undo.callback(Finalize(None, say, exitpriority=-100).cancel)
+
+    def _note_code(self, code: object = None, /, *_: object, **__: object) -> None:
+        self._requested_code = code % 256 if isinstance(code, int) else int(code is not None)
+
+    def _before_exec(self, *_: object, **__: object) -> None:
+        self._channel.barrier("farewell", how="exec", settle=True)
+
+    def _after_failed_exec(self) -> None:
+        self._channel.barrier("farewell", how=None)
+
+    def _say(self) -> None:
+        """The taps stay in place: later exit handlers and finalizers may still print."""
+        self._channel.barrier("farewell", how="exit", code=self._code(), settle=True)
+        self._channel.show_notices()
+
+    def _code(self) -> int | None:
+        import opcode
+
+        frame, self._outermost = self._outermost, None
+        if frame is None or hasattr(sys, "ps1"):
+            return self._requested_code
+        if opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+            return 0
+        uncaught = getattr(sys, "last_traceback", None)
+        return 1 if uncaught and uncaught.tb_frame is frame else self._requested_code
+
+
+def _outermost_frame() -> FrameType | None:
+    """The main thread's first frame. At exit it shows whether the script ran to its last line."""
+    import threading
+
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    while frame and frame.f_back:
+        frame = frame.f_back
+    is_the_script = frame and frame.f_globals.get("__name__") in ("__main__", "runpy")
+    return frame if is_the_script else None  # `sitecustomize` runs before the script begins.

@@ -1,0 +1,64 @@
+"""Has faulthandler send a crash's Python stack to the recorder, where no one else wants it."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import signal
+import sys
+import weakref
+
+from ..._os.fds import Owned
+
+_SIGNALS = ("SIGSEGV", "SIGFPE", "SIGABRT", "SIGBUS", "SIGILL")
+
+
+class _Destination:
+    """faulthandler holds this for as long as it would write here, so its life tells us that."""
+
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+
+    def fileno(self) -> int:
+        return self._fd
+
+
+class FaultReports:
+    def __init__(self, fd: int) -> None:
+        """Takes over `fd`. Check `are_available` first."""
+        destination = _Destination(fd)
+        self._owned = Owned()
+        self._fd = self._owned.add(fd)
+        self._close = weakref.finalize(destination, self._owned.close)
+        self._close.atexit = False
+        faulthandler.enable(file=destination, all_threads=True)
+        self._handlers = _native_handlers()
+
+    @staticmethod
+    def are_available() -> bool:
+        if sys.platform == "win32" or faulthandler.is_enabled():
+            return False
+        # A JVM or Julia handles SIGSEGV in normal running, and dies if we step in front of it.
+        return _native_handlers() == [0] * len(_SIGNALS)
+
+    def stop(self) -> None:
+        if not self._close.alive:  # The user has taken faulthandler over, or turned it off.
+            return
+        if _native_handlers() == self._handlers:
+            faulthandler.disable()
+        elif self._fd in self._owned:
+            # Disabling would also remove the handler that a library has installed since.
+            with open(os.devnull, "wb") as null:
+                os.dup2(null.fileno(), self._fd, inheritable=False)
+            self._owned.add(self._fd)
+
+
+def _native_handlers() -> list[int] | None:
+    """Their addresses. `signal.getsignal` knows nothing of handlers that C code installs."""
+    try:
+        import ctypes
+
+        get = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+    except (ImportError, AttributeError):
+        return None
+    return [get(getattr(signal, name)) for name in _SIGNALS]

@@ -1,0 +1,66 @@
+"""What we are running inside: a kernel, terminal IPython or a script."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import sys
+from typing import Any
+
+from ..._user.shell import find_shell, is_kernel
+from .dual_writer import underlying
+
+
+def runner(shell: Any) -> str:
+    if shell is None:
+        return "script"
+    return "kernel" if is_kernel(shell) else "terminal"
+
+
+def is_kernel_stream(stream: object) -> bool:
+    out_stream = getattr(sys.modules.get("ipykernel.iostream"), "OutStream", None)
+    return out_stream is not None and issubclass(type(stream), out_stream)
+
+
+def kernel_stream(name: str) -> Any:
+    """The kernel's own stdout or stderr, even while something else stands in its place."""
+    if is_kernel_stream(stream := underlying(getattr(sys, name))):
+        return stream
+    if runner(find_shell()) != "kernel":
+        return None
+    # The kernel keeps no reference to it, but every object refers to its class.
+    out_stream = sys.modules["ipykernel.iostream"].OutStream
+    found = filter(is_kernel_stream, gc.get_referrers(out_stream))
+    return next((each for each in found if each.name == name and not each.closed), None)
+
+
+def is_own_stream(stream: object, name: str) -> bool:
+    """Whether this is what the host itself put in `sys.stdout` or `sys.stderr`."""
+    return stream is getattr(sys, f"__{name}__") or is_kernel_stream(stream)
+
+
+def watcher_thread_id(kernel_stream: object) -> int | None:
+    """The thread with which ipykernel copies a descriptor into a stream, if it runs one."""
+    return getattr(getattr(kernel_stream, "watch_fd_thread", None), "ident", None)
+
+
+def kernel_id(shell: Any) -> str | None:
+    """Servers name the connection file after the kernel's id, which a restart keeps."""
+    app = getattr(getattr(shell, "kernel", None), "parent", None)
+    match = re.fullmatch(
+        r"kernel-(.+)\.json", os.path.basename(getattr(app, "connection_file", ""))
+    )
+    return match[1] if match else None
+
+
+def notebook(shell: Any) -> str | None:
+    """The notebook's path when its kernel started."""
+    return os.environ.get("JPY_SESSION_NAME") or None if runner(shell) == "kernel" else None
+
+
+def session_name(shell: Any) -> str:
+    if shell is not None:
+        return notebook(shell) or ("kernel" if runner(shell) == "kernel" else "ipython")
+    script = sys.argv[0] if sys.argv else ""
+    return os.path.basename(script) if script not in ("", "-", "-c", "-m") else "python"

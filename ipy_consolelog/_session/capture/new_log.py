@@ -1,0 +1,90 @@
+"""Describes a new log to the recorder: where it goes, and whose it is."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import sys
+from typing import Any
+
+from ..._os import process
+from ..._store import paths
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record, Status
+from ..._user import notices
+from ..._user.settings import ConsoleLog, log_options
+from . import host
+
+
+def describe_log(
+    shell: Any, settings: ConsoleLog, why_no_descriptors: str | None
+) -> dict[str, Any]:
+    record = Record(
+        id=paths.new_id(),
+        runner=host.runner(shell),
+        name=host.session_name(shell),
+        path=paths.new_log_path(_choose_folder(settings.directory)),
+        status=Status.RUNNING,
+        pid=os.getpid(),
+        process=process.identify(os.getpid()),
+        kernel_id=host.kernel_id(shell),
+    )
+    start = {
+        "notebook": host.notebook(shell),
+        "script": record.name if shell is None else None,
+        "capture": "streams" if why_no_descriptors else "descriptors",
+        "reason": why_no_descriptors,
+    }
+    return {
+        "record": json.loads(record.to_json()),
+        "start": start,
+        "options": options_of(settings),
+        "encoding": _descriptor_encoding(),
+    }
+
+
+def _descriptor_encoding() -> str:
+    """That of stdout. Under an ASCII locale, whatever else children print is most likely UTF-8."""
+    encoding = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name
+    return {"ascii": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(encoding, encoding)
+
+
+def options_of(settings: ConsoleLog) -> dict[str, object]:
+    return vars(log_options(settings))
+
+
+def _choose_folder(directory: str) -> str:
+    try:
+        folder = os.path.abspath(os.path.expanduser(directory))
+        problem = why_unwritable(folder)
+    except OSError:
+        folder, problem = "the working folder", "it has been deleted"
+    if problem is None:
+        return folder
+    spare = paths.spare_log_folder()
+    try:
+        paths.make_private_folder(spare)
+        if why_unwritable(spare) is None:
+            notices.warn(
+                f"cannot write to {folder} ({problem}), so the log goes to {spare}. "
+                "Set IPY_CONSOLELOG_DIRECTORY or ConsoleLog.directory to choose another folder."
+            )
+            return spare
+    except OSError:
+        pass
+    raise ConsoleLogError(
+        f"cannot write to {folder} ({problem}); set IPY_CONSOLELOG_DIRECTORY to a writable folder"
+    )
+
+
+def why_unwritable(folder: str) -> str | None:
+    """Found by trying: `os.access` is wrong for root, and on network file systems."""
+    probe = os.path.join(folder, f".consolelog-{paths.new_id()}")
+    try:
+        os.makedirs(folder, exist_ok=True)
+        os.close(os.open(probe, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        os.unlink(probe)
+    except OSError as error:
+        return error.strerror or str(error)
+    return None

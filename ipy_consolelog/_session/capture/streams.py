@@ -1,0 +1,167 @@
+"""Installs the dual writers, each with the one route by which its text reaches the recorder."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from threading import get_ident
+from typing import Any
+
+from ..._os.interruptions import ignoring
+from . import dual_writer, host
+from .channel import Channel
+from .descriptors import Descriptors
+from .dual_writer import DualWriter
+from .patching import keep_alive, patch
+from .unrecorded import bypassing_threads
+
+STREAMS = {"stdout": "out", "stderr": "err"}
+
+
+def fileno(stream: Any) -> int | None:
+    try:
+        return int(stream.fileno())
+    except Exception:
+        return None
+
+
+def flush_streams() -> None:
+    for name in STREAMS:
+        for stream in (getattr(sys, name), getattr(sys, f"__{name}__")):
+            if not host.is_kernel_stream(dual_writer.underlying(stream)):
+                with ignoring(Exception):
+                    stream.flush()
+
+
+def could_be_logged_twice(*, in_kernel: bool) -> bool:
+    """Whether text might reach a captured descriptor by a way that we cannot see."""
+    if in_kernel:
+        echoes = (getattr(host.kernel_stream(name), "echo", None) for name in STREAMS)
+        return any(fileno(echo) in (1, 2) for echo in echoes)
+    streams = (dual_writer.underlying(getattr(sys, name)) for name in STREAMS)
+    return any(_may_pass_text_on(each) and fileno(each) not in (1, 2) for each in streams)
+
+
+def _may_pass_text_on(stream: Any) -> bool:
+    """A file or a string buffer is where text ends. Anything else may be a wrapper."""
+    return stream is not None and type(stream) not in (io.StringIO, io.TextIOWrapper)
+
+
+class Streams:
+    def __init__(self, undo: ExitStack, channel: Channel, descriptors: Descriptors | None) -> None:
+        self._channel = channel
+        self._descriptors = descriptors
+        self._label: str | None = None
+        self._forced_kind: str | None = None
+        self._labels: dict[str | None, DualWriter] = {}  # The writers that share a descriptor.
+        self.writers: dict[str, DualWriter] = {}
+        for name, kind in STREAMS.items():
+            self._install(undo, name, kind)
+        self._arm_other_streams()
+        undo.callback(self._labels.clear)
+
+    @contextlib.contextmanager
+    def as_kind(self, kind: str) -> Iterator[None]:
+        """Log what is printed as a result or a traceback. An empty kind is not logged."""
+        previous = self._forced_kind
+        self._force(kind)
+        try:
+            yield
+        finally:
+            self._force(previous)
+
+    def reset_label(self) -> None:
+        """Children's output has the label of Python's last write, so begin each cell afresh."""
+        if self._label is not None:
+            self._set_label(None)
+
+    def _force(self, kind: str | None) -> None:
+        flush_streams()
+        self._forced_kind = kind
+        if self._descriptors:
+            self._set_label(kind)
+
+    def _install(self, undo: ExitStack, name: str, kind: str) -> None:
+        beneath = dual_writer.underlying(getattr(sys, name))
+        if kernel_stream := host.kernel_stream(name):
+            # The echo hears this writer, and all who took the stream before it existed.
+            skipped = host.watcher_thread_id(kernel_stream) if self._descriptors else None
+            echo = _Echo(self._channel, kind, kernel_stream.echo, skipped)
+            patch(undo, kernel_stream, "echo", echo)
+            undo.callback(echo.retire)
+        if beneath is None:
+            return
+        if kernel_stream and _may_pass_text_on(beneath):
+            writer = DualWriter(beneath, None)
+        elif self._descriptors and fileno(beneath) in (1, 2):
+            writer = DualWriter(beneath, None)
+            if self._descriptors.shared:
+                self._labels[None if kind == "out" else kind] = writer
+        else:
+            writer = DualWriter(beneath, partial(self._send, kind), taps_buffer=True)
+            _redirect_logging_handlers(undo, beneath, writer)
+        self.writers[name] = writer
+        keep_alive(writer)
+        patch(undo, sys, name, writer)
+        undo.callback(dual_writer.set_tap, writer, None)
+
+    def _send(self, kind: str, text: str) -> None:
+        if self._forced_kind != "":
+            self._channel.text(self._forced_kind or kind, text)
+
+    def _announce(self, label: str | None, text: str) -> None:
+        if self._forced_kind is None and text:
+            self._set_label(label)
+
+    def _set_label(self, label: str | None) -> None:
+        self._label = label
+        self._arm_other_streams()
+        self._channel.barrier("label", kind=label)
+
+    def _arm_other_streams(self) -> None:
+        """Only a change of stream is announced, so the current one needs no tap at all."""
+        for label, writer in list(self._labels.items()):
+            dual_writer.set_tap(
+                writer, None if label == self._label else partial(self._announce, label)
+            )
+
+
+class _Echo:
+    """Stands in ipykernel's `OutStream.echo`, in front of any that was there."""
+
+    def __init__(
+        self, channel: Channel, kind: str, previous: Any, skipped_thread: int | None
+    ) -> None:
+        self._channel: Channel | None = channel
+        self._kind = kind
+        self._previous = previous
+        self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
+
+    def write(self, text: str) -> None:
+        channel, thread = self._channel, get_ident()
+        if channel and thread != self._skipped_thread and thread not in bypassing_threads:
+            channel.text(self._kind, text)
+        if self._previous is not None:
+            self._previous.write(text)
+
+    def flush(self) -> None:
+        if self._previous is not None:
+            self._previous.flush()
+
+    def retire(self) -> None:
+        self._channel = None
+
+
+def _redirect_logging_handlers(undo: ExitStack, stream: Any, writer: DualWriter) -> None:
+    """With no net beneath us, handlers that hold the old stream would go unrecorded."""
+    logging = sys.modules.get("logging")
+    if logging is None:
+        return
+    for logger in (logging.root, *list(logging.root.manager.loggerDict.values())):
+        for handler in getattr(logger, "handlers", ()):
+            if dual_writer.underlying(vars(handler).get("stream")) is stream:
+                patch(undo, handler, "stream", writer)

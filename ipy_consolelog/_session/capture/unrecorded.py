@@ -1,0 +1,90 @@
+"""Shows text without recording it: prompts, and the tails of logs."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, TextIO, cast
+
+from ..._os.waiting import wait
+from . import dual_writer, parent_recorder
+
+if TYPE_CHECKING:
+    from .channel import Channel
+    from .descriptors import Descriptors
+
+# A kernel's stream records through its echo, which must let these threads' writes pass.
+bypassing_threads: set[int] = set()
+
+
+class Bypass:
+    """Stdout as it was before we started, kept in order with what goes through the recorder."""
+
+    current: Bypass | None = None
+
+    def __init__(self, stream: Any, channel: Channel, descriptors: Descriptors | None) -> None:
+        self._stream = stream
+        self._channel = channel
+        self._descriptors = descriptors
+
+    def write(self, text: str) -> int:
+        if self._real_fd() is None:
+            bypassing_threads.add(get_ident())
+            try:
+                return int(self._stream.write(text))
+            finally:
+                bypassing_threads.discard(get_ident())
+        self._stream.flush()
+        self._channel.barrier()
+        data = text.encode(self._stream.encoding or "utf-8", self._stream.errors or "strict")
+        while data and (fd := self._real_fd()) is not None:
+            try:
+                data = data[os.write(fd, data) :]
+            except BlockingIOError:  # An event loop has made the terminal non-blocking.
+                wait(1.0, write=[fd])
+        return len(text)
+
+    def terminal_size(self) -> os.terminal_size | None:
+        fd = self._real_fd()
+        try:
+            size = None if fd is None else os.get_terminal_size(fd)
+        except OSError:
+            return None
+        return size if size and all(size) else None
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "buffer":  # What was written there would be recorded.
+            raise AttributeError(name)
+        return getattr(self._stream, name)
+
+    def _real_fd(self) -> int | None:
+        return self._descriptors.original(1) if self._descriptors else None
+
+
+@contextlib.contextmanager
+def unrecorded_stdout() -> Iterator[TextIO]:
+    bypass = Bypass.current
+    if bypass and dual_writer.underlying(sys.stdout) is bypass._stream:
+        yield cast("TextIO", bypass)
+    elif terminal := _terminal_behind_parents_recorder():
+        try:
+            yield terminal
+        finally:
+            with contextlib.suppress(OSError):
+                terminal.close()
+    else:
+        yield sys.stdout
+
+
+def _terminal_behind_parents_recorder() -> TextIO | None:
+    """For `!jupyter consolelog logs`. Stdout is named /dev/tty, which opens the real terminal."""
+    with contextlib.suppress(OSError):
+        if parent_recorder.leads_to_recorder(1) and os.isatty(1) and os.ttyname(1) == "/dev/tty":
+            return open("/dev/tty", "w", encoding=sys.stdout.encoding, errors="replace")
+    return None

@@ -1,0 +1,102 @@
+"""Decides how a session ended, claiming no more than the evidence shows. No I/O."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._os.process import signal_name
+from ..._store.status import Status
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_REASONS = {
+    "SIGSEGV": "segmentation fault",
+    "SIGABRT": "aborted",
+    "SIGBUS": "bus error",
+    "SIGILL": "illegal instruction",
+    "SIGFPE": "arithmetic fault",
+    "SIGHUP": "its terminal hung up",
+}
+
+
+@dataclass
+class Evidence:
+    runner: str
+    # "exit", "shutdown" (requested), "exec", or "hung up" (it closed our descriptors).
+    farewell: str | None
+    announced_code: int | None
+    exit_code: int | None  # From the system.
+    fault: str | None  # The signal that faulthandler reported just before the end.
+    oom_kill: bool
+    memory_mb: int | None
+    cell: dict[str, Any] | None
+    now: float
+
+
+@dataclass
+class Ending:
+    status: Status
+    keyword: str
+    fields: dict[str, object]
+    message: str
+    exit_code: int | None = None
+
+
+def conclude(evidence: Evidence) -> Ending:
+    code = evidence.exit_code
+    killer = evidence.fault if code is None else signal_name(-code) if code < 0 else None
+    exit_code = None if killer else code
+    if evidence.farewell == "shutdown":
+        return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
+    if evidence.farewell and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
+        return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.", code)
+    # A kernel that is slow to exit is killed by its server, and that is still an exit.
+    was_hurried = evidence.farewell == "exit" and evidence.runner == "kernel" and not evidence.fault
+    if evidence.farewell and (not killer or was_hurried):
+        return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
+    return _death(evidence, killer, exit_code)
+
+
+def _exit(evidence: Evidence, code: int | None) -> Ending:
+    if code is not None:
+        status = Status.FAILED if code else Status.SUCCEEDED
+        return Ending(status, "end", {"exit_code": code}, f"It exited with code {code}.", code)
+    if evidence.farewell == "exit" and evidence.runner != "script":
+        return Ending(Status.SUCCEEDED, "end", {}, "It exited.")
+    return Ending(Status.LOST, "end", {}, "It ended, but the system did not give its exit code.")
+
+
+def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> Ending:
+    reason = _reason(evidence, killer, exit_code)
+    message = "It died"
+    cell = cell_seconds = None
+    if evidence.cell:
+        cell, cell_seconds = evidence.cell["n"], round(evidence.now - evidence.cell["started"], 1)
+        message += f" {cell_seconds:g} s into cell {cell}"
+    if evidence.memory_mb:
+        message += f", last seen using {evidence.memory_mb:,} MB"
+    fields = {
+        "cell": cell,
+        "cell_seconds": cell_seconds,
+        "memory_mb": evidence.memory_mb,
+        "signal": killer,
+        "exit_code": exit_code,
+        "reason": reason,
+    }
+    known: dict[str, object] = {key: value for key, value in fields.items() if value is not None}
+    return Ending(Status.FAILED, "died", known, f"{message}: {reason}.", evidence.exit_code)
+
+
+def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> str:
+    if exit_code is not None:
+        return f"it exited with code {exit_code} and no clean-up, as os._exit does"
+    if killer in (None, "SIGKILL") and evidence.oom_kill:
+        return "out of memory"
+    if killer in _REASONS:
+        return _REASONS[killer]
+    reason = f"killed by {killer}" if killer else "killed or ended abruptly, cause unknown"
+    if evidence.runner == "kernel" and killer in (None, "SIGKILL", "SIGTERM"):
+        reason += "; it may have been a forced restart"
+    return reason

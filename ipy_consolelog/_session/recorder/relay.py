@@ -1,0 +1,131 @@
+"""Passes what a session writes to descriptor 1 or 2 on to where it went before.
+
+A slow reader holds the program back, and a closed one breaks its pipe, as they would without us.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import stat
+import time
+
+from ..._os.waiting import wait
+
+ATTEND_SECONDS = 0.3
+_READ_BYTES = 1 << 16
+_MAX_PENDING_BYTES = 1 << 16
+_MAX_DRAIN_BYTES = 1 << 20
+# A kernel reads its own descriptors in a thread, which cannot run while C code holds the GIL.
+_KERNEL_STUCK_SECONDS = 0.1
+_MAX_KERNEL_BACKLOG_BYTES = 16 << 20
+_PTY_MAJORS = range(136, 144)
+
+
+class Relay:
+    is_terminal = False
+
+    def __init__(self, kind: str, source: int, sink: int, *, into_kernel: bool = False) -> None:
+        self.kind = kind
+        self.source = source
+        self.sink = sink
+        self.pending = bytearray()
+        self.passed_on = 0
+        self.source_ended = False
+        self.sink_broken = False
+        self._into_kernel = into_kernel
+        self._captured: list[bytes] = []
+        self._progressed = time.monotonic()
+        self._private_sink = _reopen_without_blocking(sink)
+        os.set_blocking(source, False)
+
+    @property
+    def wants_input(self) -> bool:
+        room = len(self.pending) < _MAX_PENDING_BYTES
+        return not self.source_ended and (room or self._is_stuck(_KERNEL_STUCK_SECONDS))
+
+    @property
+    def is_worth_waiting_for(self) -> bool:
+        return not self.sink_broken and not self._is_stuck(1.0)
+
+    @property
+    def is_done(self) -> bool:
+        return self.sink_broken or (self.source_ended and not self.pending)
+
+    def pump(self, limit: int = _READ_BYTES) -> None:
+        """Read what is waiting, up to about `limit` bytes, and pass on what the sink will take."""
+        while limit > 0 and (data := self._read()):
+            limit -= len(data)
+            self._captured.append(data)
+            self.show(data)
+        self.forward()
+
+    def drain(self) -> None:
+        """Read all that was written before now. The bound is for a child that never stops."""
+        self.pump(_MAX_DRAIN_BYTES)
+
+    def take_captured(self) -> bytes:
+        data = b"".join(self._captured)
+        self._captured.clear()
+        return data
+
+    def show(self, data: bytes) -> None:
+        if not self.pending:
+            self._progressed = time.monotonic()
+        if len(self.pending) < _MAX_KERNEL_BACKLOG_BYTES or not self._into_kernel:
+            self.pending += data
+
+    def forward(self) -> None:
+        try:
+            while self.pending and not self.sink_broken:
+                if self._private_sink is not None:
+                    written = os.write(self._private_sink, self.pending)
+                elif wait(0, write=[self.sink]):
+                    written = os.write(self.sink, self.pending[: select.PIPE_BUF])
+                else:
+                    return
+                del self.pending[:written]
+                self.passed_on += written
+                self._progressed = time.monotonic()
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.sink_broken = True
+
+    @property
+    def attention_interval(self) -> float | None:
+        return ATTEND_SECONDS if self.pending else None
+
+    def attend(self) -> None:
+        """Called at that interval, and before the session is told to go on."""
+
+    def close(self) -> None:
+        for fd in (self.source, self.sink, self._private_sink):
+            if fd is not None:
+                os.close(fd)
+
+    def _is_stuck(self, seconds: float) -> bool:
+        return self._into_kernel and time.monotonic() - self._progressed > seconds
+
+    def _read(self) -> bytes:
+        try:
+            data = os.read(self.source, _READ_BYTES)
+        except BlockingIOError:
+            return b""
+        except OSError:  # A pty reports its last writer's close as EIO.
+            data = b""
+        self.source_ended = not data
+        return data
+
+
+def _reopen_without_blocking(fd: int) -> int | None:
+    """Setting O_NONBLOCK on `fd` itself would set it for the user's shell too."""
+    info = os.fstat(fd)
+    is_pty = stat.S_ISCHR(info.st_mode) and os.major(info.st_rdev) in _PTY_MAJORS
+    if not (is_pty or stat.S_ISFIFO(info.st_mode)):
+        return None
+    try:
+        access = os.O_RDWR if is_pty else os.O_WRONLY
+        return os.open(f"/proc/self/fd/{fd}", access | os.O_NONBLOCK | os.O_NOCTTY)
+    except OSError:
+        return None

@@ -1,0 +1,72 @@
+"""Keeps threads and forked children from breaking into one another's lines.
+
+Each process has a screen for each stream, and its threads share it, as they share its bars. A
+thread that would break into another's plain line gets its own screen until its line is finished.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from ..._journal.journal import Journal
+from .displays import Writer
+
+_REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
+
+
+class Writers:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._line_owners: dict[tuple[int, str], int] = {}
+
+    def write(self, writer: Writer, kind: str, data: bytes) -> None:
+        pid, thread = writer
+        shared, own = (pid, kind), (pid, kind, thread)
+        is_taken = self._line_owners.get(shared, thread) != thread and self.is_mid_line(pid, kind)
+        if own in self._journal.sources or (is_taken and not _REDRAWS.search(data)):
+            self._journal.feed(own, kind, data)
+            if not self._journal.sources[own].screen.is_mid_line:
+                self._journal.close_source(own)
+            return
+        self._journal.feed(shared, kind, data)
+        if data.endswith(b"\n") or _REDRAWS.search(data, data.rfind(b"\n") + 1):
+            self._line_owners.pop(shared, None)
+        else:
+            self._line_owners[shared] = thread
+
+    def is_mid_line(self, pid: int, kind: str) -> bool:
+        source = self._journal.sources.get((pid, kind))
+        return source is not None and source.screen.is_mid_line
+
+    def finish_lines(self, writer: Writer) -> None:
+        """Finish every line, but for those that another thread or process is still writing."""
+        self.finish_lines_of_ended_processes()
+        for key in list(self._journal.sources):
+            match key:
+                case (int(pid), str(kind)):
+                    owner = (pid, self._line_owners.get((pid, kind), writer[1]))
+                case (int(pid), str(), int(thread)):
+                    owner = (pid, thread)
+                case _:
+                    owner = writer
+            if owner == writer:
+                self._journal.close_source(key)
+
+    def finish_lines_of_ended_processes(self) -> None:
+        sources = self._journal.sources
+        for key in list(sources):
+            if isinstance(key, tuple) and isinstance(key[0], int) and not _exists(key[0]):
+                self._journal.close_source(key)
+        self._line_owners = {key: each for key, each in self._line_owners.items() if key in sources}
+
+
+def _exists(pid: int) -> bool:
+    if sys.platform == "win32":  # Only the session itself writes, and signal 0 would be Ctrl-C.
+        return True
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True

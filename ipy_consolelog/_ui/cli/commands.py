@@ -1,0 +1,41 @@
+"""The one grammar that the CLI and the magic share."""
+
+from __future__ import annotations
+
+import click
+
+from ..._store.errors import ConsoleLogError
+from .console import Console, one_line
+from .job_commands import stop, submit
+from .log_commands import clean, list_, logs, status_
+
+# What a user can mend, and so gets as one line with no traceback.
+MISTAKES = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
+
+
+def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
+    return click.Group(
+        commands=[submit, logs, list_, status_, stop, clean, *extra],
+        help="Run jobs, and read the logs of jobs and sessions.",
+        epilog=epilog,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def run_command(group: click.Group, arguments: list[str], console: Console, name: str) -> object:
+    """Not `group.main`, which would exit, swap the streams on a broken pipe, and expand globs."""
+    try:
+        with group.make_context(name, arguments or ["--help"], obj=console) as context:
+            return group.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, click.UsageError) and error.ctx:
+        return one_line(f"{error.format_message()} (See `{error.ctx.command_path} --help`.)")
+    if isinstance(error, click.ClickException):
+        return one_line(error.format_message())
+    if isinstance(error, UnicodeEncodeError):
+        return one_line(f"This locale cannot spell {error.object!a}. Set PYTHONUTF8=1.")
+    return one_line(str(error))

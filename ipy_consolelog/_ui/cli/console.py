@@ -1,0 +1,77 @@
+"""Where a command runs. The commands are the same in a shell and in IPython, but for this."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from typing import TextIO
+
+from ..._os import process
+from ..._store import status
+from ..._store.log import Log
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_NEEDS_SHELL = re.compile(r"[^\w@%+:,./-]")
+
+
+def one_line(text: str) -> str:
+    """Text from elsewhere, such as a command or a cluster's message, made safe for a terminal."""
+    return _CONTROL.sub(" ", text).strip()
+
+
+class Console:
+    """A command in a shell. Log text goes to `out`, and our own messages to stderr."""
+
+    program = "jupyter consolelog"  # As we name it in advice.
+    has_live_view = False
+    cell: str | None = None
+    submitted: object = None  # The job that this command started.
+
+    def __init__(self, out: TextIO) -> None:
+        self.out = out
+
+    def write(self, text: str) -> None:
+        _write(self.out, text)
+
+    def say(self, message: str) -> None:
+        _write(sys.stderr, one_line(message) + "\n")
+
+    def session_log(self) -> Log | None:
+        """The log of the recorded session that has started us, as with `!jupyter consolelog`."""
+        ancestors = _ancestors()
+        for record in status.load_all():
+            if record.type == "session" and not record.finished and record.process in ancestors:
+                return Log(record.path, record.id)
+        return None
+
+    def would_feed_on(self, log: Log) -> bool:
+        """Whether what we print of this log may be recorded in it again, without end."""
+        record = log._record()
+        return record is not None and not record.finished and record.process in _ancestors()
+
+    def job_command(self, words: tuple[str, ...]) -> str | list[str]:
+        """Several words are run as they are. One quoted command line is left to the shell."""
+        if len(words) == 1 and _NEEDS_SHELL.search(words[0]) and not os.path.isfile(words[0]):
+            return words[0]
+        return list(words)
+
+
+def _ancestors() -> set[str]:
+    found = set()
+    pid = os.getppid()
+    while fields := process.stat_fields(pid):
+        found.add(process.identify(pid))
+        pid = int(fields[1])
+    return found - {""}
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is None:  # The descriptor was closed before we started.
+        return
+    try:
+        stream.write(text)
+    except UnicodeEncodeError:
+        encoding = stream.encoding or "ascii"
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()

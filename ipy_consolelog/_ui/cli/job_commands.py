@@ -1,0 +1,136 @@
+"""`submit` and `stop`. A command returns its exit code or, in a notebook, what to display."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from typing import Any
+
+import click
+
+from ..._store import status
+from ..._store.errors import ConsoleLogError
+from ..._store.log import Log
+from ..._store.status import Record, Status
+from . import options, summary
+from .console import Console
+from .printer import Printer
+
+INTERRUPTED = 130  # 128 and SIGINT, as a shell reports it.
+_STOP_SECONDS = 60.0
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--no-wait", is_flag=True, help="Print the job's id and return.")
+@click.option("--submission-id", metavar="ID", help="The job's id. Default: a random one.")
+@click.option("--working-dir", metavar="DIR", help="Where the job runs. Ray uploads it.")
+@options.cluster
+@options.ray_job
+@click.argument("command", nargs=-1, metavar="-- COMMAND...")
+@click.pass_obj
+def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chosen: Any) -> object:
+    """Start a job, show its output, and exit with its code.
+
+    The job outlives this command: Ctrl-C only detaches. One quoted argument is run by the shell.
+    """
+    from ..._jobs import api
+
+    if console.cell is not None and command:
+        raise click.UsageError("The cell's body is the job, so give no command.")
+    if console.cell is None and not command:
+        raise click.UsageError("There is no command to run. Write: submit -- python train.py")
+    arguments = _submit_arguments(**chosen)
+    try:
+        if console.cell is None:
+            job = api.submit(console.job_command(command), **arguments)
+        else:
+            job = api.submit_python(console.cell, **arguments)
+    except KeyboardInterrupt:
+        console.say(f"Interrupted. `{console.program} list` shows whether the job has started.")
+        return INTERRUPTED
+    console.submitted = job
+    if no_wait:
+        console.write(f"{job.id}\n")
+        return 0
+    if console.has_live_view:
+        return job
+    try:
+        console.say(f"Submitted job {job.id}. Ctrl-C detaches and leaves it running.")
+        record = Printer(console).follow(job.log)
+    except KeyboardInterrupt:
+        return detach(console, job.log)
+    except BrokenPipeError:
+        detach(console, job.log)
+        raise
+    assert record is not None  # Only a record ends a follower.
+    console.say(summary.ending(record))
+    return summary.exit_code(record)
+
+
+def _submit_arguments(
+    working_dir: str | None, runtime_env_json: dict[str, Any] | None, **chosen: Any
+) -> dict[str, Any]:
+    if runtime_env_json is not None:
+        if chosen["runtime_env"] is not None:
+            raise click.UsageError("Give --runtime-env or --runtime-env-json, not both.")
+        chosen["runtime_env"] = runtime_env_json
+    if working_dir is not None and chosen["address"]:
+        chosen["runtime_env"] = {**(chosen["runtime_env"] or {}), "working_dir": working_dir}
+    else:
+        chosen["cwd"] = working_dir
+    return options.given(chosen)
+
+
+def detach(console: Console, log: Log) -> int:
+    """After Ctrl-C, say how to come back to a job."""
+    record = log._record()
+    if record and record.type == "job":
+        follow = f"{console.program} logs -f {shlex.quote(record.id)}"
+        if record.finished:
+            console.say(f"Detached. {summary.ending(record)} Its log: {follow}")
+        else:
+            console.say(f"Detached. Job {record.id} goes on.")
+            console.say(f"Follow it: {follow}")
+            console.say(f"Stop it:   {console.program} stop {shlex.quote(record.id)}")
+    return INTERRUPTED
+
+
+@click.command()
+@click.argument("job_id", metavar="ID")
+@options.cluster
+@click.pass_obj
+def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
+    """Stop a job, with every process that it has started."""
+    from ..._jobs import api
+
+    known = None if cluster["address"] else load_record(console, job_id)
+    if known and known.type != "job":
+        raise ConsoleLogError(
+            f"{job_id} is a session, and only jobs can be stopped. "
+            "Run `%consolelog off` in it to stop recording."
+        )
+    job = api.get_job(job_id, **options.given(cluster))
+    before = load_record(console, job.id)
+    job.stop()
+    with contextlib.suppress(TimeoutError):
+        job.wait(_STOP_SECONDS)
+    record = load_record(console, job.id)
+    if not record.finished:
+        raise ConsoleLogError(
+            f"Job {job.id} was asked to stop, but has not yet. {record.message} "
+            f"Check again with `{console.program} status {job.id}`."
+        )
+    if before.finished and before.status is not Status.LOST:
+        console.say(f"Nothing to stop. {summary.ending(record)}")
+    else:
+        console.say(summary.ending(record))
+    return int(record.status is Status.LOST)
+
+
+def load_record(console: Console, log_id: str) -> Record:
+    record = status.load(log_id)
+    if record is None:
+        raise ConsoleLogError(
+            f"There is no job or session {log_id!r}. `{console.program} list` shows the ids."
+        )
+    return record

@@ -1,0 +1,104 @@
+"""Prints a log's lines. On a terminal they keep their colours, and unfinished ones move."""
+
+from __future__ import annotations
+
+import errno
+import os
+import select
+from collections.abc import Iterable
+
+from ..._store.entries import Assembler, Entry, plain_text, strip_color
+from ..._store.follow import Follower, Update
+from ..._store.log import Log
+from ..._store.status import Record
+from ..._store.tail import shown
+from .console import Console
+
+_PROMPT = ">>> "
+_TIME_WIDTH = 29
+_MAX_LIVE_LENGTH = 4000
+
+
+class Printer:
+    def __init__(self, console: Console, *, times: bool = False) -> None:
+        self._console = console
+        self._times = times
+        self._descriptor = _descriptor(console)
+        self._terminal = (
+            self._descriptor is not None
+            and console.out.isatty()
+            and os.environ.get("TERM") != "dumb"
+        )
+        self._color = self._terminal and not os.environ.get("NO_COLOR")
+        self._drawn: list[str] = []
+
+    def print(self, entries: list[Entry]) -> None:
+        if entries:
+            self._console.write("".join(f"{self._format(entry)}\n" for entry in entries))
+
+    def follow(self, log: Log, cursor: str | None = None) -> Record | None:
+        """Print until the log has ended, and return its last record."""
+        assembler = Assembler(cursor)
+        update: Update | None = None
+        try:
+            for update in Follower(log, cursor, merge=not self._times):
+                finished = shown(assembler.feed(update.page.entries), inputs=True)
+                moving = assembler.unfinished(update.live) if self._terminal else []
+                self._redraw(finished, update.notice, moving)
+                self._check_reader()
+        except KeyboardInterrupt:
+            self._print_unfinished(assembler, update)
+            raise
+        self._print_unfinished(assembler, update)
+        return update.record if update else None
+
+    def _print_unfinished(self, assembler: Assembler, update: Update | None) -> None:
+        is_current = update is not None and update.page.at_end
+        self._redraw(assembler.unfinished(update.live) if update and is_current else [], None, [])
+
+    def _format(self, entry: Entry) -> str:
+        text = entry.text if self._color and entry.kind != "log" else plain_text(entry)
+        if entry.kind == "in":
+            text = _PROMPT + text
+        return f"{entry.time or '':{_TIME_WIDTH}} {text}" if self._times else text
+
+    def _redraw(self, finished: list[Entry], notice: str | None, moving: list[Entry]) -> None:
+        rows = self._rows(moving)
+        if not finished and not notice and rows == self._drawn:
+            return
+        output = f"\r\x1b[{len(self._drawn)}A\x1b[J" if self._drawn else ""
+        output += "".join(f"{self._format(entry)}\n" for entry in finished)
+        if notice:
+            self._console.write(output)
+            self._drawn, output = [], ""
+            self._console.say(notice)
+        if rows:
+            # With wrapping off, each takes one row however wide it is, so we can find them again.
+            output += "\x1b[?7l" + "".join(f"{row}\n" for row in rows) + "\x1b[?7h"
+        self._console.write(output)  # In one piece, so that a bar doesn't flicker.
+        self._drawn = rows
+
+    def _rows(self, moving: Iterable[Entry]) -> list[str]:
+        rows = [self._format(entry) for entry in moving]
+        if not rows or self._descriptor is None:
+            return []
+        height = os.get_terminal_size(self._descriptor).lines or 24
+        return [
+            row if len(row) <= _MAX_LIVE_LENGTH else strip_color(row)[:_MAX_LIVE_LENGTH]
+            for row in rows[-max(1, height - 1) :]
+        ]
+
+    def _check_reader(self) -> None:
+        """Notice that `| head` has left, even while there is nothing to write."""
+        if self._descriptor is not None and hasattr(select, "poll"):
+            poller = select.poll()
+            poller.register(self._descriptor, 0)
+            if any(events & select.POLLERR for _, events in poller.poll(0)):
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+
+
+def _descriptor(console: Console) -> int | None:
+    try:
+        return None if console.has_live_view else console.out.fileno()
+    except (AttributeError, OSError, ValueError):
+        return None

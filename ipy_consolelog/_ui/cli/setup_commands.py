@@ -1,0 +1,179 @@
+"""`enable`, `disable` and `doctor`. They write only files of our own, never the user's config."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from ..._session.capture import switch
+from ..._store import paths
+from ..._store.errors import ConsoleLogError
+from ..._store.fold import fold_line
+from ..._user import notices
+
+_STARTUP_NAME = "00-ipy-consolelog.py"
+# A second way in, for installs whose shared files IPython doesn't read, such as `pip --user`.
+_PROFILE_STARTUP = """\
+# Written by `jupyter consolelog enable`, and removed by `jupyter consolelog disable`.
+try:
+    __import__("ipy_consolelog._ui.extension", fromlist=["autoload"]).autoload()
+except Exception:
+    pass  # This profile also serves environments without the package.
+"""
+_TRIAL_SECONDS = 120
+_TRIAL_LINE = "ipy_consolelog trial"
+
+
+@click.command()
+def enable() -> None:
+    """Record every kernel and IPython session from now on."""
+    flag, startup = Path(paths.enabled_flag_path()), _profile_startup_file()
+    try:
+        paths.make_private_folder(str(flag.parent))
+        flag.touch()
+        if not os.path.lexists(startup):
+            startup.parent.mkdir(parents=True, exist_ok=True)
+            startup.write_text(_PROFILE_STARTUP)
+    except OSError as error:
+        raise _cannot_write(error, f"Set {switch.SWITCH}=1 instead") from None
+    _report("New kernels and IPython sessions will be recorded.", wanted=True)
+
+
+@click.command()
+def disable() -> None:
+    """Undo `enable`. Logs are kept."""
+    startup = _profile_startup_file()
+    try:
+        Path(paths.enabled_flag_path()).unlink(missing_ok=True)
+        if startup.is_file() and startup.read_bytes() == _PROFILE_STARTUP.encode():
+            startup.unlink()
+    except OSError as error:
+        raise _cannot_write(error, f"Set {switch.SWITCH}=0 instead") from None
+    _report("New kernels and IPython sessions will not be recorded unless you ask.", wanted=False)
+
+
+@click.command()
+def doctor() -> None:
+    """Check the set-up, and say how to mend what is wrong."""
+    findings = [*_check_switch(), *_check_folders(), _check_recording(), *_check_viewer()]
+    for finding in findings:
+        click.echo(notices.printable(f"{finding.level:<8}{finding.text}", sys.stdout))
+    if any(finding.level == "problem" for finding in findings):
+        raise SystemExit(1)
+
+
+class _Finding(NamedTuple):
+    level: str  # "ok", "note" or "problem".
+    text: str
+
+
+def _profile_startup_file() -> Path:
+    from IPython.paths import get_ipython_dir
+
+    return Path(get_ipython_dir(), "profile_default", "startup", _STARTUP_NAME)
+
+
+def _cannot_write(error: OSError, remedy: str) -> ConsoleLogError:
+    return ConsoleLogError(f"Cannot change {error.filename} ({error.strerror}). {remedy}.")
+
+
+def _report(outcome: str, *, wanted: bool) -> None:
+    click.echo(outcome, err=True)
+    if switch.is_on(wanted) != wanted:
+        click.echo(f"But {switch.switch_variable()} is set here, and overrides that.", err=True)
+
+
+def _check_switch() -> Iterator[_Finding]:
+    from ..._user.settings import ConsoleLog
+
+    with notices.held() as warnings:
+        is_on = switch.is_on(ConsoleLog().enabled)
+    yield from (_Finding("problem", warning) for warning in warnings)
+    variable = switch.switch_variable()
+    if is_on:
+        yield _Finding("ok", f"Recording is on, by {variable or '`jupyter consolelog enable`'}.")
+    else:
+        remedy = f"Set {variable}=1" if variable else "Run `jupyter consolelog enable`"
+        yield _Finding("note", f"Recording is not switched on here. {remedy}.")
+
+
+def _check_folders() -> Iterator[_Finding]:
+    from ..._session.capture.new_log import why_unwritable
+
+    try:
+        logs = os.path.abspath(os.path.expanduser(os.environ.get("IPY_CONSOLELOG_DIRECTORY", "")))
+    except FileNotFoundError:
+        raise ConsoleLogError("The current folder no longer exists. Change to another.") from None
+    with contextlib.suppress(OSError):  # The check below says why.
+        paths.make_private_folder(paths.state_home())
+    for what, folder, variable in (
+        ("Logs", logs, "IPY_CONSOLELOG_DIRECTORY"),
+        ("Status records and job logs", paths.state_home(), "IPY_CONSOLELOG_HOME"),
+    ):
+        if problem := why_unwritable(folder):
+            remedy = f"Set {variable} to a writable folder."
+            yield _Finding("problem", f"{what} cannot go to {folder} ({problem}). {remedy}")
+        else:
+            yield _Finding("ok", f"{what} go to {folder}.")
+
+
+def _check_recording() -> _Finding:
+    """Start a real IPython, since the user's startup files and config all have a say."""
+    with tempfile.TemporaryDirectory() as folder:
+        trial = {
+            switch.SWITCH: "1",
+            "IPY_CONSOLELOG_DIRECTORY": folder,
+            "IPY_CONSOLELOG_HOME": folder,
+        }
+        code = f"print({_TRIAL_LINE!r}); __import__('ipy_consolelog').stop()"
+        try:
+            result = subprocess.run(
+                [sys.executable, "-m", "IPython", "--HistoryManager.enabled=False", "-c", code],
+                env={**os.environ, **trial},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_TRIAL_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return _Finding("problem", "IPython did not start. Check your startup files.")
+        logs = b"".join(log.read_bytes() for log in Path(folder).glob("console_*.log"))
+    if f"| {_TRIAL_LINE}\n".encode() in logs:
+        return _Finding("ok", "With the switch on, IPython loads the extension and is recorded.")
+    said = (result.stderr + result.stdout).decode(errors="replace").replace(_TRIAL_LINE, "").strip()
+    return _Finding(
+        "problem",
+        "With the switch on, IPython was not recorded. Run `jupyter consolelog enable`, and check "
+        "that no config or startup file of yours raises or replaces sys.stdout."
+        + (f" IPython said: {fold_line(said.splitlines()[-1], color=False)}" if said else ""),
+    )
+
+
+def _check_viewer() -> Iterator[_Finding]:
+    if find_spec("jupyter_server") is None:
+        yield _Finding(
+            "note", "No Jupyter server here. Install this package beside the server too."
+        )
+        return
+    from jupyter_core.paths import jupyter_config_path, jupyter_path
+    from jupyter_server.extension.config import ExtensionConfigManager
+
+    config = ExtensionConfigManager(read_config_path=jupyter_config_path())
+    if config.get_jpserver_extensions().get("ipy_consolelog"):
+        yield _Finding("ok", "The server extension is enabled.")
+    else:
+        remedy = "Run `jupyter server extension enable ipy_consolelog`."
+        yield _Finding("note", f"The server extension is off, so views need the kernel. {remedy}")
+    plugins = jupyter_path("labextensions", "ipy-consolelog", "package.json")
+    if any(map(os.path.exists, plugins)):
+        yield _Finding("ok", "The JupyterLab and Notebook plugin is installed.")
+    else:
+        yield _Finding("note", "The JupyterLab plugin is missing. Install the package again.")

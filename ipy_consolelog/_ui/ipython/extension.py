@@ -1,0 +1,103 @@
+"""Loading into IPython and unloading. While the switch is off, this only registers the magic."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import ExitStack
+from types import FrameType
+from typing import Any
+
+from ..._session.capture import api, host, switch
+from ..._session.capture.patching import patch
+from ..._user import notices
+from ..._user.settings import ConsoleLog, settings_for
+from ..._user.shell import find_shell
+from . import magic
+
+_EXTENSION = "ipy_consolelog"
+_installed: dict[Any, ExitStack] = {}
+
+
+def load(shell: Any) -> None:
+    if _is_loading_from_config():
+        autoload()
+        return
+    with notices.held() as warnings:
+        _install(shell)
+    for warning in warnings:
+        notices.warn(warning)
+    if api.current() or not warnings:  # Otherwise the warning has said why there is no log.
+        magic.say_state(shell)
+
+
+def autoload() -> None:
+    """Load without a word, as the startup file does."""
+    shell = find_shell()
+    if shell is None or shell in _installed:
+        return
+    with notices.held() as warnings:
+        _install(shell)
+    if host.runner(shell) == "kernel" and warnings:
+        _warn_in_first_cell(shell, warnings)
+    else:
+        for warning in warnings:
+            notices.warn(warning)
+
+
+def unload(shell: Any) -> None:
+    api.stop()
+    if undo := _installed.pop(shell, None):
+        undo.close()
+
+
+def _install(shell: Any) -> None:
+    if shell not in _installed:
+        undo = _installed[shell] = ExitStack()
+        settings = ConsoleLog(parent=shell)
+        shell.configurables.append(settings)  # This is the list that `%config` reaches.
+        undo.callback(shell.configurables.remove, settings)
+        settings.observe(lambda change: _obey_enabled(shell, change["new"]), "enabled")
+        shell.register_magic_function(magic.consolelog, "line_cell", magic.NAME)
+        for table in shell.magics_manager.magics.values():
+            undo.callback(table.pop, magic.NAME, None)
+        _allow_unloading(undo, shell.extension_manager)
+    api.start_if_switched_on(shell, settings_for(shell).enabled)
+
+
+def _obey_enabled(shell: Any, enabled: bool) -> None:
+    if switch.is_on(enabled):
+        api.start_if_switched_on(shell, enabled)
+    elif not enabled:
+        api.stop()
+
+
+def _allow_unloading(undo: ExitStack, manager: Any) -> None:
+    """Let `%unload_ext` undo an automatic load.
+
+    Simply listing ourselves as loaded would make `%load_ext` refuse, when it should name the log.
+    """
+    unload_extension = manager.unload_extension
+
+    def unload_even_if_automatic(name: str) -> Any:
+        if name == _EXTENSION:
+            manager.loaded.add(name)
+        return unload_extension(name)
+
+    patch(undo, manager, "unload_extension", unload_even_if_automatic)
+
+
+def _is_loading_from_config() -> bool:
+    """Whether IPython is working through `InteractiveShellApp.extensions`."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code.co_name != "init_extensions":
+        frame = frame.f_back
+    return frame is not None
+
+
+def _warn_in_first_cell(shell: Any, warnings: list[str]) -> None:
+    def show(_info: object) -> None:
+        shell.events.unregister("pre_run_cell", show)
+        for warning in warnings:
+            notices.warn(warning)
+
+    shell.events.register("pre_run_cell", show)

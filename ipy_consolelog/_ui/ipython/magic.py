@@ -1,0 +1,84 @@
+"""The `%consolelog` magic, and the line that says whether this session is recorded."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import no_var_expand
+
+from ..._session.capture import api, host
+from ..._user import notices
+from ..._user.settings import settings_for
+from ..._user.shell import find_shell
+
+NAME = "consolelog"
+
+
+@no_var_expand
+def consolelog(line: str, cell: str | None = None) -> object:
+    """Record this session, and submit and follow jobs.
+
+    %consolelog                      Say whether this session is recorded, and where.
+    %consolelog on | off             Start or stop recording it.
+    %consolelog submit -- CMD...     Start a job and show its log.
+    %%consolelog submit              Run this cell's body as a Python job.
+    %consolelog logs [ID or PATH]    Show a log; by default, this session's.
+    %consolelog list | status ID | stop ID | clean --older-than 30d
+
+    Each command after `off` explains itself with --help.
+    """
+    shell = find_shell()
+    word, *rest = line.split() or [""]
+    if word not in ("", "on", "off"):
+        from . import magic_commands
+
+        return magic_commands.run(shell, line, cell)
+    if cell is not None:
+        raise UsageError("Only `%%consolelog submit` takes a cell's body. Use one % here.")
+    if rest:
+        raise UsageError(f"`%consolelog {word}` takes no arguments. Use `%config ConsoleLog`.")
+    if word == "off":
+        log = api.current()
+        api.stop()
+        _say(f"Stopped recording to {log.path}" if log else "Not recording.")
+    elif word == "" or api.start():  # A start that fails has said why.
+        say_state(shell)
+        if word == "" and (death := _previous_death(shell)):
+            _say(death)
+    return None
+
+
+def say_state(shell: Any) -> None:
+    if log := api.current():
+        _say(f"Recording to {log.path}")
+    else:
+        reason = api.why_not_recording(shell, settings_for(shell).enabled)
+        _say(f"Not recording: {reason}. Run `%consolelog on` to record this session.")
+
+
+def _say(line: str) -> None:
+    if sys.stdout is not None:
+        print(notices.printable(line, sys.stdout))
+
+
+def _previous_death(shell: Any) -> str | None:
+    """A restart keeps the kernel's id; reopening the notebook keeps only its name."""
+    from ..._os import process
+    from ..._store import status
+
+    kernel_id, notebook = host.kernel_id(shell), host.notebook(shell)
+    for record in status.load_all() if kernel_id or notebook else ():
+        is_this_kernel = record.pid == os.getpid() and record.process == process.identify(
+            record.pid
+        )
+        is_related = (kernel_id and record.kernel_id == kernel_id) or record.name == notebook
+        if is_related and record.runner == "kernel" and not is_this_kernel:
+            if not record.death:
+                return None
+            return (
+                f"This notebook's previous kernel died. {record.message} Its log is {record.path}"
+            )
+    return None

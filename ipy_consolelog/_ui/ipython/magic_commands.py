@@ -1,0 +1,116 @@
+"""The CLI's commands in `%consolelog` and `%%consolelog`."""
+
+from __future__ import annotations
+
+import dis
+import io
+import os
+import re
+import shlex
+import sys
+from typing import TextIO
+
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
+from IPython.display import display
+
+from ..._session.capture.api import current
+from ..._session.capture.unrecorded import unrecorded_stdout
+from ..._store.log import Log
+from ..._store.viewable import Viewable
+from ..cli.commands import MISTAKES, explain, make_group, run_command
+from ..cli.console import Console, one_line
+from .expansion import expand
+
+_SHELL_ONLY = ("enable", "disable", "doctor")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#]|^\w+=")
+_EPILOG = "`%consolelog on` and `off` start and stop recording. Alone, it tells the state."
+
+
+class MagicConsole(Console):
+    program = "%consolelog"
+
+    def __init__(self, out: TextIO, line: str, cell: str | None, in_kernel: bool) -> None:
+        super().__init__(out)
+        self.cell = cell
+        self.has_live_view = in_kernel
+        self._line = line
+
+    def say(self, message: str) -> None:
+        if self.has_live_view:  # A notebook paints stderr red, as if something had failed.
+            self.write(f"{one_line(message)}\n")
+        else:
+            super().say(message)
+
+    def would_feed_on(self, log: Log) -> bool:
+        return False  # What the magic prints is not recorded.
+
+    def session_log(self) -> Log | None:
+        return current()
+
+    def job_command(self, words: tuple[str, ...]) -> str | list[str]:
+        """No shell has seen the line yet, so pipes and globs are left to one, as after `!`."""
+        typed = self._line[_split(self._line)[-len(words)][0] :].strip()
+        if len(words) > 1 and _SHELL_SYNTAX.search(typed):
+            return typed
+        return super().job_command(words)
+
+
+def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
+    """Run a command. In a kernel, `submit` and `logs` return the job or log, to be displayed."""
+    line = expand(line, shell.user_ns)
+    words = [word for _, word in _split(line)]
+    if cell is not None and words[:1] != ["submit"]:
+        raise UsageError("Only `%%consolelog submit` takes a cell. Use one % for the others.")
+    if words and words[0] in _SHELL_ONLY:
+        raise UsageError(f"That is a shell command. Run `!jupyter consolelog {words[0]}`.")
+    try:
+        with unrecorded_stdout() as out:
+            console = MagicConsole(out, line, cell, in_kernel=hasattr(shell, "kernel"))
+            result = run_command(make_group(epilog=_EPILOG), words, console, console.program)
+    except MISTAKES as error:
+        raise UsageError(explain(error)) from None
+    if not isinstance(result, Viewable):
+        return console.submitted if _is_assigned() else None
+    _display_unless_result(shell, result)
+    return result
+
+
+def _is_assigned() -> bool:
+    """Whether this is `job = %consolelog ...`. Otherwise IPython would print what we return."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_name != "run_line_magic":
+        frame = frame.f_back
+    if (caller := frame.f_back) is None:
+        return False
+    later = (each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)
+    return next((each.opname for each in later), "").startswith("STORE_")
+
+
+def _split(line: str) -> list[tuple[int, str]]:
+    """The words as a POSIX shell cuts them, each with the offset where its text begins."""
+    source = io.StringIO(line)
+    lexer = shlex.shlex(source, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.name == "nt":
+        lexer.escape = ""  # There a backslash parts folders.
+    words: list[tuple[int, str]] = []
+    try:
+        while True:
+            offset = source.tell()
+            if line[offset:].lstrip().startswith("#") or (word := lexer.get_token()) is None:
+                return words
+            words.append((offset, word))
+    except ValueError as error:
+        raise UsageError(f"{error}. Check the quotes on this line.") from None
+
+
+def _display_unless_result(shell: InteractiveShell, view: Viewable) -> None:
+    """IPython shows only a cell's last expression, and a job must not start unseen."""
+
+    def after_cell(outcome: ExecutionResult | None) -> None:
+        shell.events.unregister("post_run_cell", after_cell)
+        if outcome is None or outcome.result is not view:
+            display(view)
+
+    shell.events.register("post_run_cell", after_cell)

@@ -1,0 +1,1 @@
+"""What sessions and jobs share in the user's process: its shell, its settings, our warnings."""

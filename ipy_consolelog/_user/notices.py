@@ -1,0 +1,59 @@
+"""Our warnings. They go straight to stderr: `logging` and `warnings` belong to the user."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import ParamSpec
+
+from .._os.interruptions import ignoring, reraise_if_from_handler
+
+_P = ParamSpec("_P")
+
+_held: list[str] | None = None
+_has_reported_bug = False
+
+
+def warn(message: str) -> None:
+    if _held is not None:
+        _held.append(message)
+        return
+    with ignoring(Exception):  # Stderr may be None, closed or broken.
+        sys.stderr.write(printable(f"ipy_consolelog: {message}\n", sys.stderr))
+        sys.stderr.flush()
+
+
+def printable(text: str, stream: object) -> str:
+    """The text with whatever the stream cannot encode spelled as escapes."""
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+@contextlib.contextmanager
+def held() -> Iterator[list[str]]:
+    """Collect warnings, for a kernel that has no cell to show them in yet."""
+    global _held
+    _held = []
+    try:
+        yield _held
+    finally:
+        _held = None
+
+
+def harmless(function: Callable[_P, object]) -> Callable[_P, None]:
+    """For our code that the user's program calls: a bug in it is one warning, not an error."""
+
+    @wraps(function)
+    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> None:
+        global _has_reported_bug
+        try:
+            function(*args, **kwargs)
+        except Exception as error:
+            reraise_if_from_handler(error)
+            if not _has_reported_bug:
+                _has_reported_bug = True
+                warn(f"some output could not be logged ({error!r}). Please report this bug.")
+
+    return guarded

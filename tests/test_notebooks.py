@@ -1,0 +1,65 @@
+"""The example notebooks run, and do what their text says."""
+
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from support import child_env
+from support.jupyter import CHECKOUT
+
+import ipy_consolelog as cl
+from ipy_consolelog._ui.ipython.display import MIME_TYPE
+
+pytestmark = pytest.mark.slow
+
+NOTEBOOKS = CHECKOUT / "notebooks"
+
+
+def execute(name, edit=("", ""), **env):
+    """Every output of the notebook, run in a copy of its folder."""
+    shutil.copy(NOTEBOOKS / "train.py", ".")
+    notebook = nbformat.read(NOTEBOOKS / name, 4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace(*edit)
+    nbformat.write(notebook, name)
+    command = [sys.executable, "-m", "jupyter", "execute", "--inplace", name]
+    done = subprocess.run(command, env=child_env(**env), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return [each for cell in nbformat.read(name, 4).cells for each in cell.get("outputs", [])]
+
+
+def printed(outputs):
+    return "".join(each.get("text", "") for each in outputs)
+
+
+def viewed_jobs(outputs):
+    views = (each.get("data", {}).get(MIME_TYPE) for each in outputs)
+    return [cl.get_job(view["id"]) for view in views if view]
+
+
+def test_every_notebook_is_tested_and_saved_without_outputs():
+    paths = sorted(NOTEBOOKS.glob("*.ipynb"))
+    assert [path.stem for path in paths] == ["coming-back", "jobs", "quickstart"]
+    assert not any(cell.get("outputs") for path in paths for cell in nbformat.read(path, 4).cells)
+
+
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_quickstart(switch):
+    (job,) = viewed_jobs(execute("quickstart.ipynb", IPY_CONSOLELOG_TO_FILE=switch))
+    assert "Loaded" in next(line.text for line in job.log.follow() if line.kind == "out")
+    (session,) = (log for log in cl.list_logs() if log != job.log)
+    assert session.read().count("even a subprocess") == 1
+
+
+def test_coming_back():
+    outputs = execute("coming-back.ipynb", edit=("EPOCHS = 60", "EPOCHS = 2"))
+    assert printed(outputs).count("epoch  2  loss") == 2  # Once printed, once from the log.
+
+
+def test_jobs():
+    outputs = execute("jobs.ipynb")
+    assert "SUCCEEDED with exit code 0" in printed(outputs)
+    assert "STOPPED" in printed(outputs)
+    assert [job.wait(60) for job in viewed_jobs(outputs)] == ["SUCCEEDED", "FAILED"]

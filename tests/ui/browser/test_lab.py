@@ -1,0 +1,207 @@
+"""JupyterLab with the server extension on."""
+
+import os
+import signal
+
+import pytest
+from playwright.sync_api import expect
+from support import wait_until
+from support.browser import Notebook, View, notebook_json, wait_for_requests_to_stop
+from support.cells import (
+    BUSY,
+    BUSY_COUNTING,
+    SUBMIT_COUNTER,
+    assert_survives_a_flood,
+    wait_for_more_lines,
+)
+from support.handmade import HandMadeLog
+from support.network import Relay
+
+from ipy_consolelog._store import status
+from ipy_consolelog._ui.ipython.display import MIME_TYPE
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+
+@pytest.fixture(scope="module")
+def server_options():
+    return {"app": "jupyterlab"}
+
+
+def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(context, server):
+    notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER, BUSY))
+    notebook.run(0)
+    notebook.start(1)
+    expect(notebook.output(1)).to_contain_text("busy")
+    view = notebook.view(0)
+    view.assert_live_and_whole()
+
+    (server.root / "end-job").touch()
+    expect(view.state).to_have_text("Succeeded")
+    expect(view.rows.last).to_have_text("the end")
+    expect(view.root).to_contain_text("exit code 0")
+    expect(notebook.output(1)).not_to_contain_text("idle")
+    wait_for_requests_to_stop(notebook.page, "/consolelog/")
+
+
+def test_after_ten_seconds_without_a_network_it_catches_up(context, server):
+    with Relay(server.port) as network:
+        notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER), port=network.port)
+        notebook.run(0)
+        view = notebook.view(0)
+        view.wait_for_number(5)
+
+        network.cut()
+        expect(view.notice).to_contain_text("Connection lost")
+        expect(view.state).to_have_text("No contact")
+        last = wait_for_more_lines(200)
+        network.mend()
+
+        view.wait_for_number(last)
+        view.assert_live_and_whole()
+        expect(view.notice).to_be_hidden()
+        expect(view.root.locator(".cl-divider")).to_be_attached()
+        notebook.page.close()
+
+
+def test_the_panel_says_how_to_record_and_reports_the_kernels_death(context, server):
+    notebook = Notebook(context, server, notebook_json("%consolelog on", BUSY_COUNTING))
+    notebook.page.keyboard.press("Control+Shift+C")
+    notebook.page.locator(".lm-CommandPalette-input").fill("Show Console Log")
+    notebook.page.locator(".lm-CommandPalette-item", has_text="Show Console Log").click()
+    panel = notebook.page.locator(".cl-panel")
+    expect(panel).to_contain_text("This kernel is not being recorded")
+    expect(panel).to_contain_text("%consolelog on")
+
+    notebook.run(0)
+    notebook.start(1)
+    view = View(panel.locator(".cl-viewer"))
+    view.assert_live_and_whole()
+    (record,) = status.load_all()
+    os.kill(record.pid, signal.SIGKILL)
+    expect(view.state).to_have_text("Died")
+    expect(view.report).to_have_text(status.load(record.id).message)
+    expect(view.root.locator("[data-marker=died]")).to_contain_text("in cell 2")
+
+    # Jupyter restarts the kernel, and the new session must not push the report aside.
+    notebook.page.locator(".jp-Dialog button.jp-mod-accept").click()
+    notebook.run(0)
+    expect(panel).to_contain_text("The kernel has restarted since")
+    expect(view.state).to_have_text("Died")
+    panel.get_by_role("button", name="Show", exact=True).click()
+    expect(view.state).to_have_text("Recording")
+
+    HandMadeLog(type="job", name="<b>a job</b>").write("from the job")
+    expect(panel.locator("option[value=abc]")).to_contain_text("<b>a job</b>")
+    panel.get_by_label("Log to show").select_option("abc")
+    expect(view.rows).to_have_text(["from the job"])
+
+    notebook.close_panel()
+    wait_for_requests_to_stop(notebook.page, "/consolelog/")
+
+
+def test_a_death_while_away_is_what_the_panel_opens_on(context, server):
+    notebook = Notebook(context, server, notebook_json(""))
+    (kernel,) = server.http.get("api/kernels").json()
+    dead = HandMadeLog("dead", kernel_id=kernel["id"], created=1)
+    dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
+    restarted = HandMadeLog("restarted", kernel_id=kernel["id"], last_output=2)
+    restarted.write("a warning from the kernel itself", "err")
+    view = notebook.open_panel()
+    expect(view.report).to_contain_text("SIGKILL")
+
+    restarted.write("cell n=1 state=running", "log")
+    notebook.close_panel()
+    notebook.open_panel()
+    expect(view.state).to_have_text("Recording")
+    expect(notebook.page.locator(".cl-hint")).to_contain_text("died before its last restart")
+
+
+def test_the_panel_points_to_the_death_of_the_notebooks_previous_kernel(context, server):
+    notebook = Notebook(context, server, notebook_json(""))
+    (session,) = server.http.get("api/sessions").json()
+    dead = HandMadeLog("dead", runner="kernel", kernel_id="gone", name=f"/old/{session['name']}")
+    dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
+    view = notebook.open_panel()
+    panel = notebook.page.locator(".cl-panel")
+    expect(panel).to_contain_text("This notebook's previous kernel died.")
+    panel.get_by_role("button", name="Show", exact=True).click()
+    expect(view.report).to_contain_text("SIGKILL")
+
+
+def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):
+    assert_survives_a_flood(context, server)
+
+
+def test_ten_views_all_stay_live_on_three_connections_and_stop_when_cleared(context, server):
+    logs = [HandMadeLog(f"log{number}", type="job") for number in range(10)]
+    show_all = "import ipy_consolelog as cl\nfor log in cl.list_logs(): display(log)"
+    notebook = Notebook(context, server, notebook_json(show_all, "print(6 * 7)"))
+    page = notebook.page
+    page.set_viewport_size({"width": 1400, "height": 2400})
+    page.evaluate("""() => {
+        window.ours = [];
+        new PerformanceObserver((list) => {
+            ours.push(...list.getEntries().filter((each) => each.name.includes("/consolelog/")));
+        }).observe({ type: "resource" });
+    }""")
+    notebook.run(0)
+    views = View(notebook.output(0))
+    for number in range(3):
+        for log in logs:
+            log.write(f"line {number}")
+        expect(views.row(f"line {number}")).to_have_count(10)
+    notebook.run(1)
+    expect(notebook.output(1)).to_contain_text("42")
+    most_at_once = page.evaluate("""Math.max(...ours.map(({ startTime }) =>
+        ours.filter((each) => each.startTime <= startTime && startTime < each.responseStart).length
+    ))""")
+    assert 1 <= most_at_once <= 3
+
+    notebook.command("notebook:clear-all-cell-outputs")
+    wait_for_requests_to_stop(page, "/consolelog/")
+
+
+def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(context, server):
+    slurm = server.root / "slurm.out"
+    slurm.write_text("queued\n")
+    here = HandMadeLog()
+    here.write("seen without trust")
+    cells = notebook_json("import ipy_consolelog as cl\ncl.open_log('slurm.out')", "", "")
+    saved = [{"id": "gone", "path": "/elsewhere.log"}, {"id": "abc", "path": str(here.path)}]
+    for cell, view in zip(cells["cells"][1:], saved, strict=True):
+        data = {
+            MIME_TYPE: view,
+            "application/vnd.jupyter.widget-view+json": {"model_id": "0", "version_major": 2},
+            "text/html": "<pre>saved words</pre>",
+        }
+        cell["outputs"] = [{"output_type": "display_data", "data": data, "metadata": {}}]
+    notebook = Notebook(context, server, cells)
+    expect(notebook.output(1)).to_have_text("saved words", use_inner_text=True)
+    expect(notebook.view(2).rows).to_have_text(["seen without trust"])
+
+    notebook.run(0)
+    expect(notebook.view(0).rows).to_have_text(["queued"])
+    with slurm.open("a") as file:
+        file.write("running\n")
+    expect(notebook.view(0).rows).to_have_text(["queued", "running"])
+    slurm.write_text("requeued\n")
+    expect(notebook.view(0).rows).to_have_text(["requeued"])
+    expect(notebook.output(0).locator(".cl-saved")).to_be_hidden()
+
+
+def test_the_unseen_widget_behind_a_view_falls_silent(context, server):
+    notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER))
+    notebook.page.evaluate("""() => {
+        window.pushes = 0;
+        const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
+        kernel.iopubMessage.connect((_, { header }) => { pushes += header.msg_type == "comm_msg" });
+    }""")
+    notebook.run(0)
+
+    def silent_for_fifty_lines():
+        before = notebook.page.evaluate("pushes")
+        notebook.view(0).wait_for_number(wait_for_more_lines(50))
+        return notebook.page.evaluate("pushes") == before > 0
+
+    wait_until(silent_for_fifty_lines)
