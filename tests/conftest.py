@@ -1,12 +1,16 @@
 import contextlib
 import os
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import settings
 from support import processes_using, wait_until
+
+RELEASED_COMMIT = "74f2990"
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -39,3 +43,15 @@ def state_home(tmp_path_factory, tmp_path, monkeypatch):
         return not left
 
     wait_until(all_ended)
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """A folder that holds the last release, for a child's PYTHONPATH. It needs Python 3.11."""
+    archive = ["git", "archive", RELEASED_COMMIT, "ipy_consolelog"]
+    made = subprocess.run(archive, cwd=Path(__file__).parents[1], capture_output=True)
+    if made.returncode or sys.version_info < (3, 11):
+        pytest.skip("needs Python 3.11, and a clone with its history")
+    folder = tmp_path_factory.mktemp("released")
+    subprocess.run(["tar", "-x"], input=made.stdout, cwd=folder, check=True)
+    return folder
