@@ -1,1 +1,1 @@
-"""Jobs, with one module for each backend."""
+"""Jobs. These modules and each backend's `options` run in the submitter; the rest in the runner."""

@@ -7,10 +7,11 @@ from typing import Any
 
 from .._store import status
 from .._store.errors import ConsoleLogError
+from .._store.status import Status
 from .job import Job
 from .local import options as local
 from .ray import options as ray
-from .spec import JobSpec, StrPath, check_id, make_spec
+from .submission import PythonSource, StrPath, check_id, make_submission
 
 
 def submit(
@@ -36,31 +37,32 @@ def submit(
     `address` the job runs on that Ray cluster, `cwd` is uploaded as its working directory, and the
     options that follow `address` mean what they do in Ray.
     """
-    return _submit(
-        make_spec(command, None, cwd, env, submission_id),
-        address=address,
-        runtime_env=runtime_env,
-        metadata=metadata,
-        entrypoint_num_cpus=entrypoint_num_cpus,
-        entrypoint_num_gpus=entrypoint_num_gpus,
-        entrypoint_memory=entrypoint_memory,
-        entrypoint_resources=entrypoint_resources,
-        token=token,
-        headers=headers,
-        verify=verify,
-    )
+    submission = make_submission(command, cwd, env, submission_id)
+    ray_options = {
+        "runtime_env": runtime_env,
+        "metadata": metadata,
+        "entrypoint_num_cpus": entrypoint_num_cpus,
+        "entrypoint_num_gpus": entrypoint_num_gpus,
+        "entrypoint_memory": entrypoint_memory,
+        "entrypoint_resources": entrypoint_resources,
+    }
+    if address is not None:
+        body = ray.make_body(submission, ray_options)
+        job = Job(submission.id, ray.make_options(address, token, headers, verify, body))
+    else:
+        access = {"token": token, "headers": headers, "verify": None if verify is True else verify}
+        for name, value in (ray_options | access).items():
+            if value is not None and value != {}:
+                raise ConsoleLogError(f"{name} is for Ray jobs. Give an address, or leave it out.")
+        job = Job(submission.id, local.make_options())
+        submission = local.complete(submission)
+    job._launch_runner(submission)
+    return job
 
 
-def submit_python(
-    source: str,
-    *,
-    cwd: StrPath | None = None,
-    env: Mapping[str, StrPath] | None = None,
-    submission_id: str | None = None,
-    **ray_options: Any,
-) -> Job:
+def submit_python(source: str, **options: Any) -> Job:
     """Like `submit`, for a Python program given as text."""
-    return _submit(make_spec(None, source, cwd, env, submission_id), **ray_options)
+    return submit(PythonSource(source), **options)
 
 
 def get_job(
@@ -77,9 +79,17 @@ def get_job(
     """
     record = status.load(check_id(id))
     if address is not None or (record and record.runner == "ray"):
-        access = ray.make_access(address, token, headers, verify)
-        ray.attach(id, record, access)
-        return Job(id, access.stop)
+        job = Job(id, ray.make_options(address, token, headers, verify, {}))
+        if record is not None and record.runner != "ray":
+            raise ConsoleLogError(f"{id!r} is not a Ray job. Leave the address out.")
+        try:
+            if address is not None or job.status() is Status.LOST:
+                job._launch_runner()
+        except ConsoleLogError:
+            # The log outlives the cluster, and the job's message says why it is still LOST.
+            if address or token or headers:
+                raise
+        return job
     if record is None:
         raise ConsoleLogError(
             f"There is no job {id!r}. `jupyter consolelog list` shows the known ones; "
@@ -87,26 +97,4 @@ def get_job(
         )
     if record.type != "job":
         raise ConsoleLogError(f"{id!r} is a session, not a job. Its log can be read by that id.")
-    return Job(id, local.stop)
-
-
-def _submit(
-    spec: JobSpec,
-    *,
-    address: str | None = None,
-    token: str | None = None,
-    headers: Mapping[str, str] | None = None,
-    verify: bool | StrPath | None = None,
-    **job_options: Any,
-) -> Job:
-    if address is not None:
-        access = ray.make_access(address, token, headers, verify)
-        ray.submit(spec, access, job_options)
-        return Job(spec.id, access.stop)
-    ray_only = job_options | {"token": token, "headers": headers}
-    ray_only["verify"] = None if verify is True else verify
-    for name, value in ray_only.items():
-        if value is not None and value != {}:
-            raise ConsoleLogError(f"{name} is for Ray jobs. Give an address, or leave it out.")
-    local.submit(spec)
-    return Job(spec.id, local.stop)
+    return Job(id, local.make_options())

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 
-from .._store import status
+from .._os import process
+from .._store import paths, status
 from .._store.errors import ConsoleLogError
 from .._store.log import Log
 from .._store.status import Record, Status
 from .._store.viewable import Viewable
+from .._user.settings import job_log_options
+from . import folder
+from .launch import launch
+from .requests import BackendOptions, Reply, Request, Submission
 
 _POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25
@@ -22,9 +26,9 @@ class WaitTimeout(ConsoleLogError, TimeoutError):
 class Job(Viewable):
     """A submitted job. Get one from `submit` or `get_job`; dropping it leaves the job running."""
 
-    def __init__(self, job_id: str, stop: Callable[[Record], None]) -> None:
+    def __init__(self, job_id: str, options: BackendOptions) -> None:
         self._id = job_id
-        self._stop = stop
+        self._options = options
 
     @property
     def id(self) -> str:
@@ -64,7 +68,12 @@ class Job(Viewable):
 
     def stop(self) -> None:
         """Ask the job to stop, and return without waiting. Harmless once it has ended."""
-        self._stop(self._record())
+        if self.status() is Status.LOST:
+            self._launch_runner(to_stop=True)
+        record = self._record()
+        # A finished job's runner stays for as long as background children hold its output.
+        if not record.finished or process.is_running(record.recorder):
+            folder.put(self._id, paths.JOB_STOP_REQUEST)
 
     def __repr__(self) -> str:
         try:
@@ -74,6 +83,16 @@ class Job(Viewable):
         code = "" if record.exit_code is None else f", exit code {record.exit_code}"
         name = record.name if len(record.name) <= 60 else f"{record.name[:59]}…"
         return f"<Job {self._id} {record.status}{code}: {name!r}>"
+
+    def _launch_runner(self, submission: Submission | None = None, to_stop: bool = False) -> None:
+        request = Request(
+            id=self._id,
+            options=self._options,
+            log_options=job_log_options(),
+            submission=submission,
+            to_stop=to_stop,
+        )
+        launch(self._options.module, request, Reply)
 
     def _record(self) -> Record:
         record = status.load(self._id)

@@ -1,4 +1,4 @@
-"""The recorder of a Ray job: it mirrors the job's log and status into the state folder.
+"""Jobs on a Ray cluster, whose log and status are mirrored into the state folder.
 
-It speaks HTTP itself, since Ray's own tail is slow, and ends silently at one invalid byte.
+We speak HTTP ourselves, since Ray's own tail is slow, and ends silently at one invalid byte.
 """

@@ -82,7 +82,7 @@ class Cluster:
                 "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
             ) from None
 
-    async def connect(self, given_token: str | None) -> None:
+    async def connect(self, given_token: str | None) -> Cluster:
         # A cluster that wants no token refuses a request that has one, so ask first.
         try:
             mode = (await self._json("GET", "/api/authentication_mode")).get("authentication_mode")
@@ -104,6 +104,7 @@ class Cluster:
                 f"{self.url} has no Ray Jobs API. Give the dashboard's address (usually port 8265) "
                 "of a cluster that runs Ray 1.9 or later."
             ) from None
+        return self
 
     @property
     def has_log_api(self) -> bool:

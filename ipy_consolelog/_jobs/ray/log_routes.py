@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from enum import Enum, auto
 
 from .cluster import Cluster, JobInfo, Refused
-from .position import Bookmark, DifferentLog, Position
+from .log_copy import DifferentLog, Landmark, LogCopy
 
 _ALL_LINES = -1
 _STREAM_INTERVAL_SECONDS = 0.05
@@ -51,7 +51,7 @@ class RemoteLog:
         deliver: Callable[[bytes], None],
     ) -> None:
         self.dialect = dialect
-        self.position = Position()
+        self.copy = LogCopy()
         self.received = 0  # Every byte that has arrived, new or not.
         self.streamed = 0  # Those that a stream brought.
         self._cluster = cluster
@@ -84,17 +84,17 @@ class RemoteLog:
 
     async def seems_current(self) -> bool:
         """A cheap guess, good enough to tell a quiet job from a stalled stream."""
-        if not self.position.is_far:
+        if not self.copy.is_far:
             return False
-        return self.position.ends_only_with(await self._first_bytes(_GLANCE_LINES, _GLANCE_BYTES))
+        return self.copy.ends_only_with(await self._first_bytes(_GLANCE_LINES, _GLANCE_BYTES))
 
     async def _read(self, route: str) -> None:
-        bookmark = self.position.bookmark()
-        if bookmark is None or not await self._read_from(bookmark, route):
+        landmark = self.copy.landmark()
+        if landmark is None or not await self._read_from(landmark, route):
             async with self._open(route, _ALL_LINES) as chunks:
                 await self._copy(0, chunks)
 
-    async def _read_from(self, mark: Bookmark, route: str) -> bool:
+    async def _read_from(self, mark: Landmark, route: str) -> bool:
         async with self._open(route, mark.window_lines) as chunks:
             rest = await _skip_to_place(chunks, mark)
             # Logs only grow, so a count taken now also bounds the one when the window was cut.
@@ -120,7 +120,7 @@ class RemoteLog:
 
     def _accept(self, offset: int, data: bytes) -> None:
         try:
-            if new := self.position.accept(offset, data):
+            if new := self.copy.accept(offset, data):
                 self._deliver(new)
         except DifferentLog:
             raise Refused("The log on the cluster is no longer the one we copied.", 200) from None
@@ -159,8 +159,8 @@ class RemoteLog:
                 yield data
 
 
-async def _skip_to_place(chunks: AsyncIterator[bytes], mark: Bookmark) -> bytes | None:
-    """What has arrived beyond the bookmark's anchor, or None if the window does not hold it."""
+async def _skip_to_place(chunks: AsyncIterator[bytes], mark: Landmark) -> bytes | None:
+    """What has arrived beyond the landmark's anchor, or None if the window does not hold it."""
     window = bytearray()
     newlines = 0
     async for chunk in chunks:

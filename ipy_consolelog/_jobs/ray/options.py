@@ -1,4 +1,4 @@
-"""Jobs on a Ray cluster. Only the recorder talks to it: this side checks and forwards requests."""
+"""What the submitter does for a Ray job: check and forward. Only the runner talks to Ray."""
 
 from __future__ import annotations
 
@@ -7,16 +7,12 @@ import os
 import shlex
 from base64 import b64encode
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from ..._store import status
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
-from ..job_setup import request_stop
-from ..launch import launch
-from ..spec import JobSpec, StrPath, log_options
+from ..requests import BackendOptions, Submission
+from ..submission import StrPath
 
 PATIENCE_SECONDS = 120.0  # How long a cluster may be out of reach before its job is LOST.
 
@@ -30,29 +26,25 @@ _RUN_SOURCE = (
 )
 
 
-@dataclass(frozen=True)
-class Access:
-    """How to reach a cluster. What is None comes from the job's record or the environment."""
+class RayOptions(BackendOptions):
+    """What is None comes from the job's record or the environment."""
 
-    address: str | None = field(repr=False)
-    token: str | None = field(repr=False)
-    headers: dict[str, str] | None = field(repr=False)
+    module = "ray.backend"
+    address: str | None
+    token: str | None
+    headers: dict[str, str] | None
     verify: bool | str | None
-
-    def stop(self, record: Record) -> None:
-        if record.status is Status.LOST:
-            _launch(record.id, self, record, must_connect=True)
-            record = status.load(record.id) or record
-        if not record.finished:
-            request_stop(record.id)
+    body: dict[str, Any]  # What Ray's Jobs API is sent for a submission.
+    patience_seconds: float
 
 
-def make_access(
+def make_options(
     address: str | None,
     token: str | None,
     headers: Mapping[str, str] | None,
     verify: bool | StrPath | None,
-) -> Access:
+    body: dict[str, Any],
+) -> RayOptions:
     if address is not None and not (isinstance(address, str) and address.strip()):
         raise ConsoleLogError("The address must be a URL such as http://127.0.0.1:8265.")
     if token is not None and not isinstance(token, str):
@@ -66,57 +58,34 @@ def make_access(
         verify = os.path.abspath(os.path.expanduser(verify))
     elif not isinstance(verify, bool | None):
         raise ConsoleLogError("verify must be true, false or the path of a CA bundle.")
-    return Access(address and address.strip(), token, dict(headers) if headers else None, verify)
+    return RayOptions(
+        address=address and address.strip(),
+        token=token,
+        headers=dict(headers) if headers else None,
+        verify=verify,
+        body=body,
+        patience_seconds=PATIENCE_SECONDS,
+    )
 
 
-def submit(spec: JobSpec, access: Access, options: Mapping[str, Any]) -> None:
+def make_body(submission: Submission, options: Mapping[str, Any]) -> dict[str, Any]:
     body = {name: _plain(name, value) for name, value in options.items() if value is not None}
     _check_options(body)
     if "entrypoint_memory" in body:  # Ray refuses 4e9.
         body["entrypoint_memory"] = round(body["entrypoint_memory"])
     runtime_env = body.setdefault("runtime_env", {})
-    if spec.cwd is not None:
+    if submission.cwd is not None:
         if "working_dir" in runtime_env:
             raise ConsoleLogError("cwd and runtime_env's working_dir are one setting. Give one.")
-        runtime_env["working_dir"] = spec.cwd
-    runtime_env["env_vars"] = (runtime_env.get("env_vars") or {}) | spec.env
-    if spec.source is not None:
-        runtime_env["env_vars"][_SOURCE_VARIABLE] = _encode_source(spec.source)
+        runtime_env["working_dir"] = submission.cwd
+    runtime_env["env_vars"] = (runtime_env.get("env_vars") or {}) | submission.env
+    if submission.source is not None:
+        runtime_env["env_vars"][_SOURCE_VARIABLE] = _encode_source(submission.source)
         body["entrypoint"] = _RUN_SOURCE
     else:
-        command = spec.command
+        command = submission.command
         body["entrypoint"] = command if isinstance(command, str) else shlex.join(command)
-    _launch(spec.id, access, None, name=spec.name, submit=body)
-
-
-def attach(job_id: str, record: Record | None, access: Access) -> None:
-    """Make sure that a Ray job's log is here, or on its way."""
-    if record is not None and record.runner != "ray":
-        raise ConsoleLogError(f"{job_id!r} is not a Ray job. Leave the address out.")
-    if access.address is not None:
-        _launch(job_id, access, record, must_connect=False)
-    elif record is not None and record.status is Status.LOST:
-        try:
-            _launch(job_id, access, record, must_connect=False)
-        except ConsoleLogError:
-            # The log outlives the cluster, and the job's message says why it is still LOST.
-            if access.token or access.headers:
-                raise
-
-
-def _launch(job_id: str, access: Access, record: Record | None, **request: object) -> None:
-    known = record.backend if record else {}
-    address = access.address or known.get("address")
-    verify = access.verify
-    if verify is None:
-        verify = known.get("verify", True) if address == known.get("address") else True
-    request |= {
-        "id": job_id,
-        "access": vars(access) | {"address": address, "verify": verify},
-        "options": log_options(),
-        "patience_seconds": PATIENCE_SECONDS,
-    }
-    launch("ray.start", request)
+    return body
 
 
 def _plain(name: str, value: object) -> Any:

@@ -21,7 +21,8 @@ import ipy_consolelog as cl
 from ipy_consolelog._jobs import launch
 from ipy_consolelog._jobs.api import submit_python
 from ipy_consolelog._jobs.local import options as local
-from ipy_consolelog._jobs.local.job_pipes import SelectedPipes, ThreadedPipes
+from ipy_consolelog._os import daemons
+from ipy_consolelog._os.pipes import OutputPipes
 
 
 def output_of(job):
@@ -229,16 +230,28 @@ if __name__ == "__main__":
     assert job.exit_code == 1
 
 
-@pytest.mark.parametrize("pipes_class", [SelectedPipes, ThreadedPipes])
-def test_both_pipe_readers_deliver_everything_and_then_close(pipes_class):
+def test_pipes_deliver_everything_and_then_close():
     source = "import sys; print('o' * 300_000); print('e' * 300_000, file=sys.stderr)"
     received = {"out": b"", "err": b""}
     with subprocess.Popen(python(source), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-        pipes = pipes_class({"out": child.stdout.fileno(), "err": child.stderr.fileno()})
-        while pipes.is_open:
+        pipes = OutputPipes(child)
+        while pipes.open:
             for kind, data in pipes.read(timeout=1):
                 received[kind] += data
     assert received == {"out": b"o" * 300_000 + b"\n", "err": b"e" * 300_000 + b"\n"}
+
+
+def test_of_two_pipes_the_one_written_to_first_is_read_first(tmp_path):
+    pipe = subprocess.PIPE
+    script = "read _; echo 1 >&2; echo 2; touch written; read _"
+    with subprocess.Popen(script, shell=True, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        pipes = OutputPipes(child)
+        os.write(child.stdin.fileno(), b"\n")
+        wait_until((tmp_path / "written").exists)
+        assert pipes.read(timeout=1) == [("err", b"1\n"), ("out", b"2\n")]
+        child.stdin.close()
+        while pipes.open:
+            pipes.read(timeout=1)
 
 
 def test_a_recorder_that_cannot_start_says_why(monkeypatch, tmp_path):
@@ -252,8 +265,8 @@ def test_a_recorder_that_cannot_start_says_why(monkeypatch, tmp_path):
 
 
 def test_an_interrupted_submission_starts_nothing(monkeypatch, tmp_path, state_home):
-    def start_and_leave(command):
-        starter = start(command)
+    def start_and_leave(command, **options):
+        starter = start(command, **options)
         starter.stdout.close()  # As the interrupt does, but surely before the recorder looks.
         starter.stdout = io.BytesIO()
         return starter
@@ -261,9 +274,9 @@ def test_an_interrupted_submission_starts_nothing(monkeypatch, tmp_path, state_h
     def interrupt(_output):
         raise KeyboardInterrupt
 
-    start = launch._start
-    monkeypatch.setattr(launch, "_start", start_and_leave)
-    monkeypatch.setattr(launch, "_read_answer", interrupt)
+    start = daemons.spawn
+    monkeypatch.setattr(daemons, "spawn", start_and_leave)
+    monkeypatch.setattr(launch, "_read_reply", interrupt)
     with pytest.raises(KeyboardInterrupt):
         cl.submit("touch ran")
     wait_until(lambda: not processes_using(state_home))

@@ -75,9 +75,10 @@ def test_a_stream_that_opens_past_our_place_starts_again(cluster, tmp_path):
         puppet.say([*numbered(100_000, 6000), "last"])
         puppet.wait_until_mirrored()
         streaming = asyncio.create_task(log.stream())
-        async with asyncio.timeout(60):
-            while not copy.endswith(b"last\n"):
-                await asyncio.sleep(0.01)
+        deadline = time.monotonic() + 60
+        while not copy.endswith(b"last\n"):
+            assert time.monotonic() < deadline
+            await asyncio.sleep(0.01)
         streaming.cancel()
         await client._http.aclose()
 

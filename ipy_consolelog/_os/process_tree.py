@@ -1,4 +1,4 @@
-"""Finds and ends all of a local job's processes.
+"""Finds and ends all of a job's processes.
 
 Parentage alone misses daemons and orphans, so the search also goes by a random tag in the job's
 environment, and by session. psutil checks a process's start time before it signals, so a reused
@@ -12,12 +12,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
 
 import psutil
-
-from ..._os import process
-from ..job_setup import Request, reply, serve
 
 TAG_VARIABLE = "IPY_CONSOLELOG_JOB_TAG"
 _POLL_SECONDS = 0.05
@@ -25,9 +21,9 @@ _POLL_SECONDS = 0.05
 _KILL_SECONDS = 10.0
 
 
-def end_tree(tag: str, roots: Iterable[psutil.Process], grace_seconds: float) -> int:
+def end_tree(tag: str, roots: set[psutil.Process], grace_seconds: float) -> int:
     """Ask the job's processes to end, then force them. Returns how many survived."""
-    members = _find(tag, set(roots))
+    members = _find(tag, roots)
     for member in sorted(members, key=_start_time):  # A shell must not move on to its next command.
         with contextlib.suppress(psutil.Error):
             member.terminate()
@@ -89,18 +85,3 @@ def _is_alive(member: psutil.Process) -> bool:
         return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
-
-
-def main() -> None:
-    """End a job that has lost its recorder."""
-    serve(_end_orphan)
-
-
-def _end_orphan(request: Request) -> None:
-    roots = []
-    with contextlib.suppress(psutil.Error):
-        root = psutil.Process(request["pid"])
-        if process.is_running(request["process"]):
-            roots.append(root)
-    reply()
-    end_tree(request["tag"], roots, request["grace_seconds"])

@@ -5,36 +5,29 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from .._store import paths
 from .._store.errors import ConsoleLogError
-from .._user.settings import job_log_options
+from .requests import Submission
 
 StrPath = str | os.PathLike[str]
 
 _JOB_VARIABLE = "IPY_CONSOLELOG_JOB"
 
 
-@dataclass(frozen=True)
-class JobSpec:
-    id: str
-    name: str
-    command: str | list[str]  # Empty where there is `source`.
-    source: str | None
-    cwd: str | None
-    env: dict[str, str]  # Added to the environment that the backend provides.
+class PythonSource(str):
+    """A program's text, in the place of a command."""
 
 
-def make_spec(
-    command: str | Sequence[StrPath] | None,
-    source: str | None,
+def make_submission(
+    command: str | Sequence[StrPath],
     cwd: StrPath | None,
     env: Mapping[str, StrPath] | None,
     submission_id: str | None,
-) -> JobSpec:
+) -> Submission:
     job_id = paths.new_id() if submission_id is None else check_id(submission_id)
     checked: str | list[str] = []
+    source = command if isinstance(command, PythonSource) else None
     if source is None:
         checked = _check_command(command)
         name = checked if isinstance(checked, str) else shlex.join(checked)
@@ -43,17 +36,16 @@ def make_spec(
     else:
         raise ConsoleLogError("There is no code to run. Put it below the first line of the cell.")
     folder = None if cwd is None else _text(cwd, "cwd")
-    return JobSpec(job_id, name, checked, source, folder, _check_env(env) | {_JOB_VARIABLE: job_id})
+    variables = _check_env(env) | {_JOB_VARIABLE: job_id}
+    return Submission(
+        id=job_id, name=name, command=checked, source=source, cwd=folder, env=variables
+    )
 
 
 def check_id(job_id: object) -> str:
     if not isinstance(job_id, str):
         raise ConsoleLogError(f"A job's id must be a string, not {type(job_id).__name__}.")
     return paths.check_id(job_id)
-
-
-def log_options() -> dict[str, object]:
-    return vars(job_log_options())
 
 
 def _check_command(command: object) -> str | list[str]:

@@ -25,7 +25,7 @@ _RAREST_SECONDS = 30.0
 _REST_PER_SECOND_OF_READING = 10
 
 
-class Follower:
+class LogSchedule:
     def __init__(
         self, log: RemoteLog, report: Callable[[str], None], claim_stream: Callable[[], bool]
     ) -> None:
@@ -58,7 +58,7 @@ class Follower:
     def _may_stream(self) -> bool:
         if self._log.dialect is Dialect.WHOLE:
             return False
-        slot_is_free = self._size_when_cut not in (None, self._log.position.size)
+        slot_is_free = self._size_when_cut not in (None, self._log.copy.size)
         if not slot_is_free and time.monotonic() < self._next_stream:
             return False
         self._size_when_cut = None
@@ -82,7 +82,7 @@ class Follower:
         return time.monotonic() - started
 
     async def _stream(self) -> None:
-        opened, size = time.monotonic(), self._log.position.size
+        opened, size = time.monotonic(), self._log.copy.size
         self._doorbell.clear()
         if self._log.dialect is Dialect.RAW:
             readers = [self._log.stream()]
@@ -99,7 +99,7 @@ class Follower:
             if isinstance(outcome, Exception) and not isinstance(outcome, ClusterError):
                 raise outcome
         now = time.monotonic()
-        self._size_when_cut = self._log.position.size
+        self._size_when_cut = self._log.copy.size
         if now - opened > STREAM_LIFETIME_SECONDS - 10:
             self._next_stream = now
             return
@@ -122,13 +122,13 @@ class Follower:
             if self._log.streamed != streamed or self._doorbell.is_set():
                 doubt = _FIRST_DOUBT_SECONDS
                 continue
-            size, started = self._log.position.size, time.monotonic()
+            size, started = self._log.copy.size, time.monotonic()
             with contextlib.suppress(ClusterError):
                 if not await self._log.seems_current():
                     await self._log.catch_up()
             cost = (time.monotonic() - started) * _REST_PER_SECOND_OF_READING
             doubt = max(min(doubt * 2, _RAREST_SECONDS), cost)
-            if self._log.position.size > size:
+            if self._log.copy.size > size:
                 await asyncio.sleep(_POLL_SECONDS)
                 if self._log.streamed == streamed:
                     return

@@ -1,7 +1,7 @@
 """How much of a remote log we have, so that any number of reads yield each byte once. No I/O.
 
 Ray's log routes take no byte offset, only "the last N lines". Reading from the start and skipping
-is always right but costs the whole log. A `Bookmark` spares that where it can prove the place.
+is always right but costs the whole log. A `Landmark` spares that where it can prove the place.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ class DifferentLog(Exception):
 
 
 @dataclass(frozen=True)
-class Bookmark:
+class Landmark:
     """Finds our place in the log's last `window_lines` lines.
 
     The place is the end of the first `anchor` in them, provided that the log has at most
@@ -36,10 +36,9 @@ class Bookmark:
     search_bytes: int  # The place is within this many bytes of the window's start.
 
 
-class Position:
+class LogCopy:
     def __init__(self) -> None:
         self.size = 0
-        self.last_line_start = 0
         self._newlines = 0
         self._head = b""
         self._head_recurs = False
@@ -57,8 +56,6 @@ class Position:
         new = data[self.size - offset :]
         if not new:
             return new
-        if (newline := new.rfind(b"\n")) >= 0:
-            self.last_line_start = self.size + newline + 1
         self.size += len(new)
         self._newlines += new.count(b"\n")
         self._head += new[: _HEAD_BYTES - len(self._head)]
@@ -69,7 +66,7 @@ class Position:
         del self._recent[:-_RECENT_BYTES]
         return new
 
-    def bookmark(self) -> Bookmark | None:
+    def landmark(self) -> Landmark | None:
         """None where the log is short, or repeats itself too much to prove a place."""
         anchor = bytes(self._recent[-_ANCHOR_BYTES:])
         if not self.is_far or self._head_recurs or not self.ends_only_with(anchor):
@@ -79,7 +76,7 @@ class Position:
         if spare_lines < 1:
             return None
         max_lines = self._newlines + spare_lines
-        return Bookmark(self.size, anchor, self._head, window_lines, max_lines, _RECENT_BYTES)
+        return Landmark(self.size, anchor, self._head, window_lines, max_lines, _RECENT_BYTES)
 
     def ends_only_with(self, tail: bytes) -> bool:
         """Whether our last bytes are `tail`, and no other recent ones are."""

@@ -1,0 +1,116 @@
+"""A job on a Ray cluster. Its requests overlap, on an event loop that runs only in our calls."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping
+
+from ..._journal.mask import secrets_in
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record, Status
+from ..requests import Submission
+from ..runner.protocol import Backend, Denied, Ending, Lost, Marker, Output, Progress
+from ..runner.start import run
+from . import access, lookup, sdk
+from .cluster import Cluster, JobInfo, Unreachable
+from .mirror import Mirror
+from .options import RayOptions
+
+# Ray's message for these only repeats the exit code and the log's last lines.
+_ORDINARY_FAILURE = ("Job entrypoint command failed", "Job failed due to an application error")
+
+
+def main() -> None:
+    run(RayOptions, RayBackend)
+
+
+class RayBackend(Backend):
+    name = "ray"
+    can_resume = True
+
+    def __init__(self, job_id: str, options: RayOptions) -> None:
+        self.notes = {}
+        self._id = job_id
+        self._options = options
+        self._loop = asyncio.new_event_loop()
+        self._mirroring: asyncio.Task[tuple[JobInfo, str]] | None = None
+        self._unread = b""
+        self._offset = 0  # Of the unread bytes. Ray's log always arrives from its start.
+        self._ending: Ending | None = None
+
+    def prepare(self, submission: Submission) -> str:
+        body = self._options.body
+        self._connect(self._options.address or "", True)
+        self._cluster.check_options(body)
+        body["runtime_env"] = sdk.package(body["runtime_env"], self._cluster)
+        self.secrets = self.secrets | secrets_in(body["runtime_env"]["env_vars"])
+        return self._cluster.scrub(submission.name)
+
+    def start(self, submission: Submission) -> None:
+        self._loop.run_until_complete(self._cluster.submit(self._id, self._options.body))
+        with contextlib.suppress(ConsoleLogError):  # The mirror has more patience.
+            if info := self._loop.run_until_complete(self._cluster.job(self._id)):
+                self._mirror.note(info)
+
+    def attach(self, known: Record | None) -> str:
+        noted = known.backend if known else {}
+        address = self._options.address or noted.get("address", "")
+        is_its_cluster = access.split_address(address)[0] == noted.get("address")
+        try:
+            self._connect(address, noted.get("verify", True) if is_its_cluster else True)
+            finding = lookup.find_job(self._cluster, self._id, known)
+            info = self._loop.run_until_complete(finding)
+        except ConsoleLogError as error:
+            if not is_its_cluster:
+                raise
+            is_absent = isinstance(error, Unreachable | lookup.Forgotten)
+            raise (Lost if is_absent else Denied)(str(error)) from None
+        self._mirror.note(info)
+        return self._cluster.scrub(info.entrypoint or "")
+
+    def state(self) -> Progress | Ending:
+        return self._ending or self._mirror.progress()
+
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
+        if self._mirroring is None:
+            self._mirroring = self._loop.create_task(self._mirror.run())
+            self._mirroring.add_done_callback(lambda _: self._loop.stop())
+        timer = self._loop.call_later(timeout, self._loop.stop)
+        self._loop.run_forever()
+        timer.cancel()
+        new = self._unread[offsets["out"] - self._offset :]
+        self._offset, self._unread = self._offset + len(self._unread), b""
+        if new:
+            yield Output("out", new)
+        if self._mirroring.done():
+            info, unreadable = self._mirroring.result()
+            yield Marker("gap", unreadable) if unreadable else Output("out", b"")
+            message = ""
+            if info.status is Status.FAILED and not info.message.startswith(_ORDINARY_FAILURE):
+                # A job that could not start has no log: Ray gives the cause only here.
+                yield Output("err", self._cluster.scrub(info.message).encode())
+                message = _summary(self._cluster, info.message)
+            self._ending = Ending(info.status, info.exit_code, message)
+
+    def stop(self) -> None:
+        self._mirror.is_stopping = True
+
+    def _connect(self, address: str, usual_verify: bool | str) -> None:
+        given = self._options
+        verify = usual_verify if given.verify is None else given.verify
+        self._cluster = self._loop.run_until_complete(lookup.connect(address, given, verify))
+        self.secrets = self._cluster.secrets
+        self.notes |= {"address": self._cluster.url, "verify": verify, "ray": self._cluster.release}
+        self._mirror = Mirror(
+            self._cluster, self._id, self.notes, given.patience_seconds, self._deliver
+        )
+
+    def _deliver(self, data: bytes) -> None:
+        self._unread += data
+        self._loop.stop()
+
+
+def _summary(cluster: Cluster, message: str) -> str:
+    """One line of Ray's account of a failure: what failed, and the deepest cause."""
+    first, last = cluster.gist(message.strip().partition("\n")[0]), cluster.gist(message)
+    first = first.removesuffix(". Full traceback:")
+    return f"{first}." if last.split(": ", 1)[-1] in first else f"{first}: {last}."

@@ -1,0 +1,73 @@
+"""What the runner asks of a backend. A backend never writes a job's log or its record."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, NamedTuple, Protocol
+
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record, Status
+from ..requests import Submission
+
+
+class Output(NamedTuple):
+    stream: str  # "out" or "err".
+    data: bytes  # Empty where the stream has ended.
+
+
+class Marker(NamedTuple):
+    """A line of our own in the log. A `gap` also marks the log as incomplete."""
+
+    keyword: str
+    reason: str
+
+
+class Progress(NamedTuple):
+    status: Status  # PENDING or RUNNING.
+    message: str = ""  # What it waits for, say.
+    trouble: str = ""  # What keeps us from following it just now.
+
+
+class Ending(NamedTuple):
+    status: Status
+    exit_code: int | None
+    message: str = ""
+    cause: str = ""  # What killed it, if anything did: "out of memory".
+
+
+class Lost(ConsoleLogError):
+    """From `attach` or `read`: we cannot know what the job does. Its log so far is still good."""
+
+
+class Denied(Lost):
+    """From `attach`, where it is more than absence, so that even a reader of the log is told."""
+
+
+class Backend(Protocol):
+    """One job. The runner calls `prepare` and `start`, or `attach`, and then the rest in turn."""
+
+    name: str
+    can_resume: bool  # The output is kept elsewhere, so a later runner can take over.
+    # Kept in the record's `backend` as they change, and an `address` in the log. Never a secret.
+    notes: dict[str, Any]
+    secrets: Set[str] = frozenset()  # To mask, beside those in the environment.
+
+    def prepare(self, submission: Submission) -> str:
+        """Do what may be slow or refused, before the id is claimed. Returns the job's name."""
+
+    def start(self, submission: Submission) -> int | None:
+        """Returns the job's pid, if it runs on this host."""
+
+    def attach(self, known: Record | None) -> str:
+        """Find the job, and make sure that a lost one's output can be read. Returns its name."""
+
+    def state(self) -> Progress | Ending:
+        """Never waits. An `Ending` comes only once `read` has given the job's last bytes."""
+
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterable[Output | Marker]:
+        """Wait that long at most for what follows `offsets`, the bytes we have of each stream."""
+
+    def stop(self) -> None:
+        """Begin to stop the job, without waiting. Called once at most."""
+
+    def lingers(self) -> bool:
+        """Whether something of an ended job is still there to be read or stopped."""
+        return False

@@ -1,0 +1,42 @@
+"""The other end of `launch`: a request comes as one line on stdin, and the reply goes to stdout."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..._journal.messages import Message, decode, encode
+from ..._os import daemons
+from ..._store.errors import ConsoleLogError
+from ..requests import Reply
+
+_M = TypeVar("_M", bound=Message)
+
+
+def serve(expected: type[_M], work: Callable[[_M], None]) -> None:
+    """`work` calls `reply` once the requester may go on."""
+    daemons.leave_starter()
+    try:
+        work(decode(sys.stdin.buffer.readline(), expected))
+    except ConsoleLogError as error:
+        reply(Reply(error=str(error)))
+
+
+def reply(message: Reply) -> None:
+    """Answer the requester, and let go of its pipes and its working folder."""
+    with contextlib.suppress(OSError):
+        os.write(1, b"\n%s\n" % encode(message))
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(null, descriptor)
+    os.close(null)
+    os.chdir(os.path.abspath(os.sep))
+
+
+def check_requester() -> None:
+    """After Ctrl-C, start no job whose id nobody would learn."""
+    try:
+        os.write(1, b"\n")
+    except OSError:
+        raise ConsoleLogError("The submission was interrupted.") from None

@@ -1,0 +1,127 @@
+"""Starts a job or attaches to one, answers the requester, and then records the job."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..._journal.mask import Masker, secrets_in
+from ..._os import process
+from ..._store import paths, status
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record, Status
+from .. import folder
+from ..requests import BackendOptions, Reply, Request, Submission
+from . import takeover
+from .protocol import Backend, Denied, Lost
+from .recording import Recording
+from .serving import check_requester, reply, serve
+
+_O = TypeVar("_O", bound=BackendOptions)
+
+_MAX_NAME_LENGTH = 1000
+_RIVAL_SECONDS = 30.0
+
+
+def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
+    """All that a backend's `main` has to do."""
+
+    def work(request: Request) -> None:
+        assert isinstance(request.options, expected)
+        backend, submission = make_backend(request.id, request.options), request.submission
+        try:
+            job = _start(request, submission, backend) if submission else _attach(request, backend)
+        except OSError as error:
+            raise folder.unwritable_state(error) from None
+        reply(Reply())
+        if job is not None:
+            job.run()
+
+    serve(Request, work)
+
+
+def _start(request: Request, submission: Submission, backend: Backend) -> Recording:
+    _check_unclaimed(request.id)
+    record = _claim(request, backend, backend.prepare(submission))
+    try:
+        record.pid = backend.start(submission)
+    except ConsoleLogError:
+        _release(request.id)
+        raise
+    if record.pid is not None:
+        record.process = process.identify(record.pid)
+    if backend.can_resume:
+        takeover.try_lock(request.id)
+    return Recording(backend, record, request.log_options, _secrets(request, backend), {})
+
+
+def _attach(request: Request, backend: Backend) -> Recording | None:
+    """None where there is nothing to record: the log is whole, or another runner is at work."""
+    try:
+        name = backend.attach(status.load(request.id))
+    except Lost as error:
+        takeover.note_failure(request.id, error)
+        if request.to_stop or isinstance(error, Denied):
+            raise
+        return None
+    if not backend.can_resume:
+        if request.to_stop:
+            backend.stop()
+        return None
+    deadline = time.monotonic() + _RIVAL_SECONDS
+    while not (takeover.is_open(request.id) and takeover.try_lock(request.id)):
+        if not takeover.is_open(request.id) or time.monotonic() > deadline:
+            return None
+        time.sleep(0.05)
+    record = status.load(request.id)
+    if record and record.status is not Status.LOST:
+        return None
+    offsets = takeover.resume(record) if record else {}
+    record = record or _claim(request, backend, name)
+    return Recording(backend, record, request.log_options, _secrets(request, backend), offsets)
+
+
+def _secrets(request: Request, backend: Backend) -> set[str]:
+    added = request.submission.env if request.submission else {}
+    return {*backend.secrets, *secrets_in(os.environ), *secrets_in(added)}
+
+
+def _check_unclaimed(job_id: str) -> None:
+    if status.load_stored(job_id) is not None:
+        raise ConsoleLogError(
+            f"The id {job_id!r} is already taken. Choose another, or leave it out."
+        )
+
+
+def _claim(request: Request, backend: Backend, name: str) -> Record:
+    """Store a new job's record. Of several runners that want one id, exactly one gets it."""
+    check_requester()
+    if request.log_options.mask_secrets:
+        name = Masker(_secrets(request, backend)).mask_source(name)
+    record = Record(
+        id=request.id,
+        type="job",
+        runner=backend.name,
+        name=name[:_MAX_NAME_LENGTH],
+        path=paths.new_log_path(paths.job_folder(request.id)),
+        backend=dict(backend.notes),
+        recorder_pid=os.getpid(),
+        recorder=process.identify(os.getpid()),
+    )
+    try:
+        paths.make_private_folder(paths.job_folder(request.id))
+        status.save(record, exclusive=True)
+    except OSError:
+        _check_unclaimed(request.id)
+        raise
+    folder.remove(request.id, paths.JOB_STOP_REQUEST)
+    return record
+
+
+def _release(job_id: str) -> None:
+    """Undo `_claim` for a job that never started, so that its id can be used again."""
+    with contextlib.suppress(OSError):
+        os.rmdir(paths.job_folder(job_id))
+    with contextlib.suppress(OSError):
+        os.unlink(paths.record_path(job_id))
