@@ -19,6 +19,7 @@ from .method import Row, compare, excess, ratio, seconds
 
 PRINTS = 200_000
 LOOP = f"for n in range({PRINTS}): print('step', n)"
+FORK = "!true"
 IDLE_SECONDS = 30
 PLAIN_WRITER = """
 import sys
@@ -56,15 +57,16 @@ def _prints_in_a_kernel(rounds: int = 9) -> Iterator[Row]:
             kernel.run(setup)
             return seconds(lambda: kernel.run(LOOP))
 
-    contenders = {
-        "off": partial(run, OFF, "pass"),
-        "plain dual writer": partial(run, OFF, PLAIN_WRITER),
-        "ours": partial(run, ON, "pass"),
-    }
-    times = compare(contenders, rounds)
-    _check_and_clear_logs(rounds)
-    yield ratio("200,000 prints in a kernel", times, "off", 1.5)
-    yield ratio("", times, "plain dual writer", 1)
+    for state, setup in (("a new kernel", "pass"), ("a kernel that has forked", FORK)):
+        contenders = {
+            "off": partial(run, OFF, setup),
+            "plain dual writer": partial(run, OFF, f"{setup}\n{PLAIN_WRITER}"),
+            "ours": partial(run, ON, setup),
+        }
+        times = compare(contenders, rounds)
+        _check_and_clear_logs(rounds)
+        yield ratio(f"200,000 prints in {state}", times, "off", 1.3)
+        yield ratio("", times, "plain dual writer", 1)
 
 
 def _read_until(terminal: Terminal, text: bytes) -> None:

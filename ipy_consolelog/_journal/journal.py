@@ -57,7 +57,7 @@ class Journal:
         self.record = record
         self.masker = Masker(secrets)
         self.sources: dict[Hashable, Source] = {}
-        self._options = options
+        self.options = options
         self.is_blank = True  # No line so far, and so no file.
         self._latest: Source | None = None
         self._continued: Block | None = None
@@ -70,17 +70,22 @@ class Journal:
         if start_fields is None:
             start_fields = {"job": record.name[:200]}
         fields = {"host": record.host, "pid": record.pid, **start_fields}
-        self.disk = LogDisk(RotatingWriter(record.path, record.id, fields, options))
+        self._writer = RotatingWriter(record.path, record.id, fields, options)
+        self.disk = LogDisk(self._writer)
         self._record_disk = RecordDisk()
         self.update(recorder_pid=os.getpid(), recorder=process.identify(os.getpid()), live=[])
         if resume:
             self.marker("gap", reason="the recorder was restarted")
 
+    def change_options(self, options: LogOptions) -> None:
+        self.close_sources()  # A screen keeps the colour setting that it began with.
+        self.options = self._writer.options = options
+
     def source(self, key: Hashable, *, terminal: bool = False, encoding: str = "utf-8") -> Source:
         if key not in self.sources:
             if len(self.sources) >= _MAX_SOURCES:
                 self.close_source(next(iter(self.sources)))
-            screen = Screen(color=self._options.color, terminal=terminal)
+            screen = Screen(color=self.options.color, terminal=terminal)
             self.sources[key] = Source(screen, encoding)
         return self.sources[key]
 
@@ -259,7 +264,7 @@ class Journal:
         self._record_disk.put(self.record)
 
     def _mask(self, text: str) -> str:
-        return self.masker.mask(text) if self._options.mask_secrets else text
+        return self.masker.mask(text) if self.options.mask_secrets else text
 
 
 def _merged(blocks: list[Block]) -> Iterable[Block]:

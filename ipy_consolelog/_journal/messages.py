@@ -30,7 +30,7 @@ class Message:
     """Fields hold other messages, or what JSON can carry. There is no repr: some hold tokens."""
 
     def __init_subclass__(cls) -> None:
-        _types[cls.__name__] = cls
+        _types[_name_of(cls)] = cls
 
     def __init__(self, **fields: object) -> None:
         vars(self).update(fields)
@@ -49,9 +49,17 @@ def decode(data: bytes | str, expected: type[_M]) -> _M:
     return message
 
 
+def replace(message: _M, **changes: object) -> _M:
+    return type(message)(**vars(message) | changes)
+
+
 def unhandled(message: NoReturn) -> NoReturn:
     """As the last case of a `match`, this makes mypy prove that every type has a case."""
     raise TypeError(f"no case for {type(message).__name__}")
+
+
+def _name_of(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"
 
 
 def _revive(fields: dict[str, object]) -> object:
@@ -62,5 +70,5 @@ def _revive(fields: dict[str, object]) -> object:
     return _types[name](**fields)
 
 
-_encoder = json.JSONEncoder(default=lambda each: {_TYPE_KEY: type(each).__name__, **vars(each)})
+_encoder = json.JSONEncoder(default=lambda each: {_TYPE_KEY: _name_of(type(each)), **vars(each)})
 _decoder = json.JSONDecoder(object_hook=_revive)

@@ -38,7 +38,7 @@ class RotatingWriter:
         self._path = path
         self._id = log_id
         self._start_fields = start_fields
-        self._options = options
+        self.options = options
         self._fd: int | None = None
         self._part: int | None = None
         self._size = 0
@@ -56,7 +56,7 @@ class RotatingWriter:
             if self._preamble and not self._mid_line:
                 self._preamble = _restamped(self._preamble, data)
             self._move(self._preamble, len(self._preamble))
-            end = data.rfind(b"\n", 0, max(0, self._options.max_bytes - self._size)) + 1
+            end = data.rfind(b"\n", 0, max(0, self.options.max_bytes - self._size)) + 1
             if not end and (self._mid_line or not self._has_lines):
                 end = data.find(b"\n") + 1  # A line is never split between parts.
             if end:
@@ -124,11 +124,11 @@ class RotatingWriter:
 
     def _drop_old_parts(self, newest: int) -> bytes:
         """Make room for a new part, and return the `gap` lines that say so."""
-        if not self._options.max_parts:
+        if not self.options.max_parts:
             return b""
         middle = [part for part in paths.existing_parts(self._path) if 0 < part < newest]
         gaps = b""
-        for part in middle[: max(0, len(middle) + 2 - self._options.max_parts)]:
+        for part in middle[: max(0, len(middle) + 2 - self.options.max_parts)]:
             with contextlib.suppress(OSError):  # Windows refuses while a reader has it open.
                 os.unlink(paths.part_path(self._path, part))
                 gaps += marker_line(

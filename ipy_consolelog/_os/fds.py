@@ -15,12 +15,12 @@ from .interruptions import reraise_if_from_handler
 _LOWEST = 10
 
 
-def duplicate(fd: int) -> int:
+def duplicate(fd: int, lowest: int = _LOWEST) -> int:
     if sys.platform == "win32":
         return os.dup(fd)
     import fcntl
 
-    return fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, _LOWEST)
+    return fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, min(lowest, os.sysconf("SC_OPEN_MAX") // 2))
 
 
 def move_up(fd: int) -> int:
@@ -28,6 +28,11 @@ def move_up(fd: int) -> int:
         return duplicate(fd)
     finally:
         os.close(fd)
+
+
+def stop_blocking(pipe: int) -> None:
+    if sys.platform != "win32":
+        os.set_blocking(pipe, False)
 
 
 def _inode(fd: int) -> tuple[int, int] | None:
@@ -49,12 +54,13 @@ class Owned:
         self._inodes[fd] = _inode(fd)
         return fd
 
-    def pipe(self, writer: Owned | None = None) -> tuple[int, int]:
-        """A new pipe. Its writing end belongs to `writer`, if one is given."""
+    def pipe(self, writer: Owned | None = None, lowest: int = _LOWEST) -> tuple[int, int]:
+        """A new pipe. Its writing end is numbered from `lowest`, and belongs to any `writer`."""
         ends = Owned()
         try:
             reading_end, writing_end = map(ends.add, os.pipe())
-            return self.add(duplicate(reading_end)), (writer or self).add(duplicate(writing_end))
+            reading_end = self.add(duplicate(reading_end))
+            return reading_end, (writer or self).add(duplicate(writing_end, lowest))
         finally:
             ends.close()
 

@@ -7,7 +7,8 @@ import signal
 import sys
 from functools import cache
 
-GROUP_FIELD, FOREGROUND_GROUP_FIELD = 2, 5  # Places in `stat_fields`.
+CAN_FORK = hasattr(os, "fork")
+GROUP, _FOREGROUND_GROUP, START_TIME = 2, 5, 19  # Places in `stat_fields`.
 
 
 def hostname() -> str:
@@ -40,7 +41,7 @@ def identify(pid: int) -> str:
     fields = stat_fields(pid)
     if not fields or fields[0] in "ZX" or not pid_space():
         return ""
-    return f"{pid_space()}/{pid}/{fields[19]}"
+    return f"{pid_space()}/{pid}/{fields[START_TIME]}"
 
 
 def is_running(identity: str) -> bool | None:
@@ -49,6 +50,22 @@ def is_running(identity: str) -> bool | None:
     if not space or space != pid_space() or not pid.isdigit():
         return None
     return identify(int(pid)) == identity
+
+
+def exists(pid: int) -> bool:
+    """Whether the pid is in use, or may be."""
+    if sys.platform == "win32":  # Signal 0 would be Ctrl-C.
+        return True
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def group_if_in_foreground(pid: int) -> int | None:
+    fields = stat_fields(pid)
+    return int(fields[GROUP]) if fields and fields[GROUP] == fields[_FOREGROUND_GROUP] else None
 
 
 def signal_name(number: int) -> str:

@@ -4,46 +4,36 @@ from __future__ import annotations
 
 import select
 import sys
+import time
 from collections.abc import Iterable
 
-if sys.platform == "win32":
-    import _winapi
-    import msvcrt
-    import time
 
-    def wait(
-        timeout: float,
-        read: Iterable[int] = (),
-        write: Iterable[int] = (),
-        hang_up: Iterable[int] = (),
-    ) -> set[int]:
-        """Windows cannot wait on a pipe, so look at it until it has something."""
+def wait(
+    timeout: float, read: Iterable[int] = (), write: Iterable[int] = (), hang_up: Iterable[int] = ()
+) -> set[int]:
+    """The descriptors that can be read, can be written, or have lost their other end."""
+    if sys.platform == "win32":  # It cannot wait on a pipe, so look until one has something.
         deadline = time.monotonic() + timeout
         read, write = list(read), list(write)
         while not (ready := {*write, *filter(_has_input, read)}) and time.monotonic() < deadline:
             time.sleep(0.01)
         return ready
+    if not hasattr(select, "poll"):  # gevent and eventlet remove it.
+        readable, writable, _ = select.select(list(read), list(write), [], timeout)
+        return {*readable, *writable}
+    poller = select.poll()
+    for fds, events in ((hang_up, 0), (read, select.POLLIN), (write, select.POLLOUT)):
+        for fd in fds:
+            poller.register(fd, events)
+    return {fd for fd, _ in poller.poll(timeout * 1000)}
+
+
+if sys.platform == "win32":
+    import _winapi
+    import msvcrt
 
     def _has_input(fd: int) -> bool:
         try:
             return bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(fd))[0])
         except OSError:
             return True  # Closed: the read will say so.
-
-else:
-
-    def wait(
-        timeout: float,
-        read: Iterable[int] = (),
-        write: Iterable[int] = (),
-        hang_up: Iterable[int] = (),
-    ) -> set[int]:
-        """The descriptors that can be read, can be written, or have lost their other end."""
-        if not hasattr(select, "poll"):  # gevent and eventlet remove it.
-            readable, writable, _ = select.select(list(read), list(write), [], timeout)
-            return {*readable, *writable}
-        poller = select.poll()
-        for fds, events in ((hang_up, 0), (read, select.POLLIN), (write, select.POLLOUT)):
-            for fd in fds:
-                poller.register(fd, events)
-        return {fd for fd, _ in poller.poll(timeout * 1000)}

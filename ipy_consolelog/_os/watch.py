@@ -1,11 +1,10 @@
-"""Watches the session's process from outside, and gathers what the system knows of its end."""
+"""Watches a process from outside, and gathers what the system knows of its end."""
 
 from __future__ import annotations
 
 import os
 import re
 import struct
-import sys
 import time
 
 from . import process
@@ -14,7 +13,7 @@ from .waiting import wait
 _SAMPLE_SECONDS = 1.0
 # A large process can take this long to go once the kernel has chosen to kill it.
 _OOM_KILL_SECONDS = 10.0
-_FLAGS, _START_TIME, _RESIDENT_PAGES, _EXIT_STATUS = 6, 19, 21, 49
+_FLAGS, _RESIDENT_PAGES, _EXIT_STATUS = 6, 21, 49
 _EXITING = 4
 _PIDFD_GET_INFO = 0xC040FF0B
 _PIDFD_INFO_EXIT = 8
@@ -39,13 +38,7 @@ class Watch:
             return not wait(0, [self.pidfd])
         if self._identity:
             return process.is_running(self._identity) is not False
-        if sys.platform == "win32":
-            return True  # With no fork there, the end of the channel is the end of the session.
-        try:
-            os.kill(self._pid, 0)
-        except ProcessLookupError:
-            return False
-        return True
+        return process.exists(self._pid)
 
     def is_staying(self) -> bool:
         """Whether it is known to be alive, and not on its way out."""
@@ -62,14 +55,15 @@ class Watch:
         self._look_for_oom_kill()
 
     def saw_oom_kill(self) -> bool:
-        """Whether the kernel has just killed something in the session's cgroup for its memory."""
+        """Whether the kernel has just killed something in the process's cgroup for its memory."""
         self._look_for_oom_kill()
         return self._oom_seen is not None and time.monotonic() - self._oom_seen < _OOM_KILL_SECONDS
 
     def exit_code(self) -> int | None:
         """Negative for a signal. We are not the parent, so only some systems will say."""
         fields = process.stat_fields(self._pid)
-        if fields and fields[0] == "Z" and self._identity.endswith(f"/{fields[_START_TIME]}"):
+        is_same = fields and self._identity.endswith(f"/{fields[process.START_TIME]}")
+        if is_same and fields[0] == "Z":
             return os.waitstatus_to_exitcode(int(fields[_EXIT_STATUS]))
         return self._exit_code_after_reaping()
 

@@ -1,31 +1,25 @@
-"""What a session and its recorder say to each other. No I/O.
+"""How events cross the channel from a session to its recorder. No I/O.
 
-The session sends frames: `TYPE PID:KEY`, a separator, UTF-8 text, a terminator. UTF-8 never holds
-either byte, so printed text cannot forge a frame. A frame fits in one atomic pipe write, so
-threads, forked children and signal handlers all share the channel without a lock.
-
-The recorder answers with lines of JSON.
+A frame is `TYPE PID:KEY`, a separator, UTF-8 text and a terminator. UTF-8 never holds either byte,
+so printed text cannot forge a frame. A frame fits in one atomic pipe write, so threads, forked
+children and signal handlers all share the channel without a lock.
 """
 
 from __future__ import annotations
 
-import json
+import contextlib
 import select
 from collections.abc import Iterator
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-SPEC_VARIABLE = "IPY_CONSOLELOG_RECORDER_SPEC"
+from .._journal import messages
+from .events import Envelope, Text
 
 END = b"\xff"
 MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
 # Text frames take a line's kind as their type, and the writing thread as their key.
-# An event is JSON, in pieces that share a key, which is then a serial number.
-EVENT = "end"
-EVENT_PIECE = "..."
-BELL = END  # An empty frame, which only wakes the recorder.
+# Any other event is JSON, in pieces that share a key, which is then a serial number.
+_EVENT = "end"
+_EVENT_PIECE = "..."
 _MAX_OPEN_EVENTS = 64
 
 
@@ -40,42 +34,39 @@ def text_frames(frame_head: bytes, text: str) -> Iterator[bytes]:
         yield frame_head + text[start : start + step].encode(errors="replace") + END
 
 
-def event_frames(pid: int, serial: int, event: dict[str, object]) -> Iterator[bytes]:
-    data = json.dumps(event).encode()
+def event_frames(serial: int, envelope: Envelope) -> Iterator[bytes]:
+    data = messages.encode(envelope)
     for start in range(0, len(data), MAX_PAYLOAD):
-        frame_type = EVENT_PIECE if start + MAX_PAYLOAD < len(data) else EVENT
-        yield head(frame_type, pid, serial) + data[start : start + MAX_PAYLOAD] + END
+        frame_type = _EVENT_PIECE if start + MAX_PAYLOAD < len(data) else _EVENT
+        yield head(frame_type, envelope.pid, serial) + data[start : start + MAX_PAYLOAD] + END
 
 
 class FrameReader:
-    """Turns the channel's bytes into events. Text becomes an event whose `op` is "text"."""
-
     def __init__(self) -> None:
         self._rest = b""
         self._open_events: dict[bytes, list[bytes]] = {}
 
-    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
-        whole, _, self._rest = (self._rest + data).rpartition(b"\xff")
-        for tag, payload in _runs(whole.strip(BELL)):
-            try:
-                event = self._decode(tag, payload)
-            except ValueError:
-                continue  # A bell, or the rest of an event that began under an earlier recorder.
-            if event:
-                yield event
+    def feed(self, data: bytes) -> list[Envelope]:
+        whole, _, self._rest = (self._rest + data).rpartition(END)
+        envelopes = []
+        for tag, payload in _runs(whole):
+            with contextlib.suppress(ValueError):  # It began under an earlier recorder.
+                if envelope := self._decode(tag, payload):
+                    envelopes.append(envelope)
+        return envelopes
 
-    def _decode(self, tag: bytes, payload: bytes) -> dict[str, Any] | None:
+    def _decode(self, tag: bytes, payload: bytes) -> Envelope | None:
         frame_type, writer = tag[:3].decode(), tag[3:]
         pid, key = map(int, writer.split(b":"))
-        if frame_type == EVENT_PIECE:
+        if frame_type == _EVENT_PIECE:
             self._open_events.setdefault(writer, []).append(payload)
             if len(self._open_events) > _MAX_OPEN_EVENTS:  # Their writers were interrupted.
                 del self._open_events[next(iter(self._open_events))]
             return None
-        if frame_type == EVENT:
-            event = json.loads(b"".join([*self._open_events.pop(writer, ()), payload]))
-            return {"pid": pid, **event}
-        return {"op": "text", "kind": frame_type, "pid": pid, "thread": key, "data": payload}
+        if frame_type == _EVENT:
+            pieces = self._open_events.pop(writer, ())
+            return messages.decode(b"".join([*pieces, payload]), Envelope)
+        return Envelope(pid=pid, thread=key, event=Text(kind=frame_type, data=payload))
 
 
 def _runs(frames: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -62,6 +62,7 @@ class Record:
     process: str = ""  # `process.identify` of the session or job.
     recorder_pid: int | None = None
     recorder: str = ""  # `process.identify` of the recorder.
+    guard: str = ""  # `process.identify` of what restarts a session's recorder.
     kernel_id: str | None = None
     cell: dict[str, Any] | None = None  # The running cell: n, id, started.
     death: dict[str, Any] | None = None  # The fields of the `died` line.
@@ -131,8 +132,9 @@ def _is_attended(record: Record) -> bool:
     running = process.is_running(record.recorder)
     if running is None:
         return time.time() - record.heartbeat < _SILENT_SECONDS
-    if not running and record.type == "session" and process.is_running(record.process):
-        # A living session's recorder is replaced at once, and the new one sends a heartbeat.
+    restarter = record.guard or record.process  # Older sessions restart it themselves.
+    if not running and record.type == "session" and process.is_running(restarter):
+        # It is replaced at once, and the new one sends a heartbeat.
         return time.time() - record.heartbeat < HEARTBEAT_SECONDS + 5
     return running
 

@@ -13,7 +13,6 @@ from support.logs import entries, log_files, markers, texts, wait_for_marker
 from ipy_consolelog._journal.journal import Journal
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._journal.writer import RotatingWriter
-from ipy_consolelog._session.framing import FrameReader, event_frames, head, text_frames
 from ipy_consolelog._store.lines import format_lines, format_marker, format_time, parse_marker
 from ipy_consolelog._store.status import Record, Status
 from ipy_consolelog._user.parsing import parse_size
@@ -147,14 +146,3 @@ def test_no_bytes_can_crash_the_journal_or_forge_a_marker(path, writes):
     journal.finish(Status.SUCCEEDED)
     journal.close()
     assert [text.split()[0] for text in texts("log")] == ["start", "end"]
-
-
-@given(st.text(st.characters(codec="utf-8")), st.integers(1, 5000), st.integers(1, 9000))
-def test_frames_arrive_whole_however_they_are_read(text, repeats, read_size):
-    text = (text * repeats)[:20_000]
-    frames = [*text_frames(head("out", 7, 1), text), *event_frames(7, 1, {"op": "x", "text": text})]
-    data, reader = b"".join(frames), FrameReader()
-    chunks = (data[start : start + read_size] for start in range(0, len(data), read_size))
-    *printed, event = (event for chunk in chunks for event in reader.feed(chunk))
-    assert "".join(each["data"].decode() for each in printed) == text
-    assert event == {"op": "x", "pid": 7, "text": text}

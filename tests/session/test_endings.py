@@ -159,7 +159,7 @@ def test_only_a_rise_in_the_cgroups_counter_is_evidence_of_an_oom_kill(monkeypat
 
 def evidence(**known):
     nothing = dict.fromkeys(
-        ("farewell", "announced_code", "exit_code", "fault", "memory_mb", "cell")
+        ("leaving", "announced_code", "exit_code", "fault", "memory_mb", "cell")
     )
     return Evidence(**{"runner": "kernel", "oom_kill": False, "now": 0, **nothing, **known})
 
@@ -172,7 +172,7 @@ def evidence(**known):
         ({"oom_kill": True}, "out of memory"),
         ({"oom_kill": True, "exit_code": -9}, "out of memory"),
         ({"oom_kill": True, "exit_code": -11}, "segmentation fault"),
-        ({"fault": "SIGABRT", "farewell": "exit"}, "aborted"),
+        ({"fault": "SIGABRT", "leaving": "exit"}, "aborted"),
     ],
 )
 def test_a_report_claims_only_what_the_evidence_shows(known, reason):
@@ -266,11 +266,11 @@ def test_a_script_announces_its_exit_code_for_systems_that_keep_it_from_us(code,
 import sys
 from ipy_consolelog._session.capture.channel import Channel
 barrier = Channel.barrier
-Channel.barrier = lambda *args, **fields: print(fields["code"]) or barrier(*args, **fields)
+Channel.barrier = lambda self, event, **how: print(event.code) or barrier(self, event, **how)
 """
     result = run_script(spy + code, **ON)
     assert result.stdout == f"{announced}\n"
-    ending = conclude(evidence(runner="script", farewell="exit", announced_code=announced))
+    ending = conclude(evidence(runner="script", leaving="exit", announced_code=announced))
     assert ending.status == {0: "SUCCEEDED", None: "LOST"}.get(announced, "FAILED")
 
 
@@ -289,3 +289,18 @@ def test_clean_endings_that_skip_exit_handlers_are_not_deaths(code):
     assert run_script(f"import multiprocessing, os\n{code}").stdout == "last\n"
     wait_for_marker("end")
     assert (texts(), markers("died")) == (["last"], [])
+
+
+@pytest.mark.parametrize("host_name", ["kernel"])
+@pytest.mark.parametrize(
+    ("flood", "last"), [(0, "sys.stdout.write('half')"), (5000, "print('half', end='')")]
+)
+def test_a_kernels_lines_outlive_it_even_if_they_were_never_shown(host, flood, last):
+    host.run("!true")
+    host.send(f"""
+        import os, sys
+        for n in range({flood}): print("line", n)
+        {last}; os.kill(os.getpid(), 9)
+    """)
+    wait_for_marker("died")
+    assert texts("out") == [*(f"line {n}" for n in range(flood)), "half"]

@@ -40,7 +40,8 @@ BEFORE_LOADING = """
         __repr__ = lambda self: NAME
     def child(method):
         process = multiprocessing.get_context(method).Process(target=print, args=[NAME])
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             process.start()
         process.join()
 """
@@ -286,3 +287,55 @@ def test_a_narrow_locale_gives_a_utf8_log_and_no_error(start_host, encoding):
     wait_for_line(word, folder="журнал")
     host.wait_for("MAX_BYTES cannot be")
     assert "Traceback" not in host.shown
+
+
+@pytest.mark.parametrize("host_name", ["kernel"])
+def test_a_print_in_a_kernel_lets_no_other_thread_in_after_a_fork_either(host):
+    host.run("!true")
+    host.run("""
+        import sys, threading, time
+        turns, done = [0], False
+        def take_turns():
+            while not done:
+                turns[0] += 1
+                time.sleep(0)
+        sys.setswitchinterval(100)
+        threading.Thread(target=take_turns).start()
+        interrupted = 0
+        for n in range(2000):
+            before = turns[0]
+            print("step", n)
+            interrupted += turns[0] != before
+        done = True
+        print("interrupted", interrupted > 50)  # ipykernel itself lets go at each flush.
+    """)
+    assert texts("out")[-1] == "interrupted False"
+
+
+@pytest.mark.parametrize("host_name", ["kernel"])
+def test_in_a_flood_interrupts_and_forks_neither_lose_nor_repeat_a_piece_of_a_line(host):
+    host.run("""
+        import itertools, os, signal, sys, warnings
+        warnings.simplefilter("ignore")
+        def interrupt(*_):
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, interrupt)
+        numbers = itertools.count()
+        for turn in range(300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.001 + turn * 1e-6)
+                while True:
+                    print(f"<{next(numbers)}>", "end")
+            except KeyboardInterrupt:
+                pass
+        for _ in range(500):
+            print("flood")
+        sys.stdout.write("<0000>")
+        if not os.fork():
+            sys.stdout.echo.flush()
+            os._exit(0)
+        _ = os.wait()
+    """)
+    shown, logged = (re.findall(r"<\d+>", text) for text in (host.shown, "\n".join(texts("out"))))
+    assert len(logged) == len(set(logged))
+    assert {"<0000>", *shown} <= set(logged)

@@ -17,6 +17,8 @@ from support.hosts import ON, run_script
 from support.logs import entries, log_files, markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
 
+import ipy_consolelog as cl
+
 WARNING = "ipy_consolelog: "
 
 
@@ -24,8 +26,7 @@ def recorder():
     return psutil.Process(wait_until(records)[0]["recorder_pid"])
 
 
-@pytest.mark.parametrize("victims", ["the recorder", "every process of ours"])
-def test_recording_resumes_after_the_recorder_is_killed(host, victims, state_home):
+def test_recording_resumes_after_the_recorder_is_killed(host, state_home):
     os.mkfifo("go")
     host.run("import os; os.environ['LATE_TOKEN'] = 'set-' + 'after-start'")
     host.send("""
@@ -35,9 +36,7 @@ def test_recording_resumes_after_the_recorder_is_killed(host, victims, state_hom
         print("child gave", code, os.environ["LATE_TOKEN"], flush=True)
     """)
     wait_for_line("before")
-    first = recorder()
-    for process in [first] if victims == "the recorder" else [first.parent(), first]:
-        process.kill()
+    recorder().kill()
     Path("go").write_text("\n")
     host.wait_for("child gave 0")
     host.wait_for("\n30000\n")
@@ -54,22 +53,36 @@ def test_recording_resumes_after_the_recorder_is_killed(host, victims, state_hom
     wait_until(lambda: not processes_using(state_home))
 
 
-@pytest.mark.parametrize("host_name", ["kernel", "script-pty"])
-def test_when_no_recorder_can_be_started_again_the_program_goes_on_unrecorded(host):
+def test_with_the_guard_killed_too_output_flows_on_and_the_log_is_lost(host):
     host.run("""
-        import subprocess, sys
+        import subprocess
         child = subprocess.Popen("read x; seq 30000", shell=True, stdin=subprocess.PIPE)
-        sys.executable = "/bin/false"
+        print("before", flush=True)
     """)
+    wait_for_line("before")
     first = recorder()
     first.parent().kill()
     first.kill()
+    host.run("_ = child.communicate()")
+    host.wait_for("\n30000\n")
     host.run("print('x' * 200_000); print(__import__('ipy_consolelog').current(), 'left')")
     host.wait_for("None left")
     host.wait_for("recording has stopped")
-    host.run("_ = child.communicate()")
-    host.wait_for("\n30000\n")
     assert host.shown.count(WARNING) == 1
+    (log,) = cl.list_logs()
+    assert log.status() is cl.Status.LOST
+    assert log.read().startswith("before\n")
+
+
+def test_a_librarys_own_sigurg_handler_is_left_alone():
+    result = run_script("""
+        import ctypes, signal
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGURG, libc._exit)
+        ipy_consolelog.start(); ipy_consolelog.stop()
+        signal.raise_signal(signal.SIGURG)
+    """)
+    assert result.returncode == signal.SIGURG
 
 
 @pytest.mark.slow
@@ -268,10 +281,10 @@ def test_random_bytes_pass_through_unchanged_and_forge_nothing(capture_fd):
 def test_descriptors_that_the_program_closes_and_reuses_are_left_alone(capture_fd, ending):
     result = run_script(
         f"""
-        import os, sys, time
+        import os, sys
+        print("x" * 200, flush=True)
         os.closerange(3, 256)
-        files = [open(f"mine{{n}}", "w+b", buffering=0) for n in range(40)]
-        time.sleep(0.5)
+        files = [open(f"mine{{n}}", "w+b", buffering=0) for n in range(250)]
         for n in range(3000):
             print("x" * 200, file=(sys.stdout, sys.stderr)[n % 2], flush=True)
         {ending}
@@ -281,7 +294,7 @@ def test_descriptors_that_the_program_closes_and_reuses_are_left_alone(capture_f
         IPY_CONSOLELOG_CAPTURE_FD=capture_fd,
         **ON,
     )
-    assert result.stdout == ("x" * 200 + "\n") * 3000 + "160\n"
+    assert result.stdout == ("x" * 200 + "\n") * 3001 + "1000\n"
     assert {file.read_bytes() for file in Path().glob("mine*")} == {b"mine"}
     wait_for_marker("end")
     assert bool(markers("gap")) == (capture_fd == "false")
@@ -302,10 +315,10 @@ def test_a_new_recorder_keeps_changed_settings_and_inner_logs(host):
 
 def test_an_interrupted_start_leaves_nothing_behind(state_home):
     result = run_script("""
-        import os, ipy_consolelog._session.capture.recorder_process as link
+        import os, ipy_consolelog._session.capture.recorder_process as starter
         def interrupt(*_):
             raise KeyboardInterrupt
-        link.wait = interrupt
+        starter.wait = interrupt
         before = os.listdir("/proc/self/fd")
         try:
             ipy_consolelog.start()

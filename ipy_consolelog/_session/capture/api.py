@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..._os.process import CAN_FORK
 from ..._store.errors import ConsoleLogError
 from ..._user import notices
 from ..._user.shell import find_shell
@@ -126,11 +127,6 @@ def _explain(error: Exception) -> str:
     return f"{error!r}; `jupyter consolelog doctor` checks the set-up"
 
 
-def _before_fork() -> None:
-    if _recording:
-        _recording.channel.leave_lane()
-
-
 def _after_fork() -> None:
     global _lock
     _lock = threading.RLock()  # Another thread may have held it.
@@ -138,5 +134,5 @@ def _after_fork() -> None:
         _recording.leave_to_parent()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=notices.harmless(_after_fork))
+if CAN_FORK:
+    os.register_at_fork(after_in_child=notices.harmless(_after_fork))

@@ -12,6 +12,8 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from ..._user.notices import harmless
+from ..._user.shell import is_kernel
+from ..events import CellEnd, CellStart
 from .channel import Channel
 from .streams import Streams, flush_streams
 
@@ -57,12 +59,13 @@ class CellHooks:
             left_out = len(source) - _MAX_SOURCE_LENGTH
             source = f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
         self.has_run_a_cell = True
-        if hasattr(self._shell, "kernel"):
-            self._channel.event("cell_start", n=n, id=cell_id, source=source)
+        start = CellStart(n=n, id=cell_id, source=source)
+        if is_kernel(self._shell):
+            self._channel.event(start)
         else:
             flush_streams()
             self._streams.reset_label()
-            self._channel.barrier("cell_start", n=n, id=cell_id, source=source)
+            self._channel.barrier(start)
         self._running[get_ident()] = _Cell(info, n, cell_id, time.monotonic())
 
     def _post_run(self, result: Any) -> None:
@@ -72,11 +75,11 @@ class CellHooks:
             self._channel.barrier(settle=True)
         else:
             del self._running[get_ident()]
-            seconds = f"{time.monotonic() - cell.started:.3f}"
+            seconds = time.monotonic() - cell.started
             state, error = _outcome(result)
             flush_streams()
             self._channel.barrier(
-                "cell_end", n=cell.n, state=state, id=cell.id, seconds=seconds, error=error
+                CellEnd(n=cell.n, state=state, id=cell.id, seconds=seconds, error=error)
             )
         self._channel.show_notices()
 

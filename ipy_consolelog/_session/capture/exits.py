@@ -12,11 +12,12 @@ from contextlib import ExitStack
 from types import FrameType
 
 from ..._user.notices import harmless
+from ..events import Leaving
 from .channel import Channel
 from .stdlib_taps import tell_first
 
 
-class Farewell:
+class Exits:
     def __init__(self, undo: ExitStack, channel: Channel, *, in_script: bool) -> None:
         self._channel = channel
         self._outermost = _outermost_frame() if in_script else None
@@ -39,14 +40,14 @@ class Farewell:
         self._requested_code = code % 256 if isinstance(code, int) else int(code is not None)
 
     def _before_exec(self, *_: object, **__: object) -> None:
-        self._channel.barrier("farewell", how="exec", settle=True)
+        self._channel.barrier(Leaving(how="exec"), settle=True)
 
     def _after_failed_exec(self) -> None:
-        self._channel.barrier("farewell", how=None)
+        self._channel.barrier(Leaving(how=None))
 
     def _say(self) -> None:
         """The taps stay in place: later exit handlers and finalizers may still print."""
-        self._channel.barrier("farewell", how="exit", code=self._code(), settle=True)
+        self._channel.barrier(Leaving(how="exit", code=self._code()), settle=True)
         self._channel.show_notices()
 
     def _code(self) -> int | None:

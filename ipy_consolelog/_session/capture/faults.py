@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import faulthandler
 import os
-import signal
-import sys
 import weakref
 
 from ..._os.fds import Owned
+from ..._os.signals import native_handler
 
 _SIGNALS = ("SIGSEGV", "SIGFPE", "SIGABRT", "SIGBUS", "SIGILL")
 
@@ -36,10 +35,8 @@ class FaultReports:
 
     @staticmethod
     def are_available() -> bool:
-        if sys.platform == "win32" or faulthandler.is_enabled():
-            return False
         # A JVM or Julia handles SIGSEGV in normal running, and dies if we step in front of it.
-        return _native_handlers() == [0] * len(_SIGNALS)
+        return not faulthandler.is_enabled() and _native_handlers() == [0] * len(_SIGNALS)
 
     def stop(self) -> None:
         if not self._close.alive:  # The user has taken faulthandler over, or turned it off.
@@ -53,12 +50,5 @@ class FaultReports:
             self._owned.add(self._fd)
 
 
-def _native_handlers() -> list[int] | None:
-    """Their addresses. `signal.getsignal` knows nothing of handlers that C code installs."""
-    try:
-        import ctypes
-
-        get = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
-    except (ImportError, AttributeError):
-        return None
-    return [get(getattr(signal, name)) for name in _SIGNALS]
+def _native_handlers() -> list[int | None]:
+    return [native_handler(name) for name in _SIGNALS]

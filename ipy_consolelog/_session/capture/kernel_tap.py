@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..._user.notices import harmless
+from ..events import Area, Clear, Leaving, Redraw
 from .channel import Channel
 from .display_text import display_text
 from .patching import patch
@@ -33,64 +34,52 @@ class KernelTap:
     ) -> None:
         if isinstance(message, dict):
             message, content = message["header"]["msg_type"], message["content"]
-        if isinstance(content, dict) and (handler := getattr(self, f"_on_{message}", None)):
-            handler(content)
-        elif message == "status" and _type_of(parent) == "shutdown_request":
-            self._channel.event("farewell", how="shutdown")
+        match message, content:
+            case "display_data" | "update_display_data" | "execute_result", dict():
+                self._display(content)
+            case "error", dict():
+                summary = f"{content.get('ename')}: {content.get('evalue')}"
+                self._lines("exc", "\n".join(content.get("traceback") or [summary]))
+            case "clear_output", dict():
+                self._channel.event(Clear(wait=bool(content.get("wait"))))
+            case "input_request", {"prompt": prompt}:
+                self._lines("out", prompt)  # The answer is never logged.
+            case "execute_reply", {"payload": [*payloads]}:
+                for page in (each for each in payloads if each.get("source") == "page"):
+                    self._lines("res", display_text(page["data"]))
+            case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
+                self._bars.opened(widget, _widget_state(content))
+            case "comm_msg", {"comm_id": widget}:
+                self._widget_changed(widget, _widget_state(content))
+            case "comm_close", {"comm_id": widget} if self._bars.closed(widget):
+                self._channel.event(Redraw(key=widget, text="", final=True))
+            case "status", _ if _type_of(parent) == "shutdown_request":
+                self._channel.event(Leaving(how="shutdown"))
 
     def _lines(self, kind: str, text: str) -> None:
         if text:
             self._channel.text(kind, text if text.endswith("\n") else text + "\n")
 
-    def _redraw(self, key: str, text: str, *, final: bool = False) -> None:
-        self._channel.event("redraw", key=key, text=text, final=final)
-
-    def _on_display_data(self, content: dict[str, Any]) -> None:
+    def _display(self, content: dict[str, Any]) -> None:
         data = content.get("data") or {}
         if _OUR_VIEW in data:  # What a tail shows is in a log already.
             return
         widget = data.get(_WIDGET_VIEW, {}).get("model_id")
         if widget and self._bars.displayed(widget):
-            self._redraw(widget, self._bars.text(widget))
+            self._channel.event(Redraw(key=widget, text=self._bars.text(widget)))
         elif display_id := (content.get("transient") or {}).get("display_id"):
-            self._redraw(str(display_id), display_text(data))
+            self._channel.event(Redraw(key=str(display_id), text=display_text(data)))
         elif not (widget and data.get("text/plain") == "Output()"):  # Its text comes by itself.
             self._lines("res", display_text(data))
 
-    _on_update_display_data = _on_execute_result = _on_display_data
-
-    def _on_error(self, content: dict[str, Any]) -> None:
-        summary = f"{content.get('ename')}: {content.get('evalue')}"
-        self._lines("exc", "\n".join(content.get("traceback") or [summary]))
-
-    def _on_clear_output(self, content: dict[str, Any]) -> None:
-        self._channel.event("clear", wait=bool(content.get("wait")))
-
-    def _on_input_request(self, content: dict[str, Any]) -> None:
-        self._lines("out", content.get("prompt", ""))  # The answer is never logged.
-
-    def _on_execute_reply(self, content: dict[str, Any]) -> None:
-        for payload in content.get("payload") or ():
-            if payload.get("source") == "page":
-                self._lines("res", display_text(payload["data"]))
-
-    def _on_comm_open(self, content: dict[str, Any]) -> None:
-        if content.get("target_name") == "jupyter.widget":
-            self._bars.opened(content["comm_id"], _widget_state(content))
-
-    def _on_comm_msg(self, content: dict[str, Any]) -> None:
-        widget, changes = content["comm_id"], _widget_state(content)
-        if "msg_id" in changes:  # An Output widget starts or stops taking the cell's output.
-            self._channel.event("enter_area" if changes["msg_id"] else "leave_area", key=widget)
+    def _widget_changed(self, widget: str, changes: dict[str, Any]) -> None:
+        if "msg_id" in changes:
+            self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
         elif bar := self._bars.updated(widget, changes):
             is_finished = self._bars.is_finished(bar)
-            self._redraw(bar, self._bars.text(bar), final=is_finished)
+            self._channel.event(Redraw(key=bar, text=self._bars.text(bar), final=is_finished))
             if is_finished:
                 self._bars.closed(bar)
-
-    def _on_comm_close(self, content: dict[str, Any]) -> None:
-        if self._bars.closed(content["comm_id"]):
-            self._redraw(content["comm_id"], "", final=True)
 
 
 def _widget_state(content: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import json
 import os
 import sys
 from typing import Any
@@ -11,47 +10,37 @@ from typing import Any
 from ..._os import process
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
 from ..._user import notices
 from ..._user.settings import ConsoleLog, log_options
+from ..events import NewLog
 from . import host
 
 
-def describe_log(
-    shell: Any, settings: ConsoleLog, why_no_descriptors: str | None
-) -> dict[str, Any]:
-    record = Record(
+def describe_log(shell: Any, settings: ConsoleLog, why_no_descriptors: str | None) -> NewLog:
+    name = host.session_name(shell)
+    return NewLog(
         id=paths.new_id(),
-        runner=host.runner(shell),
-        name=host.session_name(shell),
         path=paths.new_log_path(_choose_folder(settings.directory)),
-        status=Status.RUNNING,
+        runner=host.runner(shell),
+        name=name,
         pid=os.getpid(),
         process=process.identify(os.getpid()),
         kernel_id=host.kernel_id(shell),
+        start_fields={
+            "notebook": host.notebook(shell),
+            "script": name if shell is None else None,
+            "capture": "streams" if why_no_descriptors else "descriptors",
+            "reason": why_no_descriptors,
+        },
+        options=log_options(settings),
+        encoding=_descriptor_encoding(),
     )
-    start = {
-        "notebook": host.notebook(shell),
-        "script": record.name if shell is None else None,
-        "capture": "streams" if why_no_descriptors else "descriptors",
-        "reason": why_no_descriptors,
-    }
-    return {
-        "record": json.loads(record.to_json()),
-        "start": start,
-        "options": options_of(settings),
-        "encoding": _descriptor_encoding(),
-    }
 
 
 def _descriptor_encoding() -> str:
     """That of stdout. Under an ASCII locale, whatever else children print is most likely UTF-8."""
     encoding = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name
     return {"ascii": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(encoding, encoding)
-
-
-def options_of(settings: ConsoleLog) -> dict[str, object]:
-    return vars(log_options(settings))
 
 
 def _choose_folder(directory: str) -> str:

@@ -7,18 +7,20 @@ import sys
 from contextlib import ExitStack
 from typing import Any
 
-from ..._os import fds
+from ..._os import fds, guard
 from ..._store.log import Line, Log
-from ..._user.settings import ConsoleLog
+from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
+from ..events import NewLog, NewOptions, Setup, StopLogs
 from . import dual_writer, host
 from .cells import CellHooks
 from .channel import Channel
-from .descriptors import Descriptors, why_not_capture
-from .exits import Farewell
+from .echo import Echo
+from .exits import Exits
 from .faults import FaultReports
-from .new_log import describe_log, options_of
+from .new_log import describe_log
 from .patching import patch
-from .recorder_process import Link
+from .recorder_process import RecorderProcess
+from .redirection import Redirection, why_not_capture
 from .stdlib_taps import drain_before_mode_changes, follow_secrets
 from .streams import Streams, could_be_logged_twice, flush_streams
 from .unrecorded import Bypass
@@ -30,7 +32,9 @@ class Recording:
         self.logs: list[Log] = []  # The session's, then one for each `capture` within it.
         self._shell = shell
         self._pid = os.getpid()
-        self._descriptors: Descriptors | None = None
+        self._undo = ExitStack()
+        self._echoes: list[Echo] = []
+        self._descriptors: Redirection | None = None
         self._in_kernel = host.runner(shell) == "kernel"
         self._why_no_descriptors = why_not_capture(settings.capture_fd, in_kernel=self._in_kernel)
         if not self._why_no_descriptors and could_be_logged_twice(in_kernel=self._in_kernel):
@@ -42,7 +46,7 @@ class Recording:
 
     @property
     def channel(self) -> Channel:
-        return self._link.channel
+        return self._recorder.channel
 
     @property
     def is_inherited(self) -> bool:
@@ -50,10 +54,10 @@ class Recording:
 
     def add_log(self, settings: ConsoleLog) -> Log:
         """Record to one more log, from now until `stop_log`."""
-        spec = describe_log(self._shell, settings, self._why_no_descriptors)
+        new_log = describe_log(self._shell, settings, self._why_no_descriptors)
         flush_streams()
-        self.channel.barrier("open", spec=spec, settle=True)
-        return self._note_log(spec)
+        self.channel.barrier(new_log, settle=True)
+        return self._note_log(new_log)
 
     def stop_log(self, log: Log) -> None:
         if log in self.logs:
@@ -67,12 +71,15 @@ class Recording:
 
     def leave_to_parent(self) -> None:
         """In a forked child, whose writes go on reaching the parent's log."""
-        self._link.leave_to_parent()
+        self._recorder.leave_to_parent()
+        for echo in self._echoes:
+            echo.start_afresh()
         if self._descriptors:
             self._descriptors.let_go()
 
     def _start_recorder(self, undo: ExitStack) -> None:
-        spec = describe_log(self._shell, self.settings, self._why_no_descriptors)
+        new_log = describe_log(self._shell, self.settings, self._why_no_descriptors)
+        self._first_id = new_log.id
         kernel_shows_fds = host.watcher_thread_id(host.kernel_stream("stdout")) is not None
         temporary = fds.Owned()
         lent: dict[str, int] = {}
@@ -80,20 +87,22 @@ class Recording:
             if not self._why_no_descriptors:
                 originals = fds.Owned()
                 undo.callback(originals.close)
-                self._descriptors = Descriptors(originals, temporary)
+                self._descriptors = Redirection(originals, temporary)
                 lent |= self._descriptors.for_recorder
             if sys.__stderr__ and (kernel_shows_fds or not self._in_kernel):
                 lent["notices"] = 2
-            if FaultReports.are_available():
+            if guard.IS_AVAILABLE and FaultReports.are_available():
                 lent["faults"], fault_inlet = temporary.pipe()
-            spec["ptys"] = self._descriptors.ptys if self._descriptors else {}
-            spec["kernel_reads_descriptors"] = kernel_shows_fds
-            self._link = Link(spec, lent, sends_text=self._in_kernel or not self._descriptors)
-            self._link.on_failure = self.stop
-            undo.callback(self._link.close)
+            setup = Setup(
+                log=new_log,
+                ptys=self._descriptors.ptys if self._descriptors else {},
+                kernel_reads_descriptors=kernel_shows_fds,
+            )
+            self._recorder = RecorderProcess(setup, lent, on_loss=self.stop)
+            undo.callback(self._recorder.close)
             undo.callback(self._end_all_logs)
-            self._note_log(spec)
-            aliases = {name: temporary.add(fd) for name, fd in self._link.aliases.items()}
+            self._note_log(new_log)
+            aliases = {name: temporary.add(fd) for name, fd in self._recorder.aliases.items()}
             if "faults" in lent:
                 undo.callback(FaultReports(fds.duplicate(fault_inlet)).stop)
             if self._descriptors:
@@ -106,14 +115,15 @@ class Recording:
     def _tap(self, undo: ExitStack) -> None:
         stdout = dual_writer.underlying(sys.stdout)
         streams = Streams(undo, self.channel, self._descriptors)
+        self._echoes = streams.echoes
         bypass = Bypass(stdout, self.channel, None if self._in_kernel else self._descriptors)
         patch(undo, Bypass, "current", bypass)
         follow_secrets(undo, self.channel)
         if self._descriptors and self._descriptors.has_terminal:
             drain_before_mode_changes(undo, self.channel)
-        self.settings.observe(self._send_options, list(options_of(self.settings)))
-        undo.callback(self.settings.unobserve, self._send_options, list(options_of(self.settings)))
-        Farewell(undo, self.channel, in_script=self._shell is None)
+        self.settings.observe(self._send_options, LOG_OPTIONS)
+        undo.callback(self.settings.unobserve, self._send_options, LOG_OPTIONS)
+        Exits(undo, self.channel, in_script=self._shell is None)
         if self._shell is None:
             return
         cells = CellHooks(
@@ -129,13 +139,13 @@ class Recording:
             TerminalTap(undo, self._shell, streams, cells, bypass)
 
     def _send_options(self, _change: object) -> None:
-        self.channel.event("options", id=self.logs[0].id, options=options_of(self.settings))
+        self.channel.event(NewOptions(log_id=self._first_id, options=log_options(self.settings)))
 
-    def _note_log(self, spec: dict[str, Any]) -> Log:
-        self.logs.append(_OwnLog(spec["record"]["path"], spec["record"]["id"], self.channel))
+    def _note_log(self, new_log: NewLog) -> Log:
+        self.logs.append(_OwnLog(new_log.path, new_log.id, self.channel))
         return self.logs[-1]
 
-    def _restore_descriptors(self, descriptors: Descriptors) -> None:
+    def _restore_descriptors(self, descriptors: Redirection) -> None:
         self.channel.barrier()  # Or what follows could overtake what is still on its way.
         descriptors.restore()
 
@@ -145,7 +155,7 @@ class Recording:
 
     def _end_logs(self, logs: list[Log]) -> None:
         flush_streams()
-        self.channel.barrier("stop", ids=[log.id for log in logs], settle=True)
+        self.channel.barrier(StopLogs(ids=[log.id for log in logs if log.id]), settle=True)
         self.channel.show_notices()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._journal.mask import secrets_in
 from ..._user.notices import harmless
+from ..events import Secrets
 from .channel import Channel
 from .patching import patch
 
@@ -46,7 +47,7 @@ def follow_secrets(undo: ExitStack, channel: Channel) -> None:
         if len(arguments) == 2 and all(isinstance(each, str | bytes) for each in arguments):
             name, value = map(os.fsdecode, arguments)
             if secrets := secrets_in({name: value}):
-                channel.event("secrets", values=list(secrets))
+                channel.event(Secrets(values=list(secrets)))
 
     tell_first(undo, os, "putenv", report)
 

@@ -8,16 +8,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from threading import get_ident
+from types import MethodType
 from typing import Any
 
 from ..._os.interruptions import ignoring
+from ..events import Label
 from . import dual_writer, host
 from .channel import Channel
-from .descriptors import Descriptors
 from .dual_writer import DualWriter
+from .echo import Echo
 from .patching import keep_alive, patch
-from .unrecorded import bypassing_threads
+from .redirection import Redirection
 
 STREAMS = {"stdout": "out", "stderr": "err"}
 
@@ -32,9 +33,9 @@ def fileno(stream: Any) -> int | None:
 def flush_streams() -> None:
     for name in STREAMS:
         for stream in (getattr(sys, name), getattr(sys, f"__{name}__")):
-            if not host.is_kernel_stream(dual_writer.underlying(stream)):
-                with ignoring(Exception):
-                    stream.flush()
+            beneath = dual_writer.underlying(stream)
+            with ignoring(Exception):  # A kernel's own flush is a round trip to another thread.
+                (beneath.echo if host.is_kernel_stream(beneath) else stream).flush()
 
 
 def could_be_logged_twice(*, in_kernel: bool) -> bool:
@@ -52,12 +53,13 @@ def _may_pass_text_on(stream: Any) -> bool:
 
 
 class Streams:
-    def __init__(self, undo: ExitStack, channel: Channel, descriptors: Descriptors | None) -> None:
+    def __init__(self, undo: ExitStack, channel: Channel, descriptors: Redirection | None) -> None:
         self._channel = channel
         self._descriptors = descriptors
         self._label: str | None = None
         self._forced_kind: str | None = None
         self._labels: dict[str | None, DualWriter] = {}  # The writers that share a descriptor.
+        self.echoes: list[Echo] = []
         self.writers: dict[str, DualWriter] = {}
         for name, kind in STREAMS.items():
             self._install(undo, name, kind)
@@ -90,13 +92,16 @@ class Streams:
         if kernel_stream := host.kernel_stream(name):
             # The echo hears this writer, and all who took the stream before it existed.
             skipped = host.watcher_thread_id(kernel_stream) if self._descriptors else None
-            echo = _Echo(self._channel, kind, kernel_stream.echo, skipped)
+            echo = Echo(self._channel, kind, kernel_stream.echo, skipped)
             patch(undo, kernel_stream, "echo", echo)
             undo.callback(echo.retire)
+            self.echoes.append(echo)
         if beneath is None:
             return
         if kernel_stream and _may_pass_text_on(beneath):
             writer = DualWriter(beneath, None)
+            if beneath is kernel_stream and isinstance(beneath.write, MethodType):
+                vars(writer)["write"] = beneath.write  # The echo does our part, so spare a call.
         elif self._descriptors and fileno(beneath) in (1, 2):
             writer = DualWriter(beneath, None)
             if self._descriptors.shared:
@@ -120,7 +125,7 @@ class Streams:
     def _set_label(self, label: str | None) -> None:
         self._label = label
         self._arm_other_streams()
-        self._channel.barrier("label", kind=label)
+        self._channel.barrier(Label(kind=label))
 
     def _arm_other_streams(self) -> None:
         """Only a change of stream is announced, so the current one needs no tap at all."""
@@ -128,32 +133,6 @@ class Streams:
             dual_writer.set_tap(
                 writer, None if label == self._label else partial(self._announce, label)
             )
-
-
-class _Echo:
-    """Stands in ipykernel's `OutStream.echo`, in front of any that was there."""
-
-    def __init__(
-        self, channel: Channel, kind: str, previous: Any, skipped_thread: int | None
-    ) -> None:
-        self._channel: Channel | None = channel
-        self._kind = kind
-        self._previous = previous
-        self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
-
-    def write(self, text: str) -> None:
-        channel, thread = self._channel, get_ident()
-        if channel and thread != self._skipped_thread and thread not in bypassing_threads:
-            channel.text(self._kind, text)
-        if self._previous is not None:
-            self._previous.write(text)
-
-    def flush(self) -> None:
-        if self._previous is not None:
-            self._previous.flush()
-
-    def retire(self) -> None:
-        self._channel = None
 
 
 def _redirect_logging_handlers(undo: ExitStack, stream: Any, writer: DualWriter) -> None:

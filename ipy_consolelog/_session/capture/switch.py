@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import stat
 import sys
 from typing import Any
 
+from ..._os.devices import is_file_or_null
 from ..._user import notices
+from ..._user.parsing import parse_flag
 from . import host, parent_recorder
 from .dual_writer import underlying
 
@@ -26,8 +27,6 @@ def is_on(default: bool) -> bool:
     variable = switch_variable()
     if variable is None:
         return default
-    from ..._user.parsing import parse_flag
-
     value = os.environ[variable]
     try:
         return parse_flag(value)
@@ -62,23 +61,3 @@ def why_redirected(shell: Any) -> str | None:
     if parent_recorder.leads_to_recorder(1) and parent_recorder.leads_to_recorder(2):
         return "its parent's log already has this output"
     return None
-
-
-def is_file_or_null(fd: int) -> bool:
-    try:
-        info = os.fstat(fd)
-        if sys.platform == "win32":
-            return stat.S_ISREG(info.st_mode) or (stat.S_ISCHR(info.st_mode) and _is_nul(fd))
-        is_null = stat.S_ISCHR(info.st_mode) and info.st_rdev == os.stat(os.devnull).st_rdev
-        return stat.S_ISREG(info.st_mode) or is_null
-    except OSError:
-        return True  # Closed, which discards output as surely.
-
-
-def _is_nul(fd: int) -> bool:
-    """Windows calls NUL a terminal, but only a console has a size."""
-    try:
-        os.get_terminal_size(fd)
-    except OSError:
-        return True
-    return False

@@ -14,7 +14,7 @@ from . import dual_writer, parent_recorder
 
 if TYPE_CHECKING:
     from .channel import Channel
-    from .descriptors import Descriptors
+    from .redirection import Redirection
 
 # A kernel's stream records through its echo, which must let these threads' writes pass.
 bypassing_threads: set[int] = set()
@@ -25,7 +25,7 @@ class Bypass:
 
     current: Bypass | None = None
 
-    def __init__(self, stream: Any, channel: Channel, descriptors: Descriptors | None) -> None:
+    def __init__(self, stream: Any, channel: Channel, descriptors: Redirection | None) -> None:
         self._stream = stream
         self._channel = channel
         self._descriptors = descriptors

@@ -25,7 +25,7 @@ _REASONS = {
 class Evidence:
     runner: str
     # "exit", "shutdown" (requested), "exec", or "hung up" (it closed our descriptors).
-    farewell: str | None
+    leaving: str | None
     announced_code: int | None
     exit_code: int | None  # From the system.
     fault: str | None  # The signal that faulthandler reported just before the end.
@@ -48,13 +48,13 @@ def conclude(evidence: Evidence) -> Ending:
     code = evidence.exit_code
     killer = evidence.fault if code is None else signal_name(-code) if code < 0 else None
     exit_code = None if killer else code
-    if evidence.farewell == "shutdown":
+    if evidence.leaving == "shutdown":
         return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
-    if evidence.farewell and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
+    if evidence.leaving and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
         return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.", code)
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
-    was_hurried = evidence.farewell == "exit" and evidence.runner == "kernel" and not evidence.fault
-    if evidence.farewell and (not killer or was_hurried):
+    was_hurried = evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
+    if evidence.leaving and (not killer or was_hurried):
         return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
     return _death(evidence, killer, exit_code)
 
@@ -63,7 +63,7 @@ def _exit(evidence: Evidence, code: int | None) -> Ending:
     if code is not None:
         status = Status.FAILED if code else Status.SUCCEEDED
         return Ending(status, "end", {"exit_code": code}, f"It exited with code {code}.", code)
-    if evidence.farewell == "exit" and evidence.runner != "script":
+    if evidence.leaving == "exit" and evidence.runner != "script":
         return Ending(Status.SUCCEEDED, "end", {}, "It exited.")
     return Ending(Status.LOST, "end", {}, "It ended, but the system did not give its exit code.")
 

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import os
 import select
-import stat
 import time
 
+from ..._os.devices import reopen_without_blocking
 from ..._os.waiting import wait
 
 ATTEND_SECONDS = 0.3
@@ -19,7 +19,6 @@ _MAX_DRAIN_BYTES = 1 << 20
 # A kernel reads its own descriptors in a thread, which cannot run while C code holds the GIL.
 _KERNEL_STUCK_SECONDS = 0.1
 _MAX_KERNEL_BACKLOG_BYTES = 16 << 20
-_PTY_MAJORS = range(136, 144)
 
 
 class Relay:
@@ -36,7 +35,7 @@ class Relay:
         self._into_kernel = into_kernel
         self._captured: list[bytes] = []
         self._progressed = time.monotonic()
-        self._private_sink = _reopen_without_blocking(sink)
+        self._private_sink = reopen_without_blocking(sink)
         os.set_blocking(source, False)
 
     @property
@@ -116,16 +115,3 @@ class Relay:
             data = b""
         self.source_ended = not data
         return data
-
-
-def _reopen_without_blocking(fd: int) -> int | None:
-    """Setting O_NONBLOCK on `fd` itself would set it for the user's shell too."""
-    info = os.fstat(fd)
-    is_pty = stat.S_ISCHR(info.st_mode) and os.major(info.st_rdev) in _PTY_MAJORS
-    if not (is_pty or stat.S_ISFIFO(info.st_mode)):
-        return None
-    try:
-        access = os.O_RDWR if is_pty else os.O_WRONLY
-        return os.open(f"/proc/self/fd/{fd}", access | os.O_NONBLOCK | os.O_NOCTTY)
-    except OSError:
-        return None

@@ -11,60 +11,23 @@ import fcntl
 import os
 import re
 import signal
-import struct
 import termios
 import time
 
-from ..._os import process
-from .keys import KeyForwarder
+from ..._os.keys import KeyForwarder
+from ..._os.process import group_if_in_foreground
+from ..._os.ptys import EXTPROC, LOCAL_FLAGS, OUTPUT_FLAGS, size_of
 from .relay import ATTEND_SECONDS, Relay
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3
-_EXTPROC = 0o200000  # With packet mode, makes the pty report every change of its modes.
 _ADD_RETURNS = termios.OPOST | termios.ONLCR
-_COOKED_LINES = re.compile(rb"(?:(?:[^\r\n\x1b]|\x1b\[[0-9;]*m)*+\n)+")
+_COOKED_LINES = re.compile(rb"(?:(?:[^\r\n\x1b]|\x1b\[[0-9;]*m)*\n)+")
 _KEY_SECONDS = 0.02
 # curses misses a signal that comes while it is still redrawing for the one before.
 _REDRAW_SECONDS = 0.2
-
-
-def open_pty_like(terminal: int) -> tuple[int, int]:
-    """A pty's two ends, with a terminal's modes and size."""
-    modes = termios.tcgetattr(terminal)
-    modes[_OUTPUT_FLAGS] &= ~termios.OPOST  # The real terminal turns LF into CR LF, once.
-    modes[_LOCAL_FLAGS] |= _EXTPROC
-    size = _size(terminal)
-    reading_end, writing_end = os.openpty()
-    termios.tcsetattr(writing_end, termios.TCSANOW, modes)
-    fcntl.ioctl(reading_end, termios.TIOCSWINSZ, size)
-    set_packet_mode(reading_end, on=True)
-    return reading_end, writing_end
-
-
-def set_packet_mode(reading_end: int, *, on: bool) -> None:
-    fcntl.ioctl(reading_end, termios.TIOCPKT, struct.pack("i", on))
-
-
-def open_as_dev_tty(pty_path: str) -> int:
-    """A descriptor that writes to the pty but is named /dev/tty. Needs a session leader.
-
-    `less` reads keys from the device that descriptor 2 names. In the user's process, this name
-    opens the real terminal.
-    """
-    pty = os.open(pty_path, os.O_RDWR | os.O_NOCTTY)
-    try:
-        fcntl.ioctl(pty, termios.TIOCSCTTY, 0)
-        try:
-            # The flag does nothing here but tell copies of this from a new opening of /dev/tty.
-            return os.open("/dev/tty", os.O_RDWR | os.O_NOFOLLOW)
-        finally:
-            fcntl.ioctl(pty, termios.TIOCNOTTY)
-    finally:
-        os.close(pty)
 
 
 class TerminalRelay(Relay):
@@ -74,7 +37,7 @@ class TerminalRelay(Relay):
         super().__init__(kind, source, sink)
         self._session_pid = session_pid
         self._resting_modes = self._last_modes = termios.tcgetattr(source)
-        self._size = _size(source)
+        self._size = size_of(source)
         self._resize_signal_due: float | None = None
         self._adds_returns = True
         private = self._private_sink
@@ -91,8 +54,9 @@ class TerminalRelay(Relay):
         with contextlib.suppress(OSError, termios.error):  # The terminal may have hung up.
             self._copy_modes()
             self._copy_size()
-            if self._keys and self._keys.has_keys and (group := self._group_if_in_foreground()):
-                self._keys.forward(group, modes_are_set=self._last_modes != self._resting_modes)
+            keys = self._keys
+            if keys and keys.has_keys and (group := group_if_in_foreground(self._session_pid)):
+                keys.forward(group, modes_are_set=self._last_modes != self._resting_modes)
 
     def forward(self) -> None:
         if self.pending:
@@ -102,7 +66,7 @@ class TerminalRelay(Relay):
 
     def _mend_lines_overtaken_by_raw_mode(self) -> None:
         """A child may print and then enter raw mode, before we have passed its lines on."""
-        flags = termios.tcgetattr(self.sink)[_OUTPUT_FLAGS]
+        flags = termios.tcgetattr(self.sink)[OUTPUT_FLAGS]
         added_returns, self._adds_returns = self._adds_returns, flags & _ADD_RETURNS == _ADD_RETURNS
         if (
             added_returns
@@ -129,15 +93,15 @@ class TerminalRelay(Relay):
             if real != self._modes_applied:
                 self._modes_to_restore = real
             wanted = list(modes)
-            wanted[_OUTPUT_FLAGS] |= real[_OUTPUT_FLAGS] & termios.OPOST
-            wanted[_LOCAL_FLAGS] &= ~_EXTPROC
+            wanted[OUTPUT_FLAGS] |= real[OUTPUT_FLAGS] & termios.OPOST
+            wanted[LOCAL_FLAGS] &= ~EXTPROC
             termios.tcsetattr(self.sink, termios.TCSANOW, wanted)
             self._modes_applied = termios.tcgetattr(self.sink)
         elif self._modes_to_restore and real == self._modes_applied:  # Else a shell has taken over.
             termios.tcsetattr(self.sink, termios.TCSANOW, self._modes_to_restore)
 
     def _copy_size(self) -> None:
-        size = _size(self.sink)
+        size = size_of(self.sink)
         if size != self._size:
             self._size = size
             fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
@@ -145,15 +109,5 @@ class TerminalRelay(Relay):
             self._resize_signal_due = time.monotonic() + _REDRAW_SECONDS
         elif self._resize_signal_due and self._resize_signal_due <= time.monotonic():
             self._resize_signal_due = None
-            if group := self._group_if_in_foreground():
+            if group := group_if_in_foreground(self._session_pid):
                 os.killpg(group, signal.SIGWINCH)
-
-    def _group_if_in_foreground(self) -> int | None:
-        fields = process.stat_fields(self._session_pid)
-        if fields and fields[process.GROUP_FIELD] == fields[process.FOREGROUND_GROUP_FIELD]:
-            return int(fields[process.GROUP_FIELD])
-        return None
-
-
-def _size(fd: int) -> bytes:
-    return fcntl.ioctl(fd, termios.TIOCGWINSZ, bytes(8))

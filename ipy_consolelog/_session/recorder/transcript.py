@@ -8,18 +8,18 @@ import os
 import re
 import time
 
+from ..._journal import messages
 from ..._journal.journal import Journal
 from ..._journal.options import LogOptions
-from ..._store import paths
+from ..._os import process
+from ..._store import paths, status
+from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
+from ..events import Area, CellEnd, CellStart, Clear, Content, Gap, NewLog, Redraw, Text
 from .displays import Displays, Writer
 from .ending import Ending
 from .full_screen import PlainTail
 from .writers import Writers
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 # What a kernel tells a front end that reconnects. No notebook shows it.
 _COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
@@ -27,12 +27,22 @@ _SWEEP_SECONDS = 1.0
 
 
 class Transcript:
-    def __init__(self, spec: dict[str, Any], secrets: list[str], resumed: Record | None) -> None:
-        self._options = LogOptions(**spec["options"])
-        self._encoding = spec["encoding"]
-        record = resumed or Record.from_dict(spec["record"])
+    def __init__(self, log: NewLog, secrets: list[str], *, resume: bool = False) -> None:
+        self.log = log
+        record = _stored_record(log.id) if resume else None
+        record = record or Record(
+            id=log.id,
+            runner=log.runner,
+            name=log.name,
+            path=log.path,
+            status=Status.RUNNING,
+            pid=log.pid,
+            process=log.process,
+            guard=process.identify(os.getppid()),
+            kernel_id=log.kernel_id,
+        )
         self.journal = Journal(
-            record, self._options, secrets, resume=bool(resumed), start_fields=spec["start"]
+            record, log.options, secrets, resume=resume, start_fields=log.start_fields
         )
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
         self._writers = Writers(self.journal)
@@ -41,13 +51,37 @@ class Transcript:
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
 
-    def apply(self, event: dict[str, Any]) -> None:
-        if handler := getattr(self, f"_on_{event['op']}", None):
-            handler(event)
+    def apply(self, event: Content, writer: Writer) -> None:
+        match event:
+            case Text():
+                self._write(writer, event.kind, event.data)
+            case CellStart():
+                self._start_cell(event)
+            case CellEnd():
+                self._end_cell(event, writer)
+            case Gap():
+                self.journal.marker("gap", reason=event.reason, lost_writes=event.lost_writes)
+            case Redraw():
+                self._displays.redraw(event.key, event.text, final=event.final)
+            case Area():
+                move = self._displays.enter if event.is_entered else self._displays.leave
+                move(writer, event.widget)
+            case Clear():
+                self._displays.clear(writer, wait=event.wait)
+            case _:
+                messages.unhandled(event)
+
+    def change_options(self, options: LogOptions) -> None:
+        self.log = messages.replace(self.log, options=options)
+        self.journal.change_options(options)
+
+    def leave_full_screen(self) -> None:
+        for source in self.journal.sources.values():
+            source.screen.full_screen = False
 
     def relayed(self, name: str, kind: str, data: bytes, *, terminal: bool) -> None:
         """Bytes from a descriptor."""
-        screen = self.journal.source(name, terminal=terminal, encoding=self._encoding).screen
+        screen = self.journal.source(name, terminal=terminal, encoding=self.log.encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
         if screen.full_screen:
@@ -106,67 +140,41 @@ class Transcript:
     def _is_prompt_spacing(self, data: bytes) -> bool:
         return data == b"\n" and self.journal.record.runner == "terminal" and not self._cells
 
-    def _on_text(self, event: dict[str, Any]) -> None:
-        kind, data, writer = event["kind"], event["data"], _writer_of(event)
+    def _write(self, writer: Writer, kind: str, data: bytes) -> None:
         if kind == "err":
             data = _COMM_CHATTER.sub(b"", data)
-        if self._is_prompt_spacing(data) and not self._writers.is_mid_line(event["pid"], kind):
+        if self._is_prompt_spacing(data) and not self._writers.is_mid_line(writer[0], kind):
             return
         if data and not self._displays.take(writer, kind, data):
             self._writers.write(writer, kind, data)
 
-    def _on_cell_start(self, event: dict[str, Any]) -> None:
-        cell = {"n": event["n"], "id": event["id"], "started": time.time()}
-        self._cells[event["id"]] = cell
-        self.journal.marker("cell", n=event["n"], state="running", id=event["id"])
-        if source := event["source"]:
+    def _start_cell(self, start: CellStart) -> None:
+        cell = self._cells[start.id] = {"n": start.n, "id": start.id, "started": time.time()}
+        self.journal.marker("cell", n=start.n, state="running", id=start.id)
+        if source := start.source:
             # A stray CR or escape in the source must not fold any of it away.
             source = re.sub(r"\r\n?", "\n", source).replace("\x1b", "␛").replace("\b", "␈")
-            if self._options.mask_secrets:
+            if self.log.options.mask_secrets:
                 source = self.journal.masker.mask_source(source)
             self.journal.feed("in", "in", source.encode(errors="replace"))
             self.journal.close_source("in")
         self.journal.update_soon(cell=cell)
 
-    def _on_cell_end(self, event: dict[str, Any]) -> None:
-        self._cells.pop(event["id"], None)
+    def _end_cell(self, end: CellEnd, writer: Writer) -> None:
+        self._cells.pop(end.id, None)
         self._recover_from_full_screen(math.inf)
         if not self._cells:  # Otherwise a subshell's cell is still drawing.
-            self._writers.finish_lines(_writer_of(event))
+            self._writers.finish_lines(writer)
             self._displays.forget_frames()
-        fields = {key: event[key] for key in ("n", "state", "id", "seconds", "error")}
-        self.journal.marker("cell", **fields)
+        seconds = f"{end.seconds:.3f}"
+        self.journal.marker(
+            "cell", n=end.n, state=end.state, id=end.id, seconds=seconds, error=end.error
+        )
         self.journal.update_soon(cell=next(iter(self._cells.values()), None))
 
-    def _on_gap(self, event: dict[str, Any]) -> None:
-        self.journal.marker("gap", reason=event["reason"], lost_writes=event.get("lost_writes"))
 
-    def _on_secrets(self, event: dict[str, Any]) -> None:
-        self.journal.masker.add(event["values"])
-
-    def _on_options(self, event: dict[str, Any]) -> None:
-        if event["id"] == self.journal.record.id:
-            self.journal.close_sources()  # A screen keeps the colour setting that it began with.
-            vars(self._options).update(event["options"])
-
-    def _on_label(self, event: dict[str, Any]) -> None:
-        # A program that crashes in full screen never leaves it, and its traceback must be kept.
-        if event["kind"] in ("err", "exc"):
-            for source in self.journal.sources.values():
-                source.screen.full_screen = False
-
-    def _on_redraw(self, event: dict[str, Any]) -> None:
-        self._displays.redraw(event["key"], event["text"], final=event["final"])
-
-    def _on_enter_area(self, event: dict[str, Any]) -> None:
-        self._displays.enter(_writer_of(event), event["key"])
-
-    def _on_leave_area(self, event: dict[str, Any]) -> None:
-        self._displays.leave(_writer_of(event), event["key"])
-
-    def _on_clear(self, event: dict[str, Any]) -> None:
-        self._displays.clear(_writer_of(event), wait=event["wait"])
-
-
-def _writer_of(event: dict[str, Any]) -> Writer:
-    return event["pid"], event["thread"]
+def _stored_record(log_id: str) -> Record | None:
+    try:
+        return status.load_stored(log_id)
+    except ConsoleLogError:
+        return None

@@ -6,11 +6,10 @@ thread that would break into another's plain line gets its own screen until its 
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 
 from ..._journal.journal import Journal
+from ..._os.process import exists
 from .displays import Writer
 
 _REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
@@ -57,16 +56,6 @@ class Writers:
     def finish_lines_of_ended_processes(self) -> None:
         sources = self._journal.sources
         for key in list(sources):
-            if isinstance(key, tuple) and isinstance(key[0], int) and not _exists(key[0]):
+            if isinstance(key, tuple) and isinstance(key[0], int) and not exists(key[0]):
                 self._journal.close_source(key)
         self._line_owners = {key: each for key, each in self._line_owners.items() if key in sources}
-
-
-def _exists(pid: int) -> bool:
-    if sys.platform == "win32":  # Only the session itself writes, and signal 0 would be Ctrl-C.
-        return True
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True

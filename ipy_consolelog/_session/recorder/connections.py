@@ -1,58 +1,56 @@
-"""The descriptors of a session's recorder: its relays, its replies, and its copy in the vault."""
+"""A recorder's ends of its session's descriptors: the relays, crash reports and replies."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-import sys
 import time
 from collections.abc import Iterator
 
-from ..._os.fd_store import Vault
+from ..._journal import messages
+from ..._os.fd_store import DescriptorStore
+from ..._os.fds import stop_blocking
 from ..._os.waiting import wait
+from ..events import Reply, Setup
 from .crash_report import condense
-from .lane import LaneReader
 from .relay import Relay
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
+_REPLIES = 1
 _CRASH_REPORT_SECONDS = 0.5
 
 
-class Plumbing:
-    def __init__(self, spec: dict[str, Any], *, is_successor: bool) -> None:
-        self._replies: int = spec["replies"]
-        self._vault = Vault.from_fds(spec["vault"]) if spec["vault"] else None
-        self._fds, self.notes = self._vault.open() if self._vault else ({}, {})
+class Connections:
+    def __init__(self, setup: Setup, *, is_successor: bool) -> None:
+        self._store = None
+        self._fds: dict[str, int] = {}
+        self.note = b""  # What is left for a successor, along with the open descriptors.
+        if setup.store:
+            self._store = DescriptorStore(*setup.store)
+            self._fds, self.note = self._store.open()
         self._faults = self._fds.get("faults")
-        self.lane = LaneReader(self._fds["lane"]) if "lane" in self._fds else None
         self._fault_output = b""
         self._fault_due = 0.0
         self._barriers: list[tuple[int, list[tuple[Relay, int]]]] = []
         self.relays = {
-            name: self._make_relay(name, spec) for name in ("out", "err") if name in self._fds
+            name: self._make_relay(name, setup) for name in ("out", "err") if name in self._fds
         }
-        if sys.platform != "win32":
-            os.set_blocking(self._replies, False)
-        if self._vault and not is_successor:
-            self._vault.hand_back(self._open_aliases(spec["ptys"]))
+        stop_blocking(_REPLIES)
+        if self._store and not is_successor:
+            self._store.hand_back(self._open_aliases(setup.ptys))
 
-    def _make_relay(self, name: str, spec: dict[str, Any]) -> Relay:
+    def _make_relay(self, name: str, setup: Setup) -> Relay:
         source, sink = self._fds[name], self._fds[f"{name} sink"]
         if not os.isatty(source):
-            return Relay(name, source, sink, into_kernel=spec["kernel_reads_descriptors"])
+            return Relay(name, source, sink, into_kernel=setup.kernel_reads_descriptors)
         from .terminal_relay import TerminalRelay
 
-        return TerminalRelay(name, source, sink, spec["record"]["pid"])
+        return TerminalRelay(name, source, sink, setup.log.pid)
 
     @staticmethod
     def _open_aliases(ptys: dict[str, str]) -> dict[str, int]:
         aliases = {}
         for name, path in ptys.items():
-            from .terminal_relay import open_as_dev_tty
+            from ..._os.ptys import open_as_dev_tty
 
             with contextlib.suppress(OSError):  # The session then uses the pty's own name.
                 aliases[name] = open_as_dev_tty(path)
@@ -113,7 +111,7 @@ class Plumbing:
         for relay in self.relays.values():
             relay.attend()
         if self._barriers:
-            self.reply()  # We are alive, and the wait is for the user's terminal.
+            self.reply(Reply())  # We are alive, and the wait is for the user's terminal.
 
     @property
     def has_finished_relay(self) -> bool:
@@ -127,7 +125,7 @@ class Plumbing:
         done = {name: relay for name, relay in self.relays.items() if relay.is_done}
         for name in done:
             del self.relays[name], self._fds[name], self._fds[f"{name} sink"]
-        self.note()
+        self.leave_note(self.note)
         for relay in done.values():
             relay.close()
 
@@ -145,17 +143,17 @@ class Plumbing:
             del self._barriers[0]
             for relay in self.relays.values():
                 relay.attend()
-            self.reply(barrier=serial)
+            self.reply(Reply(barrier=serial))
 
-    def reply(self, **fields: object) -> None:
+    def reply(self, reply: Reply) -> None:
         with contextlib.suppress(OSError):  # The session has gone, or has stopped listening.
-            os.write(self._replies, json.dumps(fields).encode() + b"\n")
+            os.write(_REPLIES, messages.encode(reply) + b"\n")
 
     def show_notice(self, message: str) -> None:
         """Show a warning now if we can reach the user's stderr, or else through the session."""
         fd = self._fds.get("notices")
         if fd is None or not wait(0, write=[fd]):
-            self.reply(notice=message[:400])
+            self.reply(Reply(notice=message[:400]))
             return
         with contextlib.suppress(OSError):
             os.write(fd, f"ipy_consolelog: {message}\n".encode(errors="replace"))
@@ -163,12 +161,11 @@ class Plumbing:
     def close_notices(self) -> None:
         """Holding the user's stderr open would keep its reader waiting."""
         if (fd := self._fds.pop("notices", None)) is not None:
-            self.note()
+            self.leave_note(self.note)
             os.close(fd)
 
-    def note(self, **notes: object) -> None:
-        """Leave something for a successor, along with the descriptors that are still open."""
-        self.notes.update(notes)
-        if self._vault:
+    def leave_note(self, note: bytes) -> None:
+        self.note = note
+        if self._store:
             with contextlib.suppress(OSError):
-                self._vault.replace(self._fds, self.notes)
+                self._store.replace(self._fds, note)

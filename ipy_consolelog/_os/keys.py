@@ -12,7 +12,7 @@ import os
 import termios
 import time
 
-from ..._os import process
+from . import process
 
 _TIOCGPTPEER = 0x5441
 _DEV_TTY = os.makedev(5, 0)
@@ -61,7 +61,7 @@ class KeyForwarder:
 def _takes_keys_from_stderr(pid: int, group: int) -> bool:
     """A foreground program that has made stderr its stdin, or `more` reading from a pipe."""
     fields = process.stat_fields(pid)
-    if not fields or int(fields[process.GROUP_FIELD]) != group:
+    if not fields or int(fields[process.GROUP]) != group:
         return False
     try:
         stdin, stderr = (os.stat(f"/proc/{pid}/fd/{fd}") for fd in (0, 2))

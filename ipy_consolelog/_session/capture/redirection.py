@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import stat
-import sys
 
-from ..._os import fds
+from ..._os import devices, fds
 from . import parent_recorder
 
 _NAMES = {1: "out", 2: "err"}
@@ -14,16 +13,14 @@ _NAMES = {1: "out", 2: "err"}
 
 def why_not_capture(setting: object, *, in_kernel: bool) -> str | None:
     """Why descriptors should be left alone, or None if they should be captured."""
-    if sys.platform == "win32":
-        return "Windows"
+    if obstacle := devices.why_no_relay(1) or devices.why_no_relay(2):
+        return obstacle
     if setting is False:
         return "capture_fd is off"
     try:
         modes = [os.fstat(fd).st_mode for fd in _NAMES]
     except OSError:
         return "closed descriptor"
-    if sys.platform != "linux" and any(map(os.isatty, _NAMES)):
-        return "terminal outside Linux"
     if setting is True:
         return None
     if 1 in (os.getpid(), os.getppid()):
@@ -38,17 +35,17 @@ def why_not_capture(setting: object, *, in_kernel: bool) -> str | None:
     return None
 
 
-class Descriptors:
+class Redirection:
     """Made before the recorder starts; `redirect` is called only once it is running."""
 
     def __init__(self, owned: fds.Owned, lent: fds.Owned) -> None:
         self._owned = owned
         self._inheritable = {fd: os.get_inheritable(fd) for fd in _NAMES}
         self._identities: dict[int, str] = {}
-        self._inherited_lineage = os.environ.get(parent_recorder.VARIABLE)
+        self._inherited_variable = os.environ.get(parent_recorder.VARIABLE)
         self._originals = {fd: self._owned.add(fds.duplicate(fd)) for fd in _NAMES}
         # One terminal or pipe keeps its order only if both descriptors still share one.
-        self.shared = parent_recorder.identify(1) == parent_recorder.identify(2)
+        self.shared = devices.identify(1) == devices.identify(2)
         self.has_terminal = any(map(os.isatty, _NAMES))
         self.for_recorder: dict[str, int] = {}
         self.ptys: dict[str, str] = {}
@@ -58,8 +55,8 @@ class Descriptors:
 
     def _prepare(self, fd: int, lent: fds.Owned) -> None:
         name = _NAMES[fd]
-        if sys.platform == "linux" and os.isatty(fd):
-            from ..recorder.terminal_relay import open_pty_like
+        if os.isatty(fd):
+            from ..._os.ptys import open_pty_like
 
             reading_end, writing_end = (lent.add(fds.move_up(end)) for end in open_pty_like(fd))
             if _is_controlling_terminal(fd):
@@ -75,8 +72,8 @@ class Descriptors:
         ends = self._writing_ends | aliases
         for fd, name in _NAMES.items():
             os.dup2(ends["out" if self.shared else name], fd, self._inheritable[fd])
-            self._identities[fd] = parent_recorder.identify(fd)
-        known = [*(self._inherited_lineage or "").split(), *self._identities.values()]
+            self._identities[fd] = devices.identify(fd)
+        known = [*(self._inherited_variable or "").split(), *self._identities.values()]
         os.environ[parent_recorder.VARIABLE] = " ".join(dict.fromkeys(known))
 
     def original(self, fd: int) -> int | None:
@@ -86,12 +83,12 @@ class Descriptors:
     def restore(self) -> None:
         for fd, identity in self._identities.items():
             # If someone has redirected it again, the recorder passes on whatever still reaches it.
-            if parent_recorder.identify(fd) == identity and (original := self.original(fd)):
+            if devices.identify(fd) == identity and (original := self.original(fd)):
                 os.dup2(original, fd, self._inheritable[fd])
-        if self._inherited_lineage is None:
+        if self._inherited_variable is None:
             os.environ.pop(parent_recorder.VARIABLE, None)
         else:
-            os.environ[parent_recorder.VARIABLE] = self._inherited_lineage
+            os.environ[parent_recorder.VARIABLE] = self._inherited_variable
         self.let_go()
 
     def let_go(self) -> None:

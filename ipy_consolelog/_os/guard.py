@@ -1,0 +1,49 @@
+"""Starts a process under a guard: a one-line shell loop that restarts it if it is killed.
+
+A thread in the user's process could not: it would need the GIL, and would make a single-threaded
+program unsafe to fork. Windows has no guard.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from typing import Any
+
+IS_AVAILABLE = sys.platform != "win32"
+# In the background, so that it is not the program's child and `os.wait` never sees it. It gives up
+# after a hundred kills, or three failures of the process's own.
+_GUARD = (
+    "trap '' HUP INT TERM; exec 3<&0; "
+    '(n=0; again=; until "$@" $again; do n=$((n + ($? > 128 ? 1 : 40))); '
+    "[ $n -lt 100 ] || exit; again=again; done) <&3 3<&- &"
+)
+_CAT = "exec 3<&0; cat <&3 &"
+_unguarded: list[subprocess.Popen[bytes]] = []  # Python warns of one that is dropped as it runs.
+
+
+def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *others: int) -> None:
+    """`others` are descriptors that keep their numbers. A restart adds the argument "again"."""
+    options: dict[str, Any] = {"env": env, "stdin": stdin, "stdout": stdout}
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        options |= {"stderr": subprocess.DEVNULL, "creationflags": flags}
+        _unguarded.append(subprocess.Popen(command, **options))
+    else:
+        _run_shell(_GUARD, *command, pass_fds=others, **options)
+
+
+def leave_cat(source: int, sink: int) -> None:
+    """Keep a pipe or pty flowing, with nothing of ours left to do it."""
+    if os.isatty(source):
+        from .ptys import set_packet_mode
+
+        set_packet_mode(source, on=False)
+    os.set_blocking(source, True)
+    _run_shell(_CAT, stdin=source, stdout=sink)
+
+
+def _run_shell(script: str, *arguments: str, **options: Any) -> None:
+    command = ["/bin/sh", "-c", script, "consolelog-guard", *arguments]
+    subprocess.run(command, stderr=subprocess.DEVNULL, cwd="/", start_new_session=True, **options)

@@ -1,0 +1,56 @@
+"""Writes to a pipe of ours in one system call, without letting go of the GIL.
+
+`os.write` lets go. In a kernel, whose own streams don't, other threads would then break into every
+`print`, and a busy one would keep it waiting for milliseconds.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from time import monotonic
+
+from .interruptions import ignoring
+
+# Checking that the descriptor is still ours costs as much as a write. So it has a number that a
+# program cannot close and reach again, by opening files, in the time for which a check is trusted.
+FAR_DESCRIPTOR = 200
+_TRUSTED_SECONDS = 0.00025
+_PIPE_BYTES = 1 << 20
+_F_GETFL = 3
+
+
+class QuickPipe:
+    def __init__(self, fd: int) -> None:
+        """`fd` is a writing end, numbered from `FAR_DESCRIPTOR`. It stops blocking."""
+        self._fd = fd
+        self._flags: int | None = None
+        self._trusted_until = 0.0
+        self.attempts = 0  # Tells a caller that was interrupted whether its write was made.
+        if sys.platform == "win32":
+            return
+        import fcntl
+
+        # The last two do nothing here. They make a set of flags that no program's own file has.
+        fcntl.fcntl(fd, fcntl.F_SETFL, os.O_NONBLOCK | os.O_APPEND | os.O_ASYNC)
+        if sys.platform == "linux":
+            with ignoring(OSError):  # Past the user's quota, the default size has to do.
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        with contextlib.suppress(ImportError, OSError, AttributeError):
+            import ctypes
+
+            libc = ctypes.PyDLL(None)
+            self._write, self._fcntl = libc.write, libc.fcntl
+            self._flags = self._fcntl(fd, _F_GETFL)
+
+    def try_write(self, data: bytes) -> bool:
+        """`data` must fit one atomic write. If it was not written, `os.write` can tell why."""
+        if monotonic() >= self._trusted_until:
+            if self._flags is None or self._fcntl(self._fd, _F_GETFL) != self._flags:
+                return False
+            self._trusted_until = monotonic() + _TRUSTED_SECONDS
+        size = len(data)
+        self.attempts += 1
+        is_written: bool = self._write(self._fd, data, size) > 0
+        return is_written

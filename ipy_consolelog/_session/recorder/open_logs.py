@@ -1,0 +1,103 @@
+"""The logs that a recorder has open: the session's, and one for each `capture` within it.
+
+A fault in logging costs lines and gives one warning. It never reaches the loop that shows output.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable
+
+from ..._journal import messages
+from ..._journal.journal import LAST_WRITE_SECONDS
+from ..._journal.mask import secrets_in
+from ..._journal.options import LogOptions
+from ..events import NewLog
+from .connections import Connections
+from .transcript import Transcript
+
+
+class Handover(messages.Message):
+    """What a recorder's successor needs to know."""
+
+    logs: list[NewLog]
+    secrets: list[str]
+    warned_of: list[str]
+
+
+class OpenLogs:
+    def __init__(self, first: NewLog, connections: Connections, *, is_successor: bool) -> None:
+        self._connections = connections
+        known = Handover(logs=[first], secrets=list(secrets_in(os.environ)), warned_of=[])
+        if connections.note:
+            known = messages.decode(connections.note, Handover)
+        self._secrets, self._warned_of = known.secrets, known.warned_of
+        self._still_writing: list[Transcript] = []  # Stopped, on a disk that has stalled.
+        self.transcripts = [
+            Transcript(log, self._secrets, resume=is_successor) for log in known.logs
+        ]
+        self.each(lambda transcript: transcript.journal.wait_for_record(0.25))
+
+    def each(self, action: Callable[[Transcript], object]) -> None:
+        for transcript in self.transcripts:
+            try:
+                action(transcript)
+            except Exception as error:
+                self.warn(
+                    "bug", f"some output could not be logged ({error!r}). Please report this bug."
+                )
+                with contextlib.suppress(Exception):
+                    transcript.journal.sources.clear()
+                    transcript.journal.marker("gap", reason=f"internal error: {error!r}")
+
+    def open(self, log: NewLog) -> None:
+        self.transcripts.append(Transcript(log, self._secrets))
+        self.transcripts[-1].journal.wait_for_record(0.25)
+        self._hand_over()
+
+    def add_secrets(self, values: list[str]) -> None:
+        self._secrets = list({*self._secrets, *values})
+        self.each(lambda transcript: transcript.journal.masker.add(values))
+        self._hand_over()
+
+    def change_options(self, log_id: str, options: LogOptions) -> None:
+        self.each(lambda each: each.change_options(options) if each.log.id == log_id else None)
+        self._hand_over()
+
+    def stop(self, ids: list[str]) -> None:
+        self.each(lambda each: each.stop() if each.log.id in ids else None)
+        self.check_disks()
+        stopped = [each for each in self.transcripts if each.log.id in ids]
+        self.transcripts = [each for each in self.transcripts if each not in stopped]
+        self._still_writing += (each for each in stopped if not each.journal.disk.flush(0))
+        self._hand_over()
+
+    def close(self) -> None:
+        self.transcripts += self._still_writing
+        self.each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
+
+    def check_disks(self) -> None:
+        for transcript in self.transcripts:
+            journal, path = transcript.journal, transcript.log.path
+            if trouble := journal.disk.trouble:
+                self.warn(
+                    "disk",
+                    f"cannot write {path} ({trouble}). Your program goes on. "
+                    "Free some space or mend the folder, and logging resumes.",
+                )
+            elif journal.disk.has_vanished:
+                self.warn("disk", f"{path} was deleted or emptied. It has been restarted.")
+            journal.report_disk_trouble()
+
+    def warn(self, cause: str, message: str) -> None:
+        """Once for each cause, however many recorders it takes."""
+        if cause not in self._warned_of:
+            self._warned_of.append(cause)
+            self._hand_over()
+            self._connections.show_notice(message)
+
+    def _hand_over(self) -> None:
+        logs = [transcript.log for transcript in self.transcripts]
+        known = Handover(logs=logs, secrets=self._secrets, warned_of=self._warned_of)
+        self._connections.leave_note(messages.encode(known))

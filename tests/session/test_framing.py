@@ -1,0 +1,40 @@
+"""What crosses the channel arrives whole, and as the type that was sent."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ipy_consolelog._journal import messages
+from ipy_consolelog._session.events import Envelope, Redraw, Reply
+from ipy_consolelog._session.framing import FrameReader, event_frames, head, text_frames
+
+
+def redraw(text):
+    return Envelope(pid=7, thread=1, event=Redraw(key="k", text=text))
+
+
+@given(st.text(st.characters(codec="utf-8")), st.integers(1, 5000), st.integers(1, 9000))
+def test_frames_arrive_whole_however_they_are_read(text, repeats, read_size):
+    text = (text * repeats)[:20_000]
+    data = b"".join([*text_frames(head("out", 7, 1), text), *event_frames(1, redraw(text))])
+    reader = FrameReader()
+    chunks = (data[start : start + read_size] for start in range(0, len(data), read_size))
+    *printed, last = (envelope for chunk in chunks for envelope in reader.feed(chunk))
+    assert "".join(each.event.data.decode() for each in printed) == text
+    assert (last.pid, type(last.event), last.event.text, last.event.final) == (
+        7,
+        Redraw,
+        text,
+        False,
+    )
+
+
+def test_the_rest_of_an_event_that_an_earlier_recorder_began_is_skipped():
+    frames = [*event_frames(1, redraw("x" * 10_000)), *event_frames(2, redraw("next"))]
+    assert [each.event.text for each in FrameReader().feed(b"".join(frames[1:]))] == ["next"]
+
+
+@pytest.mark.parametrize("data", [b'{"\\u0000": "Misspelt"}', b"{}", messages.encode(redraw(""))])
+def test_a_message_of_another_type_is_refused(data):
+    with pytest.raises(ValueError, match=r"no message|not a Reply"):
+        messages.decode(data, Reply)
