@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ipy_consolelog import open_log
 from ipy_consolelog._journal.writer import marker_line
 from ipy_consolelog._store.lines import format_lines
-from ipy_consolelog._store.reader import open_reader
+from ipy_consolelog._ui.view import pages
 
 from .jobs import LINE
 from .method import Row, compare, ratio, seconds
@@ -22,15 +23,24 @@ def measure() -> Iterator[Row]:
         file.write(marker_line("start", {"format": 1, "id": "search", "part": 0}))
         for _ in range(10**9 // len(block)):
             file.write(block)
-    count = open_reader(LOG).count
     for kind, text in (("rare text", "CUDA error"), ("text on every line", "INFO")):
-        assert count(text) == _grep(text)
+        assert _count(text) == _grep(text)
         contenders = {
-            "`grep -c`": partial(seconds, partial(_grep, text)),
-            "ours": partial(seconds, partial(count, text)),
+            "`grep -ci`": partial(seconds, partial(_grep, text)),
+            "ours": partial(seconds, partial(_count, text)),
         }
-        yield ratio(f"Searching a 1 GB log for {kind}", compare(contenders, 5), "`grep -c`", 3)
+        yield ratio(f"Searching a 1 GB log for {kind}", compare(contenders, 5), "`grep -ci`", 3)
+
+
+def _count(text: str) -> int:
+    """The `count` route's function, asked again until the log's end."""
+    log, total, after = open_log(LOG), 0, None
+    while True:
+        answer = pages.count(log, pages.Query(after, q=text))
+        total, after = total + answer["count"], answer["end"]
+        if answer["at_end"]:
+            return total
 
 
 def _grep(text: str) -> int:
-    return int(subprocess.run(["grep", "-c", text, LOG], capture_output=True).stdout)
+    return int(subprocess.run(["grep", "-ci", text, LOG], capture_output=True).stdout)

@@ -5,6 +5,8 @@ Names are imported on first use, so that importing the package costs almost noth
 
 from __future__ import annotations
 
+from ._store.viewable import Viewable as _Viewable
+
 TYPE_CHECKING = False  # Importing `typing` would slow every script and recorder down.
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -82,8 +84,10 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
     return [{"module": "ipy_consolelog._ui.server"}]
 
 
-def _live_view(source: object) -> dict[str, object]:
-    """What a displayed job or log shows. The lower layers find it here, by name."""
+def _live_view(source: Job | Log) -> dict[str, object]:
     from ._ui.ipython.display import mimebundle
 
     return mimebundle(source)
+
+
+_Viewable._render = _live_view

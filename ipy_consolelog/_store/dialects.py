@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import re
+from functools import lru_cache
 
-from .entries import strip_color
-from .fold import fold_line
+from .colors import SGR, strip_color
+from .fold import CONTROL_BYTES, fold_line
 from .lines import FINISHED, parse_marker
 
 _START = re.compile(
@@ -14,22 +14,30 @@ _START = re.compile(
 )
 _OUR_LINE = re.compile(r"(\d{4}-\S{24}) (\S+) +([|~+]) ?(.*)", re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f]")
-_CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
-_COLOR = re.compile(rb"\x1b\[[0-9;:]*m")
+_SGR_BYTES = re.compile(SGR.pattern.encode())
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _HEADS = {kind: re.compile(rb"\n.{29} %s \| " % kind.encode()) for kind in ("out", "err")}
-_BYTE_ORDER_MARKS = {  # The longer ones first: UTF-32's begins with UTF-16's.
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+# Cutting lines needs only the width and order of a line end, and legacy encodings share UTF-8's.
+_ENCODINGS = ("utf-8", *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")))
 
 
-def start_fields(head: bytes) -> dict[str, str] | None:
+@lru_cache(maxsize=64)  # A file is opened again at every poll, and detection takes a millisecond.
+def encoding_of(head: bytes) -> str:
+    """The codec for any line of a file that begins with these bytes."""
+    if start_fields(head, "utf-8"):
+        return "utf-8"  # Our format says so, which spares its readers the import.
+    import chardet
+
+    found = chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    name = (found["encoding"] or "utf-8").lower()
+    if name in ("utf-16", "utf-32"):  # These names leave the order to a mark that later lines lack.
+        return f"{name}-le" if head.startswith(b"\xff") else f"{name}-be"
+    return name
+
+
+def start_fields(head: bytes, encoding: str) -> dict[str, str] | None:
     """The fields of the `start` line that opens one of our files. None for any other file."""
-    match = _START.match(head.decode(sniff_encoding(head), "replace"))
+    match = _START.match(head.decode(encoding, "replace"))
     return parse_marker(match[1])[1] if match else None
 
 
@@ -112,11 +120,14 @@ class ForeignText(Dialect):
         return None if "\ufeff" in text else ("out", text + reset)
 
     def decode(self, line: bytes) -> str:
-        try:
-            text = line.decode(self.encoding)
-        except UnicodeDecodeError:
-            legacy = self.unit == 1 and _is_legacy_text(line)
-            text = line.decode("cp1252" if legacy else self.encoding, "replace")
+        if self.unit > 1:
+            text = line.decode(self.encoding, "replace")
+        else:
+            import ftfy
+
+            # Line by line, since many programs may share one log. The line feed keeps ftfy from
+            # judging it as a whole file, where a CR means MacRoman and FF FE means UTF-16.
+            text = ftfy.guess_bytes(b"\n" + line)[0][1:]
         return text.removeprefix("\ufeff")  # On any line, since files get concatenated.
 
 
@@ -127,35 +138,12 @@ def _has_control(text: str) -> bool:
 def _is_plain(data: bytes) -> bool:
     """Whether it holds no control but line feeds, tabs and colours."""
     if b"\x1b" in data:
-        data = _COLOR.sub(b"", data)
-    return len(data.translate(None, _CONTROL_BYTES)) == len(data) and not _C1_CONTROL.search(data)
+        data = _SGR_BYTES.sub(b"", data)
+    return len(data.translate(None, CONTROL_BYTES)) == len(data) and not _C1_CONTROL.search(data)
 
 
 def _displayable(text: str) -> str:
     return fold_line(text, color=True) if _has_control(text) else text
-
-
-def _is_legacy_text(line: bytes) -> bool:
-    """Tell Latin-1 from damaged UTF-8, line by line, since many programs may share one log."""
-    # 0xFF is far more often binary noise than the letter that it stands for in Latin-1.
-    return b"\xff" not in line and line.decode(errors="ignore").isascii()
-
-
-def sniff_encoding(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if b"\0" in head:
-        # Without a mark, UTF-16 shows in zero bytes that keep to one side of each pair.
-        even, odd = head[::2], head[1::2]
-        for encoding, low, high in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
-            zeros = high.count(0)
-            line_ends = list(zip(low, high, strict=False)).count((10, 0))
-            if zeros > 2 * low.count(0) and (
-                4 * zeros > len(high) or 2 * line_ends > head.count(10)
-            ):
-                return encoding
-    return "utf-8"
 
 
 def sniff_line_end(head: str, tail: str) -> str:

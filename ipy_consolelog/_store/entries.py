@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from .colors import strip_color
 from .lines import CONTINUED, FINISHED, SNAPSHOT, format_marker
 
 LOG_START = "0-0-0"  # The cursor before the first entry.
-
-_COLOR = re.compile(r"\x1b\[[0-9;:]*m")
 
 
 class Entry(NamedTuple):
@@ -43,13 +41,15 @@ def gap_entry(reason: str, cursor: str) -> Entry:
     return Entry("log", FINISHED, None, format_marker("gap", {"reason": reason}), cursor)
 
 
-def is_loss(entry: Entry) -> bool:
+def shown(entries: list[Entry], inputs: bool) -> list[Entry]:
+    """Leave out our routine markers and, without `inputs`, the source of cells."""
+    hidden = ("log",) if inputs else ("log", "in")
+    return [entry for entry in entries if entry.kind not in hidden or _is_loss(entry)]
+
+
+def _is_loss(entry: Entry) -> bool:
     """Whether this is a marker that no reader may hide."""
     return entry.kind == "log" and entry.text.partition(" ")[0] in ("gap", "died")
-
-
-def strip_color(text: str) -> str:
-    return _COLOR.sub("", text) if "\x1b" in text else text
 
 
 def plain_text(entry: Entry) -> str:

@@ -14,8 +14,9 @@ import re
 from collections import deque
 from dataclasses import dataclass
 
+from .colors import apply_sgr
 from .lines import CONTINUED, FINISHED, MAX_PIECE_BYTES, format_marker
-from .row import Row, apply_sgr
+from .row import Row
 
 HOLD_SECONDS = 0.03
 # Programs hide the cursor while they animate, and their second frame comes later than that.
@@ -37,7 +38,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _FULL_SCREEN_MODES = {"?47", "?1047", "?1049"}
 
 
@@ -289,7 +290,7 @@ class Screen:
 def _may_hold_controls(text: str) -> bool:
     data = text.encode(errors="replace")
     # C2 opens the UTF-8 form of the controls from U+0080 to U+009F.
-    return len(data.translate(None, _CONTROL_BYTES)) != len(data) or b"\xc2" in data
+    return len(data.translate(None, CONTROL_BYTES)) != len(data) or b"\xc2" in data
 
 
 def fold_line(text: str, *, color: bool) -> str:

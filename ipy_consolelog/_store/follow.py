@@ -6,67 +6,100 @@ The record is read before the log, so whatever was written before the end is sti
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from .entries import Entry, Page, parse_time
+from .colors import strip_color
+from .entries import Assembler, Entry, Page, parse_time, shown
+from .info import waiting_for
 from .lines import FINISHED, SNAPSHOT, format_time
-from .log import Log
 from .part import Position
-from .reader import open_reader
+from .reader import Reader
 from .status import Record, Status
+from .stored import StoredLog
 
 _PAGE_LINES = 5000
 _SHORTEST_WAIT = 0.005
 _USUAL_WAIT = 0.02
 _LONGEST_WAIT = 0.1
 _QUIET_SECONDS = 10.0
+_SNAPSHOT_LOOKBACK = 200
 
 
 @dataclass(frozen=True)
 class Update:
-    page: Page
-    # The unfinished lines as they are now. None where only the log's snapshots can tell.
-    live: list[Entry] | None
     record: Record | None  # None for a foreign file.
+    page: Page
+    lines: list[Entry]  # Those that this page finished, whole. Once done, the unfinished ones too.
     notice: str | None  # Given once: what it waits for, or what is wrong, while it runs.
     done: bool  # If so, `record.status` says how it ended, and may be LOST.
 
 
-def live_entries(record: Record | None, page: Page) -> list[Entry] | None:
-    """The present state of the unfinished lines that follow `page`, if that is known."""
-    if not page.at_end:
-        return []
-    if page.unfinished:
-        return [page.unfinished]
-    if record is None or (record.status is Status.LOST and not record.live):
-        return None
-    if record.finished and record.status is not Status.LOST:
-        return []  # Its open lines were written whole, so any snapshot is of a line since erased.
-    # The record lags behind the log, which may already have the line in its finished form.
-    latest = {entry.kind: entry.time for entry in page.entries if entry.mark == FINISHED}
+def recorded_live(record: Record, cursor: str = "") -> list[Entry]:
+    """The unfinished lines that a record tells of."""
     return [
-        Entry(line["kind"], SNAPSHOT, format_time(line["time"]), line["text"], page.end)
-        for line in record.live
-        if not ((when := parse_time(latest.get(line["kind"]))) and when.timestamp() > line["time"])
+        Entry(line["kind"], SNAPSHOT, format_time(line["time"]), line["text"], cursor)
+        for line in ([] if record.has_outcome else record.live)
     ]
 
 
+def _look(
+    log: StoredLog, read: Callable[[Reader], Page]
+) -> tuple[Record | None, Page, list[Entry] | None]:
+    """The record, a page, and the unfinished lines: None where only the snapshots can tell."""
+    record = log._record()
+    page = read(log._reader())
+    if page.unfinished:
+        return record, page, [page.unfinished]
+    live = recorded_live(record, page.end) if record else []
+    unattended = record is None or record.status is Status.LOST
+    return record, page, None if unattended and page.at_end and not live else live
+
+
+def glance(
+    log: StoredLog, read: Callable[[Reader], Page], *, onwards: bool
+) -> tuple[Record | None, Page, list[Entry]]:
+    """One poll for a view, which keeps its own place. `onwards` is whether it reads forwards."""
+    record, page, live = _look(log, read)
+    if live is None:
+        assembler = Assembler()
+        assembler.feed(log._reader().read_before(page.end, _SNAPSHOT_LOOKBACK).entries)
+        live = assembler.unfinished(None)
+    elif onwards and record and not record.finished:
+        live = [line for line in live if not _is_completed(line, page.entries)]
+    return record, page, live
+
+
 class Follower:
-    """Call `poll`, wait for `delay` seconds, and repeat until done. Iterating does just that."""
+    """Call `poll`, wait for `delay` seconds, and repeat until done. Iterating does just that.
+
+    With `merge`, a line may be many, and has no time. With `pages_only`, there are no `lines`,
+    so that a huge one is never held whole.
+    """
 
     def __init__(
-        self, log: Log, cursor: str | None = None, limit: int = _PAGE_LINES, *, merge: bool = False
+        self,
+        log: StoredLog,
+        cursor: str | None = None,
+        limit: int = _PAGE_LINES,
+        *,
+        inputs: bool = True,
+        merge: bool = False,
+        pages_only: bool = False,
     ) -> None:
-        self.cursor = cursor
         self.delay = 0.0
         self._log = log
-        self._reader = open_reader(log.path)
+        self._reader = log._reader()
+        self._cursor = cursor
         self._limit = limit
         self._merge = merge
+        self._inputs = inputs
+        self._pages_only = pages_only
+        self._assembler = Assembler(cursor)
         self._notice = ""
-        self._last_lines: list[Entry] | None = None
+        self._last_lines: list[Entry] = []
         self._live: list[Entry] | None = None
+        self._is_current = False
         self._last_change = time.monotonic()
 
     def __iter__(self) -> Iterator[Update]:
@@ -89,34 +122,40 @@ class Follower:
 
     def poll(self) -> Update:
         began = time.monotonic()
-        record = self._log._record()
-        page = self._reader.read_after(self.cursor, self._limit, merge=self._merge)
-        live = self._present_state(record, page)
+        record, page, live = _look(self._log, self._read_on)
         done = page.at_end and record is not None and record.finished
         notice = self._describe(record, page)
         is_news = notice not in ("", self._notice)
+        if page.entries:
+            self._last_lines = []
+        if live and page.at_end and not page.unfinished:
+            # Read again, since this page may be empty, or merged and so without times.
+            self._last_lines = self._last_lines or self._reader.read_before(page.end, 20).entries
+            live = [line for line in live if not _is_overtaken(line, self._last_lines)]
         if page.entries or live != self._live:
             self._last_change = began
-        self.cursor, self._live, self._notice = page.end, live, notice
+        self._cursor, self._live, self._notice = page.end, live, notice
+        lines = [] if self._pages_only else self._assembler.feed(page.entries)
+        if done:
+            lines += self._assembler.unfinished(live)
+        self._is_current = page.at_end and not done
         self.delay = self._next_delay(page, began)
-        return Update(page, live, record, notice if is_news else None, done)
+        return Update(record, page, shown(lines, self._inputs), notice if is_news else None, done)
 
-    def _present_state(self, record: Record | None, page: Page) -> list[Entry] | None:
-        if page.entries:
-            self._last_lines = None
-        if record and record.live and page.at_end:
-            # Read again, since this page may be empty, or merged and so without times.
-            if self._last_lines is None:
-                self._last_lines = self._reader.read_before(page.end, 20).entries
-            page = replace(page, entries=self._last_lines)
-        return live_entries(record, page)
+    def unfinished(self) -> list[Entry]:
+        """The lines that are still open, as they are now. Empty until it has caught up."""
+        lines = self._assembler.unfinished(self._live) if self._is_current else []
+        return shown(lines, self._inputs)
+
+    def _read_on(self, reader: Reader) -> Page:
+        return reader.read_after(self._cursor, self._limit, merge=self._merge)
 
     def _describe(self, record: Record | None, page: Page) -> str:
         if record:
             return "" if record.finished else record.message
         if not page.entries and not self._reader.exists():
-            return f"Waiting for {self._log.path} to appear."
-        if self._log.id:
+            return waiting_for(self._reader.path)
+        if self._log._id:
             return "This log has no status record here, so only its last line can tell its end."
         return ""
 
@@ -130,3 +169,19 @@ class Follower:
         # Where a look is costly, as on a slow mount or in a vast folder, look less often.
         thrifty = min(1.0, 4 * (time.monotonic() - began))
         return max(_SHORTEST_WAIT, min(quiet / 4, longest), thrifty)
+
+
+# The record lags behind the log, which may already have a live line in its finished form.
+# Text that is kept must never have it twice, so there any later line of its kind counts as that.
+# A view is redrawn in a moment, and must not hide one writer's bar whenever another prints.
+
+
+def _is_overtaken(live: Entry, entries: list[Entry]) -> bool:
+    times = [each.time for each in entries if each.kind == live.kind and each.mark == FINISHED]
+    latest, own = parse_time(times[-1] if times else None), parse_time(live.time)
+    return latest is not None and own is not None and latest > own
+
+
+def _is_completed(live: Entry, entries: list[Entry]) -> bool:
+    texts = (each.text for each in entries if each.kind == live.kind and each.mark != SNAPSHOT)
+    return any(strip_color(text).startswith(strip_color(live.text)) for text in texts)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import paths, status
 from .errors import ConsoleLogError
-from .lines import parse_marker
-from .status import Record, Status
+from .status import Status
+from .stored import StoredLog, id_in
 from .viewable import Viewable
 
 TYPE_CHECKING = False
@@ -18,7 +17,10 @@ if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Iterator
     from datetime import datetime
 
-    from .reader import Reader
+    from .entries import Entry
+    from .follow import Update
+
+_LINES_A_TURN = 200  # How many lines `afollow` gives before other tasks get a turn.
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +37,12 @@ class Line:
     """Pass this to `follow` to go on after this line."""
 
 
-class Log(Viewable):
+class Log(StoredLog, Viewable):
     """A session's or job's log, or any text file. Get one from `open_log` or `list_logs`.
 
     Reading gives what was printed, and a line of kind `log` wherever output was lost or the
     process died. `inputs=True` adds the source of each cell.
     """
-
-    def __init__(self, path: str, id: str | None = None) -> None:
-        self._path = os.path.abspath(path)
-        self._id = id
-        self._had_record = False
 
     @property
     def id(self) -> str | None:
@@ -73,77 +70,64 @@ class Log(Viewable):
 
     def read(self, *, inputs: bool = False) -> str:
         """The whole log so far, with a line feed after each line."""
-        from . import line_stream
+        from .tail import text_so_far
 
-        return line_stream.read_text(self, inputs)
+        return text_so_far(self, inputs)
 
     def tail(self, n: int = 10, *, inputs: bool = False) -> list[Line]:
         """The last `n` lines, unfinished ones included. Takes as long for any size of log."""
-        from . import line_stream
+        from .tail import last_lines
 
         if not isinstance(n, int) or n < 0:
             raise ConsoleLogError(f"Cannot give the last {n!r} lines. Ask for 0 or more.")
-        return line_stream.tail(self, n, inputs)
+        return list(_lines(last_lines(self, n, inputs)))
 
     def follow(self, *, cursor: str | None = None, inputs: bool = False) -> Iterator[Line]:
         """Each line from the start, or after `cursor`, as it is finished.
 
         Ends when the job or session has ended and the log is drained: never, for a foreign file.
         """
-        from . import line_stream
+        from .follow import Follower
 
-        return line_stream.follow(self, cursor, inputs)
+        for update in Follower(self, cursor, inputs=inputs):
+            yield from _news(update)
 
-    def afollow(self, *, cursor: str | None = None, inputs: bool = False) -> AsyncIterator[Line]:
+    async def afollow(
+        self, *, cursor: str | None = None, inputs: bool = False
+    ) -> AsyncIterator[Line]:
         """As `follow`, for `async for`. It never blocks the event loop."""
-        from . import line_stream
+        import asyncio
 
-        return line_stream.afollow(self, cursor, inputs)
+        from .follow import Follower
 
-    def _reader(self) -> Reader:
-        from .reader import open_reader
+        follower = Follower(self, cursor, inputs=inputs)
+        while True:
+            # A poll is short and closes what it opens, so one that is cancelled leaves nothing.
+            update = await asyncio.to_thread(follower.poll)
+            for number, line in enumerate(_news(update), 1):
+                yield line
+                if number % _LINES_A_TURN == 0:
+                    await asyncio.sleep(0)
+            if update.done:
+                return
+            await asyncio.sleep(follower.delay)
 
-        return open_reader(self._path)
 
-    def _require_file(self) -> None:
-        """Ours read as empty until they exist. Any other missing file is a mistake."""
-        if self._id is None and not self._reader().exists():
-            raise ConsoleLogError(
-                f"There is no file {self._path}. Check the path, or follow it to wait for it."
-            )
+def _lines(entries: list[Entry]) -> Iterator[Line]:
+    from .entries import parse_time, plain_text
 
-    def _record(self) -> Record | None:
-        """The status record or, failing that, what the log's own lines say of how it ended."""
-        if self._id is None:  # The file may have appeared since it was opened.
-            self._id = _id_in(self._reader().start_fields())
-        if self._id is None:
-            return None
-        try:
-            record = status.load(self._id)
-        except ConsoleLogError:
-            record = None  # A damaged record must not hide the log.
-        # A copy of a log, or an old log whose id was used again, is not this record's.
-        if record and _is_same_file(record.path, self._path):
-            self._had_record = True
-            return record
-        return self._record_from_markers(self._id)
+    for entry in entries:
+        yield Line(plain_text(entry), entry.kind, parse_time(entry.time), entry.cursor)
 
-    def _record_from_markers(self, log_id: str) -> Record | None:
-        record = Record(log_id, path=self._path, status=Status.LOST)
-        reader = self._reader()
-        # Not just the last line: a background child may print after the end.
-        for entry in reversed(reader.read_before(None, 200).entries):
-            keyword, fields = parse_marker(entry.text) if entry.kind == "log" else ("", {})
-            if keyword in ("end", "died"):
-                usual = Status.SUCCEEDED if keyword == "end" else Status.FAILED
-                record.status = Status.__members__.get(fields.get("status", "").upper(), usual)
-                record.message = fields.get("reason", "")
-                record.type = "job" if "job" in (reader.start_fields() or {}) else "session"
-                with contextlib.suppress(KeyError, ValueError):
-                    record.exit_code = int(fields["exit_code"])
-                return record
-        record.message = "Its status record was deleted, so the outcome is unknown."
-        return record if self._had_record else None
+
+def _news(update: Update) -> Iterator[Line]:
+    import logging
+
+    if update.notice:
+        logging.getLogger("ipy_consolelog").warning("consolelog: %s", update.notice)
+    yield from _lines(update.lines)
+    if update.done and update.record and update.record.status is Status.LOST:
+        yield Line(f"[consolelog: lost] {update.record.message}", "log", None, update.page.end)
 
 
 def open_log(id_or_path: str | os.PathLike[str]) -> Log:
@@ -169,18 +153,9 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
         suffix = paths.part_path("", int(fields["part"]))
         if suffix and path.endswith(suffix):
             path = path.removesuffix(suffix) + ".log"
-    return Log(path, _id_in(fields))
+    return Log(path, id_in(fields))
 
 
 def list_logs() -> list[Log]:
     """The logs of this user's sessions and jobs, newest first."""
     return [Log(record.path, record.id) for record in status.load_all()]
-
-
-def _id_in(start_fields: dict[str, str] | None) -> str | None:
-    log_id = (start_fields or {}).get("id", "")
-    return log_id if paths.is_id(log_id) else None
-
-
-def _is_same_file(one: str, other: str) -> bool:
-    return one == other or os.path.realpath(one) == os.path.realpath(other)

@@ -10,7 +10,7 @@ import errno
 import os
 import re
 import stat
-from typing import NamedTuple, Self
+from typing import NamedTuple
 from zlib import crc32
 
 from . import dialects
@@ -32,7 +32,10 @@ class Position(NamedTuple):
     stamp: int = 0
 
     @classmethod
-    def parse(cls, cursor: str) -> Self:
+    def parse(cls, cursor: str | None) -> Position:
+        """None is the start."""
+        if cursor is None:
+            return cls()
         match = _CURSOR.fullmatch(cursor) if isinstance(cursor, str) else None
         if not match:
             raise ConsoleLogError(
@@ -65,14 +68,15 @@ class Part:
         try:
             self.size = os.fstat(self._file.fileno()).st_size
             self._head = self.read(0, _HEAD_BYTES)
-            self.start_fields = dialects.start_fields(self._head)
-            self.dialect = self._sniff()
+            encoding = dialects.encoding_of(self._head)
+            self.start_fields = dialects.start_fields(self._head, encoding)
+            self.dialect = self._sniff(encoding)
         except BaseException:
             self._file.close()
             raise
         self.size -= self.size % self.dialect.unit
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Part:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -97,7 +101,9 @@ class Part:
         return Position(self.number, offset, crc32(before, crc32(head)))
 
     def holds(self, position: Position) -> bool:
-        return position.offset <= self.size and self.position(position.offset) == position
+        # A file's first few bytes may have been too few to show that it is UTF-16.
+        fits = position.offset <= self.size and not position.offset % self.dialect.unit
+        return fits and self.position(position.offset) == position
 
     def block_after(self, offset: int, size: int = BLOCK_BYTES) -> bytes:
         """Whole lines from `offset` on, or one piece of a huge line. Empty if there is neither."""
@@ -178,17 +184,16 @@ class Part:
             return [Entry(kind, FINISHED, None, text, str(self.position(offset + len(block))))]
         return self.entries(offset, block)
 
-    def _sniff(self) -> dialects.Dialect:
+    def _sniff(self, encoding: str) -> dialects.Dialect:
         if self.start_fields is not None:
             if self.start_fields["format"] != str(FORMAT):
                 raise ConsoleLogError(
                     f"{self.path} is in log format {self.start_fields['format']}, which this "
                     "version cannot read. Upgrade ipy-consolelog."
                 )
-            return dialects.OurFormat(dialects.sniff_encoding(self._head))
+            return dialects.OurFormat(encoding)
         if self._head.startswith(_COMPRESSED):
             raise ConsoleLogError(f"{self.path} is compressed. Unpack it first.")
-        encoding = dialects.sniff_encoding(self._head)
         if "\n" in self._head.decode(encoding, "replace"):
             return dialects.ForeignText(encoding)
         head, tail = (

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 import time
 
+from .._os.conventions import state_folder
 from .errors import ConsoleLogError
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
@@ -25,14 +25,7 @@ def state_home() -> str:
         if not os.path.isabs(home):  # Pinned, for after a `chdir` and for recorders.
             home = os.environ["IPY_CONSOLELOG_HOME"] = os.path.abspath(os.path.expanduser(home))
         return os.path.normpath(home)
-    if sys.platform == "win32":
-        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
-    elif sys.platform == "darwin":
-        base = "~/Library/Application Support"
-    else:
-        base = os.environ.get("XDG_STATE_HOME", "")
-        base = base if os.path.isabs(base) else "~/.local/state"
-    return os.path.abspath(os.path.expanduser(os.path.join(base, "ipy_consolelog")))
+    return os.path.abspath(os.path.expanduser(os.path.join(state_folder(), "ipy_consolelog")))
 
 
 def make_private_folder(folder: str) -> None:

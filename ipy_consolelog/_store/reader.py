@@ -8,39 +8,23 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
 
 from . import paths
 from .entries import Entry, Page, gap_entry
 from .errors import ConsoleLogError
 from .part import BLOCK_BYTES, Part, Position
-from .search import Query
 
-_PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.
-_SEARCH_BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
-_SEARCH_BYTES = 1 << 28
+PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.
 _DELETED = "this part of the log was deleted"
 _REPLACED = "the file was truncated or replaced"
 
-
-@dataclass(frozen=True)
-class Found:
-    """One stretch of a search. Unless `at_end`, search again from `end`, even with no matches."""
-
-    matches: list[Entry]
-    count: int  # Of matching lines in this stretch.
-    end: str
-    at_end: bool
-
-
-def open_reader(path: str | os.PathLike[str]) -> Reader:
-    """`path` is the log's first part. Does no I/O."""
-    return Reader(os.path.abspath(path))
+PartBlock = tuple[Part, int, bytes]  # An open part, an offset in it, and the whole lines there.
 
 
 class Reader:
     def __init__(self, path: str) -> None:
+        """`path` is the log's first part. Does no I/O."""
         self.path = path
 
     def exists(self) -> bool:
@@ -59,18 +43,16 @@ class Reader:
 
     def chunks(self) -> Iterator[bytes]:
         """The bytes as stored, part after part. Close the iterator if you leave it early."""
-        for number in self._numbers():
-            if part := self._open(number):
-                with part:
-                    for offset in range(0, part.size, _PAGE_BYTES):
-                        yield part.read(offset, offset + _PAGE_BYTES)
+        for part in self.open_parts():
+            for offset in range(0, part.size, PAGE_BYTES):
+                yield part.read(offset, offset + PAGE_BYTES)
 
     def read_after(self, cursor: str | None, limit: int, *, merge: bool = False) -> Page:
         """Up to `limit` entries after `cursor`, or from the start.
 
         With `merge`, an entry may hold many lines and no time: for callers that want only text.
         """
-        start = Position() if cursor is None else Position.parse(cursor)
+        start = Position.parse(cursor)
         entries: list[Entry] = []
         size = 0
         with contextlib.closing(walk := Walk(self, start)):
@@ -81,7 +63,7 @@ class Reader:
                     part, offset, block = step
                     entries += (part.merged if merge else part.entries)(offset, block)
                     size += len(block)
-                if len(entries) > limit or (size >= _PAGE_BYTES and entries):
+                if len(entries) > limit or (size >= PAGE_BYTES and entries):
                     del entries[limit:]
                     end = entries[-1].cursor if entries else str(start)
                     return Page(entries, str(start), end, start == Position(), at_end=False)
@@ -94,7 +76,7 @@ class Reader:
         entries: list[Entry] = []
         start, size = end, 0
         # One entry more than asked for, because its cursor is where the page starts.
-        while start != Position() and len(entries) <= limit and size < _PAGE_BYTES:
+        while start != Position() and len(entries) <= limit and size < PAGE_BYTES:
             earlier, start, length = self._step_back(start, numbers)
             entries[:0] = earlier
             size += length
@@ -102,54 +84,30 @@ class Reader:
             start, entries = Position.parse(entries[extra - 1].cursor), entries[extra:]
         return Page(entries, str(start), str(end), start == Position(), at_end, unfinished)
 
-    def search(
-        self, text: str, cursor: str | None, limit: int, *, match_case: bool | None = None
-    ) -> Found:
-        """The next lines after `cursor` that hold `text`, within a bounded stretch of the log.
-
-        Case matters if `match_case` says so, and by default if `text` has a capital. With a
-        `limit` of 0 the stretch is only counted. Snapshots, times and colours are not searched.
-        """
-        query = Query(text, match_case)
-        matches: list[Entry] = []
-        count = size = 0
-        start = Position() if cursor is None else Position.parse(cursor)
-        with contextlib.closing(walk := Walk(self, start, _SEARCH_BLOCK_BYTES)):
-            for step in walk:
-                if isinstance(step, Entry):
-                    continue
-                part, offset, block = step
-                if limit:
-                    matches += query.matches(part, offset, block, limit - len(matches))
-                    count = len(matches)
-                    if count == limit:
-                        return Found(matches, count, matches[-1].cursor, at_end=False)
-                else:
-                    count += query.count(part, offset, block)
-                size += len(block)
-                if size >= _SEARCH_BYTES or sum(len(each.text) for each in matches) > _PAGE_BYTES:
-                    return Found(matches, count, str(part.position(offset + len(block))), False)
-        if walk.unfinished and query.is_in(walk.unfinished.text):
-            count += 1
-            matches += [walk.unfinished] if limit else []
-        return Found(matches, count, str(walk.end), at_end=True)
-
-    def count(self, text: str, *, match_case: bool | None = None) -> int:
-        """How many lines of the whole log hold `text`. Unbounded, unlike `search`."""
-        found = self.search(text, None, 0, match_case=match_case)
-        total = found.count
-        while not found.at_end:
-            found = self.search(text, found.end, 0, match_case=match_case)
-            total += found.count
-        return total
+    def blocks_before(self, end: Position) -> Generator[PartBlock]:
+        """Goes backwards, passing over whatever has been deleted."""
+        for number in reversed(self._numbers()):
+            if number <= end.part and (part := self._open(number)):
+                with part:
+                    offset = part.end_of_lines()
+                    if number == end.part:
+                        offset = min(offset, end.offset)
+                    while offset and (block := part.block_before(offset)):
+                        offset -= len(block)
+                        yield part, offset, block
 
     def start_fields(self) -> dict[str, str] | None:
         """The fields of the first `start` line. None for a foreign or missing file."""
+        with contextlib.closing(self.open_parts()) as parts:
+            return next((part.start_fields for part in parts), None)
+
+    def open_parts(self, first: int = 0) -> Generator[Part]:
+        """Each is open until the next is asked for, or the generator is closed."""
+        # Listed before any is opened: a part that has a successor is then known to be complete.
         for number in self._numbers():
-            if part := self._open(number):
+            if number >= first and (part := self._open(number)):
                 with part:
-                    return part.start_fields
-        return None
+                    yield part
 
     def _open(self, number: int) -> Part | None:
         try:
@@ -221,21 +179,16 @@ class Walk:
     def __init__(self, reader: Reader, start: Position, block_bytes: int = BLOCK_BYTES) -> None:
         self.end = start
         self.unfinished: Entry | None = None
-        self._reader = reader
         self._block_bytes = block_bytes
-        self._open_parts = contextlib.ExitStack()
+        self._parts = reader.open_parts(start.part)
 
     def close(self) -> None:
-        self._open_parts.close()
+        self._parts.close()
 
-    def __iter__(self) -> Iterator[Entry | tuple[Part, int, bytes]]:
-        # Listed before any is opened: a part that has a successor is then known to be complete.
-        numbers = self._reader._numbers()
+    def __iter__(self) -> Iterator[Entry | PartBlock]:
         expected = self.end.part
-        for number in numbers:
-            if number < self.end.part or not (part := self._reader._open(number)):
-                continue
-            self._open_parts.enter_context(part)
+        for part in self._parts:
+            number = part.number
             if number != self.end.part:
                 self.end = Position(number)
             if number != expected:
@@ -250,4 +203,3 @@ class Walk:
             self.end = part.position(offset)
             self.unfinished = part.unfinished(offset)
             expected = number + 1
-            self.close()

@@ -3,43 +3,9 @@
 from __future__ import annotations
 
 import io
-import re
-from functools import lru_cache
 from itertools import groupby
 
-_SGR = re.compile(r"\x1b\[([0-9;:]*)m")
-_SGR_CODE = re.compile(r"[345]8;5;\d{1,3}|[345]8;2(?:;\d{1,3}){3}|[0-9:]+")
-_FLAGS = ("1", "2", "3", "4", "7", "9")
-_RESETS = {
-    "22": ("1", "2"),
-    "23": ("3",),
-    "24": ("4",),
-    "27": ("7",),
-    "29": ("9",),
-    "39": ("fg",),
-    "49": ("bg",),
-}
-_FOREGROUND = re.compile(r"[39][0-7]|38[;:].+")
-_BACKGROUND = re.compile(r"(?:4|10)[0-7]|48[;:].+")
-
-
-@lru_cache(maxsize=1024)
-def apply_sgr(style: str, parameters: str) -> str:
-    """The style after an SGR sequence. A style is its SGR parameters, in a fixed order."""
-    slots: dict[str, str] = {}
-    for written in _SGR_CODE.findall(f"{style};{parameters or 0}"):
-        code = written.lstrip("0")
-        if not code:
-            slots.clear()
-        elif code in _FLAGS:
-            slots[code] = code
-        elif _FOREGROUND.fullmatch(code):
-            slots["fg"] = code
-        elif _BACKGROUND.fullmatch(code):
-            slots["bg"] = code
-        for slot in _RESETS.get(code, ()):
-            slots.pop(slot, None)
-    return ";".join(slots[slot] for slot in (*_FLAGS, "fg", "bg") if slot in slots)
+from .colors import styled_pieces
 
 
 class Row:
@@ -56,9 +22,8 @@ class Row:
     def parse(cls, kind: str, rendered: str) -> Row:
         """The inverse of `render`."""
         row = cls(kind)
-        parts = ["", *_SGR.split(rendered)]
-        for style, text in zip(parts[::2], parts[1::2], strict=True):
-            row.write(row.length, text, "" if style == "0" else style)
+        for text, style in styled_pieces(rendered):
+            row.write(row.length, text, style)
         return row
 
     def write(self, column: int, text: str, style: str = "") -> None:

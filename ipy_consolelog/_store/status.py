@@ -73,6 +73,11 @@ class Record:
     def finished(self) -> bool:
         return self.status not in (Status.PENDING, Status.RUNNING)
 
+    @property
+    def has_outcome(self) -> bool:
+        """Whether its recorder saw it end, and so wrote out every line. `LOST` may be revised."""
+        return self.finished and self.status is not Status.LOST
+
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Record:
         known = {each.name for each in fields(cls)}
@@ -139,15 +144,24 @@ def _is_attended(record: Record) -> bool:
     return running
 
 
-def load_all() -> list[Record]:
-    """Every readable record, newest first."""
-    try:
-        names = os.listdir(paths.records_folder())
-    except OSError:
-        return []
-    records = []
-    for name in names:
-        with contextlib.suppress(ConsoleLogError):
-            if name.endswith(".json") and (record := load(name.removesuffix(".json"))):
-                records.append(record)
-    return sorted(records, key=lambda record: record.created, reverse=True)
+Settled = dict[tuple[str, int, int], Record]  # Finished records, by their file's name and version.
+
+
+def load_all(settled: Settled | None = None) -> list[Record]:
+    """Every readable record, newest first.
+
+    A caller that asks again and again keeps one `settled`, and is spared reading those again.
+    """
+    known = {} if settled is None else settled.copy()
+    found: Settled = {}
+    with contextlib.suppress(OSError), os.scandir(paths.records_folder()) as files:
+        for file in files:
+            with contextlib.suppress(OSError, ConsoleLogError):
+                log_id, extension = os.path.splitext(file.name)
+                version = (log_id, file.inode(), file.stat().st_mtime_ns)
+                if extension == ".json" and (record := known.get(version) or load(log_id)):
+                    found[version] = record
+    if settled is not None:
+        settled.clear()
+        settled.update({version: each for version, each in found.items() if each.has_outcome})
+    return sorted(found.values(), key=lambda record: record.created, reverse=True)

@@ -2,45 +2,45 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 
-from .entries import Assembler, Entry, is_loss
+from .entries import Entry, plain_text, shown
+from .errors import ConsoleLogError
 from .follow import Follower
 from .lines import FINISHED
-from .log import Log
+from .stored import StoredLog
 
 _PAGE_LINES = 1000
 
 
-def shown(entries: list[Entry], inputs: bool) -> list[Entry]:
-    """Leave out our routine markers and, without `inputs`, the source of cells."""
-    hidden = ("log",) if inputs else ("log", "in")
-    return [entry for entry in entries if entry.kind not in hidden or is_loss(entry)]
-
-
 def lines_so_far(
-    log: Log, cursor: str | None, inputs: bool, *, merge: bool = False
+    log: StoredLog, cursor: str | None, inputs: bool, *, merge: bool = False
 ) -> Iterator[list[Entry]]:
     """Batches of whole lines up to the present end, and last the lines that are still open."""
-    log._require_file()
-    assembler = Assembler(cursor)
-    for update in Follower(log, cursor, merge=merge).catch_up():
-        yield shown(assembler.feed(update.page.entries), inputs)
-    if update.page.at_end:
-        yield shown(assembler.unfinished(update.live), inputs)
+    # Ours read as empty until they exist. Any other missing file is a mistake.
+    if log._id is None and not log._reader().exists():
+        raise ConsoleLogError(
+            f"There is no file {log._path}. Check the path, or follow it to wait for it."
+        )
+    follower = Follower(log, cursor, inputs=inputs, merge=merge)
+    yield from (update.lines for update in follower.catch_up())
+    yield follower.unfinished()
 
 
-def last_lines(log: Log, count: int, inputs: bool) -> list[Entry]:
-    last: deque[Entry] = deque()
-    for batch in lines_so_far(log, start_of_last(log, count, inputs), inputs):
-        last += batch
-        while len(last) > count:
-            last.popleft()
-    return list(last)
+def text_so_far(log: StoredLog, inputs: bool) -> str:
+    batches = lines_so_far(log, None, inputs, merge=True)
+    return "".join(f"{plain_text(entry)}\n" for batch in batches for entry in batch)
 
 
-def start_of_last(log: Log, count: int, inputs: bool) -> str | None:
+def last_lines(log: StoredLog, count: int, inputs: bool) -> list[Entry]:
+    batches = lines_so_far(log, start_of_last(log, count, inputs), inputs)
+    return list(deque(chain.from_iterable(batches), min(count, sys.maxsize)))
+
+
+def start_of_last(log: StoredLog, count: int, inputs: bool) -> str | None:
     """The cursor before the last `count` finished lines that are shown. None is the start."""
     reader, cursor = log._reader(), None
     while True:

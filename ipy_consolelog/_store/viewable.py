@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import sys
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 class Viewable:
+    _render: Callable[..., dict[str, object]]  # The package sets this as it is imported.
+
     def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
-        bundle: dict[str, object] = sys.modules["ipy_consolelog"]._live_view(self)
-        return bundle
+        return Viewable._render(self)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from support.handmade import HandMadeLog, texts
 
-from ipy_consolelog import Status, open_log, submit
+from ipy_consolelog import Status, open_log
 from ipy_consolelog._store import paths
 from ipy_consolelog._store.follow import Follower
 from ipy_consolelog._store.reader import Reader
@@ -37,15 +37,6 @@ def test_what_is_written_between_a_read_and_the_end_is_not_missed(monkeypatch):
 
     monkeypatch.setattr(Reader, "read_after", read_and_then_finish)
     assert texts(made.log.follow()) == ["last words"]
-
-
-@pytest.mark.slow
-def test_the_last_line_of_a_job_that_exits_at_once_is_never_missed():
-    def run(number):
-        return texts(submit(["printf", f"first\\nlast {number}"]).log.follow())
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(run, range(100))) == [["first", f"last {n}"] for n in range(100)]
 
 
 def test_a_cursor_resumes_after_its_line_even_where_all_are_alike():

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support.handmade import read_backwards, read_forwards, texts
+from support.handmade import find_all, read_backwards, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError, Status, open_log
 from ipy_consolelog._store import part
@@ -43,8 +43,9 @@ def test_the_same_lines_however_they_were_saved(mark, encoding, line_end, is_clo
     assert texts(log.tail(3)) == LINES[-3:]
     reader = log._reader()
     assert read_forwards(reader, 2) == read_backwards(reader, 2)
-    assert texts(reader.search("ошибка", None, 5).matches) == [LINES[3]]
-    assert (reader.count("CAFÉ", match_case=False), reader.count("end")) == (1, 1)
+    assert texts(find_all(reader, "ошибка")) == [LINES[3]]
+    # An unfinished line is not searched, since no cursor lies after it.
+    assert (len(find_all(reader, "CAFÉ")), len(find_all(reader, "end"))) == (1, is_closed)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -58,7 +59,20 @@ def test_lines_survive_the_edges_of_blocks(encoding, line_end):
 def test_latin_1_and_utf_8_lines_can_share_a_file():
     log = saved("café “ok”\n".encode("cp1252") + "naïve €\n".encode())
     assert log.read() == "café “ok”\nnaïve €\n"
-    assert log._reader().count("café") == 1
+    assert len(find_all(log._reader(), "café")) == 1
+
+
+def test_a_line_is_not_judged_as_if_it_were_a_whole_file():
+    log = saved(b"first\n\r 5 \xb5s\r10 \xb5s \xe9\r\n\xff\xfe!\n")
+    assert log.read() == "first\n10 µs é\nÿþ!\n"
+
+
+def test_a_file_whose_first_bytes_hid_its_encoding_is_read_again_and_says_so():
+    follower = Follower(saved("a\n".encode("utf-16-le")))
+    follower.poll()
+    append("and a longer line\n".encode("utf-16-le"))
+    gap, *lines = follower.poll().lines
+    assert (gap.kind, texts(lines)) == ("log", ["a", "and a longer line"])
 
 
 def test_bars_leave_their_last_state_and_only_pages_keep_colour():
@@ -99,10 +113,10 @@ def test_a_huge_line_comes_in_pieces_that_join_up(encoding, ending):
 
 def test_a_character_arrives_a_byte_at_a_time_and_then_an_invalid_byte():
     follower, seen = Follower(saved(b"")), []
-    for byte in "€".encode() + b"\xff\n\xff\n":
+    for byte in "€".encode() + b"\n\xe2\x82\xac\xff\n\xff\n":
         append(bytes([byte]))
         seen += follower.poll().page.entries
-    assert texts(seen) == ["€\ufffd", "\ufffd"]
+    assert texts(seen) == ["€", "â‚¬ÿ", "ÿ"]  # What is not UTF-8 is Windows-1252.
 
 
 def test_a_line_end_split_between_writes_makes_one_line():

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.handmade import find_all
 
 from ipy_consolelog import Status, list_logs, open_log
 from ipy_consolelog._store import status
@@ -47,5 +48,5 @@ def test_the_log_reads_the_same_once_an_editor_has_saved_it(encoding, newline):
     original, saved = open_log(SAMPLES / "session.log"), open_log("session.log")
     assert saved.read(inputs=True) == original.read(inputs=True)
     assert (saved.id, saved.status()) == (original.id, original.status())
-    counts = [log._reader().search("e", None, 0).count for log in (saved, original)]
+    counts = [len(find_all(log._reader(), "e")) for log in (saved, original)]
     assert counts[0] == counts[1] > 0

@@ -1,16 +1,18 @@
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.handmade import HandMadeLog, read_backwards, read_forwards, texts
+from support.handmade import HandMadeLog, find_all, read_backwards, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError, open_log
-from ipy_consolelog._store import paths
+from ipy_consolelog._store import paths, search
+from ipy_consolelog._store.matching import Matcher
 from ipy_consolelog._store.part import Part
-from ipy_consolelog._store.reader import open_reader
+from ipy_consolelog._store.reader import Reader
 
 NUMBERED = [f"line {number}" for number in range(400)]
 
@@ -112,16 +114,17 @@ def test_size_and_chunks_cover_every_part():
 
 
 def test_a_missing_log_reads_as_empty():
-    reader = open_reader("later.log")
+    reader = Reader("later.log")
     for page in reader.read_after(None, 5), reader.read_before(None, 5):
         assert (page.entries, page.at_start, page.at_end) == ([], True, True)
-    assert (reader.size(), reader.count("x")) == (0, 0)
+    assert (reader.size(), find_all(reader, "x")) == (0, [])
 
 
 @pytest.mark.parametrize("cursor", ["", "x", "../1", "0--1-0", "0-1", "0-" + "9" * 30 + "-0", 5])
 def test_a_bad_cursor_is_refused(cursor):
     reader = rotated().reader
-    for call in reader.read_after, reader.read_before, lambda *rest: reader.search("x", *rest):
+    find = partial(search.forwards, reader, Matcher("x"))
+    for call in reader.read_after, reader.read_before, find:
         with pytest.raises(ConsoleLogError, match="is not a cursor"):
             call(cursor, 5)
 

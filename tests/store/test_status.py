@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.handmade import HandMadeLog
 
 from ipy_consolelog import ConsoleLogError
 from ipy_consolelog._os import process
@@ -46,3 +47,19 @@ def test_a_damaged_record_is_named_and_hides_no_other():
     with pytest.raises(ConsoleLogError, match=r"bad\.json"):
         status.load("bad")
     assert [record.id for record in status.load_all()] == ["good"]
+
+
+def test_listing_again_reads_only_what_may_have_changed(monkeypatch):
+    logs = [HandMadeLog(name) for name in ("running", "done", "revived", "lost")]
+    logs[1].finish()
+    logs[2].finish()
+    logs[3].lose_recorder()
+    settled = {}
+    status.load_all(settled)
+
+    logs[2].update(status=Status.RUNNING)
+    read, load = [], status.load
+    monkeypatch.setattr(status, "load", lambda log_id: read.append(log_id) or load(log_id))
+    listed = [(each.id, each.finished) for each in status.load_all(settled)]
+    assert listed == [("lost", True), ("revived", False), ("done", True), ("running", False)]
+    assert sorted(read) == ["lost", "revived", "running"]

@@ -7,9 +7,11 @@ from pathlib import Path
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._journal.writer import RotatingWriter
 from ipy_consolelog._os import process
-from ipy_consolelog._store import status
+from ipy_consolelog._store import search, status
+from ipy_consolelog._store.entries import LOG_START
 from ipy_consolelog._store.lines import format_lines
 from ipy_consolelog._store.log import Log
+from ipy_consolelog._store.matching import Matcher
 
 
 class HandMadeLog:
@@ -71,3 +73,24 @@ def read_backwards(reader, limit):
         entries, cursor = page.entries + entries, page.start
         if page.at_start:
             return entries
+
+
+def find_all(reader, text, limit=2, *, markers=False):
+    """Every match. Searching forwards, searching backwards and counting must agree on them."""
+    matcher = Matcher(text, markers=markers)
+    forwards, backwards, count = [], [], 0
+    cursor, at_end = LOG_START, False
+    while not at_end:
+        page = search.forwards(reader, matcher, cursor, limit)
+        assert len(page.entries) <= limit
+        forwards, cursor, at_end = forwards + page.entries, page.end, page.at_end
+    cursor, at_start = None, False
+    while not at_start:
+        page = search.backwards(reader, matcher, cursor, limit)
+        backwards, cursor, at_start = page.entries + backwards, page.start, page.at_start
+    cursor, at_end = None, False
+    while not at_end:
+        found, cursor, at_end = search.count(reader, matcher, cursor)
+        count += found
+    assert (backwards, count) == (forwards, len(forwards))
+    return forwards

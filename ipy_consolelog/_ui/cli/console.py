@@ -10,6 +10,7 @@ from typing import TextIO
 from ..._os import process
 from ..._store import status
 from ..._store.log import Log
+from ..._user.notices import printable
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _NEEDS_SHELL = re.compile(r"[^\w@%+:,./-]")
@@ -58,12 +59,9 @@ class Console:
 
 
 def _ancestors() -> set[str]:
-    found = set()
-    pid = os.getppid()
-    while fields := process.stat_fields(pid):
-        found.add(process.identify(pid))
-        pid = int(fields[1])
-    return found - {""}
+    import psutil
+
+    return {process.identify(parent.pid) for parent in psutil.Process().parents()} - {""}
 
 
 def _write(stream: TextIO | None, text: str) -> None:
@@ -72,6 +70,5 @@ def _write(stream: TextIO | None, text: str) -> None:
     try:
         stream.write(text)
     except UnicodeEncodeError:
-        encoding = stream.encoding or "ascii"
-        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream.write(printable(text, stream))
     stream.flush()

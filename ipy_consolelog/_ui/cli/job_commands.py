@@ -62,7 +62,6 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     except BrokenPipeError:
         detach(console, job.log)
         raise
-    assert record is not None  # Only a record ends a follower.
     console.say(summary.ending(record))
     return summary.exit_code(record)
 

@@ -12,6 +12,7 @@ import click
 from ..._store import paths, status
 from ..._store.clean import find_old_logs
 from ..._store.errors import ConsoleLogError
+from ..._store.info import info
 from ..._store.log import Log, open_log
 from ..._store.status import Status
 from ..._store.tail import last_lines, lines_so_far, start_of_last
@@ -60,7 +61,6 @@ def logs(
         record = printer.follow(log, None if lines is None else start_of_last(log, lines, True))
     except KeyboardInterrupt:
         return detach(console, log)
-    assert record is not None  # Only a record ends a follower.
     console.say(summary.ending(record))
     return int(record.status is Status.LOST)
 
@@ -119,7 +119,7 @@ def list_(console: Console, /, as_json: bool) -> int:
     """List sessions and jobs, newest first."""
     records = status.load_all()
     if as_json:
-        console.write(json.dumps([summary.describe(each) for each in records], indent=2) + "\n")
+        console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
     elif records:
         fits = console.has_live_view or console.out.isatty()
         width = shutil.get_terminal_size((110, 24)).columns if fits else None
@@ -139,7 +139,7 @@ def status_(console: Console, /, log_id: str, as_json: bool, **cluster: Any) -> 
     log = _attach(console, log_id, cluster)
     record = load_record(console, log.id if log and log.id else log_id)
     if as_json:
-        console.write(json.dumps(summary.describe(record), indent=2) + "\n")
+        console.write(json.dumps(info(record), indent=2) + "\n")
     else:
         console.write(summary.details(record))
     return 0

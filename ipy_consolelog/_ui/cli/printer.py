@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import errno
 import os
-import select
 from collections.abc import Iterable
 
-from ..._store.entries import Assembler, Entry, plain_text, strip_color
-from ..._store.follow import Follower, Update
+from ..._os.broken_pipe import raise_if_broken
+from ..._store.colors import strip_color
+from ..._store.entries import Entry, plain_text
+from ..._store.follow import Follower
 from ..._store.log import Log
 from ..._store.status import Record
-from ..._store.tail import shown
 from .console import Console
 
 _PROMPT = ">>> "
@@ -33,28 +32,22 @@ class Printer:
         self._drawn: list[str] = []
 
     def print(self, entries: list[Entry]) -> None:
-        if entries:
-            self._console.write("".join(f"{self._format(entry)}\n" for entry in entries))
+        self._redraw(entries, None, [])
 
-    def follow(self, log: Log, cursor: str | None = None) -> Record | None:
+    def follow(self, log: Log, cursor: str | None = None) -> Record:
         """Print until the log has ended, and return its last record."""
-        assembler = Assembler(cursor)
-        update: Update | None = None
+        follower = Follower(log, cursor, merge=not self._times)
         try:
-            for update in Follower(log, cursor, merge=not self._times):
-                finished = shown(assembler.feed(update.page.entries), inputs=True)
-                moving = assembler.unfinished(update.live) if self._terminal else []
-                self._redraw(finished, update.notice, moving)
-                self._check_reader()
+            for update in follower:
+                moving = follower.unfinished() if self._terminal else []
+                self._redraw(update.lines, update.notice, moving)
+                if self._descriptor is not None:
+                    raise_if_broken(self._descriptor)
         except KeyboardInterrupt:
-            self._print_unfinished(assembler, update)
+            self.print(follower.unfinished())
             raise
-        self._print_unfinished(assembler, update)
-        return update.record if update else None
-
-    def _print_unfinished(self, assembler: Assembler, update: Update | None) -> None:
-        is_current = update is not None and update.page.at_end
-        self._redraw(assembler.unfinished(update.live) if update and is_current else [], None, [])
+        assert update.record is not None  # Only a record ends a follower.
+        return update.record
 
     def _format(self, entry: Entry) -> str:
         text = entry.text if self._color and entry.kind != "log" else plain_text(entry)
@@ -87,14 +80,6 @@ class Printer:
             row if len(row) <= _MAX_LIVE_LENGTH else strip_color(row)[:_MAX_LIVE_LENGTH]
             for row in rows[-max(1, height - 1) :]
         ]
-
-    def _check_reader(self) -> None:
-        """Notice that `| head` has left, even while there is nothing to write."""
-        if self._descriptor is not None and hasattr(select, "poll"):
-            poller = select.poll()
-            poller.register(self._descriptor, 0)
-            if any(events & select.POLLERR for _, events in poller.poll(0)):
-                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
 
 def _descriptor(console: Console) -> int | None:

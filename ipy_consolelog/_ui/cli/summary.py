@@ -1,40 +1,17 @@
-"""Sessions and jobs in words, as a table and as JSON."""
+"""Sessions and jobs in words and as a table."""
 
 from __future__ import annotations
 
 import signal
 import time
-import unicodedata
 from collections.abc import Sequence
 
-from ..._store.errors import ConsoleLogError
-from ..._store.lines import format_time
-from ..._store.reader import open_reader
+from ..._store.info import size_of
 from ..._store.status import Record, Status
 from .console import one_line
 
 _SPANS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _NARROWEST_NAME = 20
-
-
-def describe(record: Record) -> dict[str, object]:
-    """What `--json` gives: the supported part of a record."""
-    return {
-        "id": record.id,
-        "type": record.type,
-        "runner": record.runner,
-        "name": record.name,
-        "status": record.status,
-        "message": record.message,
-        "exit_code": record.exit_code,
-        "created": _iso(record.created),
-        "ended": _iso(record.ended),
-        "last_output": _iso(record.last_output),
-        "host": record.host,
-        "pid": record.pid,
-        "path": record.path,
-        "size": _size(record),
-    }
 
 
 def details(record: Record) -> str:
@@ -52,7 +29,7 @@ def details(record: Record) -> str:
         "last output": _when(record.last_output),
         "ended": _when(record.ended),
         "log": record.path,
-        "size": format_size(_size(record)),
+        "size": format_size(size_of(record)),
     }
     return "".join(
         f"{label + ':':<14}{one_line(str(value))}\n" for label, value in rows.items() if value
@@ -67,18 +44,19 @@ def table(records: Sequence[Record], width: int | None) -> str:
         why = _signal_name(record.exit_code) or record.exit_code
         state = f"{record.status} ({why})" if failed else str(record.status)
         kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
-        age, size = format_span(time.time() - record.created), format_size(_size(record))
+        age, size = format_span(time.time() - record.created), format_size(size_of(record))
         name = record.name or "-"
         if record.message and not record.finished:
             name = f"[{record.message}] {name}"
         rows.append((record.id, state, kind.strip(), age, size, one_line(name)))
+    # Not rich's Table, which takes over a millisecond a row, in a list that may have thousands.
     widths = [max(len(row[column]) for row in rows) for column in range(5)]
     lines = []
     for *cells, name in rows:
         columns = zip(cells, "<<<>>", widths, strict=True)
         head = "".join(f"{cell:{side}{size}}  " for cell, side, size in columns)
-        room = None if width is None else max(_NARROWEST_NAME, width - len(head))
-        lines.append(f"{head}{_cut(name, room)}\n")
+        fitted = name if width is None else _cut(name, max(_NARROWEST_NAME, width - len(head)))
+        lines.append(f"{head}{fitted}\n")
     return "".join(lines)
 
 
@@ -146,17 +124,6 @@ def _exit_code(code: int) -> str:
     return f"{code} ({name})" if name else str(code)
 
 
-def _size(record: Record) -> int:
-    try:
-        return open_reader(record.path).size()
-    except ConsoleLogError:
-        return 0  # One unreadable log must not hide the others.
-
-
-def _iso(seconds: float | None) -> str | None:
-    return None if seconds is None else format_time(seconds)
-
-
 def _when(seconds: float | None) -> str | None:
     if seconds is None:
         return None
@@ -164,10 +131,7 @@ def _when(seconds: float | None) -> str | None:
     return f"{clock} ({format_span(time.time() - seconds, 2)} ago)"
 
 
-def _cut(text: str, room: int | None) -> str:
-    widths = [2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text[:1000]]
-    if room is None or sum(widths) <= room:
-        return text
-    while sum(widths) > room - 3:
-        widths.pop()
-    return text[: len(widths)] + "..."
+def _cut(text: str, room: int) -> str:
+    from rich.cells import cell_len, set_cell_size
+
+    return text if cell_len(text) <= room else set_cell_size(text, room - 3) + "..."

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import os
 import shlex
-import sys
 from html import escape
 
 from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..._store.status import Record
+from ..._user.shell import find_shell, is_kernel
 
 MIME_TYPE = "application/vnd.ipy-consolelog.view+json"
 PAGE_VARIABLE = "JPY_CONSOLELOG_PAGE"
@@ -23,20 +23,19 @@ _SAVED_LINES = 10
 _SAVED_CHARS = 300
 
 
-def mimebundle(source: object) -> dict[str, object]:
-    """`source` is a Job or a Log."""
+def mimebundle(source: Job | Log) -> dict[str, object]:
     try:
         return _views_of(source)
     except ConsoleLogError as error:  # Clearer than a traceback from inside IPython's formatter.
         return {"text/plain": f"{source!r}\n{error}"}
 
 
-def _views_of(source: object) -> dict[str, object]:
-    log = log_of(source)
+def _views_of(source: Job | Log) -> dict[str, object]:
+    log = source.log if isinstance(source, Job) else source
     record = log._record()
     heading = _heading(log, record)
     command = f"jupyter consolelog logs -f {shlex.quote(record.id if record else str(log.path))}"
-    if not _in_kernel():
+    if not is_kernel(find_shell()):
         return {"text/plain": f"{heading}\nLog: {log.path}\nFollow it with: {command}"}
 
     from .widget import shared_view
@@ -45,24 +44,12 @@ def _views_of(source: object) -> dict[str, object]:
     heading += " when displayed" if record and not record.finished else ""
     return {
         MIME_TYPE: {"id": record.id if record else None, "path": str(log.path)},
-        **shared_view(source if isinstance(source, Job) else log),
+        **shared_view(source, log),
         "text/html": _html(heading, lines, log, command),
         "text/plain": "\n".join(
             [heading, *lines, f"Log: {log.path}", f"Follow it with: {command}"]
         ),
     }
-
-
-def log_of(source: object) -> Log:
-    log = source.log if isinstance(source, Job) else source
-    if not isinstance(log, Log):
-        raise ConsoleLogError(f"Cannot show {source!r:.80}. Give a job, a log, an id or a path.")
-    return log
-
-
-def _in_kernel() -> bool:
-    ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")
 
 
 def _heading(log: Log, record: Record | None) -> str:

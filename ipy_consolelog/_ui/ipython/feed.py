@@ -24,7 +24,7 @@ class Feed:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._pushes = 0
-        self.page = pages.read(log, pages.Request(limit=_FIRST_LINES, max_chars=MAX_LINE_CHARS))
+        self.page = pages.read(log, pages.Query(limit=_FIRST_LINES, max_chars=MAX_LINE_CHARS))
         self.status: Json = self.page.pop("log")
         self.page["rewinds"] = 0
 
@@ -35,8 +35,8 @@ class Feed:
     def advance(self) -> None:
         """Read on. `page` is replaced only if it changed."""
         old = self.page
-        request = pages.Request(old["end"], limit=PUSH_LINES, max_chars=MAX_LINE_CHARS, skip=True)
-        new = pages.read(self._log, request)
+        query = pages.Query(old["end"], limit=PUSH_LINES, max_chars=MAX_LINE_CHARS, skip=True)
+        new = pages.read(self._log, query)
         self.status = new.pop("log")
         if (new["end"], new["at_end"]) == (old["end"], old["at_end"]):
             return

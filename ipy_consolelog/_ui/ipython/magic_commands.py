@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dis
 import io
-import os
 import re
 import shlex
 import sys
@@ -14,10 +13,12 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from IPython.display import display
 
+from ..._os.conventions import SHELL_ESCAPE
 from ..._session.capture.api import current
 from ..._session.capture.unrecorded import unrecorded_stdout
 from ..._store.log import Log
 from ..._store.viewable import Viewable
+from ..._user.shell import is_kernel
 from ..cli.commands import MISTAKES, explain, make_group, run_command
 from ..cli.console import Console, one_line
 from .expansion import expand
@@ -66,7 +67,7 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
         raise UsageError(f"That is a shell command. Run `!jupyter consolelog {words[0]}`.")
     try:
         with unrecorded_stdout() as out:
-            console = MagicConsole(out, line, cell, in_kernel=hasattr(shell, "kernel"))
+            console = MagicConsole(out, line, cell, in_kernel=is_kernel(shell))
             result = run_command(make_group(epilog=_EPILOG), words, console, console.program)
     except MISTAKES as error:
         raise UsageError(explain(error)) from None
@@ -91,9 +92,7 @@ def _split(line: str) -> list[tuple[int, str]]:
     """The words as a POSIX shell cuts them, each with the offset where its text begins."""
     source = io.StringIO(line)
     lexer = shlex.shlex(source, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    if os.name == "nt":
-        lexer.escape = ""  # There a backslash parts folders.
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", SHELL_ESCAPE
     words: list[tuple[int, str]] = []
     try:
         while True:

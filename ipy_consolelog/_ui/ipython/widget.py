@@ -15,7 +15,6 @@ from ..._store.errors import ConsoleLogError
 from ..._store.log import Log, open_log
 from ..view import assets, pages
 from ..view.shapes import Json
-from .display import log_of
 from .feed import MAX_LINE_CHARS, Feed
 from .pump import pump
 
@@ -39,14 +38,14 @@ class LogWidget(anywidget.AnyWidget):
     _status = traitlets.Dict().tag(sync=True)
 
     def __init__(self, source: Job | Log | str | os.PathLike[str], **keywords: Any) -> None:
-        self._log = open_log(source) if isinstance(source, str | os.PathLike) else log_of(source)
+        self._log = _log_of(source)
         self._source = source
         self._feed = Feed(self._log)
         # How many views each browser page has. Until one tells us, someone may be looking.
         self._views: dict[str, int] = {}
         self._last_beat = time.monotonic()
         super().__init__(_page=self._feed.page, _status=self._feed.status, **keywords)
-        self.on_msg(self._on_request)
+        self.on_msg(self._on_message)
         if not self._feed.drained:
             pump.add(self._push)
 
@@ -84,13 +83,13 @@ class LogWidget(anywidget.AnyWidget):
                 self._page, self._status = self._feed.page, status
         return not self._feed.drained
 
-    def _on_request(self, _widget: object, request: Json, _buffers: object) -> None:
+    def _on_message(self, _widget: object, message: Json, _buffers: object) -> None:
         try:
-            self._serve(request["id"], request["op"], request["arguments"])
+            self._serve(message["id"], message["op"], message["arguments"])
         except ConsoleLogError as error:
-            self.send({"id": request["id"], "error": str(error)})
+            self.send({"id": message["id"], "error": str(error)})
 
-    def _serve(self, request_id: str, operation: str, arguments: Json) -> None:
+    def _serve(self, message_id: str, operation: str, arguments: Json) -> None:
         result: object = None
         buffers = None
         match operation:
@@ -101,19 +100,19 @@ class LogWidget(anywidget.AnyWidget):
                 self.send_state(["_page", "_status"])
                 pump.add(self._push)
             case "read":
-                result = pages.read(self._log, pages.Request(**arguments, max_chars=MAX_LINE_CHARS))
+                result = pages.read(self._log, pages.Query(**arguments, max_chars=MAX_LINE_CHARS))
             case "count":
-                result = pages.count(self._log, pages.Request(**arguments))
+                result = pages.count(self._log, pages.Query(**arguments))
             case "download":
                 buffers = [self._contents()]
             case "ticket":
                 result = time.monotonic()
             case "stop":
-                # Requests queue behind a running cell, and one that waited is no longer meant.
+                # Messages queue behind a running cell, and one that waited is no longer meant.
                 if time.monotonic() - arguments["ticket"] > _STOP_TICKET_SECONDS:
                     raise ConsoleLogError("The kernel was busy, so the job was not stopped.")
                 self._job().stop()
-        self.send({"id": request_id, "result": result}, buffers)
+        self.send({"id": message_id, "result": result}, buffers)
 
     def _contents(self) -> bytes:
         reader = self._log._reader()
@@ -129,15 +128,23 @@ class LogWidget(anywidget.AnyWidget):
         return self._source if isinstance(self._source, Job) else get_job(self._log.id or "")
 
 
+def _log_of(source: object) -> Log:
+    if isinstance(source, str | os.PathLike):
+        return open_log(source)
+    log = source.log if isinstance(source, Job) else source
+    if not isinstance(log, Log):
+        raise ConsoleLogError(f"Cannot show {source!r:.80}. Give a job, a log, an id or a path.")
+    return log
+
+
 _shared: dict[Log, LogWidget] = {}
 
 
-def shared_view(source: Job | Log) -> dict[str, object]:
+def shared_view(source: Job | Log, log: Log) -> dict[str, object]:
     """The widget's part of a display. However often a live log is displayed, it has one feed."""
     for known, each in list(_shared.items()):
         if each.comm is None or each._feed.drained:
             del _shared[known]
-    log = log_of(source)
     widget = _shared[log] = _shared.get(log) or LogWidget(source)
     widget._views.clear()
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}

@@ -9,6 +9,7 @@ from jupyter_server.utils import url_path_join
 
 from ..ipython.display import PAGE_VARIABLE
 from . import api, page, streams
+from .base import ServerState
 
 _LOG = r"api/v1/logs/([^/]+)"
 _ROUTES = {
@@ -28,6 +29,7 @@ _ROUTES = {
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
     root = url_path_join(server.base_url, "consolelog")
+    server.web_app.settings[ServerState.KEY] = ServerState()
     routes = [
         (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
     ]

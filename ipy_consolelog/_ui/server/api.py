@@ -7,11 +7,11 @@ from tornado.web import authenticated
 
 from ... import __version__
 from ..._jobs.api import get_job
+from ..._store import status
 from ..._store.lines import FORMAT
 from ..view import pages
 from ..view.shapes import Json, record_json
-from .base import SEARCHERS, Handler, Refusal, find_log, find_record
-from .listing import Listing
+from .base import Handler, Refusal, find_log, find_record
 
 _LISTED_BY_DEFAULT = 200
 
@@ -24,8 +24,6 @@ class Version(Handler):
 
 
 class List(Handler):
-    _listing = Listing()
-
     @authenticated
     @authorized
     async def get(self) -> None:
@@ -36,9 +34,10 @@ class List(Handler):
         def listing() -> Json:
             records = [
                 record
-                for record in self._listing.records()
+                for record in status.load_all(self.state.settled)
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
+            records.sort(key=lambda record: record.finished)  # A long run must stay in sight.
             return {"logs": [record_json(each) for each in records[:limit]], "total": len(records)}
 
         await self.answer(listing)
@@ -55,26 +54,26 @@ class Lines(Handler):
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        request = self.page_request(skip=self.flag("skip"))
-        await self.answer(lambda: pages.read(find_log(log_id), request))
+        query = self.page_query(skip=self.flag("skip"))
+        await self.answer(lambda: pages.read(find_log(log_id), query))
 
 
 class Search(Handler):
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        request = self.page_request(q=self.text("q"), markers=self.flag("markers"))
-        if request.q is None and not request.markers:
+        query = self.page_query(q=self.text("q"), markers=self.flag("markers"))
+        if query.q is None and not query.markers:
             raise Refusal(400, "Give the text to search for as `q`, or `markers=true`.")
-        await self.answer(lambda: pages.read(find_log(log_id), request), SEARCHERS)
+        await self.answer(lambda: pages.read(find_log(log_id), query), self.state.searchers)
 
 
 class Count(Handler):
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        request = self.page_request(q=self.text("q") or "")
-        await self.answer(lambda: pages.count(find_log(log_id), request), SEARCHERS)
+        query = self.page_query(q=self.text("q") or "")
+        await self.answer(lambda: pages.count(find_log(log_id), query), self.state.searchers)
 
 
 class Stop(Handler):
@@ -89,4 +88,4 @@ class Stop(Handler):
             get_job(log_id).stop()
             return record_json(find_record(log_id))
 
-        await self.answer(stop, pool=None)  # It may wait for a cluster, so not among the readers.
+        await self.answer(stop, self.state.stoppers)

@@ -14,16 +14,26 @@ from tornado.web import HTTPError
 from ..._store import paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
-from ..view.pages import Request
-from ..view.shapes import UNCUT, Json
+from ..view.pages import Query
+from ..view.shapes import UNCUT
 
 RESOURCE = "consolelog"
 
-# Pools of our own, so that a hung mount cannot take the server's threads, nor a search a tail's.
-READERS = ThreadPoolExecutor(4, "consolelog-read")
-SEARCHERS = ThreadPoolExecutor(1, "consolelog-search")
-
 _T = TypeVar("_T")
+
+
+class ServerState:
+    """All that the extension keeps, made when it loads."""
+
+    KEY = "consolelog_state"  # In the web application's settings.
+
+    def __init__(self) -> None:
+        # Our own, so that a hung mount cannot take the server's threads, nor a search a tail's.
+        self.readers = ThreadPoolExecutor(4, "consolelog-read")
+        self.searchers = ThreadPoolExecutor(1, "consolelog-search")
+        self.stoppers = ThreadPoolExecutor(None, "consolelog-stop")  # May wait for a cluster.
+        self.settled: status.Settled = {}  # Pages ask for the list every few seconds.
+        self.open_streams = 0
 
 
 class Refusal(HTTPError):
@@ -52,13 +62,19 @@ class Handler(APIHandler):
     auth_resource = RESOURCE
     _track_activity = False  # A view left open must not keep an idle server from being culled.
 
-    async def off_loop(self, work: Callable[[], _T], pool: Executor | None = READERS) -> _T:
+    @property
+    def state(self) -> ServerState:
+        state: ServerState = self.settings[ServerState.KEY]
+        return state
+
+    async def off_loop(self, work: Callable[[], _T], pool: Executor | None = None) -> _T:
+        pool = pool or self.state.readers
         try:
             return await asyncio.get_running_loop().run_in_executor(pool, work)
         except ConsoleLogError as error:
             raise Refusal(409, str(error)) from None
 
-    async def answer(self, work: Callable[[], Json], pool: Executor | None = READERS) -> None:
+    async def answer(self, work: Callable[[], object], pool: Executor | None = None) -> None:
         self.finish(await self.off_loop(lambda: json.dumps(work(), separators=(",", ":")), pool))
 
     def set_default_headers(self) -> None:
@@ -97,12 +113,12 @@ class Handler(APIHandler):
     def flag(self, name: str) -> bool:
         return self.choice(name, "false", "true") == "true"
 
-    def page_request(self, **fields: Any) -> Request:
+    def page_query(self, **fields: Any) -> Query:
         try:
-            return Request(
+            return Query(
                 after=self.text("after"),
                 before=self.text("before"),
-                limit=self.number("limit", Request.limit),
+                limit=self.number("limit", Query.limit),
                 max_chars=self.number("max_chars", UNCUT),
                 **fields,
             )

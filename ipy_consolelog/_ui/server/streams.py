@@ -62,17 +62,17 @@ class Download(Stream):
 
 class Follow(Stream):
     content_type = "application/x-ndjson"
-    _open = 0
 
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        request = self.page_request()
+        query = self.page_query()
         log = await self.off_loop(lambda: find_log(log_id))
-        if Follow._open >= MAX_FOLLOWERS:
+        if self.state.open_streams >= MAX_FOLLOWERS:
             raise Refusal(429, f"{MAX_FOLLOWERS} streams are open. Close one, or poll `lines`.")
-        events = _Events(Follower(log, request.after, _FOLLOW_LINES), request.max_chars)
-        Follow._open += 1
+        follower = Follower(log, query.after, _FOLLOW_LINES, pages_only=True)
+        events = _Events(follower, query.max_chars)
+        self.state.open_streams += 1
         try:
             connected = await self.send(await self.off_loop(events.next))
             with contextlib.suppress(Refusal):  # A stream without an `end` event was cut short.
@@ -80,7 +80,7 @@ class Follow(Stream):
                     await asyncio.sleep(events.delay)
                     connected = await self.send(await self.off_loop(events.next))
         finally:
-            Follow._open -= 1
+            self.state.open_streams -= 1
 
 
 class _Events:

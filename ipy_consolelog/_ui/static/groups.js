@@ -1,4 +1,4 @@
-// Sorts a stretch of lines into cells and the loose runs between them. No DOM.
+// Sorts consecutive lines into cells and the loose runs between them. No DOM.
 
 import { timeOf } from "./protocol.js";
 
@@ -25,7 +25,7 @@ const cellKey = ({ n, id }) => `cell ${n ?? ""} ${id ?? ""}`;
 
 /**
  * @param {Line[]} lines
- * @param {string} start Where the stretch starts, which may be in the middle of a cell.
+ * @param {string} start Where the lines start, which may be in the middle of a cell.
  * @param {LogStatus} log
  */
 export function groupLines(lines, start, log) {

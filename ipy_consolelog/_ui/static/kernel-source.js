@@ -1,11 +1,11 @@
 // Reads through the kernel: recent lines from what it pushes, and the rest by asking.
 
 import { saveAs } from "./dom.js";
-import { KernelBusy, KernelLink } from "./kernel-link.js";
+import { HeldLines } from "./held-lines.js";
+import { KernelBusy, KernelCalls } from "./kernel-calls.js";
 import { precedes, SourceError, withStarts } from "./protocol.js";
-import { Stretch } from "./stretch.js";
 
-/** @import { Model } from "./kernel-link.js" */
+/** @import { Model } from "./kernel-calls.js" */
 /** @import { LogStatus, Page, Query, Source } from "./protocol.js" */
 
 const HEARTBEAT_MISSED_MS = 7000;
@@ -15,8 +15,8 @@ const SLOW_REQUEST_MS = 30_000;
 /** @implements {Source} */
 export class KernelSource {
   #model;
-  #link;
-  #pushed = new Stretch();
+  #kernel;
+  #pushed = new HeldLines();
   #heardAt = 0;
   /** The `heardAt` whose silence is being questioned. */
   #askedAbout = 0;
@@ -27,7 +27,7 @@ export class KernelSource {
   /** @param {Model} model */
   constructor(model) {
     this.#model = model;
-    this.#link = new KernelLink(model);
+    this.#kernel = new KernelCalls(model);
     this.#absorb();
     model.on("change:_page", this.#absorb);
     model.on("change:_status", this.#absorb);
@@ -36,7 +36,7 @@ export class KernelSource {
   dispose() {
     this.#model.off("change:_page", this.#absorb);
     this.#model.off("change:_status", this.#absorb);
-    this.#link.dispose();
+    this.#kernel.dispose();
   }
 
   /** @param {() => void} listener */
@@ -47,14 +47,14 @@ export class KernelSource {
   /** @param {Query} query @returns {Promise<Page>} */
   async read(query) {
     const held = query.q || query.markers ? undefined : this.#fromPushes(query);
-    if (!held) return withStarts(await this.#link.ask("read", query));
+    if (!held) return withStarts(await this.#kernel.ask("read", query));
     if (query.before === undefined) await this.#checkContact();
     return held;
   }
 
   /** @param {string} q @param {string} [after] */
   count(q, after) {
-    return this.#link.ask("count", { q, after });
+    return this.#kernel.ask("count", { q, after });
   }
 
   /** The kernel honours a stop only with a ticket that it has just issued. */
@@ -65,13 +65,13 @@ export class KernelSource {
       const remedy = `Interrupt the cell, or run: jupyter consolelog stop ${this.#status.id}`;
       throw new SourceError(`The kernel is busy, so the job ${outcome}. ${remedy}`);
     };
-    const ticket = await this.#link.ask("ticket").catch(explain("was not stopped"));
-    await this.#link.ask("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
+    const ticket = await this.#kernel.ask("ticket").catch(explain("was not stopped"));
+    await this.#kernel.ask("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
   }
 
   async download() {
-    await this.#link.ask("ticket");
-    const contents = await this.#link.ask("download", {}, SLOW_REQUEST_MS);
+    await this.#kernel.ask("ticket");
+    const contents = await this.#kernel.ask("download", {}, SLOW_REQUEST_MS);
     const url = URL.createObjectURL(new Blob([contents]));
     const { id, name } = this.#status;
     saveAs(url, id ? `${id}.log` : name);
@@ -110,7 +110,7 @@ export class KernelSource {
     const patience = heartbeat ? HEARTBEAT_MISSED_MS : userIsHere ? IDLE_CHECK_MS : Infinity;
     if (this.#askedAbout !== heardAt && Date.now() - heardAt < patience) return;
     this.#askedAbout = heardAt;
-    await this.#link.ask("resend").catch(() => {
+    await this.#kernel.ask("resend").catch(() => {
       if (this.#heardAt !== heardAt) return;
       throw new SourceError("No word from the kernel. The lines below may be out of date.");
     });

@@ -1,4 +1,4 @@
-// The scrolling list: draws a stretch as groups of rows, and keeps the reader's place in it.
+// The scrolling list: draws the held lines as groups of rows, and keeps the reader's place in it.
 
 import { button, element, icon, setChildren, setText } from "./dom.js";
 import { precedes } from "./protocol.js";
@@ -131,21 +131,21 @@ export class LineList {
    * @param {{needle: string, current?: string, leftAt?: string, now: number}} marks
    */
   draw(pager, { needle, current, leftAt, now }) {
-    const { stretch } = pager;
+    const { held } = pager;
     if (needle !== this.#needle) this.#rows = new WeakMap();
     this.#needle = needle;
-    let divideAt = leftAt !== undefined && !precedes(leftAt, stretch.start) ? leftAt : undefined;
+    let divideAt = leftAt !== undefined && !precedes(leftAt, held.start) ? leftAt : undefined;
     const previous = this.#views;
     this.#views = new Map();
     this.#shown = [];
 
-    // A filtered stretch has no markers, so its lines may be from any cell.
-    const all = { key: "found", start: "", cell: null, lines: stretch.lines, closed: true };
+    // Filtered lines have no markers among them, so they may be from any cell.
+    const all = { key: "found", start: "", cell: null, lines: held.lines, closed: true };
     const nodes = [];
-    for (const group of pager.filter ? [all] : stretch.groups) {
+    for (const group of pager.filter ? [all] : held.groups) {
       const key = this.#views.has(group.key) ? `${group.key} ${group.start}` : group.key;
       const view = previous.get(key) ?? new GroupView(() => this.#toggle(group.key));
-      const folded = stretch.folded.has(group.key);
+      const folded = held.folded.has(group.key);
       this.#views.set(key, view);
       view.update(group, folded, now);
       if (divideAt !== undefined && group.cell && !precedes(group.start, divideAt)) {
@@ -178,8 +178,8 @@ export class LineList {
   }
 
   /** @param {Pager} pager */
-  #drawLive({ stretch, filter }) {
-    const live = (stretch.atEnd ? (stretch.log?.live ?? []) : []).filter(
+  #drawLive({ held, filter }) {
+    const live = (held.atEnd ? (held.log?.live ?? []) : []).filter(
       (line) => !filter || findAll(line.text, filter).length,
     );
     const drawn = JSON.stringify([live, this.#needle]);
@@ -189,12 +189,12 @@ export class LineList {
   }
 
   /** @param {Pager} pager */
-  #drawEdges({ stretch, filter, earlierTrouble, following }) {
-    const { log, atStart, atEnd } = stretch;
+  #drawEdges({ held, filter, earlierTrouble, following }) {
+    const { log, atStart, atEnd } = held;
     const earlier = earlierTrouble ? `Earlier lines are waiting. ${earlierTrouble}` : "Loading…";
     setText(this.#above, atStart ? "" : earlier);
     let below = log && !atEnd && !following ? "Loading…" : "";
-    if (atStart && atEnd && !stretch.lines.length && !this.#live.firstChild) {
+    if (atStart && atEnd && !held.lines.length && !this.#live.firstChild) {
       below = log?.finished ? "Nothing was printed." : "Waiting for output…";
       if (filter) below = "No line matches.";
     }

@@ -1,11 +1,11 @@
-// Decides what to read next, and keeps a stretch of the log filled from a source. No DOM.
+// Decides what to read next, and keeps the held lines filled from a source. No DOM.
 //
 // Later and earlier lines are read independently, because a busy kernel still pushes the former
 // while it cannot be asked for the latter. A reply is used only if the edge that it continues is
 // still where it was, so no order of replies can repeat or lose a line.
 
+import { HeldLines } from "./held-lines.js";
 import { messageOf, precedes, SourceError } from "./protocol.js";
-import { Stretch } from "./stretch.js";
 
 /** @import { Page, Query, Source } from "./protocol.js" */
 
@@ -22,7 +22,7 @@ const SILENCE_MS = 5000;
  */
 
 export class Pager {
-  stretch = new Stretch();
+  held = new HeldLines();
   following = true;
   filter = "";
   /** Why the view is not current. */
@@ -67,7 +67,7 @@ export class Pager {
   /** Read now, and go on while there may be more and someone is looking. */
   async poll() {
     if (this.#polling || this.#disposed) return;
-    if (this.stretch.log && !this.#reader.isWatching()) return;
+    if (this.held.log && !this.#reader.isWatching()) return;
     clearTimeout(this.#timer);
     this.#polling = true;
     let again = true;
@@ -85,10 +85,10 @@ export class Pager {
     this.#polling = false;
     if (this.#disposed) return;
     this.#reader.draw();
-    const behind = this.moving || (!this.stretch.atEnd && this.#wantsLater());
+    const behind = this.moving || (!this.held.atEnd && this.#wantsLater());
     // A follower that falls behind keeps its pace, which leaves the page time for the user.
     const hurry = behind && !this.trouble && (this.moving || this.filter || !this.following);
-    if (again && (behind || this.trouble || !this.stretch.log?.finished)) {
+    if (again && (behind || this.trouble || !this.held.log?.finished)) {
       this.#timer = setTimeout(() => this.poll(), hurry ? 0 : this.#pause);
     }
     if (again) this.loadEarlier();
@@ -96,15 +96,15 @@ export class Pager {
 
   /** Read the lines before those held, if the reader has come near them. */
   async loadEarlier() {
-    const { stretch } = this;
-    const wanted = !stretch.atStart && !this.moving && this.#reader.isNear("start");
+    const { held } = this;
+    const wanted = !held.atStart && !this.moving && this.#reader.isNear("start");
     if (!wanted || this.#loadingEarlier || this.#disposed || !this.#reader.isWatching()) return;
     this.#loadingEarlier = true;
-    const { start } = stretch;
+    const { start } = held;
     const { filter } = this;
     try {
       const page = await this.#readFrom("start", { before: start });
-      if (stretch.start === start && this.filter === filter) stretch.prepend(page);
+      if (held.start === start && this.filter === filter) held.prepend(page);
       this.earlierTrouble = "";
     } catch (error) {
       this.earlierTrouble = messageOf(error);
@@ -132,31 +132,31 @@ export class Pager {
     const earlier = after === undefined ? page : await this.#read({ before: after, limit: 100 });
     if (this.#destination !== destination) return true;
     this.#destination = undefined;
-    this.stretch.log = page.log;
-    this.stretch.replace(page);
-    if (earlier !== page) this.stretch.prepend(earlier);
+    this.held.log = page.log;
+    this.held.replace(page);
+    if (earlier !== page) this.held.prepend(earlier);
     return true;
   }
 
   /** @returns {Promise<boolean>} Whether anything changed. */
   async #readOn() {
-    const { stretch } = this;
-    const after = stretch.end;
-    const wanted = this.#wantsLater() || (stretch.atEnd && stretch.hasRoom);
+    const { held } = this;
+    const after = held.end;
+    const wanted = this.#wantsLater() || (held.atEnd && held.hasRoom);
     const page = await (wanted
       ? this.#readFrom("end", { after, skip: this.following })
       : this.#source.read({ after, limit: 0 }));
-    const barsMoved = JSON.stringify(page.log.live) !== JSON.stringify(stretch.log?.live);
-    stretch.log = page.log;
-    if (this.moving || stretch.end !== after) return true;
+    const barsMoved = JSON.stringify(page.log.live) !== JSON.stringify(held.log?.live);
+    held.log = page.log;
+    if (this.moving || held.end !== after) return true;
     if (!wanted) {
-      stretch.atEnd = page.at_end;
+      held.atEnd = page.at_end;
       return false;
     }
     // Otherwise the source skipped ahead, or the file was replaced and starts again.
-    if (page.start === after) stretch.append(page);
-    else if (this.following || precedes(page.start, after)) stretch.replace(page);
-    else stretch.atEnd = false;
+    if (page.start === after) held.append(page);
+    else if (this.following || precedes(page.start, after)) held.replace(page);
+    else held.atEnd = false;
     return barsMoved || page.end !== after;
   }
 
@@ -166,12 +166,12 @@ export class Pager {
    * @param {Query} query
    */
   async #readFrom(edge, query) {
-    const folded = this.stretch.foldedAt(edge);
+    const folded = this.held.foldedAt(edge);
     if (!folded) return this.#read(query);
     const { after, before } = query;
     try {
       const page = await this.#source.read({ after, before, markers: true, limit: 1 });
-      this.stretch.hollow.add(folded);
+      this.held.hollow.add(folded);
       return page;
     } catch {
       return this.#read(query); // A busy kernel cannot search, but its pushes still come.

@@ -119,22 +119,22 @@ export class Viewer {
   }
 
   get #bookmark() {
-    const { log } = this.#pager.stretch;
+    const { log } = this.#pager.held;
     return log && Bookmark.of(log);
   }
 
   #afterRead() {
-    const { stretch, trouble, filter } = this.#pager;
+    const { held, trouble, filter } = this.#pager;
     const current = !trouble && !document.hidden;
-    if (current && !filter) this.#bookmark?.see(stretch.end);
-    const progress = `${stretch.end} ${stretch.log?.last_output} ${stretch.log?.status}`;
+    if (current && !filter) this.#bookmark?.see(held.end);
+    const progress = `${held.end} ${held.log?.last_output} ${held.log?.status}`;
     if (current) this.#search.keepCounting(progress);
     this.#draw();
   }
 
   #draw() {
     const pager = this.#pager;
-    const { log } = pager.stretch;
+    const { log } = pager.held;
     if (log?.status !== this.#skew[0]?.status) this.#actionTrouble = "";
     if (log && log !== this.#skew[0]) this.#skew = [log, log.now - Date.now() / 1000];
     const now = Date.now() / 1000 + (this.#skew[1] ?? 0);
@@ -154,15 +154,15 @@ export class Viewer {
   }
 
   #drawPills() {
-    const { following, stretch, filter } = this.#pager;
-    const allSeen = stretch.atEnd && this.#list.pixelsBelow < 2;
-    this.#follow.hidden = following || (allSeen && Boolean(stretch.log?.finished));
-    setText(this.#follow.children[1], stretch.log?.finished ? "End" : "Follow");
+    const { following, held, filter } = this.#pager;
+    const allSeen = held.atEnd && this.#list.pixelsBelow < 2;
+    this.#follow.hidden = following || (allSeen && Boolean(held.log?.finished));
+    setText(this.#follow.children[1], held.log?.finished ? "End" : "Follow");
     const leftAt = this.#bookmark?.leftAt;
     const { divider, node } = this.#list;
     const isAbove = divider.isConnected
       ? divider.getBoundingClientRect().top < node.getBoundingClientRect().top
-      : leftAt !== undefined && precedes(leftAt, stretch.start);
+      : leftAt !== undefined && precedes(leftAt, held.start);
     if (divider.isConnected && !isAbove && this.#isWatching()) this.#visited = leftAt;
     this.#back.hidden = !isAbove || leftAt === this.#visited || Boolean(filter);
   }
@@ -182,11 +182,11 @@ export class Viewer {
     if (!clientHeight) return;
     const atBottom = this.#list.pixelsBelow < 2;
     if (scrollTop < this.#scrollTop && !atBottom) pager.following = false;
-    if (scrollTop > this.#scrollTop && atBottom && pager.stretch.atEnd) pager.following = true;
+    if (scrollTop > this.#scrollTop && atBottom && pager.held.atEnd) pager.following = true;
     this.#scrollTop = scrollTop;
     this.#drawPills();
     pager.loadEarlier();
-    if (!pager.following && !pager.stretch.atEnd && this.#list.isNear("end")) pager.poll();
+    if (!pager.following && !pager.held.atEnd && this.#list.isNear("end")) pager.poll();
   }
 
   #bindKeys() {
@@ -217,7 +217,7 @@ export class Viewer {
     const pager = this.#pager;
     if (pager.filter !== this.#search.filter) {
       pager.filter = this.#search.filter;
-      pager.stretch.folded.clear();
+      pager.held.folded.clear();
       this.#target = match;
       pager.goTo(this.#target);
     }
@@ -227,7 +227,7 @@ export class Viewer {
   #toEnd() {
     const pager = this.#pager;
     this.#target = undefined;
-    if (pager.stretch.atEnd && !pager.moving) pager.following = true;
+    if (pager.held.atEnd && !pager.moving) pager.following = true;
     else pager.goTo();
     this.#list.node.focus({ preventScroll: true });
     this.#draw();
@@ -242,11 +242,12 @@ export class Viewer {
   /** @param {string} cursor */
   #reveal(cursor) {
     const pager = this.#pager;
-    const { start, end, atStart, folded, hollow } = pager.stretch;
-    const held = cursor === LOG_START ? atStart : precedes(start, cursor) && !precedes(end, cursor);
+    const { start, end, atStart, folded, hollow } = pager.held;
+    const isHeld =
+      cursor === LOG_START ? atStart : precedes(start, cursor) && !precedes(end, cursor);
     pager.following = false;
     this.#target = cursor;
-    if (!held || hollow.size || pager.moving) pager.goTo(cursor);
+    if (!isHeld || hollow.size || pager.moving) pager.goTo(cursor);
     if (cursor !== LOG_START) folded.clear();
     this.#draw();
   }
@@ -262,7 +263,7 @@ export class Viewer {
   /** @param {string} key */
   #fold(key) {
     const pager = this.#pager;
-    const { folded, hollow, groups, atEnd } = pager.stretch;
+    const { folded, hollow, groups, atEnd } = pager.held;
     if (!folded.delete(key)) folded.add(key);
     pager.following = false;
     if (hollow.has(key) && !folded.has(key)) {

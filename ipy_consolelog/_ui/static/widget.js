@@ -1,10 +1,10 @@
 // The viewer as an anywidget module.
 
-import { randomName } from "./kernel-link.js";
+import { randomName } from "./kernel-calls.js";
 import { KernelSource } from "./kernel-source.js";
 import { Viewer } from "./viewer.js";
 
-/** @import { Model } from "./kernel-link.js" */
+/** @import { Model } from "./kernel-calls.js" */
 
 // Long enough for a view to be drawn, if the Lab plugin has not taken its place.
 const DRAWING_MS = 2000;

@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import sys
-import time
 from typing import Any
 
-from ..._store.entries import Entry, strip_color
-from ..._store.lines import CONTINUED, SNAPSHOT, format_time, parse_marker
-from ..._store.status import Record, Status
-from . import colors
+from ..._store.colors import strip_color
+from ..._store.entries import Entry
+from ..._store.follow import recorded_live
+from ..._store.info import view_info
+from ..._store.lines import CONTINUED, SNAPSHOT, parse_marker
+from ..._store.status import Record
+from .spans import spans
 
 Json = dict[str, Any]
 
 UNCUT = sys.maxsize
 
-_RECORD_KEYS = (
-    *("id", "type", "runner", "name", "path", "status", "finished", "message", "exit_code"),
-    *("created", "ended", "last_output", "host", "pid", "kernel_id", "cell", "death"),
-)
 
-
-def text_json(kind: str, when: str | None, text: str, max_chars: int) -> Json:
-    plain = strip_color(text)
-    shape: Json = {"kind": kind, "time": when, "text": plain[:max_chars]}
+def text_json(entry: Entry, max_chars: int) -> Json:
+    plain = strip_color(entry.text)
+    shape: Json = {"kind": entry.kind, "time": entry.time, "text": plain[:max_chars]}
     if len(plain) > max_chars:
         shape["omitted"] = len(plain) - max_chars
-    if kind == "log":
+    if entry.kind == "log":
         keyword, fields = parse_marker(plain)
         shape["marker"] = {"keyword": keyword, "fields": fields}
-    elif len(plain) != len(text):
-        shape["spans"] = colors.spans(text, max_chars)
+    elif len(plain) != len(entry.text):
+        shape["spans"] = spans(entry.text, max_chars)
     return shape
 
 
@@ -41,7 +36,7 @@ def lines_json(entries: list[Entry], max_chars: int) -> list[Json]:
     lines = []
     for entry in entries:
         if entry.mark != SNAPSHOT:
-            line = text_json(entry.kind, entry.time, entry.text, max_chars)
+            line = text_json(entry, max_chars)
             line["cursor"] = entry.cursor
             if entry.mark == CONTINUED:
                 line["continued"] = True
@@ -50,31 +45,5 @@ def lines_json(entries: list[Entry], max_chars: int) -> list[Json]:
 
 
 def record_json(record: Record, max_chars: int = UNCUT) -> Json:
-    # A recorder that finished has written its unfinished lines out.
-    live = record.live if record.status is Status.LOST or not record.finished else []
-    return {key: getattr(record, key) for key in _RECORD_KEYS} | {
-        "created": record.created if record.runner else None,  # Else it was rebuilt just now.
-        "name": record.name or ("" if record.runner else os.path.basename(record.path)),
-        "live": [
-            text_json(line["kind"], format_time(line["time"]), line["text"], max_chars)
-            for line in live
-        ],
-        "now": time.time(),
-    }
-
-
-def file_json(path: str) -> Json:
-    """The status of a file that has no record, and so never finishes."""
-    shape: Json = dict.fromkeys(_RECORD_KEYS) | {
-        "type": "file",
-        "runner": "",
-        "name": os.path.basename(path),
-        "path": path,
-        "finished": False,
-        "message": f"Waiting for {path} to appear.",
-        "live": [],
-        "now": time.time(),
-    }
-    with contextlib.suppress(OSError):
-        shape.update(last_output=os.path.getmtime(path), message="")
-    return shape
+    live = [text_json(line, max_chars) for line in recorded_live(record)]
+    return view_info(record, record.path, live)

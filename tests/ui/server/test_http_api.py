@@ -10,9 +10,7 @@ from support.handmade import HandMadeLog
 from support.jupyter import CHECKOUT
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import status
 from ipy_consolelog._ui.server import _ROUTES
-from ipy_consolelog._ui.server.listing import Listing
 from ipy_consolelog._ui.server.streams import MAX_FOLLOWERS
 
 API = "consolelog/api/v1"
@@ -70,21 +68,6 @@ def test_the_list_puts_running_logs_first_and_can_be_narrowed(server):
     assert ids(type="job") == ["job"]
     assert ids(kernel_id="k1") == ids(limit=1) == ["old"]
     assert get(server, "logs", limit=1)["total"] == 3
-
-
-def test_listing_again_reads_only_what_may_have_changed(monkeypatch):
-    logs = [HandMadeLog(name) for name in ("running", "done", "revived", "lost")]
-    logs[1].finish()
-    logs[2].finish()
-    logs[3].lose_recorder()
-    listing = Listing()
-    listing.records()
-
-    logs[2].update(status=cl.Status.RUNNING)
-    read, load = [], status.load
-    monkeypatch.setattr(status, "load", lambda log_id: read.append(log_id) or load(log_id))
-    assert [each.id for each in listing.records()] == ["revived", "running", "lost", "done"]
-    assert sorted(read) == ["lost", "revived", "running"]
 
 
 def test_a_status_has_the_moving_bar_and_none_of_the_backends_details(server):

@@ -7,11 +7,11 @@ import pytest
 from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
+from ipy_consolelog._store import search
 from ipy_consolelog._store.entries import LOG_START
 from ipy_consolelog._store.part import Part
 from ipy_consolelog._ui.ipython.feed import EARLY_PUSHES, EARLY_REPEATED_LINES, PUSH_LINES, Feed
-from ipy_consolelog._ui.view import scan
-from ipy_consolelog._ui.view.pages import Request, count, read
+from ipy_consolelog._ui.view.pages import Query, count, read
 
 
 def numbers(start, stop):
@@ -44,7 +44,7 @@ def test_the_last_page_of_a_gigabyte_costs_what_a_small_logs_does(bytes_read):
             file.truncate(size)
         made.write(f"\n{numbers(0, 5000)}")
         bytes_read.clear()
-        assert texts(read(made.log, Request()))[-1] == "line 4999"
+        assert texts(read(made.log, Query()))[-1] == "line 4999"
         costs.append(sum(bytes_read))
     assert costs[1] < 1.1 * costs[0] < 500_000
 
@@ -53,42 +53,42 @@ def test_snapshots_are_left_out_unless_nothing_else_tells_of_the_line():
     made = HandMadeLog()
     made.write("10%", "err", "~")
     made.show_live("20%")
-    page = read(made.log, Request())
+    page = read(made.log, Query())
     assert (texts(page), page["log"]["live"][0]["text"]) == ([], "20%")
 
     made.update(live=[])
     made.lose_recorder()
-    assert read(made.log, Request())["log"]["live"][0]["text"] == "10%"
+    assert read(made.log, Query())["log"]["live"][0]["text"] == "10%"
 
 
 def test_a_line_that_has_just_been_finished_is_not_also_live():
     made = HandMadeLog()
     made.show_live("saving", "50%", kind="out")
     made.write("saving done")
-    assert [each["text"] for each in read(made.log, Request(LOG_START))["log"]["live"]] == ["50%"]
+    assert [each["text"] for each in read(made.log, Query(LOG_START))["log"]["live"]] == ["50%"]
 
 
 def test_a_long_line_is_cut_only_on_request_and_says_by_how_much():
     made = HandMadeLog()
     made.write("x" * 9000)
-    assert texts(read(made.log, Request())) == ["x" * 9000]
-    line = read(made.log, Request(max_chars=10))["lines"][-1]
+    assert texts(read(made.log, Query())) == ["x" * 9000]
+    line = read(made.log, Query(max_chars=10))["lines"][-1]
     assert (line["text"], line["omitted"]) == ("x" * 10, 8990)
 
 
 def test_skip_applies_only_far_behind_and_shows_in_start():
     made = HandMadeLog()
     made.write(numbers(0, 1000))
-    assert read(made.log, Request(LOG_START, limit=100, skip=True))["start"] == LOG_START
+    assert read(made.log, Query(LOG_START, limit=100, skip=True))["start"] == LOG_START
     made.write(numbers(1000, 20_000))
-    page = read(made.log, Request(LOG_START, limit=100, skip=True))
+    page = read(made.log, Query(LOG_START, limit=100, skip=True))
     assert page["start"] != LOG_START
     assert texts(page)[-1] == "line 19999"
 
 
 @pytest.mark.parametrize("limit", [1, 7, 500])
 def test_searching_either_way_finds_what_counting_counts(monkeypatch, limit):
-    monkeypatch.setattr(scan, "SCAN_BYTES", 1)
+    monkeypatch.setattr(search, "SCAN_BYTES", 1)
     made = HandMadeLog(max_bytes=100_000)
     for start in range(0, 6000, 500):
         made.write("cell n=77 state=running", "log")
@@ -98,15 +98,15 @@ def test_searching_either_way_finds_what_counting_counts(monkeypatch, limit):
 
     page, forwards = {"end": LOG_START, "at_end": False}, []
     while not page["at_end"]:
-        page = read(made.log, Request(after=page["end"], q="77", limit=limit))
+        page = read(made.log, Query(after=page["end"], q="77", limit=limit))
         forwards += texts(page)
     page, backwards = {"start": None, "at_start": False}, []
     while not page["at_start"]:
-        page = read(made.log, Request(before=page["start"], q="77", limit=limit))
+        page = read(made.log, Query(before=page["start"], q="77", limit=limit))
         backwards[:0] = texts(page)
     piece, counts = {"end": None, "at_end": False}, []
     while not piece["at_end"]:
-        piece = count(made.log, Request(after=piece["end"], q="77"))
+        piece = count(made.log, Query(after=piece["end"], q="77"))
         counts.append(piece["count"])
     assert forwards == backwards == expected
     assert sum(counts) == len(expected) > max(counts)
@@ -115,7 +115,7 @@ def test_searching_either_way_finds_what_counting_counts(monkeypatch, limit):
 def test_printed_text_cannot_pass_for_a_marker():
     made = HandMadeLog()
     made.write("2026-01-01T00:00:00.000+00:00 log | died")
-    page = read(made.log, Request(markers=True))
+    page = read(made.log, Query(markers=True))
     assert [line["marker"]["keyword"] for line in page["lines"]] == ["start"]
 
 

@@ -10,7 +10,7 @@ import { groupLines } from "./groups.js";
 const MAX_LINES = 5000;
 const MAX_CHARS = 3_000_000;
 
-export class Stretch {
+export class HeldLines {
   /** @type {Line[]} */
   lines = [];
   start = "";

@@ -22,7 +22,7 @@ export class KernelBusy extends SourceError {
 
 export const randomName = () => Math.random().toString(36).slice(2);
 
-export class KernelLink {
+export class KernelCalls {
   #model;
   /** @type {Map<string, (reply: {result?: any, error?: string}, buffers: DataView[]) => void>} */
   #pending = new Map();

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipy_consolelog._store.entries import strip_color
-from ipy_consolelog._ui.view.colors import spans
+from ipy_consolelog._store.colors import strip_color
+from ipy_consolelog._ui.view.spans import spans
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,7 @@ from ipy_consolelog._ui.view.colors import spans
         ("1;31", {"bold": True, "color": 1}),
         ("92;104", {"color": 10, "background": 12}),
         ("38;5;9", {"color": 9}),
+        ("01;38;05;009", {"bold": True, "color": 9}),
         ("38;5;208;4", {"color": "#ff8700", "underline": True}),
         ("48;5;244", {"background": "#808080"}),
         ("38;2;1;2;3", {"color": "#010203"}),

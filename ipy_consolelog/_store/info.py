@@ -1,0 +1,56 @@
+"""A record as JSON. Both shapes are promised, so add keys but never drop or move one.
+
+Only the keys named here leave a record, which keeps a backend's details private.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from typing import Any
+
+from .errors import ConsoleLogError
+from .lines import format_time
+from .reader import Reader
+from .status import Record
+
+_TIMES = ("created", "ended", "last_output")
+_INFO_KEYS = (
+    *("id", "type", "runner", "name", "status", "message", "exit_code"),
+    *(*_TIMES, "host", "pid", "path"),
+)
+_VIEW_KEYS = (
+    *("id", "type", "runner", "name", "path", "status", "finished", "message", "exit_code"),
+    *(*_TIMES, "host", "pid", "kernel_id", "cell", "death"),
+)
+
+
+def info(record: Record) -> dict[str, Any]:
+    """What `--json` gives. See docs/cli.md."""
+    shape = {key: getattr(record, key) for key in _INFO_KEYS}
+    times = {key: format_time(shape[key]) for key in _TIMES if shape[key] is not None}
+    return shape | times | {"size": size_of(record)}
+
+
+def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> dict[str, Any]:
+    """What a view is told. See docs/http-api.md. A file with no record never finishes."""
+    shape: dict[str, Any] = {key: getattr(record, key, None) for key in _VIEW_KEYS}
+    if record is None:
+        shape.update(type="file", runner="", path=path, finished=False, message=waiting_for(path))
+        with contextlib.suppress(OSError):
+            shape.update(last_output=os.path.getmtime(path), message="")
+    if not shape["runner"]:  # Then no recorder has told us of it.
+        shape.update(created=None, name=shape["name"] or os.path.basename(path))
+    return shape | {"live": live, "now": time.time()}
+
+
+def waiting_for(path: str) -> str:
+    return f"Waiting for {path} to appear."
+
+
+def size_of(record: Record) -> int:
+    try:
+        return Reader(record.path).size()
+    except ConsoleLogError:
+        return 0  # One unreadable log must not hide the others.

@@ -1,0 +1,53 @@
+"""Turns coloured text into styled spans, so that a page only ever inserts text. No I/O."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from ..._store.colors import attributes, styled_pieces
+
+Style = dict[str, int | str]
+
+_CUBE_LEVELS = (0, 95, 135, 175, 215, 255)
+
+
+def spans(text: str, max_chars: int) -> list[tuple[str, Style]]:
+    """The pieces of `text` with their styles, up to `max_chars` of visible text."""
+    found: list[tuple[str, Style]] = []
+    for piece, codes in styled_pieces(text):
+        if max_chars <= 0:
+            break
+        piece, style = piece[:max_chars], _style(codes)
+        max_chars -= len(piece)
+        if found and found[-1][1] == style:
+            found[-1] = (found[-1][0] + piece, style)
+        elif piece:
+            found.append((piece, style))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _style(codes: str) -> Style:
+    values = {
+        name: _color(code) if name in ("color", "background") else True
+        for name, code in attributes(codes).items()
+    }
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _color(code: str) -> int | str | None:
+    match [int(number or 0) for number in re.split("[;:]", code)]:
+        case [basic]:
+            return basic % 10 + (8 if basic >= 90 else 0)
+        case [_, 5, index] if index < 16:
+            return index
+        case [_, 5, index] if index < 232:
+            levels = [_CUBE_LEVELS[(index - 16) // step % 6] for step in (36, 6, 1)]
+        case [_, 5, index] if index < 256:
+            levels = [8 + 10 * (index - 232)] * 3
+        case [_, 2, *_, red, green, blue] if max(red, green, blue) < 256:
+            levels = [red, green, blue]
+        case _:
+            return None
+    return f"#{bytes(levels).hex()}"
