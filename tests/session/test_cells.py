@@ -6,11 +6,11 @@ from pathlib import Path
 import ipykernel
 import pytest
 from support import wait_until
-from support.hosts import ON
+from support.hosts import ON, in_hosts
 from support.kernel import Kernel
 from support.logs import entries, log_files, markers, records, texts, wait_for_line
 
-in_shells = pytest.mark.parametrize("host_name", ["kernel", "ipython"])
+in_shells = in_hosts("kernel", "ipython")
 
 
 def outline():
@@ -169,6 +169,7 @@ def test_the_record_names_the_notebook_the_kernel_and_the_running_cell():
     assert 'notebook="my run.ipynb"' in markers("start")[0]
 
 
+@in_hosts("kernel", "script-pipe")
 def test_secrets_are_masked_whether_printed_typed_or_set_later(start_host):
     host = start_host(HF_TOKEN="from-the-start", **ON)
     host.run("import os; print(os.environ['HF_TOKEN'], 'from-the-start')")

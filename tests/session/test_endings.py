@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import child_env, processes_using, wait_until
-from support.hosts import OFF, ON, run_script
+from support.hosts import OFF, ON, in_hosts, run_script
 from support.kernel import Kernel
 from support.logs import markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
@@ -31,7 +31,18 @@ def finished_record():
     return wait_until(lambda: [each for each in records() if each["ended"]])[0]
 
 
-@pytest.mark.parametrize("death", DEATHS)
+@pytest.mark.parametrize(
+    ("host_name", "death"),
+    [
+        *(("script-pipe", death) for death in DEATHS),
+        *[
+            ("kernel", "segfault"),
+            ("kernel", "kill"),
+            ("ipython", "abort"),
+            ("script-pty", "os-exit"),
+        ],
+    ],
+)
 def test_a_death_leaves_the_last_words_and_a_report(host, host_name, death, state_home):
     statement, evidence = DEATHS[death]
     host.send(f"""
@@ -56,6 +67,7 @@ def test_a_death_leaves_the_last_words_and_a_report(host, host_name, death, stat
     wait_until(lambda: not processes_using(state_home))
 
 
+@in_hosts("kernel", "script-pty", "script-pipe")
 def test_20_000_lines_already_shown_survive_kill_9(host):
     host.send("""
         import sys, time
@@ -68,7 +80,7 @@ def test_20_000_lines_already_shown_survive_kill_9(host):
     assert texts("out") == [f"line {n}" for n in range(20_000)]
 
 
-@pytest.mark.parametrize("host_name", ["ipython", "script-pty"])
+@in_hosts("ipython", "script-pty")
 @pytest.mark.parametrize("how", ["hang up", "kill the group"])
 def test_all_that_was_shown_survives_the_loss_of_the_terminal(host, how, state_home):
     host.send("for n in range(10**9): print('line', n)")
@@ -92,7 +104,7 @@ def test_a_clean_exit_is_an_end(host, state_home):
     wait_until(lambda: not processes_using(state_home))
 
 
-@pytest.mark.parametrize("host_name", ["kernel", "ipython"])
+@in_hosts("kernel", "ipython")
 def test_exit_in_a_cell_is_an_end(host):
     host.send("exit()")
     wait_for_marker("end")
@@ -239,6 +251,7 @@ def test_a_daemon_that_let_go_of_the_pipe_does_not_keep_its_reader_waiting():
     assert result.stdout == "parent\n"
 
 
+@in_hosts("kernel", "script-pty")
 def test_a_signal_to_every_process_still_leaves_the_last_words(host, state_home):
     host.run(
         "import os, signal; _ = signal.signal(15, lambda *_: (os.write(1, b'saving'), os._exit(0)))"
@@ -291,7 +304,7 @@ def test_clean_endings_that_skip_exit_handlers_are_not_deaths(code):
     assert (texts(), markers("died")) == (["last"], [])
 
 
-@pytest.mark.parametrize("host_name", ["kernel"])
+@in_hosts("kernel")
 @pytest.mark.parametrize(
     ("flood", "last"), [(0, "sys.stdout.write('half')"), (5000, "print('half', end='')")]
 )

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.hosts import OFF, ON
+from support.hosts import OFF, ON, in_hosts
 from support.logs import entries, markers, texts, wait_for_line, wait_for_marker
 
 SHELLS = ["kernel", "ipython"]
@@ -56,6 +56,7 @@ def test_each_writer_is_shown_once_and_logged_once(start_host, host_name):
         host.run(f"NAME = {name!r}.upper() + '.'")
         host.run(code)
         host.wait_for(f"{name.upper()}.")
+    host.run("print(type(sys.stdout) is type(sys.stderr) is ipy_consolelog.DualWriter, 'dual')")
     host.run("warnings.warn('a-warning'.upper() + '.')")
     host.run("raise ValueError('a-traceback'.upper() + '.')")
     host.run("""
@@ -75,6 +76,7 @@ def test_each_writer_is_shown_once_and_logged_once(start_host, host_name):
     assert {name: host.shown.count(name) for name in names} == dict.fromkeys(names, 1)
     assert {name: logged.count(name) for name in names} == dict.fromkeys(names, 1)
     kinds = {each.text: each.kind for each in entries()}
+    assert "True dual" in kinds
     assert (kinds["PRINT."], kinds["STDERR."]) == ("out", "err")
     if host_name in SHELLS:
         assert (kinds["RESULT."], kinds["DISPLAY."]) == ("res", "res")
@@ -98,7 +100,7 @@ def test_dual_writer_alone_records_python_output_once(start_host, host_name):
 
 
 @pytest.mark.parametrize("capture_fd", ["true", "false"])
-@pytest.mark.parametrize("host_name", ["script-pty", "script-pipe"])
+@in_hosts("script-pty", "script-pipe")
 def test_the_buffer_and_a_new_wrapper_on_it_are_logged(start_host, capture_fd):
     host = start_host(IPY_CONSOLELOG_CAPTURE_FD=capture_fd, **ON)
     host.run(r"""
@@ -141,14 +143,7 @@ def test_the_streams_answer_as_they_do_without_us(start_host):
     assert answers[0] == answers[1]
 
 
-def test_both_streams_are_dual_writers(host):
-    host.run("""
-        import ipy_consolelog, sys
-        print(type(sys.stdout) is type(sys.stderr) is ipy_consolelog.DualWriter, flush=True)
-    """)
-    wait_for_line("True")
-
-
+@in_hosts("kernel", "script-pty", "script-pipe")
 def test_printing_finalizers_and_signal_handlers_do_not_deadlock(host, host_name):
     host.run(r"""
         import gc, signal, sys, time
@@ -181,7 +176,7 @@ def test_printing_finalizers_and_signal_handlers_do_not_deadlock(host, host_name
 
 
 @pytest.mark.parametrize("capture_fd", ["true", "false"])
-@pytest.mark.parametrize("host_name", ["script-pty", "script-pipe"])
+@in_hosts("script-pty", "script-pipe")
 def test_half_a_line_then_a_fork_logs_what_the_screen_has(start_host, capture_fd):
     shown = []
     for switch in (OFF, ON):
@@ -202,7 +197,7 @@ def test_half_a_line_then_a_fork_logs_what_the_screen_has(start_host, capture_fd
     assert capture_fd == "false" or texts() == ["half child", " parent"]
 
 
-@pytest.mark.parametrize("host_name", ["script-pty", "script-pipe"])
+@in_hosts("script-pty", "script-pipe")
 def test_unflushed_text_that_a_fork_repeats_is_repeated_in_the_log(host):
     host.run("""
         sys.stdout.reconfigure(write_through=False)
@@ -218,6 +213,7 @@ def test_unflushed_text_that_a_fork_repeats_is_repeated_in_the_log(host):
     assert texts() == host.shown.splitlines() == ["half child", "half parent"]
 
 
+@in_hosts("kernel", "script-pipe")
 def test_a_pool_finishes_while_a_thread_prints_and_after_stopping(host):
     # A child that is forked while a thread holds stdout's lock hangs, with or without us.
     host.run(r"""
@@ -247,6 +243,7 @@ def test_a_pool_finishes_while_a_thread_prints_and_after_stopping(host):
     assert "after0;" not in logged
 
 
+@in_hosts("kernel", "script-pty", "script-pipe")
 def test_two_megabytes_written_holding_the_gil_do_not_hang(host):
     host.run(r"""
         import ctypes
@@ -258,7 +255,7 @@ def test_two_megabytes_written_holding_the_gil_do_not_hang(host):
     assert texts("out") == [f"{n:07d}" + "x" * 992 for n in range(2000)]
 
 
-@pytest.mark.parametrize("host_name", ["kernel", "script-pty"])
+@in_hosts("kernel", "script-pty")
 def test_threads_that_print_in_two_writes_keep_their_lines_whole(start_host):
     host = start_host(IPY_CONSOLELOG_CAPTURE_FD="false", **ON)
     host.run("""
@@ -276,7 +273,7 @@ def test_threads_that_print_in_two_writes_keep_their_lines_whole(start_host):
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
-@pytest.mark.parametrize("host_name", ["ipython", "script-pipe"])
+@in_hosts("ipython", "script-pipe")
 def test_a_narrow_locale_gives_a_utf8_log_and_no_error(start_host, encoding):
     Path("журнал").mkdir()
     host = start_host(PYTHONIOENCODING=encoding, IPY_CONSOLELOG_MAX_BYTES="много", **ON)
@@ -289,7 +286,7 @@ def test_a_narrow_locale_gives_a_utf8_log_and_no_error(start_host, encoding):
     assert "Traceback" not in host.shown
 
 
-@pytest.mark.parametrize("host_name", ["kernel"])
+@in_hosts("kernel")
 def test_a_print_in_a_kernel_lets_no_other_thread_in_after_a_fork_either(host):
     host.run("!true")
     host.run("""
@@ -312,7 +309,7 @@ def test_a_print_in_a_kernel_lets_no_other_thread_in_after_a_fork_either(host):
     assert texts("out")[-1] == "interrupted False"
 
 
-@pytest.mark.parametrize("host_name", ["kernel"])
+@in_hosts("kernel")
 def test_in_a_flood_interrupts_and_forks_neither_lose_nor_repeat_a_piece_of_a_line(host):
     host.run("""
         import itertools, os, signal, sys, warnings

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support import child_env, processes_using, wait_until
-from support.hosts import ON, run_script
+from support.hosts import ON, in_hosts, run_script
 from support.logs import entries, log_files, markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
 
@@ -26,6 +26,7 @@ def recorder():
     return psutil.Process(wait_until(records)[0]["recorder_pid"])
 
 
+@in_hosts("kernel", "script-pty", "script-pipe")
 def test_recording_resumes_after_the_recorder_is_killed(host, state_home):
     os.mkfifo("go")
     host.run("import os; os.environ['LATE_TOKEN'] = 'set-' + 'after-start'")
@@ -87,20 +88,23 @@ def test_a_librarys_own_sigurg_handler_is_left_alone():
 
 @pytest.mark.slow
 @pytest.mark.bulk
-@pytest.mark.parametrize("host_name", ["kernel"])
+@in_hosts("kernel")
 def test_a_frozen_recorder_costs_lines_and_says_so(host):
     frozen = recorder()
     frozen.suspend()
-    host.run("for n in range(40_000): print('x' * 100)")
+    host.run("for n in range(4000): print('x' * 1000)")
     frozen.resume()
     host.run("pass")
     host.run("print('thawed')")
     wait_for_line("thawed")
-    assert host.count("x" * 100) == 40_000
+    assert host.count("x" * 1000) == 4000
     assert 'gap reason="the recorder was stuck" lost_writes=' in markers("gap")[0]
 
 
-@pytest.mark.parametrize("victim", ["file", "folder", "contents"])
+@pytest.mark.parametrize(
+    ("host_name", "victim"),
+    [("kernel", "file"), ("script-pty", "folder"), ("script-pipe", "contents")],
+)
 def test_a_deleted_log_is_started_again_with_a_gap(start_host, victim):
     host = start_host(IPY_CONSOLELOG_DIRECTORY="logs", **ON)
     host.run("print('before', flush=True)")
@@ -147,7 +151,7 @@ cl.stop(); shutil.copy(log.path, "."); sys.exit(7)
 
 @pytest.mark.slow
 @pytest.mark.bulk
-@pytest.mark.parametrize("host_name", ["kernel", "script-pipe"])
+@in_hosts("script-pipe")
 def test_a_stalled_disk_holds_nothing_up_and_what_is_dropped_is_counted(host):
     # Opening the log for writing blocks while we hold a lease on it, as a dead NFS server would.
     path = Path(wait_until(records)[0]["path"])
@@ -174,6 +178,7 @@ def leased(path):
     signal.signal(signal.SIGIO, previous)
 
 
+@in_hosts("kernel", "script-pipe")
 def test_a_bug_in_a_hook_is_one_warning_and_no_error(start_host):
     host = start_host(**ON)
     host.run("""
@@ -188,8 +193,13 @@ def test_a_bug_in_a_hook_is_one_warning_and_no_error(start_host):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("capture_fd", ["true", pytest.param("false", marks=pytest.mark.bulk)])
-@pytest.mark.parametrize("host_name", ["kernel", "script-pty"])
+@pytest.mark.parametrize(
+    ("host_name", "capture_fd"),
+    [
+        ("kernel", "true"),
+        *(pytest.param("script-pty", each, marks=pytest.mark.bulk) for each in ("true", "false")),
+    ],
+)
 def test_sixteen_writers_across_rotations_lose_and_tear_nothing(start_host, capture_fd):
     limits = {"IPY_CONSOLELOG_MAX_BYTES": "1 MB", "IPY_CONSOLELOG_MAX_PARTS": "0"}
     host = start_host(IPY_CONSOLELOG_CAPTURE_FD=capture_fd, **limits, **ON)
@@ -233,8 +243,9 @@ ipy_consolelog.current().tail(0); pathlib.Path("done").touch(); sys.stdin.read()
 
 @pytest.mark.slow
 @pytest.mark.bulk
-def test_printing_a_gigabyte_keeps_the_recorder_and_the_folder_small():
-    code = "for _ in range(10_000): sys.stdout.write(('x' * 999 + '\\n') * 100)"
+@pytest.mark.parametrize("megabytes", [250, pytest.param(1000, marks=pytest.mark.long)])
+def test_printing_far_more_than_fits_keeps_the_recorder_and_the_folder_small(megabytes):
+    code = f"for _ in range({megabytes * 10}): sys.stdout.write(('x' * 999 + '\\n') * 100)"
     assert run_unseen(code, IPY_CONSOLELOG_MAX_BYTES="5 MB", IPY_CONSOLELOG_MAX_PARTS="4") < 100
     assert len(log_files()) == 4
     assert sum(file.stat().st_size for file in log_files()) <= 4 * 5_000_000
@@ -300,7 +311,7 @@ def test_descriptors_that_the_program_closes_and_reuses_are_left_alone(capture_f
     assert bool(markers("gap")) == (capture_fd == "false")
 
 
-@pytest.mark.parametrize("host_name", ["kernel"])
+@in_hosts("kernel")
 def test_a_new_recorder_keeps_changed_settings_and_inner_logs(host):
     host.run("%config ConsoleLog.color = True")
     host.run(

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from support import processes_using, wait_until
-from support.hosts import HOSTS, OFF, ON, run_script
+from support.hosts import HOSTS, OFF, ON, in_hosts, run_script
 from support.kernel import Kernel
 from support.logs import log_files, markers, records, texts, wait_for_line
 
-in_shells = pytest.mark.parametrize("host_name", ["kernel", "ipython"])
+in_shells = in_hosts("kernel", "ipython")
 SURVEY = """
     import faulthandler, ipy_consolelog as cl, json, os, pathlib, signal, sys
     def survey():
@@ -38,8 +38,8 @@ def survey(host):
     ("host_name", "cycles"),
     [
         *((name, 10) for name in HOSTS),
-        pytest.param("kernel", 200, marks=pytest.mark.bulk),
-        pytest.param("script-pty", 200, marks=pytest.mark.bulk),
+        pytest.param("kernel", 200, marks=pytest.mark.long),
+        pytest.param("script-pty", 200, marks=pytest.mark.long),
     ],
 )
 def test_on_off_cycles_restore_everything_and_leak_nothing(start_host, cycles, state_home):
@@ -148,6 +148,7 @@ def test_what_exit_handlers_print_is_logged_before_the_end():
     assert log_files()[0].read_text().splitlines()[-2].endswith("out | at exit")
 
 
+@in_hosts("kernel", "script-pty", "script-pipe")
 def test_a_captured_blocks_file_is_complete_when_it_ends(start_host):
     host = start_host(**OFF)
     host.run("""
@@ -163,6 +164,7 @@ def test_a_captured_blocks_file_is_complete_when_it_ends(start_host):
     assert Path("copy").read_text() == log_files("block")[0].read_text() + "None"
 
 
+@in_hosts("kernel", "script-pty")
 def test_a_capture_inside_a_recording_takes_nothing_from_it(host):
     host.run("""
         import ipy_consolelog as cl
@@ -208,7 +210,7 @@ def test_what_a_tail_shows_is_not_recorded_again():
     assert texts() == []
 
 
-@pytest.mark.parametrize("host_name", ["ipython"])
+@in_hosts("ipython")
 def test_what_a_tail_shows_in_a_terminal_is_not_recorded_again(host):
     host.run("print('once'.upper())")
     host.run("%consolelog logs")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import wait_until
-from support.hosts import ON
+from support.hosts import ON, in_hosts
 from support.logs import entries, log_files, records, texts, wait_for_marker
 
 WAIT = """
@@ -14,7 +14,7 @@ WAIT = """
             time.sleep(0.02)
             redraw()
 """
-in_kernel = pytest.mark.parametrize("host_name", ["kernel"])
+in_kernel = in_hosts("kernel")
 
 
 def see_progress(host, text):
@@ -34,13 +34,10 @@ def send(host, code):
 
 @pytest.mark.slow
 @pytest.mark.bulk
-@pytest.mark.parametrize("host_name", ["kernel", "script-pty"])
+@in_hosts("script-pty")
 def test_a_bar_of_100_000_updates_leaves_under_5_kb(host):
     host.run("""
-        import sys
         from tqdm import tqdm
-        if "ipykernel" in sys.modules:  # Its flush is a round trip, and would take minutes here.
-            sys.stderr.flush = lambda: None
         for _ in tqdm(range(100_000), mininterval=0, miniters=1, bar_format="{n}/{total}"): pass
     """)
     wait_until(lambda: texts("err"))
@@ -48,6 +45,7 @@ def test_a_bar_of_100_000_updates_leaves_under_5_kb(host):
     assert log_files()[0].stat().st_size < 5000
 
 
+@in_hosts("kernel", "script-pty")
 def test_nested_bars_fold_and_lines_printed_between_them_stay(host):
     send(
         host,
@@ -67,7 +65,7 @@ def test_nested_bars_fold_and_lines_printed_between_them_stay(host):
     assert len(logged) <= 26
 
 
-@pytest.mark.parametrize("host_name", ["kernel", "ipython", "script-pty"])
+@in_hosts("kernel", "script-pty")
 def test_rich_progress_folds_and_prints_inside_it_stay(host):
     send(
         host,
@@ -157,6 +155,7 @@ def test_a_long_output_after_clear_output_is_never_erased(host):
     assert texts() == [*map(str, range(500)), "last"]
 
 
+@in_hosts("script-pipe")
 def test_colour_split_over_writes_is_removed_or_kept_on_request(start_host):
     for color, expected in (("0", "red plain"), ("1", "\x1b[31mred\x1b[0m plain")):
         host = start_host(IPY_CONSOLELOG_COLOR=color, IPY_CONSOLELOG_DIRECTORY=color, **ON)

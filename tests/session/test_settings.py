@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.hosts import ON, run_script
+from support.hosts import ON, in_hosts, run_script
 from support.kernel import Kernel
 from support.logs import log_files, texts
 
@@ -67,6 +67,7 @@ def test_config_changes_a_running_recording():
     assert len(log_files()) > 1
 
 
+@in_hosts("kernel", "script-pty")
 def test_an_unwritable_folder_is_one_warning_and_the_log_goes_elsewhere(start_host, state_home):
     host = start_host(IPY_CONSOLELOG_DIRECTORY="/proc/nowhere", **ON)
     host.run("print('goes on'.upper(), flush=True)")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import child_env, processes_using, wait_until
-from support.hosts import OFF, ON, run_script
+from support.hosts import OFF, ON, in_hosts, run_script
 from support.kernel import Kernel
 from support.logs import log_files, markers, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
@@ -106,6 +106,7 @@ manager.shutdown_kernel()
     assert texts() == ["in the notebook"]
 
 
+@in_hosts("kernel", "script-pty", "script-pipe")
 def test_a_child_that_writes_to_its_parents_recorder_makes_no_second_log(host):
     Path("child.py").write_text("import ipy_consolelog.auto\nprint('from the child')")
     host.run("import subprocess, sys; _ = subprocess.run([sys.executable, 'child.py'])")
@@ -114,7 +115,7 @@ def test_a_child_that_writes_to_its_parents_recorder_makes_no_second_log(host):
     assert texts().count("from the child") == 1
 
 
-@pytest.mark.parametrize("host_name", ["ipython"])
+@in_hosts("ipython")
 def test_a_child_on_a_terminal_of_its_own_gets_a_log_of_its_own(host):
     Path("child.py").write_text("import ipy_consolelog.auto\nprint('in the new pane')")
     host.run("import pexpect, sys; _ = pexpect.run(f'{sys.executable} child.py')")
@@ -134,7 +135,7 @@ def test_a_containers_main_process_keeps_its_descriptors():
     assert 'capture=streams reason="main process of a container"' in markers("start")[0]
 
 
-@pytest.mark.parametrize("host_name", ["kernel", "ipython"])
+@in_hosts("kernel", "ipython")
 def test_while_off_the_extension_is_loaded_and_does_nothing(start_host, host_name, state_home):
     def survey(host):
         host.run("""

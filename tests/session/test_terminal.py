@@ -13,7 +13,11 @@ from support.terminal import IPYTHON, Terminal
 pytestmark = pytest.mark.slow
 
 UP, CTRL_C, CTRL_D, CTRL_Z = "\x1b[A", "\x03", "\x04", "\x1a"
-QUIET_IPYTHON = (*IPYTHON, "--TerminalInteractiveShell.autosuggestions_provider=None")
+QUIET_IPYTHON = (
+    *IPYTHON,
+    "--TerminalInteractiveShell.autosuggestions_provider=None",
+    "--Completer.use_jedi=False",
+)
 
 
 def cells(terminal):

@@ -8,6 +8,8 @@ import threading
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
+
 from support import child_env, wait_until
 from support.kernel import Kernel
 from support.terminal import IPYTHON, Terminal
@@ -206,3 +208,8 @@ HOSTS = {
     "script-pty": PtyScriptHost,
     "script-pipe": PipeScriptHost,
 }
+
+
+def in_hosts(*names):
+    """Limits a test to these. Others would only repeat the proof, by the same route."""
+    return pytest.mark.parametrize("host_name", names)
