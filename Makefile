@@ -4,15 +4,15 @@ pyenv_or = $(lastword $(1) $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/version
 PYTHON ?= python3
 PYTHON_OLDEST ?= $(call pyenv_or,3.10)
 PYTHON_NEWEST ?= $(call pyenv_or,3.13)
-# A command to start Ray inside, such as one that leaves it no network but loopback.
-RAY_SANDBOX ?=
+# Clusters start inside this, which leaves them no network but loopback.
+CLUSTER_SANDBOX ?= tools/loopback-only
 
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package ipy-consolelog -e .
 # An install copies these, even an editable one.
 COPIED := pyproject.toml $(shell find jupyter-config -type f)
 PYTEST := -m pytest -q -n 3 --dist worksteal
-CAPTURE_TESTS := tests/session -m "not bulk"
+EVERY_VERSION := -m "not bulk and not ray and not long" tests/journal tests/session tests/store
 # Tests start thousands of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -30,13 +30,14 @@ test: .venv/dev.stamp .venv-oldest/stamp programs
 test-quick: .venv/dev.stamp
 	$(BIN)/python $(PYTEST) -m "not ray and not long and not slow"
 
-# The oldest differs only in its IPython and Jupyter, which a plain script never imports.
+# Only what a version of Python or IPython can change. `make test` has the oldest JupyterLab.
 test-versions: .venv-oldest/stamp .venv-newest/stamp programs
-	.venv-oldest/bin/python $(PYTEST) $(CAPTURE_TESTS) -k "not script-"
-	.venv-newest/bin/python $(PYTEST) $(CAPTURE_TESTS)
+	.venv-oldest/bin/python $(PYTEST) $(EVERY_VERSION) tests/jobs tests/ui/ipython
+	.venv-newest/bin/python $(PYTEST) $(EVERY_VERSION) -k "not ipython"
 
 test-ray: .venv/dev.stamp
-	$(RAY_SANDBOX) $(BIN)/python -m pytest -q -m "ray and not long"
+	.ci/install-programs ip:iproute2
+	$(CLUSTER_SANDBOX) $(BIN)/python -m pytest -q -m "ray and not long"
 
 lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/ruff check .
@@ -46,8 +47,8 @@ lint: .venv/dev.stamp node_modules/.package-lock.json
 	npm run --silent lint
 
 benchmark: .venv/dev.stamp
-	.ci/install-programs script:bsdutils ts:moreutils
-	$(RAY_SANDBOX) $(BIN)/python -m benchmarks $(ONLY)
+	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
+	$(CLUSTER_SANDBOX) $(BIN)/python -m benchmarks $(ONLY)
 
 setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp programs
 

@@ -38,7 +38,7 @@ def test_an_installed_copy_records_with_no_load_ext(source, tmp_path):
         shutil.copy(ROOT / name, project)
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     python = str(environment / "bin" / "python")
-    # pip and the dependencies are borrowed from this environment, so that the test needs no network.
+    # pip and the dependencies are borrowed from here, so that the test needs no network.
     packages = next(environment.glob("lib/python*/site-packages"))
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
     if source == "wheel":
