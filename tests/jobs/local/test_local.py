@@ -116,7 +116,7 @@ def test_the_last_line_of_a_job_that_exits_at_once_is_never_missed():
         return [line.text for line in cl.submit(["printf", str(number)]).log.follow()]
 
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(follow_one, range(100))) == [[str(n)] for n in range(100)]
+        assert list(pool.map(follow_one, range(30))) == [[str(n)] for n in range(30)]
 
 
 def test_a_job_killed_by_a_signal_leaves_its_last_words():

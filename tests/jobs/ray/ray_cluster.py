@@ -20,6 +20,7 @@ class RayCluster:
     gcs_address: str
     token: str
     env: dict  # What any process that imports Ray needs in order to join.
+    first_job: str = ""  # Each job costs Ray seconds, so tests that need just any share this one.
 
     @property
     def url(self):
@@ -93,7 +94,10 @@ def _is_ready(cluster, head, output):
     assert head.poll() is None, output.read_text()
     if "Ray runtime started" in output.read_text():
         with contextlib.suppress(httpx.TransportError):
-            return cluster.request("POST", "/api/jobs/", json={"entrypoint": "true"}).is_success
+            body = {"entrypoint": "echo begin; echo done"}
+            if (answer := cluster.request("POST", "/api/jobs/", json=body)).is_success:
+                cluster.first_job = answer.json()["job_id"]
+                return True
     return False
 
 

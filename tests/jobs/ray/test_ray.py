@@ -133,10 +133,9 @@ def test_someone_elses_job_can_be_followed_by_several_at_once(cluster):
 
 
 def test_mistakes_get_one_line_and_leave_no_record(cluster):
-    body = {"entrypoint": "true", "submission_id": "taken"}
-    cluster.request("POST", "/api/jobs/", json=body).raise_for_status()
     submit = ("submit", "--address", cluster.url)
-    assert_one_line_error(cli(*submit, "--submission-id", "taken", "true"), "already taken")
+    taken = cli(*submit, "--submission-id", cluster.first_job, "true")
+    assert_one_line_error(taken, "already taken")
     assert_one_line_error(cli(*submit, "--submission-id", "../x", "true"), "not a valid id")
     assert_one_line_error(cli(*submit, "--working-dir", "absent", "true"), "no folder 'absent'")
     assert_one_line_error(cli("logs", "absent", "--address", cluster.url), "no job 'absent'")
@@ -164,7 +163,7 @@ def test_the_head_nodes_address_leads_to_its_dashboard(cluster, monkeypatch, sta
     (state_home.parent / ".ray" / "auth_token").write_text(f"{cluster.token}\n")
     monkeypatch.delenv("RAY_AUTH_TOKEN")
     monkeypatch.setenv("RAY_ADDRESS", "http://127.0.0.1:1")  # The argument must win.
-    job = cl.submit("true", address=cluster.gcs_address)
+    job = cl.get_job(cluster.first_job, cluster.gcs_address)
     assert record(job).backend["address"] == cluster.url
     assert job.wait() is cl.Status.SUCCEEDED
 

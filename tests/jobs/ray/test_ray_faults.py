@@ -83,6 +83,7 @@ def test_a_stream_that_opens_past_our_place_starts_again(cluster, tmp_path):
         await client._http.aclose()
 
     asyncio.run(fall_behind_and_stream())
+    puppet.exit()
     assert after_begin(copy.decode()) == puppet.lines
 
 
@@ -99,21 +100,7 @@ def test_a_job_is_polled_while_many_others_hold_streams(proxy, tmp_path):
     assert not any("/stream" in request for request in proxy.requests)
 
 
-def test_asking_again_restarts_a_mirror_that_was_killed(cluster, tmp_path):
-    puppet = Puppet(tmp_path, cluster.url)
-    log = puppet.job.log
-    puppet.say(["alike"] * 100)
-    puppet.wait_until_mirrored()
-    kill_recorder(puppet.job)
-    assert "outcome is unknown" in list(log.follow())[-1].text
-    puppet.say(["alike"] * 100)
-    assert cl.get_job(puppet.job.id).status() is cl.Status.RUNNING
-    puppet.assert_ends_with_each_line_once()
-    assert log == puppet.job.log
-    wait_until(lambda: list(log.path.parent.iterdir()) == [log.path])
-
-
-def test_a_long_outage_makes_the_job_lost_until_it_is_asked_for(proxy, tmp_path, monkeypatch):
+def test_asking_again_resumes_after_a_long_outage_and_a_killed_mirror(proxy, tmp_path, monkeypatch):
     monkeypatch.setattr(ray, "PATIENCE_SECONDS", 1.5)
     puppet = Puppet(tmp_path, proxy.url)
     puppet.say(["alike"] * 3)
@@ -129,16 +116,24 @@ def test_a_long_outage_makes_the_job_lost_until_it_is_asked_for(proxy, tmp_path,
     puppet.say(["alike"] * 3)
     proxy.is_down = False
     monkeypatch.setattr(ray, "PATIENCE_SECONDS", 60)
-    cl.get_job(puppet.job.id)
+    log = cl.get_job(puppet.job.id).log
+    puppet.wait_until_mirrored()
+    assert printed(puppet.job) == puppet.lines
+    assert log.path.read_bytes().startswith(before)
+
+    kill_recorder(puppet.job)
+    assert "outcome is unknown" in list(log.follow())[-1].text
+    puppet.say(["alike"] * 100)
+    assert cl.get_job(puppet.job.id).status() is cl.Status.RUNNING
     puppet.assert_ends_with_each_line_once()
-    assert puppet.job.log.path.read_bytes().startswith(before)
+    assert log == puppet.job.log
+    wait_until(lambda: list(log.path.parent.iterdir()) == [log.path])
 
 
 def test_a_finished_job_is_never_streamed(cluster, proxy):
-    body = {"entrypoint": "echo begin; echo done", "submission_id": "over"}
-    cluster.request("POST", "/api/jobs/", json=body).raise_for_status()
-    wait_until(lambda: cluster.request("GET", "/api/jobs/over").json()["status"] == "SUCCEEDED")
-    job = cl.get_job("over", proxy.url)
+    route = f"/api/jobs/{cluster.first_job}"
+    wait_until(lambda: cluster.request("GET", route).json()["status"] == "SUCCEEDED")
+    job = cl.get_job(cluster.first_job, proxy.url)
     assert job.wait() is cl.Status.SUCCEEDED
     assert printed(job) == ["done"]
     assert not any("/stream" in request for request in proxy.requests)

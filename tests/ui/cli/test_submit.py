@@ -12,6 +12,7 @@ from support.handmade import HandMadeLog
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api
 from ipy_consolelog._store import status
+from ipy_consolelog._ui.cli import main
 from ipy_consolelog._ui.cli.commands import make_group, run_command
 from ipy_consolelog._ui.cli.console import Console
 
@@ -113,14 +114,17 @@ def test_a_reader_that_leaves_does_not_end_the_job():
         ("lgos", "No such command"),
     ],
 )
-def test_a_mistake_gets_one_line(arguments, cause):
+def test_a_mistake_gets_one_line(arguments, cause, monkeypatch, capfd):
     HandMadeLog("taken")
-    done = cli(*arguments.split())
-    (line,) = done.stderr.splitlines()
+    monkeypatch.setattr(sys, "argv", ["jupyter-consolelog", *arguments.split()])
+    with pytest.raises(SystemExit) as exited:
+        main()
+    out, err = capfd.readouterr()
+    (line,) = err.splitlines()
     assert line.startswith("Error: ")
     assert cause in line
     assert "hunter2" not in line
-    assert (done.returncode in (1, 2), done.stdout) == (True, "")
+    assert (exited.value.code in (1, 2), out) == (True, "")
 
 
 def test_rays_flags_become_the_arguments_of_submit(monkeypatch):
