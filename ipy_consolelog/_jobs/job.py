@@ -13,7 +13,7 @@ from .._store.viewable import Viewable
 from .._user.settings import job_log_options
 from . import folder
 from .launch import launch
-from .requests import BackendOptions, Reply, Request, Submission
+from .requests import BackendOptions, LaunchReply, Request, Submission
 
 _POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25
@@ -92,7 +92,7 @@ class Job(Viewable):
             submission=submission,
             to_stop=to_stop,
         )
-        launch(self._options.module, request, Reply)
+        launch(self._options.module, request, LaunchReply)
 
     def _record(self) -> Record:
         record = status.load(self._id)

@@ -11,9 +11,9 @@ from .._os.detach import python_command
 from .._os.interruptions import reraise_if_from_handler
 from .._store import paths
 from .._store.errors import ConsoleLogError
-from .requests import Reply
+from .requests import LaunchReply
 
-_R = TypeVar("_R", bound=Reply)
+_R = TypeVar("_R", bound=LaunchReply)
 
 
 class Crashed(ConsoleLogError):
@@ -38,11 +38,11 @@ def launch(module: str, request: Message, expected: type[_R]) -> _R:
     return reply
 
 
-def _read_reply(output: Iterable[bytes]) -> Reply:
+def _read_reply(output: Iterable[bytes]) -> LaunchReply:
     """It doesn't wait for the end: another thread's fork may have copied the pipe's other side."""
     last_line = "it was killed"
     for line in output:
         with contextlib.suppress(ValueError):
-            return decode(line, Reply)
+            return decode(line, LaunchReply)
         last_line = line.decode(errors="replace").strip() or last_line
     raise Crashed(f"The job's recorder failed to start: {last_line}.")

@@ -33,5 +33,5 @@ class Request(Message):
     to_stop: bool  # The job is wanted in order to stop it, so its log alone will not do.
 
 
-class Reply(Message):
+class LaunchReply(Message):
     error: str | None = None

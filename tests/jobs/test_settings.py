@@ -18,7 +18,7 @@ def test_config_beats_a_variable_which_counts_even_if_set_after_loading(tmp_path
         assert "\x1b[31m" in log.path.read_text()
         return log.read().split()[0], len(list(log.path.parent.glob("*.log"))) > 1
 
-    with Kernel(MY_TOKEN=SECRET) as kernel:
+    with Kernel(MY_TOKEN=SECRET, IPY_CONSOLELOG_TO_FILE="1") as kernel:
         kernel.run("%load_ext ipy_consolelog\nimport ipy_consolelog as cl")
         kernel.run(f"%config ConsoleLog.directory = {str(tmp_path)!r}")
         kernel.run("%config ConsoleLog.color = False")

@@ -12,7 +12,7 @@ from typing import Any
 from ..._journal.messages import Message
 from ..._store.errors import ConsoleLogError
 from ..launch import Crashed, launch
-from ..requests import Reply
+from ..requests import LaunchReply
 from ..runner.serving import reply, serve
 from .cluster import Cluster
 
@@ -25,7 +25,7 @@ class Task(Message):
         raise NotImplementedError
 
 
-class SdkResult(Reply):
+class SdkResult(LaunchReply):
     value: Any  # Whatever Ray returned.
 
 
@@ -92,7 +92,7 @@ def _answer(task: Task) -> None:
 
 
 def _give_up() -> None:
-    reply(Reply(error="no answer in time. Give the dashboard's http:// address instead"))
+    reply(LaunchReply(error="no answer in time. Give the dashboard's http:// address instead"))
     os._exit(1)
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..._journal.messages import Message, decode, encode
 from ..._os import daemons
 from ..._store.errors import ConsoleLogError
-from ..requests import Reply
+from ..requests import LaunchReply
 
 _M = TypeVar("_M", bound=Message)
 
@@ -20,10 +20,10 @@ def serve(expected: type[_M], work: Callable[[_M], None]) -> None:
     try:
         work(decode(sys.stdin.buffer.readline(), expected))
     except ConsoleLogError as error:
-        reply(Reply(error=str(error)))
+        reply(LaunchReply(error=str(error)))
 
 
-def reply(message: Reply) -> None:
+def reply(message: LaunchReply) -> None:
     """Answer the requester, and let go of its pipes and its working folder."""
     with contextlib.suppress(OSError):
         os.write(1, b"\n%s\n" % encode(message))

@@ -12,7 +12,7 @@ from ..._store import paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from .. import folder
-from ..requests import BackendOptions, Reply, Request, Submission
+from ..requests import BackendOptions, LaunchReply, Request, Submission
 from . import takeover
 from .protocol import Backend, Denied, Lost
 from .recording import Recording
@@ -34,7 +34,7 @@ def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
             job = _start(request, submission, backend) if submission else _attach(request, backend)
         except OSError as error:
             raise folder.unwritable_state(error) from None
-        reply(Reply())
+        reply(LaunchReply())
         if job is not None:
             job.run()
 
