@@ -1,7 +1,5 @@
 """Submits and finds jobs, and picks the backend: Ray where there is an address, else local."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

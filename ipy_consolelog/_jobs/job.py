@@ -1,7 +1,5 @@
 """One handle for a job on any backend. All that it knows comes from the job's status record."""
 
-from __future__ import annotations
-
 import time
 
 from .._os import process
@@ -88,7 +86,7 @@ class Job(Viewable):
         request = Request(
             id=self._id,
             options=self._options,
-            log_options=job_log_options(),
+            log_options=job_log_options(is_new=submission is not None),
             submission=submission,
             to_stop=to_stop,
         )

@@ -1,7 +1,5 @@
 """What a user asks to run, checked once for every backend."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Mapping, Sequence

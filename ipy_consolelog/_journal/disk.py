@@ -1,7 +1,5 @@
 """The threads that wait on disks, so that a full or stalled one holds nothing else up."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time

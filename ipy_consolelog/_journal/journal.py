@@ -3,8 +3,6 @@
 Call it from one thread. No call waits on a failing disk, apart from `close`.
 """
 
-from __future__ import annotations
-
 import codecs
 import os
 import time

@@ -1,7 +1,5 @@
 """Hides secrets in log text. Best effort: it knows some values and some shapes. No I/O."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from string import ascii_letters, digits

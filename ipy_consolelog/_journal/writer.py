@@ -4,8 +4,6 @@ After an OSError, `write` can be called again with the same buffer: what reached
 removed from it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

@@ -1,7 +1,5 @@
 """Where each system keeps a user's state, and how its shells quote."""
 
-from __future__ import annotations
-
 import os
 import sys
 

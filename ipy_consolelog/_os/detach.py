@@ -1,7 +1,5 @@
 """Starts processes of ours that outlive their starter, and that it never has to wait for."""
 
-from __future__ import annotations
-
 import os
 import sys
 

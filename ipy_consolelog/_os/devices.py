@@ -1,7 +1,5 @@
 """What is behind a descriptor: a pipe, a terminal, a file or nothing."""
 
-from __future__ import annotations
-
 import os
 import stat
 import sys

@@ -3,8 +3,6 @@
 An alarm's `TimeoutError` is an `OSError`, and can surface on any line. It belongs to the program.
 """
 
-from __future__ import annotations
-
 from types import FrameType
 
 

@@ -4,8 +4,6 @@ Its stderr is our pty, where no key would ever arrive. Keys are taken only on ev
 a program is waiting, since any other would lose them. They are never logged. Linux only.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

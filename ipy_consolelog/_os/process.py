@@ -1,7 +1,5 @@
 """Tells whether a process still runs, in a way that survives reused pids and shared homes."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

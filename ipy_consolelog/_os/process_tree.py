@@ -5,8 +5,6 @@ environment, and by session. psutil checks a process's start time before it sign
 pid is safe.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

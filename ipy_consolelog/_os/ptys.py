@@ -1,7 +1,5 @@
 """Makes a pty that can stand in for a real terminal. Linux only."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import struct

@@ -4,8 +4,6 @@
 `print`, and a busy one would keep it waiting for milliseconds.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -1,7 +1,5 @@
 """Signal handlers, ours and those that the program or its libraries already have."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

@@ -1,7 +1,5 @@
 """Waits on pipes and terminals, on every platform and for descriptors of any number."""
 
-from __future__ import annotations
-
 import select
 import sys
 import time

@@ -1,7 +1,5 @@
 """Watches a process from outside, and gathers what the system knows of its end."""
 
-from __future__ import annotations
-
 import os
 import re
 import struct

@@ -5,8 +5,6 @@ so printed text cannot forge a frame. A frame fits in one atomic pipe write, so 
 children and signal handlers all share the channel without a lock.
 """
 
-from __future__ import annotations
-
 import contextlib
 import select
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Deletes finished logs. A file goes only if its own `start` line shows that it is that log's."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

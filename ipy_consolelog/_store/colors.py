@@ -3,8 +3,6 @@
 A style is the parameters that would set it, in a fixed order. The empty one is the default.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

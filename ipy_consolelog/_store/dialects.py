@@ -1,7 +1,5 @@
 """How a file's bytes are cut into lines and read: our format, or another program's text. No I/O."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """What a reader returns, and how its entries become whole lines. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime

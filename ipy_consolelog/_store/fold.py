@@ -8,8 +8,6 @@ the cursor has gone up n rows, the bottom n+1 are a live region and stay held un
 on. A released line is out of the cursor's reach, so it is never erased or repeated.
 """
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 The record is read before the log, so whatever was written before the end is still read after it.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Only the keys named here leave a record, which keeps a backend's details private.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time

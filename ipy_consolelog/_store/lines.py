@@ -1,7 +1,5 @@
 """Log format 1: every line is `TIME KIND MARK TEXT`, and only a line feed ends one. No I/O."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

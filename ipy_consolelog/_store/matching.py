@@ -1,7 +1,5 @@
 """Finds the matching lines of one block. Python looks at single lines only to return them."""
 
-from __future__ import annotations
-
 import re
 from itertools import accumulate
 

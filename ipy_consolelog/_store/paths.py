@@ -1,7 +1,5 @@
 """Every file name that we use. Paths are strings, since `pathlib` slows the recorder's start."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

@@ -1,7 +1,5 @@
 """Searches a log in either direction. Each call scans a bounded number of bytes, then gives way."""
 
-from __future__ import annotations
-
 import contextlib
 
 from .entries import LOG_START, Entry, Page

@@ -1,7 +1,5 @@
 """The lines that a log has now: all of them, or the last few without reading what comes before."""
 
-from __future__ import annotations
-
 import sys
 from collections import deque
 from collections.abc import Iterator

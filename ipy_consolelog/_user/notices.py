@@ -1,7 +1,5 @@
 """Our warnings. They go straight to stderr: `logging` and `warnings` belong to the user."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """How each kind of setting is read from text. A ValueError says what is allowed."""
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -112,8 +112,8 @@ def settings_for(shell: Any, **overrides: object) -> ConsoleLog:
     return settings
 
 
-def job_log_options() -> LogOptions:
-    """Variables are read again for each job. A bad one is an error, since nothing runs yet."""
+def job_log_options(*, is_new: bool) -> LogOptions:
+    """Variables are read again for each job. A bad one is an error only if nothing runs yet."""
     shell = find_shell()
     with notices.held():
         own = settings_for(shell)
@@ -121,7 +121,7 @@ def job_log_options() -> LogOptions:
             name: value for name, value in values_of(own).items() if name in own._set_by_magic
         }
         settings = ConsoleLog(parent=shell, **chosen | {"color": True})
-    for name in LOG_OPTIONS:
+    for name in LOG_OPTIONS if is_new else ():
         if mistake := settings._mistakes.get(_variable_for(name)):
             raise ConsoleLogError(mistake)
     return log_options(settings)

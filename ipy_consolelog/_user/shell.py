@@ -1,7 +1,5 @@
 """The IPython shell that we run in, if there is one. Scripts never pay for importing IPython."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

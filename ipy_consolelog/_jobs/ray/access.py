@@ -1,7 +1,5 @@
 """Where a cluster is and what proves our right to use it. No error here quotes a secret."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -4,8 +4,6 @@ Ray's log routes take no byte offset, only "the last N lines". Reading from the 
 is always right but costs the whole log. A `Landmark` spares that where it can prove the place.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 _HEAD_BYTES = 1024

@@ -1,7 +1,5 @@
 """Reads a job's log by the best route that its cluster has, and passes on what is new."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncIterator, Callable
 from enum import Enum, auto

@@ -5,8 +5,6 @@ log grows or 300 s pass. So short jobs get no stream, streams are rationed, and 
 stream is reopened ever more rarely. Polling fills the time between.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

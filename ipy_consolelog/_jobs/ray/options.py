@@ -1,7 +1,5 @@
 """What the submitter does for a Ray job: check and forward. Only the runner talks to Ray."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

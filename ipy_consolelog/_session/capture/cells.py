@@ -1,7 +1,5 @@
 """The pre- and post-run hooks, which log each cell's start, source, outcome and duration."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

@@ -4,8 +4,6 @@ Sending takes no lock and keeps nothing back, so any thread, forked child, signa
 finalizer may send at any moment, and what has been sent outlives `kill -9`. No fault here raises.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Callable

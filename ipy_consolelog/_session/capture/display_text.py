@@ -1,7 +1,5 @@
 """The text that stands for a display in the log."""
 
-from __future__ import annotations
-
 import re
 from html.parser import HTMLParser
 from typing import Any

@@ -5,8 +5,6 @@ flood, and only then, a line's pieces wait for its end. No finished line ever wa
 that the notebook shows does: ipykernel flushes its echo first.
 """
 
-from __future__ import annotations
-
 from threading import RLock, get_ident
 from typing import Any
 

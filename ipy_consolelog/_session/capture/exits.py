@@ -3,8 +3,6 @@
 Only recent versions of Linux give the code to a process that is not the parent.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import sys

@@ -1,7 +1,5 @@
 """Has faulthandler send a crash's Python stack to the recorder, where no one else wants it."""
 
-from __future__ import annotations
-
 import faulthandler
 import os
 import weakref

@@ -1,7 +1,5 @@
 """What we are running inside: a kernel, terminal IPython or a script."""
 
-from __future__ import annotations
-
 import gc
 import os
 import re

@@ -1,7 +1,5 @@
 """Records what a kernel sends other than through its streams: results, displays and errors."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from typing import Any
 

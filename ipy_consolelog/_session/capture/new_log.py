@@ -1,7 +1,5 @@
 """Describes a new log to the recorder: where it goes, and whose it is."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import sys

@@ -3,8 +3,6 @@
 An inherited flag would not do: a new tmux pane inherits the variable but not the descriptors.
 """
 
-from __future__ import annotations
-
 import os
 
 from ..._os.devices import identify

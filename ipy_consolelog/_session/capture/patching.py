@@ -1,7 +1,5 @@
 """Replaces an attribute of someone else's object, and puts it back."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 
 _MISSING = object()

@@ -1,7 +1,5 @@
 """Starts a session's recorder under its guard, and keeps output flowing if both are killed."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

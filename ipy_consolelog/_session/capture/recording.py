@@ -1,7 +1,5 @@
 """One recording's life: every tap is put in place here, and taken out again in reverse order."""
 
-from __future__ import annotations
-
 import os
 import sys
 from contextlib import ExitStack

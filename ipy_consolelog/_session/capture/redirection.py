@@ -1,7 +1,5 @@
 """Points descriptors 1 and 2 at the recorder: a pty for a terminal, a pipe for anything else."""
 
-from __future__ import annotations
-
 import os
 import stat
 

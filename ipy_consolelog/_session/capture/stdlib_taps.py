@@ -1,7 +1,5 @@
 """The few calls into the standard library that the recorder must hear of."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Installs the dual writers, each with the one route by which its text reaches the recorder."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import sys

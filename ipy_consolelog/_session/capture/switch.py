@@ -1,7 +1,5 @@
 """Decides whether a session is recorded unasked: the switch, then the redirection rules."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """In terminal IPython, keeps the prompt out of the log and tells results from tracebacks."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Follows progress bars that are widgets, such as tqdm's, through the messages that they send."""
 
-from __future__ import annotations
-
 import html
 import re
 from typing import Any

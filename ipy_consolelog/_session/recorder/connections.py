@@ -1,7 +1,5 @@
 """A recorder's ends of its session's descriptors: the relays, crash reports and replies."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time

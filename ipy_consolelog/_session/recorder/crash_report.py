@@ -1,7 +1,5 @@
 """Reads what faulthandler prints. No I/O."""
 
-from __future__ import annotations
-
 import re
 
 _SIGNALS = {

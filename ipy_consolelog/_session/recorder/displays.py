@@ -1,7 +1,5 @@
 """Folds what a notebook redraws: updated displays, and areas that `clear_output` empties."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Hashable
 

@@ -4,8 +4,6 @@ Such a program ends each paint by placing the cursor. Whole lines with no cursor
 them are ordinary output again.
 """
 
-from __future__ import annotations
-
 import re
 
 _UP_TO_LAST_MOVEMENT = re.compile(rb".*\x1b(?:\[[0-?]*[@-ln-~]|[^\[])", re.DOTALL)

@@ -1,7 +1,5 @@
 """A session's recorder: one loop over the channel, the relays and the session's life."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -3,8 +3,6 @@
 A fault in logging costs lines and gives one warning. It never reaches the loop that shows output.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable

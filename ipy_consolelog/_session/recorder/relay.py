@@ -3,8 +3,6 @@
 A slow reader holds the program back, and a closed one breaks its pipe, as they would without us.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import time

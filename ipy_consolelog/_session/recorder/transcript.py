@@ -1,7 +1,5 @@
 """Turns a session's events, and what its descriptors carry, into one log."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os

@@ -4,8 +4,6 @@ Each process has a screen for each stream, and its threads share it, as they sha
 thread that would break into another's plain line gets its own screen until its line is finished.
 """
 
-from __future__ import annotations
-
 import re
 
 from ..._journal.journal import Journal

@@ -1,7 +1,5 @@
 """`jupyter consolelog`, `jupyter-consolelog` and `python -m ipy_consolelog`."""
 
-from __future__ import annotations
-
 import codecs
 import contextlib
 import io

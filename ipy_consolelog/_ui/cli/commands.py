@@ -1,7 +1,5 @@
 """The one grammar that the CLI and the magic share."""
 
-from __future__ import annotations
-
 import click
 
 from ..._store.errors import ConsoleLogError

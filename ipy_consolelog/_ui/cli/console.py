@@ -1,7 +1,5 @@
 """Where a command runs. The commands are the same in a shell and in IPython, but for this."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

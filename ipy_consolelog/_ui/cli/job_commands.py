@@ -1,7 +1,5 @@
 """`submit` and `stop`. A command returns its exit code or, in a notebook, what to display."""
 
-from __future__ import annotations
-
 import contextlib
 import shlex
 from typing import Any

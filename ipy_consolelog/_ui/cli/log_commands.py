@@ -1,7 +1,5 @@
 """`logs`, `list`, `status` and `clean`."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import time

@@ -1,7 +1,5 @@
 """Options that several commands share, and the kinds of value that they take."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Prints a log's lines. On a terminal they keep their colours, and unfinished ones move."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 

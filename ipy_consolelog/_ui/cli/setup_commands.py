@@ -1,7 +1,5 @@
 """`enable`, `disable` and `doctor`. They write only files of our own, never the user's config."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import subprocess

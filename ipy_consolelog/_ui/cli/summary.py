@@ -1,7 +1,5 @@
 """Sessions and jobs in words and as a table."""
 
-from __future__ import annotations
-
 import signal
 import time
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ Our Lab plugin takes `MIME_TYPE` and reads through the server. Other notebooks t
 saved notebook keeps only the HTML and the text, so those say where the log is.
 """
 
-from __future__ import annotations
-
 import os
 import shlex
 from html import escape

@@ -1,7 +1,5 @@
 """Fills Python values into a magic's line. IPython's own way mangles JSON and quotes nothing."""
 
-from __future__ import annotations
-
 import re
 import shlex
 

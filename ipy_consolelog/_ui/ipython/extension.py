@@ -1,7 +1,5 @@
 """Loading into IPython and unloading. While the switch is off, this only registers the magic."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import ExitStack
 from types import FrameType

@@ -1,7 +1,5 @@
 """The `%consolelog` magic, and the line that says whether this session is recorded."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any

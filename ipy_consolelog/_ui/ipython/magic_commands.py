@@ -1,7 +1,5 @@
 """The CLI's commands in `%consolelog` and `%%consolelog`."""
 
-from __future__ import annotations
-
 import dis
 import io
 import re

@@ -1,7 +1,5 @@
 """The one thread that feeds every widget. It runs only while some widget needs it."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The viewer as an ipywidgets widget. static/kernel-source.js is the other half."""
 
-from __future__ import annotations
-
 import os
 import time
 from typing import Any

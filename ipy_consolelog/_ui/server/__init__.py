@@ -1,7 +1,5 @@
 """The Jupyter Server extension: the HTTP API, the page, and the code of the Lab plugin."""
 
-from __future__ import annotations
-
 import os
 
 from jupyter_server.serverapp import ServerApp

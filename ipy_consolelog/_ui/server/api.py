@@ -1,7 +1,5 @@
 """The routes that answer with one JSON object. docs/http-api.md describes them."""
 
-from __future__ import annotations
-
 from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 

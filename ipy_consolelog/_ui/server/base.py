@@ -1,7 +1,5 @@
 """What every API route shares: finding a log by id, parsing arguments, and reporting errors."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from collections.abc import Callable

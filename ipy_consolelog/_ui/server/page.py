@@ -1,7 +1,5 @@
 """Serves the viewer: as a page of its own, and as the code of the Lab plugin."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import html

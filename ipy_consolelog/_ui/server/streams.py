@@ -1,7 +1,5 @@
 """The routes that stream. Each piece is flushed before the next is read, so memory is bounded."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

@@ -5,8 +5,6 @@ module's own requests lack the header that authenticates them. The modules share
 joined, so they import without renaming and their top-level names are unique.
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from pathlib import Path

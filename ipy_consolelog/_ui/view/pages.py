@@ -1,7 +1,5 @@
 """Answers a view's queries for lines. Each answer takes bounded work, whatever the log's size."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 

@@ -1,7 +1,5 @@
 """Lines and statuses as JSON. docs/http-api.md promises these shapes: add keys, never drop one."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

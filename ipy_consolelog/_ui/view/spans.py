@@ -1,7 +1,5 @@
 """Turns coloured text into styled spans, so that a page only ever inserts text. No I/O."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 
