@@ -1,13 +1,13 @@
 """The example notebooks run, and do what their text says."""
 
+import json
 import shutil
 import subprocess
-import sys
+from pathlib import Path
 
-import nbformat
 import pytest
 from support import child_env
-from support.jupyter import CHECKOUT
+from support.jupyter import CHECKOUT, python_command
 
 import ipy_consolelog as cl
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
@@ -20,18 +20,21 @@ NOTEBOOKS = CHECKOUT / "notebooks"
 def execute(name, edit=("", ""), **env):
     """Every output of the notebook, run in a copy of its folder."""
     shutil.copy(NOTEBOOKS / "train.py", ".")
-    notebook = nbformat.read(NOTEBOOKS / name, 4)
-    for cell in notebook.cells:
-        cell.source = cell.source.replace(*edit)
-    nbformat.write(notebook, name)
-    command = [sys.executable, "-m", "jupyter", "execute", "--inplace", name]
+    Path(name).write_text((NOTEBOOKS / name).read_text().replace(*edit))
+    code = "from nbclient.cli import main; main()"
+    command = [*python_command(code), "--inplace", name]
     done = subprocess.run(command, env=child_env(**env), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return [each for cell in nbformat.read(name, 4).cells for each in cell.get("outputs", [])]
+    return outputs_in(Path(name))
+
+
+def outputs_in(path):
+    cells = json.loads(path.read_text())["cells"]
+    return [each for cell in cells for each in cell.get("outputs", [])]
 
 
 def printed(outputs):
-    return "".join(each.get("text", "") for each in outputs)
+    return "".join(line for each in outputs for line in each.get("text", []))
 
 
 def viewed_jobs(outputs):
@@ -42,7 +45,7 @@ def viewed_jobs(outputs):
 def test_every_notebook_is_tested_and_saved_without_outputs():
     paths = sorted(NOTEBOOKS.glob("*.ipynb"))
     assert [path.stem for path in paths] == ["coming-back", "jobs", "quickstart"]
-    assert not any(cell.get("outputs") for path in paths for cell in nbformat.read(path, 4).cells)
+    assert not any(map(outputs_in, paths))
 
 
 @pytest.mark.parametrize("switch", ["0", "1"])

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import time
 import uuid
 
 from playwright.sync_api import expect
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 from . import wait_until
 
 PATIENCE_MS = 60_000
+VIEWPORT = {"width": 1400, "height": 1000}
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -40,32 +42,92 @@ def notebook_json(*sources):
     return {"cells": cells, "metadata": {"kernelspec": kernel}, "nbformat": 4, "nbformat_minor": 5}
 
 
+class Lab:
+    """JupyterLab or, with `classic`, Notebook 7. It has one page, and one notebook at a time."""
+
+    def __init__(self, context, server, *, classic=False, network=None):
+        self.server = server
+        self.network = network
+        self.page = None
+        self._context = context
+        self._classic = classic
+
+    def open(self, content):
+        """Store a notebook, and open it with a kernel of its own."""
+        name = f"{uuid.uuid4().hex[:8]}.ipynb"
+        (self.server.root / name).write_text(json.dumps(content))
+        notebook = Notebook(self, name)
+        notebook.open()
+        return notebook
+
+    def show(self, name):
+        if self.page:
+            self.command("docmanager:open", path=name)
+            return
+        # In a new workspace, as on another computer.
+        route = "notebooks" if self._classic else f"lab/workspaces/{uuid.uuid4().hex}/tree"
+        root = f"http://127.0.0.1:{(self.network or self.server).port}{self.server.base_url}"
+        self.page = self._context.new_page()
+        self.page.goto(f"{root}{route}/{name}?token={self.server.token}")
+
+    def command(self, name, **arguments):
+        script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
+        self.page.evaluate(script, [name, arguments])
+
+    def skip_time(self, seconds):
+        """Put the page's clock forward, in place of waiting."""
+        self.page.evaluate(_SKIP_TIME, seconds * 1000)
+
+    def close(self):
+        self.page.close()
+        self.page = None
+
+    def reset(self):
+        self.network.mend()
+        if self.page and self.page.locator(".jp-Dialog").count():
+            self.close()  # It would be in the next test's way.
+        if self.page:
+            self.page.evaluate(_CLOSE_EVERYTHING)
+            self.page.set_viewport_size(VIEWPORT)
+
+
+_SKIP_TIME = """(ms) => {
+    const now = Date.now;
+    Date.now = () => now() + ms;
+}"""
+
+_CLOSE_EVERYTHING = """async () => {
+    for (const widget of [...jupyterapp.shell.widgets("main")]) {
+        await widget.sessionContext?.shutdown();
+        if (widget.sessionContext || widget.hasClass("cl-panel")) widget.dispose();
+    }
+    localStorage.clear();
+}"""
+
+
 class Notebook:
     _PANEL = "[...jupyterapp.shell.widgets('main')].find((each) => each.sessionContext)"
+    KERNEL = f"{_PANEL}?.sessionContext.session?.kernel"
 
-    def __init__(self, context, server, content, *, classic=False, port=None, name=None):
-        self.context = context
-        self.path = server.root / (name or f"{uuid.uuid4().hex[:8]}.ipynb")
-        self.path.write_text(json.dumps(content))
-        self._route = "notebooks" if classic else "lab/workspaces/{}/tree"
-        self._root = f"http://127.0.0.1:{port or server.port}{server.base_url}"
-        self._token = server.token
-        self.open()
+    def __init__(self, lab, name):
+        self._lab = lab
+        self._name = name
+
+    @property
+    def page(self):
+        return self._lab.page
 
     def open(self):
-        """In a new page and a new workspace, as on another computer."""
-        self.page = self.context.new_page()
-        route = self._route.format(uuid.uuid4().hex)
-        self.page.goto(f"{self._root}{route}/{self.path.name}?token={self._token}")
-        kernel = f"{self._PANEL}?.sessionContext.session?.kernel"
+        self._lab.show(self._name)
         self.page.wait_for_function(
-            f"window.jupyterapp && {kernel}?.connectionStatus == 'connected'", polling=100
+            f"window.jupyterapp && {self.KERNEL}?.connectionStatus == 'connected'", polling=100
         )
         self.page.evaluate("jupyterapp.restored.then(() => {})")
 
     def close(self):
+        """Save it and close the whole page, leaving its kernel running."""
         self.page.evaluate(f"{self._PANEL}.context.save()")
-        self.page.close()
+        self._lab.close()
 
     def start(self, index):
         self.page.evaluate(self._running(index, "void"))
@@ -73,13 +135,9 @@ class Notebook:
     def run(self, index):
         self.page.evaluate(self._running(index, "await"))
 
-    def command(self, name, **arguments):
-        script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
-        self.page.evaluate(script, [name, arguments])
-
     def reconnect(self):
         """Left alone, Jupyter waits for a random time of up to two minutes."""
-        self.page.evaluate(f"{self._PANEL}.sessionContext.session.kernel.reconnect()")
+        self.page.evaluate(f"{self.KERNEL}.reconnect()")
 
     def output(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-OutputArea")
@@ -149,12 +207,16 @@ class View:
 
 def wait_for_requests_to_stop(page, url_part):
     """Until there has been none for longer than the slowest poll."""
-    made = []
-    page.on("request", lambda request: url_part in request.url and made.append(request))
+    made = [time.monotonic()]
+
+    def note(request):
+        if url_part in request.url:
+            made.append(time.monotonic())
 
     def is_quiet():
-        made.clear()
-        page.wait_for_timeout(3000)
-        return not made
+        page.wait_for_timeout(100)  # Playwright delivers events only while it is called.
+        return time.monotonic() - made[-1] > 3
 
+    page.on("request", note)
     wait_until(is_quiet, what=f"requests for {url_part} to stop")
+    page.remove_listener("request", note)

@@ -5,17 +5,18 @@ from playwright.sync_api import expect
 import ipy_consolelog as cl
 
 from . import wait_until
-from .browser import Notebook, notebook_json
+from .browser import notebook_json
 
 MAX_ROWS = 5000
 
+# It slows down so that, even on a loaded machine, a view's first page reaches back to line 0.
 _COUNT = """
 import itertools, os, time
 for number in itertools.count():
     if os.path.exists({end!r}):
         break
     print("line", number, flush=True)
-    time.sleep(0.05)
+    time.sleep(0.05 if number < 400 else 0.25)
 print("the end")
 """
 
@@ -51,9 +52,9 @@ def wait_for_more_lines(count):
     return goal
 
 
-def assert_survives_a_flood(context, server):
+def assert_survives_a_flood(lab):
     """A job prints 100,000 lines a second, while the user prints too and uses the view."""
-    notebook = Notebook(context, server, notebook_json(_SUBMIT.format(_FLOOD), BUSY_COUNTING))
+    notebook = lab.open(notebook_json(_SUBMIT.format(_FLOOD), BUSY_COUNTING))
     notebook.run(0)
     notebook.start(1)
     view = notebook.view(0)
@@ -75,7 +76,7 @@ def assert_survives_a_flood(context, server):
     assert _heap_bytes(notebook.page) - heap_before < 15e6
 
     for name in ("end-job", "end-cell"):
-        (server.root / name).touch()
+        (lab.server.root / name).touch()
     expect(view.state).to_have_text("Succeeded")
     expect(view.rows.last).to_have_text("the end")
     expect(notebook.output(1)).to_contain_text("the end")

@@ -1,7 +1,12 @@
-"""Runs the real command line."""
+"""Runs the command line: as a process, or in this one where that would prove nothing more."""
 
+import contextlib
+import io
 import subprocess
 import sys
+
+from ipy_consolelog._ui.cli import run
+from ipy_consolelog._ui.cli.console import Console
 
 from . import child_env
 
@@ -14,6 +19,15 @@ def cli(*arguments, **env):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def cli_here(*arguments):
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as out,
+        contextlib.redirect_stderr(io.StringIO()) as err,
+    ):
+        code = run(Console(out), list(arguments))
+    return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
 
 
 def start_cli(*arguments):

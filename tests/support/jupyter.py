@@ -15,7 +15,11 @@ import psutil
 from . import child_env, processes_using, wait_until
 
 CHECKOUT = Path(__file__).parents[2]
+BASE_URL = "/user/ada/"
 OLDEST_PYTHON = CHECKOUT / ".venv-oldest/bin/python"
+
+# jsonschema imports this if it can, for a format that Jupyter never checks, and that takes seconds.
+SLOW_IMPORT = "rfc3987_syntax"
 
 _CONFIG = """
 from jupyter_server.auth import Authorizer
@@ -40,10 +44,15 @@ _LAB_SETTINGS = {
 }
 
 
+def python_command(code, python=sys.executable):
+    """As `python -c`, but without the slow import."""
+    return [python, "-c", f"import sys; sys.modules[{SLOW_IMPORT!r}] = None; {code}"]
+
+
 class Server:
     def __init__(self, folder, app="jupyterlab", *, python=sys.executable, base_url="/", on=True):
         """`on` is whether our server extension is enabled."""
-        assert Path(python).exists(), f"{python} is missing. `make install` creates it."
+        assert Path(python).exists(), f"{python} is missing. `make setup` creates it."
         self.home, self.state, self.root = (folder / name for name in ("home", "state", "root"))
         self.root.mkdir()
         self.base_url = base_url
@@ -60,9 +69,10 @@ class Server:
         }
         self.output = folder / "server.log"
         options = [f"--ServerApp.base_url={base_url}", f"--ServerApp.port={_free_port()}"]
+        run = f"import runpy; runpy.run_module({app!r}, run_name='__main__', alter_sys=True)"
         with self.output.open("wb") as output:
             self.process = subprocess.Popen(
-                [python, "-m", app, *options],
+                [*python_command(run, python), *options],
                 cwd=self.root,
                 env=env,
                 stdin=subprocess.DEVNULL,

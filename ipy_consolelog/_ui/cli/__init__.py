@@ -25,10 +25,10 @@ def main() -> NoReturn:
         console = Console(out)
         if os.path.basename(sys.argv[0]) == "__main__.py":
             console.program = "python -m ipy_consolelog"
-        sys.exit(_run(console, sys.argv[1:]))
+        sys.exit(run(console, sys.argv[1:]))
 
 
-def _run(console: Console, arguments: list[str]) -> int:
+def run(console: Console, arguments: list[str]) -> int:
     add_version = click.version_option(__version__, message="%(version)s")
     group = add_version(make_group(enable, disable, doctor))
     try:

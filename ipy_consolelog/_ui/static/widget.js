@@ -13,7 +13,13 @@ export default () => {
   const page = randomName();
   let views = 0;
   /** The kernel stops pushing when no page has a view. @param {Model} model */
-  const report = (model) => model.send({ id: "", op: "watch", arguments: { page, views } });
+  const report = (model) => {
+    try {
+      model.send({ id: "", op: "watch", arguments: { page, views } });
+    } catch {
+      // The kernel has been shut down, so there is nobody to tell.
+    }
+  };
 
   return {
     /** @param {{model: Model}} context */

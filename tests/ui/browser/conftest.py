@@ -1,6 +1,10 @@
+import contextlib
+
 import pytest
 from playwright.sync_api import sync_playwright
-from support.browser import PATIENCE_MS, launch
+from support.browser import PATIENCE_MS, VIEWPORT, Lab, launch
+from support.jupyter import BASE_URL
+from support.network import Relay
 
 
 # Not for the session: while Playwright runs, its event loop is in the way of other tests' loops.
@@ -11,12 +15,47 @@ def browser():
         chromium.close()
 
 
-@pytest.fixture
-def context(browser, server):
-    """A new browser profile. Any error that our script leaves uncaught fails the test."""
-    errors = []
-    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+@pytest.fixture(scope="module")
+def shared_server(servers):
+    """It serves Lab, Notebook 7 and our page, under a base URL as on JupyterHub."""
+    return servers(base_url=BASE_URL)
+
+
+@pytest.fixture(scope="module")
+def uncaught():
+    return []
+
+
+@pytest.fixture(autouse=True)
+def no_error_of_ours_is_left_uncaught(uncaught):
+    yield
+    stacks, uncaught[:] = list(uncaught), []
+    assert not [stack for stack in stacks if "blob:" in stack or "/consolelog" in stack]
+
+
+@contextlib.contextmanager
+def profile(browser, uncaught):
+    with browser.new_context(viewport=VIEWPORT) as context:
         context.set_default_timeout(PATIENCE_MS)
-        context.on("weberror", lambda event: errors.append(event.error.stack or ""))
+        context.on("weberror", lambda event: uncaught.append(event.error.stack or ""))
         yield context
-    assert not [stack for stack in errors if "blob:" in stack or "/consolelog" in stack]
+
+
+@pytest.fixture
+def context(browser, uncaught, server):
+    """A new browser profile."""
+    with profile(browser, uncaught) as context:
+        yield context
+
+
+@pytest.fixture(scope="module")
+def shared_lab(browser, uncaught, shared_server):
+    with Relay(shared_server.port) as network, profile(browser, uncaught) as context:
+        yield Lab(context, shared_server, network=network)
+
+
+@pytest.fixture
+def lab(shared_lab, server):
+    """The module's one page of JupyterLab, which takes seconds to load, with nothing open."""
+    yield shared_lab
+    shared_lab.reset()

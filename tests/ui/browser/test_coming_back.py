@@ -2,30 +2,28 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import Notebook, notebook_json
+from support.browser import Lab, notebook_json
 from support.cells import BUSY_COUNTING, SUBMIT_COUNTER
-from support.jupyter import OLDEST_PYTHON
+from support.jupyter import BASE_URL, OLDEST_PYTHON
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 HOSTS = {
-    "lab": {},
-    "lab-under-a-base-url": {"base_url": "/user/ada/"},
-    "notebook-7": {"app": "notebook"},
+    "lab": {"base_url": BASE_URL},
+    "notebook-7": {"base_url": BASE_URL},
     "oldest-lab": {"python": OLDEST_PYTHON},
 }
 
 
-@pytest.fixture(scope="module", params=HOSTS)
-def server_options(request):
-    return HOSTS[request.param]
+@pytest.fixture
+def shared_server(servers, host):
+    return servers(**HOSTS[host])
 
 
-def test_a_page_reopened_while_the_kernel_is_busy_has_everything_live(
-    context, server, server_options
-):
-    cells = notebook_json(SUBMIT_COUNTER, "%consolelog on", BUSY_COUNTING)
-    notebook = Notebook(context, server, cells, classic=server_options.get("app") == "notebook")
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_page_reopened_while_the_kernel_is_busy_has_everything_live(context, server, host):
+    lab = Lab(context, server, classic=host == "notebook-7")
+    notebook = lab.open(notebook_json(SUBMIT_COUNTER, "%consolelog on", BUSY_COUNTING))
     notebook.run(0)
     notebook.run(1)
     notebook.start(2)

@@ -1,12 +1,14 @@
 """JupyterLab with the server extension on."""
 
+import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.browser import Notebook, View, notebook_json, wait_for_requests_to_stop
+from support.browser import View, notebook_json, wait_for_requests_to_stop
 from support.cells import (
     BUSY,
     BUSY_COUNTING,
@@ -15,28 +17,24 @@ from support.cells import (
     wait_for_more_lines,
 )
 from support.handmade import HandMadeLog
-from support.network import Relay
 
 from ipy_consolelog._store import status
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
-
-@pytest.fixture(scope="module")
-def server_options():
-    return {"app": "jupyterlab"}
+RELEASED_NOTEBOOK = Path(__file__).parents[1] / "released/live-view.ipynb"
 
 
-def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(context, server):
-    notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER, BUSY))
+def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(lab):
+    notebook = lab.open(notebook_json(SUBMIT_COUNTER, BUSY))
     notebook.run(0)
     notebook.start(1)
     expect(notebook.output(1)).to_contain_text("busy")
     view = notebook.view(0)
     view.assert_live_and_whole()
 
-    (server.root / "end-job").touch()
+    (lab.server.root / "end-job").touch()
     expect(view.state).to_have_text("Succeeded")
     expect(view.rows.last).to_have_text("the end")
     expect(view.root).to_contain_text("exit code 0")
@@ -44,28 +42,27 @@ def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(co
     wait_for_requests_to_stop(notebook.page, "/consolelog/")
 
 
-def test_after_ten_seconds_without_a_network_it_catches_up(context, server):
-    with Relay(server.port) as network:
-        notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER), port=network.port)
-        notebook.run(0)
-        view = notebook.view(0)
-        view.wait_for_number(5)
+def test_after_a_minute_without_a_network_it_catches_up(lab):
+    notebook = lab.open(notebook_json(SUBMIT_COUNTER))
+    notebook.run(0)
+    view = notebook.view(0)
+    view.wait_for_number(5)
 
-        network.cut()
-        expect(view.notice).to_contain_text("Connection lost")
-        expect(view.state).to_have_text("No contact")
-        last = wait_for_more_lines(200)
-        network.mend()
+    lab.network.cut()
+    expect(view.notice).to_contain_text("Connection lost")
+    expect(view.state).to_have_text("No contact")
+    last = wait_for_more_lines(20)
+    lab.skip_time(60)
+    lab.network.mend()
 
-        view.wait_for_number(last)
-        view.assert_live_and_whole()
-        expect(view.notice).to_be_hidden()
-        expect(view.root.locator(".cl-divider")).to_be_attached()
-        notebook.page.close()
+    view.wait_for_number(last)
+    view.assert_live_and_whole()
+    expect(view.notice).to_be_hidden()
+    expect(view.root.locator(".cl-divider")).to_be_attached()
 
 
-def test_the_panel_says_how_to_record_and_reports_the_kernels_death(context, server):
-    notebook = Notebook(context, server, notebook_json("%consolelog on", BUSY_COUNTING))
+def test_the_panel_says_how_to_record_and_reports_the_kernels_death(lab):
+    notebook = lab.open(notebook_json("%consolelog on", BUSY_COUNTING))
     notebook.page.keyboard.press("Control+Shift+C")
     notebook.page.locator(".lm-CommandPalette-input").fill("Show Console Log")
     notebook.page.locator(".lm-CommandPalette-item", has_text="Show Console Log").click()
@@ -100,9 +97,9 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(context, ser
     wait_for_requests_to_stop(notebook.page, "/consolelog/")
 
 
-def test_a_death_while_away_is_what_the_panel_opens_on(context, server):
-    notebook = Notebook(context, server, notebook_json(""))
-    (kernel,) = server.http.get("api/kernels").json()
+def test_a_death_while_away_is_what_the_panel_opens_on(lab):
+    notebook = lab.open(notebook_json(""))
+    (kernel,) = lab.server.http.get("api/kernels").json()
     dead = HandMadeLog("dead", kernel_id=kernel["id"], created=1)
     dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
     restarted = HandMadeLog("restarted", kernel_id=kernel["id"], last_output=2)
@@ -117,9 +114,9 @@ def test_a_death_while_away_is_what_the_panel_opens_on(context, server):
     expect(notebook.page.locator(".cl-hint")).to_contain_text("died before its last restart")
 
 
-def test_the_panel_points_to_the_death_of_the_notebooks_previous_kernel(context, server):
-    notebook = Notebook(context, server, notebook_json(""))
-    (session,) = server.http.get("api/sessions").json()
+def test_the_panel_points_to_the_death_of_the_notebooks_previous_kernel(lab):
+    notebook = lab.open(notebook_json(""))
+    (session,) = lab.server.http.get("api/sessions").json()
     dead = HandMadeLog("dead", runner="kernel", kernel_id="gone", name=f"/old/{session['name']}")
     dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
     view = notebook.open_panel()
@@ -129,14 +126,14 @@ def test_the_panel_points_to_the_death_of_the_notebooks_previous_kernel(context,
     expect(view.report).to_contain_text("SIGKILL")
 
 
-def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):
-    assert_survives_a_flood(context, server)
+def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(lab):
+    assert_survives_a_flood(lab)
 
 
-def test_ten_views_all_stay_live_on_three_connections_and_stop_when_cleared(context, server):
+def test_ten_views_all_stay_live_on_three_connections_and_stop_when_cleared(lab):
     logs = [HandMadeLog(f"log{number}", type="job") for number in range(10)]
     show_all = "import ipy_consolelog as cl\nfor log in cl.list_logs(): display(log)"
-    notebook = Notebook(context, server, notebook_json(show_all, "print(6 * 7)"))
+    notebook = lab.open(notebook_json(show_all, "print(6 * 7)"))
     page = notebook.page
     page.set_viewport_size({"width": 1400, "height": 2400})
     page.evaluate("""() => {
@@ -158,27 +155,29 @@ def test_ten_views_all_stay_live_on_three_connections_and_stop_when_cleared(cont
     ))""")
     assert 1 <= most_at_once <= 3
 
-    notebook.command("notebook:clear-all-cell-outputs")
+    lab.command("notebook:clear-all-cell-outputs")
     wait_for_requests_to_stop(page, "/consolelog/")
 
 
-def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(context, server):
-    slurm = server.root / "slurm.out"
+def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(lab):
+    """The saved views are the released version's: two of logs that are elsewhere, one of ours."""
+    slurm = lab.server.root / "slurm.out"
     slurm.write_text("queued\n")
     here = HandMadeLog()
     here.write("seen without trust")
-    cells = notebook_json("import ipy_consolelog as cl\ncl.open_log('slurm.out')", "", "")
-    saved = [{"id": "gone", "path": "/elsewhere.log"}, {"id": "abc", "path": str(here.path)}]
-    for cell, view in zip(cells["cells"][1:], saved, strict=True):
-        data = {
-            MIME_TYPE: view,
-            "application/vnd.jupyter.widget-view+json": {"model_id": "0", "version_major": 2},
-            "text/html": "<pre>saved words</pre>",
-        }
-        cell["outputs"] = [{"output_type": "display_data", "data": data, "metadata": {}}]
-    notebook = Notebook(context, server, cells)
-    expect(notebook.output(1)).to_have_text("saved words", use_inner_text=True)
-    expect(notebook.view(2).rows).to_have_text(["seen without trust"])
+    cells = notebook_json("import ipy_consolelog as cl\ncl.open_log('slurm.out')", "", "", "")
+    for cell, log in zip(
+        cells["cells"][1:], [{"id": "gone"}, {}, {"path": str(here.path)}], strict=True
+    ):
+        (saved,) = json.loads(RELEASED_NOTEBOOK.read_text())["cells"]
+        saved["outputs"][0]["data"][MIME_TYPE].update(log)
+        cell["outputs"] = saved["outputs"]
+    notebook = lab.open(cells)
+    for index in (1, 2):
+        expect(notebook.output(index)).to_contain_text("saved words", use_inner_text=True)
+        expect(notebook.view(index).root).to_have_count(0)
+    expect(notebook.view(3).rows).to_have_text(["seen without trust"])
+    expect(notebook.output(1)).not_to_contain_text("widget", ignore_case=True, use_inner_text=True)
 
     notebook.run(0)
     expect(notebook.view(0).rows).to_have_text(["queued"])
@@ -190,8 +189,8 @@ def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(
     expect(notebook.output(0).locator(".cl-saved")).to_be_hidden()
 
 
-def test_the_unseen_widget_behind_a_view_falls_silent(context, server):
-    notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER))
+def test_the_unseen_widget_behind_a_view_falls_silent(lab):
+    notebook = lab.open(notebook_json(SUBMIT_COUNTER))
     notebook.page.evaluate("""() => {
         window.pushes = 0;
         const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;

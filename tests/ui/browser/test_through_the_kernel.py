@@ -1,13 +1,10 @@
 """JupyterLab with the server extension off, which leaves only the widget."""
 
-import time
-
 import pytest
 from playwright.sync_api import expect
-from support.browser import Notebook, notebook_json
+from support.browser import notebook_json
 from support.cells import BUSY, SUBMIT_COUNTER, assert_survives_a_flood, wait_for_more_lines
 from support.handmade import HandMadeLog
-from support.network import Relay
 
 import ipy_consolelog as cl
 
@@ -15,14 +12,14 @@ pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
-def server_options():
-    return {"app": "jupyterlab", "on": False}
+def shared_server(servers):
+    return servers(on=False)
 
 
-def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(context, server):
-    assert server.http.get("consolelog/api/v1/version").status_code == 404
+def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(lab):
+    assert lab.server.http.get("consolelog/api/v1/version").status_code == 404
     boxed = f"import ipywidgets as w\ndisplay(w.HBox([w.Label('a'), cl.LogWidget(job)]))\n{BUSY}"
-    notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER, boxed, "print('drained')"))
+    notebook = lab.open(notebook_json(SUBMIT_COUNTER, boxed, "print('drained')"))
     notebook.page.set_viewport_size({"width": 1400, "height": 1600})
     notebook.run(0)
     notebook.view(0).wait_for_number(0)
@@ -35,7 +32,7 @@ def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(contex
 
     widget.stop()
     expect(widget.notice).to_contain_text("The kernel is busy, so the job was not stopped")
-    (server.root / "end-cell").touch()
+    (lab.server.root / "end-cell").touch()
     notebook.run(2)
     widget.wait_for_number(wait_for_more_lines(40))
     expect(widget.state).to_have_text("Running")
@@ -46,11 +43,11 @@ def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(contex
     expect(widget.notice).to_be_hidden()
 
 
-def test_history_search_and_download_wait_for_the_kernel_and_then_work(context, server):
+def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab):
     made = HandMadeLog(type="job", name="<img src=x>")
     made.write("<b>needle</b>\n" + "\n".join(f"line {number}" for number in range(900)))
     cells = notebook_json(f"import ipy_consolelog as cl\ndisplay(cl.LogWidget('abc'))\n{BUSY}")
-    notebook = Notebook(context, server, cells)
+    notebook = lab.open(cells)
     notebook.start(0)
     view = notebook.view(0)
     expect(view.row("line 899")).to_be_in_viewport()
@@ -61,7 +58,7 @@ def test_history_search_and_download_wait_for_the_kernel_and_then_work(context, 
     made.write("line 900")
     view.wait_for_number(900)
 
-    (server.root / "end-cell").touch()
+    (lab.server.root / "end-cell").touch()
     view.wait_for_number(0)
     assert view.numbers() == list(range(901))
     expect(view.tally).to_have_text("1 line")
@@ -78,41 +75,40 @@ def test_history_search_and_download_wait_for_the_kernel_and_then_work(context, 
     notebook.view(0).wait_for_number(901)
 
 
-def test_a_job_that_ends_while_the_network_is_down_is_not_shown_as_running(context, server):
-    with Relay(server.port) as network:
-        notebook = Notebook(context, server, notebook_json(SUBMIT_COUNTER), port=network.port)
-        notebook.run(0)
-        view = notebook.view(0)
-        view.wait_for_number(5)
+def test_a_job_that_ends_while_the_network_is_down_is_not_shown_as_running(lab):
+    notebook = lab.open(notebook_json(SUBMIT_COUNTER))
+    notebook.run(0)
+    view = notebook.view(0)
+    view.wait_for_number(5)
 
-        network.cut()
-        expect(view.notice).to_contain_text("No word from the kernel")
-        (server.root / "end-job").touch()
-        (log,) = cl.list_logs()
-        printed = len(list(log.follow())) - 1
-        network.mend()
-        notebook.reconnect()
+    lab.network.cut()
+    lab.skip_time(60)
+    expect(view.notice).to_contain_text("No word from the kernel")
+    (lab.server.root / "end-job").touch()
+    (log,) = cl.list_logs()
+    printed = len(list(log.follow())) - 1
+    lab.network.mend()
+    notebook.reconnect()
 
-        expect(view.state).to_have_text("Succeeded")
-        view.scroll_to(0)
-        view.wait_for_number(0)
-        assert view.numbers() == list(range(printed))
-        notebook.page.close()
+    expect(view.state).to_have_text("Succeeded")
+    view.scroll_to(0)
+    view.wait_for_number(0)
+    assert view.numbers() == list(range(printed))
 
 
-def test_an_idle_widget_whose_kernel_has_gone_says_so(context, server):
+def test_an_idle_widget_whose_kernel_has_gone_says_so(lab):
     HandMadeLog()
     cells = notebook_json("import ipy_consolelog as cl\ncl.LogWidget('abc')")
-    notebook = Notebook(context, server, cells)
+    notebook = lab.open(cells)
     notebook.run(0)
     view = notebook.view(0)
     expect(view.state).to_have_text("Recording")
-    (kernel,) = server.http.get("api/kernels").json()
-    server.http.post(f"api/kernels/{kernel['id']}/restart").raise_for_status()
-    notebook.page.clock.set_system_time(time.time() + 3600)
+    (kernel,) = lab.server.http.get("api/kernels").json()
+    lab.server.http.post(f"api/kernels/{kernel['id']}/restart").raise_for_status()
+    lab.skip_time(3600)
     view.scroller.click()
     expect(view.state).to_have_text("No contact")
 
 
-def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(context, server):
-    assert_survives_a_flood(context, server)
+def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(lab):
+    assert_survives_a_flood(lab)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from playwright.sync_api import expect
+from support import wait_until
 from support.browser import View, wait_for_requests_to_stop
 from support.cells import MAX_ROWS
 from support.handmade import HandMadeLog
@@ -115,11 +116,14 @@ def test_lines_that_rotation_deleted_are_marked_where_they_were(show):
     )
 
 
-def test_a_network_that_swallows_requests_is_reported(made, show):
+def test_a_network_that_swallows_requests_is_reported(made, show, context):
+    context.clock.install()
     view = show()
     expect(view.state).to_have_text("Recording")
     held = []
     view.page.route("**/lines?*", lambda route: held.append(route), times=1)
+    wait_until(lambda: view.page.wait_for_timeout(20) or held)
+    context.clock.fast_forward(6000)
     expect(view.state).to_have_text("No contact")
     made.write("line 0")
     held[0].continue_()

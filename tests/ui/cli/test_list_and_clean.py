@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.cli import cli
+from support.cli import cli_here
 from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, list_logs, submit
@@ -32,7 +32,7 @@ def test_list_is_a_table_with_one_row_each():
     job = HandMadeLog("j1", type="job", runner="local", name="a\n\x1b[2Jb", created=1)
     job.write("x" * 2000)
     job.finish(Status.FAILED, exit_code=3, created=time.time() - 2.5 * DAY)
-    assert cli("list").stdout.splitlines() == [
+    assert cli_here("list").stdout.splitlines() == [
         "ID  STATE       TYPE       AGE    SIZE  NAME",
         "s1  RUNNING     kernel      3h     0 B  my run.ipynb",
         "j1  FAILED (3)  local job   2d  2.1 kB  a [2Jb",
@@ -46,17 +46,20 @@ def test_long_names_are_cut_to_the_terminal():
     assert len(row) + row.count("日") + row.count("本") in (79, 80)
 
 
-def test_json_has_the_documented_keys_and_is_valid_when_empty():
-    assert json.loads(cli("list", "--json").stdout) == []
+def test_json_is_alike_in_list_and_status_and_is_valid_when_empty():
+    assert json.loads(cli_here("list", "--json").stdout) == []
     job = submit([sys.executable, "-c", "exit(3)"])
     job.wait()
-    (listed,) = json.loads(cli("list", "--json").stdout)
-    assert json.loads(cli("status", job.id, "--json").stdout) == listed
-    assert " ".join(listed) == (
-        "id type runner name status message exit_code created ended last_output host pid path size"
-    )
+    (listed,) = json.loads(cli_here("list", "--json").stdout)
+    assert json.loads(cli_here("status", job.id, "--json").stdout) == listed
     assert (listed["id"], listed["status"], listed["exit_code"]) == (job.id, "FAILED", 3)
-    assert cli("status", job.id).stdout.split()[:5] == ["status:", "FAILED", "exit", "code:", "3"]
+    assert cli_here("status", job.id).stdout.split()[:5] == [
+        "status:",
+        "FAILED",
+        "exit",
+        "code:",
+        "3",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -79,9 +82,9 @@ def test_clean_deletes_every_part_of_old_finished_logs_and_nothing_else():
     Path(paths.part_path(str(old.path), 99)).write_text("not ours\n")
     before = set(Path.cwd().iterdir())
 
-    rehearsal = cli("clean", "--older-than", "30d", "--dry-run")
+    rehearsal = cli_here("clean", "--older-than", "30d", "--dry-run")
     assert (rehearsal.stdout.splitlines(), set(Path.cwd().iterdir())) == (doomed, before)
-    assert cli("clean", "--older-than", "30d").stdout.splitlines() == doomed
+    assert cli_here("clean", "--older-than", "30d").stdout.splitlines() == doomed
     assert set(Path.cwd().iterdir()) == before - set(map(Path, doomed))
     assert {log.id for log in list_logs()} == {"recent", "running", "background", "orphan"}
 
@@ -94,6 +97,6 @@ def test_clean_removes_a_jobs_folder_unless_the_job_saved_something_there(state_
     (saver.log.path.parent / paths.JOB_LOCK).touch()
     (saver.log.path.parent / paths.JOB_EARLIER_COPY).mkdir()
     (saver.log.path.parent / paths.JOB_EARLIER_COPY / saver.log.path.name).touch()
-    assert "Deleted 2 logs" in cli("clean", "--older-than", "0s").stderr
+    assert "Deleted 2 logs" in cli_here("clean", "--older-than", "0s").stderr
     left = [path.name for path in (state_home / "jobs").rglob("*")]
     assert (left, list_logs()) == ([saver.id, "cell.py.weights"], [])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import child_env
-from support.cli import CLI, cli, start_cli
+from support.cli import CLI, cli, cli_here, start_cli
 from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, __version__
@@ -26,17 +26,17 @@ def session():
 
 
 def test_logs_shows_source_output_losses_and_the_present_bar(session):
-    done = cli("logs", "abc")
+    done = cli_here("logs", "abc")
     assert done.stdout == ">>> train()\nepoch 1\n[consolelog: gap reason=full]\n55%\n"
     assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_n_limits_the_lines_and_t_adds_their_times(session):
-    lines = cli("logs", "-t", "-n", "3", str(session.path)).stdout.splitlines()
+    lines = cli_here("logs", "-t", "-n", "3", str(session.path)).stdout.splitlines()
     times, texts = zip(*(line.split(" ", 1) for line in lines), strict=True)
     assert texts == ("epoch 1", "[consolelog: gap reason=full]", "55%")
     assert all(datetime.fromisoformat(time).tzinfo for time in times)
-    assert cli("logs", "-n", "0", "abc").stdout == ""
+    assert cli_here("logs", "-n", "0", "abc").stdout == ""
 
 
 def test_a_pipe_gets_each_line_once_in_its_finished_form(session):
@@ -50,11 +50,11 @@ def test_a_pipe_gets_each_line_once_in_its_finished_form(session):
 
 
 def test_the_default_is_the_newest_log_that_has_anything():
-    assert "no logs yet" in cli("logs").stderr
+    assert "no logs yet" in cli_here("logs").stderr
     HandMadeLog("old", created=1).write("old text")
     HandMadeLog("new", created=2).write("new text")
     HandMadeLog("silent", created=3)
-    assert cli("logs").stdout == "new text\n"
+    assert cli_here("logs").stdout == "new text\n"
 
 
 def test_inside_a_session_the_default_is_its_log_which_cannot_be_fed_to_itself():
@@ -67,8 +67,8 @@ def test_inside_a_session_the_default_is_its_log_which_cannot_be_fed_to_itself()
 
 def test_a_pending_job_shows_what_it_waits_for():
     made = HandMadeLog(type="job", status=Status.PENDING, message="Waiting for a GPU.")
-    assert cli("logs", "abc").stderr == "Waiting for a GPU.\n"
-    assert "Waiting for a GPU." in cli("list").stdout
+    assert cli_here("logs", "abc").stderr == "Waiting for a GPU.\n"
+    assert "Waiting for a GPU." in cli_here("list").stdout
     with start_cli("logs", "-f", "abc") as tail:
         assert tail.stderr.readline() == "Waiting for a GPU.\n"
         made.finish(message="")
@@ -112,7 +112,7 @@ def test_a_narrow_encoding_loses_nothing_and_raises_nothing():
 
 
 def test_alone_it_lists_every_command():
-    listed = cli().stdout.partition("Commands:\n")[2].splitlines()
+    listed = cli_here().stdout.partition("Commands:\n")[2].splitlines()
     names = " ".join(line.split()[0] for line in listed)
     assert names == "clean disable doctor enable list logs status stop submit"
 

@@ -1,20 +1,11 @@
 from pathlib import Path
 
-import pytest
 from support import wait_until
 from support.cli import waits_for
-from support.kernel import Kernel
 from support.terminal import IPYTHON, Terminal
 
 from ipy_consolelog import Status, get_job, list_logs
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
-
-
-@pytest.fixture
-def kernel():
-    with Kernel() as kernel:
-        kernel.run("%load_ext ipy_consolelog")
-        yield kernel
 
 
 def views(outputs):

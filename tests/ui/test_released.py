@@ -1,0 +1,102 @@
+"""What the released version offered or left behind. Add to these, but never change or drop one."""
+
+import json
+import shutil
+import subprocess
+import sys
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from support import child_env
+from support.cli import cli_here
+from support.handmade import HandMadeLog
+
+import ipy_consolelog as cl
+from ipy_consolelog._ui.cli.commands import make_group
+from ipy_consolelog._ui.cli.setup_commands import disable, doctor, enable
+from ipy_consolelog._ui.ipython.display import MIME_TYPE
+from ipy_consolelog._ui.server import _ROUTES
+from ipy_consolelog._ui.view import pages
+
+RELEASED = Path(__file__).with_name("released")
+
+CLUSTER = "--address --headers --verify"
+FLAGS = {
+    "submit": (
+        f"--no-wait --submission-id --working-dir {CLUSTER} --runtime-env --runtime-env-json "
+        "--metadata-json --entrypoint-num-cpus --entrypoint-num-gpus --entrypoint-memory "
+        "--entrypoint-resources command"
+    ),
+    "logs": f"source -f --follow -n --lines -t --timestamps {CLUSTER}",
+    "list": "--json",
+    "status": f"log_id --json {CLUSTER}",
+    "stop": f"job_id {CLUSTER}",
+    "clean": "--older-than --dry-run",
+    "enable": "",
+    "disable": "",
+    "doctor": "",
+}
+
+
+def test_every_command_has_its_flags():
+    commands = make_group(enable, disable, doctor).commands
+    assert {
+        name: " ".join(flag for parameter in command.params for flag in parameter.opts)
+        for name, command in commands.items()
+    } == FLAGS
+
+
+def test_every_route_is_there():
+    of_a_log = ["", "/lines", "/search", "/count", "/stop", "/download", "/follow"]
+    assert [route.replace("([^/]+)", "ID") for route in _ROUTES] == [
+        *("", "lab-plugin", "api/v1/version", "api/v1/logs"),
+        *(f"api/v1/logs/ID{route}" for route in of_a_log),
+    ]
+
+
+def test_both_status_shapes_keep_their_keys_order_and_times():
+    made = HandMadeLog(runner="script", created=1_700_000_000.25)
+    printed = json.loads(cli_here("status", "abc", "--json").stdout)
+    assert " ".join(printed) == (
+        "id type runner name status message exit_code created ended last_output host pid path size"
+    )
+    assert datetime.fromisoformat(printed["created"]).timestamp() == 1_700_000_000.25
+
+    served, of_a_file = (
+        pages.read(log, pages.Query())["log"] for log in (made.log, cl.open_log("a.out"))
+    )
+    assert list(of_a_file) == list(served)
+    assert " ".join(served) == (
+        "id type runner name path status finished message exit_code created ended last_output "
+        "host pid kernel_id cell death live now"
+    )
+    assert (served["created"], served["ended"], printed["ended"]) == (1_700_000_000.25, None, None)
+
+
+def test_a_saved_live_view_has_the_type_that_the_plugin_draws():
+    """browser/test_lab.py opens it."""
+    (cell,) = json.loads((RELEASED / "live-view.ipynb").read_text())["cells"]
+    assert list(cell["outputs"][0]["data"][MIME_TYPE]) == ["id", "path"]
+
+
+@pytest.mark.slow
+def test_the_startup_file_in_a_profile_still_loads_us_and_disable_removes_it():
+    startup = Path.home() / ".ipython/profile_default/startup/00-ipy-consolelog.py"
+    startup.parent.mkdir(parents=True)
+    shutil.copy(RELEASED / "startup.txt", startup)
+    # The package's own startup file would load us too, and hide a fault in this one.
+    code = (
+        "import IPython.core.shellapp as app; app.ENV_CONFIG_DIRS = app.SYSTEM_CONFIG_DIRS = [];"
+        "import IPython; IPython.start_ipython(['-c', '%consolelog'])"
+    )
+
+    def magic_says():
+        env = child_env(IPY_CONSOLELOG_TO_FILE="1")
+        done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    assert "Recording to" in magic_says()
+    assert cli_here("disable").returncode == 0
+    assert not startup.exists()
+    assert "not found" in magic_says()
