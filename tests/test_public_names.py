@@ -43,7 +43,8 @@ MEMBERS = {
     "Log": "afollow follow id path read status tail",
     "Line": "cursor kind text time",
     "ConsoleLog": (
-        "capture_fd color directory enabled mask_secrets max_bytes max_parts record_input"
+        "capture_fd color directory enabled mask_secrets max_bytes max_output_bytes "
+        "max_parts record_input record_outputs"
     ),
     "DualWriter": "write writelines",
     "LogWidget": "",

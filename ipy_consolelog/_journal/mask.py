@@ -64,9 +64,14 @@ class Masker:
         known = {line for line in lines if len(line) >= _MIN_SECRET_LENGTH}.union(self._secrets)
         self._secrets = sorted(known, key=len, reverse=True)[:_MAX_SECRETS]
 
-    def mask(self, text: str) -> str:
+    def mask_values(self, text: str) -> str:
+        """Only the values of secret variables, so that signed links and map keys survive."""
         for secret in self._secrets:
             text = text.replace(secret, MASK)
+        return text
+
+    def mask(self, text: str) -> str:
+        text = self.mask_values(text)
         may_hold_token = _RUN in text.encode(errors="replace").translate(_RUN_CHARACTERS)
         for hint, shape in _CREDENTIALS + (_TOKENS if may_hold_token else ()):
             if hint in text:

@@ -8,3 +8,4 @@ class LogOptions(Message):
     max_parts: int = 10
     color: bool = False
     mask_secrets: bool = True
+    max_output_bytes: int = 500_000_000

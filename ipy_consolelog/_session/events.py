@@ -112,8 +112,65 @@ class Leaving(Message):
     code: int | None = None
 
 
+class Started(Message):
+    """An execute request has reached the front of the kernel's queue."""
+
+    request: str
+    cell: str | None
+    hash: str
+    source: str | None
+    count: int | None  # None if it was skipped.
+    kernel: str  # Notebook metadata, as JSON.
+
+
+class Streamed(Message):
+    request: str | None  # None if no cell shows it.
+    name: str
+    text: str
+
+
+class Shown(Message):
+    """A result, display or error. `content` is JSON, and None for one that is too large."""
+
+    request: str | None  # None if it only updates the displays that have its id.
+    type: str
+    content: str | None
+    display_id: str | None = None
+    count: int | None = None
+    stands_for: str | None = None  # The checksum of the widget whose text this is.
+    is_last: bool = False  # No update will follow.
+
+
+class Cleared(Message):
+    request: str
+    wait: bool
+
+
+class Prompted(Message):
+    request: str
+    text: str
+    password: bool
+
+
+class Answered(Message):
+    request: str
+    echo: str  # What the notebook shows of the prompt and its answer.
+
+
+class Replied(Message):
+    request: str
+    state: str
+
+
+class Unkept(Message):
+    """An execution has started whose outputs are not to be kept, after some that were."""
+
+    request: str
+
+
+OutputEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
 Content = Text | CellStart | CellEnd | Gap | Redraw | Area | Clear  # Each open log gets these.
-Event = Content | Label | Secrets | NewLog | NewOptions | StopLogs | Leaving
+Event = Content | OutputEvent | Label | Secrets | NewLog | NewOptions | StopLogs | Leaving
 
 
 class Envelope(Message):

@@ -23,6 +23,8 @@ class OldLog:
         for path in self.files:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(paths.outputs_folder(self.record.id))
         if self.record.type == "job":
             _delete_job_folder(paths.job_folder(self.record.id))
         with contextlib.suppress(FileNotFoundError):

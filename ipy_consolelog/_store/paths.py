@@ -63,6 +63,19 @@ def job_folder(job_id: str) -> str:
     return os.path.join(state_home(), "jobs", check_id(job_id))
 
 
+def outputs_root() -> str:
+    return os.path.join(state_home(), "outputs")
+
+
+def outputs_folder(log_id: str) -> str:
+    return os.path.join(outputs_root(), check_id(log_id))
+
+
+def notebooks_folder() -> str:
+    """Holds what pages have told the server of each notebook."""
+    return os.path.join(state_home(), "notebooks")
+
+
 def spare_log_folder() -> str:
     """Where a session's log goes when its own folder cannot be written."""
     return os.path.join(state_home(), "logs")

@@ -15,6 +15,7 @@ from enum import Enum
 from .._os import process
 from . import paths
 from .errors import ConsoleLogError
+from .files import write_whole
 from .lines import FORMAT
 
 TYPE_CHECKING = False
@@ -91,16 +92,8 @@ class Record:
 
 def save(record: Record, *, exclusive: bool = False) -> None:
     """Store a record. With `exclusive`, raise FileExistsError if its id is taken."""
-    path = paths.record_path(record.id)
-    draft = f"{path}.{os.urandom(4).hex()}.tmp"
     paths.make_private_folder(paths.records_folder())
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(record.to_json().encode())
-        (os.link if exclusive else os.replace)(draft, path)
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
+    write_whole(paths.record_path(record.id), record.to_json().encode(), exclusive=exclusive)
 
 
 def load_stored(log_id: str) -> Record | None:

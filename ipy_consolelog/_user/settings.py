@@ -62,6 +62,10 @@ class ConsoleLog(Configurable):
         "auto", parse_flag_or_auto, "Also record C code and child processes: auto, True or False."
     )
     record_input = Setting(True, parse_flag, "Record each cell's source.")
+    record_outputs = Setting(True, parse_flag, "Keep a kernel's outputs, to restore its notebook.")
+    max_output_bytes = Setting(
+        LogOptions.max_output_bytes, parse_size, "How much of one session's outputs to keep."
+    )
     color = Setting(LogOptions.color, parse_flag, "Keep colour codes in the log.")
     mask_secrets = Setting(LogOptions.mask_secrets, parse_flag, "Hide what looks like a secret.")
 
@@ -121,7 +125,7 @@ def job_log_options(*, is_new: bool) -> LogOptions:
             name: value for name, value in values_of(own).items() if name in own._set_by_magic
         }
         settings = ConsoleLog(parent=shell, **chosen | {"color": True})
-    for name in LOG_OPTIONS if is_new else ():
+    for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
         if mistake := settings._mistakes.get(_variable_for(name)):
             raise ConsoleLogError(mistake)
     return log_options(settings)

@@ -4,6 +4,8 @@ import re
 from html.parser import HTMLParser
 from typing import Any
 
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
 _BARE_REPR = re.compile(r"<[\w.]+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
 _MAX_HTML_LENGTH = 200_000  # Parsing runs on the user's thread.
 _BREAKS = {"br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "p", "pre", "table", "tr"}

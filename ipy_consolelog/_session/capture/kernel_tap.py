@@ -1,37 +1,57 @@
-"""Records what a kernel sends other than through its streams: results, displays and errors."""
+"""Hears all that a kernel sends, and logs its results, displays and errors as text."""
 
 from contextlib import ExitStack
 from typing import Any
 
 from ..._user.notices import harmless
+from ..._user.settings import ConsoleLog
 from ..events import Area, Clear, Leaving, Redraw
 from .channel import Channel
-from .display_text import display_text
+from .display_text import WIDGET_VIEW, display_text
+from .output_tap import OutputTap
 from .patching import patch
 from .widget_bars import WidgetBars
 
 _OUR_VIEW = "application/vnd.ipy-consolelog.view+json"
-_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 class KernelTap:
-    def __init__(self, undo: ExitStack, shell: Any, channel: Channel) -> None:
+    def __init__(self, undo: ExitStack, kernel: Any, channel: Channel, settings: ConsoleLog):
         self._channel = channel
         self._bars = WidgetBars()
-        session = shell.kernel.session
+        self._outputs = OutputTap(kernel, channel, settings, self._bars)
+        session = kernel.session
         send, observe = session.send, harmless(self._observe)
+        receive, observe_reply = session.recv, harmless(self._observe_reply)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
             observe(msg_or_type, *args, **kwargs)
             return send(stream, msg_or_type, *args, **kwargs)
 
+        def tapped_receive(*args: Any, **kwargs: Any) -> Any:
+            received = receive(*args, **kwargs)
+            observe_reply(received)
+            return received
+
         patch(undo, session, "send", tapped_send)
+        patch(undo, session, "recv", tapped_receive)
 
     def _observe(
         self, message: Any, content: Any = None, parent: Any = None, *_: Any, **__: Any
     ) -> None:
         if isinstance(message, dict):
-            message, content = message["header"]["msg_type"], message["content"]
+            content, parent = message["content"], message.get("parent_header")
+            message = message["header"]["msg_type"]
+        self._log(message, content, parent)
+        if isinstance(content, dict):
+            self._outputs.sent(message, content, parent or {})
+
+    def _observe_reply(self, received: Any) -> None:
+        match received:
+            case _, {"msg_type": "input_reply", "content": {"value": value}}:
+                self._outputs.answered(value)
+
+    def _log(self, message: str, content: Any, parent: Any) -> None:
         match message, content:
             case "display_data" | "update_display_data" | "execute_result", dict():
                 self._display(content)
@@ -50,7 +70,7 @@ class KernelTap:
             case "comm_msg", {"comm_id": widget}:
                 self._widget_changed(widget, _widget_state(content))
             case "comm_close", {"comm_id": widget} if self._bars.closed(widget):
-                self._channel.event(Redraw(key=widget, text="", final=True))
+                self._redraw_bar(widget, "", is_last=True)
             case "status", _ if _type_of(parent) == "shutdown_request":
                 self._channel.event(Leaving(how="shutdown"))
 
@@ -62,7 +82,7 @@ class KernelTap:
         data = content.get("data") or {}
         if _OUR_VIEW in data:  # What a tail shows is in a log already.
             return
-        widget = data.get(_WIDGET_VIEW, {}).get("model_id")
+        widget = data.get(WIDGET_VIEW, {}).get("model_id")
         if widget and self._bars.displayed(widget):
             self._channel.event(Redraw(key=widget, text=self._bars.text(widget)))
         elif display_id := (content.get("transient") or {}).get("display_id"):
@@ -73,11 +93,16 @@ class KernelTap:
     def _widget_changed(self, widget: str, changes: dict[str, Any]) -> None:
         if "msg_id" in changes:
             self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
+            self._outputs.area_changed(widget, changes["msg_id"])
         elif bar := self._bars.updated(widget, changes):
             is_finished = self._bars.is_finished(bar)
-            self._channel.event(Redraw(key=bar, text=self._bars.text(bar), final=is_finished))
+            self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
             if is_finished:
                 self._bars.closed(bar)
+
+    def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
+        self._channel.event(Redraw(key=bar, text=text, final=is_last))
+        self._outputs.bar_changed(bar, text, is_last=is_last)
 
 
 def _widget_state(content: dict[str, Any]) -> dict[str, Any]:

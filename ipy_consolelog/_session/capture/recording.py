@@ -130,7 +130,7 @@ class Recording:
         if self._in_kernel:
             from .kernel_tap import KernelTap
 
-            KernelTap(undo, self._shell, self.channel)
+            KernelTap(undo, self._shell.kernel, self.channel, self.settings)
         else:
             from .terminal_tap import TerminalTap
 

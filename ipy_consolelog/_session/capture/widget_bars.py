@@ -35,6 +35,9 @@ class WidgetBars:
         self._bar_of |= dict.fromkeys((widget, *self._parts(widget)), widget)
         return True
 
+    def is_on_show(self, widget: str) -> bool:
+        return self._bar_of.get(widget) == widget
+
     def updated(self, widget: str, changes: dict[str, Any]) -> str | None:
         """The bar that this changes, if any."""
         if (state := self._states.get(widget)) is None:
@@ -46,7 +49,7 @@ class WidgetBars:
 
     def closed(self, widget: str) -> bool:
         """Forget a widget. True if it was a bar on show."""
-        is_bar = self._bar_of.get(widget) == widget
+        is_bar = self.is_on_show(widget)
         for part in (widget, *self._parts(widget)) if is_bar else (widget,):
             self._states.pop(part, None)
             self._bar_of.pop(part, None)

@@ -38,6 +38,7 @@ def main() -> None:
 class SessionRecorder:
     def __init__(self, setup: Setup, *, is_successor: bool) -> None:
         self._session = setup.log
+        self._kernel_reads_descriptors = setup.kernel_reads_descriptors
         self._connections = Connections(setup, is_successor=is_successor)
         self._channel: int | None = 0
         self._pipe = io.FileIO(0, closefd=False)
@@ -166,8 +167,19 @@ class SessionRecorder:
                 if not self._logs.transcripts:
                     self._has_ended = True
                     self._connections.close_notices()
-            case content:
-                self._logs.each(lambda transcript: transcript.apply(content, writer))
+            case _:
+                self._keep(event, writer)
+
+    def _keep(self, event: events.Content | events.OutputEvent, writer: tuple[int, int]) -> None:
+        is_own, outputs = writer[0] == self._session.pid, self._logs.outputs
+        if isinstance(event, events.OutputEvent):
+            self._logs.keep_output(event, is_own=is_own)
+            return
+        self._logs.each(lambda transcript: transcript.apply(event, writer))
+        if outputs and is_own and isinstance(event, events.Text) and event.kind in ("out", "err"):
+            outputs.heard(event.kind, event.data)
+        elif outputs and isinstance(event, events.Gap):
+            outputs.add_gap(f"Some output may be missing here: {event.reason}.")
 
     def _log_relayed(self) -> int:
         return sum(self._log_captured(*each) for each in self._connections.take_captured())
@@ -177,6 +189,8 @@ class SessionRecorder:
         if fault := find_signal(self._output_tail + data):
             self._fault = (fault, time.monotonic())
         self._output_tail = (self._output_tail + data[-60:])[-60:]
+        if self._logs.outputs and (self._kernel_reads_descriptors or kind == "exc"):
+            self._logs.outputs.heard(kind, data)
         if self._label is not None and name == "out":
             kind = self._label
         if kind:
@@ -223,7 +237,6 @@ class SessionRecorder:
             cell=transcripts[0].journal.record.cell if transcripts else None,
             now=time.time(),
         )
-        self._logs.each(lambda transcript: transcript.end(conclude(evidence)))
-        self._logs.check_disks()
+        self._logs.end(conclude(evidence))
         self._connections.close_notices()
         self._label = None

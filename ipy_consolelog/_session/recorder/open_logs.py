@@ -3,6 +3,8 @@
 A fault in logging costs lines and gives one warning. It never reaches the loop that shows output.
 """
 
+from __future__ import annotations
+
 import contextlib
 import os
 from collections.abc import Callable
@@ -11,9 +13,15 @@ from ..._journal import messages
 from ..._journal.journal import LAST_WRITE_SECONDS
 from ..._journal.mask import secrets_in
 from ..._journal.options import LogOptions
-from ..events import NewLog
+from ..._store import paths
+from ..events import NewLog, OutputEvent, Started
 from .connections import Connections
-from .transcript import Transcript
+from .ending import Ending
+from .transcript import STOPPED, Transcript
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .outputs.keeper import OutputKeeper
 
 
 class Handover(messages.Message):
@@ -35,7 +43,11 @@ class OpenLogs:
         self.transcripts = [
             Transcript(log, self._secrets, resume=is_successor) for log in known.logs
         ]
+        self._session_id = first.id
+        self.outputs: OutputKeeper | None = None
         self.each(lambda transcript: transcript.journal.wait_for_record(0.25))
+        if is_successor and os.path.isdir(paths.outputs_folder(first.id)):
+            self._start_keeping_outputs()
 
     def each(self, action: Callable[[Transcript], object]) -> None:
         for transcript in self.transcripts:
@@ -54,6 +66,18 @@ class OpenLogs:
         self.transcripts[-1].journal.wait_for_record(0.25)
         self._hand_over()
 
+    def keep_output(self, event: OutputEvent, *, is_own: bool) -> None:
+        if not self.outputs and isinstance(event, Started):
+            self._start_keeping_outputs()
+        if self.outputs:
+            self.outputs.apply(event, is_own=is_own)
+
+    def end(self, ending: Ending) -> None:
+        if self.outputs:
+            self.outputs.end(ending)
+        self.each(lambda transcript: transcript.end(ending))
+        self.check_disks()
+
     def add_secrets(self, values: list[str]) -> None:
         self._secrets = list({*self._secrets, *values})
         self.each(lambda transcript: transcript.journal.masker.add(values))
@@ -64,6 +88,8 @@ class OpenLogs:
         self._hand_over()
 
     def stop(self, ids: list[str]) -> None:
+        if self.outputs and self._session_id in ids:
+            self.outputs.end(STOPPED)
         self.each(lambda each: each.stop() if each.log.id in ids else None)
         self.check_disks()
         stopped = [each for each in self.transcripts if each.log.id in ids]
@@ -74,6 +100,8 @@ class OpenLogs:
     def close(self) -> None:
         self.transcripts += self._still_writing
         self.each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
+        if self.outputs:
+            self.outputs.close(LAST_WRITE_SECONDS)
 
     def check_disks(self) -> None:
         for transcript in self.transcripts:
@@ -87,6 +115,12 @@ class OpenLogs:
             elif journal.disk.has_vanished:
                 self.warn("disk", f"{path} was deleted or emptied. It has been restarted.")
             journal.report_disk_trouble()
+        if self.outputs and self.outputs.trouble:
+            self.warn(
+                "outputs",
+                f"cannot keep outputs in {paths.outputs_root()} ({self.outputs.trouble}), so this "
+                "notebook may not be restored whole. The text log goes on.",
+            )
 
     def warn(self, cause: str, message: str) -> None:
         """Once for each cause, however many recorders it takes."""
@@ -94,6 +128,13 @@ class OpenLogs:
             self._warned_of.append(cause)
             self._hand_over()
             self._connections.show_notice(message)
+
+    def _start_keeping_outputs(self) -> None:
+        for transcript in self.transcripts:
+            if transcript.log.id == self._session_id:
+                from .outputs.keeper import OutputKeeper
+
+                self.outputs = OutputKeeper(transcript.journal)
 
     def _hand_over(self) -> None:
         logs = [transcript.log for transcript in self.transcripts]

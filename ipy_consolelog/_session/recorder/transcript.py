@@ -21,6 +21,7 @@ from .writers import Writers
 
 # What a kernel tells a front end that reconnects. No notebook shows it.
 _COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
+STOPPED = Ending(Status.STOPPED, "end", {}, "Recording was stopped.")
 _SWEEP_SECONDS = 1.0
 
 
@@ -96,7 +97,7 @@ class Transcript:
         return self.journal.tick()
 
     def stop(self) -> None:
-        self.end(Ending(Status.STOPPED, "end", {}, "Recording was stopped."))
+        self.end(STOPPED)
         self.close(patience=0)
 
     def end(self, ending: Ending) -> None:

@@ -4,9 +4,11 @@ import os
 
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
+from traitlets import Bool
+from traitlets.config import Configurable
 
 from ..ipython.display import PAGE_VARIABLE
-from . import api, page, streams
+from . import api, page, restoring, streams
 from .base import ServerState
 
 _LOG = r"api/v1/logs/([^/]+)"
@@ -22,12 +24,24 @@ _ROUTES = {
     f"{_LOG}/stop": api.Stop,
     f"{_LOG}/download": streams.Download,
     f"{_LOG}/follow": streams.Follow,
+    "api/v1/notebook/notes": restoring.TakeNotes,
+    "api/v1/notebook/review": restoring.ReviewCells,
 }
+
+
+class ConsoleLogApp(Configurable):
+    """The server extension's settings."""
+
+    auto_restore = Bool(
+        True, config=True, help="Put missed outputs back unasked. Otherwise only offer to."
+    )
 
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
     root = url_path_join(server.base_url, "consolelog")
-    server.web_app.settings[ServerState.KEY] = ServerState()
+    state = ServerState(auto_restore=ConsoleLogApp(parent=server).auto_restore)
+    server.web_app.settings[ServerState.KEY] = state
+    restoring.follow_renames(server, state)
     routes = [
         (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
     ]

@@ -14,6 +14,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..view.pages import Query
 from ..view.shapes import UNCUT
+from .notebooks import Notebooks
 
 RESOURCE = "consolelog"
 
@@ -25,13 +26,16 @@ class ServerState:
 
     KEY = "consolelog_state"  # In the web application's settings.
 
-    def __init__(self) -> None:
+    def __init__(self, *, auto_restore: bool) -> None:
+        self.auto_restore = auto_restore
         # Our own, so that a hung mount cannot take the server's threads, nor a search a tail's.
         self.readers = ThreadPoolExecutor(4, "consolelog-read")
         self.searchers = ThreadPoolExecutor(1, "consolelog-search")
         self.stoppers = ThreadPoolExecutor(None, "consolelog-stop")  # May wait for a cluster.
         self.settled: status.Settled = {}  # Pages ask for the list every few seconds.
         self.open_streams = 0
+        self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # Keeps notes in order.
+        self.notebooks = Notebooks()
 
 
 class Refusal(HTTPError):

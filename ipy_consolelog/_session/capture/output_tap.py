@@ -1,0 +1,161 @@
+"""Tells the recorder what each cell's outputs are, from the messages that the kernel sends."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from jupyter_client.jsonutil import json_default
+
+from ..._store.outputs import layout
+from ..._user.settings import ConsoleLog
+from .. import events
+from .channel import Channel
+from .display_text import WIDGET_VIEW
+from .widget_bars import WidgetBars
+
+_STATES = {"ok": "ok", "error": "error", "aborted": "skipped"}
+_CONTENT_KEYS = ("data", "metadata", "ename", "evalue", "traceback")
+_MAX_SOURCE_LENGTH = 1 << 20
+_PASSWORD_ECHO = "········"  # As JupyterLab shows one.
+
+
+class OutputTap:
+    def __init__(self, kernel: Any, channel: Channel, settings: ConsoleLog, bars: WidgetBars):
+        self._kernel = kernel
+        self._channel = channel
+        self._settings = settings
+        self._bars = bars
+        self._areas: dict[str, str] = {}  # Each Output widget that takes a request's outputs.
+        self._widget_sums: dict[str, str] = {}  # Of each widget on show that may be a bar.
+        self._running: set[str] = set()
+        self._has_kept = False
+        self._prompt: events.Prompted | None = None
+
+    def sent(self, message_type: str, content: dict[str, Any], parent: dict[str, Any]) -> None:
+        request = parent.get("header", parent).get("msg_id", "")
+        if not self._settings.record_outputs and request not in self._running:
+            if self._has_kept and message_type == "execute_input":
+                self._has_kept = False
+                self._send(events.Unkept(request=request))
+            return
+        area = {taken: widget for widget, taken in self._areas.copy().items()}.get(request)
+        match message_type:
+            case "execute_input":
+                self._start(request, parent, content["execution_count"])
+            case "stream":
+                name, text = content["name"], content["text"]
+                self._send(events.Streamed(request=None if area else request, name=name, text=text))
+            case "display_data" | "execute_result" | "error":
+                self._show(None if area else request, message_type, content)
+                if area and _is_a_bar(content):  # rich draws its bars in an Output widget.
+                    self._redraw(area, content["data"])
+            case "update_display_data":
+                self._show(None, "display_data", content)
+            case "clear_output" if not area:
+                self._send(events.Cleared(request=request, wait=bool(content.get("wait"))))
+            case "input_request":
+                text, password = str(content["prompt"]), bool(content.get("password"))
+                self._prompt = events.Prompted(request=request, text=text, password=password)
+                self._send(self._prompt)
+            case "execute_reply":
+                self._finish(request, content, parent)
+
+    def area_changed(self, widget: str, request: str) -> None:
+        self._areas.pop(widget, None)
+        if request:
+            self._areas[widget] = request
+
+    def bar_changed(self, bar: str, text: str, *, is_last: bool) -> None:
+        self._redraw(bar, {"text/plain": text}, is_last=is_last)
+
+    def answered(self, value: object) -> None:
+        prompt, self._prompt = self._prompt, None
+        if prompt:
+            answer = str(value) if self._settings.record_input else "***"
+            echo = f"{prompt.text} {_PASSWORD_ECHO if prompt.password else answer}\n"
+            self._send(events.Answered(request=prompt.request, echo=echo))
+
+    def _send(self, event: events.OutputEvent) -> None:
+        self._channel.event(event)
+
+    def _start(self, request: str, parent: dict[str, Any], count: int | None) -> None:
+        source, cell = parent["content"]["code"], (parent.get("metadata") or {}).get("cellId")
+        self._running.add(request)
+        self._has_kept = True
+        is_kept = self._settings.record_input and len(source) <= _MAX_SOURCE_LENGTH
+        self._send(
+            events.Started(
+                request=request,
+                cell=None if cell is None else str(cell),
+                hash=layout.hash_source(source),
+                source=source if is_kept else None,
+                count=count,
+                kernel=json.dumps({"language_info": self._kernel.language_info}, default=str),
+            )
+        )
+
+    def _finish(self, request: str, reply: dict[str, Any], parent: dict[str, Any]) -> None:
+        state = _STATES.get(reply.get("status", ""), "unknown")
+        if state == "skipped":
+            self._start(request, parent, None)
+        if request not in self._running:  # It was silent, or started the recording.
+            return
+        self._running.remove(request)
+        if (parent.get("metadata") or {}).get("cellId"):  # Only a notebook's page shows these.
+            for page in (each for each in reply.get("payload") or () if each["source"] == "page"):
+                self._show(request, "display_data", {"data": page["data"], "metadata": {}})
+        self._send(events.Replied(request=request, state=state))
+
+    def _show(self, request: str | None, output_type: str, message: dict[str, Any]) -> None:
+        display_id = (message.get("transient") or {}).get("display_id")
+        if not (request or display_id):
+            return
+        content = {key: message[key] for key in _CONTENT_KEYS if key in message}
+        stands_for = None
+        if widget := content.get("data", {}).get(WIDGET_VIEW, {}).get("model_id"):
+            display_id = display_id or widget
+            self._widget_sums[widget] = layout.sum_of_output(content)
+            if self._bars.is_on_show(widget):
+                stands_for = self._widget_sums[widget]
+                content = {"data": {"text/plain": self._bars.text(widget)}, "metadata": {}}
+        self._send(
+            events.Shown(
+                request=request,
+                type=output_type,
+                content=_to_json(content),
+                display_id=None if display_id is None else str(display_id),
+                count=message.get("execution_count"),
+                stands_for=stands_for,
+            )
+        )
+
+    def _redraw(self, widget: str, data: dict[str, Any], *, is_last: bool = False) -> None:
+        stands_for = (self._widget_sums.pop if is_last else self._widget_sums.get)(widget, None)
+        if stands_for:
+            self._send(
+                events.Shown(
+                    request=None,
+                    type="display_data",
+                    content=_to_json({"data": data, "metadata": {}}),
+                    display_id=widget,
+                    stands_for=stands_for,
+                    is_last=is_last,
+                )
+            )
+
+
+def _is_a_bar(content: dict[str, Any]) -> bool:
+    return "━" in str(content.get("data", {}).get("text/plain", ""))
+
+
+def _to_json(content: dict[str, Any]) -> str | None:
+    values = content.get("data", {}).values()
+    if sum(len(each) for each in values if isinstance(each, str | bytes)) > layout.MAX_BUNDLE_BYTES:
+        return None
+    text = json.dumps(content, default=_plain, ensure_ascii=False, skipkeys=True)
+    return text if len(text) <= layout.MAX_BUNDLE_BYTES else None
+
+
+def _plain(value: object) -> object:
+    """As the kernel will send it. Reading an iterator here would leave it nothing to send."""
+    return None if isinstance(value, Iterator) else json_default(value)

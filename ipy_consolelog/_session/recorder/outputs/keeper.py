@@ -1,0 +1,112 @@
+"""Takes output events from the recorder's loop, which never waits for them to be written."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from ...._journal.journal import Journal
+from ...._store.status import Status
+from ... import events
+from ..ending import Ending
+from .executions import Executions
+
+_MAX_BACKLOG_BYTES = 128 << 20
+_EVENT_BYTES = 500
+_MAX_UNSENT_CHARS = 1 << 20
+_BATCH_SECONDS = 0.05  # Frames that are superseded within a batch are never written.
+_STREAMS = {"out": "stdout", "err": "stderr", "exc": "stderr"}
+_STALLED = "Some output was not kept here: the disk was not responding."
+
+_Task = Callable[[], None]
+
+
+class OutputKeeper:
+    def __init__(self, journal: Journal) -> None:
+        self.trouble: str | None = None
+        self._executions = Executions(journal)
+        # What each stream has been given and not yet sent: at a death, the kernel's last words.
+        self._unsent = dict.fromkeys(_STREAMS.values(), "")
+        self._changed = threading.Condition()
+        self._backlog: deque[_Task] = deque([self._executions.resume])
+        self._backlog_bytes = 0
+        self._dropped: set[str | None] = set()
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def heard(self, kind: str, data: bytes) -> None:
+        name = _STREAMS[kind]
+        text = self._unsent[name] + data.decode(errors="replace")
+        self._unsent[name] = text[-_MAX_UNSENT_CHARS:]
+
+    def apply(self, event: events.OutputEvent, *, is_own: bool) -> None:
+        """`is_own` is false for a forked child's."""
+        size = _EVENT_BYTES
+        if isinstance(event, events.Streamed):
+            size += len(event.text)
+            if is_own and event.name in self._unsent:
+                self._unsent[event.name] = self._unsent[event.name][len(event.text) :]
+        elif isinstance(event, events.Shown):
+            size += len(event.content or "")
+        elif not isinstance(event, events.Cleared):  # The kernel has just flushed its streams.
+            self._unsent = dict.fromkeys(self._unsent, "")
+        is_output = isinstance(event, events.Streamed | events.Shown)
+        if self._backlog_bytes < _MAX_BACKLOG_BYTES * (1 if is_output else 2):
+            self._dropped.discard(event.request)
+            self._put(partial(self._executions.apply, event, time.time()), size)
+        elif event.request not in self._dropped and is_output:
+            self._dropped.add(event.request)
+            self.add_gap(_STALLED)
+
+    def add_gap(self, reason: str) -> None:
+        self._put(partial(self._executions.add_gap, reason))
+
+    def end(self, ending: Ending) -> None:
+        """The session has ended, and with it whatever was running."""
+        state = "died" if ending.keyword == "died" else "stopped"
+        if ending.status in (Status.STOPPED, Status.LOST):
+            state = "unknown"
+        last_words = dict(self._unsent) if state != "unknown" else {}
+        self._put(partial(self._executions.end, state, ending.message, last_words))
+
+    def close(self, patience: float) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        self._thread.join(patience)
+
+    def _put(self, task: _Task, size: int = _EVENT_BYTES) -> None:
+        with self._changed:
+            self._backlog.append(task)
+            self._backlog_bytes += size
+            self._changed.notify()
+
+    def _run(self) -> None:
+        is_written = True
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._backlog or self._is_closed, None if is_written else 1.0
+                )
+                batch, size, is_last = self._backlog, self._backlog_bytes, self._is_closed
+                self._backlog = deque()
+            while batch:
+                self._attempt(batch.popleft())
+            is_written = self._attempt(self._executions.write)
+            with self._changed:
+                self._backlog_bytes -= size
+                if is_last:
+                    return
+                self._changed.wait_for(lambda: self._is_closed, _BATCH_SECONDS)
+
+    def _attempt(self, task: _Task) -> bool:
+        try:
+            task()
+        except Exception as error:
+            self.trouble = getattr(error, "strerror", None) or repr(error)
+            if not isinstance(error, OSError):
+                self._executions.add_gap(f"Some output was not kept here: {self.trouble}.")
+            return False
+        return True

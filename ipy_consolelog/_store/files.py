@@ -1,0 +1,16 @@
+"""Writes a file so that no reader ever sees part of it."""
+
+import contextlib
+import os
+
+
+def write_whole(path: str, data: bytes, *, exclusive: bool = False, mode: int = 0o600) -> None:
+    """With `exclusive`, raise FileExistsError rather than replace one."""
+    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+        (os.link if exclusive else os.replace)(draft, path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)

@@ -1,0 +1,89 @@
+"""Turns an execution's stored events into the outputs of its cell. No I/O.
+
+It follows nbclient, except that neighbouring text of one stream is one output, as in a notebook.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Output:
+    """`event` gave it its present content. For a stream, that is the first of its events."""
+
+    type: str
+    time: float
+    event: Json
+    display: str | None = None
+    count: int | None = None  # Of a result, which keeps it through updates.
+    pieces: list[str] = field(default_factory=list)
+
+    def to_notebook(self, content: Json) -> Json:
+        """In nbformat. `content` is the event's, which a large bundle keeps in a file."""
+        if self.type == "stream":
+            return stream_output(self.event["name"], "".join(self.pieces))
+        output = {"output_type": self.type, **content}
+        return output | {"execution_count": self.count} if self.type == "execute_result" else output
+
+
+@dataclass
+class Built:
+    outputs: list[Output] = field(default_factory=list)
+    has_gaps: bool = False
+    # These two matter where the events are only the latest of an execution's.
+    was_cleared: bool = False
+    updates: dict[str, Json] = field(default_factory=dict)  # The last event of each display.
+
+
+def stream_output(name: str, text: str) -> Json:
+    return {"output_type": "stream", "name": name, "text": text}
+
+
+def gap_event(reason: str, time: float = 0.0) -> Json:
+    return {"type": "gap", "time": time, "reason": reason}
+
+
+def gap_text(reason: str) -> str:
+    return f"[{reason}]\n"
+
+
+def build(events: Iterable[Json]) -> Built:
+    """Events of a type that a later version has added are passed over."""
+    built = Built()
+    clear_is_waiting = False
+    for event in events:
+        is_gap = event["type"] == "gap" or event.get("lost", False)
+        display = event.get("display")
+        if display and event["time"] >= built.updates.get(display, event)["time"]:
+            built.updates[display] = event
+        if event["type"] == "gap":
+            event = event | {"type": "stream", "name": "stderr", "text": gap_text(event["reason"])}
+        is_output = event["type"] in ("stream", "display_data", "execute_result", "error")
+        if event["type"] == "clear" and event["wait"]:
+            clear_is_waiting = True
+        elif event["type"] == "clear" or (is_output and clear_is_waiting):
+            built.outputs, built.was_cleared, built.has_gaps = [], True, False
+            clear_is_waiting &= not is_output
+        built.has_gaps |= is_gap
+        if event["type"] == "stream":
+            _add_text(built.outputs, event)
+        elif is_output:
+            output = Output(event["type"], event["time"], event, display, event.get("count"))
+            built.outputs.append(output)
+    for output in built.outputs:
+        if output.display:
+            output.event = built.updates[output.display]
+    return built
+
+
+def _add_text(outputs: list[Output], event: Json) -> None:
+    last = outputs[-1] if outputs else None
+    if last is None or last.type != "stream" or last.event["name"] != event["name"]:
+        outputs.append(last := Output("stream", event["time"], event))
+    if erase := event.get("erase", 0):  # What was half a secret has turned out to be one.
+        before = "".join(last.pieces)
+        last.pieces = [before[:-erase] + "\b" * max(0, erase - len(before))]
+    last.pieces.append(event["text"])

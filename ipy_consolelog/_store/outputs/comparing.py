@@ -1,0 +1,137 @@
+"""Compares what a cell holds with what an execution showed. Kept text is masked and a cell's is
+not, so a mask stands for any text, and the cell's own is the one that stays.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from . import layout
+from .building import Json, Output
+from .reading import Execution, read_built, superseded_sums, to_notebook
+
+_MASK = "***"
+DEATH = "DeadKernelError"  # The error that `restore` and `export` give a cell whose kernel died.
+_STREAMS = ("stdout", "stderr")
+
+
+@dataclass
+class Comparison:
+    execution: Execution
+    held: list[Json]  # In nbformat, with each text as one string.
+    count: int | None
+
+    def __post_init__(self) -> None:
+        self.built, self.place, _ = read_built(self.execution)
+        self.outputs = self.built.outputs
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the cell has all that the execution has shown, and its number."""
+        shown = [each for each in self.outputs if each.type != "stream"]
+        return (
+            self.count == self.execution.count
+            and len(shown) == len(self._held_sums)
+            and all(map(_is_shown_as, self._held_sums, shown))
+            and all(self._compare_text(name) == "same" for name in _STREAMS)
+        )
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it holds nothing but what the execution showed at some time."""
+        superseded = superseded_sums(self.execution)
+        current = {each for output in self.outputs for each in output.event.get("sums", ())}
+        # A first line is too little to go by if the cell bears the number of another run.
+        frames = superseded if self.count in (None, self.execution.count) else set()
+        return set(self._held_sums) <= current | superseded and all(
+            self._compare_text(name)
+            or {layout.sum_of_stream(name, text) for text in (self._held_text(name), "")} & frames
+            for name in _STREAMS
+        )
+
+    @property
+    def is_masked(self) -> bool:
+        return any(_MASK in self._kept_text(name) for name in _STREAMS) or any(
+            each.event.get("masked") for each in self.outputs
+        )
+
+    def merged(self) -> list[Json]:
+        """The execution's outputs, one for each of `outputs`, with the cell's own unmasked text."""
+        unmasked = {layout.sum_of_output(each): each for each in self.held if "text" not in each}
+        lines = {name: iter(self._held_text(name).split("\n")) for name in _STREAMS}
+        merged = []
+        for output in self.outputs:
+            kept = to_notebook(self.execution, output)
+            if output.type == "stream" and kept["name"] in lines:
+                *whole, last = kept["text"].split("\n")
+                own = lines[kept["name"]]
+                whole = [_prefer(next(own, ""), line) for line in whole]
+                if output is self.outputs[-1]:
+                    last = _prefer(next(own, ""), last)
+                kept["text"] = "\n".join([*whole, last])
+            elif output.event.get("masked") and (twin := unmasked.get(output.event["sums"][0])):
+                # The sum is of the raw output, so these hold just what the kernel sent.
+                sent = kept.keys() & twin.keys() & {"data", "evalue", "traceback"}
+                kept |= {key: twin[key] for key in sent}
+            merged.append(kept)
+        return merged
+
+    @cached_property
+    def _held_sums(self) -> list[str]:
+        others = (each for each in self.held if each["output_type"] != "stream")
+        died = self.execution.state == "died"
+        return [
+            layout.sum_of_output(each)
+            for each in others
+            if not (died and each.get("ename") == DEATH)
+        ]
+
+    def _held_text(self, name: str) -> str:
+        return "".join(each["text"] for each in self.held if each.get("name") == name)
+
+    def _kept_text(self, name: str) -> str:
+        streams = (each for each in self.outputs if each.type == "stream")
+        return "".join("".join(each.pieces) for each in streams if each.event["name"] == name)
+
+    def _compare_text(self, name: str) -> str | None:
+        """Gives "same", "start" if the cell has only the start of the kept text, or None."""
+        *held, held_end = self._held_text(name).split("\n")
+        kept = self._kept_text(name).split("\n")
+        if len(held) >= len(kept) or not all(map(_is_line, held, kept)):
+            return None
+        line = kept[len(held)]
+        if len(held) == len(kept) - 1 and _is_line(held_end, line):
+            return "same"
+        head = line.partition(_MASK)[0]
+        is_start = line.startswith(held_end) or (head != line and held_end.startswith(head))
+        return "start" if is_start or layout.is_redrawn(line) else None
+
+
+def _is_shown_as(held_sum: str, output: Output) -> bool:
+    return held_sum in output.event.get("sums", ())
+
+
+def _is_line(held: str, kept: str) -> bool:
+    """Front ends differ in how they fold a redrawn line, so that is taken on trust."""
+    held, kept = held.rstrip("\r"), kept.rstrip("\r")
+    return held == kept or layout.is_redrawn(kept) or _is_twin(held, kept)
+
+
+def _is_twin(held: str, kept: str) -> bool:
+    first, *middle = kept.split(_MASK)
+    if not middle or not held.startswith(first):
+        return False
+    last, at = middle.pop(), len(first)
+    for piece in middle:
+        if (at := held.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return held.endswith(last) and len(held) - len(last) >= at
+
+
+def _prefer(held: str, kept: str) -> str:
+    if _MASK not in kept:
+        return kept
+    # Of a redrawn line, the cell may have only the last state.
+    last_state = kept.rstrip("\r").rpartition("\r")[2]
+    held_state = held.rstrip("\r").rpartition("\r")[2]
+    return held if _is_twin(held_state, last_state) else kept

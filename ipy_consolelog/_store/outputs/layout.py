@@ -1,0 +1,82 @@
+"""The names and checksums that the writer and the readers of kept outputs agree on. No I/O."""
+
+from __future__ import annotations
+
+import json
+import re
+from hashlib import sha256
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+FORMAT = 1
+MAX_BUNDLE_BYTES = 100_000_000
+
+INDEX = "index.jsonl"
+# In an execution's folder. The name of every other file there starts with its segment's number.
+SUPERSEDED = "superseded"
+_SEGMENT_FILE = re.compile(r"(\d+)(?:\.jsonl|-\w+\.(frame|bundle))")
+
+_FIRST_LINE_CHARS = 1000
+
+
+def segment_name(segment: int) -> str:
+    return f"{segment}.jsonl"
+
+
+def frame_name(segment: int, display: str) -> str:
+    """Holds the latest update of a display that was shown in that segment."""
+    return f"{segment}-{display}.frame"
+
+
+def bundle_name(segment: int, data: bytes) -> str:
+    return f"{segment}-{sha256(data).hexdigest()}.bundle"
+
+
+def parse_name(name: str) -> tuple[int, str] | None:
+    """The segment that a file belongs to, and "segment", "frame" or "bundle"."""
+    match = _SEGMENT_FILE.fullmatch(name)
+    return (int(match[1]), match[2] or "segment") if match else None
+
+
+def to_line(value: Json) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+
+
+def hash_source(source: str) -> str:
+    return sha256(source.encode(errors="replace")).hexdigest()
+
+
+def checksum(text: str) -> str:
+    return hash_source(text)[:24]
+
+
+def sum_of_output(content: Json) -> str:
+    """Names a result, display or error, and survives being saved by a front end."""
+    if "data" not in content:
+        return checksum(json.dumps([content.get("ename"), content.get("evalue")]))
+    data = content["data"]
+    if any(mime_type.endswith("+json") for mime_type in data):  # Its renderer may add a picture.
+        data = {key: value for key, value in data.items() if key != "image/png"}
+    parts = (f"{key}\0{_canonical(data[key])}" for key in sorted(data))
+    return checksum("\0".join(parts))
+
+
+def sum_of_stream(name: str, text: str) -> str:
+    """Names a stream's text by its first line. All first lines that were redrawn are alike."""
+    line = text.partition("\n")[0].rstrip("\r")[:_FIRST_LINE_CHARS]
+    return checksum(f"{name}\0{'' if is_redrawn(line) else line}")
+
+
+def is_redrawn(line: str) -> bool:
+    return "\r" in line or "\b" in line
+
+
+def _canonical(value: object) -> str:
+    if isinstance(value, str):
+        return value.rstrip("\n")
+    # JavaScript cannot tell 1.0 from 1.
+    return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)

@@ -1,0 +1,241 @@
+"""Reads a session's kept outputs, which its recorder may be changing. What is missing is a gap."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._os import process
+from .. import paths
+from ..errors import ConsoleLogError
+from ..status import Record
+from . import layout
+from .building import Built, Json, Output, build, gap_event, gap_text, stream_output
+
+DAMAGED = "Some output is missing here: the file that kept it is damaged or was deleted."
+_TRIMMED = "Earlier output was not kept, to stay within max_output_bytes."
+_FRAME_SECONDS = 2.0  # Frames that were written together may be seen apart.
+_TRIES = 5  # A loop that redraws deletes files between our listing them and reading them.
+
+
+@dataclass
+class Execution:
+    log_id: str
+    number: int
+    request: str
+    cell: str | None
+    hash: str
+    source: str | None  # Masked. None where `record_input` was off.
+    count: int | None
+    started: float
+    # "running", "ok", "error", "skipped", "died", "stopped" or "unknown".
+    state: str = "running"
+    ended: float | None = None
+    message: str | None = None  # Why it died or was stopped, or why we don't know.
+    prompt: Json | None = None  # While it waits in `input()`: text, password.
+    has_outputs: bool = False  # Known once it has ended.
+    gone: str | None = None  # Why its outputs were deleted.
+
+    @property
+    def folder(self) -> str:
+        return os.path.join(paths.outputs_folder(self.log_id), str(self.number))
+
+
+class Place(NamedTuple):
+    """How far an execution has been read: its events, and the updates of its displays."""
+
+    segment: int = 0
+    offset: int = 0
+    frame_time: float = 0.0  # When the newest frame was written.
+    frame_sum: str = ""  # Differs whenever any has been.
+
+
+class KeptOutputs:
+    """One session's executions, in the order that they began. `refresh` reads what is new."""
+
+    def __init__(self, log_id: str) -> None:
+        self.log_id = log_id
+        self.executions: list[Execution] = []
+        self.trouble: str | None = None  # One line, if some executions may be missing.
+        self.kernel: Json = {}  # The notebook metadata that names its kernel and language.
+        self._numbered: dict[int, Execution] = {}
+        self._read = (0, 0)  # The index's inode, and how much of it.
+
+    def refresh(self, record: Record) -> None:
+        """Raises FileNotFoundError if nothing was kept, and ConsoleLogError if it is unreadable.
+
+        `record` must have been read first, so that what was written before the end is seen.
+        """
+        path = os.path.join(paths.outputs_folder(self.log_id), layout.INDEX)
+        is_final = record.finished and not process.is_running(record.recorder)
+        try:
+            with open(path, "rb") as file:
+                self._read_index(file.fileno(), is_final)
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            raise ConsoleLogError(f"Cannot read {path} ({error.strerror}).") from None
+        for execution in self.executions:
+            if execution.ended is None:
+                execution.state = "unknown" if is_final else "running"
+                execution.message = record.message if is_final else None
+
+    def _read_index(self, fd: int, is_final: bool) -> None:
+        info = os.fstat(fd)
+        if info.st_ino != self._read[0] or info.st_size < self._read[1]:
+            self.executions, self._numbered, self._read = [], {}, (info.st_ino, 0)
+        os.lseek(fd, self._read[1], os.SEEK_SET)
+        *lines, rest = os.read(fd, info.st_size - self._read[1]).split(b"\n")
+        for line in filter(None, [*lines, rest] if is_final else lines):
+            try:
+                self._apply(json.loads(line))
+            except (ValueError, KeyError, TypeError):
+                self.trouble = (
+                    f"The kept outputs of session {self.log_id} are damaged, so some are missing. "
+                    f"Its text is in `jupyter consolelog logs {self.log_id}`."
+                )
+        self._read = (info.st_ino, info.st_size - len(rest))
+
+    def _apply(self, entry: Json) -> None:
+        match entry["type"]:
+            case "header" if entry["format"] != layout.FORMAT:
+                raise ConsoleLogError(
+                    f"The outputs of session {self.log_id} are in format {entry['format']}, "
+                    "which this version cannot read. Upgrade ipy-consolelog."
+                )
+            case "header":
+                self.kernel = entry.get("kernel", {})
+            case "trouble":
+                self.trouble = entry["reason"]
+            case "start":
+                fields = ("number", "request", "cell", "hash", "source", "count", "time")
+                execution = Execution(self.log_id, *(entry[name] for name in fields))
+                self.executions.append(execution)
+                self._numbered[execution.number] = execution
+            case "prompt":
+                self._numbered[entry["number"]].prompt = entry["prompt"]
+            case "end":
+                execution = self._numbered[entry["number"]]
+                execution.state, execution.ended = entry["state"], entry["time"]
+                execution.message, execution.prompt = entry["message"], None
+                execution.has_outputs = entry["has_outputs"]
+            case "gone":
+                self._numbered[entry["number"]].gone = entry["reason"]
+
+
+def open_outputs(record: Record) -> KeptOutputs:
+    kept = KeptOutputs(record.id)
+    try:
+        kept.refresh(record)
+    except FileNotFoundError:
+        raise ConsoleLogError(
+            f"No outputs are kept for {record.id}. Only a kernel's are, with record_outputs on. "
+            f"Its text is in `jupyter consolelog logs {record.id}`."
+        ) from None
+    return kept
+
+
+def changed_at(execution: Execution) -> float:
+    """When the kernel last sent anything for it."""
+    times = [execution.ended or execution.started]
+    with contextlib.suppress(OSError), os.scandir(execution.folder) as files:
+        times += (each.stat().st_mtime for each in files if not each.name.endswith(".bundle"))
+    return max(times)
+
+
+def superseded_sums(execution: Execution) -> set[str]:
+    """Of the frames that it showed once, and has since replaced."""
+    try:
+        return set(_read(execution, layout.SUPERSEDED).decode(errors="replace").split())
+    except OSError:
+        return set()
+
+
+def read_outputs(execution: Execution) -> list[Json]:
+    """All that its cell holds, in nbformat."""
+    return [to_notebook(execution, output) for output in read_built(execution)[0].outputs]
+
+
+def read_built(
+    execution: Execution, after: Place | None = None, budget: float = float("inf")
+) -> tuple[Built, Place, bool]:
+    """About `budget` bytes of what follows `after`, where that ends, and whether there is more."""
+    for _ in range(_TRIES):
+        with contextlib.suppress(FileNotFoundError):
+            events, place, more = _read_events(execution, after or Place(), budget)
+            return build(events), place, more
+    return build([]), after or Place(), True
+
+
+def content_of(execution: Execution, event: Json) -> Json | None:
+    """None if its file has gone."""
+    if "file" not in event:
+        return dict(event.get("content", {}))
+    try:
+        return dict(json.loads(_read(execution, os.path.basename(event["file"]))))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def to_notebook(execution: Execution, output: Output) -> Json:
+    content = content_of(execution, output.event)
+    if content is None:
+        return stream_output("stderr", gap_text(DAMAGED))
+    return output.to_notebook(content)
+
+
+def _read_events(
+    execution: Execution, after: Place, budget: float
+) -> tuple[list[Json], Place, bool]:
+    try:
+        names = os.listdir(execution.folder)
+    except OSError:
+        names = []
+    files = [(*parsed, name) for name in names if (parsed := layout.parse_name(name))]
+    segments = sorted(number for number, kind, _ in files if kind == "segment")
+    events: list[Json] = []
+    is_missing = not segments and (execution.gone or execution.has_outputs)
+    if is_missing and after == Place():
+        return [gap_event(execution.gone or DAMAGED)], Place(frame_sum="missing"), False
+    segment, offset = after.segment, after.offset
+    for number in (each for each in segments if each >= after.segment):
+        follows = number == segment or (number == segment + 1 and offset > 0)
+        segment, offset = number, offset if number == segment else 0
+        data = _read(execution, layout.segment_name(number), offset)
+        if not follows:  # Unless the segment starts by clearing, which removes this too.
+            events.append(gap_event(execution.gone or _TRIMMED))
+        is_final = number != segments[-1] or execution.state != "running"
+        for size, event in _parse(data, is_final):
+            if budget <= 0:
+                return events, after._replace(segment=segment, offset=offset), True
+            events.append(event)
+            offset, budget = offset + size, budget - size - event.get("size", 0)
+    # Frames come only once all that they could apply to has.
+    frames = sorted(name for _, kind, name in files if kind == "frame")
+    stats = [os.stat(os.path.join(execution.folder, name)) for name in frames]
+    frame_sum = layout.checksum(str([(each.st_ino, each.st_mtime_ns) for each in stats]))
+    for name, stat in zip(frames, stats, strict=True):
+        if frame_sum != after.frame_sum and stat.st_mtime > after.frame_time - _FRAME_SECONDS:
+            events += (event for _, event in _parse(_read(execution, name), is_final=True))
+    frame_time = max((each.st_mtime for each in stats), default=0.0)
+    return events, Place(segment, offset, frame_time, frame_sum), False
+
+
+def _parse(data: bytes, is_final: bool) -> Iterator[tuple[int, Json]]:
+    """Each event and its size. A last line with no end is being written, unless `is_final`."""
+    for line in data.splitlines(keepends=True):
+        if line.endswith(b"\n") or is_final:
+            try:
+                event = json.loads(line)
+                is_whole = isinstance(event["type"], str) and event["time"] >= 0
+            except (ValueError, KeyError, TypeError):
+                is_whole = False
+            yield len(line), event if is_whole else gap_event(DAMAGED)
+
+
+def _read(execution: Execution, name: str, offset: int = 0) -> bytes:
+    with open(os.path.join(execution.folder, name), "rb") as file:
+        file.seek(offset)
+        return file.read()

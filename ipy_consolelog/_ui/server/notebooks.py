@@ -1,0 +1,117 @@
+"""What the server knows of notebooks: pages' notes, renames, and their kernels' kept outputs."""
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+
+from ..._os import process
+from ..._store import paths, status
+from ..._store.errors import ConsoleLogError
+from ..._store.outputs import layout, notes
+from ..._store.outputs.building import Json
+from ..._store.outputs.notes import CellNote, Notes
+from ..._store.outputs.reading import KeptOutputs
+from ..._store.status import Record
+
+_LISTING_SECONDS = 1.0
+_MAX_KEPT_OPEN = 64
+
+
+@dataclass
+class Session:
+    """One recording of one of a notebook's kernels."""
+
+    record: Record
+    kept: KeptOutputs
+    age: int  # In kernels: 0 for the present one, 1 for the one just before.
+
+
+class Notebooks:
+    """Call it from one thread."""
+
+    def __init__(self) -> None:
+        self._settled: status.Settled = {}
+        # A user who has never recorded gets no state folder. Their first cell may start recording.
+        self._unsaved: dict[str, Notes] = {}
+        self._kept: dict[str, KeptOutputs] = {}
+        self._records: list[Record] = []
+        self._listed: tuple[float, float] = (0.0, 0.0)
+
+    def notes_of(self, path: str) -> Notes:
+        if os.path.isdir(paths.state_home()):
+            with contextlib.suppress(OSError):  # On a full disk they last as long as we do.
+                for known in list(self._unsaved.values()):
+                    notes.save(known)
+                    del self._unsaved[known.path]
+        return self._unsaved.get(path) or notes.load(path)
+
+    def take_notes(self, path: str, kernel: str | None, told: list[Json]) -> None:
+        known = self.notes_of(path)
+        if kernel:
+            known.use_kernel(kernel)
+        for each in told:
+            cell, state, request = each["cell"], each["state"], each.get("request")
+            note = known.cells.get(cell, CellNote())
+            if state == "queued":
+                note = CellNote(request, layout.hash_source(each["source"]), kernel, time.time())
+            elif request and note.request not in (request, None) and "saved" in state:
+                continue  # Another page has run the cell since.
+            elif state == "partly saved" and note.state != "queued":
+                continue
+            if request and not note.request:  # It was offered by its source alone.
+                known.cells = {k: v for k, v in known.cells.items() if v.request != request}
+                note.request = request
+            note.state, note.since = state, time.time()
+            known.put(cell, note)
+        if told or known.cells:
+            self._unsaved[path] = known
+            self.notes_of(path)
+
+    def follow(self, old: str, new: str | None) -> None:
+        """A file or folder has been renamed, or deleted."""
+        for known in [*self._unsaved.values(), *notes.load_all()]:
+            if (known.path + os.sep).startswith(old + os.sep):
+                self._unsaved.pop(known.path, None)
+                notes.delete(known.path)
+                if new:
+                    known.path = new + known.path.removeprefix(old)
+                    self._unsaved[known.path] = known
+        self.notes_of(old)
+
+    def sessions_of(self, known: Notes, present: str | None) -> list[Session]:
+        """Oldest first. A restart keeps a kernel's id, and is a new kernel all the same."""
+        kernels = [*(each for each in known.kernels if each != present), present]
+        sessions: list[Session] = []
+        age = 0
+        for kernel in reversed(kernels):
+            records = self._records_of(kernel)
+            last = records[0] if records else None
+            if kernel == present and last and process.is_running(last.process) is False:
+                age += 1  # It has been restarted, or soon will be.
+            for record in records:
+                age += last is not None and record.process != last.process
+                sessions.append(Session(record, self._open(record), age))
+                last = record
+            age += 1
+        return sessions[::-1]
+
+    def _records_of(self, kernel: str | None) -> list[Record]:
+        """Newest first. Listing every record for each poll would cost too much."""
+        with contextlib.suppress(OSError):
+            listed = (time.monotonic(), os.stat(paths.outputs_root()).st_mtime)
+            if listed[1] != self._listed[1] or listed[0] - self._listed[0] > _LISTING_SECONDS:
+                self._records, self._listed = status.load_all(self._settled), listed
+        records = [each for each in self._records if kernel and each.kernel_id == kernel]
+        return [each if each.has_outcome else status.load(each.id) or each for each in records]
+
+    def _open(self, record: Record) -> KeptOutputs:
+        kept = self._kept[record.id] = self._kept.pop(record.id, KeptOutputs(record.id))
+        if len(self._kept) > _MAX_KEPT_OPEN:
+            del self._kept[next(iter(self._kept))]
+        try:
+            kept.refresh(record)
+        except (FileNotFoundError, ConsoleLogError) as error:
+            kept = self._kept[record.id] = KeptOutputs(record.id)
+            kept.trouble = str(error) if isinstance(error, ConsoleLogError) else None
+        return kept
