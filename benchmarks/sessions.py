@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from support import wait_until
 from support.hosts import OFF, ON
 from support.kernel import Kernel
 from support.logs import log_files, records
@@ -20,6 +21,12 @@ from .method import Row, compare, excess, ratio, seconds
 PRINTS = 200_000
 LOOP = f"for n in range({PRINTS}): print('step', n)"
 FORK = "!true"
+PLOTS = """
+import matplotlib.pyplot as plt
+for n in range({}):
+    plt.plot([0, n, 1])
+    plt.show()
+"""
 IDLE_SECONDS = 30
 PLAIN_WRITER = """
 import sys
@@ -38,6 +45,7 @@ sys.stdout = Plain(sys.stdout)
 
 def measure() -> Iterator[Row]:
     yield from _prints_in_a_kernel()
+    yield _plots_in_a_kernel()
     yield from _prints_in_a_terminal()
     yield _empty_cell()
     yield from _kernel_start()
@@ -67,6 +75,22 @@ def _prints_in_a_kernel(rounds: int = 9) -> Iterator[Row]:
         _check_and_clear_logs(rounds)
         yield ratio(f"200,000 prints in {state}", times, "off", 1.3)
         yield ratio("", times, "plain dual writer", 1)
+
+
+def _plots_in_a_kernel(rounds: int = 5) -> Row:
+    def run(switch: dict[str, str]) -> float:
+        with Kernel(**switch) as kernel:
+            kernel.run(PLOTS.format(1))  # The first one loads the fonts.
+            started = time.perf_counter()
+            assert len(kernel.run(PLOTS.format(200)).of_type("display_data")) == 200
+            taken = time.perf_counter() - started
+            if switch is ON:
+                kept = Path(os.environ["IPY_CONSOLELOG_HOME"], "outputs", records()[-1]["id"], "2")
+                wait_until(lambda: len(list(kept.glob("*.bundle"))) == 200)
+        return taken
+
+    times = compare({"off": partial(run, OFF), "ours": partial(run, ON)}, rounds)
+    return ratio("A cell that draws 200 plots", times, "off", 1.1)
 
 
 def _read_until(terminal: Terminal, text: bytes) -> None:

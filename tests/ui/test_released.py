@@ -49,10 +49,11 @@ def test_every_command_has_its_flags():
 
 def test_every_route_is_there():
     of_a_log = ["", "/lines", "/search", "/count", "/stop", "/download", "/follow"]
-    assert [route.replace("([^/]+)", "ID") for route in _ROUTES] == [
+    assert {route.replace("([^/]+)", "ID") for route in _ROUTES} == {
         *("", "lab-plugin", "api/v1/version", "api/v1/logs"),
-        *(f"api/v1/logs/ID{route}" for route in of_a_log),
-    ]
+        *("api/v1/notebook/notes", "api/v1/notebook/review"),
+        *(f"api/v1/logs/ID{route}" for route in [*of_a_log, "/cells", "/image"]),
+    }
 
 
 def test_both_status_shapes_keep_their_keys_order_and_times():

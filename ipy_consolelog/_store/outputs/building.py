@@ -12,21 +12,23 @@ Json = dict[str, Any]
 
 @dataclass
 class Output:
-    """`event` gave it its present content. For a stream, that is the first of its events."""
-
-    type: str
-    time: float
-    event: Json
+    first: Json
+    event: Json  # The first, or the latest update of its display.
     display: str | None = None
-    count: int | None = None  # Of a result, which keeps it through updates.
     pieces: list[str] = field(default_factory=list)
+
+    @property
+    def type(self) -> str:
+        return str(self.first["type"])
 
     def to_notebook(self, content: Json) -> Json:
         """In nbformat. `content` is the event's, which a large bundle keeps in a file."""
         if self.type == "stream":
             return stream_output(self.event["name"], "".join(self.pieces))
         output = {"output_type": self.type, **content}
-        return output | {"execution_count": self.count} if self.type == "execute_result" else output
+        if self.type == "execute_result":
+            output["execution_count"] = self.first["count"]
+        return output
 
 
 @dataclass
@@ -71,8 +73,7 @@ def build(events: Iterable[Json]) -> Built:
         if event["type"] == "stream":
             _add_text(built.outputs, event)
         elif is_output:
-            output = Output(event["type"], event["time"], event, display, event.get("count"))
-            built.outputs.append(output)
+            built.outputs.append(Output(event, event, display))
     for output in built.outputs:
         if output.display:
             output.event = built.updates[output.display]
@@ -82,7 +83,7 @@ def build(events: Iterable[Json]) -> Built:
 def _add_text(outputs: list[Output], event: Json) -> None:
     last = outputs[-1] if outputs else None
     if last is None or last.type != "stream" or last.event["name"] != event["name"]:
-        outputs.append(last := Output("stream", event["time"], event))
+        outputs.append(last := Output(event, event))
     if erase := event.get("erase", 0):  # What was half a secret has turned out to be one.
         before = "".join(last.pieces)
         last.pieces = [before[:-erase] + "\b" * max(0, erase - len(before))]

@@ -39,7 +39,8 @@ class Comparison:
     def is_part(self) -> bool:
         """Whether it holds nothing but what the execution showed at some time."""
         superseded = superseded_sums(self.execution)
-        current = {each for output in self.outputs for each in output.event.get("sums", ())}
+        events = (event for output in self.outputs for event in (output.first, output.event))
+        current = {each for event in events for each in event.get("sums", ())}
         # A first line is too little to go by if the cell bears the number of another run.
         frames = superseded if self.count in (None, self.execution.count) else set()
         return set(self._held_sums) <= current | superseded and all(
@@ -57,7 +58,8 @@ class Comparison:
     def merged(self) -> list[Json]:
         """The execution's outputs, one for each of `outputs`, with the cell's own unmasked text."""
         unmasked = {layout.sum_of_output(each): each for each in self.held if "text" not in each}
-        lines = {name: iter(self._held_text(name).split("\n")) for name in _STREAMS}
+        texts = {name: self._held_text(name).split("\n") for name in _STREAMS}
+        lines = {name: iter(text[:-1]) for name, text in texts.items()}
         merged = []
         for output in self.outputs:
             kept = to_notebook(self.execution, output)
@@ -66,7 +68,7 @@ class Comparison:
                 own = lines[kept["name"]]
                 whole = [_prefer(next(own, ""), line) for line in whole]
                 if output is self.outputs[-1]:
-                    last = _prefer(next(own, ""), last)
+                    last = _prefer(next(own, texts[kept["name"]][-1]), last)
                 kept["text"] = "\n".join([*whole, last])
             elif output.event.get("masked") and (twin := unmasked.get(output.event["sums"][0])):
                 # The sum is of the raw output, so these hold just what the kernel sent.
@@ -129,7 +131,7 @@ def _is_twin(held: str, kept: str) -> bool:
 
 
 def _prefer(held: str, kept: str) -> str:
-    if _MASK not in kept:
+    if _MASK not in kept or not held:
         return kept
     # Of a redrawn line, the cell may have only the last state.
     last_state = kept.rstrip("\r").rpartition("\r")[2]

@@ -36,6 +36,7 @@ class Execution:
     message: str | None = None  # Why it died or was stopped, or why we don't know.
     prompt: Json | None = None  # While it waits in `input()`: text, password.
     has_outputs: bool = False  # Known once it has ended.
+    changed_late: bool = False  # A later cell updated its display, or a thread printed into it.
     gone: str | None = None  # Why its outputs were deleted.
 
     @property
@@ -121,6 +122,8 @@ class KeptOutputs:
                 execution.state, execution.ended = entry["state"], entry["time"]
                 execution.message, execution.prompt = entry["message"], None
                 execution.has_outputs = entry["has_outputs"]
+            case "late":
+                self._numbered[entry["number"]].changed_late = True
             case "gone":
                 self._numbered[entry["number"]].gone = entry["reason"]
 

@@ -8,7 +8,7 @@ from traitlets import Bool
 from traitlets.config import Configurable
 
 from ..ipython.display import PAGE_VARIABLE
-from . import api, page, restoring, streams
+from . import api, cells, page, restoring, streams
 from .base import ServerState
 
 _LOG = r"api/v1/logs/([^/]+)"
@@ -21,6 +21,8 @@ _ROUTES = {
     f"{_LOG}/lines": api.Lines,
     f"{_LOG}/search": api.Search,
     f"{_LOG}/count": api.Count,
+    f"{_LOG}/cells": cells.Cells,
+    f"{_LOG}/image": cells.Image,
     f"{_LOG}/stop": api.Stop,
     f"{_LOG}/download": streams.Download,
     f"{_LOG}/follow": streams.Follow,

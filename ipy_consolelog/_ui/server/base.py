@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from ..._store.log import Log
 from ..view.pages import Query
 from ..view.shapes import UNCUT
 from .notebooks import Notebooks
+from .pictures import Pictures
 
 RESOURCE = "consolelog"
 
@@ -36,6 +38,7 @@ class ServerState:
         self.open_streams = 0
         self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # Keeps notes in order.
         self.notebooks = Notebooks()
+        self.pictures = Pictures()
 
 
 class Refusal(HTTPError):
@@ -103,6 +106,12 @@ class Handler(APIHandler):
         if not (value.isascii() and value.isdigit() and len(value) < 10):
             raise Refusal(400, f"`{name}` is {value[:40]!r}. Give a whole number from 0 to 10^9.")
         return int(value)
+
+    def seconds(self, name: str, default: float) -> float:
+        value = self.text(name)
+        if value is not None and not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,20})?", value):
+            raise Refusal(400, f"`{name}` is {value[:40]!r}. Give seconds since the epoch.")
+        return default if value is None else float(value)
 
     def choice(self, name: str, *allowed: str) -> str:
         """One of `allowed`, by default the first."""

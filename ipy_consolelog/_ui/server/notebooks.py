@@ -5,17 +5,23 @@ import os
 import time
 from dataclasses import dataclass
 
+from ..._journal.mask import Masker, secrets_in
 from ..._os import process
 from ..._store import paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs import layout, notes
 from ..._store.outputs.building import Json
 from ..._store.outputs.notes import CellNote, Notes
-from ..._store.outputs.reading import KeptOutputs
+from ..._store.outputs.reading import Execution, KeptOutputs
 from ..._store.status import Record
 
 _LISTING_SECONDS = 1.0
 _MAX_KEPT_OPEN = 64
+_MAX_QUEUED = 1000
+
+
+def title_of(source: str) -> str:
+    return source.strip().partition("\n")[0][:200]
 
 
 @dataclass
@@ -35,6 +41,9 @@ class Notebooks:
         # A user who has never recorded gets no state folder. Their first cell may start recording.
         self._unsaved: dict[str, Notes] = {}
         self._kept: dict[str, KeptOutputs] = {}
+        # Queued requests' times and titles, by kernel. Source is never written without a recorder.
+        self._queued: dict[str | None, dict[str, tuple[float, str]]] = {}
+        self._masker = Masker(secrets_in(os.environ))
         self._records: list[Record] = []
         self._listed: tuple[float, float] = (0.0, 0.0)
 
@@ -55,6 +64,7 @@ class Notebooks:
             note = known.cells.get(cell, CellNote())
             if state == "queued":
                 note = CellNote(request, layout.hash_source(each["source"]), kernel, time.time())
+                self._note_queued(kernel, each["request"], each["source"])
             elif request and note.request not in (request, None) and "saved" in state:
                 continue  # Another page has run the cell since.
             elif state == "partly saved" and note.state != "queued":
@@ -67,6 +77,26 @@ class Notebooks:
         if told or known.cells:
             self._unsaved[path] = known
             self.notes_of(path)
+
+    def queued_titles(self, record: Record, executions: list[Execution]) -> list[str]:
+        """Of the cells that wait behind the running one. Empty where source is not recorded."""
+        if not executions or executions[-1].state != "running":
+            return []
+        last = executions[-1]
+        queued = self._queued.get(record.kernel_id, {})
+        started = {each.request for each in executions}
+        after = queued[last.request][0] if last.request in queued else last.started
+        return [
+            "" if last.source is None else title
+            for request, (sent, title) in queued.items()
+            if sent >= after and request not in started
+        ]
+
+    def _note_queued(self, kernel: str | None, request: str, source: str) -> None:
+        queued = self._queued.setdefault(kernel, {})
+        queued[request] = (time.time(), title_of(self._masker.mask_source(source[:5000])))
+        if len(queued) > _MAX_QUEUED:
+            del queued[next(iter(queued))]
 
     def follow(self, old: str, new: str | None) -> None:
         """A file or folder has been renamed, or deleted."""
@@ -91,7 +121,7 @@ class Notebooks:
                 age += 1  # It has been restarted, or soon will be.
             for record in records:
                 age += last is not None and record.process != last.process
-                sessions.append(Session(record, self._open(record), age))
+                sessions.append(Session(record, self.open(record), age))
                 last = record
             age += 1
         return sessions[::-1]
@@ -105,7 +135,7 @@ class Notebooks:
         records = [each for each in self._records if kernel and each.kernel_id == kernel]
         return [each if each.has_outcome else status.load(each.id) or each for each in records]
 
-    def _open(self, record: Record) -> KeptOutputs:
+    def open(self, record: Record) -> KeptOutputs:
         kept = self._kept[record.id] = self._kept.pop(record.id, KeptOutputs(record.id))
         if len(self._kept) > _MAX_KEPT_OPEN:
             del self._kept[next(iter(self._kept))]

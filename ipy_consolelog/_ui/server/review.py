@@ -22,7 +22,6 @@ from .painting import Painter, parse_cursor
 
 _ARRIVAL_SECONDS = 5.0  # How long a request may take to reach a kernel that is idle.
 _NOTE_SECONDS = 2.0  # And a page's note to reach us.
-_WRITE_SECONDS = 0.2  # And an output to reach the disk.
 _SETTLED = ("saved", "cleared", "dismissed")
 _EARLIER_RUNS = 20
 
@@ -92,8 +91,7 @@ class Review:
             return self._judge(cell, note, execution, "It was cleared, and has shown more since.")
         if note.state != "saved" or cell["empty"]:
             return None
-        # A later cell may update its display, and a thread may print into it.
-        if changed > max(note.since - _NOTE_SECONDS, (execution.ended or 0) + _WRITE_SECONDS):
+        if execution.changed_late and changed > note.since - _NOTE_SECONDS:
             verdict = self._judge(cell, note, execution, None)
             return verdict if verdict["verdict"] != "offer" or not self._auto_restore else None
         has_cause = execution.message and execution.hash == cell["hash"]

@@ -1,12 +1,14 @@
 // The scrolling list: draws the held lines as groups of rows, and keeps the reader's place in it.
 
 import { button, element, icon, setChildren, setText } from "./dom.js";
+import { takeBefore } from "./inserts.js";
 import { precedes } from "./protocol.js";
 import { drawRow, findAll } from "./rows.js";
 import { duration, exactDuration } from "./wording.js";
 
 /** @import { IconName } from "./dom.js" */
 /** @import { Group } from "./groups.js" */
+/** @import { Inserts } from "./inserts.js" */
 /** @import { Pager } from "./pager.js" */
 /** @import { Line } from "./protocol.js" */
 
@@ -59,6 +61,7 @@ export class LineList {
   #above = element("div", { class: "cl-edge" });
   #groups = element("div");
   #live = element("div", { class: "cl-rows cl-live" });
+  #ending = element("div");
   #below = element("div", { class: "cl-edge" });
   #content = element(
     "div",
@@ -66,6 +69,7 @@ export class LineList {
     this.#above,
     this.#groups,
     this.#live,
+    this.#ending,
     this.#below,
   );
   divider = element("div", { class: "cl-divider" }, element("span", {}, "New since you left"));
@@ -128,9 +132,10 @@ export class LineList {
 
   /**
    * @param {Pager} pager
+   * @param {Inserts} inserts
    * @param {{needle: string, current?: string, leftAt?: string, now: number}} marks
    */
-  draw(pager, { needle, current, leftAt, now }) {
+  draw(pager, inserts, { needle, current, leftAt, now }) {
     const { held } = pager;
     if (needle !== this.#needle) this.#rows = new WeakMap();
     this.#needle = needle;
@@ -142,7 +147,9 @@ export class LineList {
     // Filtered lines have no markers among them, so they may be from any cell.
     const all = { key: "found", start: "", cell: null, lines: held.lines, closed: true };
     const nodes = [];
-    for (const group of pager.filter ? [all] : held.groups) {
+    const groups = pager.filter ? [all] : held.groups;
+    const [plots, skipped] = pager.filter ? [[], []] : [inserts.plots(held), inserts.skipped()];
+    for (const [index, group] of groups.entries()) {
       const key = this.#views.has(group.key) ? `${group.key} ${group.start}` : group.key;
       const view = previous.get(key) ?? new GroupView(() => this.#toggle(group.key));
       const folded = held.folded.has(group.key);
@@ -153,16 +160,20 @@ export class LineList {
         divideAt = undefined;
       }
       const rows = [];
-      for (const line of folded ? [] : group.lines) {
+      for (const [number, line] of folded ? [] : group.lines.entries()) {
+        rows.push(...takeBefore(plots, line, group.lines[number - 1]));
         if (divideAt !== undefined && precedes(divideAt, line.cursor)) {
           rows.push(this.divider);
           divideAt = undefined;
         }
         rows.push(this.#rowFor(line, line.cursor === current));
       }
-      setChildren(view.body, rows);
-      nodes.push(view.node);
+      const next = groups.find((each, later) => later > index && each.lines.length)?.lines[0];
+      const lastPlots = takeBefore(plots, next, group.lines.at(-1));
+      setChildren(view.body, folded ? [] : [...rows, ...lastPlots]);
+      nodes.push(view.node, ...takeBefore(skipped, next));
     }
+    setChildren(this.#ending, held.atEnd && !pager.filter ? inserts.ending() : []);
     setChildren(this.#groups, nodes);
     this.#drawLive(pager);
     this.#drawEdges(pager);

@@ -56,12 +56,27 @@
  * @property {string} [q] Only lines that hold this text.
  * @property {boolean} [markers] Only our own lines.
  *
+ * @typedef {object} Execution
+ * @property {number} number
+ * @property {string} state
+ * @property {number} started
+ * @property {string} title
+ * @property {number[]} images The time of each.
+ * @property {string | null} gone Why its outputs were deleted.
+ *
+ * @typedef {{executions: Execution[], queued: string[], trouble: string | null}} Cells
+ *
+ * @typedef {object} KeptOutputs Only a server has these.
+ * @property {(since?: number, until?: number) => Promise<Cells>} cells
+ * @property {(execution: number, time: number) => Promise<{url: string}>} image
+ *
  * @typedef {object} Source
  * @property {(query: Query) => Promise<Page>} read
  * @property {(q: string, after?: string) => Promise<{count: number, end: string, at_end: boolean}>} count
  * @property {() => Promise<unknown>} stop
  * @property {() => Promise<void>} download
  * @property {(listener: () => void) => void} [onPush]
+ * @property {KeptOutputs} [kept]
  * @property {string} [pageUrl] Where the log has a page of its own.
  */
 

@@ -48,6 +48,10 @@ export class Api {
         return withStarts(page);
       },
       count: (q, after) => this.#get(`${log}/count`, { q, after }),
+      kept: {
+        cells: (since, until) => this.#get(`${log}/cells`, { since, until }),
+        image: (execution, time) => this.#get(`${log}/image`, { execution, time }),
+      },
       // Never queued and never repeated: a stop that cannot go now must not go later.
       stop: () =>
         this.#request("POST", `${log}/stop`, {}).catch((error) => {

@@ -1,6 +1,7 @@
 // The one viewer. A host gives it a source and a place on the page, and disposes of it.
 
 import { button, element, icon, iconButton, setText, toggleButton } from "./dom.js";
+import { Inserts } from "./inserts.js";
 import { bindKeys } from "./keys.js";
 import { LineList } from "./line-list.js";
 import { Bookmark, recall, remember } from "./memory.js";
@@ -22,6 +23,7 @@ export class Viewer {
   #summary;
   #search;
   #pager;
+  #inserts;
 
   #lifetime = new AbortController();
   #onScreen = false;
@@ -41,6 +43,7 @@ export class Viewer {
       isNear: (edge) => this.#list.isNear(edge),
       draw: () => this.#afterRead(),
     });
+    this.#inserts = new Inserts(source.kept, () => this.#draw());
     this.#summary = new Summary(() => this.#attempt(() => source.stop()));
     this.#search = new Search(source, {
       changed: (at) => this.#applySearch(at),
@@ -69,6 +72,7 @@ export class Viewer {
     this.#lifetime.abort();
     this.#pager.dispose();
     this.#search.dispose();
+    this.#inserts.dispose();
     this.node.remove();
   }
 
@@ -128,6 +132,7 @@ export class Viewer {
     const current = !trouble && !document.hidden;
     if (current && !filter) this.#bookmark?.see(held.end);
     const progress = `${held.end} ${held.log?.last_output} ${held.log?.status}`;
+    if (current && !filter) this.#inserts.refresh(held);
     if (current) this.#search.keepCounting(progress);
     this.#draw();
   }
@@ -144,7 +149,12 @@ export class Viewer {
 
     const { text: needle, current } = this.#search;
     const draw = () =>
-      this.#list.draw(pager, { needle, current, leftAt: this.#bookmark?.leftAt, now });
+      this.#list.draw(pager, this.#inserts, {
+        needle,
+        current,
+        leftAt: this.#bookmark?.leftAt,
+        now,
+      });
     if (pager.following) draw();
     else this.#list.keepingPlace(draw);
     if (this.#target !== undefined && !pager.moving) this.#scrollToTarget(this.#target);

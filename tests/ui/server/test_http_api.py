@@ -14,6 +14,7 @@ from ipy_consolelog._ui.server import _ROUTES
 from ipy_consolelog._ui.server.streams import MAX_FOLLOWERS
 
 API = "consolelog/api/v1"
+NO_IMAGE = "This image is no longer kept."
 EVERY_ROUTE = [route.replace("([^/]+)", "abc") for route in _ROUTES]
 
 
@@ -35,15 +36,20 @@ def numbered(count, **options):
 @pytest.mark.parametrize("route", EVERY_ROUTE)
 def test_each_route_is_allowed_refused_when_anonymous_and_refused_when_denied(server, route):
     numbered(1, type="job", runner="local").finish()
-    method, action = ("POST", "execute") if route.endswith("stop") else ("GET", "read")
+    actions = {"stop": "execute", "notes": "write", "review": "read"}
+    name = route.rpartition("/")[2]
+    method, action = "POST" if name in actions else "GET", actions.get(name, "read")
     url = f"{server.url}consolelog/{route}?q=line"
+    body = {"path": "a.ipynb", "kernel": None, "notes": [], "cells": []}
+    request = {"method": method, "url": url, "json": body if method == "POST" else None}
 
-    assert server.http.request(method, url).status_code == 200
-    denied = server.http.request(method, url, headers={"X-Deny": f"{action}:consolelog"})
+    allowed = server.http.request(**request)
+    assert allowed.status_code == 200 or allowed.json() == {"message": NO_IMAGE}
+    denied = server.http.request(**request, headers={"X-Deny": f"{action}:consolelog"})
     assert denied.status_code == 403
     # A matching XSRF pair, so that only the missing login can be the reason.
     headers = {"Cookie": "_xsrf=pair", "X-XSRFToken": "pair"}
-    anonymous = httpx.request(method, url, headers=headers, trust_env=False)
+    anonymous = httpx.request(**request, headers=headers, trust_env=False)
     if route:
         assert anonymous.status_code == 403
     else:

@@ -56,7 +56,8 @@ class Executions:
             self._touch(kept)
             for display in kept.displays:
                 self._showing.setdefault(display, set()).add(kept)
-            if execution.ended is None:
+            kept.has_ended = execution.ended is not None
+            if not kept.has_ended:
                 self._running.append(kept)
         self._index.append(layout.INDEX, b"\n")  # Its last line may be torn.
         self.add_gap("Some output may be missing here: the recorder was restarted.")
@@ -150,6 +151,7 @@ class Executions:
     def _finish(self, kept: Segments, state: str, message: str | None) -> None:
         with contextlib.suppress(ValueError):
             self._running.remove(kept)
+        kept.has_ended = True
         fields = {"state": state, "message": message, "has_outputs": bool(kept.files.size)}
         self._note(type="end", number=kept.number, **fields, time=self._time)
 
@@ -210,6 +212,9 @@ class Executions:
         self._touch(kept)
 
     def _touch(self, kept: Segments) -> None:
+        if kept.has_ended and not kept.changed_late:
+            kept.changed_late = True
+            self._note(type="late", number=kept.number)
         self._holding[kept.number] = kept
         self._unwritten.add(kept)
 

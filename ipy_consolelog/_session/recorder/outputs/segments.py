@@ -23,7 +23,7 @@ class Segments:
         self.files = Batch(folder)
         self.displays: dict[str, int] = {}  # The last segment that showed each.
         self.stream: StreamMasker | None = None  # If its last output is a stream.
-        self.clear_is_waiting = False
+        self.clear_is_waiting = self.has_ended = self.changed_late = False
         self._first = self._segment = self._segment_bytes = 0
         self._sums: list[str] = []  # Of what it shows now.
         self._first_lines: dict[str, str] = {}

@@ -1,0 +1,60 @@
+"""The routes that give a kernel's log what its lines lack: plots, and cells that have not run."""
+
+from jupyter_server.auth.decorator import authorized
+from tornado.web import authenticated
+
+from ..._store.outputs.building import Json
+from ..._store.outputs.reading import Execution
+from .base import Handler, Refusal, find_record
+from .notebooks import title_of
+
+_MAX_EXECUTIONS = 500
+
+
+class Cells(Handler):
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        since, until = self.seconds("since", 0), self.seconds("until", float("inf"))
+
+        def cells() -> Json:
+            record = find_record(log_id)
+            kept = self.state.notebooks.open(record)
+            within = [
+                each
+                for each in kept.executions
+                if each.started <= until and (each.ended or until) >= since
+            ]
+            return {
+                "executions": [self._describe(each) for each in within[-_MAX_EXECUTIONS:]],
+                "queued": self.state.notebooks.queued_titles(record, kept.executions),
+                "trouble": kept.trouble,
+            }
+
+        await self.answer(cells, self.state.restorer)
+
+    def _describe(self, execution: Execution) -> Json:
+        return {
+            "number": execution.number,
+            "state": execution.state,
+            "started": execution.started,
+            "title": title_of(execution.source or ""),
+            "images": [each["time"] for each in self.state.pictures.events_of(execution)],
+            "gone": execution.gone,
+        }
+
+
+class Image(Handler):
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        number, time = self.number("execution", 0), self.seconds("time", 0)
+
+        def image() -> Json:
+            executions = self.state.notebooks.open(find_record(log_id)).executions
+            for execution in (each for each in executions if each.number == number):
+                if url := self.state.pictures.data_url(execution, time):
+                    return {"url": url}
+            raise Refusal(404, "This image is no longer kept.")
+
+        await self.answer(image, self.state.restorer)
