@@ -2,6 +2,7 @@
 not, so a mask stands for any text, and the cell's own is the one that stays.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from .reading import Execution, read_built, superseded_sums, to_notebook
 _MASK = "***"
 DEATH = "DeadKernelError"  # The error that `restore` and `export` give a cell whose kernel died.
 _STREAMS = ("stdout", "stderr")
+_EARLIER_RUNS = 20
 
 
 @dataclass
@@ -47,6 +49,19 @@ class Comparison:
             self._compare_text(name)
             or {layout.sum_of_stream(name, text) for text in (self._held_text(name), "")} & frames
             for name in _STREAMS
+        )
+
+    def may_replace(self, runs: Iterable[Execution], *, is_vouched_for: bool = False) -> bool:
+        """Whether the cell holds only part of this execution, or of an earlier one among `runs`."""
+        if self.is_part:
+            return True
+        if self.built.has_gaps:  # The cell may have what we lack.
+            return False
+        earlier = [each for each in runs if each.started < self.execution.started]
+        earlier.sort(key=lambda each: each.count == self.count)  # The likeliest last.
+        return is_vouched_for or any(
+            Comparison(each, self.held, self.count).is_part
+            for each in reversed(earlier[-_EARLIER_RUNS:])
         )
 
     @property

@@ -23,7 +23,6 @@ from .painting import Painter, parse_cursor
 _ARRIVAL_SECONDS = 5.0  # How long a request may take to reach a kernel that is idle.
 _NOTE_SECONDS = 2.0  # And a page's note to reach us.
 _SETTLED = ("saved", "cleared", "dismissed")
-_EARLIER_RUNS = 20
 
 
 class Review:
@@ -124,22 +123,13 @@ class Review:
     def _doubt(
         self, cell: Json, note: CellNote, execution: Execution, held: Comparison | None
     ) -> str | None:
-        if held and not held.is_part:
-            was_saved_running = note.state == "partly saved" and cell["count"] is None
-            is_vouched_for = was_saved_running or cell.get("holds") == execution.request
+        was_saved_running = note.state == "partly saved" and cell["count"] is None
+        is_vouched_for = was_saved_running or cell.get("holds") == execution.request
+        if held and not held.may_replace(self._by_cell[cell["id"]], is_vouched_for=is_vouched_for):
             if held.built.has_gaps:
                 return "Some of its outputs were not kept, and the cell may have more."
-            if not is_vouched_for and not self._holds_earlier_run(cell, execution):
-                return "The cell holds other outputs, which these would replace."
+            return "The cell holds other outputs, which these would replace."
         return None if self._auto_restore else "Restoring by itself is turned off."
-
-    def _holds_earlier_run(self, cell: Json, execution: Execution) -> bool:
-        earlier = [each for each in self._by_cell[cell["id"]] if each.started < execution.started]
-        earlier.sort(key=lambda each: each.count == cell["count"])  # The likeliest last.
-        return any(
-            Comparison(each, cell["outputs"], cell["count"]).is_part
-            for each in reversed(earlier[-_EARLIER_RUNS:])
-        )
 
     def _state_of_unstarted(self, note: CellNote) -> str | None:
         """None if we cannot know: nothing was recording when it would have run."""
