@@ -16,6 +16,7 @@ from .widget_bars import WidgetBars
 _STATES = {"ok": "ok", "error": "error", "aborted": "skipped"}
 _CONTENT_KEYS = ("data", "metadata", "ename", "evalue", "traceback")
 _MAX_SOURCE_LENGTH = 1 << 20
+_STREAM_CHARS = 1 << 18  # So that one huge print is never held whole by the recorder.
 _PASSWORD_ECHO = "········"  # As JupyterLab shows one.
 
 
@@ -43,8 +44,7 @@ class OutputTap:
             case "execute_input":
                 self._start(request, parent, content["execution_count"])
             case "stream":
-                name, text = content["name"], content["text"]
-                self._send(events.Streamed(request=None if area else request, name=name, text=text))
+                self._stream(None if area else request, content["name"], content["text"])
             case "display_data" | "execute_result" | "error":
                 self._show(None if area else request, message_type, content)
                 if area and _is_a_bar(content):  # rich draws its bars in an Output widget.
@@ -105,6 +105,11 @@ class OutputTap:
             for page in (each for each in reply.get("payload") or () if each["source"] == "page"):
                 self._show(request, "display_data", {"data": page["data"], "metadata": {}})
         self._send(events.Replied(request=request, state=state))
+
+    def _stream(self, request: str | None, name: str, text: str) -> None:
+        for start in range(0, len(text), _STREAM_CHARS):
+            piece = text[start : start + _STREAM_CHARS]
+            self._send(events.Streamed(request=request, name=name, text=piece))
 
     def _show(self, request: str | None, output_type: str, message: dict[str, Any]) -> None:
         display_id = (message.get("transient") or {}).get("display_id")

@@ -223,20 +223,20 @@ class Executions:
 
     def _keep_within_cap(self) -> int:
         """Earlier runs of a cell go first, then the oldest. Returns the size that is left."""
-        size = self._index.size + sum(each.files.size for each in self._holding.values())
-        if size <= self._cap:
-            return size
-        held = self._holding.values()
+        size = sum(each.files.size for each in self._holding.values())
+        if self._index.size + size <= self._cap:
+            return self._index.size + size
+        held = [each for each in self._holding.values() if each.files.size]
         for kept in sorted(held, key=lambda each: (self._latest[each.cell] is each, each.number)):
             size -= kept.files.size
-            while size + kept.files.size > self._cap and kept.drop_oldest():
+            room_left = self._cap - self._index.size - size
+            while kept.files.size > room_left and kept.drop_oldest():
                 pass
-            if size + kept.files.size > self._cap and kept not in self._running:
+            if kept.files.size > room_left and kept.has_ended:
                 kept.drop_all()
-                del self._holding[kept.number]
                 self._note(type="gone", number=kept.number, reason=_GONE)
             size += kept.files.size
             self._unwritten.add(kept)
-            if size <= self._cap:
+            if self._index.size + size <= self._cap:
                 break
-        return size
+        return self._index.size + size

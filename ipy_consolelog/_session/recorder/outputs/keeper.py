@@ -14,7 +14,7 @@ from .executions import Executions
 
 _MAX_BACKLOG_BYTES = 128 << 20
 _EVENT_BYTES = 500
-_MAX_UNSENT_CHARS = 1 << 20
+_MAX_UNSENT_BYTES = 1 << 20
 _BATCH_SECONDS = 0.05  # Frames that are superseded within a batch are never written.
 _STREAMS = {"out": "stdout", "err": "stderr", "exc": "stderr"}
 _STALLED = "Some output was not kept here: the disk was not responding."
@@ -27,7 +27,7 @@ class OutputKeeper:
         self.trouble: str | None = None
         self._executions = Executions(journal)
         # What each stream has been given and not yet sent: at a death, the kernel's last words.
-        self._unsent = dict.fromkeys(_STREAMS.values(), "")
+        self._unsent = {name: bytearray() for name in _STREAMS.values()}
         self._changed = threading.Condition()
         self._backlog: deque[_Task] = deque([self._executions.resume])
         self._backlog_bytes = 0
@@ -37,9 +37,9 @@ class OutputKeeper:
         self._thread.start()
 
     def heard(self, kind: str, data: bytes) -> None:
-        name = _STREAMS[kind]
-        text = self._unsent[name] + data.decode(errors="replace")
-        self._unsent[name] = text[-_MAX_UNSENT_CHARS:]
+        unsent = self._unsent[_STREAMS[kind]]
+        unsent += data
+        del unsent[:-_MAX_UNSENT_BYTES]
 
     def apply(self, event: events.OutputEvent, *, is_own: bool) -> None:
         """`is_own` is false for a forked child's."""
@@ -47,11 +47,11 @@ class OutputKeeper:
         if isinstance(event, events.Streamed):
             size += len(event.text)
             if is_own and event.name in self._unsent:
-                self._unsent[event.name] = self._unsent[event.name][len(event.text) :]
+                del self._unsent[event.name][: len(event.text.encode(errors="replace"))]
         elif isinstance(event, events.Shown):
             size += len(event.content or "")
         elif not isinstance(event, events.Cleared):  # The kernel has just flushed its streams.
-            self._unsent = dict.fromkeys(self._unsent, "")
+            self._unsent = {name: bytearray() for name in self._unsent}
         is_output = isinstance(event, events.Streamed | events.Shown)
         if self._backlog_bytes < _MAX_BACKLOG_BYTES * (1 if is_output else 2):
             self._dropped.discard(event.request)
@@ -68,7 +68,8 @@ class OutputKeeper:
         state = "died" if ending.keyword == "died" else "stopped"
         if ending.status in (Status.STOPPED, Status.LOST):
             state = "unknown"
-        last_words = dict(self._unsent) if state != "unknown" else {}
+        unsent = self._unsent if state != "unknown" else {}
+        last_words = {name: data.decode(errors="replace") for name, data in unsent.items()}
         self._put(partial(self._executions.end, state, ending.message, last_words))
 
     def close(self, patience: float) -> None:
@@ -96,7 +97,7 @@ class OutputKeeper:
                 self._attempt(batch.popleft())
             is_written = self._attempt(self._executions.write)
             with self._changed:
-                self._backlog_bytes -= size
+                self._backlog_bytes -= size if is_written else 0  # Otherwise it is still held.
                 if is_last:
                     return
                 self._changed.wait_for(lambda: self._is_closed, _BATCH_SECONDS)

@@ -1,0 +1,45 @@
+"""Outputs as format 1 first kept them. Never edit them: every later version must open them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support.outputs import texts_of
+
+from ipy_consolelog._store.outputs.comparing import Comparison
+from ipy_consolelog._store.outputs.reading import open_outputs, read_outputs
+from ipy_consolelog._store.status import Record, Status
+
+
+@pytest.fixture
+def executions(state_home):
+    shutil.copytree(Path(__file__).with_name("outputs1"), state_home / "outputs")
+    kept = open_outputs(Record("k3f9a2", status=Status.FAILED))
+    assert (kept.trouble, kept.kernel["language_info"]["name"]) == (None, "python")
+    return kept.executions
+
+
+def test_every_execution_and_output_is_there(executions):
+    first, *rest = executions
+    assert [each.get("text") or each["data"] for each in read_outputs(first)] == [
+        "epoch 1\n",
+        {"text/plain": "'new'"},
+        {"text/html": "x" * 5000},
+        {"text/plain": "42"},
+    ]
+    assert [(each.cell, each.count, each.state, texts_of(each)) for each in rest] == [
+        ("b", 2, "ok", ["***\n"]),
+        ("c", 3, "error", ["Exception reporting mode: Minimal\n", "ZeroDivisionError"]),
+        ("d", None, "skipped", []),
+        ("e", 4, "died", ["last words\n"]),
+    ]
+    assert "SIGKILL" in rest[-1].message
+
+
+def test_its_checksums_still_know_a_cells_outputs(executions):
+    old = {"output_type": "display_data", "data": {"text/plain": "'old'"}, "metadata": {}}
+    cleared = {"output_type": "stream", "name": "stdout", "text": "gone\n"}
+    assert Comparison(executions[0], read_outputs(executions[0]), 1).is_whole
+    assert Comparison(executions[0], [old], None).is_part
+    assert Comparison(executions[1], [cleared], None).is_part
+    assert not Comparison(executions[1], [old], None).is_part
