@@ -2,12 +2,13 @@
 not, so a mask stands for any text, and the cell's own is the one that stays.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from . import layout
-from .building import Json, Output
+from .building import Json, Output, stream_output
 from .reading import Execution, read_built, superseded_sums, to_notebook
 
 _MASK = "***"
@@ -43,9 +44,8 @@ class Comparison:
         superseded = superseded_sums(self.execution)
         events = (event for output in self.outputs for event in (output.first, output.event))
         current = {each for event in events for each in event.get("sums", ())}
-        # A first line is too little to go by if the cell bears the number of another run.
-        frames = superseded if self.count in (None, self.execution.count) else set()
-        return set(self._held_sums) <= current | superseded and all(
+        frames = set() if self._bears_another_number else superseded
+        return set(self._held_sums) <= current | superseded | self._bar_sums() and all(
             self._compare_text(name)
             or {layout.sum_of_stream(name, text) for text in (self._held_text(name), "")} & frames
             for name in _STREAMS
@@ -73,24 +73,31 @@ class Comparison:
     def merged(self) -> list[Json]:
         """The execution's outputs, one for each of `outputs`, with the cell's own unmasked text."""
         unmasked = {layout.sum_of_output(each): each for each in self.held if "text" not in each}
-        texts = {name: self._held_text(name).split("\n") for name in _STREAMS}
-        lines = {name: iter(text[:-1]) for name, text in texts.items()}
-        merged = []
-        for output in self.outputs:
-            kept = to_notebook(self.execution, output)
-            if output.type == "stream" and kept["name"] in lines:
-                *whole, last = kept["text"].split("\n")
-                own = lines[kept["name"]]
-                whole = [_prefer(next(own, ""), line) for line in whole]
-                if output is self.outputs[-1]:
-                    last = _prefer(next(own, texts[kept["name"]][-1]), last)
-                kept["text"] = "\n".join([*whole, last])
+        own = {place: text for _, place, text in _pieces(_joined(self.held))}
+        merged = [to_notebook(self.execution, output) for output in self.outputs]
+        texts: dict[int, list[str]] = {}
+        for index, place, text in _pieces(merged):
+            texts.setdefault(index, []).append(_prefer(own.get(place, ""), text))
+        for index, (output, kept) in enumerate(zip(self.outputs, merged, strict=True)):
+            if index in texts:
+                kept["text"] = "\n".join(texts[index])
             elif output.event.get("masked") and (twin := unmasked.get(output.event["sums"][0])):
                 # The sum is of the raw output, so these hold just what the kernel sent.
                 sent = kept.keys() & twin.keys() & {"data", "evalue", "traceback"}
                 kept |= {key: twin[key] for key in sent}
-            merged.append(kept)
         return merged
+
+    @property
+    def _bears_another_number(self) -> bool:
+        """Then a first line, or a redrawn one, is too little to go by."""
+        return self.count not in (None, self.execution.count)
+
+    def _bar_sums(self) -> set[str]:
+        """Of what stands in each bar's place. `restore` saves a bar's text, which is not noted."""
+        shown = (each for each in self.outputs if each.type != "stream")
+        pairs = zip(self._held_sums, shown, strict=False)
+        is_this_run = self.count == self.execution.count
+        return {held for held, output in pairs if is_this_run and output.event.get("bar")}
 
     @cached_property
     def _held_sums(self) -> list[str]:
@@ -113,24 +120,52 @@ class Comparison:
         """Gives "same", "start" if the cell has only the start of the kept text, or None."""
         *held, held_end = self._held_text(name).split("\n")
         kept = self._kept_text(name).split("\n")
-        if len(held) >= len(kept) or not all(map(_is_line, held, kept)):
+        if len(held) >= len(kept) or not all(map(self._is_line, held, kept)):
             return None
         line = kept[len(held)]
-        if len(held) == len(kept) - 1 and _is_line(held_end, line):
+        if len(held) == len(kept) - 1 and self._is_line(held_end, line):
             return "same"
         head = line.partition(_MASK)[0]
         is_start = line.startswith(held_end) or (head != line and held_end.startswith(head))
-        return "start" if is_start or layout.is_redrawn(line) else None
+        return "start" if is_start or self._is_redrawn_as(held_end, line) else None
+
+    def _is_line(self, held: str, kept: str) -> bool:
+        held, kept = held.rstrip("\r"), kept.rstrip("\r")
+        return held == kept or self._is_redrawn_as(held, kept) or _is_twin(held, kept)
+
+    def _is_redrawn_as(self, held: str, kept: str) -> bool:
+        """Front ends differ in how they fold a redrawn line, so that is taken on trust."""
+        return layout.is_redrawn(kept) and (not self._bears_another_number or held in kept)
+
+
+def _pieces(outputs: list[Json]) -> Iterator[tuple[int, tuple[str, int, int, bool], str]]:
+    """The streams' lines, each with its output's index and its place. Other outputs cut lines.
+
+    A place is a stream, a line, a piece of that line, and whether it is the very end so far.
+    """
+    ends: dict[str, tuple[int, int]] = {}
+    for index, output in enumerate(outputs):
+        if name := output.get("name"):
+            line, piece = ends.get(name, (0, 0))
+            *whole, last = output["text"].split("\n")
+            for text in whole:
+                yield index, (name, line, piece, False), text
+                line, piece = line + 1, 0
+            yield index, (name, line, piece, index == len(outputs) - 1), last
+            ends[name] = (line, piece + bool(last))
+
+
+def _joined(outputs: list[Json]) -> list[Json]:
+    """nbclient keeps each message of a stream as an output."""
+    joined: list[Json] = []
+    for name, group in groupby(outputs, lambda each: each.get("name")):
+        run = list(group)
+        joined += [stream_output(name, "".join(each["text"] for each in run))] if name else run
+    return joined
 
 
 def _is_shown_as(held_sum: str, output: Output) -> bool:
     return held_sum in output.event.get("sums", ())
-
-
-def _is_line(held: str, kept: str) -> bool:
-    """Front ends differ in how they fold a redrawn line, so that is taken on trust."""
-    held, kept = held.rstrip("\r"), kept.rstrip("\r")
-    return held == kept or layout.is_redrawn(kept) or _is_twin(held, kept)
 
 
 def _is_twin(held: str, kept: str) -> bool:
