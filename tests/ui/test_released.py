@@ -33,6 +33,8 @@ FLAGS = {
     "status": f"log_id --json {CLUSTER}",
     "stop": f"job_id {CLUSTER}",
     "clean": "--older-than --dry-run",
+    "restore": "notebook --from -o --output --in-place",
+    "export": "log_id -o --output",
     "enable": "",
     "disable": "",
     "doctor": "",

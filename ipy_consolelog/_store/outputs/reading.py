@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from .building import Built, Json, Output, build, gap_event, gap_text, stream_ou
 
 DAMAGED = "Some output is missing here: the file that kept it is damaged or was deleted."
 _TRIMMED = "Earlier output was not kept, to stay within max_output_bytes."
+_START = re.compile(rb'"cell":(?:null|"([^"]*)"),"hash":"(\w+)"')
 _FRAME_SECONDS = 2.0  # Frames that were written together may be seen apart.
 _TRIES = 5  # A loop that redraws deletes files between our listing them and reading them.
 
@@ -138,6 +140,16 @@ def open_outputs(record: Record) -> KeptOutputs:
             f"Its text is in `jupyter consolelog logs {record.id}`."
         ) from None
     return kept
+
+
+def skim(log_id: str) -> list[tuple[str, str]]:
+    """Each execution's cell id, or "", and hash. Quick enough to ask of thousands of sessions."""
+    try:
+        with open(os.path.join(paths.outputs_folder(log_id), layout.INDEX), "rb") as file:
+            found = _START.findall(file.read())
+    except OSError:
+        return []
+    return [(cell.decode(errors="replace"), digest.decode()) for cell, digest in found]
 
 
 def changed_at(execution: Execution) -> float:

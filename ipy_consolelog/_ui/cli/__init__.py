@@ -21,6 +21,9 @@ _BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
 
 def main() -> NoReturn:
     _prefer_utf8()
+    # nbformat's jsonschema imports this if it can, which takes seconds, for a check that it never
+    # makes of a notebook.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     with unrecorded_stdout() as out:
         console = Console(out)
         if os.path.basename(sys.argv[0]) == "__main__.py":

@@ -25,6 +25,7 @@ class Console:
     program = "jupyter consolelog"  # As we name it in advice.
     has_live_view = False
     cell: str | None = None
+    request: str | None = None  # The kernel's request that is running this command.
     submitted: object = None  # The job that this command started.
 
     def __init__(self, out: TextIO) -> None:

@@ -24,6 +24,8 @@ def consolelog(line: str, cell: str | None = None) -> object:
     %consolelog submit -- CMD...     Start a job and show its log.
     %%consolelog submit              Run this cell's body as a Python job.
     %consolelog logs [ID or PATH]    Show a log; by default, this session's.
+    %consolelog restore NOTEBOOK     Write a notebook with its missed outputs put back.
+    %consolelog export ID            Build a notebook from a kernel's session.
     %consolelog list | status ID | stop ID | clean --older-than 30d
 
     Each command after `off` explains itself with --help.

@@ -66,6 +66,7 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
     try:
         with unrecorded_stdout() as out:
             console = MagicConsole(out, line, cell, in_kernel=is_kernel(shell))
+            console.request = getattr(shell, "parent_header", {}).get("header", {}).get("msg_id")
             result = run_command(make_group(epilog=_EPILOG), words, console, console.program)
     except MISTAKES as error:
         raise UsageError(explain(error)) from None

@@ -1,0 +1,31 @@
+"""How `restore` and `export` name cells and sessions."""
+
+import time
+from itertools import groupby
+
+from ...._store.status import Record
+from ..console import Console
+
+
+class Remarks:
+    """One line for each thing that there is to say, with all the cells that it is true of."""
+
+    def __init__(self) -> None:
+        self._cells: dict[str, list[int]] = {}
+
+    def add(self, remark: str, number: int) -> None:
+        self._cells.setdefault(remark, []).append(number)
+
+    def say(self, console: Console) -> None:
+        for remark, numbers in self._cells.items():
+            console.say(f"{'Cell' if len(numbers) == 1 else 'Cells'} {_spans(numbers)}: {remark}")
+
+
+def name_session(record: Record) -> str:
+    return f"{record.id} ({time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(record.created))})"
+
+
+def _spans(numbers: list[int]) -> str:
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)

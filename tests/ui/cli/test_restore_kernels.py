@@ -1,0 +1,136 @@
+"""`restore` and `export` after real kernels: nbclient's, one that is killed, and in the magic."""
+
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from support import child_env
+from support.cli import cli, cli_here
+from support.hosts import ON
+from support.kernel import Kernel
+from support.logs import records
+from support.notebooks import code, joined, shown, write_notebook
+from support.outputs import ended, run_cell, send_cell
+
+pytestmark = pytest.mark.slow
+
+PLAIN = [
+    "import subprocess, sys\nfrom IPython.display import *",
+    "print('out', flush=True); print('é 日本', file=sys.stderr, flush=True); print('more', end='')",
+    "for n in range(5): print(f'\\r{n}/4', end='', flush=True)",
+    "x = 1",
+    "print(x); x",
+    "x = 2",
+    "print(x); x",
+    "print(x); x",
+    "",
+    "print('before'); 1 / 0",
+    "def broken(:",
+    "HTML('<b>bold</b>\\n<script>1</script>')",
+    "display({'image/png': b'png' * 3000}, raw=True, metadata={'image/png': {'width': 9}})",
+    "JSON({'a': [1.5, None, 'é']})",
+    "subprocess.run(['echo', 'child']); print('parent')",
+    "!echo shell",
+    "%%capture\nprint('hidden')",
+]
+REDRAWN = [
+    "from IPython.display import *",
+    "one = display('a', display_id=True); print('between'); one.update(HTML('b'))",
+    "two = display('c', display_id=True); two.display('d')",
+    "two.update('from a later cell'); print('updated')",
+    "print('gone'); display(1); clear_output(); print('stays')",
+    "for n in range(5): clear_output(wait=True); print(n); display(n)\nclear_output(wait=True)",
+    "import ipywidgets\narea = ipywidgets.Output(); display(area)\n"
+    "with area: print('inside'); clear_output(); display(2)\nprint('outside')",
+    "import tqdm.auto\nfor _ in tqdm.auto.trange(3, desc='bar'): pass\nprint('done')",
+]
+
+
+def results(notebook):
+    """The count and outputs of each cell that ran, with any form of the widget bar made alike."""
+    ran = [cell for cell in notebook.cells if cell.get("execution_count")]
+    found = [(cell.source, cell.execution_count, joined(cell.outputs)) for cell in ran]
+    for output in (output for *_, outputs in found for output in outputs):
+        if output.get("data", {}).get("text/plain", "").startswith("bar:"):
+            output["data"] = "the bar"
+    return found
+
+
+def read_valid(path):
+    nbformat.validate(json.loads(Path(path).read_bytes()))
+    return nbformat.read(path, 4)
+
+
+@pytest.mark.parametrize(("sources", "minor"), [(PLAIN, 4), (REDRAWN, 5)], ids=["plain", "redrawn"])
+def test_a_stripped_copy_and_an_export_get_what_nbclient_kept(sources, minor):
+    cells = [code(each, f"c{n}" if minor == 5 else None) for n, each in enumerate(sources)]
+    text = {"cell_type": "markdown", "metadata": {}, "source": sources[1]}
+    os.mkdir("elsewhere")
+    stripped = write_notebook(
+        text | ({"id": "text"} if minor == 5 else {}), *cells, path="elsewhere/copy.ipynb"
+    )
+    client = NotebookClient(nbformat.read(stripped, 4), allow_errors=True, record_timing=False)
+    # A free TCP port can be taken by a parallel test before the kernel binds it.
+    client.km = client.create_kernel_manager()
+    client.km.transport, client.km.ip = "ipc", f"@nbclient-{os.urandom(8).hex()}"
+    ran = client.execute(env=child_env(**ON), cleanup_kc=True)
+    (record,) = records()
+
+    done = cli("restore", str(stripped))
+    assert done.stdout == "elsewhere/copy.restored.ipynb\n", done.stderr
+    restored = read_valid(done.stdout.strip())
+    assert results(restored) == results(ran)
+    assert (restored.metadata, restored.nbformat_minor) == ({}, minor)
+    assert minor == 4 or shown(done.stdout.strip())[-1].startswith("bar: 100%")
+    exported = read_valid(cli_here("export", record["id"]).stdout.strip())
+    assert results(exported) == results(ran)
+    assert exported.metadata.language_info == ran.metadata.language_info
+
+    nbformat.write(ran, "ran.ipynb")
+    for whole in ("ran.ipynb", done.stdout.strip()):
+        assert cli_here("restore", whole).stderr == "Nothing to restore, so no file was written.\n"
+
+
+def test_after_kill_9_and_a_restart_the_magic_restores_and_exports_its_own_session():
+    sources = {
+        "setup": "import os, signal; print(os.getpid())",
+        "train": "display('plot'); print('last words', flush=True); signal.pause()",
+        "quick": "print('just ended')",
+        "magic": "%consolelog restore 'my run.ipynb' --in-place",
+    }
+    notebook = write_notebook(*map(code, sources.values(), sources), path="my run.ipynb")
+    with Kernel(JPY_SESSION_NAME=str(notebook.absolute()), **ON) as kernel:
+        run_cell(kernel, sources["setup"], "setup")
+        training = send_cell(kernel.client, sources["train"], "train")
+        kernel.wait_for("last words")
+        os.kill(kernel.pid, signal.SIGKILL)
+        ended(training)
+        kernel.restart(now=True)
+        # Loaded first, or the import would hide the store's lag.
+        kernel.run("import sys; sys.modules['rfc3987_syntax'] = None; import nbformat")
+        kernel.run("import ipy_consolelog as cl\n%load_ext ipy_consolelog\n%consolelog list")
+        *_, magic = (send_cell(kernel.client, sources[n], n) for n in ("setup", "quick", "magic"))
+        said = kernel.collect(magic).stdout
+        assert shown(notebook) == [
+            *(f"{kernel.pid}\n", "'plot'last words\nDeadKernelError", "just ended\n", "")
+        ]
+        assert re.search(r"Cell 2: running when the kernel died\. It died.*\n", said)
+        assert ("Cell 4" in said, said.splitlines()[-1]) == (False, "my run.ipynb")
+        death = read_valid(notebook).cells[1].outputs[-1]
+        assert (death.evalue.startswith("It died"), death.evalue in death.traceback[0]) == (
+            True,
+        ) * 2
+
+        before = notebook.read_bytes()
+        assert "Nothing to restore" in kernel.run(sources["magic"]).stdout
+        assert notebook.read_bytes() == before
+
+        kernel.send("print('the very last')")
+        kernel.run("%consolelog export {cl.current().id} -o mine.ipynb")
+        assert shown("mine.ipynb")[-1] == "the very last\n"
+        assert "is a folder" in kernel.run("%consolelog restore .", may_fail=True).stderr
