@@ -22,7 +22,7 @@ _KILL_SECONDS = 10.0
 def end_tree(tag: str, roots: set[psutil.Process], grace_seconds: float) -> int:
     """Ask the job's processes to end, then force them. Returns how many survived."""
     members = _find(tag, roots)
-    for member in sorted(members, key=_start_time):  # A shell must not move on to its next command.
+    for member in sorted(members, key=_depth):
         with contextlib.suppress(psutil.Error):
             member.terminate()
             if sys.platform != "win32":
@@ -33,11 +33,19 @@ def end_tree(tag: str, roots: set[psutil.Process], grace_seconds: float) -> int:
         if not any(map(_is_alive, members)):
             members = _find(tag, members)
     while (members := _find(tag, members)) and time.monotonic() < force_at + _KILL_SECONDS:
-        for member in members:
+        for member in sorted(members, key=_depth):
             with contextlib.suppress(psutil.Error):
                 member.kill()
         time.sleep(_POLL_SECONDS)
     return len(members)
+
+
+def _depth(member: psutil.Process) -> int:
+    """Parents are ended first, since a shell that outlived its command would run the next."""
+    try:
+        return len(member.parents())
+    except psutil.Error:
+        return 0
 
 
 def _find(tag: str, known: set[psutil.Process]) -> set[psutil.Process]:

@@ -162,10 +162,21 @@ def test_stop_ends_the_whole_tree_by_force_and_nothing_else(monkeypatch):
         f"trap '' TERM; (setsid {sleep} &); (env -i {sleep} &); env -i setsid {sleep} & {sleep}"
     )
     wait_until(lambda: len(job.log.read().split()) == 4)
+    pids = job.log.read().split()
     job.stop()
     assert job.wait() is cl.Status.STOPPED
-    assert all(is_gone(int(pid)) for pid in job.log.read().split())
+    assert all(is_gone(int(pid)) for pid in pids)
     assert bystander.status() is cl.Status.RUNNING
+
+
+def test_a_shell_that_is_ended_by_force_runs_no_further_command(monkeypatch):
+    monkeypatch.setattr(local, "GRACE_SECONDS", 0.1)
+    steps = "(sh -c 'echo ready; exec sleep 600'; echo next) & "
+    job = cl.submit(f"trap '' TERM; {steps * 30} wait")
+    wait_until(lambda: job.log.read() == "ready\n" * 30)
+    job.stop()
+    assert job.wait() is cl.Status.STOPPED
+    assert job.log.read() == "ready\n" * 30
 
 
 def test_a_job_whose_recorder_is_killed_is_lost_but_runs_on_and_can_be_stopped(tmp_path):
