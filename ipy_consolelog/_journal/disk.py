@@ -62,10 +62,6 @@ class LogDisk:
             return self._error or "the disk is not responding"
         return self._error
 
-    @property
-    def has_vanished(self) -> bool:
-        return self._writer.has_vanished
-
     def _is_idle(self) -> bool:
         return not self._backlog and self._writing_since is None
 

@@ -65,11 +65,9 @@ class Journal:
         self._sent = 0.0
         self._lines: list[bytes] = []
         record.name = self._mask(record.name)
-        if start_fields is None:
-            start_fields = {"job": record.name[:200]}
-        fields = {"host": record.host, "pid": record.pid, **start_fields}
-        self._writer = RotatingWriter(record.path, record.id, fields, options)
-        self.disk = LogDisk(self._writer)
+        fields = {"host": record.host, "pid": record.pid, **(start_fields or {})}
+        self.writer = RotatingWriter(record.path, record.id, fields, options)
+        self.disk = LogDisk(self.writer)
         self._record_disk = RecordDisk()
         self.update(recorder_pid=os.getpid(), recorder=process.identify(os.getpid()), live=[])
         if resume:
@@ -77,7 +75,7 @@ class Journal:
 
     def change_options(self, options: LogOptions) -> None:
         self.close_sources()  # A screen keeps the colour setting that it began with.
-        self.options = self._writer.options = options
+        self.options = self.writer.options = options
 
     def source(self, key: Hashable, *, terminal: bool = False, encoding: str = "utf-8") -> Source:
         if key not in self.sources:
@@ -121,8 +119,7 @@ class Journal:
         self._write([Block("log", time.time(), format_marker(keyword, fields))], None)
 
     def update(self, **record_fields: object) -> None:
-        for name, value in record_fields.items():
-            setattr(self.record, name, value)
+        vars(self.record).update(record_fields)
         self.record.message = self._mask(self.record.message)
         self._store(time.time())
 

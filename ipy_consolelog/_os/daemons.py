@@ -29,10 +29,8 @@ def start(command: list[str], stdin: bytes) -> Iterator[IO[bytes]]:
     assert starter.stdout is not None
     try:
         with starter.stdout:
-            with (
-                contextlib.suppress(OSError),
-                starter.stdin,
-            ):  # If it has died, its output says why.
+            # If it has died, its output says why.
+            with contextlib.suppress(OSError), starter.stdin:
                 starter.stdin.write(stdin)
             yield starter.stdout
     finally:

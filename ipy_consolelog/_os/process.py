@@ -25,13 +25,18 @@ def pid_space() -> str:
         return ""
 
 
+def read_system_file(path: str) -> str:
+    """Empty where this system has none, or the process that it tells of has gone."""
+    try:
+        with open(path, "rb") as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
 def stat_fields(pid: int) -> list[str]:
     """Linux's /proc/PID/stat from its third field on, or nothing if the process has gone."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return stat.read().rpartition(b")")[2].decode().split()
-    except OSError:
-        return []
+    return read_system_file(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 
 def identify(pid: int) -> str:

@@ -84,7 +84,7 @@ class Watch:
             self._oom_kills, self._oom_seen = kills, time.monotonic()
 
     def _count_oom_kills(self) -> int:
-        match = re.search(r"^oom_kill (\d+)", _read(self._oom_file), re.MULTILINE)
+        match = re.search(r"^oom_kill (\d+)", process.read_system_file(self._oom_file), re.M)
         return int(match[1]) if match else 0
 
 
@@ -97,7 +97,7 @@ def _open_pidfd(pid: int) -> int | None:
 
 def _find_oom_counter(pid: int) -> str:
     candidates = []
-    for line in _read(f"/proc/{pid}/cgroup").splitlines():
+    for line in process.read_system_file(f"/proc/{pid}/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         # A container may see its own group as the root, whatever name it has outside.
         for folder in (group, ""):
@@ -106,11 +106,3 @@ def _find_oom_counter(pid: int) -> str:
             elif not controllers:
                 candidates.append(f"/sys/fs/cgroup{folder}/memory.events")
     return next(filter(os.path.exists, candidates), "")
-
-
-def _read(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return file.read().decode(errors="replace")
-    except OSError:
-        return ""

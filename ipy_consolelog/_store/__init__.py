@@ -1,1 +1,1 @@
-"""Logs and status records on disk. Imports the standard library only."""
+"""Logs and status records on disk. Libraries are imported only to read other programs' files."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from .._os import process
 from . import paths, status
@@ -21,14 +22,12 @@ class OldLog:
     def delete(self) -> None:
         """The record goes last, so that a log that could not be deleted is still listed."""
         for path in self.files:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
+            Path(path).unlink(missing_ok=True)
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(paths.outputs_folder(self.record.id))
         if self.record.type == "job":
             _delete_job_folder(paths.job_folder(self.record.id))
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(paths.record_path(self.record.id))
+        Path(paths.record_path(self.record.id)).unlink(missing_ok=True)
 
 
 def find_old_logs(before: float) -> list[OldLog]:
@@ -49,8 +48,7 @@ def _delete_job_folder(folder: str) -> None:
     """It stays if it holds anything that is not ours, such as what the job saved there."""
     shutil.rmtree(os.path.join(folder, paths.JOB_EARLIER_COPY), ignore_errors=True)
     for name in (paths.JOB_SOURCE, paths.JOB_STOP_REQUEST, paths.JOB_LOCK):
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, name))
+        Path(folder, name).unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         os.rmdir(folder)
 

@@ -79,21 +79,18 @@ class Record:
         """Whether its recorder saw it end, and so wrote out every line. `LOST` may be revised."""
         return self.finished and self.status is not Status.LOST
 
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Record:
-        known = {each.name for each in fields(cls)}
-        record = cls(**{key: value for key, value in stored.items() if key in known})
-        record.status = Status(record.status)
-        return record
+    def __post_init__(self) -> None:
+        self.status = Status(self.status)  # JSON gives it as text.
 
-    def to_json(self) -> str:
-        return json.dumps(vars(self))
+
+_KEYS = {each.name for each in fields(Record)}
 
 
 def save(record: Record, *, exclusive: bool = False) -> None:
     """Store a record. With `exclusive`, raise FileExistsError if its id is taken."""
     paths.make_private_folder(paths.records_folder())
-    write_whole(paths.record_path(record.id), record.to_json().encode(), exclusive=exclusive)
+    data = json.dumps(vars(record)).encode()
+    write_whole(paths.record_path(record.id), data, exclusive=exclusive)
 
 
 def load_stored(log_id: str) -> Record | None:
@@ -101,7 +98,7 @@ def load_stored(log_id: str) -> Record | None:
     path = paths.record_path(log_id)
     try:
         with open(path, "rb") as file:
-            return Record.from_dict(json.load(file))
+            return Record(**{key: value for key, value in json.load(file).items() if key in _KEYS})
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, TypeError, AttributeError) as error:

@@ -91,10 +91,8 @@ class Recording:
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
         message, death = ending.message, None
         if ending.cause:
-            message, death = (
-                f"It died: {ending.cause}. {message}",
-                fields | {"reason": ending.cause},
-            )
+            message = f"It died: {ending.cause}. {message}"
+            death = fields | {"reason": ending.cause}
         if self._gap:
             message += f" Its log may be incomplete. {self._gap}"
             message += takeover.mention_copy(self._record)

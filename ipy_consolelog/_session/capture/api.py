@@ -35,8 +35,6 @@ def start(**settings: Any) -> Log | None:
     from .recording import Recording
 
     with _lock:
-        if current() and not settings:
-            return current()
         shell = find_shell()
         wanted = settings_for(shell, **settings)
         if _recording and current():

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from threading import get_ident
-from types import FrameType
+from traceback import walk_stack
 from typing import Any, NamedTuple
 
 from ..._user.notices import harmless
@@ -99,13 +99,11 @@ def _result_in_progress(info: Any) -> Any:
     It alone has the cell's number: IPython 9 advances `execution_count` before the cell, and 8
     after it.
     """
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
+    for frame, _ in walk_stack(sys._getframe()):
         if frame.f_code.co_name == "run_cell_async":
             result = frame.f_locals.get("result")
             if getattr(result, "info", None) is info:
                 return result
-        frame = frame.f_back
     return None
 
 

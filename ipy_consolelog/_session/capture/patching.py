@@ -3,8 +3,6 @@
 from contextlib import ExitStack
 
 _MISSING = object()
-# Dropping the last reference to a stream while `print` is using it crashes CPython.
-_retired: list[object] = []
 
 
 def patch(undo: ExitStack, owner: object, name: str, replacement: object) -> None:
@@ -21,7 +19,3 @@ def patch(undo: ExitStack, owner: object, name: str, replacement: object) -> Non
 
     setattr(owner, name, replacement)
     undo.callback(restore)
-
-
-def keep_alive(stream: object) -> None:
-    _retired.append(stream)

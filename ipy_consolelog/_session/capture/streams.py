@@ -15,10 +15,12 @@ from . import dual_writer, host
 from .channel import Channel
 from .dual_writer import DualWriter
 from .echo import Echo
-from .patching import keep_alive, patch
+from .patching import patch
 from .redirection import Redirection
 
 STREAMS = {"stdout": "out", "stderr": "err"}
+# Dropping the last reference to a stream while `print` is using it crashes CPython.
+_kept_alive: list[DualWriter] = []
 
 
 def fileno(stream: Any) -> int | None:
@@ -108,7 +110,7 @@ class Streams:
             writer = DualWriter(beneath, partial(self._send, kind), taps_buffer=True)
             _redirect_logging_handlers(undo, beneath, writer)
         self.writers[name] = writer
-        keep_alive(writer)
+        _kept_alive.append(writer)
         patch(undo, sys, name, writer)
         undo.callback(dual_writer.set_tap, writer, None)
 

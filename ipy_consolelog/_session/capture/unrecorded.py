@@ -55,9 +55,6 @@ class Bypass:
             return None
         return size if size and all(size) else None
 
-    def flush(self) -> None:
-        self._stream.flush()
-
     def __getattr__(self, name: str) -> Any:
         if name == "buffer":  # What was written there would be recorded.
             raise AttributeError(name)

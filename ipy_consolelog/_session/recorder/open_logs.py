@@ -3,8 +3,6 @@
 A fault in logging costs lines and gives one warning. It never reaches the loop that shows output.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable
@@ -112,7 +110,7 @@ class OpenLogs:
                     f"cannot write {path} ({trouble}). Your program goes on. "
                     "Free some space or mend the folder, and logging resumes.",
                 )
-            elif journal.disk.has_vanished:
+            elif journal.writer.has_vanished:
                 self.warn("disk", f"{path} was deleted or emptied. It has been restarted.")
             journal.report_disk_trouble()
         if self.outputs and self.outputs.trouble:

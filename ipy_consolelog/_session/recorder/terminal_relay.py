@@ -4,8 +4,6 @@ The program keeps reading keys from the real terminal. So the modes that it sets
 copied to the real terminal, and the real size is copied back.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

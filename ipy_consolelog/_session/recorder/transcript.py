@@ -28,7 +28,10 @@ _SWEEP_SECONDS = 1.0
 class Transcript:
     def __init__(self, log: NewLog, secrets: list[str], *, resume: bool = False) -> None:
         self.log = log
-        record = _stored_record(log.id) if resume else None
+        record = None
+        if resume:
+            with contextlib.suppress(ConsoleLogError):  # A damaged record is written afresh.
+                record = status.load_stored(log.id)
         record = record or Record(
             id=log.id,
             runner=log.runner,
@@ -170,10 +173,3 @@ class Transcript:
             "cell", n=end.n, state=end.state, id=end.id, seconds=seconds, error=end.error
         )
         self.journal.update_soon(cell=next(iter(self._cells.values()), None))
-
-
-def _stored_record(log_id: str) -> Record | None:
-    try:
-        return status.load_stored(log_id)
-    except ConsoleLogError:
-        return None

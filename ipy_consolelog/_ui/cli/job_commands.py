@@ -75,7 +75,7 @@ def _submit_arguments(
         chosen["runtime_env"] = {**(chosen["runtime_env"] or {}), "working_dir": working_dir}
     else:
         chosen["cwd"] = working_dir
-    return options.given(chosen)
+    return chosen
 
 
 def detach(console: Console, log: Log) -> int:
@@ -106,7 +106,7 @@ def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
             f"{job_id} is a session, and only jobs can be stopped. "
             "Run `%consolelog off` in it to stop recording."
         )
-    job = api.get_job(job_id, **options.given(cluster))
+    job = api.get_job(job_id, **cluster)
     before = load_record(console, job.id)
     job.stop()
     with contextlib.suppress(TimeoutError):

@@ -107,7 +107,7 @@ def _attach(console: Console, name: str, cluster: dict[str, Any]) -> Log | None:
         return None
     from ..._jobs.api import get_job
 
-    return get_job(name, **options.given(cluster)).log
+    return get_job(name, **cluster).log
 
 
 @click.command("list")

@@ -39,9 +39,7 @@ def _parse_yaml(content: bytes, path: str) -> object:
         raise click.BadParameter(f"{path} is not YAML. Check {place}.") from None
 
 
-def _json_object(_context: object, _option: object, text: str | None) -> dict[str, Any] | None:
-    if text is None:
-        return None
+def _json_object(text: str) -> dict[str, Any]:
     example = """Write it as '{"key": "value"}'."""
     # The text is never quoted back, since it may hold a token.
     try:
@@ -60,15 +58,8 @@ def seconds(_context: object, _option: object, text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
-def _verify(_context: object, _option: object, text: str | None) -> bool | str | None:
-    if text is None:
-        return None
+def _verify(text: str) -> bool | str:
     return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Only what the user has set, so that the API's own defaults apply to the rest."""
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -81,7 +72,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 def _json_option(*names: str, help: str) -> Callable[[Any], Any]:
-    return click.option(*names, metavar="JSON", callback=_json_object, help=help)
+    return click.option(*names, metavar="JSON", type=_json_object, help=help)
 
 
 # There is no --token: other users can read a command line. The names are Ray's own.
@@ -91,7 +82,7 @@ cluster = _together(
     click.option(
         "--verify",
         metavar="BOOL|PATH",
-        callback=_verify,
+        type=_verify,
         help="Ray: whether to check the TLS certificate, or the CA bundle to trust.",
     ),
 )

@@ -1,9 +1,10 @@
 """Prints a log's lines. On a terminal they keep their colours, and unfinished ones move."""
 
+import errno
 import os
 from collections.abc import Iterable
 
-from ..._os.broken_pipe import raise_if_broken
+from ..._os.waiting import wait
 from ..._store.colors import strip_color
 from ..._store.entries import Entry, plain_text
 from ..._store.follow import Follower
@@ -39,8 +40,9 @@ class Printer:
             for update in follower:
                 moving = follower.unfinished() if self._terminal else []
                 self._redraw(update.lines, update.notice, moving)
-                if self._descriptor is not None:
-                    raise_if_broken(self._descriptor)
+                # Notice that `| head` has left, even while there is nothing to write.
+                if self._descriptor is not None and wait(0, hang_up=[self._descriptor]):
+                    raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
         except KeyboardInterrupt:
             self.print(follower.unfinished())
             raise

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import ExitStack
-from types import FrameType
+from traceback import walk_stack
 from typing import Any
 
 from ..._session.capture import api, host, switch
@@ -86,10 +86,8 @@ def _allow_unloading(undo: ExitStack, manager: Any) -> None:
 
 def _is_loading_from_config() -> bool:
     """Whether IPython is working through `InteractiveShellApp.extensions`."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_name != "init_extensions":
-        frame = frame.f_back
-    return frame is not None
+    callers = walk_stack(sys._getframe())
+    return any(frame.f_code.co_name == "init_extensions" for frame, _ in callers)
 
 
 def _warn_in_first_cell(shell: Any, warnings: list[str]) -> None:
