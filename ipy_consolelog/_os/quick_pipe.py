@@ -48,7 +48,7 @@ class QuickPipe:
             if self._flags is None or self._fcntl(self._fd, _F_GETFL) != self._flags:
                 return False
             self._trusted_until = monotonic() + _TRUSTED_SECONDS
-        size = len(data)
+        write, size = self._write, len(data)
         self.attempts += 1
-        is_written: bool = self._write(self._fd, data, size) > 0
+        is_written: bool = write(self._fd, data, size) > 0
         return is_written

@@ -54,21 +54,23 @@ class Channel:
         self._pid = os.getpid()
         self._heads: dict[str, dict[int, bytes]] = {kind: {} for kind in _KINDS}
 
-    def text(self, kind: str, text: str, thread: int = 0) -> None:
+    def text(self, kind: str, text: str) -> None:
+        self.send_text(self._heads[kind].get(get_ident()) or self.new_head(kind), text)
+
+    def send_text(self, head: bytes, text: str) -> None:
         """Every print comes through here, so the usual case is one write and little else."""
-        thread = thread or get_ident()
-        head = self._heads[kind].get(thread) or self._new_head(kind, thread)
         data = _encode(text, "utf-8", "replace")
         is_usual = 0 < len(data) <= MAX_PAYLOAD and not self._lost_writes
         if not (is_usual and self.pipe.try_write(head + data + END)):
             for frame in framing.text_frames(head, text):
                 self._send(frame)
 
-    def _new_head(self, kind: str, thread: int) -> bytes:
+    def new_head(self, kind: str) -> bytes:
+        """What this thread's frames of that kind begin with."""
         heads = self._heads[kind]
         if len(heads) > _MAX_KNOWN_THREADS:
             heads.clear()
-        head = heads[thread] = framing.head(kind, self._pid, thread)
+        head = heads[get_ident()] = framing.head(kind, self._pid, get_ident())
         return head
 
     def event(self, event: Event) -> None:
@@ -123,6 +125,8 @@ class Channel:
         return True
 
     def _send(self, frame: bytes) -> None:
+        if not self._lost_writes and self.pipe.try_write(frame):
+            return
         deadline = monotonic() + _PATIENCE_SECONDS
         while self._fd in self._lasting:
             try:

@@ -8,10 +8,11 @@ that the notebook shows does: ipykernel flushes its echo first.
 from threading import RLock, get_ident
 from typing import Any
 
+from ..framing import END, MAX_PAYLOAD
 from .channel import Channel
 from .unrecorded import bypassing_threads
 
-_FLOOD_WRITES = 400  # Between two flushes, which ipykernel makes five times a second.
+_FLOOD_WRITES = 200  # Between two flushes, which ipykernel makes five times a second.
 
 
 class Echo:
@@ -19,6 +20,7 @@ class Echo:
         self, channel: Channel, kind: str, previous: Any, skipped_thread: int | None
     ) -> None:
         self._channel = channel
+        self._pipe = channel.pipe
         self._kind = kind
         self._previous = previous
         self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
@@ -27,44 +29,56 @@ class Echo:
 
     def start_afresh(self) -> None:
         """A forked child calls it, since its parent will send what was waiting."""
-        self._lock = RLock()  # ipykernel flushes from a thread of its own.
+        self._lock = RLock()
         self._pieces: list[str] = []
         self._writes = 0
-        self._flooding_thread = self._sender = 0
+        self._flooding_thread = 0
+        self._head = b""
 
     def write(self, text: str) -> None:
-        thread = get_ident()
-        if thread == self._flooding_thread and not bypassing_threads:
-            self._pieces.append(text)
-            if "\n" in text or not text:  # `print(..., end="")` ends with an empty write.
-                self._send_pieces()
-        elif self._is_on and thread != self._skipped_thread and thread not in bypassing_threads:
-            if self._pieces:
-                self._send_pieces()
-            self._channel.text(self._kind, text, thread)
-            self._writes += 1
-            if self._writes == _FLOOD_WRITES:
-                self._flooding_thread = self._sender = thread
-        if self._previous is not None:
-            self._previous.write(text)
+        if get_ident() != self._flooding_thread or bypassing_threads:
+            self._write_at_once(text)
+            return
+        self._pieces.append(text)
+        if "\n" in text or not text:  # `print(..., end="")` ends with an empty write.
+            pipe = self._pipe
+            attempts, pieces, self._pieces = pipe.attempts, self._pieces, []
+            try:
+                frame = self._head + "".join(pieces).encode("utf-8", "replace") + END
+                if len(frame) > MAX_PAYLOAD or not pipe.try_write(frame):
+                    self._flooding_thread = 0  # The channel must mark any loss before the next.
+                    self._channel.send_text(self._head, "".join(pieces))
+            except BaseException:  # Ctrl-C, say. They are on their way to the notebook.
+                if pipe.attempts == attempts:
+                    self._pieces[:0] = pieces
+                raise
 
     def flush(self) -> None:
-        self._writes = self._flooding_thread = 0
-        self._send_pieces()
+        self._writes = 0
+        self._end_flood()
         if self._previous is not None:
             self._previous.flush()
 
     def retire(self) -> None:
         self._is_on = False
-        self.flush()
+        self._end_flood()
 
-    def _send_pieces(self) -> None:
+    def _write_at_once(self, text: str) -> None:
+        thread = get_ident()
+        if self._is_on and thread != self._skipped_thread and thread not in bypassing_threads:
+            if self._head:  # There has been a flood.
+                self._end_flood()
+            self._channel.text(self._kind, text)
+            self._writes += 1
+            if self._writes == _FLOOD_WRITES and self._previous is None:
+                self._head, self._flooding_thread = self._channel.new_head(self._kind), thread
+        if self._previous is not None:
+            self._previous.write(text)
+
+    def _end_flood(self) -> None:
+        """Any thread may. The lock keeps the flooding one's next write behind these pieces."""
         with self._lock:
-            attempts = self._channel.pipe.attempts
+            self._flooding_thread = 0
             pieces, self._pieces = self._pieces, []
-            try:
-                self._channel.text(self._kind, "".join(pieces), self._sender)
-            except BaseException:  # Ctrl-C, say. They are on their way to the notebook.
-                if self._channel.pipe.attempts == attempts:
-                    self._pieces[:0] = pieces
-                raise
+            if pieces:
+                self._channel.send_text(self._head, "".join(pieces))
