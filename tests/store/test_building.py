@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.jupyter import SLOW_IMPORT
 from support.notebooks import joined
@@ -46,7 +46,7 @@ STEPS = st.one_of(
     st.tuples(st.sampled_from(["error", "enter", "leave"])),
     st.tuples(st.just("flush"), st.sampled_from([1, 200, 10**6])),
 )
-SESSIONS = st.lists(st.lists(STEPS, min_size=2, max_size=15), min_size=1, max_size=4)
+SESSIONS = st.lists(st.lists(STEPS, min_size=6, max_size=20), min_size=1, max_size=3)
 
 
 class Both:
@@ -155,6 +155,7 @@ class Page:
 
 @settings(max_examples=120)
 @given(SESSIONS)
+@example([[("clear_output", True), ("clear_output", False), *[("error",)] * 2]])
 def test_outputs_are_those_that_nbclient_keeps_whether_read_whole_or_in_pieces(session):
     both = Both()
     for steps in session:

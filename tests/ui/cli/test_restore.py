@@ -131,6 +131,26 @@ def test_without_ids_sources_are_aligned_in_order(cells, ran, expected):
     assert " ".join(each or "-" for each in restore("--from", "abc")[0]) == expected
 
 
+def test_a_run_that_may_be_of_either_of_two_cells_goes_to_neither():
+    session = Session()
+    for count, source in enumerate("apbpcp", 1):
+        session.run(source, str(count))
+    write_notebook(*"apbpc")
+    cells, remarks = restore()
+    assert cells == list("12345")
+    assert "Cells 2, 4: one of several alike ran again later" in remarks
+
+
+def test_a_cell_whose_end_nobody_saw_is_not_called_dead_or_running():
+    Session().run("a", "so far", state=None).log.lose_recorder()
+    write_notebook("a")
+    cells, remarks = restore()
+    assert (cells, "Cell 1: not seen to finish. Its recorder has gone" in remarks) == (
+        ["so far"],
+        True,
+    )
+
+
 def test_vs_codes_ids_tell_the_notebook_and_which_runs_are_of_one_cell():
     def run(log_id, path, *runs):
         session = Session(log_id)

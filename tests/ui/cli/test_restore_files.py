@@ -155,6 +155,14 @@ def test_what_is_not_a_notebook_gets_one_line(notebook, content, cause):
 
 
 @pytest.mark.parametrize(
+    "fault", [{"cell_type": None}, {"outputs": [{"output_type": None}]}, {"outputs": [7]}]
+)
+def test_a_cell_that_nbformat_cannot_even_describe_gets_one_line(notebook, fault):
+    write_notebook(code(SOURCE) | fault)
+    assert "is not a valid notebook" in refusal("restore", "nb.ipynb")
+
+
+@pytest.mark.parametrize(
     ("command", "cause"),
     [
         ("restore missing.ipynb", "Cannot read missing.ipynb (No such file"),

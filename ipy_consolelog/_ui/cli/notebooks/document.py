@@ -15,6 +15,7 @@ from ...._store.outputs.building import Json
 
 _INDENT = re.compile(rb'\{\r?\n([ \t]+)"')
 _MINOR_WITH_IDS = 5
+_CELL_TYPES = ("code", "markdown", "raw")
 
 
 @dataclass(eq=False)
@@ -102,19 +103,35 @@ def _parse(data: bytes, path: str) -> Json:
                 "Convert it with `jupyter nbconvert --to notebook`."
             )
         case _:
-            raise ConsoleLogError(f"{path} is JSON, but not a notebook. Name an .ipynb file.")
-    checked = content
-    if minor <= _MINOR_WITH_IDS:  # Many tools get ids wrong, and Jupyter opens their files.
-        minor = min(minor, _MINOR_WITH_IDS - 1)
-        checked = content | {"cells": list(map(_without_id, cells)), "nbformat_minor": minor}
-    for problem in iter_validate(checked, version=4, version_minor=minor):
-        place = list(problem.absolute_path)
-        where = f"cell {place[1] + 1}: " if place[:1] == ["cells"] and place[1:] else ""
+            raise ConsoleLogError(
+                f"{path} is JSON, but not a notebook, which has a list of `cells` and whole "
+                "numbers for `nbformat` and `nbformat_minor`. Check its name."
+            )
+    if fault := _fault_in(content, cells, minor):
         raise ConsoleLogError(
-            f"{path} is not a valid notebook ({where}{problem.message:.150}). "
+            f"{path} is not a valid notebook ({fault}). "
             "Mend it, or build a new notebook with `export`."
         )
     return dict(content)
+
+
+def _fault_in(content: Json, cells: list[object], minor: int) -> str | None:
+    for number, cell in enumerate(cells, 1):  # nbformat's own check trips over these.
+        kind = cell.get("cell_type") if isinstance(cell, dict) else None
+        if kind not in _CELL_TYPES and not (isinstance(kind, str) and minor > _MINOR_WITH_IDS):
+            return f"cell {number}: its cell_type is {kind!r:.40}"
+    if minor <= _MINOR_WITH_IDS:  # Many tools get ids wrong, and Jupyter opens their files.
+        minor = min(minor, _MINOR_WITH_IDS - 1)
+        content = content | {"cells": list(map(_without_id, cells)), "nbformat_minor": minor}
+    try:
+        problem = next(iter_validate(content, version=4, version_minor=minor), None)
+    except TypeError:
+        return "an output_type is not text"
+    if problem is None:
+        return None
+    place = list(problem.absolute_path)
+    where = f"cell {place[1] + 1}: " if place[:1] == ["cells"] and place[1:] else ""
+    return f"{where}{problem.message:.150}"
 
 
 def _without_id(cell: object) -> object:

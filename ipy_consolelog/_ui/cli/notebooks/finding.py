@@ -52,7 +52,6 @@ class Finder:
         self._sources = len(set(self._hashes.values()))
         self.notes: Notes = notes.load(self._real_path)
         self._unread: list[Record] = []  # Of this path, but with no execution that we can see.
-        self.histories = self._gather()
 
     def choose(self) -> list[History]:
         """Those that nothing fits better, newest first."""
@@ -78,7 +77,7 @@ class Finder:
         return [*lines, f"and {more} earlier ones"] if more else lines
 
     def runner_up(self, chosen: History) -> Record | None:
-        """One with weaker evidence, which is later and ran no fewer of the cells."""
+        """A later one that ran several of the cells, with weaker evidence."""
         for each in self.histories:
             is_later = each.records[0].created > chosen.records[0].created
             if is_later and each.evidence < chosen.evidence and self._count(each) > 1:
@@ -103,7 +102,9 @@ class Finder:
         foreign = {note.request for each in others for note in each.cells.values()}
         return foreign - {note.request for note in self.notes.cells.values()}
 
-    def _gather(self) -> list[History]:
+    @cached_property
+    def histories(self) -> list[History]:
+        """All that fit at all, newest first."""
         histories: dict[str, History] = {}
         for record in (each for each in status.load_all() if each.runner == "kernel"):
             runs = skim(record.id)

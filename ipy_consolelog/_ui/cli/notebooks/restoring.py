@@ -98,6 +98,7 @@ class _Restoration:
                 self.unsure |= {cell, *others}
                 continue
             self.runs.setdefault(cell, []).append(execution)
+            self.unsure.discard(cell)
             self._unreached.discard(cell)
             earlier.discard(cell)
             is_unfinished = execution.state not in ("ok", "error", "skipped")
@@ -128,6 +129,8 @@ class _Restoration:
                 return False
             fill(cell.stored, outputs, execution.count)
             self._remark(cell, f"restored from {name_session(self._by_id[execution.log_id])}.")
+            if cell in self.unsure:
+                self._remark(cell, "one of several alike ran again later, and that is left out.")
         for remark in remarks_on(held):
             self._remark(cell, remark)
         return not is_whole
