@@ -141,6 +141,15 @@ def test_a_running_cell_goes_on_from_its_cursor_and_queued_ones_are_told_apart(p
     assert [each.get("text") for each in painted(rest)] == ["after\n", None]
 
 
+def test_showing_a_display_again_updates_the_copy_that_the_page_has(page):
+    page.start("a", f"display(1, display_id='d')\n{WAIT}display(2, display_id='d');")
+    first = wait_until(lambda: (it := page.review("a")).get("paint", {}).get("outputs") and it)
+    Path("go").touch()
+    wait_until(lambda: page.review("a")["state"] == "ok")
+    paint = page.review("a", cursor=first["cursor"])["paint"]
+    assert [each["data"] for each in paint["updates"]] == [{"text/plain": "2"}]
+
+
 def test_large_outputs_come_in_pieces(page):
     page.run("a", "for n in range(30): display({'image/png': f'{n:04}' * 100_000}, raw=True)")
     answers = [page.review("a")]

@@ -175,14 +175,15 @@ class Executions:
     def _show(self, kept: Segments | None, shown: events.Shown) -> None:
         display = shown.display_id and layout.checksum(shown.display_id)
         event = self._describe(shown) | ({"display": display} if display else {})
+        showing = self._showing.get(display or "", ())
+        others = {each for each in showing if display in each.displays}
+        if kept:  # First, since it may be among the others, and its frame must follow.
+            self._add(kept, event)
         if display:
-            others = {each for each in self._showing.get(display, ()) if display in each.displays}
             for other in others:
                 other.update(event | {"type": "update"}, self._cap, is_last=shown.is_last)
                 self._touch(other)
             self._showing[display] = others | {kept} if kept else others
-        if kept:
-            self._add(kept, event)
 
     def _describe(self, shown: events.Shown) -> Json:
         event: Json = {"type": shown.type, "time": self._time, "count": shown.count}
