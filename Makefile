@@ -23,7 +23,7 @@ demo: .venv/demo.stamp
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) \
 		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
 
-test: .venv/dev.stamp .venv-oldest/stamp programs
+test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp programs
 	$(BIN)/python $(PYTEST) -m "not ray and not long and not browser"
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "browser and not long"
 
@@ -46,11 +46,11 @@ lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-benchmark: .venv/dev.stamp
+benchmark: .venv/dev.stamp programs
 	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
 	$(CLUSTER_SANDBOX) $(BIN)/python -m benchmarks $(ONLY)
 
-setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp programs
+setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp .venv-collaboration/stamp programs
 
 programs: .venv/dev.stamp
 	.ci/install-programs curl:curl git:git less:less unshare:util-linux vim:vim
@@ -62,7 +62,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/demo.stamp: $(COPIED) | $(BIN)/uv
-	$(INSTALL) --python .venv jupyterlab tqdm
+	$(INSTALL) --python .venv jupyterlab matplotlib tqdm
 	touch $@
 
 .venv/dev.stamp: $(COPIED) | $(BIN)/uv
@@ -77,6 +77,11 @@ $(BIN)/uv:
 .venv-newest/stamp: $(COPIED) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON_NEWEST) .venv-newest
 	$(INSTALL) --python .venv-newest --group test
+	touch $@
+
+.venv-collaboration/stamp: $(COPIED) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-collaboration
+	$(INSTALL) --python .venv-collaboration --group collaboration
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json

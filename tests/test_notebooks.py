@@ -57,8 +57,10 @@ def test_quickstart(switch):
 
 
 def test_coming_back():
-    outputs = execute("coming-back.ipynb", edit=("EPOCHS = 60", "EPOCHS = 2"))
+    outputs = execute("coming-back.ipynb", edit=("EPOCHS = 12", "EPOCHS = 2"))
     assert printed(outputs).count("epoch  2  loss") == 2  # Once printed, once from the log.
+    assert sum("image/png" in each.get("data", ()) for each in outputs) == 1
+    assert "The best loss was" in printed(outputs)
 
 
 def test_jobs():

@@ -50,7 +50,7 @@ class Lab:
         self.network = network
         self.page = None
         self._context = context
-        self._classic = classic
+        self.is_classic = classic
 
     def open(self, content):
         """Store a notebook, and open it with a kernel of its own."""
@@ -65,7 +65,7 @@ class Lab:
             self.command("docmanager:open", path=name)
             return
         # In a new workspace, as on another computer.
-        route = "notebooks" if self._classic else f"lab/workspaces/{uuid.uuid4().hex}/tree"
+        route = "notebooks" if self.is_classic else f"lab/workspaces/{uuid.uuid4().hex}/tree"
         root = f"http://127.0.0.1:{(self.network or self.server).port}{self.server.base_url}"
         self.page = self._context.new_page()
         self.page.goto(f"{root}{route}/{name}?token={self.server.token}")
@@ -106,19 +106,19 @@ _CLOSE_EVERYTHING = """async () => {
 
 
 class Notebook:
-    _PANEL = "[...jupyterapp.shell.widgets('main')].find((each) => each.sessionContext)"
-    KERNEL = f"{_PANEL}?.sessionContext.session?.kernel"
+    PANEL = "[...jupyterapp.shell.widgets('main')].find((each) => each.sessionContext)"
+    KERNEL = f"{PANEL}?.sessionContext.session?.kernel"
 
     def __init__(self, lab, name):
         self._lab = lab
-        self._name = name
+        self.name = name
 
     @property
     def page(self):
         return self._lab.page
 
     def open(self):
-        self._lab.show(self._name)
+        self._lab.show(self.name)
         self.page.wait_for_function(
             f"window.jupyterapp && {self.KERNEL}?.connectionStatus == 'connected'", polling=100
         )
@@ -126,7 +126,7 @@ class Notebook:
 
     def close(self):
         """Save it and close the whole page, leaving its kernel running."""
-        self.page.evaluate(f"{self._PANEL}.context.save()")
+        self.page.evaluate(f"{self.PANEL}.context.save()")
         self._lab.close()
 
     def start(self, index):
@@ -156,7 +156,7 @@ class Notebook:
 
     def _running(self, index, how):
         return f"""async () => {{
-            const panel = {self._PANEL};
+            const panel = {self.PANEL};
             await panel.sessionContext.ready;
             panel.content.activeCellIndex = {index};
             {how} jupyterapp.commands.execute("notebook:run-cell");

@@ -17,6 +17,13 @@ from . import child_env, processes_using, wait_until
 CHECKOUT = Path(__file__).parents[2]
 BASE_URL = "/user/ada/"
 OLDEST_PYTHON = CHECKOUT / ".venv-oldest/bin/python"
+COLLABORATION_PYTHON = CHECKOUT / ".venv-collaboration/bin/python"
+
+HOSTS = {
+    "lab": {"base_url": BASE_URL},
+    "notebook-7": {"base_url": BASE_URL},
+    "oldest-lab": {"python": OLDEST_PYTHON},
+}
 
 # jsonschema imports this if it can, for a format that Jupyter never checks, and that takes seconds.
 SLOW_IMPORT = "rfc3987_syntax"
@@ -50,14 +57,16 @@ def python_command(code, python=sys.executable):
 
 
 class Server:
-    def __init__(self, folder, app="jupyterlab", *, python=sys.executable, base_url="/", on=True):
-        """`on` is whether our server extension is enabled."""
+    def __init__(
+        self, folder, app="jupyterlab", *, python=sys.executable, base_url="/", on=True, config=""
+    ):
+        """`on` is whether our server extension is enabled. A folder can be used again."""
         assert Path(python).exists(), f"{python} is missing. `make setup` creates it."
         self.home, self.state, self.root = (folder / name for name in ("home", "state", "root"))
-        self.root.mkdir()
+        self.root.mkdir(exist_ok=True)
         self.base_url = base_url
         self.token = secrets.token_hex(16)
-        self._configure(on)
+        self._configure(on, config)
         foreign = ("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")
         env = {key: value for key, value in child_env().items() if not key.startswith(foreign)}
         env |= {
@@ -112,16 +121,16 @@ class Server:
                 process.kill()
         return others
 
-    def _configure(self, extension_on):
+    def _configure(self, extension_on, more):
         config = self.home / ".jupyter"
-        config.mkdir(parents=True)
-        (config / "jupyter_server_config.py").write_text(_CONFIG)
+        config.mkdir(parents=True, exist_ok=True)
+        (config / "jupyter_server_config.py").write_text(_CONFIG + more)
         if not extension_on:
             off = {"ServerApp": {"jpserver_extensions": {"ipy_consolelog": False}}}
             (config / "jupyter_server_config.json").write_text(json.dumps(off))
         for name, settings in _LAB_SETTINGS.items():
             path = config / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
-            path.parent.mkdir(parents=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(settings))
 
     def _is_up(self):

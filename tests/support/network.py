@@ -13,6 +13,9 @@ class Relay:
         self._is_up = True
         self._lock = threading.Lock()
         self._sockets = []
+        self._dropped = set()
+        self._unanswered = set()
+        self._clients = set()
         self._copiers = []
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
 
@@ -34,8 +37,17 @@ class Relay:
             for each in self._sockets:
                 _hang_up(each)
 
+    def drop(self):
+        """As when a laptop sleeps: what is sent is lost, and neither end is told."""
+        with self._lock:
+            self._is_up = False
+            self._dropped.update(self._sockets)
+
     def mend(self):
-        self._is_up = True
+        with self._lock:
+            self._is_up = True
+            for client in self._unanswered:
+                _hang_up(client)
 
     def _accept(self):
         with contextlib.suppress(OSError):
@@ -49,16 +61,27 @@ class Relay:
     def _connect(self, client):
         server = socket.create_connection(self._target)
         self._sockets += [client, server]
+        self._clients.add(client)
         for pair in [(client, server), (server, client)]:
-            self._copiers.append(threading.Thread(target=_copy, args=pair, daemon=True))
+            self._copiers.append(threading.Thread(target=self._copy, args=pair, daemon=True))
             self._copiers[-1].start()
 
+    def _copy(self, source, sink):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                if source not in self._dropped:
+                    sink.sendall(data)
+                elif source in self._clients:
+                    self._refuse(source)
+        if source not in self._dropped:
+            _hang_up(sink)
 
-def _copy(source, sink):
-    with contextlib.suppress(OSError):
-        while data := source.recv(1 << 16):
-            sink.sendall(data)
-    _hang_up(sink)
+    def _refuse(self, client):
+        """A client learns of a drop only by sending, and only once the network is back."""
+        with self._lock:
+            self._unanswered.add(client)
+            if self._is_up:
+                _hang_up(client)
 
 
 def _hang_up(connection):

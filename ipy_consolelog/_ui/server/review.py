@@ -62,7 +62,9 @@ class Review:
             is_shown = state == "queued" or (state and note.hash == cell["hash"])
             return {"verdict": "watch", "request": request, "state": state} if is_shown else None
         if execution and cell.get("owned"):
-            return _describe(execution, "watch")
+            # Told that another page has run the cell since, this one lets go of its own run.
+            noted = self._by_request.get(note.request or "", execution)
+            return _describe(noted if noted.started > execution.started else execution, "watch")
         doubt = None
         latest = self._by_cell.get(cell["id"], [None])[-1]
         if latest and latest.started > note.sent and self._is_unclaimed(latest):
@@ -74,7 +76,7 @@ class Review:
         if execution is None:
             return None
         if execution.state == "skipped":
-            is_stale = doubt or note.state != "queued" or self._mismatch(cell, execution)
+            is_stale = doubt or note.state in _SETTLED or self._mismatch(cell, execution)
             return None if is_stale else _describe(execution, "watch")
         followed, place = parse_cursor(cell["cursor"]) if cell.get("cursor") else (None, None)
         if followed == execution.request:

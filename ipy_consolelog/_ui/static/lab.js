@@ -1,9 +1,10 @@
-// The JupyterLab and Notebook 7 plugin: the cell renderer, and a panel with its button and command.
+// The JupyterLab and Notebook 7 plugin: the cell renderer, the log's panel, and restoring outputs.
 // Jupyter's packages arrive at run time, from labextension/static/remoteEntry.js, so are untyped.
 
 import { Chooser } from "./chooser.js";
 import { outputRendererFactory } from "./lab-output.js";
 import { repeat } from "./repeat.js";
+import { restoringExtension } from "./restore-notebook.js";
 import { Api } from "./server-source.js";
 
 const OPEN_COMMAND = "ipy-consolelog:open";
@@ -24,6 +25,8 @@ export async function createPlugins(load) {
       load("@jupyterlab/ui-components"),
       load("@lumino/widgets"),
     ]);
+  const outputarea = await load("@jupyterlab/outputarea");
+  const signaling = await load("@lumino/signaling");
   const { makeRequest, makeSettings } = services.ServerConnection;
   const settings = makeSettings();
   const api = new Api(settings.baseUrl, (url, init) => makeRequest(url, init, settings));
@@ -84,7 +87,20 @@ export async function createPlugins(load) {
     },
   };
 
-  return [output, panel];
+  const restoring = {
+    id: "ipy-consolelog:restore",
+    description: "Puts the outputs that a notebook missed back into its cells.",
+    autoStart: true,
+    /** @param {any} app */
+    activate: (app) => {
+      const { OutputArea, OutputAreaModel } = outputarea;
+      const { Panel, Widget } = lumino;
+      const kit = { OutputArea, OutputAreaModel, Panel, Widget, Signal: signaling.Signal };
+      app.docRegistry.addWidgetExtension("Notebook", restoringExtension(api, kit));
+    },
+  };
+
+  return [output, panel, restoring];
 }
 
 /** @param {any} Widget Lumino's. @param {Api} api @param {any} notebooks */

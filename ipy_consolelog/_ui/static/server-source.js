@@ -8,6 +8,9 @@ import { MAX_LINE_CHARS, SourceError, withStarts } from "./protocol.js";
 // A browser allows six connections to a server, and Jupyter needs its share of them.
 const MAX_REQUESTS = 3;
 const TIMEOUT_MS = 20_000;
+const LONGEST_TIMEOUT_MS = 320_000;
+// Browsers refuse more than 64 kB in all of requests that outlive their page.
+const KEEPALIVE_BYTES = 30_000;
 const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
@@ -15,6 +18,7 @@ const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 export class Api {
   #send;
   #active = 0;
+  #postTimeout = TIMEOUT_MS;
   /** @type {((value?: unknown) => void)[]} */
   #waiting = [];
 
@@ -65,6 +69,20 @@ export class Api {
     };
   }
 
+  /** @param {string} route @param {object} content @param {boolean} outlivesPage */
+  async post(route, content, outlivesPage = false) {
+    const body = JSON.stringify(content);
+    const keepalive = outlivesPage && new Blob([body]).size < KEEPALIVE_BYTES;
+    const signal = AbortSignal.timeout(this.#postTimeout);
+    try {
+      return await this.#request("POST", route, {}, { body, keepalive, signal });
+    } finally {
+      // One large plot on a slow line would otherwise time out for ever.
+      const longer = Math.min(2 * this.#postTimeout, LONGEST_TIMEOUT_MS);
+      this.#postTimeout = signal.aborted ? longer : TIMEOUT_MS;
+    }
+  }
+
   /** @param {string} route @param {Parameters} parameters */
   #url(route, parameters) {
     const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
@@ -86,12 +104,12 @@ export class Api {
   }
 
   /** @param {string} method @param {string} route @param {Parameters} parameters */
-  async #request(method, route, parameters) {
+  async #request(method, route, parameters, init = {}) {
     let response;
     let body;
     try {
       const signal = AbortSignal.timeout(TIMEOUT_MS);
-      response = await this.#send(this.#url(route, parameters), { method, signal });
+      response = await this.#send(this.#url(route, parameters), { method, signal, ...init });
       body = await response.json(); // A proxy's error page fails here.
     } catch {
       throw new SourceError(UNREACHABLE);

@@ -4,15 +4,9 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import Lab, notebook_json
 from support.cells import BUSY_COUNTING, SUBMIT_COUNTER
-from support.jupyter import BASE_URL, OLDEST_PYTHON
+from support.jupyter import HOSTS
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-
-HOSTS = {
-    "lab": {"base_url": BASE_URL},
-    "notebook-7": {"base_url": BASE_URL},
-    "oldest-lab": {"python": OLDEST_PYTHON},
-}
 
 
 @pytest.fixture

@@ -139,7 +139,7 @@ def test_ten_views_all_stay_live_on_three_connections_and_stop_when_cleared(lab)
     page.evaluate("""() => {
         window.ours = [];
         new PerformanceObserver((list) => {
-            ours.push(...list.getEntries().filter((each) => each.name.includes("/consolelog/")));
+            ours.push(...list.getEntries().filter((each) => each.name.includes("/v1/logs")));
         }).observe({ type: "resource" });
     }""")
     notebook.run(0)

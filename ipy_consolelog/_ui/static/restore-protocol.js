@@ -1,0 +1,57 @@
+// What a page and the server say to each other about a notebook's cells. The server decides; the
+// page reports what only it knows, and paints what it is given.
+
+/**
+ * @typedef {object} Note
+ * @property {string} cell
+ * @property {"queued" | "saved" | "partly saved" | "cleared" | "dismissed"} state
+ * @property {string} [request]
+ * @property {string} [source]
+ */
+
+/**
+ * @typedef {object} CellReport
+ * @property {string} id
+ * @property {string} source
+ * @property {number | null} count
+ * @property {boolean} empty
+ * @property {object[]} [outputs]
+ * @property {string} [owned] The request that this page receives itself, unbroken.
+ * @property {string} [holds] The request whose outputs this page put in the cell.
+ * @property {string} [cursor]
+ * @property {boolean} [take] Asks for the paint of an offer.
+ */
+
+/**
+ * @typedef {object} Paint
+ * @property {boolean} reset
+ * @property {{output: any, display: string | null}[]} outputs
+ * @property {{display: string, data: object, metadata: object}[]} updates
+ * @property {boolean} more
+ */
+
+/**
+ * @typedef {"queued" | "running" | "ok" | "error" | "skipped" | "dropped" | "died" | "stopped"
+ *   | "unknown"} RunState
+ */
+
+/**
+ * @typedef {object} Verdict
+ * @property {string} id
+ * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} verdict
+ * @property {string} request
+ * @property {RunState} state
+ * @property {number | null} [count]
+ * @property {string | null} [message]
+ * @property {string | null} [reason]
+ * @property {number | null} [age] Seconds since the kernel last sent anything for the request.
+ * @property {{text: string, password: boolean} | null} [prompt]
+ * @property {Paint | null} [paint]
+ * @property {string} [cursor]
+ * @property {Record<string, number[]>} [displays]
+ */
+
+/** @typedef {{stands_back: boolean, trouble: string | null, busy: boolean, cells: Verdict[]}} Review */
+
+/** @param {RunState | undefined} state */
+export const isUnderWay = (state) => state === "queued" || state === "running";
