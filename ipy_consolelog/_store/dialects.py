@@ -26,7 +26,9 @@ def encoding_of(head: bytes) -> str:
         return "utf-8"  # Our format says so, which spares its readers the import.
     import chardet
 
-    found = chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    # It judges prose. Logs also have control codes, and zeros where they were cut under a writer.
+    sample = re.sub(rb"[\x08\x1b]", b" ", head.replace(bytes(4), b""))
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     name = (found["encoding"] or "utf-8").lower()
     if name in ("utf-16", "utf-32"):  # These names leave the order to a mark that later lines lack.
         return f"{name}-le" if head.startswith(b"\xff") else f"{name}-be"

@@ -75,6 +75,15 @@ def test_a_file_whose_first_bytes_hid_its_encoding_is_read_again_and_says_so():
     assert (gap.kind, texts(lines)) == ("log", ["a", "and a longer line"])
 
 
+@pytest.mark.parametrize(
+    ("hole", "encoding"),
+    [(0, "utf-16-le"), (0, "utf-16-be"), *((n, "utf-8") for n in (7, 201, 5000))],
+)
+def test_dense_colour_and_the_zeros_of_a_truncated_file_hide_no_encoding(hole, encoding):
+    text = "".join(f"\x1b[3{n}mé\x1b[0m{n}\n" for n in range(8))
+    assert saved(bytes(hole) + text.encode(encoding)).read() == "".join(f"é{n}\n" for n in range(8))
+
+
 def test_bars_leave_their_last_state_and_only_pages_keep_colour():
     log = saved(b"\x1b[31mred\x1b[0m\n\r 10%\r 50%\r100%\nab\bc\x1b]0;title\x07\x1b[2J\n")
     assert log.read() == "red\n100%\nac\n"
