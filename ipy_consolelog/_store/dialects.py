@@ -27,7 +27,7 @@ def encoding_of(head: bytes) -> str:
     import chardet
 
     # It judges prose. Logs also have control codes, and zeros where they were cut under a writer.
-    sample = re.sub(rb"[\x08\x1b]|\0{4,}", lambda run: b" " * len(run[0]), head)
+    sample = re.sub(rb"[\x08\x1b]|\0{7,}", b" ", head)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     name = (found["encoding"] or "utf-8").lower()
     if name in ("utf-16", "utf-32"):  # These names leave the order to a mark that later lines lack.
