@@ -101,7 +101,8 @@ export class CellReview {
     painter.cursor = cursor ?? painter.cursor;
     painter.isCaughtUp = !paint?.more;
     // As in Jupyter, a cell gets its count when it ends.
-    const wanted = isUnderWay(state) ? (paint?.reset ? null : undefined) : count;
+    const hasEnded = painter.isCaughtUp && !isUnderWay(state);
+    const wanted = hasEnded ? count : paint?.reset ? null : undefined;
     if (verdict !== "current" && wanted !== undefined && wanted !== model.executionCount)
       model.executionCount = wanted;
     return true;
