@@ -161,6 +161,23 @@ def test_a_copy_gets_nothing_and_a_renamed_notebook_gets_everything(lab):
     expect(run.elsewhere(lab, renamed).output("only")).to_have_text("only ran")
 
 
+def test_a_damaged_store_gets_one_line_and_large_outputs_come_in_pieces(lab):
+    large = "for n in range(9): display({'text/plain': str(n), 'x/y': 'x' * 10**6}, raw=True)"
+    run = miss(lab, {"large": large} | printing("after"))
+    index = max(
+        lab.server.state.glob("outputs/*/index.jsonl"), key=lambda each: each.stat().st_mtime
+    )
+    with index.open("a") as file:
+        file.write("not JSON\n")
+    run.come_back()
+    expect(run.notice).to_contain_text("are damaged")
+    expect(run.prompt("large")).to_have_text("[3]:")
+    expect(run.output("large")).to_have_text("012345678")
+    expect(run.output("after")).to_have_text("after ran")
+    click(run.notice, "Close this notice")
+    expect(run.notice).to_have_count(0)
+
+
 def test_a_file_without_cell_ids_gets_offers_by_source(lab):
     def downgrade(content):
         content["nbformat_minor"] = 4
