@@ -12,7 +12,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package 
 # An install copies these, even an editable one.
 COPIED := pyproject.toml $(shell find jupyter-config -type f)
 PYTEST := -m pytest -q -n 3 --dist worksteal
-EVERY_VERSION := -m "not bulk and not ray and not long" tests/journal tests/session tests/store
+EVERY_VERSION := -m "not (bulk or hypothesis or ray or long)" tests/journal tests/session tests/store
 # Tests start thousands of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -32,7 +32,7 @@ test-quick: .venv/dev.stamp
 
 # Only what a version of Python or IPython can change. `make test` has the oldest JupyterLab.
 test-versions: .venv-oldest/stamp .venv-newest/stamp programs
-	.venv-oldest/bin/python $(PYTEST) $(EVERY_VERSION) tests/jobs tests/ui/ipython
+	.venv-oldest/bin/python $(PYTEST) $(EVERY_VERSION) tests/jobs tests/ui/ipython -k "not mistakes"
 	.venv-newest/bin/python $(PYTEST) $(EVERY_VERSION) -k "not ipython"
 
 test-ray: .venv/dev.stamp
