@@ -18,7 +18,7 @@ const PREVIEWED_OUTPUTS = 50;
 const FATES = {
   skipped: ["pending", "Skipped, because an earlier cell failed."],
   dropped: ["pending", "Never ran: its request was lost, or the kernel ended first."],
-  died: ["failed", "The kernel died while this cell ran."],
+  died: ["failed", "The kernel did not survive this cell."],
   stopped: ["stopped", "The kernel was shut down while this cell ran."],
   unknown: ["unknown", "How this cell ended is not known."],
 };
