@@ -25,7 +25,6 @@ class QuickPipe:
         self._fd = fd
         self._flags: int | None = None
         self._trusted_until = 0.0
-        self.attempts = 0  # Tells a caller that was interrupted whether its write was made.
         if sys.platform == "win32":
             return
         import fcntl
@@ -42,13 +41,17 @@ class QuickPipe:
             self._write, self._fcntl = libc.write, libc.fcntl
             self._flags = self._fcntl(fd, _F_GETFL)
 
-    def try_write(self, data: bytes) -> bool:
-        """`data` must fit one atomic write. If it was not written, `os.write` can tell why."""
+    def try_write(self, data: bytes, pieces: list[str] | None = None) -> bool:
+        """`data` must fit one atomic write. If it was not written, `os.write` can tell why.
+
+        `pieces` is emptied as the write is made, which tells a caller that is interrupted.
+        """
         if monotonic() >= self._trusted_until:
             if self._flags is None or self._fcntl(self._fd, _F_GETFL) != self._flags:
                 return False
             self._trusted_until = monotonic() + _TRUSTED_SECONDS
         write, size = self._write, len(data)
-        self.attempts += 1
+        if pieces:
+            del pieces[:]  # Not `clear`: a signal's handler may run after any call.
         is_written: bool = write(self._fd, data, size) > 0
         return is_written

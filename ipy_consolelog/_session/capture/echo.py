@@ -41,16 +41,16 @@ class Echo:
             return
         self._pieces.append(text)
         if "\n" in text or not text:  # `print(..., end="")` ends with an empty write.
-            pipe = self._pipe
-            attempts, pieces, self._pieces = pipe.attempts, self._pieces, []
+            pieces, self._pieces = self._pieces, []
             try:
-                frame = self._head + "".join(pieces).encode("utf-8", "replace") + END
-                if len(frame) > MAX_PAYLOAD or not pipe.try_write(frame):
+                line = "".join(pieces)
+                frame = self._head + line.encode("utf-8", "replace") + END
+                if len(frame) > MAX_PAYLOAD or not self._pipe.try_write(frame, pieces):
                     self._flooding_thread = 0  # The channel must mark any loss before the next.
-                    self._channel.send_text(self._head, "".join(pieces))
+                    del pieces[:]
+                    self._channel.send_text(self._head, line)
             except BaseException:  # Ctrl-C, say. They are on their way to the notebook.
-                if pipe.attempts == attempts:
-                    self._pieces[:0] = pieces
+                self._pieces[:0] = pieces
                 raise
 
     def flush(self) -> None:
