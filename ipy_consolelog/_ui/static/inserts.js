@@ -163,15 +163,13 @@ export class Inserts {
 }
 
 /**
- * Takes out the inserts that go before a line. Within one millisecond, a plot follows its text.
+ * Takes out the inserts that go before a line. No line after a plot shares its millisecond.
  * @param {Insert[]} inserts Oldest first.
  * @param {Line | undefined} line With none, all that are left.
- * @param {Line} [previous]
  */
-export function takeBefore(inserts, line, previous) {
+export function takeBefore(inserts, line) {
   if (!inserts.length) return [];
-  const endsResult = previous?.kind === "res" && line?.kind !== "res";
-  const limit = line ? (timeOf(line) ?? 0) + (endsResult ? 0.001 : 0) : Infinity;
+  const limit = line ? (timeOf(line) ?? 0) : Infinity;
   const later = inserts.findIndex(({ time }) => time > limit);
   return inserts.splice(0, later < 0 ? inserts.length : later).map(({ node }) => node);
 }

@@ -160,8 +160,8 @@ export class LineList {
         divideAt = undefined;
       }
       const rows = [];
-      for (const [number, line] of folded ? [] : group.lines.entries()) {
-        rows.push(...takeBefore(plots, line, group.lines[number - 1]));
+      for (const line of folded ? [] : group.lines) {
+        rows.push(...takeBefore(plots, line));
         if (divideAt !== undefined && precedes(divideAt, line.cursor)) {
           rows.push(this.divider);
           divideAt = undefined;
@@ -169,7 +169,7 @@ export class LineList {
         rows.push(this.#rowFor(line, line.cursor === current));
       }
       const next = groups.find((each, later) => later > index && each.lines.length)?.lines[0];
-      const lastPlots = takeBefore(plots, next, group.lines.at(-1));
+      const lastPlots = takeBefore(plots, next);
       setChildren(view.body, folded ? [] : [...rows, ...lastPlots]);
       nodes.push(view.node, ...takeBefore(skipped, next));
     }

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
@@ -17,21 +18,26 @@ PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7" onload="top.ran = 1"/>'
 DRAWS = f"""import os, time
 def show(name, **data):
-    display({{"text/plain": name, **data}}, raw=True); time.sleep(0.01)
+    display({{"text/plain": name, **data}}, raw=True)
 print("before"); show("gif", **{{"image/gif": {PIXEL!r}}})
 print("between"); show("svg", **{{"image/svg+xml": {SVG!r}}})
 show("html", **{{"text/html": "<img src=x onerror='ran = 1'>"}})
+open("drawn", "w").close()
 while not os.path.exists("go"): time.sleep(0.01)
 1 / 0"""
 
 
 def test_images_stand_among_the_lines_and_queued_cells_become_skipped(context, server):
     with Kernel(**ON) as kernel:
+        recorder = psutil.Process(wait_until(records)[0]["recorder_pid"])
+        recorder.suspend()  # So that everything reaches it in the same instant.
         notes = [
             {"cell": cell, "state": "queued", "source": source}
             | {"request": send_cell(kernel.client, source, cell)}
             for cell, source in (("a", DRAWS), ("b", "evaluate('<b>')"))
         ]
+        wait_until(Path("drawn").exists)
+        recorder.resume()
         body = {"path": "plots.ipynb", "kernel": kernel.id, "notes": notes}
         server.http.post("consolelog/api/v1/notebook/notes", json=body).raise_for_status()
         page = context.new_page()

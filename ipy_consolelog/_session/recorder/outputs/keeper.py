@@ -59,6 +59,8 @@ class OutputKeeper:
         elif event.request not in self._dropped and is_output:
             self._dropped.add(event.request)
             self.add_gap(_STALLED)
+        if isinstance(event, events.Shown) and '"image/' in (event.content or ""):
+            time.sleep(0.001)  # Viewers place a plot by time, and a line's is in milliseconds.
 
     def add_gap(self, reason: str) -> None:
         self._put(partial(self._executions.add_gap, reason))
