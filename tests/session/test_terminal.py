@@ -186,7 +186,8 @@ def test_resize_and_ctrl_c():
         run(terminal, 1, "import os, time")
         terminal.send("time.sleep(print('sleep' + 'ing') or 100)\r")
         terminal.wait_for("^sleeping")
-        terminal.until(lambda: "nanosleep" in Path(f"/proc/{terminal.pid}/wchan").read_text())
+        wchan = Path(f"/proc/{terminal.pid}/wchan")  # Python 3.10 sleeps in `select`.
+        terminal.until(lambda: re.search("nanosleep|poll_schedule|select", wchan.read_text()))
         terminal.send(CTRL_C)
         terminal.wait_for_prompt(3)
         terminal.resize(50, 80)
