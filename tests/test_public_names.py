@@ -30,6 +30,8 @@ SIGNATURES = {
     "list_logs": "()",
     "LogWidget.__init__": "(self, source, **keywords)",
     "Job.status": "(self)",
+    "Job.info": "(self)",
+    "Log.info": "(self)",
     "Job.wait": "(self, timeout=None)",
     "Job.stop": "(self)",
     "Log.status": "(self)",
@@ -39,8 +41,8 @@ SIGNATURES = {
     "Log.afollow": "(self, *, cursor=None, inputs=False)",
 }
 MEMBERS = {
-    "Job": "exit_code id log status stop wait",
-    "Log": "afollow follow id path read status tail",
+    "Job": "exit_code id info log status stop wait",
+    "Log": "afollow follow id info path read status tail",
     "Line": "cursor kind text time",
     "ConsoleLog": (
         "capture_fd color directory enabled mask_secrets max_bytes max_output_bytes "

@@ -1,10 +1,13 @@
 """One handle for a job on any backend. All that it knows comes from the job's status record."""
 
 import time
+from typing import Any
 
 from .._os import process
 from .._store import paths, status
+from .._store.completeness import why_incomplete
 from .._store.errors import ConsoleLogError
+from .._store.info import info
 from .._store.log import Log
 from .._store.status import Record, Status
 from .._store.viewable import Viewable
@@ -44,6 +47,10 @@ class Job(Viewable):
     def status(self) -> Status:
         return self._record().status
 
+    def info(self) -> dict[str, Any]:
+        """What `status --json` gives. Its `incomplete` says why the log lacks something."""
+        return info(self._record())
+
     def wait(self, timeout: float | None = None) -> Status:
         """Return the final status, once the log is complete or the job is `LOST`.
 
@@ -80,7 +87,8 @@ class Job(Viewable):
             return f"<Job {self._id}>"
         code = "" if record.exit_code is None else f", exit code {record.exit_code}"
         name = record.name if len(record.name) <= 60 else f"{record.name[:59]}…"
-        return f"<Job {self._id} {record.status}{code}: {name!r}>"
+        lack = ", log incomplete" if why_incomplete(record) else ""
+        return f"<Job {self._id} {record.status}{code}{lack}: {name!r}>"
 
     def _launch_runner(self, submission: Submission | None = None, to_stop: bool = False) -> None:
         request = Request(

@@ -14,6 +14,10 @@ _MAX_BACKLOG_BYTES = 16 << 20
 _PATIENCE_SECONDS = 0.5
 _STALL_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
+_LOOK_SECONDS = 1.0  # A quiet log may be deleted or moved too.
+# Once a run has ended, this is how long a disk may refuse, or not answer, before we give up.
+_REFUSAL_SECONDS = 5.0
+LAST_WRITE_SECONDS = 120.0
 _BATCH_BYTES = 1 << 20
 
 
@@ -26,6 +30,7 @@ class LogDisk:
         self._backlog = bytearray()
         self._writing_since: float | None = None
         self._error: str | None = None
+        self.dropped_for: str | None = None  # Why lines were first dropped.
         self._gap_reason: str | None = None
         self._lost_lines = 0
         self._closed = False
@@ -38,6 +43,7 @@ class LogDisk:
                 self._wait_while_healthy(lambda: len(self._backlog) <= _MAX_BACKLOG_BYTES)
             if len(self._backlog) > _MAX_BACKLOG_BYTES and not vital:
                 self._lost_lines += lines.count(b"\n")
+                self.dropped_for = self.dropped_for or self._error or "the disk was not responding"
                 return
             self._note_lost_lines()
             self._backlog += lines
@@ -62,6 +68,11 @@ class LogDisk:
             return self._error or "the disk is not responding"
         return self._error
 
+    @property
+    def is_hopeless(self) -> bool:
+        waited = time.monotonic() - (self._writing_since or time.monotonic())
+        return waited > (_REFUSAL_SECONDS if self._error else LAST_WRITE_SECONDS)
+
     def _is_idle(self) -> bool:
         return not self._backlog and self._writing_since is None
 
@@ -81,7 +92,11 @@ class LogDisk:
             self._lost_lines, self._gap_reason = 0, None
 
     def _run(self) -> None:
-        while batch := self._next_batch():
+        self._writer.write(bytearray())
+        while (batch := self._next_batch()) is not None:
+            if not batch:
+                self._writer.write(batch)
+                continue
             started = time.monotonic()
             failure = self._write(batch)
             if time.monotonic() - started > _STALL_SECONDS:
@@ -93,14 +108,14 @@ class LogDisk:
                 self._changed.notify_all()
         self._writer.close()
 
-    def _next_batch(self) -> bytearray:
+    def _next_batch(self) -> bytearray | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._backlog or self._closed)
+            self._changed.wait_for(lambda: self._backlog or self._closed, _LOOK_SECONDS)
             end = self._backlog.find(b"\n", _BATCH_BYTES) + 1 or len(self._backlog)
             batch = self._backlog[:end]
             del self._backlog[:end]
             self._writing_since = time.monotonic() if batch else None
-            return batch
+            return None if self._closed and not batch else batch
 
     def _write(self, batch: bytearray) -> str | None:
         """Keep trying until the batch is on disk. Returns what went wrong on the way."""
@@ -122,6 +137,7 @@ class RecordDisk:
         self._changed = threading.Condition()
         self._newest: status.Record | None = None
         self._stored: status.Record | None = None
+        self._failing_since: float | None = None
         self._closed = False
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -131,23 +147,46 @@ class RecordDisk:
             self._changed.notify_all()
 
     def flush(self, timeout: float) -> None:
+        """Wait until it is stored, unless the disk is refusing it."""
         with self._changed:
-            self._changed.wait_for(lambda: self._stored is self._newest, timeout)
+            self._changed.wait_for(lambda: self._is_stored() or self._failing_since, timeout)
 
-    def close(self) -> None:
+    def close(self, timeout: float) -> None:
+        """A disk that has only just begun to refuse is given a moment to recover."""
+
+        def is_done() -> bool:
+            failing_for = time.monotonic() - (self._failing_since or time.monotonic())
+            return self._is_stored() or failing_for > _REFUSAL_SECONDS
+
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+            self._changed.wait_for(is_done, timeout)
+
+    def _is_stored(self) -> bool:
+        return self._stored is self._newest
 
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._stored is not self._newest or self._closed)
+                self._changed.wait_for(lambda: not self._is_stored() or self._closed)
                 record = self._newest
-                if record is None or record is self._stored:
+                if record is None or self._is_stored():
                     return
-            with contextlib.suppress(OSError):  # The next heartbeat tries again.
-                status.save(record)
+            is_saved = _save(record)
             with self._changed:
-                self._stored = record
+                if is_saved:
+                    self._stored, self._failing_since = record, None
+                else:
+                    self._failing_since = self._failing_since or time.monotonic()
                 self._changed.notify_all()
+            if not is_saved:
+                time.sleep(_RETRY_SECONDS)
+
+
+def _save(record: status.Record) -> bool:
+    for save in (status.save, status.save_in_place):
+        with contextlib.suppress(OSError):
+            save(record)
+            return True
+    return False

@@ -9,10 +9,11 @@ import time
 from collections.abc import Hashable, Iterable, Mapping
 
 from .._os import process
+from .._store.colors import strip_color
 from .._store.fold import HOLD_SECONDS, Block, Screen
 from .._store.lines import CONTINUED, FINISHED, SNAPSHOT, format_lines, format_marker
 from .._store.status import HEARTBEAT_SECONDS, Record, Status
-from .disk import LogDisk, RecordDisk
+from .disk import LAST_WRITE_SECONDS, LogDisk, RecordDisk
 from .mask import Masker
 from .options import LogOptions
 from .writer import RotatingWriter
@@ -26,7 +27,8 @@ _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
 _MAX_PREVIEW_LENGTH = 4000
 _SETTLE_SECONDS = 0.25
-LAST_WRITE_SECONDS = 120.0
+_MAX_LOSSES = 5
+_MAX_ERROR_LENGTH = 300
 
 
 class Source:
@@ -67,11 +69,15 @@ class Journal:
         record.name = self._mask(record.name)
         fields = {"host": record.host, "pid": record.pid, **(start_fields or {})}
         self.writer = RotatingWriter(record.path, record.id, fields, options)
+        self.writer.written = record.written or 0
         self.disk = LogDisk(self.writer)
         self._record_disk = RecordDisk()
-        self.update(recorder_pid=os.getpid(), recorder=process.identify(os.getpid()), live=[])
+        self._cpu_limit = process.cpu_limit()
         if resume:
-            self.marker("gap", reason="the recorder was restarted")
+            limit = " at its limit of processor time (ulimit -t)" if record.cpu_limit else ""
+            self.note_loss(f"the recorder was restarted{limit}")
+        pid = os.getpid()
+        self.update(recorder_pid=pid, recorder=process.identify(pid), live=[], cpu_limit=None)
 
     def change_options(self, options: LogOptions) -> None:
         self.close_sources()  # A screen keeps the colour setting that it began with.
@@ -118,6 +124,17 @@ class Journal:
         self._switch_to(None)
         self._write([Block("log", time.time(), format_marker(keyword, fields))], None)
 
+    def note_loss(self, reason: str, **fields: object) -> None:
+        """Mark where a fault has cost lines. What we leave out on purpose gets only a `marker`."""
+        self.marker("gap", reason=reason, **fields)
+        self._add_loss(f"Lines may be missing: {self._mask(reason).rstrip('.')}.")
+        self._unstored = True
+
+    def note_error(self, error: str | None) -> None:
+        """Masked before it is cut, since half a secret would not be recognised."""
+        line = error and strip_color(self._mask(error)).strip().partition("\n")[0]
+        self.update_soon(error=line and line[:_MAX_ERROR_LENGTH])
+
     def update(self, **record_fields: object) -> None:
         vars(self.record).update(record_fields)
         self.record.message = self._mask(self.record.message)
@@ -135,7 +152,7 @@ class Journal:
 
     def report_disk_trouble(self) -> None:
         """Keep the record's message up to date, for a recorder that has nothing else to say."""
-        if self.disk_message != self.record.message and not self.record.finished:
+        if self.disk_message != self.record.message and self.record.ended is None:
             self.update(message=self.disk_message)
 
     def tick(self) -> float:
@@ -149,6 +166,7 @@ class Journal:
                 self._snapshot(source, now)
         if abs(now - self._sent) >= _SEND_SECONDS:  # Waking the disk's thread is the costly part.
             self._send()
+        self._unstored |= self._note_disk_state()
         if since_stored >= (_RECORD_SECONDS if self._unstored else HEARTBEAT_SECONDS):
             self._store(now)
         sources = self.sources.values()
@@ -164,23 +182,30 @@ class Journal:
         marker_fields: Mapping[str, object] | None = None,
         **record_fields: object,
     ) -> None:
-        """Write the last line, and only then let readers see that the log has ended."""
+        """Write the last line. Readers go on waiting until the disk has taken it, or never will."""
         self.close_sources()
         self._send()
-        self.marker(keyword, **(marker_fields or {}))
+        self._note_disk_state()
+        remarks = {"error": self.record.error, "incomplete": " ".join(self.record.losses) or None}
+        self.marker(keyword, **(marker_fields or {}), **remarks)
         self._send(vital=True)
-        self.disk.flush(LAST_WRITE_SECONDS if self.record.type == "job" else 1.0)
-        self.update(status=status, ended=time.time(), cell=None, **record_fields)
+        is_draining = not self.disk.flush(1.0)
+        self.update(
+            status=status, ended=time.time(), cell=None, is_draining=is_draining, **record_fields
+        )
         self._record_disk.flush(1.0)
 
     def close(self, patience: float = LAST_WRITE_SECONDS) -> None:
-        """Wait that long for a stalled disk. Its threads go on until they have written all."""
+        """Wait that long for a failing disk. Its threads go on until they have written all."""
         self.close_sources()
         self._send()
-        self.disk.flush(patience)
-        self._record_disk.flush(patience)
+        deadline = time.monotonic() + patience
+        while not (self.disk.flush() or self.disk.is_hopeless) and time.monotonic() < deadline:
+            time.sleep(min(self.tick(), _RECORD_SECONDS))
+        if self._note_disk_state() or self._unstored:
+            self._store(time.time())
         self.disk.close()
-        self._record_disk.close()
+        self._record_disk.close(patience)
 
     def wait_for_record(self, timeout: float) -> None:
         self._record_disk.flush(timeout)
@@ -248,7 +273,33 @@ class Journal:
             self._lines.clear()
             self._sent = time.time()
 
+    def _note_disk_state(self) -> bool:
+        """Bring the record up to date with the disk. True if there is news."""
+        record, disk, writer = self.record, self.disk, self.writer
+        before = vars(record).copy()
+        is_behind = (record.is_draining or record.unwritten) and not disk.flush(0)
+        trouble = disk.trouble or (is_behind and "the disk is not responding")
+        record.is_draining = record.is_draining and bool(is_behind) and not disk.is_hopeless
+        record.path, record.written, record.unwritten = writer.path, writer.written, ""
+        if trouble:
+            folder = os.path.dirname(writer.path)
+            record.unwritten = f"Its last lines have not been written to {folder}: {trouble}."
+        if disk.dropped_for:
+            self._add_loss(f"Some lines could not be written: {disk.dropped_for}.")
+        if writer.has_vanished:
+            self._add_loss("The log was deleted or emptied while it was being written.")
+        if writer.has_deleted_parts:
+            self._add_loss("Older parts were deleted, as max_parts asks.")
+        return vars(record) != before
+
+    def _add_loss(self, sentence: str) -> None:
+        if sentence not in self.record.losses and len(self.record.losses) < _MAX_LOSSES:
+            self.record.losses = [*self.record.losses, sentence]
+
     def _store(self, now: float) -> None:
+        self._note_disk_state()
+        if time.process_time() > self._cpu_limit - 1:  # The system gives no warning of its own.
+            self.record.cpu_limit = int(self._cpu_limit)
         live = [line for source in self.sources.values() for line in self._preview(source)]
         self.record.live = [
             {"kind": kind, "text": text, "time": self.record.last_output}

@@ -1,4 +1,4 @@
-"""Appends formatted lines to a log's parts. It never renames, and holds nothing back.
+"""Appends formatted lines to a log's parts, wherever their folder goes. It holds nothing back.
 
 After an OSError, `write` can be called again with the same buffer: what reached the disk has been
 removed from it.
@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Mapping
 
+from .._os.folders import Folder
 from .._store import paths
 from .._store.lines import FINISHED, FORMAT, format_lines, format_marker
 from .options import LogOptions
@@ -33,7 +34,7 @@ class RotatingWriter:
     def __init__(
         self, path: str, log_id: str, start_fields: Mapping[str, object], options: LogOptions
     ) -> None:
-        self._path = path
+        self.path = path
         self._id = log_id
         self._start_fields = start_fields
         self.options = options
@@ -43,10 +44,14 @@ class RotatingWriter:
         self._preamble = bytearray()  # Our own lines, which go before any others.
         self._has_lines = False
         self._mid_line = False
+        self._folder: Folder | None = None
+        self.written = 0  # By this writer, and neither deleted by it nor known to have gone.
         self.has_vanished = False  # Someone else has removed lines that were written.
+        self.has_deleted_parts = False
 
     def write(self, data: bytearray) -> None:
-        """Move `data`, which ends with a line feed, to the disk."""
+        """Move `data`, which ends with a line feed, to the disk. With none, only look at it."""
+        self._follow_folder()
         self._check_file()
         while data:
             if self._fd is None:
@@ -82,27 +87,35 @@ class RotatingWriter:
             self._mid_line = data[written - 1 : written] != b"\n"
             del data[:written]
             self._size += written
+            self.written += written
             end -= written
+
+    def _follow_folder(self) -> None:
+        folder, name = os.path.split(self.path)
+        if moved := self._folder and self._folder.path_now():
+            self.path = os.path.join(moved, name)
+        else:
+            self._folder = Folder(folder)
 
     def _check_file(self) -> None:
         """Start afresh if someone has deleted, replaced or emptied the part that we hold."""
         if self._fd is None or self._part is None:
             return
         try:
-            named = os.stat(paths.part_path(self._path, self._part))
+            named = os.stat(paths.part_path(self.path, self._part))
             if os.path.samestat(named, os.fstat(self._fd)) and named.st_size >= self._size:
                 return
         except OSError:
             pass
         self.close()
         self._preamble = bytearray(marker_line("gap", {"reason": "the log was deleted or emptied"}))
-        self.has_vanished = True
+        self.has_vanished, self.written = True, 0
 
     def _open(self) -> None:
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
         if self._part is None:  # A recorder that replaces another carries on in its last part.
-            self._part = max(paths.existing_parts(self._path), default=0)
-        self._fd = os.open(paths.part_path(self._path, self._part), _FLAGS, 0o600)
+            self._part = max(paths.existing_parts(self.path), default=0)
+        self._fd = os.open(paths.part_path(self.path, self._part), _FLAGS, 0o600)
         self._size = os.fstat(self._fd).st_size
         self._has_lines = self._size > 0
         if not self._size:
@@ -124,11 +137,13 @@ class RotatingWriter:
         """Make room for a new part, and return the `gap` lines that say so."""
         if not self.options.max_parts:
             return b""
-        middle = [part for part in paths.existing_parts(self._path) if 0 < part < newest]
+        middle = [part for part in paths.existing_parts(self.path) if 0 < part < newest]
         gaps = b""
         for part in middle[: max(0, len(middle) + 2 - self.options.max_parts)]:
             with contextlib.suppress(OSError):  # Windows refuses while a reader has it open.
-                os.unlink(paths.part_path(self._path, part))
+                size = os.path.getsize(path := paths.part_path(self.path, part))
+                self.has_deleted_parts, self.written = True, max(0, self.written - size)
+                os.unlink(path)
                 gaps += marker_line(
                     "gap", {"reason": "an older part was deleted", "deleted_part": part}
                 )

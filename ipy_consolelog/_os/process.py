@@ -71,6 +71,16 @@ def group_if_in_foreground(pid: int) -> int | None:
     return int(fields[GROUP]) if fields and fields[GROUP] == fields[_FOREGROUND_GROUP] else None
 
 
+def cpu_limit() -> float:
+    """The seconds of processor time after which the system kills this process."""
+    if sys.platform == "win32":
+        return float("inf")
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_CPU)[0]
+    return float("inf") if limit == resource.RLIM_INFINITY else limit
+
+
 def signal_name(number: int) -> str:
     try:
         return signal.Signals(number).name

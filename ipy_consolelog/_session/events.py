@@ -59,7 +59,8 @@ class CellEnd(Message):
     id: str
     state: str
     seconds: float
-    error: str | None
+    error: str | None  # The exception's name.
+    summary: str | None = None  # Its name and message.
 
 
 class Gap(Message):
@@ -110,6 +111,7 @@ class Leaving(Message):
 
     how: Literal["exit", "exec", "shutdown", "hung up"] | None
     code: int | None = None
+    error: str | None = None
 
 
 class Started(Message):

@@ -35,7 +35,8 @@ def find_old_logs(before: float) -> list[OldLog]:
     found = []
     for record in reversed(status.load_all()):
         may_still_run = record.status is Status.LOST and process.is_running(record.process)
-        if not record.finished or may_still_run or (record.ended or record.heartbeat) > before:
+        is_over = record.finished and not may_still_run and not record.is_damaged
+        if not is_over or (record.ended or record.heartbeat) > before:
             continue
         files = _own_files(record)
         # A background child may write on after its session has ended.

@@ -87,7 +87,6 @@ class Follower:
     ) -> None:
         self.delay = 0.0
         self._log = log
-        self._reader = log._reader()
         self._cursor = cursor
         self._limit = limit
         self._merge = merge
@@ -110,8 +109,9 @@ class Follower:
 
     def catch_up(self) -> Iterator[Update]:
         """The updates up to the log's present end, even if its writer outruns us."""
-        last_part = Position.parse(self._reader.read_before(None, 0).end).part
-        beyond = Position(last_part, self._reader.size() + 1)
+        self._log._record()  # It tells whether the log has moved.
+        reader = self._log._reader()
+        beyond = Position(Position.parse(reader.read_before(None, 0).end).part, reader.size() + 1)
         while True:
             update = self.poll()
             yield update
@@ -128,7 +128,8 @@ class Follower:
             self._last_lines = []
         if live and page.at_end and not page.unfinished:
             # Read again, since this page may be empty, or merged and so without times.
-            self._last_lines = self._last_lines or self._reader.read_before(page.end, 20).entries
+            if not self._last_lines:
+                self._last_lines = self._log._reader().read_before(page.end, 20).entries
             live = [line for line in live if not _is_overtaken(line, self._last_lines)]
         if page.entries or live != self._live:
             self._last_change = began
@@ -149,10 +150,12 @@ class Follower:
         return reader.read_after(self._cursor, self._limit, merge=self._merge)
 
     def _describe(self, record: Record | None, page: Page) -> str:
+        if record and record.is_draining:
+            return record.unwritten
         if record:
             return "" if record.finished else record.message
-        if not page.entries and not self._reader.exists():
-            return waiting_for(self._reader.path)
+        if not page.entries and not self._log._reader().exists():
+            return waiting_for(self._log._path)
         if self._log._id:
             return "This log has no status record here, so only its last line can tell its end."
         return ""

@@ -8,27 +8,31 @@ import os
 import time
 from typing import Any
 
+from .completeness import why_incomplete
 from .errors import ConsoleLogError
 from .lines import format_time
 from .reader import Reader
-from .status import Record
+from .status import Record, Status
 
 _TIMES = ("created", "ended", "last_output")
 _INFO_KEYS = (
     *("id", "type", "runner", "name", "status", "message", "exit_code"),
-    *(*_TIMES, "host", "pid", "path"),
+    *(*_TIMES, "host", "pid", "path", "error"),
 )
 _VIEW_KEYS = (
     *("id", "type", "runner", "name", "path", "status", "finished", "message", "exit_code"),
-    *(*_TIMES, "host", "pid", "kernel_id", "cell", "death"),
+    *(*_TIMES, "host", "pid", "kernel_id", "cell", "death", "error"),
 )
 
 
-def info(record: Record) -> dict[str, Any]:
-    """What `--json` gives. See docs/cli.md."""
+def info(record: Record | None, path: str = "") -> dict[str, Any]:
+    """What `--json` gives. See docs/cli.md. Of a file with no record, little is known."""
+    if record is None:
+        file = Record("", type="file", path=path, status=Status.LOST, name=os.path.basename(path))
+        return info(file) | dict.fromkeys(("id", "created", "host"))
     shape = {key: getattr(record, key) for key in _INFO_KEYS}
     times = {key: format_time(shape[key]) for key in _TIMES if shape[key] is not None}
-    return shape | times | {"size": size_of(record)}
+    return shape | times | {"size": size_of(record), "incomplete": why_incomplete(record)}
 
 
 def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> dict[str, Any]:
@@ -40,7 +44,8 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
             shape.update(last_output=os.path.getmtime(path), message="")
     if not shape["runner"]:  # Then no recorder has told us of it.
         shape.update(created=None, name=shape["name"] or os.path.basename(path))
-    return shape | {"live": live, "now": time.time()}
+    incomplete = record and why_incomplete(record)
+    return shape | {"incomplete": incomplete, "live": live, "now": time.time()}
 
 
 def waiting_for(path: str) -> str:

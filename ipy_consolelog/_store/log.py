@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from . import paths, status
@@ -16,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Iterator
     from datetime import datetime
+    from typing import Any
 
     from .entries import Entry
     from .follow import Update
@@ -41,7 +43,8 @@ class Log(StoredLog, Viewable):
     """A session's or job's log, or any text file. Get one from `open_log` or `list_logs`.
 
     Reading gives what was printed, and a line of kind `log` wherever output was lost or the
-    process died. `inputs=True` adds the source of each cell.
+    process died. `inputs=True` adds the source of each cell. Reading an incomplete log also gives
+    one warning, through `logging`.
     """
 
     @property
@@ -52,35 +55,47 @@ class Log(StoredLog, Viewable):
     @property
     def path(self) -> Path:
         """The file, or the first one if the log has rotated. It may not exist yet."""
+        if self._id and not os.path.exists(self._path):
+            self._record()  # It tells whether the log's folder has been renamed.
         return Path(self._path)
 
     def __repr__(self) -> str:
         return f"<Log {self._id} {self._path}>" if self._id else f"<Log {self._path}>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Log) and other._path == self._path
+        return isinstance(other, Log) and other.path == self.path
 
     def __hash__(self) -> int:
-        return hash(self._path)
+        return hash(os.path.basename(self._path))
 
     def status(self) -> Status:
         """The state of whatever writes the log. `LOST` if we cannot know, as for a foreign file."""
         record = self._record()
         return record.status if record else Status.LOST
 
+    def info(self) -> dict[str, Any]:
+        """What `status --json` gives. Its `incomplete` says why the log lacks something."""
+        from .info import info
+
+        return info(self._record(), self._path)
+
     def read(self, *, inputs: bool = False) -> str:
         """The whole log so far, with a line feed after each line."""
         from .tail import text_so_far
 
-        return text_so_far(self, inputs)
+        text = text_so_far(self, inputs)
+        return text + "".join(f"{line.text}\n" for line in _missing_end(self._record()))
 
     def tail(self, n: int = 10, *, inputs: bool = False) -> list[Line]:
         """The last `n` lines, unfinished ones included. Takes as long for any size of log."""
+        from .entries import LOG_START
         from .tail import last_lines
 
         if not isinstance(n, int) or n < 0:
             raise ConsoleLogError(f"Cannot give the last {n!r} lines. Ask for 0 or more.")
-        return list(_lines(last_lines(self, n, inputs)))
+        lines = list(_lines(last_lines(self, n, inputs)))
+        lines += _missing_end(self._record(), lines[-1].cursor if lines else LOG_START)
+        return lines[max(0, len(lines) - n) :]
 
     def follow(self, *, cursor: str | None = None, inputs: bool = False) -> Iterator[Line]:
         """Each line from the start, or after `cursor`, as it is finished.
@@ -121,13 +136,32 @@ def _lines(entries: list[Entry]) -> Iterator[Line]:
 
 
 def _news(update: Update) -> Iterator[Line]:
-    import logging
-
     if update.notice:
-        logging.getLogger("ipy_consolelog").warning("consolelog: %s", update.notice)
+        _warn(update.notice)
     yield from _lines(update.lines)
+    if update.done:
+        yield from _missing_end(update.record, update.page.end)
     if update.done and update.record and update.record.status is Status.LOST:
         yield Line(f"[consolelog: lost] {update.record.message}", "log", None, update.page.end)
+
+
+def _missing_end(record: status.Record | None, cursor: str = "") -> Iterator[Line]:
+    """A line for what the log itself cannot mark, and a warning of all that it lacks."""
+    from .completeness import why_cut_short, why_incomplete
+
+    if record and (why := why_incomplete(record)):
+        _warn_once(f"The log of {record.id} is incomplete. {why}")
+        if cut := why_cut_short(record):
+            yield Line(f"[consolelog: incomplete] {cut}", "log", None, cursor)
+
+
+def _warn(message: str) -> None:
+    import logging
+
+    logging.getLogger("ipy_consolelog").warning("consolelog: %s", message)
+
+
+_warn_once = lru_cache(maxsize=256)(_warn)
 
 
 def open_log(id_or_path: str | os.PathLike[str]) -> Log:
@@ -153,9 +187,14 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
         suffix = paths.part_path("", int(fields["part"]))
         if suffix and path.endswith(suffix):
             path = path.removesuffix(suffix) + ".log"
+    if not fields and paths.is_log_name(path):  # Emptied or deleted, it cannot give its id.
+        return Log(path, next((each.id for each in status.load_all() if each.path == path), None))
     return Log(path, id_in(fields))
 
 
 def list_logs() -> list[Log]:
     """The logs of this user's sessions and jobs, newest first."""
-    return [Log(record.path, record.id) for record in status.load_all()]
+    records = status.load_all()
+    for damaged in (each for each in records if each.is_damaged):
+        _warn_once(damaged.message)
+    return [Log(each.path, each.id) for each in records if not each.is_damaged]

@@ -92,6 +92,10 @@ def new_log_path(folder: str) -> str:
     return os.path.join(folder, f"console_{clock}_{int(now % 1 * 1e6):06d}.log")
 
 
+def is_log_name(path: str) -> bool:
+    return re.fullmatch(r"console_[\d_-]+\.log", os.path.basename(path)) is not None
+
+
 def part_path(log_path: str, part: int) -> str:
     return f"{log_path.removesuffix('.log')}_{part:04d}.log" if part else log_path
 

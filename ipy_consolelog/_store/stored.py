@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+from dataclasses import replace
 
 from . import paths, status
 from .errors import ConsoleLogError
-from .lines import parse_marker
 from .status import Record, Status
 
 TYPE_CHECKING = False
@@ -35,28 +35,31 @@ class StoredLog:
         if self._id is None:
             return None
         with contextlib.suppress(ConsoleLogError):  # A damaged record must not hide the log.
-            # A copy of a log, or an old log whose id was used again, is not this record's.
-            if (record := status.load(self._id)) and _is_same_file(record.path, self._path):
+            if (record := status.load(self._id)) and (own := self._as_own(record)):
                 self._had_record = True
-                return record
+                return own
         return self._record_from_markers(self._id)
 
+    def _as_own(self, record: Record) -> Record | None:
+        """None for a copy of the record's log, and for an old log whose id was used again."""
+        if _is_same_file(record.path, self._path):
+            return record
+        if os.path.basename(record.path) != os.path.basename(self._path):
+            return None
+        if not os.path.exists(self._path):  # Its folder was renamed, and the record has followed.
+            self._path = record.path
+            return record
+        has_moved_here = record.has_outcome and not os.path.exists(record.path)
+        return replace(record, path=self._path) if has_moved_here else None
+
     def _record_from_markers(self, log_id: str) -> Record | None:
-        record = Record(log_id, path=self._path, status=Status.LOST)
-        reader = self._reader()
-        # Not just the last line: a background child may print after the end.
-        for entry in reversed(reader.read_before(None, 200).entries):
-            keyword, fields = parse_marker(entry.text) if entry.kind == "log" else ("", {})
-            if keyword in ("end", "died"):
-                usual = Status.SUCCEEDED if keyword == "end" else Status.FAILED
-                record.status = Status.__members__.get(fields.get("status", "").upper(), usual)
-                record.message = fields.get("reason", "")
-                record.type = "job" if "job" in (reader.start_fields() or {}) else "session"
-                with contextlib.suppress(KeyError, ValueError):
-                    record.exit_code = int(fields["exit_code"])
-                return record
-        record.message = "Its status record was deleted, so the outcome is unknown."
-        return record if self._had_record else None
+        unknown = Record(log_id, path=self._path, status=Status.LOST)
+        if record := status.ended_by_its_log(unknown):
+            kind = "job" if "job" in (self._reader().start_fields() or {}) else "session"
+            # Without its start, it has no duration.
+            return replace(record, type=kind, last_output=record.ended, ended=None)
+        unknown.message = "Its status record was deleted, so the outcome is unknown."
+        return unknown if self._had_record else None
 
 
 def id_in(start_fields: dict[str, str] | None) -> str | None:

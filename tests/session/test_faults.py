@@ -1,7 +1,5 @@
 """Our own faults, and the disk's, never harm the program."""
 
-import contextlib
-import fcntl
 import os
 import random
 import shutil
@@ -13,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support import child_env, processes_using, wait_until
+from support.disks import leased
 from support.hosts import ON, in_hosts, run_script
 from support.logs import entries, log_files, markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
@@ -20,6 +19,7 @@ from support.terminal import Terminal
 import ipy_consolelog as cl
 
 WARNING = "ipy_consolelog: "
+STALLED = "Some lines could not be written: the disk was not responding."
 
 
 def recorder():
@@ -52,6 +52,7 @@ def test_recording_resumes_after_the_recorder_is_killed(host, state_home):
     assert [line for line in lines if line.isdigit()] == [str(n) for n in range(1, 30001)]
     assert len(log_files()) == 1
     wait_until(lambda: not processes_using(state_home))
+    assert "the recorder was restarted" in cl.list_logs()[0].info()["incomplete"]
 
 
 def test_with_the_guard_killed_too_output_flows_on_and_the_log_is_lost(host):
@@ -153,7 +154,6 @@ cl.stop(); shutil.copy(log.path, "."); sys.exit(7)
 @pytest.mark.bulk
 @in_hosts("script-pipe")
 def test_a_stalled_disk_holds_nothing_up_and_what_is_dropped_is_counted(host):
-    # Opening the log for writing blocks while we hold a lease on it, as a dead NFS server would.
     path = Path(wait_until(records)[0]["path"])
     path.touch()
     with leased(path):
@@ -166,16 +166,8 @@ def test_a_stalled_disk_holds_nothing_up_and_what_is_dropped_is_counted(host):
     lost = sum(int(gap.rpartition("lost_lines=")[2]) for gap in markers("gap"))
     assert numbers == sorted(numbers)
     assert 0 < 40_000 - len(numbers) <= lost <= 40_010 - len(numbers)
+    wait_until(lambda: cl.list_logs()[0].info()["incomplete"] == STALLED)
     assert host.shown.count(WARNING) == 1
-
-
-@contextlib.contextmanager
-def leased(path):
-    previous = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    with open(path) as file:
-        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        yield
-    signal.signal(signal.SIGIO, previous)
 
 
 @in_hosts("kernel", "script-pipe")

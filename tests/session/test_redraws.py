@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from support import wait_until
 from support.hosts import ON, in_hosts
-from support.logs import entries, log_files, records, texts, wait_for_marker
+from support.logs import entries, log_files, markers, records, texts, wait_for_line, wait_for_marker
+
+import ipy_consolelog as cl
 
 WAIT = """
     import os, time
@@ -123,23 +125,98 @@ def test_an_updated_display_folds(host):
 
 
 @in_kernel
-def test_a_clear_output_loop_folds_but_erases_no_earlier_line_or_warning(host):
+def test_clearing_folds_displays_and_keeps_each_printed_line(host):
     host.run(WAIT)
     host.send("""
         import sys
         from IPython.display import clear_output
-        print("before")
-        for n in range(200):
-            clear_output(wait=True)
-            print(f"step {n}")
+        print("before", end="")
+        for n in range(12):
+            clear_output(wait=n % 3 != 2)
+            print(f"epoch {n}", end="\\n" if n % 2 else "")
             display(n)
-            if n == 100:
+            if n == 5:
                 print("careful", file=sys.stderr)
                 wait_for_test()
+                clear_output(wait=True)
         print("finished".upper())
     """)
-    see_progress(host, "step 100")
-    assert texts() == ["before", "careful", "step 199", "199", "FINISHED"]
+    wait_for_line("epoch 5")
+    see_progress(host, "5")
+    wait_until(lambda: "11" in texts("res"))
+    epochs = [f"epoch {n}" for n in range(12)]
+    assert texts("out", "err") == ["before", *epochs[:6], "careful", *epochs[6:], "FINISHED"]
+    assert len(texts("res")) < 4  # A slow machine may take a clear without `wait` for tidying up.
+    assert not markers("gap")
+
+
+@in_kernel
+def test_only_a_flood_of_frames_is_thinned_and_the_log_says_so(host):
+    host.run("""
+        from IPython.display import clear_output
+        for n in range(1000):
+            clear_output(wait=True)
+            print(f"step {n}")
+            print(f"loss {n}")
+    """)
+    steps = [int(line[5:]) for line in texts() if line.startswith("step")]
+    assert steps == sorted(set(steps))
+    assert (steps[:100], steps[-1]) == ([*range(100)], 999)
+    assert len(steps) < 500
+    assert texts()[-2:] == ["step 999", "loss 999"]
+    assert "a flood of frames" in markers("gap")[0]
+    assert cl.list_logs()[0].info()["incomplete"] is None
+
+
+GROWING = {
+    "updated": "(update_display if count else display)(table, display_id='table')",
+    "cleared": "clear_output(wait=True); display(table)",
+}
+
+
+@pytest.mark.parametrize("redraw", GROWING.values(), ids=GROWING)
+@in_kernel
+def test_each_row_of_a_growing_table_is_logged_once_while_its_cell_runs(host, redraw):
+    host.run(WAIT)
+    host.run(f"""
+        from IPython.display import HTML, clear_output, update_display
+        def show(count):
+            rows = "".join(f"{{n:>{{count}}}} 0.{{n}}<br>" for n in range(count))
+            table = HTML(f"<p>[{{count}}/5, Epoch {{count}}]</p><pre>Step<br>{{rows}}</pre>")
+            {redraw}
+    """)
+    host.send("""
+        show(0); show(1); show(2)
+        wait_for_test()
+        show(3); show(4)
+        1 / 0
+    """)
+    rows = lambda: [" ".join(line.split()) for line in texts("res", "exc")]  # noqa: E731
+    host.until(lambda: "1 0.1" in rows(), "the second row")
+    Path("go").touch()
+    host.run("show(5)" if "update" in redraw else "pass")
+    logged = rows()
+    table = [line for line in logged if line == "Step" or " 0." in line]
+    assert table == ["Step", *(f"{n} 0.{n}" for n in range(5 if "update" in redraw else 4))]
+    assert logged.index("3 0.3") < logged.index("ZeroDivisionError: division by zero")
+    assert "[2/5, Epoch 2]" not in logged
+
+
+@in_kernel
+def test_text_added_to_an_output_widgets_own_list_is_logged_once(host):
+    host.run("""
+        from ipywidgets import Output
+        out = Output()
+        with out:
+            print("captured")
+        line = lambda name, text: {"output_type": "stream", "name": name, "text": f"{text}\\n"}
+        out.set_state({"outputs": [line("stdout", "captured")]})  # As a page would.
+        out.append_stdout("appended\\n")
+        out.outputs = (line("stderr", "newest"), *out.outputs)
+        out.append_display_data(42)
+        out.send_state()
+    """)
+    assert texts() == ["captured", "appended", "newest", "42"]
 
 
 @in_kernel

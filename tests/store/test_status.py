@@ -46,7 +46,7 @@ def test_a_damaged_record_is_named_and_hides_no_other():
     Path(paths.record_path("bad")).write_text("[")
     with pytest.raises(ConsoleLogError, match=r"bad\.json"):
         status.load("bad")
-    assert [record.id for record in status.load_all()] == ["good"]
+    assert {each.id: each.is_damaged for each in status.load_all()} == {"bad": True, "good": False}
 
 
 def test_listing_again_reads_only_what_may_have_changed(monkeypatch):

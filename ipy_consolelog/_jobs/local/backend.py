@@ -129,7 +129,8 @@ class LocalBackend(Backend):
         cause = f"killed by {process.signal_name(-code)}" if code < 0 else ""
         if code in _KILLED and self._watch.saw_oom_kill():
             cause = "out of memory"
-        return Ending(Status.FAILED if code else Status.SUCCEEDED, code, left, cause)
+        memory_mb = self._watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.
+        return Ending(Status.FAILED if code else Status.SUCCEEDED, code, left, cause, memory_mb)
 
 
 def _cannot_run(command: str | list[str], cwd: str, error: Exception) -> ConsoleLogError:

@@ -22,7 +22,8 @@ def make_options() -> LocalOptions:
 def complete(given: Submission) -> Submission:
     """With the folder, environment and interpreter that the job inherits from this process."""
     cwd = _working_folder(given.cwd)
-    env = {**daemons.UTF8_OUTPUT, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
+    defaults = {**daemons.UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}  # A crash prints its stack.
+    env = {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
     if given.source is not None:
         # The code is run from the job's folder, but should import what a cell could.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (cwd, env.get("PYTHONPATH"))))

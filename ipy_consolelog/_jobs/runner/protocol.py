@@ -31,6 +31,7 @@ class Ending(NamedTuple):
     exit_code: int | None
     message: str = ""
     cause: str = ""  # What killed it, if anything did: "out of memory".
+    memory_mb: int | None = None  # Of what was killed, when last seen.
 
 
 class Lost(ConsoleLogError):

@@ -8,6 +8,7 @@ from ..._store import paths
 from ..._store.status import Record, Status
 from .. import folder
 from . import takeover
+from .last_error import LastError
 from .protocol import Backend, Ending, Lost, Marker, Output, Progress
 
 _STOP_POLL_SECONDS = 0.2
@@ -28,6 +29,7 @@ class Recording:
         self._offsets = {"out": 0, "err": 0} | offsets
         self._line_starts = dict(self._offsets)  # Of each stream's unfinished line.
         self._gap = ""
+        self._last_error = LastError()
         self._is_stopping = False
         self._next_look = 0.0
         self._shown: object = None
@@ -70,13 +72,17 @@ class Recording:
                     self._journal.close_source(stream)
                 case Output(stream, data):
                     self._journal.feed(stream, stream, data)
+                    self._last_error.feed(stream, data)
                     if whole_lines := data.rfind(b"\n") + 1:
                         self._line_starts[stream] = self._offsets[stream] + whole_lines
                     self._offsets[stream] += len(data)
+                case Marker("gap", reason):
+                    self._journal.close_sources()
+                    self._journal.note_loss(reason)
+                    self._gap = reason
                 case Marker(keyword, reason):
                     self._journal.close_sources()
                     self._journal.marker(keyword, reason=reason)
-                    self._gap = reason if keyword == "gap" else self._gap
 
     def _show(self, progress: Progress) -> None:
         is_stopping = self._is_stopping and progress.status is Status.RUNNING
@@ -91,8 +97,15 @@ class Recording:
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
         message, death = ending.message, None
         if ending.cause:
-            message = f"It died: {ending.cause}. {message}"
-            death = fields | {"reason": ending.cause}
+            death, memory = fields | {"reason": ending.cause}, ""
+            if ending.memory_mb:
+                death["memory_mb"], memory = (
+                    ending.memory_mb,
+                    f", last seen using {ending.memory_mb:,} MB",
+                )
+            message = f"It died{memory}: {ending.cause}. {message}"
+        if ending.exit_code == 1:  # Python's, after an exception.
+            self._journal.note_error(self._last_error.find())
         if self._gap:
             message += f" Its log may be incomplete. {self._gap}"
             message += takeover.mention_copy(self._record)

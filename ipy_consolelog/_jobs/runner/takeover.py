@@ -10,6 +10,7 @@ import shutil
 from dataclasses import replace
 
 from ..._store import paths, status
+from ..._store.completeness import why_cut_short
 from ..._store.status import Record, Status
 from .. import folder
 
@@ -54,8 +55,9 @@ def resume(record: Record) -> dict[str, int]:
     notes = record.backend
     offsets = {stream: notes.pop(key) for stream, key in _OFFSET_KEYS.items() if key in notes}
     parts = [paths.part_path(record.path, part) for part in paths.existing_parts(record.path)]
-    if offsets and parts:
+    if offsets and parts and not why_cut_short(record):
         return offsets
+    record.written, record.losses = 0, []
     aside = _earlier_folder(record)
     for part in parts:
         os.makedirs(aside, mode=0o700, exist_ok=True)

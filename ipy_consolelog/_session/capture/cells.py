@@ -13,6 +13,7 @@ from ..._user.notices import harmless
 from ..._user.shell import is_kernel
 from ..events import CellEnd, CellStart
 from .channel import Channel
+from .errors import summarize
 from .streams import Streams, flush_streams
 
 _MAX_SOURCE_LENGTH = 1 << 20
@@ -76,13 +77,18 @@ class CellHooks:
             seconds = time.monotonic() - cell.started
             state, error = _outcome(result)
             flush_streams()
+            name, summary = (
+                (None, None) if error is None else (type(error).__name__, summarize(error))
+            )
             self._channel.barrier(
-                CellEnd(n=cell.n, state=state, id=cell.id, seconds=seconds, error=error)
+                CellEnd(
+                    n=cell.n, state=state, id=cell.id, seconds=seconds, error=name, summary=summary
+                )
             )
         self._channel.show_notices()
 
 
-def _outcome(result: Any) -> tuple[str, str | None]:
+def _outcome(result: Any) -> tuple[str, BaseException | None]:
     if result is None:  # A kernel cancels a cell that awaits, in order to interrupt it.
         return "interrupted", None
     error = result.error_in_exec if result.error_before_exec is None else result.error_before_exec
@@ -90,7 +96,7 @@ def _outcome(result: Any) -> tuple[str, str | None]:
         return "ok", None
     if type(error).__name__ in ("KeyboardInterrupt", "CancelledError"):
         return "interrupted", None
-    return "error", type(error).__name__
+    return "error", error
 
 
 def _result_in_progress(info: Any) -> Any:

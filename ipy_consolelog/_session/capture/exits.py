@@ -12,6 +12,7 @@ from types import FrameType
 from ..._user.notices import harmless
 from ..events import Leaving
 from .channel import Channel
+from .errors import summarize
 from .stdlib_taps import tell_first
 
 
@@ -45,19 +46,28 @@ class Exits:
 
     def _say(self) -> None:
         """The taps stay in place: later exit handlers and finalizers may still print."""
-        self._channel.barrier(Leaving(how="exit", code=self._code()), settle=True)
+        error = self._uncaught()
+        leaving = Leaving(how="exit", code=1 if error else self._code(), error=error)
+        self._outermost = None
+        self._channel.barrier(leaving, settle=True)
         self._channel.show_notices()
+
+    def _uncaught(self) -> str | None:
+        """The exception that ended a script."""
+        uncaught = getattr(sys, "last_traceback", None)
+        if uncaught and uncaught.tb_frame is self._outermost and not hasattr(sys, "ps1"):
+            return summarize(sys.last_value)  # type: ignore[arg-type]
+        return None
 
     def _code(self) -> int | None:
         import opcode
 
-        frame, self._outermost = self._outermost, None
+        frame = self._outermost
         if frame is None or hasattr(sys, "ps1"):
             return self._requested_code
         if opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
             return 0
-        uncaught = getattr(sys, "last_traceback", None)
-        return 1 if uncaught and uncaught.tb_frame is frame else self._requested_code
+        return self._requested_code
 
 
 def _outermost_frame() -> FrameType | None:

@@ -1,5 +1,6 @@
 """Hears all that a kernel sends, and logs its results, displays and errors as text."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -19,6 +20,7 @@ class KernelTap:
     def __init__(self, undo: ExitStack, kernel: Any, channel: Channel, settings: ConsoleLog):
         self._channel = channel
         self._bars = WidgetBars()
+        self._lists: dict[str, Sequence[Any]] = {}  # Each Output widget's `outputs`.
         self._outputs = OutputTap(kernel, channel, settings, self._bars)
         session = kernel.session
         send, observe = session.send, harmless(self._observe)
@@ -67,10 +69,16 @@ class KernelTap:
                     self._lines("res", display_text(page["data"]))
             case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
                 self._bars.opened(widget, _widget_state(content))
+            case "comm_msg", {"comm_id": widget, "data": {"state": {"outputs": [*_] as outputs}}}:
+                # An echo is the page's copy of what we have logged on its way there.
+                is_echo = content["data"].get("method") == "echo_update"
+                self._list_changed(widget, outputs, is_logged=is_echo)
             case "comm_msg", {"comm_id": widget}:
                 self._widget_changed(widget, _widget_state(content))
-            case "comm_close", {"comm_id": widget} if self._bars.closed(widget):
-                self._redraw_bar(widget, "", is_last=True)
+            case "comm_close", {"comm_id": widget}:
+                self._lists.pop(widget, None)
+                if self._bars.closed(widget):
+                    self._redraw_bar(widget, "", is_last=True)
             case "status", _ if _type_of(parent) == "shutdown_request":
                 self._channel.event(Leaving(how="shutdown"))
 
@@ -99,6 +107,24 @@ class KernelTap:
             self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
             if is_finished:
                 self._bars.closed(bar)
+
+    def _list_changed(self, widget: str, outputs: Sequence[Any], *, is_logged: bool) -> None:
+        """Threads and logging handlers show text by adding it to an Output widget's own list."""
+        known = set(map(id, self._lists.get(widget, ())))
+        added = [each for each in outputs if id(each) not in known]
+        self._lists[widget] = outputs
+        if is_logged or not added:
+            return
+        self._channel.event(Area(widget=f"{widget} list", is_entered=True))
+        if known and len(added) == len(outputs):
+            self._channel.event(Clear(wait=True))
+        for output in added:
+            match output:
+                case {"output_type": "stream", "name": name, "text": str(text)}:
+                    self._channel.text("err" if name == "stderr" else "out", text)
+                case {"output_type": str(output_type)}:
+                    self._log(output_type, output, None)
+        self._channel.event(Area(widget=f"{widget} list", is_entered=False))
 
     def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
         self._channel.event(Redraw(key=bar, text=text, final=is_last))

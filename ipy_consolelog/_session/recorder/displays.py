@@ -1,46 +1,127 @@
-"""Folds what a notebook redraws: updated displays, and areas that `clear_output` empties."""
+"""Folds what a notebook redraws: updated displays, and those that `clear_output` wipes.
 
+Clearing never takes a printed line out of the log, unless frames come in a flood.
+"""
+
+import math
 import time
+from collections import deque
 from collections.abc import Hashable
 
 from ..._journal.journal import Journal
+from .redrawn import Redrawn
+from .writers import Writer, Writers
 
-Writer = tuple[int, int]  # A process and one of its threads.
-
-# An area that grows past this since it was cleared is ordinary output, and is never erased.
-_MAX_FRAME_LINES = 200
+# An area that shows more than this between two clears is ordinary output from then on.
+_MAX_FRAME_WRITES = 200
 _MAX_FRAME_BYTES = 1 << 16
 _MAX_NESTING = 100
+_MAX_DISPLAYS = 256
 # `clear_output()` without `wait` is also used once, to tidy up. Only quick repeats are redraws.
 _QUICK_FRAME_SECONDS = 2.0
+_FLOOD_FRAMES, _FLOOD_SECONDS = 100, 10.0
+_THINNED_SECONDS = 1.0
 
 
-class _Frame:
-    """What an area has shown since it was cleared."""
+class _Area:
+    """A cell's output, or an Output widget, once it has been cleared."""
 
-    def __init__(self) -> None:
-        self.lines = self.size = 0
-        self.is_stale = True
-        self.expires: float | None = None
+    def __init__(self, journal: Journal, name: Hashable) -> None:
+        self._journal = journal
+        self.displays = Redrawn(journal, ("displays", name))
+        self._shown: list[bytes] | None = None  # None while displays are ordinary output.
+        self._cleared = -math.inf
+        self.has_printed = False
+        self._printed_frames: deque[float] = deque(maxlen=_FLOOD_FRAMES)
+        self._held_key = ("printed", name)
+        self._held_bytes: int | None = None  # None while prints are ordinary output.
+        self._last_kept = 0.0
+        self._has_marked_flood = False
+
+    def clear(self, *, wait: bool) -> None:
+        now = time.monotonic()
+        if wait or now - self._cleared < _QUICK_FRAME_SECONDS:
+            self._shown = []  # They are erased when something replaces them, and kept otherwise.
+        else:
+            self._stop_folding()
+        self._cleared = now
+        if self.has_printed:
+            self._printed_frames.append(now)
+        frames = self._printed_frames
+        is_flood = len(frames) == _FLOOD_FRAMES and now - frames[0] < _FLOOD_SECONDS
+        self._held_bytes, self.has_printed = 0 if is_flood else None, False
+        if not is_flood:
+            self._journal.close_source(self._held_key)
+            self._last_kept, self._has_marked_flood = now, False
+
+    def take_display(self, data: bytes) -> bool:
+        if self._shown is None:
+            return False
+        self._shown.append(data)
+        frame = b"".join(self._shown)
+        self.displays.draw(frame.decode(errors="replace"))
+        is_large = len(self._shown) > _MAX_FRAME_WRITES or len(frame) > _MAX_FRAME_BYTES
+        if is_large and data.endswith(b"\n"):
+            self._stop_folding()
+        return True
+
+    def take_print(self, data: bytes) -> bool:
+        is_first, self.has_printed = not self.has_printed, True
+        if self._held_bytes is None:
+            return False
+        if is_first and self._held_key in self._journal.sources:
+            del self._journal.sources[self._held_key]
+            self._mark_flood()
+        self._journal.source(self._held_key).held = True
+        self._journal.feed(self._held_key, "out", data)
+        self._held_bytes += len(data)
+        if self._held_bytes > _MAX_FRAME_BYTES and data.endswith(b"\n"):
+            self._keep_prints()
+        return True
+
+    def thin(self) -> None:
+        """Keep the frame of a flood that is on show, if it is time for one."""
+        source = self._journal.sources.get(self._held_key)
+        if source and time.monotonic() - self._last_kept >= _THINNED_SECONDS:
+            self._keep_prints()
+
+    def _keep_prints(self) -> None:
+        self._journal.close_source(self._held_key)
+        self._last_kept = time.monotonic()
+        self._held_bytes = None if self.has_printed else self._held_bytes
+
+    def _mark_flood(self) -> None:
+        if not self._has_marked_flood:
+            self._has_marked_flood = True
+            self._journal.marker("gap", reason="a flood of frames, thinned to about one a second")
+
+    def _stop_folding(self) -> None:
+        self.displays.finish()
+        self._shown = None
 
 
 class Displays:
-    """An area is a cell's output, or the Output widget that a thread is inside."""
-
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, writers: Writers) -> None:
         self._journal = journal
-        self._widgets: dict[Writer, list[str]] = {}
-        self._frames: dict[Hashable, _Frame] = {}
+        self._writers = writers
+        self._widgets: dict[Writer, list[str]] = {}  # The Output widgets that a thread is inside.
+        self._areas: dict[Hashable, _Area] = {}
+        self._updated: dict[
+            str, Redrawn
+        ] = {}  # They outlast their cell, as later ones may update them.
 
     def redraw(self, display_id: str, text: str, *, final: bool) -> None:
         """Empty text removes the display."""
-        key = ("display", display_id)
-        source = self._journal.source(key)
-        source.held = True
-        source.screen.clear()
-        self._journal.feed(key, "res", text.encode(errors="replace"))
-        if final or len(text) > _MAX_FRAME_BYTES:
-            self._journal.close_source(key)
+        display = self._updated.pop(display_id, None) or Redrawn(
+            self._journal, ("display", display_id)
+        )
+        display.draw(text)
+        if final:
+            display.finish()
+            return
+        self._updated[display_id] = display
+        if len(self._updated) > _MAX_DISPLAYS:
+            self._updated.pop(next(iter(self._updated))).finish()
 
     def enter(self, writer: Writer, widget: str) -> None:
         self._widgets[writer] = [*self._widgets.get(writer, ()), widget][-_MAX_NESTING:]
@@ -50,43 +131,36 @@ class Displays:
             self._widgets[writer] = others
 
     def clear(self, writer: Writer, *, wait: bool) -> None:
-        frame = self._frames.setdefault(self._area_of(writer), _Frame())
-        frame.is_stale = True  # It is erased when something replaces it, and kept otherwise.
-        frame.expires = None if wait else time.monotonic() + _QUICK_FRAME_SECONDS
+        name = self._area_of(writer)
+        area = self._areas.get(name) or self._areas.setdefault(name, _Area(self._journal, name))
+        if area.has_printed or name == writer:  # A widget's clear leaves the cell's line alone.
+            self._writers.finish_line(writer, "out")
+        area.clear(wait=wait)
 
     def take(self, writer: Writer, kind: str, data: bytes) -> bool:
         """True if this output belongs to a frame, and has been added to it."""
-        area = self._area_of(writer)
-        frame = self._frames.get(area)
-        # Warnings stay ordinary lines: they matter most in the very loops that clear them.
-        if frame is None or kind not in ("out", "res"):
-            return False
-        source = self._journal.source(area)
-        source.held = True
-        if frame.is_stale:
-            source.screen.clear()
-            frame.is_stale, frame.lines, frame.size = False, 0, 0
-        self._journal.feed(area, kind, data)
-        frame.lines += data.count(b"\n")
-        frame.size += len(data)
-        if frame.lines > _MAX_FRAME_LINES or frame.size > _MAX_FRAME_BYTES:
-            self._keep(area)
-        return True
+        area = self._areas.get(self._area_of(writer))
+        if area and kind == "out":  # Not warnings: they matter most in the loops that clear them.
+            return area.take_print(data)
+        if area and kind == "res" and area.take_display(data):
+            return True
+        if kind in ("res", "exc"):  # The rows so far come before a result.
+            self._look()
+            self._look()
+        return False
 
-    def keep_expired_frames(self) -> None:
-        for area, frame in list(self._frames.items()):
-            if frame.expires is not None and time.monotonic() > frame.expires:
-                self._keep(area)
+    def sweep(self) -> None:
+        """Call it about once a second."""
+        self._look()
+        for area in self._areas.values():
+            area.thin()
 
     def forget_frames(self) -> None:
-        self._frames.clear()
+        self._areas.clear()
+
+    def _look(self) -> None:
+        for display in (*self._updated.values(), *(each.displays for each in self._areas.values())):
+            display.look()
 
     def _area_of(self, writer: Writer) -> Hashable:
-        return ("area", self._widgets[writer][-1] if writer in self._widgets else writer)
-
-    def _keep(self, area: Hashable) -> None:
-        source = self._journal.sources.get(area)
-        if source and source.screen.is_mid_line and self._frames[area].size <= _MAX_FRAME_BYTES:
-            return
-        del self._frames[area]
-        self._journal.close_source(area)
+        return self._widgets[writer][-1] if writer in self._widgets else writer

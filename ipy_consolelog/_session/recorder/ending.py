@@ -27,6 +27,7 @@ class Evidence:
     # "exit", "shutdown" (requested), "exec", or "hung up" (it closed our descriptors).
     leaving: str | None
     announced_code: int | None
+    error: str | None  # The exception that a script did not catch.
     exit_code: int | None  # From the system.
     fault: str | None  # The signal that faulthandler reported just before the end.
     oom_kill: bool
@@ -42,6 +43,7 @@ class Ending:
     fields: dict[str, object]
     message: str
     exit_code: int | None = None
+    error: str | None = None
 
 
 def conclude(evidence: Evidence) -> Ending:
@@ -62,7 +64,8 @@ def conclude(evidence: Evidence) -> Ending:
 def _exit(evidence: Evidence, code: int | None) -> Ending:
     if code is not None:
         status = Status.FAILED if code else Status.SUCCEEDED
-        return Ending(status, "end", {"exit_code": code}, f"It exited with code {code}.", code)
+        message = f"It exited with code {code}."
+        return Ending(status, "end", {"exit_code": code}, message, code, evidence.error)
     if evidence.leaving == "exit" and evidence.runner != "script":
         return Ending(Status.SUCCEEDED, "end", {}, "It exited.")
     return Ending(Status.LOST, "end", {}, "It ended, but the system did not give its exit code.")

@@ -46,7 +46,7 @@ class SessionRecorder:
         self._frames = FrameReader()
         self._watch = Watch(setup.log.pid, setup.log.process)
         self._logs = OpenLogs(setup.log, self._connections, is_successor=is_successor)
-        self._has_ended = all(each.journal.record.finished for each in self._logs.transcripts)
+        self._has_ended = all(each.journal.record.ended for each in self._logs.transcripts)
         self._label: str | None = None
         self._leaving = Leaving(how=None)
         self._busy_rounds = 0
@@ -230,6 +230,7 @@ class SessionRecorder:
             runner=self._session.runner,
             leaving=self._leaving.how,
             announced_code=self._leaving.code,
+            error=self._leaving.error,
             exit_code=exit_code,
             fault=self._fault[0] if self._fault and recent else None,
             oom_kill=self._watch.saw_oom_kill(),

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 
 from ..._journal import messages
-from ..._journal.journal import LAST_WRITE_SECONDS
+from ..._journal.disk import LAST_WRITE_SECONDS
 from ..._journal.mask import secrets_in
 from ..._journal.options import LogOptions
 from ..._store import paths
@@ -37,7 +37,7 @@ class OpenLogs:
         if connections.note:
             known = messages.decode(connections.note, Handover)
         self._secrets, self._warned_of = known.secrets, known.warned_of
-        self._still_writing: list[Transcript] = []  # Stopped, on a disk that has stalled.
+        self._stopped: list[Transcript] = []  # Kept until the disk has their last lines.
         self.transcripts = [
             Transcript(log, self._secrets, resume=is_successor) for log in known.logs
         ]
@@ -57,7 +57,7 @@ class OpenLogs:
                 )
                 with contextlib.suppress(Exception):
                     transcript.journal.sources.clear()
-                    transcript.journal.marker("gap", reason=f"internal error: {error!r}")
+                    transcript.journal.note_loss(f"internal error: {error!r}")
 
     def open(self, log: NewLog) -> None:
         self.transcripts.append(Transcript(log, self._secrets))
@@ -88,22 +88,21 @@ class OpenLogs:
     def stop(self, ids: list[str]) -> None:
         if self.outputs and self._session_id in ids:
             self.outputs.end(STOPPED)
-        self.each(lambda each: each.stop() if each.log.id in ids else None)
+        self.each(lambda each: each.end(STOPPED) if each.log.id in ids else None)
+        self._stopped += (each for each in self.transcripts if each.log.id in ids)
         self.check_disks()
-        stopped = [each for each in self.transcripts if each.log.id in ids]
-        self.transcripts = [each for each in self.transcripts if each not in stopped]
-        self._still_writing += (each for each in stopped if not each.journal.disk.flush(0))
+        self.transcripts = [each for each in self.transcripts if each.log.id not in ids]
         self._hand_over()
 
     def close(self) -> None:
-        self.transcripts += self._still_writing
+        self.transcripts += self._stopped
         self.each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
         if self.outputs:
             self.outputs.close(LAST_WRITE_SECONDS)
 
     def check_disks(self) -> None:
         for transcript in self.transcripts:
-            journal, path = transcript.journal, transcript.log.path
+            journal, path = transcript.journal, transcript.journal.record.path
             if trouble := journal.disk.trouble:
                 self.warn(
                     "disk",
@@ -113,6 +112,11 @@ class OpenLogs:
             elif journal.writer.has_vanished:
                 self.warn("disk", f"{path} was deleted or emptied. It has been restarted.")
             journal.report_disk_trouble()
+        for transcript in list(self._stopped):
+            transcript.journal.tick()
+            if not transcript.journal.record.unwritten:
+                self._stopped.remove(transcript)
+                transcript.close(patience=0)
         if self.outputs and self.outputs.trouble:
             self.warn(
                 "outputs",

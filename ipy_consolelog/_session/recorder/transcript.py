@@ -14,10 +14,10 @@ from ..._store import paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from ..events import Area, CellEnd, CellStart, Clear, Content, Gap, NewLog, Redraw, Text
-from .displays import Displays, Writer
+from .displays import Displays
 from .ending import Ending
 from .full_screen import PlainTail
-from .writers import Writers
+from .writers import Writer, Writers
 
 # What a kernel tells a front end that reconnects. No notebook shows it.
 _COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
@@ -48,7 +48,7 @@ class Transcript:
         )
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
         self._writers = Writers(self.journal)
-        self._displays = Displays(self.journal)
+        self._displays = Displays(self.journal, self._writers)
         self._plain_tails: dict[str, PlainTail] = {}
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
@@ -62,7 +62,7 @@ class Transcript:
             case CellEnd():
                 self._end_cell(event, writer)
             case Gap():
-                self.journal.marker("gap", reason=event.reason, lost_writes=event.lost_writes)
+                self.journal.note_loss(event.reason, lost_writes=event.lost_writes)
             case Redraw():
                 self._displays.redraw(event.key, event.text, final=event.final)
             case Area():
@@ -95,18 +95,16 @@ class Transcript:
         self._recover_from_full_screen(time.monotonic())
         if time.monotonic() - self._swept >= _SWEEP_SECONDS:
             self._swept = time.monotonic()
-            self._displays.keep_expired_frames()
+            self._displays.sweep()
             self._writers.finish_lines_of_ended_processes()
         return self.journal.tick()
-
-    def stop(self) -> None:
-        self.end(STOPPED)
-        self.close(patience=0)
 
     def end(self, ending: Ending) -> None:
         self._recover_from_full_screen(math.inf)
         self.journal.close_sources()
         self._displays.forget_frames()
+        if ending.error:
+            self.journal.note_error(ending.error)
         died = ending.keyword == "died"
         fields = ending.fields if died else {"status": ending.status, **ending.fields}
         outcome = {
@@ -160,7 +158,7 @@ class Transcript:
                 source = self.journal.masker.mask_source(source)
             self.journal.feed("in", "in", source.encode(errors="replace"))
             self.journal.close_source("in")
-        self.journal.update_soon(cell=cell)
+        self.journal.update_soon(cell=cell, error=None)
 
     def _end_cell(self, end: CellEnd, writer: Writer) -> None:
         self._cells.pop(end.id, None)
@@ -172,4 +170,5 @@ class Transcript:
         self.journal.marker(
             "cell", n=end.n, state=end.state, id=end.id, seconds=seconds, error=end.error
         )
+        self.journal.note_error(end.summary)
         self.journal.update_soon(cell=next(iter(self._cells.values()), None))

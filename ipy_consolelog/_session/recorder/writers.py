@@ -8,7 +8,8 @@ import re
 
 from ..._journal.journal import Journal
 from ..._os.process import exists
-from .displays import Writer
+
+Writer = tuple[int, int]  # A process and one of its threads.
 
 _REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
 
@@ -36,6 +37,13 @@ class Writers:
     def is_mid_line(self, pid: int, kind: str) -> bool:
         source = self._journal.sources.get((pid, kind))
         return source is not None and source.screen.is_mid_line
+
+    def finish_line(self, writer: Writer, kind: str) -> None:
+        """Unless another thread is writing it."""
+        pid, thread = writer
+        self._journal.close_source((pid, kind, thread))
+        if self._line_owners.get((pid, kind), thread) == thread:
+            self._journal.close_source((pid, kind))
 
     def finish_lines(self, writer: Writer) -> None:
         """Finish every line, but for those that another thread or process is still writing."""

@@ -76,10 +76,13 @@ def _print_so_far(
         return
     if record.status is Status.LOST:
         console.say(summary.ending(record))
-    elif record.message and not record.finished:
+        return
+    if record.message and not record.finished:
         console.say(record.message)
+    if lack := summary.lack(record):
+        console.say(lack)
     elif record.finished and not log._reader().exists():
-        console.say(f"There is no file {log.path}: nothing was printed, or it has been deleted.")
+        console.say(f"There is no file {log.path}: nothing was printed.")
 
 
 def _choose_log(console: Console, source: str | None, cluster: dict[str, Any]) -> Log:

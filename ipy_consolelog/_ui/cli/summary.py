@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Sequence
 
+from ..._store.completeness import why_incomplete
 from ..._store.info import size_of
 from ..._store.status import Record, Status
 from .console import one_line
@@ -17,6 +18,8 @@ def details(record: Record) -> str:
     rows = {
         "status": record.status,
         "message": record.message,
+        "error": record.error,
+        "incomplete": why_incomplete(record),
         "exit code": None if record.exit_code is None else _exit_code(record.exit_code),
         "id": record.id,
         "type": f"{record.type} ({record.runner})" if record.runner else record.type,
@@ -39,13 +42,18 @@ def table(records: Sequence[Record], width: int | None) -> str:
     rows = [("ID", "STATE", "TYPE", "AGE", "SIZE", "NAME")]
     for record in records:
         failed = record.status is Status.FAILED and record.exit_code
-        why = _signal_name(record.exit_code) or record.exit_code
-        state = f"{record.status} ({why})" if failed else str(record.status)
+        code = _signal_name(record.exit_code) or record.exit_code
+        state = f"{record.status} ({code})" if failed else str(record.status)
         kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
         age, size = format_span(time.time() - record.created), format_size(size_of(record))
         name = record.name or "-"
-        if record.message and not record.finished:
+        if record.is_damaged or (record.message and not record.finished):
             name = f"[{record.message}] {name}"
+        if why := why_incomplete(record):
+            state, name = f"{state}, incomplete", f"{name} [{why}]"
+        if record.error:
+            is_script = record.type == "job" or record.runner == "script"
+            name += f" [{'' if is_script else 'last cell failed: '}{record.error}]"
         rows.append((record.id, state, kind.strip(), age, size, one_line(name)))
     # Not rich's Table, which takes over a millisecond a row, in a list that may have thousands.
     widths = [max(len(row[column]) for row in rows) for column in range(5)]
@@ -59,11 +67,21 @@ def table(records: Sequence[Record], width: int | None) -> str:
 
 
 def ending(record: Record) -> str:
-    """One sentence on how a finished job or session ended."""
+    """How a finished job or session ended, and what its log lacks."""
+    return f"{_outcome(record)} {lack(record)}".strip()
+
+
+def lack(record: Record) -> str:
+    why = why_incomplete(record)
+    return f"This log is incomplete. {why}" if why else ""
+
+
+def _outcome(record: Record) -> str:
     subject = f"{record.type.capitalize()} {record.id}"
     took = f" after {_duration(record.ended - record.created)}" if record.ended else ""
     if record.status is Status.SUCCEEDED:
-        return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}."
+        failure = f" Its last cell failed with {record.error}" if record.error else ""
+        return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}.{failure}"
     if record.status is Status.LOST:
         return f"{subject} is LOST. {record.message}"
     if record.status is Status.STOPPED and record.type != "job":

@@ -101,7 +101,7 @@ class _Events:
         events: list[Json] = [{"event": "line", **line} for line in lines]
         self.done = update.done
         if record := update.record:
-            news = (record.status, record.message, record.live)
+            news = (record.status, record.message, record.live, record.losses, record.error)
             overdue = time.monotonic() - self._told_at > _STATUS_SECONDS
             if update.done or (not record.finished and (news != self._told or overdue)):
                 self._told, self._told_at = news, time.monotonic()
