@@ -8,11 +8,12 @@ PYTHON_NEWEST ?= $(call pyenv_or,3.13)
 CLUSTER_SANDBOX ?= tools/loopback-only
 
 BIN := $(CURDIR)/.venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --reinstall-package ipy-consolelog -e .
+INSTALL := $(BIN)/uv pip install --quiet --reinstall-package ipy-consolelog -e .
 # An install copies these, even an editable one.
 COPIED := pyproject.toml $(shell find jupyter-config -type f)
 PYTEST := -m pytest -q -n 3 --dist worksteal
-EVERY_VERSION := -m "not (bulk or hypothesis or ray or long)" tests/journal tests/session tests/store
+# `make test-versions VERSION_TESTS=tests/session` runs more.
+VERSION_TESTS ?= @tests/every-version.txt
 # Tests start thousands of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -32,8 +33,8 @@ test-quick: .venv/dev.stamp
 
 # Only what a version of Python or IPython can change. `make test` has the oldest JupyterLab.
 test-versions: .venv-oldest/stamp .venv-newest/stamp programs
-	.venv-oldest/bin/python $(PYTEST) $(EVERY_VERSION) tests/jobs tests/ui/ipython -k "not mistakes"
-	.venv-newest/bin/python $(PYTEST) $(EVERY_VERSION) -k "not ipython"
+	.venv-oldest/bin/python $(PYTEST) $(VERSION_TESTS)
+	.venv-newest/bin/python $(PYTEST) $(VERSION_TESTS) -k "not (ipython or outputs or redraws or cells)"
 
 test-ray: .venv/dev.stamp
 	.ci/install-programs ip:iproute2
@@ -54,7 +55,7 @@ setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp .venv-collaboration
 
 programs: .venv/dev.stamp
 	.ci/install-programs curl:curl git:git less:less unshare:util-linux vim:vim
-	command -v chromium >/dev/null || .ci/install-programs chromium:chromium \
+	.ci/install-programs chromium-headless-shell:chromium-headless-shell || command -v chromium \
 		|| $(BIN)/playwright install chromium
 
 $(BIN)/uv:

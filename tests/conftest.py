@@ -30,6 +30,7 @@ def state_home(tmp_path_factory, tmp_path, monkeypatch):
         if name.startswith(("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("MPLCONFIGDIR", str(home.parent / "fonts"))  # Finding them takes seconds.
     monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(state))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)

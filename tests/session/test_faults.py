@@ -253,12 +253,14 @@ def test_a_million_lines_in_one_print_and_a_line_of_100_mb_are_complete(capture_
         run_unseen(code, IPY_CONSOLELOG_CAPTURE_FD=capture_fd, IPY_CONSOLELOG_MAX_BYTES="1 GB")
         < 100
     )
-    lines = [each for each in entries() if each.kind == "out" and each.mark != "~"]
-    assert [each.text for each in lines[: 10**6]] == list(map(str, range(10**6)))
+    (file,) = log_files()
+    lines = [line[34:] for line in file.read_bytes().split(b"\n") if line[30:33] == b"out"]
+    lines = [line for line in lines if not line.startswith(b"~")]
+    assert lines[: 10**6] == [b"| %d" % n for n in range(10**6)]
     pieces = lines[10**6 :]
-    assert [each.mark for each in pieces] == ["+"] * (len(pieces) - 1) + ["|"]
-    assert max(len(each.text.encode()) for each in pieces) <= 2**20
-    assert "".join(each.text for each in pieces) == "é" * 10**7 + "x" * 8 * 10**7
+    assert [each[:2] for each in pieces] == [b"+ "] * (len(pieces) - 1) + [b"| "]
+    assert max(len(each[2:]) for each in pieces) <= 2**20
+    assert "".join(each[2:].decode() for each in pieces) == "é" * 10**7 + "x" * 8 * 10**7
 
 
 @pytest.mark.parametrize("capture_fd", ["true", "false"])

@@ -18,9 +18,8 @@ expect.set_options(timeout=PATIENCE_MS)
 
 def launch(playwright):
     """Uses $CHROMIUM, else the one on PATH, else Playwright's own."""
-    found = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")  # The lightest first.
+    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     return playwright.chromium.launch(
         executable_path=found, args=["--disable-gpu", "--disable-quic"]
     )

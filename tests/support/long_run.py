@@ -63,8 +63,8 @@ def expected(lab):
     return _expected[lab.server]
 
 
-def start(lab):
-    run = Run(lab, EVERYTHING, setup=PLOTTING)
+def start(lab, more_setup=""):
+    run = Run(lab, EVERYTHING, setup=PLOTTING + more_setup)
     run.run_all()
     expect(run.output("long")).to_contain_text("before leaving")
     return run
