@@ -153,15 +153,14 @@ class RecordDisk:
 
     def close(self, timeout: float) -> None:
         """A disk that has only just begun to refuse is given a moment to recover."""
-
-        def is_done() -> bool:
-            failing_for = time.monotonic() - (self._failing_since or time.monotonic())
-            return self._is_stored() or failing_for > _REFUSAL_SECONDS
-
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-            self._changed.wait_for(is_done, timeout)
+            self._changed.wait_for(self._is_done, timeout)
+
+    def _is_done(self) -> bool:
+        failing_for = time.monotonic() - (self._failing_since or time.monotonic())
+        return self._closed and (self._is_stored() or failing_for > _REFUSAL_SECONDS)
 
     def _is_stored(self) -> bool:
         return self._stored is self._newest
@@ -171,7 +170,7 @@ class RecordDisk:
             with self._changed:
                 self._changed.wait_for(lambda: not self._is_stored() or self._closed)
                 record = self._newest
-                if record is None or self._is_stored():
+                if record is None or self._is_done():
                     return
             is_saved = _save(record)
             with self._changed:

@@ -161,7 +161,7 @@ def load(log_id: str) -> Record | None:
         return record
     if record.is_draining:
         return replace(record, is_draining=False)
-    if ended := ended_by_its_log(record):
+    if (ended := ended_by_its_log(record)) and ended.has_outcome:
         why = f"Its record in {paths.records_folder()} could not be updated, so its log says this."
         return replace(ended, message=f"{ended.message} {why}".strip())
     message = "Its recorder has gone, so the log may be incomplete and the outcome is unknown."

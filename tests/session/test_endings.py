@@ -171,7 +171,7 @@ def test_only_a_rise_in_the_cgroups_counter_is_evidence_of_an_oom_kill(monkeypat
 
 def evidence(**known):
     nothing = dict.fromkeys(
-        ("leaving", "announced_code", "exit_code", "fault", "memory_mb", "cell")
+        ("leaving", "announced_code", "error", "exit_code", "fault", "memory_mb", "cell")
     )
     return Evidence(**{"runner": "kernel", "oom_kill": False, "now": 0, **nothing, **known})
 
