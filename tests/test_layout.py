@@ -1,5 +1,6 @@
 """The rules of the layout that import-linter cannot check."""
 
+import json
 import re
 import subprocess
 import sys
@@ -22,6 +23,11 @@ def test_only_one_package_asks_which_system_it_runs_on():
 
 def test_no_module_of_ours_is_reached_through_sys_modules():
     assert files_matching(r"sys\.modules.{1,6}ipy_consolelog") == set()
+
+
+def test_node_does_not_take_jupyterlabs_scripts_in_our_venv_for_modules():
+    """It goes by the nearest package.json above them, and `make demo` would print its errors."""
+    assert "type" not in json.loads((Path(__file__).parents[1] / "package.json").read_text())
 
 
 def test_a_sessions_recorder_starts_without_slow_modules():
