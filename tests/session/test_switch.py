@@ -176,6 +176,10 @@ def test_load_ext_says_why_there_is_no_log():
         assert kernel.run("%load_ext ipy_consolelog").text == (
             f"Not recording: {OURS} is not set. Run `%consolelog on` to record this session.\n"
         )
+        for first in ("%unload_ext ipy_consolelog\n%load_ext", "%reload_ext"):
+            said = kernel.run(f"{first} ipy_consolelog\n%consolelog on").text
+            assert said.startswith("Recording to")
+            assert said.count("\n") == 1
     with open("out.txt", "w") as file:
         command = [sys.executable, "-m", "IPython", "-c", "%load_ext ipy_consolelog"]
         subprocess.run(command, stdout=file, env=child_env(**ON), check=True)

@@ -24,7 +24,8 @@ def load(shell: Any) -> None:
         _install(shell)
     for warning in warnings:
         notices.warn(warning)
-    if api.current() or not warnings:  # Otherwise the warning has said why there is no log.
+    is_explained = warnings and not api.current()  # The warning has said why there is no log.
+    if not is_explained and not magic.will_say_state(shell):
         magic.say_state(shell)
 
 

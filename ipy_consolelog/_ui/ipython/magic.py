@@ -1,6 +1,7 @@
 """The `%consolelog` magic, and the line that says whether this session is recorded."""
 
 import os
+import re
 import sys
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..._user.settings import settings_for
 from ..._user.shell import find_shell
 
 NAME = "consolelog"
+_LOADS_THEN_SAYS = r"(?ms)load_ext\s+ipy_consolelog\b.*^%consolelog([ \t]+(on|off))?[ \t\r]*$"
 
 
 @no_var_expand
@@ -57,6 +59,13 @@ def say_state(shell: Any) -> None:
     else:
         reason = api.why_not_recording(shell, settings_for(shell).enabled)
         _say(f"Not recording: {reason}. Run `%consolelog on` to record this session.")
+
+
+def will_say_state(shell: Any) -> bool:
+    """Whether the cell that is loading us goes on to a line that tells the state itself."""
+    request = getattr(shell, "parent_header", None) or {}
+    source = request.get("content", {}).get("code") or shell.history_manager.input_hist_raw[-1]
+    return re.search(_LOADS_THEN_SAYS, source) is not None
 
 
 def _say(line: str) -> None:
