@@ -10,6 +10,8 @@ from .errors import ConsoleLogError
 from .reader import Reader
 from .status import Record, Status
 
+RECORDER_STOPPED = "Its recorder stopped before the end."
+
 _LAST_MARKER = re.compile(rb" log \| (?:end|died)\b")
 _LAST_BYTES = 8192
 
@@ -22,8 +24,8 @@ def why_incomplete(record: Record) -> str | None:
         and record.runner
         and (record.type == "job" or not record.ended)
     ):
-        causes.append("Its recorder stopped before the end.")
-    return " ".join(filter(None, causes)) or None
+        causes.append(RECORDER_STOPPED)
+    return " ".join(filter(None, dict.fromkeys(causes))) or None
 
 
 def why_cut_short(record: Record) -> str:

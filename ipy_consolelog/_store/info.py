@@ -8,6 +8,7 @@ import os
 import time
 from typing import Any
 
+from .._os import process
 from .completeness import why_incomplete
 from .errors import ConsoleLogError
 from .lines import format_time
@@ -45,7 +46,15 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
     if not shape["runner"]:  # Then no recorder has told us of it.
         shape.update(created=None, name=shape["name"] or os.path.basename(path))
     incomplete = record and why_incomplete(record)
-    return shape | {"incomplete": incomplete, "live": live, "now": time.time()}
+    shape |= {"incomplete": incomplete, "live": live, "now": time.time()}
+    return shape | {"_stoppable": _is_stoppable(record)}
+
+
+def _is_stoppable(record: Record | None) -> bool:
+    """A lost job may well run on. Of one on a cluster, only trying tells."""
+    if record is None or record.type != "job" or record.has_outcome:
+        return False
+    return not record.finished or record.runner == "ray" or bool(process.is_running(record.process))
 
 
 def waiting_for(path: str) -> str:

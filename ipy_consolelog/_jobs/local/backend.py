@@ -46,6 +46,7 @@ class LocalBackend(Backend):
         self._stopper = threading.Thread(target=self._end_tree)
         self._code: int | None = None
         self._was_stopped = False
+        self._has_pipes = False
         self._survivors = 0
         self._last_lines_by = math.inf
 
@@ -71,7 +72,7 @@ class LocalBackend(Backend):
             )
         except (OSError, ValueError) as error:
             raise _cannot_run(command, self.notes["cwd"], error) from None
-        self._pipes = OutputPipes(self._child)
+        self._pipes, self._has_pipes = OutputPipes(self._child), True
         self._roots = {psutil.Process(self._child.pid)}
         self._watch = Watch(self._child.pid, process.identify(self._child.pid))
         return self._child.pid
@@ -117,7 +118,7 @@ class LocalBackend(Backend):
 
     def lingers(self) -> bool:
         """Background children may hold the pipes for much longer than the job runs."""
-        return bool(self._pipes.open) or self._stopper.is_alive()
+        return bool(self._has_pipes and self._pipes.open) or self._stopper.is_alive()
 
     def _end_tree(self) -> None:
         self._survivors = end_tree(self.notes["tag"], self._roots, self._grace_seconds)

@@ -17,6 +17,7 @@ from . import takeover
 from .protocol import Backend, Denied, Lost
 from .recording import Recording
 from .serving import check_requester, reply, serve
+from .stopping import Stopping
 
 _O = TypeVar("_O", bound=BackendOptions)
 
@@ -56,18 +57,20 @@ def _start(request: Request, submission: Submission, backend: Backend) -> Record
     return Recording(backend, record, request.log_options, _secrets(request, backend), {})
 
 
-def _attach(request: Request, backend: Backend) -> Recording | None:
+def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:
     """None where there is nothing to record: the log is whole, or another runner is at work."""
     try:
-        name = backend.attach(status.load(request.id))
+        name = backend.attach(known := status.load(request.id))
     except Lost as error:
         takeover.note_failure(request.id, error)
         if request.to_stop or isinstance(error, Denied):
             raise
         return None
     if not backend.can_resume:
+        if request.to_stop and known and known.finished and process.is_running(known.process):
+            return Stopping(backend, known)
         if request.to_stop:
-            backend.stop()
+            backend.stop()  # Whatever it has left running.
         return None
     deadline = time.monotonic() + _RIVAL_SECONDS
     while not (takeover.is_open(request.id) and takeover.try_lock(request.id)):

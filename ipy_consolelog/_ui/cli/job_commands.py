@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ..._os import process
 from ..._store import status
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
@@ -121,6 +122,8 @@ def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
         console.say(f"Nothing to stop. {summary.ending(record)}")
     else:
         console.say(summary.ending(record))
+    if record.status is Status.LOST and process.is_running(record.process) is False:
+        console.say("Its own process had already ended. Any that it left are being stopped.")
     return int(record.status is Status.LOST)
 
 

@@ -28,7 +28,8 @@ class Feed:
 
     @property
     def drained(self) -> bool:
-        return bool(self.status["finished"] and self.page["at_end"])
+        is_over = self.status["finished"] and not self.status["_stoppable"]
+        return bool(is_over and self.page["at_end"])
 
     def advance(self) -> None:
         """Read on. `page` is replaced only if it changed."""

@@ -11,6 +11,7 @@ from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api
+from ipy_consolelog._os import process
 from ipy_consolelog._store import status
 from ipy_consolelog._ui.cli import main
 from ipy_consolelog._ui.cli.commands import make_group, run_command
@@ -78,6 +79,12 @@ def test_a_killed_recorder_is_reported_as_lost():
     assert tail.returncode == 1
     assert cli("logs", "-f", "j").returncode == 1
     assert "LOST" in cli("logs", "j").stderr
+
+    pid = status.load("j").pid
+    stopped = cli("stop", "j")
+    assert (stopped.returncode, process.identify(pid)) == (0, "")
+    assert "Job j was stopped" in stopped.stderr
+    assert "This log is incomplete" in stopped.stderr
 
 
 def test_a_reader_that_leaves_does_not_end_the_job():
