@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 MAX_BUNDLE_BYTES = 100_000_000
+LIVE_VIEW = "application/vnd.ipy-consolelog.view+json"
 
 INDEX = "index.jsonl"
 # In an execution's folder. The name of every other file there starts with its segment's number.
@@ -58,11 +59,18 @@ def sum_of_output(content: Json) -> str:
     """Names a result, display or error, and survives being saved by a front end."""
     if "data" not in content:
         return checksum(json.dumps([content.get("ename"), content.get("evalue")]))
+    if view := live_view_in(content):  # Its text is rewritten as its log goes on.
+        return checksum(_canonical(view))
     data = content["data"]
     if any(mime_type.endswith("+json") for mime_type in data):  # Its renderer may add a picture.
         data = {key: value for key, value in data.items() if key != "image/png"}
     parts = (f"{key}\0{_canonical(data[key])}" for key in sorted(data))
     return checksum("\0".join(parts))
+
+
+def live_view_in(output: Json) -> object:
+    """What names the log that an output shows. A `LogWidget` has it in its metadata."""
+    return output.get("data", {}).get(LIVE_VIEW) or (output.get("metadata") or {}).get(LIVE_VIEW)
 
 
 def sum_of_stream(name: str, text: str) -> str:

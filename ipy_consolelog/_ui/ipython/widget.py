@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import anywidget
@@ -11,10 +13,14 @@ from ..._jobs.api import get_job
 from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log, open_log
+from ..._store.outputs.layout import LIVE_VIEW
+from ..._user.shell import find_shell
 from ..view import assets, pages
+from ..view.saved import SavedView
 from ..view.shapes import Json
 from .feed import MAX_LINE_CHARS, Feed
 from .pump import pump
+from .updates import is_unattended
 
 _WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 _HEARTBEAT_SECONDS = 2.0
@@ -34,6 +40,7 @@ class LogWidget(anywidget.AnyWidget):
     _css = assets.style()
     _page = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
+    _forms = traitlets.Dict().tag(sync=True)  # For our Lab plugin to put in the cell's output.
 
     def __init__(self, source: Job | Log | str | os.PathLike[str], **keywords: Any) -> None:
         self._log = _log_of(source)
@@ -42,6 +49,9 @@ class LogWidget(anywidget.AnyWidget):
         # How many views each browser page has. Until one tells us, someone may be looking.
         self._views: dict[str, int] = {}
         self._last_beat = time.monotonic()
+        self._saved: SavedView | None = None
+        self._is_an_output = False  # Rather than a widget that the user has made.
+        self._on_finish: Callable[[], None] = lambda: None
         super().__init__(_page=self._feed.page, _status=self._feed.status, **keywords)
         self.on_msg(self._on_message)
         if not self._feed.drained:
@@ -49,6 +59,17 @@ class LogWidget(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return f"LogWidget({self._log.id or str(self._log.path)!r})"
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[Json, Json]:
+        if is_unattended(find_shell()):
+            return self._log._repr_mimebundle_(), {}
+        # By this, our server adds the log's state and last lines as the notebook is saved.
+        metadata = {LIVE_VIEW: {"id": self._log.id, "path": str(self._log.path)}}
+        return {"text/plain": repr(self), **self._reference()}, metadata
+
+    def _reference(self) -> Json:
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        return {_WIDGET_MIME_TYPE: view}
 
     def _push(self) -> bool:
         try:
@@ -73,13 +94,25 @@ class LogWidget(anywidget.AnyWidget):
         if unseen and not pump.cell_is_running and not self._feed.drained:
             return True
         # Messages count as kernel activity, so an idle session must be allowed to fall silent.
-        beats = pump.cell_is_running or self._feed.status["type"] == "job"
-        status = self._feed.status | {"trouble": trouble, "heartbeat": beats}
-        changed = status | {"now": 0} != self._status | {"now": 0}
-        if changed or self._feed.page != self._page or (beats and due):
+        status = self._feed.status
+        beats = pump.cell_is_running or (status["type"] == "job" and not status["finished"])
+        status = status | {"trouble": trouble, "heartbeat": beats}
+        changed = status | {"now": 0} != self._status | {"now": 0} or self._feed.page != self._page
+        has_finished = status["finished"] and status["status"] != self._status["status"]
+        if changed or (beats and due):
             with self.hold_sync():
                 self._page, self._status = self._feed.page, status
+                if changed and self._is_an_output and not trouble:
+                    self._refresh_forms()
+        if has_finished:
+            self._on_finish()
         return not self._feed.drained
+
+    def _refresh_forms(self) -> None:
+        """Not for the time alone, since each change makes the notebook unsaved."""
+        with suppress(ConsoleLogError):
+            if (saved := SavedView.of(self._log)) != self._saved:
+                self._saved, self._forms = saved, saved.forms("last seen")
 
     def _on_message(self, _widget: object, message: Json, _buffers: object) -> None:
         try:
@@ -138,12 +171,12 @@ def _log_of(source: object) -> Log:
 _shared: dict[Log, LogWidget] = {}
 
 
-def shared_view(source: Job | Log, log: Log) -> dict[str, object]:
+def shared_widget(source: Job | Log, log: Log) -> LogWidget:
     """The widget's part of a display. However often a live log is displayed, it has one feed."""
     for known, each in list(_shared.items()):
         if each.comm is None or each._feed.drained:
             del _shared[known]
     widget = _shared[log] = _shared.get(log) or LogWidget(source)
     widget._views.clear()
-    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    return {_WIDGET_MIME_TYPE: view}
+    widget._is_an_output = True
+    return widget

@@ -7,8 +7,8 @@ from jupyter_server.utils import url_path_join
 from traitlets import Bool
 from traitlets.config import Configurable
 
-from ..ipython.display import PAGE_VARIABLE
-from . import api, cells, page, restoring, streams
+from ..view.saved import PAGE_VARIABLE
+from . import api, cells, page, restoring, saving, streams
 from .base import ServerState
 
 _LOG = r"api/v1/logs/([^/]+)"
@@ -44,6 +44,7 @@ def _load_jupyter_server_extension(server: ServerApp) -> None:
     state = ServerState(auto_restore=ConsoleLogApp(parent=server).auto_restore)
     server.web_app.settings[ServerState.KEY] = state
     restoring.follow_renames(server, state)
+    saving.refresh_views_on_save(server, state.readers)
     routes = [
         (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
     ]

@@ -52,6 +52,15 @@ def test_a_log_that_cannot_be_read_displays_as_the_reason(kernel):
     assert "not a regular file" in shown(kernel.run("cl.open_log('abc')"))["text/plain"]
 
 
+def test_a_log_that_has_gone_displays_as_that_and_prints_nothing_beside(kernel):
+    job = cl.submit("echo printed")
+    job.wait()
+    job.log.path.unlink()
+    outputs = kernel.run(f"cl.open_log({job.id!r})")
+    assert "This log is incomplete. The log is no longer at" in shown(outputs)["text/html"]
+    assert outputs.stderr == ""
+
+
 def test_the_manuals_example_runs(kernel):
     example = (CHECKOUT / "docs/viewer.md").read_text().split("```python")[1].split("```")[0]
     assert shown(kernel.run(example))["text/plain"].count("LogWidget(") == 2

@@ -12,6 +12,7 @@ from nbformat.validator import iter_validate
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs import layout
 from ...._store.outputs.building import Json
+from ...view.saved import fresh_forms
 
 _INDENT = re.compile(rb'\{\r?\n([ \t]+)"')
 _MINOR_WITH_IDS = 5
@@ -82,6 +83,8 @@ def to_bytes(content: Json, indent: str = " ") -> bytes:
 def fill(cell: Json, outputs: list[Json], count: int | None) -> None:
     """Give a stored cell these outputs, spelt as Jupyter saves them."""
     new = nbformat.from_dict({"cells": [{"cell_type": "code", "outputs": outputs}]})
+    for output, forms in fresh_forms(new.cells[0].outputs):
+        output["data"].update(forms)
     cell["outputs"] = json.loads(json.dumps(split_lines(new).cells[0].outputs, sort_keys=True))
     cell["execution_count"] = count
     cell["metadata"].pop("trusted", None)

@@ -1,0 +1,28 @@
+"""Brings a notebook's views up to date as it is saved, whatever its page and kernel are doing."""
+
+from concurrent.futures import Executor, wait
+
+from jupyter_server.serverapp import ServerApp
+
+from ..._store.outputs.layout import live_view_in
+from ..view.saved import fresh_forms
+from ..view.shapes import Json
+
+# Jupyter calls the hook on its event loop, and a hung mount must not hold up a save.
+_PATIENCE_SECONDS = 2.0
+
+
+def refresh_views_on_save(server: ServerApp, readers: Executor) -> None:
+    def refresh_views(model: Json, **_: object) -> None:
+        if model.get("type") != "notebook":
+            return
+        cells = model.get("content", {}).get("cells", ())
+        views = [each for cell in cells for each in cell.get("outputs", ()) if live_view_in(each)]
+        if not views:
+            return
+        found: list[tuple[Json, dict[str, str]]] = []
+        wait([readers.submit(found.extend, fresh_forms(views))], _PATIENCE_SECONDS)
+        for output, forms in found.copy():
+            output["data"].update(forms)
+
+    server.contents_manager.register_pre_save_hook(refresh_views)
