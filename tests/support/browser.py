@@ -123,9 +123,14 @@ class Notebook:
         )
         self.page.evaluate("jupyterapp.restored.then(() => {})")
 
+    def save(self):
+        """Returns the file."""
+        self.page.evaluate(f"{self.PANEL}.context.save()")
+        return self._lab.server.root / self.name
+
     def close(self):
         """Save it and close the whole page, leaving its kernel running."""
-        self.page.evaluate(f"{self.PANEL}.context.save()")
+        self.save()
         self._lab.close()
 
     def start(self, index):
@@ -169,6 +174,7 @@ class View:
         self.state = root.locator(".cl-state")
         self.notice = root.locator(".cl-notice")
         self.report = root.locator(".cl-report")
+        self.incomplete = root.locator(".cl-incomplete")
         self.scroller = root.locator(".cl-scroll")
         self.rows = root.locator(".cl-row:not([data-marker])")
         self.search = root.get_by_label("Search the log")
@@ -202,6 +208,12 @@ class View:
     def stop(self):
         self.button("Stop").click()
         self.button("Stop job").click()
+
+
+def saved_forms(path):
+    """The HTML of each output in a notebook's file, which is what nbconvert exports of a view."""
+    outputs = (each for cell in json.loads(path.read_text())["cells"] for each in cell["outputs"])
+    return ["".join(each.get("data", {}).get("text/html", "")) for each in outputs]
 
 
 def wait_for_requests_to_stop(page, url_part):

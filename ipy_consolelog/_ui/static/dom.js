@@ -17,6 +17,7 @@ const ICONS = {
   stopped: "M4.5 4.5h7v7h-7z",
   running: "M8 6a2 2 0 100 4 2 2 0 000-4zM8 7.5v1",
   pending: "M8 3.5a4.5 4.5 0 100 9 4.5 4.5 0 000-9z",
+  warning: "M8 2.5L14 13H2zM8 6.5v3M8 11.2v.1",
   unknown: "M5.5 6a2.5 2.5 0 113.6 2.2C8.4 8.6 8 9 8 9.8M8 12.5v.1",
 };
 
@@ -83,6 +84,12 @@ export const toggleButton = (name, label, on, change) => {
  */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
+}
+
+/** @param {HTMLElement} node @param {string} text */
+export function showIfAny(node, text) {
+  setText(node, text);
+  node.hidden = !text;
 }
 
 /**

@@ -9,6 +9,7 @@ import { SourceError } from "./protocol.js";
  * @property {(event: string, listener: (...details: any[]) => void) => void} on
  * @property {(event: string, listener: (...details: any[]) => void) => void} off
  * @property {(content: unknown) => void} send
+ * @property {any} [widget_manager]
  */
 
 const ANSWER_MS = 2500;
@@ -21,6 +22,31 @@ export class KernelBusy extends SourceError {
 }
 
 export const randomName = () => Math.random().toString(36).slice(2);
+
+/**
+ * Calls `listener` when the kernel stops, starts or loses its connection. Only JupyterLab's and
+ * Notebook's widget managers tell. Returns what undoes this.
+ * @param {Model} model
+ * @param {() => void} listener
+ */
+export function onUpheaval(model, listener) {
+  const kernel = model.widget_manager?.kernel;
+  /** @type {(_: unknown, status: string) => unknown} */
+  const onStatus = (_, status) => status === "busy" || status === "idle" || listener();
+  // A restart that another client has asked for shows only as this.
+  /** @type {(_: unknown, message: any) => unknown} */
+  const onMessage = (_, { header }) => header.msg_type === "shutdown_reply" && listener();
+  const slots = [
+    [kernel?.statusChanged, onStatus],
+    [kernel?.iopubMessage, onMessage],
+    [kernel?.connectionStatusChanged, listener],
+    [kernel?.disposed, listener],
+  ];
+  for (const [signal, slot] of slots) signal?.connect?.(slot);
+  return () => {
+    for (const [signal, slot] of slots) signal?.disconnect?.(slot);
+  };
+}
 
 export class KernelCalls {
   #model;

@@ -2,7 +2,7 @@
 
 import { saveAs } from "./dom.js";
 import { HeldLines } from "./held-lines.js";
-import { KernelBusy, KernelCalls } from "./kernel-calls.js";
+import { KernelBusy, KernelCalls, onUpheaval } from "./kernel-calls.js";
 import { precedes, SourceError, withStarts } from "./protocol.js";
 
 /** @import { Model } from "./kernel-calls.js" */
@@ -18,8 +18,9 @@ export class KernelSource {
   #kernel;
   #pushed = new HeldLines();
   #heardAt = 0;
-  /** The `heardAt` whose silence is being questioned. */
-  #askedAbout = 0;
+  /** When to question the kernel's silence. 0 until a question has been answered. */
+  #askAt = 0;
+  #stopWatching;
   #rewinds = 0;
   #rewound = false;
   #listener = () => {};
@@ -31,12 +32,17 @@ export class KernelSource {
     this.#absorb();
     model.on("change:_page", this.#absorb);
     model.on("change:_status", this.#absorb);
+    // Not at once, since a kernel that is shutting down may still answer.
+    this.#stopWatching = onUpheaval(model, () => {
+      this.#askAt &&= Date.now() + HEARTBEAT_MISSED_MS;
+    });
   }
 
   dispose() {
     this.#model.off("change:_page", this.#absorb);
     this.#model.off("change:_status", this.#absorb);
     this.#kernel.dispose();
+    this.#stopWatching();
   }
 
   /** @param {() => void} listener */
@@ -96,25 +102,26 @@ export class KernelSource {
     }
     this.#rewinds = rewinds;
     this.#heardAt = Date.now();
+    this.#askAt = this.#heardAt + HEARTBEAT_MISSED_MS;
     this.#listener();
   };
 
   /** Pushes are lost without a sign while a laptop sleeps, so silence must be questioned. */
   async #checkContact() {
-    const { trouble, finished, heartbeat = true } = this.#status;
+    const { trouble, finished, heartbeat } = this.#status;
     if (trouble) throw new SourceError(trouble);
     if (finished && this.#pushed.atEnd) return;
     const heardAt = this.#heardAt;
-    // An idle kernel sends no heartbeat, so that it can be culled. Ask only if someone is here.
-    const userIsHere = navigator.userActivation?.isActive;
-    const patience = heartbeat ? HEARTBEAT_MISSED_MS : userIsHere ? IDLE_CHECK_MS : Infinity;
-    if (this.#askedAbout !== heardAt && Date.now() - heardAt < patience) return;
-    this.#askedAbout = heardAt;
+    const userIsBack = navigator.userActivation?.isActive && Date.now() - heardAt > IDLE_CHECK_MS;
+    if (Date.now() < this.#askAt && !userIsBack) return;
+    this.#askAt = 0;
     await this.#kernel.ask("resend").catch(() => {
       if (this.#heardAt !== heardAt) return;
       throw new SourceError("No word from the kernel. The lines below may be out of date.");
     });
     this.#heardAt = Date.now();
+    // An idle kernel sends no heartbeat, so that it can be culled. Nor may we keep asking it.
+    this.#askAt ||= heartbeat ? this.#heardAt + HEARTBEAT_MISSED_MS : Infinity;
   }
 
   /** @param {Query} query @returns {Page | undefined} */

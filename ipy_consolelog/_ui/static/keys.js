@@ -9,28 +9,40 @@
  */
 export function bindKeys(root, { plain, typing, control }, signal) {
   /** @param {KeyboardEvent} event */
-  const actionFor = ({ target, key, ctrlKey, metaKey, altKey }) => {
-    if (altKey) return undefined;
-    if (ctrlKey || metaKey) return control[key];
-    return (target instanceof HTMLInputElement ? typing : plain)[key];
+  const actionFor = (event) => {
+    const isTyping = event.target instanceof HTMLInputElement;
+    if (!isChord(event)) return (isTyping ? typing : plain)[event.key];
+    if (event.altKey || event.shiftKey) return undefined;
+    const key = event.key.toLowerCase();
+    return isTyping && key === "a" ? undefined : control[key];
   };
+  const isAmongCells = () => root.closest(".jp-Notebook, .jp-CodeConsole") !== null;
 
   root.addEventListener("keydown", (event) => {
     const action = actionFor(event);
-    if (!action) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
+    if (action || !isChord(event)) event.stopPropagation();
+    if (action) {
+      event.preventDefault();
+      action();
+    } else if (isChord(event) && isAmongCells()) {
+      // Pressed on the page's body, it can mean Save or the palette, but nothing about a cell.
+      if (!document.body.dispatchEvent(new KeyboardEvent("keydown", event))) event.preventDefault();
+    }
   });
 
   // To Jupyter, D, D means "delete this cell". It may see a key before we do, and heeds its
-  // opt-out only on the focused element itself. Other chords, such as Save, stay its own.
+  // opt-out only on the focused element itself.
   /** @param {KeyboardEvent} event */
   const claim = (event) => {
-    const { target, ctrlKey, metaKey, altKey } = event;
+    const { target } = event;
     if (!(target instanceof Element && root.contains(target))) return;
-    const isOurs = !(ctrlKey || metaKey || altKey) || actionFor(event) !== undefined;
+    const isOurs = !isChord(event) || isAmongCells() || actionFor(event) !== undefined;
     target.toggleAttribute("data-lm-suppress-shortcuts", isOurs);
   };
   window.addEventListener("keydown", claim, { capture: true, signal });
+}
+
+/** @param {KeyboardEvent} event */
+function isChord({ ctrlKey, metaKey, altKey }) {
+  return ctrlKey || metaKey || altKey;
 }

@@ -39,7 +39,7 @@ export async function createPlugins(load) {
     requires: [rendermime.IRenderMimeRegistry],
     /** @type {(app: any, registry: any) => void} */
     activate: (_app, registry) => {
-      registry.addFactory(outputRendererFactory(lumino.Panel, api), AHEAD_OF_WIDGETS);
+      registry.addFactory(outputRendererFactory(lumino.Panel, api, registry), AHEAD_OF_WIDGETS);
     },
   };
 

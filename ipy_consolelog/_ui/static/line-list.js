@@ -4,9 +4,11 @@ import { button, element, icon, setChildren, setText } from "./dom.js";
 import { takeBefore } from "./inserts.js";
 import { precedes } from "./protocol.js";
 import { drawRow, findAll } from "./rows.js";
+import { tracebackLines } from "./tracebacks.js";
 import { duration, exactDuration } from "./wording.js";
 
 /** @import { IconName } from "./dom.js" */
+/** @import { Excerpts } from "./excerpts.js" */
 /** @import { Group } from "./groups.js" */
 /** @import { Inserts } from "./inserts.js" */
 /** @import { Pager } from "./pager.js" */
@@ -112,8 +114,10 @@ export class LineList {
   /** @param {Element} target */
   centre(target) {
     const box = this.node.getBoundingClientRect();
-    this.node.scrollTop += target.getBoundingClientRect().top - box.top - box.height / 2;
     const match = target.querySelector("mark")?.getBoundingClientRect();
+    // A wrapped line can be taller than the view.
+    const { top } = match ?? target.getBoundingClientRect();
+    this.node.scrollTop += top - box.top - box.height / 2;
     if (match && (match.left < box.left || match.right > box.right)) {
       this.node.scrollLeft += match.left - box.left - box.width / 2;
     }
@@ -133,9 +137,9 @@ export class LineList {
   /**
    * @param {Pager} pager
    * @param {Inserts} inserts
-   * @param {{needle: string, current?: string, leftAt?: string, now: number}} marks
+   * @param {{needle: string, current?: string, excerpts: Excerpts, leftAt?: string, now: number}} marks
    */
-  draw(pager, inserts, { needle, current, leftAt, now }) {
+  draw(pager, inserts, { needle, current, excerpts, leftAt, now }) {
     const { held } = pager;
     if (needle !== this.#needle) this.#rows = new WeakMap();
     this.#needle = needle;
@@ -147,6 +151,7 @@ export class LineList {
     // Filtered lines have no markers among them, so they may be from any cell.
     const all = { key: "found", start: "", cell: null, lines: held.lines, closed: true };
     const nodes = [];
+    const tracebacks = tracebackLines(held.lines);
     const groups = pager.filter ? [all] : held.groups;
     const [plots, skipped] = pager.filter ? [[], []] : [inserts.plots(held), inserts.skipped()];
     for (const [index, group] of groups.entries()) {
@@ -166,7 +171,10 @@ export class LineList {
           rows.push(this.divider);
           divideAt = undefined;
         }
-        rows.push(this.#rowFor(line, line.cursor === current));
+        const row = this.#rowFor(line, excerpts.of(line));
+        row.classList.toggle("cl-current", line.cursor === current);
+        row.classList.toggle("cl-traceback", tracebacks.has(line));
+        rows.push(row);
       }
       const next = groups.find((each, later) => later > index && each.lines.length)?.lines[0];
       const lastPlots = takeBefore(plots, next);
@@ -179,10 +187,12 @@ export class LineList {
     this.#drawEdges(pager);
   }
 
-  /** @param {Line} line @param {boolean} isCurrent */
-  #rowFor(line, isCurrent) {
-    const row = this.#rows.get(line) ?? drawRow(line, this.#needle);
-    row.classList.toggle("cl-current", isCurrent);
+  /** @param {Line} line @param {string} [excerpt] It may come after the row was drawn. */
+  #rowFor(line, excerpt) {
+    let row = this.#rows.get(line);
+    if (!row || (excerpt && !row.querySelector(".cl-excerpt"))) {
+      row = drawRow(line, this.#needle, excerpt);
+    }
     this.#rows.set(line, row);
     this.#shown.push([line, row]);
     return row;
@@ -207,6 +217,7 @@ export class LineList {
     let below = log && !atEnd && !following ? "Loading…" : "";
     if (atStart && atEnd && !held.lines.length && !this.#live.firstChild) {
       below = log?.finished ? "Nothing was printed." : "Waiting for output…";
+      if (log?.incomplete || log?.status === "LOST") below = "No lines can be shown.";
       if (filter) below = "No line matches.";
     }
     setText(this.#below, below);

@@ -88,7 +88,8 @@ export class Pager {
     const behind = this.moving || (!this.held.atEnd && this.#wantsLater());
     // A follower that falls behind keeps its pace, which leaves the page time for the user.
     const hurry = behind && !this.trouble && (this.moving || this.filter || !this.following);
-    if (again && (behind || this.trouble || !this.held.log?.finished)) {
+    const mayChange = !this.held.log?.finished || this.held.log._stoppable;
+    if (again && (behind || this.trouble || mayChange)) {
       this.#timer = setTimeout(() => this.poll(), hurry ? 0 : this.#pause);
     }
     if (again) this.loadEarlier();

@@ -17,6 +17,7 @@
  * @property {string} text
  * @property {[string, Style][]} [spans]
  * @property {number} [omitted] How many characters were cut from the end.
+ * @property {string | null} [_excerpt] From a search: the text around a match in what was cut.
  * @property {{keyword: string, fields: Record<string, string>}} [marker]
  *
  * @typedef {Text & {start: string, cursor: string}} Line The cursors before and after it.
@@ -30,6 +31,9 @@
  * @property {"PENDING" | "RUNNING" | "SUCCEEDED" | "FAILED" | "STOPPED" | "LOST" | null} status
  * @property {boolean} finished
  * @property {string} message
+ * @property {string | null} incomplete Why the log lacks something.
+ * @property {string | null} error The exception that ended it, or failed its last cell.
+ * @property {boolean} _stoppable
  * @property {number | null} exit_code
  * @property {number | null} created
  * @property {number | null} ended

@@ -8,8 +8,12 @@ import { clock, markerSentence } from "./wording.js";
 
 const FLAGS = /** @type {const} */ (["bold", "dim", "italic", "underline", "strike"]);
 
-/** @param {Text} line @param {string} needle The search text, to be highlighted. */
-export function drawRow(line, needle) {
+/**
+ * @param {Text} line
+ * @param {string} needle The search text, to be highlighted.
+ * @param {string} [excerpt] Where it is in the part of the line that was cut.
+ */
+export function drawRow(line, needle, excerpt) {
   const text = element("span", { class: "cl-text" });
   const row = element("div", { class: "cl-row", "data-kind": line.kind }, text);
   // A style sheet shows the time, so that copied text leaves it out.
@@ -29,7 +33,11 @@ export function drawRow(line, needle) {
   }
   if (line.omitted) {
     const note = ` … ${line.omitted.toLocaleString()} more characters are in the download`;
-    text.append(element("span", { class: "cl-omitted" }, note));
+    text.append(element("span", { class: "cl-omitted" }, excerpt ? `${note}, such as: ` : note));
+  }
+  if (excerpt) {
+    const pieces = highlighted(excerpt, 0, findAll(excerpt, needle));
+    text.append(element("span", { class: "cl-excerpt" }, ...pieces));
   }
   return row;
 }

@@ -1,6 +1,7 @@
 // The search box. The source does the searching, a bounded piece of the log at a time.
 
 import { element, icon, iconButton, setText, toggleButton } from "./dom.js";
+import { Excerpts } from "./excerpts.js";
 import { LOG_START, messageOf } from "./protocol.js";
 
 /** @import { Line, Source } from "./protocol.js" */
@@ -54,11 +55,13 @@ export class Search {
   #timer = 0;
   #source;
   #listener;
+  excerpts;
 
   /** @param {Source} source @param {SearchListener} listener */
   constructor(source, listener) {
     this.#source = source;
     this.#listener = listener;
+    this.excerpts = new Excerpts(source, "");
     this.input.addEventListener("input", () => {
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#begin(), TYPING_PAUSE_MS);
@@ -130,7 +133,10 @@ export class Search {
         hunt.lastCount = direction > 0 ? 0 : undefined;
       }
       hunt.current = line;
-      if (line && hunt === this.#hunt) this.#listener.found(line);
+      if (line && hunt === this.#hunt) {
+        this.excerpts.keep(line);
+        this.#listener.found(line);
+      }
       this.#count();
     };
     this.#steps = this.#steps.then(() => this.#reporting(hunt, move));
@@ -141,6 +147,7 @@ export class Search {
     if (this.input.value === this.text) return;
     const { current } = this;
     this.#hunt = { text: this.input.value, count: 0 };
+    this.excerpts = new Excerpts(this.#source, this.text);
     this.#drawTally();
     this.#listener.changed(current);
     this.#count();

@@ -1,13 +1,14 @@
 // What a log is and how it is doing: its state, its Stop button, and the report of a bad end.
 
-import { button, element, icon, setText } from "./dom.js";
-import { deathFacts, factsOf, stateOf, titleOf } from "./wording.js";
+import { button, element, icon, setText, showIfAny } from "./dom.js";
+import { deathFacts, errorSentence, factsOf, stateOf, titleOf } from "./wording.js";
 
 /** @import { LogStatus } from "./protocol.js" */
 
 export class Summary {
   #state = element("span", { class: "cl-state", role: "status" });
   #name = element("span", { class: "cl-name" });
+  #id = element("span", { class: "cl-id" });
   #facts = element("span", { class: "cl-facts" });
   #stop = button("cl-button cl-danger", () => this.#ask(true), "Stop");
   #cancel = button("cl-button", () => this.#ask(false), "Cancel");
@@ -22,12 +23,15 @@ export class Summary {
     "div",
     { class: "cl-summary" },
     this.#state,
-    this.#name,
+    element("span", { class: "cl-title" }, this.#name, this.#id),
     this.#facts,
     this.#stop,
     this.#question,
   );
-  report = element("div", { class: "cl-report", role: "status", hidden: "" });
+  #report = element("div", { class: "cl-report", hidden: "" });
+  #error = element("div", { class: "cl-error", "data-look": "failed", hidden: "" });
+  #incomplete = element("div", { class: "cl-incomplete", "data-look": "warning", hidden: "" });
+  footer = element("div", { role: "status" }, this.#report, this.#error, this.#incomplete);
   #requestStop;
 
   /** @param {() => Promise<boolean>} requestStop Resolves to whether the request got through. */
@@ -47,16 +51,17 @@ export class Summary {
     this.#state.dataset.look = look;
     setText(this.#name, titleOf(log));
     this.#name.title = [log.name, log.id && `id ${log.id}`, log.path].filter(Boolean).join("\n");
+    setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : ""); // Commands repeat.
     setText(this.#facts, stale && !log.finished ? "" : factsOf(log, now));
 
-    const stoppable = log.type === "job" && !log.finished;
-    if (!stoppable) this.#question.hidden = true;
-    this.#stop.hidden = !stoppable || !this.#question.hidden;
+    if (!log._stoppable) this.#question.hidden = true;
+    this.#stop.hidden = !log._stoppable || !this.#question.hidden;
 
     const report = log.message || (log.death ? `Died: ${deathFacts(log.death).join(", ")}.` : "");
-    setText(this.report, report);
-    this.report.hidden = !report || log.status === "SUCCEEDED";
-    this.report.dataset.look = stateOf(log).look;
+    showIfAny(this.#report, log.status === "SUCCEEDED" ? "" : report);
+    this.#report.dataset.look = stateOf(log).look;
+    showIfAny(this.#error, errorSentence(log));
+    showIfAny(this.#incomplete, log.incomplete ? `This log is incomplete. ${log.incomplete}` : "");
   }
 
   /** @param {boolean} asking */

@@ -1,6 +1,6 @@
 // The one viewer. A host gives it a source and a place on the page, and disposes of it.
 
-import { button, element, icon, iconButton, setText, toggleButton } from "./dom.js";
+import { button, element, icon, iconButton, setText, showIfAny, toggleButton } from "./dom.js";
 import { Inserts } from "./inserts.js";
 import { bindKeys } from "./keys.js";
 import { LineList } from "./line-list.js";
@@ -13,7 +13,8 @@ import { Summary } from "./summary.js";
 /** @import { LogStatus, Source } from "./protocol.js" */
 
 export class Viewer {
-  node = element("div", { class: "cl-viewer cl-theme" });
+  // A click anywhere in it must take the focus, or the keys that follow would go to the notebook.
+  node = element("div", { class: "cl-viewer cl-theme", tabindex: "-1" });
   #notice = element("div", { class: "cl-notice", role: "alert", hidden: "" });
   #follow = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
   #back = button("cl-pill cl-back", () => this.#toBookmark(), icon("back"), "New since you left");
@@ -44,7 +45,10 @@ export class Viewer {
       draw: () => this.#afterRead(),
     });
     this.#inserts = new Inserts(source.kept, () => this.#draw());
-    this.#summary = new Summary(() => this.#attempt(() => source.stop()));
+    this.#summary = new Summary(() => {
+      this.#list.node.focus({ preventScroll: true }); // The button is about to go.
+      return this.#attempt(() => source.stop());
+    });
     this.#search = new Search(source, {
       changed: (at) => this.#applySearch(at),
       found: (line) => this.#reveal(line.cursor),
@@ -60,7 +64,7 @@ export class Viewer {
       element("div", { class: "cl-head" }, this.#summary.node, tools),
       this.#notice,
       element("div", { class: "cl-main" }, this.#list.node, this.#back, this.#follow),
-      this.#summary.report,
+      this.#summary.footer,
     );
     this.#listen();
     this.#bindKeys();
@@ -92,6 +96,7 @@ export class Viewer {
     });
     document.addEventListener("visibilitychange", () => this.#pager.poll(), { signal });
     this.#list.node.addEventListener("scroll", () => this.#onScroll());
+    this.node.addEventListener("focus", () => this.#list.node.focus({ preventScroll: true }));
   }
 
   #isWatching() {
@@ -142,16 +147,20 @@ export class Viewer {
     const { log } = pager.held;
     if (log?.status !== this.#skew[0]?.status) this.#actionTrouble = "";
     if (log && log !== this.#skew[0]) this.#skew = [log, log.now - Date.now() / 1000];
-    const now = Date.now() / 1000 + (this.#skew[1] ?? 0);
+    // Out of contact, a running cell's clock must not run on.
+    const now = log && pager.trouble ? log.now : Date.now() / 1000 + (this.#skew[1] ?? 0);
     if (log) this.#summary.update(log, now, Boolean(pager.trouble));
-    setText(this.#notice, pager.trouble || this.#actionTrouble);
-    this.#notice.hidden = !this.#notice.textContent;
+    showIfAny(this.#notice, pager.trouble || this.#actionTrouble);
 
-    const { text: needle, current } = this.#search;
+    const { text: needle, current, excerpts } = this.#search;
+    excerpts.seek(pager.held.lines).then((found) => {
+      if (found && !this.#lifetime.signal.aborted) this.#draw();
+    });
     const draw = () =>
       this.#list.draw(pager, this.#inserts, {
         needle,
         current,
+        excerpts,
         leftAt: this.#bookmark?.leftAt,
         now,
       });
@@ -218,7 +227,8 @@ export class Viewer {
       Home: () => this.#reveal(LOG_START),
       End: () => this.#toEnd(),
     };
-    const keys = { plain, typing: { Escape: endSearch }, control: { f: find } };
+    const control = { f: find, a: () => getSelection()?.selectAllChildren(this.#list.node) };
+    const keys = { plain, typing: { Escape: endSearch }, control };
     bindKeys(this.node, keys, this.#lifetime.signal);
   }
 

@@ -34,9 +34,19 @@ export default () => {
       const viewer = new Viewer(source);
       el.classList.add("cl-widget");
       el.append(viewer.node);
+      // For lab-output.js, if this is in an output of its own.
+      const offerForms = () =>
+        el.dispatchEvent(
+          new CustomEvent("cl-forms", { bubbles: true, detail: model.get("_forms") }),
+        );
+      model.on("change:_forms", offerForms);
+      const placed = new ResizeObserver(offerForms); // It is not in the page yet.
+      placed.observe(el);
       views++;
       report(model);
       return () => {
+        model.off("change:_forms", offerForms);
+        placed.disconnect();
         viewer.dispose();
         source.dispose();
         views--;

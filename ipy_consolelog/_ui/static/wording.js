@@ -47,7 +47,7 @@ export function stateOf(log) {
     case "RUNNING":
       return { label: isJob ? "Running" : "Recording", look: "running" };
     case "SUCCEEDED":
-      return { label: isJob ? "Succeeded" : "Ended", look: "ok" };
+      return { label: isJob ? "Succeeded" : "Ended", look: lookOfSuccess(log) };
     case "FAILED":
       return { label: "Failed", look: "failed" };
     case "STOPPED":
@@ -57,6 +57,18 @@ export function stateOf(log) {
     default:
       return { label: "File", look: "pending" };
   }
+}
+
+/** Only a clean one is green. @param {LogStatus} log @returns {IconName} */
+function lookOfSuccess({ error, incomplete }) {
+  if (error) return "failed";
+  return incomplete ? "warning" : "ok";
+}
+
+/** @param {LogStatus} log */
+export function errorSentence({ error, runner }) {
+  const hasCells = runner === "kernel" || runner === "terminal";
+  return error && hasCells ? `Its last cell failed: ${error}` : (error ?? "");
 }
 
 /** @param {LogStatus} log */

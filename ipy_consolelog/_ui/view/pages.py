@@ -50,7 +50,7 @@ def read(log: Log, query: Query) -> Json:
     record, page, live = glance(log, partial(_page, query), onwards=query.after is not None)
     live_json = [text_json(line, query.max_chars) for line in live]
     return {
-        "lines": lines_json(page.entries, query.max_chars),
+        "lines": lines_json(page.entries, query.max_chars, query.q),
         "start": page.start,
         "end": page.end,
         "at_start": page.at_start,

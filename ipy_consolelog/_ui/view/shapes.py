@@ -1,5 +1,6 @@
 """Lines and statuses as JSON. docs/http-api.md promises these shapes: add keys, never drop one."""
 
+import re
 import sys
 from typing import Any
 
@@ -14,6 +15,7 @@ from .spans import spans
 Json = dict[str, Any]
 
 UNCUT = sys.maxsize
+_CHARS_AROUND_MATCH = 80
 
 
 def text_json(entry: Entry, max_chars: int) -> Json:
@@ -29,7 +31,7 @@ def text_json(entry: Entry, max_chars: int) -> Json:
     return shape
 
 
-def lines_json(entries: list[Entry], max_chars: int) -> list[Json]:
+def lines_json(entries: list[Entry], max_chars: int, sought: str | None = None) -> list[Json]:
     """Snapshots are left out: an unfinished line's present state is in the status."""
     lines = []
     for entry in entries:
@@ -38,8 +40,18 @@ def lines_json(entries: list[Entry], max_chars: int) -> list[Json]:
             line["cursor"] = entry.cursor
             if entry.mark == CONTINUED:
                 line["continued"] = True
+            if sought and "omitted" in line:
+                line["_excerpt"] = _excerpt(strip_color(entry.text), sought, max_chars)
             lines.append(line)
     return lines
+
+
+def _excerpt(text: str, sought: str, cut: int) -> str | None:
+    """The surroundings of the first match that ends after the cut."""
+    match = re.compile(re.escape(sought), re.IGNORECASE).search(text, cut - len(sought) + 1)
+    if match is None:
+        return None
+    return text[max(0, match.start() - _CHARS_AROUND_MATCH) : match.end() + _CHARS_AROUND_MATCH]
 
 
 def record_json(record: Record, max_chars: int = UNCUT) -> Json:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.browser import View, notebook_json, wait_for_requests_to_stop
+from support.browser import View, notebook_json, saved_forms, wait_for_requests_to_stop
 from support.cells import (
     BUSY,
     BUSY_COUNTING,
@@ -176,6 +176,7 @@ def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(
     for index in (1, 2):
         expect(notebook.output(index)).to_contain_text("saved words", use_inner_text=True)
         expect(notebook.view(index).root).to_have_count(0)
+        expect(notebook.output(index)).to_contain_text("Not live", use_inner_text=True)
     expect(notebook.view(3).rows).to_have_text(["seen without trust"])
     expect(notebook.output(1)).not_to_contain_text("widget", ignore_case=True, use_inner_text=True)
 
@@ -187,6 +188,91 @@ def test_what_the_server_cannot_read_falls_back_to_the_widget_or_the_saved_text(
     slurm.write_text("requeued\n")
     expect(notebook.view(0).rows).to_have_text(["requeued"])
     expect(notebook.output(0).locator(".cl-saved")).to_be_hidden()
+
+
+def test_a_view_keeps_its_keys_from_the_cells_and_leaves_save_to_jupyter(lab):
+    HandMadeLog(type="job", name="train").write("max 1\nmin 0")
+    sources = ["import ipy_consolelog as cl\ncl.open_log('abc')", "1", "2"]
+    notebook = lab.open(notebook_json(*sources))
+    notebook.run(0)
+    view, keyboard = notebook.view(0), notebook.page.keyboard
+    chords = ["Control+Shift+ArrowDown", "Control+Enter", "Alt+Enter", "Control+Shift+M"]
+    for part in (".cl-name", ".cl-state", ".cl-row"):
+        view.root.locator(part).first.click()
+        keyboard.type("ddmax")
+        for chord in chords:
+            keyboard.press(chord)
+    keyboard.press("Control+a")
+    selected = notebook.page.evaluate("getSelection().toString()")
+    assert "max 1\nmin 0" in selected
+    assert "open_log" not in selected
+
+    view.root.locator(".cl-name").click()
+    keyboard.type("/min")
+    keyboard.press("Control+a")
+    keyboard.type("max")
+    expect(view.search).to_have_value("max")
+    view.stop()
+    keyboard.type("dd/")
+    expect(view.search).to_be_focused()
+
+    with notebook.page.expect_response(
+        lambda each: each.request.method == "PUT" and notebook.name in each.url
+    ):
+        keyboard.press("Control+s")
+    cells = json.loads((lab.server.root / notebook.name).read_text())["cells"]
+    assert [("".join(each["source"]), each["execution_count"]) for each in cells] == list(
+        zip(sources, [1, None, None], strict=True)
+    )
+
+
+def test_a_files_view_is_live_after_a_reload_and_says_when_its_kernel_has_gone(lab):
+    text = lab.server.root / "other.txt"
+    text.write_text("first\n")
+    job = HandMadeLog(type="job")
+    widget = "import ipy_consolelog as cl\ncl.LogWidget('abc')"
+    notebook = lab.open(notebook_json("%consolelog logs other.txt", widget, "cl.open_log('abc')"))
+    for index in range(3):
+        notebook.run(index)
+    notebook.close()
+
+    notebook.open()
+    view = notebook.view(0)
+    text.write_text("first\nsecond\n")
+    expect(view.rows).to_have_text(["first", "second"])
+    expect(notebook.output(0)).not_to_contain_text("Not live", use_inner_text=True)
+
+    job.write("the last line")
+    job.finish(exit_code=0, losses=["Some lines could not be written."])
+    expect(notebook.view(2).incomplete).to_contain_text("Some lines could not be written.")
+    of_file, *of_job = saved_forms(notebook.save())
+    assert "first\nsecond" in of_file
+    for saved in of_job:
+        assert "SUCCEEDED, exit code 0\nThis log is incomplete. Some lines" in saved
+        assert "the last line" in saved
+
+    panel = notebook.open_panel()
+    notebook.page.get_by_label("Log to show").select_option("abc")
+    expect(panel.incomplete).to_contain_text("Some lines could not be written.")
+
+    # From here nobody is at the page, though Playwright's calls would pass for a user's. The view
+    # asks once after the last push, and then only a sign from the kernel makes it ask again.
+    notebook.page.evaluate(f"""() => {{
+        Object.defineProperty(navigator, "userActivation", {{ value: {{}}, configurable: true }});
+        {notebook.KERNEL}.iopubMessage.connect((_, {{ content: {{ data }} }}) => {{
+            if (data?.method) window.isAnswered = data.method === "custom";
+        }});
+    }}""")
+    text.write_text("first\nsecond\nthird\n")
+    expect(view.rows).to_have_count(3)
+    lab.skip_time(8)
+    notebook.page.wait_for_function("window.isAnswered")
+    (kernel,) = lab.server.http.get("api/kernels").json()
+    lab.server.http.post(f"api/kernels/{kernel['id']}/restart").raise_for_status()
+    lab.skip_time(8)
+    expect(view.state).to_have_text("No contact")
+    expect(view.root).not_to_contain_text("last output")
+    notebook.page.evaluate("delete navigator.userActivation")
 
 
 def test_the_unseen_widget_behind_a_view_falls_silent(lab):

@@ -2,7 +2,8 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import notebook_json
+from support import wait_until
+from support.browser import View, notebook_json, saved_forms
 from support.cells import BUSY, SUBMIT_COUNTER, assert_survives_a_flood, wait_for_more_lines
 from support.handmade import HandMadeLog
 
@@ -41,6 +42,23 @@ def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(lab):
     expect(widget.state).to_have_text("Stopped")
     expect(output.state).to_have_text("Stopped")
     expect(widget.notice).to_be_hidden()
+    wait_until(lambda: "STOPPED" in saved_forms(notebook.save())[0])
+
+
+def test_jobs_side_by_side_can_be_told_apart(lab):
+    names = [f"python train.py --model resnet50 --lr {rate}" for rate in (0.1, 0.01, 0.01)]
+    for number, name in enumerate(names):
+        HandMadeLog(f"run{number}", type="job", name=name, last_output=1)
+    boxed = "w.HBox([cl.LogWidget(f'run{number}') for number in range(3)])"
+    notebook = lab.open(notebook_json(f"import ipy_consolelog as cl, ipywidgets as w\n{boxed}"))
+    notebook.page.set_viewport_size({"width": 1280, "height": 800})
+    notebook.run(0)
+    views = View(notebook.output(0))
+    expect(views.root.locator(".cl-name")).to_have_text(names)
+    expect(views.root.locator(".cl-id")).to_have_text(["run0", "run1", "run2"])
+    assert not views.root.locator(".cl-name, .cl-id").evaluate_all("""(nodes) => nodes.some(
+        (node) => node.scrollWidth > node.clientWidth || node.scrollHeight > node.clientHeight
+    )""")
 
 
 def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab):

@@ -1,6 +1,9 @@
 """The viewer's own behaviour, on the page of its own. The tests write the logs."""
 
+import os
 import re
+import signal
+import sys
 import time
 
 import pytest
@@ -11,6 +14,7 @@ from support.cells import MAX_ROWS
 from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
+from ipy_consolelog._store import status
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -156,6 +160,37 @@ def test_colours_show_and_errors_are_set_apart(made, show):
     expect(view.root.get_by_text("red", exact=True)).to_have_css("color", "rgb(255, 127, 118)")
 
 
+FAILING = """
+import sys, traceback
+def say(text): print(text, file=sys.stderr)
+say("a warning\\n  with a second line")
+for attempt in (lambda: compile("(", "made.py", "exec"), lambda: 1 / 0):
+    try:
+        attempt()
+    except Exception:
+        for line in traceback.format_exc().splitlines():
+            say(f"[rank1]: {line}")
+            say("[rank0]: goes on")
+    say("retrying: yes")
+try:
+    {}["lr"]
+except KeyError:
+    raise ValueError("bad input")
+"""
+
+
+def test_a_jobs_tracebacks_are_red_and_its_other_errors_are_not(show):
+    job = cl.submit([sys.executable, "-c", FAILING])
+    job.wait()
+    view = show(job.id)
+    expect(view.rows.last).to_have_text("ValueError: bad input")
+    edges = view.rows.evaluate_all(
+        "(rows) => rows.map((row) => [row.textContent, getComputedStyle(row).boxShadow])"
+    )
+    others = {text for text, edge in edges if text and "rgb(198, 40, 40)" not in edge}
+    assert others == {"a warning", "  with a second line", "[rank0]: goes on", "retrying: yes"}
+
+
 def test_cells_show_their_outcome_and_fold(made, show):
     write_cell(made, 1, "load()", "loaded")
     write_cell(made, 2, "fit()", "oops", "state=error seconds=75 error=ValueError")
@@ -215,6 +250,24 @@ def test_search_covers_the_whole_log(made, show):
     expect(view.row("line 20000")).to_be_in_viewport()
 
 
+def test_a_match_anywhere_in_a_long_line_can_be_seen(made, show):
+    places = [4900, 4997, 30_000]  # Before the cut, across it, and past it.
+    for place in places:
+        made.write(f"{'x ' * place:.{place}}\x1b[31mNeed\x1b[0mle {place}{' y' * 3000}")
+    view = show()
+    view.page.set_viewport_size({"width": 800, "height": 400})
+    view.search.fill("needle")
+    expect(view.tally).to_have_text("3 lines")
+    expect(view.rows.last.locator("mark")).to_have_text("Needle")
+    for toggle in ("Wrap long lines", "Show only matching lines", "Wrap long lines"):
+        for place in places:
+            view.search.press("Enter")
+            current = view.root.locator(".cl-current")
+            expect(current).to_contain_text(f"Needle {place}")
+            expect(current.locator("mark").last).to_be_in_viewport()
+        view.button(toggle).click()
+
+
 def test_the_keyboard_reaches_both_ends_and_the_toggles_are_remembered(made, show):
     made.write(numbers(0, 3000))
     made.write("wide " * 400)
@@ -271,6 +324,41 @@ def test_a_dead_recorder_and_a_missing_log_are_reported_as_that(made, show):
     expect(view.state).to_have_text("Lost")
     expect(view.report).to_contain_text("the outcome is unknown")
     expect(show("nothing").notice).to_contain_text("There is no log with the id 'nothing'")
+
+
+def test_a_log_that_lacks_something_or_whose_last_cell_failed_is_no_clean_success(show):
+    job = cl.submit("echo printed")
+    job.wait()
+    job.log.path.unlink()
+    view = show(job.id)
+    expect(view.incomplete).to_contain_text(f"The log is no longer at {job.log.path}")
+    expect(view.state).to_have_text("Succeeded")
+    expect(view.state).to_have_attribute("data-look", "warning")
+    expect(view.root).not_to_contain_text("Nothing was printed")
+
+    HandMadeLog(name="by papermill").finish(runner="kernel", error="ValueError: <b>bad</b>")
+    view.page.get_by_role("link", name="by papermill").click()
+    expect(view.root).to_contain_text("Its last cell failed: ValueError: <b>bad</b>")
+    expect(view.state).to_have_attribute("data-look", "failed")
+    expect(view.incomplete).to_be_hidden()
+
+
+def test_a_lost_job_can_be_stopped_for_as_long_as_it_runs(show):
+    stopped, ending = (cl.submit(["sleep", "600"]) for _ in range(2))
+    for job in (stopped, ending):
+        os.kill(status.load(job.id).recorder_pid, signal.SIGKILL)
+    view = show(stopped.id)
+    expect(view.state).to_have_text("Lost")
+    view.stop()
+    expect(view.state).to_have_text("Stopped")
+    expect(view.incomplete).to_be_visible()
+    expect(view.button("Stop")).to_be_hidden()
+
+    view.page.locator(f"a[href$='={ending.id}']").click()
+    expect(view.button("Stop")).to_be_visible()
+    os.kill(status.load(ending.id).pid, signal.SIGKILL)
+    expect(view.button("Stop")).to_be_hidden()
+    expect(view.state).to_have_text("Lost")
 
 
 def test_stop_asks_first(show):
