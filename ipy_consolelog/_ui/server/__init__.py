@@ -10,6 +10,7 @@ from traitlets.config import Configurable
 from ..view.saved import PAGE_VARIABLE
 from . import api, cells, page, restoring, saving, streams
 from .base import ServerState
+from .renaming import RenameListener
 
 _LOG = r"api/v1/logs/([^/]+)"
 _ROUTES = {
@@ -43,8 +44,8 @@ def _load_jupyter_server_extension(server: ServerApp) -> None:
     root = url_path_join(server.base_url, "consolelog")
     state = ServerState(auto_restore=ConsoleLogApp(parent=server).auto_restore)
     server.web_app.settings[ServerState.KEY] = state
-    restoring.follow_renames(server, state)
     saving.refresh_views_on_save(server, state.readers)
+    RenameListener(server, state).start()
     routes = [
         (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
     ]

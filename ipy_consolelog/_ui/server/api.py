@@ -5,11 +5,12 @@ from tornado.web import authenticated
 
 from ... import __version__
 from ..._jobs.api import get_job
-from ..._store import status
+from ..._store import listing, status
 from ..._store.lines import FORMAT
 from ..view import pages
 from ..view.shapes import Json, record_json
 from .base import Handler, Refusal, find_log, find_record
+from .renaming import full_path
 
 _LISTED_BY_DEFAULT = 200
 
@@ -27,18 +28,23 @@ class List(Handler):
     async def get(self) -> None:
         wanted_type = self.choice("type", "", "session", "job")
         kernel_id = self.text("kernel_id")
+        name, notebook = self.text("name"), self.text("notebook")
         limit = self.number("limit", _LISTED_BY_DEFAULT)
 
-        def listing() -> Json:
+        def logs() -> Json:
             records = [
                 record
                 for record in status.load_all(self.state.settled)
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
+            if name:
+                records = listing.named(records, name)
+            if notebook is not None and self.serverapp:
+                records = listing.of_notebook(records, full_path(self.serverapp, notebook))
             records.sort(key=lambda record: record.finished)  # A long run must stay in sight.
             return {"logs": [record_json(each) for each in records[:limit]], "total": len(records)}
 
-        await self.answer(listing)
+        await self.answer(logs)
 
 
 class Status(Handler):

@@ -1,13 +1,14 @@
 """What the server knows of notebooks: pages' notes, renames, and their kernels' kept outputs."""
 
 import contextlib
+import functools
 import os
 import time
 from dataclasses import dataclass
 
 from ..._journal.mask import Masker, secrets_in
 from ..._os import process
-from ..._store import paths, status
+from ..._store import paths, renames, status
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs import layout, notes
 from ..._store.outputs.building import Json
@@ -22,6 +23,19 @@ _MAX_QUEUED = 1000
 
 def title_of(source: str) -> str:
     return source.strip().partition("\n")[0][:200]
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder + os.sep)
+
+
+def _follow_log(record: Record, old: str, new: str) -> None:
+    folder, name = os.path.split(record.path)
+    if folder and _is_within(folder := os.path.realpath(folder), old):
+        with contextlib.suppress(OSError, ConsoleLogError):  # It is then reported as missing.
+            if stored := status.load_stored(record.id):
+                stored.path = os.path.join(new + folder.removeprefix(old), name)
+                status.save(stored)
 
 
 @dataclass
@@ -40,6 +54,7 @@ class Notebooks:
         self._settled: status.Settled = {}
         # A user who has never recorded gets no state folder. Their first cell may start recording.
         self._unsaved: dict[str, Notes] = {}
+        self._unsaved_renames: dict[str, str | None] = {}  # By kernel.
         self._kept: dict[str, KeptOutputs] = {}
         # Queued requests' times and titles, by kernel. Source is never written without a recorder.
         self._queued: dict[str | None, dict[str, tuple[float, str]]] = {}
@@ -47,12 +62,23 @@ class Notebooks:
         self._records: list[Record] = []
         self._listed: tuple[float, float] = (0.0, 0.0)
 
-    def notes_of(self, path: str) -> Notes:
+    @property
+    def unsaved_kernels(self) -> list[str]:
+        """Those whose notebooks' renames only we know of. Any thread may ask."""
+        return list(self._unsaved_renames)
+
+    def save(self) -> None:
         if os.path.isdir(paths.state_home()):
             with contextlib.suppress(OSError):  # On a full disk they last as long as we do.
                 for known in list(self._unsaved.values()):
                     notes.save(known)
                     del self._unsaved[known.path]
+                for kernel in self.unsaved_kernels:
+                    renames.save(kernel, self._unsaved_renames[kernel])
+                    del self._unsaved_renames[kernel]
+
+    def notes_of(self, path: str) -> Notes:
+        self.save()
         return self._unsaved.get(path) or notes.load(path)
 
     def take_notes(self, path: str, kernel: str | None, told: list[Json]) -> None:
@@ -76,7 +102,7 @@ class Notebooks:
             known.put(cell, note)
         if told or known.cells:
             self._unsaved[path] = known
-            self.notes_of(path)
+            self.save()
 
     def queued_titles(self, record: Record, executions: list[Execution]) -> list[str]:
         """Of the cells that wait behind the running one. Empty where source is not recorded."""
@@ -98,16 +124,36 @@ class Notebooks:
         if len(queued) > _MAX_QUEUED:
             del queued[next(iter(queued))]
 
-    def follow(self, old: str, new: str | None) -> None:
-        """A file or folder has been renamed, or deleted."""
+    def follow(self, old: str, new: str | None, open_notebooks: dict[str, str]) -> None:
+        """A file or folder has been renamed, or deleted. `open_notebooks` are by kernel."""
         for known in [*self._unsaved.values(), *notes.load_all()]:
-            if (known.path + os.sep).startswith(old + os.sep):
+            if _is_within(known.path, old):
                 self._unsaved.pop(known.path, None)
                 notes.delete(known.path)
                 if new:
                     known.path = new + known.path.removeprefix(old)
                     self._unsaved[known.path] = known
-        self.notes_of(old)
+        records = status.load_all(self._settled)
+        for kernel, path in self._notebooks_by_kernel(records, open_notebooks).items():
+            if path and _is_within(path, old):
+                self._unsaved_renames[kernel] = new and new + path.removeprefix(old)
+        self.save()
+        for record in records:
+            if new and record.finished:  # Until then the record is its recorder's.
+                _follow_log(record, old, new)
+
+    def _notebooks_by_kernel(
+        self, records: list[Record], open_notebooks: dict[str, str]
+    ) -> dict[str, str | None]:
+        """An open notebook's kernel may have no record yet, and start to record later."""
+        resolve = functools.cache(os.path.realpath)
+        started_for = open_notebooks | {
+            each.kernel_id: resolve(path)
+            for each in reversed(records)
+            if each.kernel_id and (path := renames.first_path(each))
+        }
+        saved = {kernel: renames.load(kernel, path) for kernel, path in started_for.items()}
+        return saved | self._unsaved_renames
 
     def sessions_of(self, known: Notes, present: str | None) -> list[Session]:
         """Oldest first. A restart keeps a kernel's id, and is a new kernel all the same."""

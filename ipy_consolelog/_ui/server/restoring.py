@@ -1,16 +1,14 @@
 """The two routes by which a page gets its missed outputs back. docs/http-api.md describes them."""
 
-import asyncio
-import os
 from typing import Any
 
 from jupyter_server.auth.decorator import authorized
-from jupyter_server.serverapp import ServerApp
 from tornado.web import authenticated
 
 from ..._store.outputs.building import Json
-from .base import Handler, Refusal, ServerState
+from .base import Handler, Refusal
 from .painting import parse_cursor
+from .renaming import full_path
 from .review import Review
 
 # Each keeps the document, or runs its cells, on the server. Two restorers would double outputs.
@@ -18,31 +16,12 @@ _OTHER_KEEPERS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_se
 _NOTE_STATES = ("queued", "partly saved", "saved", "cleared", "dismissed")
 
 
-def follow_renames(server: ServerApp, state: ServerState) -> None:
-    def follow(old: str, new: str | None) -> None:
-        state.notebooks.follow(_full_path(server, old), new and _full_path(server, new))
-
-    async def on_event(logger: object, schema_id: str, data: Json) -> None:
-        moves = {"rename": (data.get("source_path"), data["path"]), "delete": (data["path"], None)}
-        if move := moves.get(data["action"]):
-            await asyncio.get_running_loop().run_in_executor(state.restorer, follow, *move)
-
-    assert server.event_logger
-    schema_id = server.contents_manager.event_schema_id
-    server.event_logger.add_listener(schema_id=schema_id, listener=on_event)
-
-
-def _full_path(server: ServerApp, path: str) -> str:
-    """Only ever a key: no file is opened by it."""
-    return os.path.realpath(os.path.join(server.root_dir, path.strip("/")))
-
-
 class NotebookHandler(Handler):
     def read_body(self, items: str) -> tuple[str, str | None, list[Any]]:
         match body := self.get_json_body() or {}:
             case {"path": str(path), "kernel": str() | None} if "\0" not in path:
                 if self.serverapp and isinstance(body.get(items), list):
-                    return _full_path(self.serverapp, path), body["kernel"], body[items]
+                    return full_path(self.serverapp, path), body["kernel"], body[items]
         raise Refusal(400, f"Give a JSON object with `path`, `kernel` and a list of `{items}`.")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
-from ...._store import status
+from ...._store import renames, status
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs import notes
 from ...._store.outputs.notes import Notes
@@ -70,7 +70,7 @@ class Finder:
     def listing(self, rivals: list[History]) -> list[str]:
         lines = [
             f"{name_session(each.records[0])}: {self._count(each)} of {len(self._cells)} cells, "
-            f"{each.records[0].status}, {each.records[0].name}"
+            f"{each.records[0].status}, {_name_now(each.records[0])}"
             for each in rivals[:_MAX_LISTED]
         ]
         more = len(rivals) - len(lines)
@@ -108,7 +108,7 @@ class Finder:
         histories: dict[str, History] = {}
         for record in (each for each in status.load_all() if each.runner == "kernel"):
             runs = skim(record.id)
-            if not runs and self._is_of_path(record, record.name):
+            if not runs and self._is_of_path(record, _name_now(record)):
                 self._unread.append(record)
             if not any(digest in self._hashes for _, digest in runs):
                 continue
@@ -132,9 +132,9 @@ class Finder:
     def _is_of_path(self, record: Record, notebook: str | None) -> bool:
         if record.kernel_id in self.notes.kernels:
             return True
-        if notebook and os.path.isabs(notebook):
-            return os.path.realpath(notebook) == self._real_path
-        return self._real_path.endswith(f"{os.sep}{notebook}")  # As older servers name it.
+        if not notebook or not os.path.isabs(notebook):
+            return False  # Another folder may have a notebook of that name.
+        return os.path.realpath(notebook) == self._real_path
 
     def _count(self, history: History) -> int:
         return sum(cell.hashes[0] in history.matched for cell in self._cells)
@@ -144,4 +144,8 @@ def _notebook_of(record: Record, cell_id: str) -> str | None:
     if cell_id.startswith(_VS_CODE):
         return unquote(urlsplit(cell_id).path)
     # papermill sends no ids, and its kernel inherits the name of any notebook that started it.
-    return record.name if cell_id and record.name != "kernel" else None
+    return _name_now(record) if cell_id and record.name != "kernel" else None
+
+
+def _name_now(record: Record) -> str:
+    return renames.notebook_of(record) or record.name

@@ -1,0 +1,60 @@
+"""Where the notebook of each log is now.
+
+A kernel knows only the path that it was started for. When the server hears of a rename, it writes
+the new path into one tiny file for each kernel concerned, so a reader looks at one file at most.
+"""
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Callable
+
+from . import paths
+from .files import write_whole
+from .status import Record
+
+Finder = Callable[[Record], str | None]
+
+
+def notebook_of(record: Record, resolve: Callable[[str], str] = os.path.realpath) -> str | None:
+    """Its real path. None for a console, a job, or a notebook that has been deleted."""
+    # A kernel without an id, such as papermill's, has inherited its name from another's.
+    if not record.kernel_id:
+        return None
+    started_for = first_path(record)
+    is_sure = started_for and (os.path.isabs(record.name) or os.path.exists(started_for))
+    return load(record.kernel_id, resolve(started_for) if started_for and is_sure else None)
+
+
+def finder() -> Finder:
+    """`notebook_of` for one pass over many records, of which most share their notebook."""
+    return functools.partial(notebook_of, resolve=functools.cache(os.path.realpath))
+
+
+def first_path(record: Record) -> str | None:
+    """Of the notebook that a kernel was started for. A guess if its name is relative."""
+    if not record.name.endswith(".ipynb"):
+        return None
+    if os.path.isabs(record.name):
+        return record.name
+    # It is relative to some server's root. By default a kernel and its log start in its folder.
+    beside_log = os.path.join(os.path.dirname(record.path), os.path.basename(record.name))
+    return beside_log if beside_log.endswith(os.sep + record.name) else None
+
+
+def load(kernel_id: str, unless_renamed: str | None) -> str | None:
+    with contextlib.suppress(OSError, ValueError), open(_file_of(kernel_id), "rb") as file:
+        if isinstance(path := json.load(file), str | None):
+            return path
+    return unless_renamed
+
+
+def save(kernel_id: str, path: str | None) -> None:
+    """None says that its notebook was deleted, so that a new one at that path starts afresh."""
+    paths.make_private_folder(paths.notebooks_folder())
+    write_whole(_file_of(kernel_id), json.dumps(path).encode())
+
+
+def _file_of(kernel_id: str) -> str:
+    return os.path.join(paths.notebooks_folder(), f"{kernel_id.replace(os.sep, '_')}.kernel")

@@ -1,0 +1,57 @@
+"""Hears of the files and folders that are renamed or deleted through this server."""
+
+import asyncio
+import os
+
+from jupyter_server.serverapp import ServerApp
+
+from ..._store.outputs.building import Json
+from .base import ServerState
+
+_RETRY_SECONDS = 2.0
+
+
+def full_path(server: ServerApp, path: str) -> str:
+    """Only ever a key: no file is opened by it."""
+    return os.path.realpath(os.path.join(server.root_dir, path.strip("/")))
+
+
+class RenameListener:
+    def __init__(self, server: ServerApp, state: ServerState) -> None:
+        self._server = server
+        self._state = state
+        self._retry: asyncio.TimerHandle | None = None
+
+    def start(self) -> None:
+        assert self._server.event_logger
+        schema_id = self._server.contents_manager.event_schema_id
+        self._server.event_logger.add_listener(schema_id=schema_id, listener=self._on_event)
+
+    async def _on_event(self, logger: object, schema_id: str, data: Json) -> None:
+        moves = {"rename": (data.get("source_path"), data["path"]), "delete": (data["path"], None)}
+        if move := moves.get(data["action"]):
+            sessions = await self._server.session_manager.list_sessions()
+            loop = asyncio.get_running_loop()
+            await loop.run_in_executor(self._state.restorer, self._follow, *move, sessions)
+            self._save_later()
+
+    def _follow(self, old: str, new: str | None, sessions: list[Json]) -> None:
+        # Of notebooks that share a kernel, the first has started it.
+        open_notebooks = {
+            each["kernel"]["id"]: full_path(self._server, each["path"])
+            for each in reversed(sessions)
+            if each["type"] == "notebook" and each["kernel"]
+        }
+        self._state.notebooks.follow(
+            full_path(self._server, old), new and full_path(self._server, new), open_notebooks
+        )
+
+    def _save_later(self) -> None:
+        """A kernel may yet make the state folder, by starting to record, and tells nobody."""
+        if self._retry:
+            self._retry.cancel()
+        if any(
+            each in self._server.kernel_manager for each in self._state.notebooks.unsaved_kernels
+        ):
+            self._state.restorer.submit(self._state.notebooks.save)
+            self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._save_later)
