@@ -280,9 +280,11 @@ class Journal:
         is_behind = (record.is_draining or record.unwritten) and not disk.flush(0)
         trouble = disk.trouble or (is_behind and "the disk is not responding")
         record.is_draining = record.is_draining and bool(is_behind) and not disk.is_hopeless
+        folder, (home, notebook) = os.path.dirname(writer.path), os.path.split(record.name)
+        if record.runner == "kernel" and home == os.path.dirname(record.path):
+            record.name = os.path.join(folder, notebook)  # It goes wherever their folder goes.
         record.path, record.written, record.unwritten = writer.path, writer.written, ""
         if trouble:
-            folder = os.path.dirname(writer.path)
             record.unwritten = f"Its last lines have not been written to {folder}: {trouble}."
         if disk.dropped_for:
             self._add_loss(f"Some lines could not be written: {disk.dropped_for}.")

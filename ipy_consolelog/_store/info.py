@@ -13,16 +13,17 @@ from .completeness import why_incomplete
 from .errors import ConsoleLogError
 from .lines import format_time
 from .reader import Reader
+from .renames import notebook_of
 from .status import Record, Status
 
 _TIMES = ("created", "ended", "last_output")
 _INFO_KEYS = (
     *("id", "type", "runner", "name", "status", "message", "exit_code"),
-    *(*_TIMES, "host", "pid", "path", "error"),
+    *(*_TIMES, "host", "pid", "path"),
 )
 _VIEW_KEYS = (
     *("id", "type", "runner", "name", "path", "status", "finished", "message", "exit_code"),
-    *(*_TIMES, "host", "pid", "kernel_id", "cell", "death", "error"),
+    *(*_TIMES, "host", "pid", "kernel_id", "cell", "death"),
 )
 
 
@@ -33,7 +34,7 @@ def info(record: Record | None, path: str = "") -> dict[str, Any]:
         return info(file) | dict.fromkeys(("id", "created", "host"))
     shape = {key: getattr(record, key) for key in _INFO_KEYS}
     times = {key: format_time(shape[key]) for key in _TIMES if shape[key] is not None}
-    return shape | times | {"size": size_of(record), "incomplete": why_incomplete(record)}
+    return shape | times | {"size": size_of(record)} | _added_keys(record)
 
 
 def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> dict[str, Any]:
@@ -45,9 +46,17 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
             shape.update(last_output=os.path.getmtime(path), message="")
     if not shape["runner"]:  # Then no recorder has told us of it.
         shape.update(created=None, name=shape["name"] or os.path.basename(path))
-    incomplete = record and why_incomplete(record)
-    shape |= {"incomplete": incomplete, "live": live, "now": time.time()}
-    return shape | {"_stoppable": _is_stoppable(record)}
+    shape |= {"live": live, "now": time.time()}
+    return shape | _added_keys(record) | {"_stoppable": _is_stoppable(record)}
+
+
+def _added_keys(record: Record | None) -> dict[str, Any]:
+    """Both shapes have these, after those of the first release."""
+    return {
+        "error": record and record.error,
+        "incomplete": record and why_incomplete(record),
+        "notebook": record and notebook_of(record),
+    }
 
 
 def _is_stoppable(record: Record | None) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..._store.completeness import why_incomplete
 from ..._store.info import size_of
+from ..._store.renames import notebook_of
 from ..._store.status import Record, Status
 from .console import one_line
 
@@ -23,7 +24,7 @@ def details(record: Record) -> str:
         "exit code": None if record.exit_code is None else _exit_code(record.exit_code),
         "id": record.id,
         "type": f"{record.type} ({record.runner})" if record.runner else record.type,
-        "name": record.name,
+        "name": notebook_of(record) or record.name,
         "running cell": cell and cell.get("n"),
         "host": record.host,
         "started": _when(record.created),
@@ -46,7 +47,7 @@ def table(records: Sequence[Record], width: int | None) -> str:
         state = f"{record.status} ({code})" if failed else str(record.status)
         kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
         age, size = format_span(time.time() - record.created), format_size(size_of(record))
-        name = record.name or "-"
+        name = notebook_of(record) or record.name or "-"
         if record.is_damaged or (record.message and not record.finished):
             name = f"[{record.message}] {name}"
         if why := why_incomplete(record):
@@ -150,4 +151,11 @@ def _when(seconds: float | None) -> str | None:
 def _cut(text: str, room: int) -> str:
     from rich.cells import cell_len, set_cell_size
 
-    return text if cell_len(text) <= room else set_cell_size(text, room - 3) + "..."
+    if cell_len(text) <= room:
+        return text
+    if text.startswith("/") and ".ipynb" in text:  # A notebook's outer folders say the least.
+        while cell_len(text) > room and text.partition(".ipynb")[0].count("/") > 2:
+            text = ".../" + text.split("/", 2)[2]
+        if cell_len(text) <= room:
+            return text
+    return set_cell_size(text, room - 3) + "..."

@@ -74,16 +74,19 @@ def _say(line: str) -> None:
 
 
 def _previous_death(shell: Any) -> str | None:
-    """A restart keeps the kernel's id; reopening the notebook keeps only its name."""
+    """A restart keeps the kernel's id; reopening the notebook keeps only its path."""
     from ..._os import process
-    from ..._store import status
+    from ..._store import paths, renames, status
 
-    kernel_id, notebook = host.kernel_id(shell), host.notebook(shell)
-    for record in status.load_all() if kernel_id or notebook else ():
+    kernel_id, name, notebook_of = host.kernel_id(shell), host.session_name(shell), renames.finder()
+    # What our record would be, since this kernel may not be recorded.
+    ours = status.Record("", kernel_id=kernel_id, name=name, path=paths.new_log_path(os.curdir))
+    notebook = notebook_of(ours)
+    for record in status.load_all() if kernel_id else ():
         is_this_kernel = record.pid == os.getpid() and record.process == process.identify(
             record.pid
         )
-        is_related = (kernel_id and record.kernel_id == kernel_id) or record.name == notebook
+        is_related = record.kernel_id == kernel_id or (notebook and notebook_of(record) == notebook)
         if is_related and record.runner == "kernel" and not is_this_kernel:
             if not record.death:
                 return None

@@ -24,9 +24,10 @@
  *
  * @typedef {object} LogStatus
  * @property {string | null} id
- * @property {"session" | "job" | "file"} type
+ * @property {"session" | "job" | "file" | "unknown"} type
  * @property {string} runner
  * @property {string} name
+ * @property {string | null} notebook Its path now.
  * @property {string} path
  * @property {"PENDING" | "RUNNING" | "SUCCEEDED" | "FAILED" | "STOPPED" | "LOST" | null} status
  * @property {boolean} finished

@@ -72,9 +72,9 @@ export function errorSentence({ error, runner }) {
 }
 
 /** @param {LogStatus} log */
-export function titleOf({ name, runner, type, id }) {
+export function titleOf({ name, notebook, runner, type, id }) {
   // A notebook's or a program's whole path would push out the part that tells logs apart.
-  const short = name.replace(runner === "kernel" ? /^.*\// : /^\/\S*\//, "");
+  const short = (notebook ?? name).replace(runner === "kernel" ? /^.*\// : /^\/\S*\//, "");
   return short || `${runner || type} ${id}`;
 }
 
