@@ -15,7 +15,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.log import Log, open_log
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._user.shell import find_shell
-from ..view import assets, pages
+from ..view import assets, download, pages
 from ..view.saved import SavedView
 from ..view.shapes import Json
 from .feed import MAX_LINE_CHARS, Feed
@@ -134,6 +134,8 @@ class LogWidget(anywidget.AnyWidget):
                 result = pages.read(self._log, pages.Query(**arguments, max_chars=MAX_LINE_CHARS))
             case "count":
                 result = pages.count(self._log, pages.Query(**arguments))
+            case "file name":
+                result = download.file_name(self._log)
             case "download":
                 buffers = [self._contents()]
             case "ticket":
@@ -152,7 +154,7 @@ class LogWidget(anywidget.AnyWidget):
                 f"The log is over {_MAX_DOWNLOAD_BYTES // 10**6} MB, too much to send through the "
                 f"kernel. Copy {reader.path} instead."
             )
-        return b"".join(reader.chunks())
+        return b"".join(download.chunks(self._log))
 
     def _job(self) -> Job:
         # The user's own handle may hold a cluster's token.

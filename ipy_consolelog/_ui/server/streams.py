@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import json
 import time
+from email.message import Message
 
 from jupyter_server.auth.decorator import authorized
 from tornado.iostream import StreamClosedError
 from tornado.web import authenticated
 
 from ..._store.follow import Follower
+from ..view import download
 from ..view.shapes import Json, lines_json, record_json
 from .base import Handler, Refusal, find_log
 
@@ -48,9 +50,13 @@ class Download(Stream):
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        chunks = (await self.off_loop(lambda: find_log(log_id)))._reader().chunks()
-        chunk = await self.off_loop(lambda: next(chunks, b""))
-        self.set_header("Content-Disposition", f'attachment; filename="{log_id}.log"')
+        log = await self.off_loop(lambda: find_log(log_id))
+        chunks = await self.off_loop(lambda: download.chunks(log))
+        chunk = next(chunks)  # It has been read already.
+        header = Message()  # It knows how to write a name that is not ASCII.
+        name = await self.off_loop(lambda: download.file_name(log))
+        header.add_header("Content-Disposition", "attachment", filename=name)
+        self.set_header(*header.items()[0])
         try:
             while await self.send(chunk) and chunk:
                 chunk = await self.off_loop(lambda: next(chunks, b""))

@@ -76,11 +76,10 @@ export class KernelSource {
   }
 
   async download() {
-    await this.#kernel.ask("ticket");
+    const name = await this.#kernel.ask("file name"); // A busy kernel fails this one quickly.
     const contents = await this.#kernel.ask("download", {}, SLOW_REQUEST_MS);
     const url = URL.createObjectURL(new Blob([contents]));
-    const { id, name } = this.#status;
-    saveAs(url, id ? `${id}.log` : name);
+    saveAs(url, name);
     setTimeout(() => URL.revokeObjectURL(url), SLOW_REQUEST_MS);
   }
 

@@ -15,6 +15,14 @@ const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
 
+/** @returns {never} */
+function unreachable() {
+  throw new SourceError(UNREACHABLE);
+}
+
+/** A proxy's error page fails here. @param {Response} response */
+const jsonOf = (response) => response.json().catch(unreachable);
+
 export class Api {
   #send;
   #active = 0;
@@ -63,6 +71,9 @@ export class Api {
           throw error.message === UNREACHABLE ? new SourceError(unsure) : error;
         }),
       download: async () => {
+        // A browser would keep the server's reason for refusing to itself.
+        const trial = await this.#accepted("GET", `${log}/download`, {});
+        await trial.body?.cancel();
         const xsrf = document.cookie.match(/\b_xsrf=([^;]*)/)?.[1];
         saveAs(this.#url(`${log}/download`, { _xsrf: xsrf }), "");
       },
@@ -105,16 +116,16 @@ export class Api {
 
   /** @param {string} method @param {string} route @param {Parameters} parameters */
   async #request(method, route, parameters, init = {}) {
-    let response;
-    let body;
-    try {
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
-      response = await this.#send(this.#url(route, parameters), { method, signal, ...init });
-      body = await response.json(); // A proxy's error page fails here.
-    } catch {
-      throw new SourceError(UNREACHABLE);
-    }
-    if (response.ok) return body;
+    return jsonOf(await this.#accepted(method, route, parameters, init));
+  }
+
+  /** @param {string} method @param {string} route @param {Parameters} parameters */
+  async #accepted(method, route, parameters, init = {}) {
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const url = this.#url(route, parameters);
+    const response = await this.#send(url, { method, signal, ...init }).catch(unreachable);
+    if (response.ok) return response;
+    const body = await jsonOf(response);
     if (response.status === 403) {
       throw new SourceError(
         "The server refused. Your login may have ended: reload the page.",

@@ -375,11 +375,16 @@ def test_stop_asks_first(show):
 
 def test_download(made, show):
     made.write("kept")
+    made.finish(runner="kernel", name="/work/bert.ipynb", last_output=time.time())
     view = show()
     with view.page.expect_download() as download:
         view.button("Download the log").click()
-    assert download.value.suggested_filename == "abc.log"
+    assert re.fullmatch(r"bert_[-\d]{10}_[-\d]{8}\.log", download.value.suggested_filename)
     assert download.value.path().read_bytes() == made.path.read_bytes()
+
+    made.path.unlink()
+    view.button("Download the log").click()
+    expect(view.notice).to_contain_text(f"The log is no longer at {made.path}")
 
 
 def test_finished_and_closed_views_stop_polling(made, show):

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from datetime import datetime
 
 import httpx
 import pytest
@@ -111,8 +112,41 @@ def test_download_is_every_part_as_stored(server):
     made = numbered(300, max_bytes=4000)
     response = server.http.get(f"{API}/logs/abc/download")
     assert response.content == b"".join(made.reader.chunks())
-    assert response.headers["Content-Disposition"] == 'attachment; filename="abc.log"'
     assert response.headers["Content-Type"].startswith("text/plain")
+
+
+@pytest.mark.parametrize(
+    ("runner", "name", "header"),
+    [
+        ("kernel", "/work/my run.ipynb", 'filename="my-run_{}.log"'),
+        ("local", "/usr/bin/python 'a/fit.py' --lr=0.1", 'filename="python-fit.py-lr-0.1_{}.log"'),
+        ("script", '日"\r\n;', "filename*=utf-8''%E6%97%A5_{}.log"),
+        ("local", "x" * 999, f'filename="{"x" * 50}_{{}}.log"'),
+        ("local", "", 'filename="abc_{}.log"'),
+    ],
+)
+def test_a_download_is_named_by_run_and_date(server, runner, name, header):
+    numbered(1, runner=runner, name=name, created=datetime(2026, 3, 2, 18, 4, 11).timestamp())
+    named = server.http.get(f"{API}/logs/abc/download").headers["Content-Disposition"]
+    assert named == f"attachment; {header.format('2026-03-02_18-04-11')}"
+
+
+@pytest.mark.parametrize(
+    ("harm", "words"),
+    [
+        (os.unlink, "The log is no longer at {}."),
+        (lambda path: os.truncate(path, 0), "{} has been cut"),
+    ],
+)
+def test_a_log_that_has_gone_is_not_downloaded_as_an_empty_one(server, harm, words):
+    made = numbered(1, last_output=1.0)
+    made.finish()
+    harm(made.path)
+    response = server.http.get(f"{API}/logs/abc/download")
+    assert response.status_code == 409
+    assert words.format(made.path) in response.json()["message"]
+    HandMadeLog("silent")
+    assert server.http.get(f"{API}/logs/silent/download").raise_for_status().content == b""
 
 
 def test_a_download_that_fails_midway_does_not_pass_for_complete(server):
