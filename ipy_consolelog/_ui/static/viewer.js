@@ -145,6 +145,7 @@ export class Viewer {
   #draw() {
     const pager = this.#pager;
     const { log } = pager.held;
+    this.node.classList.toggle("cl-unread", !log && Boolean(pager.trouble));
     if (log?.status !== this.#skew[0]?.status) this.#actionTrouble = "";
     if (log && log !== this.#skew[0]) this.#skew = [log, log.now - Date.now() / 1000];
     // Out of contact, a running cell's clock must not run on.
