@@ -1,6 +1,7 @@
-// The panel's content: a choice of log, by default that of a notebook's kernel, and its viewer.
+// The panel's content: a choice of log, by default that of the present kernel, and its viewer.
 
 import { button, element, setChildren, setText } from "./dom.js";
+import { foldersOf, olderLogs } from "./listed.js";
 import { LOG_START, messageOf } from "./protocol.js";
 import { Viewer } from "./viewer.js";
 import { dayAndClock, stateOf, titleOf } from "./wording.js";
@@ -8,9 +9,16 @@ import { dayAndClock, stateOf, titleOf } from "./wording.js";
 /** @import { LogStatus } from "./protocol.js" */
 /** @import { Api } from "./server-source.js" */
 
-/** @typedef {{id: string | undefined, notebook: string}} KernelChoice */
+/**
+ * @typedef {object} KernelChoice
+ * @property {string | undefined} id
+ * @property {"notebook" | "console"} owner
+ * @property {string} title Its owner's.
+ * @property {string} path Its owner's, from the server's root.
+ */
 
 const THIS_KERNEL = "";
+const NOTEBOOK_LOGS = 20; // These are in the menu however old they are.
 
 const howToRecord = () =>
   element(
@@ -23,25 +31,15 @@ const howToRecord = () =>
     element("pre", {}, "jupyter consolelog enable"),
   );
 
-/**
- * Reopening a notebook starts a kernel with a new id, so only the name links it to the last one.
- * @param {LogStatus[]} logs @param {LogStatus[]} own @param {KernelChoice} kernel
- */
-function earlierDeath(logs, own, kernel) {
-  const others = logs.filter((log) => log.runner === "kernel" && log.kernel_id !== kernel.id);
-  const latest = others.find((log) =>
-    own.length ? log.name === own[0].name : titleOf(log) === kernel.notebook,
-  );
-  return latest?.death ? latest : undefined;
-}
-
 export class Chooser {
   #select = element("select", { "aria-label": "Log to show" });
   #thisKernel = element("option", { value: THIS_KERNEL });
   #groups = {
     job: element("optgroup", { label: "Jobs" }),
     session: element("optgroup", { label: "Sessions" }),
+    unknown: element("optgroup", { label: "Unreadable" }),
   };
+  #older = element("option", { disabled: "" });
   #hintText = element("span");
   #hintButton = button("cl-button", () => this.#takeHint(), "Show");
   #hint = element("div", { class: "cl-hint", hidden: "" }, this.#hintText, this.#hintButton);
@@ -58,8 +56,9 @@ export class Chooser {
   #options = new Map();
   /** The id of the log chosen, or `THIS_KERNEL`. */
   #choice = THIS_KERNEL;
-  /** @type {string | null | undefined} */
+  /** A log's id. Null for how to record, and undefined for nothing. @type {string | null | undefined} */
   #shown;
+  #refreshes = 0;
   /** @type {LogStatus | undefined} */
   #hinted;
   /** A dead session whose report the user has left for the kernel's new log. @type {unknown} */
@@ -89,17 +88,23 @@ export class Chooser {
   }
 
   async refresh() {
+    const turn = ++this.#refreshes;
     const choice = this.#choice;
     const kernel = this.#kernel();
     try {
-      const { logs } = await this.#api.list();
-      const own = kernel?.id ? await this.#logsOfKernel(kernel.id) : [];
-      if (choice !== this.#choice || kernel?.id !== this.#kernel()?.id) return;
-      this.#drawOptions(logs, kernel);
+      const [{ logs, total }, own, runs] = await Promise.all([
+        this.#api.list(),
+        kernel?.id ? this.#logsOfKernel(kernel.id) : [],
+        // Reopening a notebook starts a kernel with a new id, so only the path links it to the last.
+        kernel ? this.#newestFirst({ notebook: kernel.path, limit: NOTEBOOK_LOGS }) : [],
+      ]);
+      if (turn !== this.#refreshes) return;
+      this.#drawOptions([...logs, ...own, ...runs], total, kernel);
+      const earlier = runs.find((log) => log.kernel_id !== kernel?.id);
       if (choice === THIS_KERNEL && kernel && !kernel.id) {
-        this.#setHint("This notebook has no kernel now. Earlier logs are in the menu.");
+        this.#showWithoutKernel(kernel, earlier);
       } else if (choice === THIS_KERNEL && kernel) {
-        this.#showKernel(own, earlierDeath(logs, own, kernel));
+        this.#showKernel(own, earlier);
       } else {
         this.#setHint("");
         this.#show(choice || (this.#shown ?? logs.at(0)?.id ?? null));
@@ -110,10 +115,16 @@ export class Chooser {
     }
   }
 
+  /** @param {import("./server-source.js").Parameters} only */
+  async #newestFirst(only) {
+    const { logs } = await this.#api.list(only);
+    return logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
+  }
+
   /** Newest first. @param {string} kernelId */
   async #logsOfKernel(kernelId) {
-    const { logs } = await this.#api.list({ kernel_id: kernelId });
-    const [newest, previous] = logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
+    const logs = await this.#newestFirst({ kernel_id: kernelId });
+    const [newest, previous] = logs;
     if (previous?.death && newest.id && this.#inUse !== newest.id) {
       // Having output proves nothing, since a kernel that nobody has used may print warnings.
       const firstCell = { after: LOG_START, markers: true, q: "cell n=", limit: 1 };
@@ -126,7 +137,7 @@ export class Chooser {
   /**
    * Jupyter restarts a dead kernel under the same id, and its new log must not hide the death.
    * @param {LogStatus[]} logs The kernel's, newest first.
-   * @param {LogStatus | undefined} earlier The notebook's last kernel, if that died.
+   * @param {LogStatus | undefined} earlier The last of the notebook's other kernels.
    */
   #showKernel([newest, previous], earlier) {
     this.#select.value = THIS_KERNEL;
@@ -139,13 +150,21 @@ export class Chooser {
     this.#show(newest?.id ?? null);
     if (previous?.death) {
       this.#setHint("This kernel died before its last restart.", previous);
-    } else if (earlier && !previous) {
+    } else if (earlier?.death && !previous) {
       this.#setHint("This notebook's previous kernel died.", earlier);
     } else if (newest?.finished) {
       this.#setHint("This kernel is not being recorded now. To record it, run %consolelog on.");
     } else {
       this.#setHint("");
     }
+  }
+
+  /** @param {KernelChoice} kernel @param {LogStatus | undefined} last */
+  #showWithoutKernel({ owner }, last) {
+    this.#select.value = THIS_KERNEL;
+    this.#show(last?.id);
+    const shown = last ? "This is its last log." : "It has no earlier log.";
+    this.#setHint(`This ${owner} has no kernel now. ${shown}`);
   }
 
   #takeHint() {
@@ -162,32 +181,46 @@ export class Chooser {
     setText(this.#hintText, text);
   }
 
-  /** @param {string | null} id */
+  /** @param {string | null | undefined} id */
   #show(id) {
     if (id === this.#shown) return;
     this.#shown = id;
     this.#viewer?.dispose();
     this.#viewer = id ? new Viewer(this.#api.source(id)) : undefined;
-    this.#body.replaceChildren(this.#viewer?.node ?? howToRecord());
+    this.#body.replaceChildren(this.#viewer?.node ?? (id === null ? howToRecord() : ""));
   }
 
-  /** @param {LogStatus[]} logs @param {KernelChoice | undefined} kernel */
-  #drawOptions(logs, kernel) {
-    setText(this.#thisKernel, kernel ? `Kernel of ${kernel.notebook}` : "No logs yet");
+  /** @param {LogStatus[]} found @param {number} total @param {KernelChoice | undefined} kernel */
+  #drawOptions(found, total, kernel) {
+    const logs = [...new Map(found.map((log) => [log.id, log])).values()];
+    const folders = foldersOf(logs);
+    setText(this.#thisKernel, kernel ? `Kernel of ${kernel.title}` : "No logs yet");
     for (const [type, group] of Object.entries(this.#groups)) {
-      const options = logs.filter((log) => log.type === type).map((log) => this.#option(log));
+      const options = logs
+        .filter((log) => log.type === type)
+        .map((log) => this.#option(log, folders.get(log.notebook)));
       setChildren(group, options);
     }
-    const groups = Object.values(this.#groups).filter((group) => group.children.length);
-    setChildren(this.#select, kernel || !logs.length ? [this.#thisKernel, ...groups] : groups);
+    setText(this.#older, `${olderLogs(total - logs.length)} Open a log in a new tab to find one.`);
+    setChildren(this.#select, [
+      ...(kernel || !logs.length ? [this.#thisKernel] : []),
+      ...Object.values(this.#groups).filter((group) => group.children.length),
+      ...(total > logs.length ? [this.#older] : []),
+    ]);
   }
 
-  /** @param {LogStatus} log */
-  #option(log) {
+  /** @param {LogStatus} log @param {string | undefined} folder */
+  #option(log, folder) {
     const option = this.#options.get(log.id) ?? element("option", { value: log.id ?? "" });
     this.#options.set(log.id, option);
-    const parts = [titleOf(log).slice(0, 80), stateOf(log).label];
-    setText(option, [...parts, dayAndClock(log.created ?? log.now)].join(" · "));
+    const parts = [
+      `${folder ? `${folder}/` : ""}${titleOf(log).slice(0, 80)}`,
+      stateOf(log).label,
+      log.incomplete && "Incomplete",
+      dayAndClock(log.created ?? log.now),
+      log.error?.slice(0, 80),
+    ];
+    setText(option, parts.filter(Boolean).join(" · "));
     return option;
   }
 }

@@ -1,9 +1,8 @@
 // The JupyterLab and Notebook 7 plugin: the cell renderer, the log's panel, and restoring outputs.
 // Jupyter's packages arrive at run time, from labextension/static/remoteEntry.js, so are untyped.
 
-import { Chooser } from "./chooser.js";
 import { outputRendererFactory } from "./lab-output.js";
-import { repeat } from "./repeat.js";
+import { createPanel, showPanel } from "./lab-panel.js";
 import { restoringExtension } from "./restore-notebook.js";
 import { Api } from "./server-source.js";
 
@@ -53,7 +52,7 @@ export async function createPlugins(load) {
       const tracker = new apputils.WidgetTracker({ namespace: "ipy-consolelog" });
       const open = () => {
         const isNew = !tracker.currentWidget;
-        const widget = tracker.currentWidget ?? createPanel(lumino.Widget, api, notebooks);
+        const widget = tracker.currentWidget ?? createPanel(lumino.Widget, api, app, notebooks);
         if (isNew) {
           widget.title.icon = logIcon;
           tracker.add(widget);
@@ -101,42 +100,4 @@ export async function createPlugins(load) {
   };
 
   return [output, panel, restoring];
-}
-
-/** @param {any} Widget Lumino's. @param {Api} api @param {any} notebooks */
-function createPanel(Widget, api, notebooks) {
-  const chooser = new Chooser(api, () => {
-    const current = notebooks?.currentWidget;
-    const id = current?.sessionContext.session?.kernel?.id;
-    return current ? { id, notebook: current.title.label } : undefined;
-  });
-  const widget = Object.assign(new Widget(), { chooser, id: "ipy-consolelog-panel" });
-  widget.node.append(chooser.node);
-  widget.addClass("cl-panel");
-  Object.assign(widget.title, { label: "Console Log", caption: "Console Log", closable: true });
-
-  const lifetime = new AbortController();
-  repeat(async () => widget.isVisible && (await chooser.refresh()), lifetime.signal);
-  const refresh = () => chooser.refresh();
-  notebooks?.currentChanged.connect(refresh);
-  widget.onCloseRequest = () => widget.dispose();
-  widget.disposed.connect(() => {
-    notebooks?.currentChanged.disconnect(refresh);
-    lifetime.abort();
-    chooser.dispose();
-  });
-  return widget;
-}
-
-/** @param {any} shell @param {any} widget */
-function showPanel(shell, widget) {
-  // Notebook 7's main area holds one document, so there the panel goes to the side.
-  const hasTabs = "addRequested" in shell;
-  if (hasTabs) {
-    if (!widget.parent) shell.add(widget, "main", { mode: "split-right", activate: false });
-    shell.activateById(widget.id);
-  } else {
-    if (!widget.parent) shell.add(widget, "right");
-    if (!widget.isVisible) shell.expandRight(widget.id);
-  }
 }

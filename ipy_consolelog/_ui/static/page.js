@@ -1,6 +1,7 @@
 // The page of its own: every session and job on the left, and one of them on the right.
 
 import { element, icon, setChildren, setText } from "./dom.js";
+import { foldersOf, olderLogs } from "./listed.js";
 import { messageOf } from "./protocol.js";
 import { repeat } from "./repeat.js";
 import { Api } from "./server-source.js";
@@ -10,6 +11,11 @@ import { dayAndClock, stateOf, titleOf } from "./wording.js";
 /** @import { LogStatus } from "./protocol.js" */
 
 const NO_LOGS = "No logs yet. Run %consolelog on in a notebook, or submit a job.";
+const FILTER_PAUSE_MS = 150;
+
+/** @param {string} look @param {string} text */
+const rowRemark = (look, text) =>
+  element("span", { class: "cl-link-remark", "data-look": look }, text);
 
 class LogsPage {
   #filter = element("input", { type: "text", placeholder: "Filter", "aria-label": "Filter logs" });
@@ -19,11 +25,13 @@ class LogsPage {
   #headings = {
     job: element("h2", {}, "Jobs"),
     session: element("h2", {}, "Sessions"),
+    unknown: element("h2", {}, "Unreadable"),
   };
   /** @type {Map<string | null, {node: HTMLAnchorElement, drawn: string}>} */
   #links = new Map();
   /** @type {LogStatus[]} */
   #logs = [];
+  #typing = 0;
   /** @type {string | null} */
   #shown = null;
   /** @type {Viewer | undefined} */
@@ -37,18 +45,24 @@ class LogsPage {
     const heading = element("h1", {}, "Console logs");
     document.body.append(element("aside", {}, heading, field, this.#list, this.#footnote));
     document.body.append(this.#main);
-    this.#filter.addEventListener("input", () => this.#drawList());
+    this.#filter.addEventListener("input", () => {
+      clearTimeout(this.#typing);
+      this.#typing = setTimeout(() => this.refresh(), FILTER_PAUSE_MS);
+    });
     window.addEventListener("popstate", () => this.#showFromAddress());
     this.#showFromAddress();
   }
 
   async refresh() {
+    const name = this.#filter.value.trim();
     try {
-      const { logs, total } = await this.#api.list();
+      const { logs, total } = await this.#api.list({ name: name || undefined });
+      if (name !== this.#filter.value.trim()) return;
       this.#logs = logs;
-      const more = `${(total - logs.length).toLocaleString()} older logs are not listed.`;
-      setText(this.#footnote, total > logs.length ? more : "");
-      if (!logs.length && !this.#shown) setText(this.#main, NO_LOGS);
+      const more =
+        total > logs.length ? `${olderLogs(total - logs.length)} Filter to find one.` : "";
+      setText(this.#footnote, name && !total ? `No log matches “${name}”.` : more);
+      if (!logs.length && !name && !this.#shown) setText(this.#main, NO_LOGS);
       if (logs.length && !this.#shown) this.#go(logs[0].id, "replaceState");
       this.#drawList();
     } catch (error) {
@@ -73,10 +87,10 @@ class LogsPage {
   }
 
   #drawList() {
-    const wanted = this.#filter.value.toLowerCase();
-    const logs = this.#logs.filter((log) => `${log.name} ${log.id}`.toLowerCase().includes(wanted));
+    const folders = foldersOf(this.#logs);
     const nodes = Object.entries(this.#headings).flatMap(([type, heading]) => {
-      const links = logs.filter((log) => log.type === type).map((log) => this.#link(log));
+      const logs = this.#logs.filter((log) => log.type === type);
+      const links = logs.map((log) => this.#link(log, folders.get(log.notebook) ?? ""));
       return links.length ? [heading, ...links] : [];
     });
     setChildren(this.#list, nodes);
@@ -84,20 +98,27 @@ class LogsPage {
     document.title = shown ? `${stateOf(shown).label}: ${titleOf(shown)}` : "Console logs";
   }
 
-  /** @param {LogStatus} log */
-  #link(log) {
+  /** @param {LogStatus} log @param {string} folder */
+  #link(log, folder) {
     const link = this.#links.get(log.id) ?? { node: this.#newLink(log.id), drawn: "" };
     this.#links.set(log.id, link);
     const { label, look } = stateOf(log);
     const detail = [label, log.created && dayAndClock(log.created)].filter(Boolean).join(" · ");
-    if (link.drawn !== detail + log.name) {
-      link.drawn = detail + log.name;
+    const { incomplete } = log;
+    const error = log.type === "unknown" ? log.message : log.error;
+    const whole = [log.notebook ?? log.name, `id ${log.id}`, error, incomplete];
+    const drawn = JSON.stringify([detail, folder, whole]);
+    if (link.drawn !== drawn) {
+      link.drawn = drawn;
       link.node.dataset.look = look;
-      link.node.title = `${log.name}\nid ${log.id}`;
+      link.node.title = whole.filter(Boolean).join("\n");
+      const place = folder && element("span", { class: "cl-link-folder" }, folder);
       link.node.replaceChildren(
         icon(look),
-        element("span", { class: "cl-link-name" }, titleOf(log)),
+        element("span", { class: "cl-link-name" }, titleOf(log), folder && " ", place),
         element("span", { class: "cl-link-detail" }, detail),
+        error ? rowRemark("failed", error) : "",
+        incomplete ? rowRemark("unknown", `Incomplete: ${incomplete}`) : "",
       );
     }
     link.node.ariaCurrent = log.id === this.#shown ? "page" : null;

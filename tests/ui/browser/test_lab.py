@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.browser import View, notebook_json, saved_forms, wait_for_requests_to_stop
+from support.browser import Notebook, View, notebook_json, saved_forms, wait_for_requests_to_stop
 from support.cells import (
     BUSY,
     BUSY_COUNTING,
@@ -24,6 +25,7 @@ from ipy_consolelog._ui.ipython.display import MIME_TYPE
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 RELEASED_NOTEBOOK = Path(__file__).parents[1] / "released/live-view.ipynb"
+NO_KERNEL = {"shouldStart": False, "canStart": False}
 
 
 def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(lab):
@@ -114,16 +116,85 @@ def test_a_death_while_away_is_what_the_panel_opens_on(lab):
     expect(notebook.page.locator(".cl-hint")).to_contain_text("died before its last restart")
 
 
-def test_the_panel_points_to_the_death_of_the_notebooks_previous_kernel(lab):
-    notebook = lab.open(notebook_json(""))
-    (session,) = lab.server.http.get("api/sessions").json()
-    dead = HandMadeLog("dead", runner="kernel", kernel_id="gone", name=f"/old/{session['name']}")
-    dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
+def test_the_panel_knows_a_notebook_by_its_path_and_shows_no_others_log(lab):
+    root, made = lab.server.root, {}
+    for folder in ("projA", "projB", "projC"):
+        (root / folder).mkdir()
+        (root / folder / "train.ipynb").write_text(json.dumps(notebook_json("")))
+    for folder, text in (("projA", "last words"), ("projC", "all went well")):
+        name = str(root / folder / "train.ipynb")
+        made[folder] = HandMadeLog(folder, runner="kernel", kernel_id=folder, name=name)
+        made[folder].write(text)
+    made["projA"].finish(status.Status.FAILED, death={"signal": "SIGKILL"}, created=1)
+    made["projC"].finish(created=2)
+    for number in range(200):
+        HandMadeLog(f"newer{number}").update(status=status.Status.SUCCEEDED)
+
+    notebook = Notebook(lab, "projB/train.ipynb")
+    notebook.open()
     view = notebook.open_panel()
     panel = notebook.page.locator(".cl-panel")
-    expect(panel).to_contain_text("This notebook's previous kernel died.")
+    hint, chosen = panel.locator(".cl-hint"), panel.locator("option:checked")
+    expect(panel).to_contain_text("This kernel is not being recorded")
+    expect(hint).to_be_hidden()
+    expect(panel.locator("option:disabled")).to_contain_text("2 older logs are not listed")
+
+    lab.command("docmanager:open", path="projC/train.ipynb", kernelPreference=NO_KERNEL)
+    expect(hint).to_have_text("This notebook has no kernel now. This is its last log.Show")
+    expect(view.rows).to_have_text(["all went well"])
+    (root / "projC/new.ipynb").write_text(json.dumps(notebook_json("")))
+    lab.command("docmanager:open", path="projC/new.ipynb", kernelPreference=NO_KERNEL)
+    expect(chosen).to_have_text("Kernel of projC/new.ipynb")
+    expect(hint).to_contain_text("It has no earlier log.")
+    expect(view.root).to_have_count(0)
+
+    lab.server.http.patch("api/contents/projA", json={"path": "projD"}).raise_for_status()
+    lab.command("docmanager:open", path="projD/train.ipynb")
+    expect(hint).to_contain_text("This notebook's previous kernel died.")
     panel.get_by_role("button", name="Show", exact=True).click()
     expect(view.report).to_contain_text("SIGKILL")
+    expect(chosen).to_contain_text("projD/train.ipynb · Died")
+
+    made["projA"].update(error="MemoryError", losses=["Some lines could not be written."])
+    expect(chosen).to_have_text(re.compile("Died · Incomplete · .* · MemoryError"))
+    (lab.server.state / "records/damaged.json").write_text("")
+    expect(panel.locator("[label=Unreadable] option")).to_contain_text("damaged · Lost")
+
+
+def test_the_panel_follows_a_rename_and_a_console_and_nothing_opens_on_top_of_it(lab):
+    notebook = lab.open(notebook_json("%consolelog on\nprint('from the notebook')"))
+    page = notebook.page
+    rename = "([old, name]) => jupyterapp.serviceManager.contents.rename(old, name)"
+    page.evaluate(rename, [notebook.name, "bert.ipynb"])
+    notebook.run(0)
+    view = notebook.open_panel()
+    expect(view.row("from the notebook")).to_be_visible()
+    expect(view.root.locator(".cl-name")).to_have_text("bert.ipynb")
+
+    lab.command("console:create", kernelPreference={"name": "python3"})
+    page.evaluate("""async () => {
+        const panel = [...jupyterapp.shell.widgets("main")].find((each) => each.console);
+        await panel.sessionContext.ready;
+        await panel.console.inject("%consolelog on\\nprint('from the console')");
+    }""")
+    notebook.close_panel()
+    page.locator(".jp-CodeConsole-promptCell .cm-content").click()
+    lab.command("ipy-consolelog:open")
+    expect(view.row("from the console")).to_be_visible()
+    view.search.click()
+    expect(page.locator(".cl-panel option:checked")).to_contain_text("Kernel of Console")
+
+    def open_from_the_panel(name, content):
+        (lab.server.root / name).write_text(content)
+        view.search.click()
+        lab.command("docmanager:open", path=name, kernelPreference=NO_KERNEL)
+        expect(page.locator(".lm-TabBar-tab.jp-mod-current")).to_have_text(name)
+        expect(page.locator(".cl-panel")).to_be_visible()
+        expect(page.locator(".lm-DockPanel-tabBar")).to_have_count(2)
+
+    open_from_the_panel("beside.txt", "")
+    lab.command("application:close")
+    open_from_the_panel("beside.ipynb", json.dumps(notebook_json("")))
 
 
 def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(lab):
