@@ -1,11 +1,13 @@
 """How a file's bytes are cut into lines and read: our format, or another program's text. No I/O."""
 
+import contextlib
 import re
 from functools import lru_cache
 
 from .colors import SGR, strip_color
 from .fold import CONTROL_BYTES, fold_line
 from .lines import FINISHED, parse_marker
+from .movement import leaves_line
 
 _START = re.compile(
     r"\ufeff?\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start format=\d+[^\n]*)"
@@ -78,6 +80,11 @@ class Dialect:
             start = end + self.unit
         return [*lines, data[start:]]
 
+    def last_character(self, data: bytes) -> int:
+        """Where it starts, whole or not."""
+        cuts = range(len(data) - self.unit, max(-1, len(data) - 5), -self.unit)
+        return next((at for at in cuts if not self.is_inside_character(data, at)), cuts.start)
+
     def is_inside_character(self, data: bytes, offset: int) -> bool:
         if self.unit == 2:
             return data[offset + (self.encoding == "utf-16-le")] & 0xFC == 0xDC
@@ -119,6 +126,16 @@ class ForeignText(Dialect):
         reset = "\x1b[0m" if "\x1b" in text else ""  # The file may leave a colour switched on.
         return None if "\ufeff" in text else ("out", text + reset)
 
+    def to_ascii(self, data: bytes) -> bytes:
+        """The same text in any encoding that leaves control sequences as they are."""
+        return data if self.unit == 1 else data.decode(self.encoding, "replace").encode()
+
+    def decode_lines(self, data: bytes) -> list[str]:
+        if self.unit == 1 and b"\xef\xbb\xbf" not in data:
+            with contextlib.suppress(UnicodeDecodeError):
+                return data.decode().split("\n")
+        return [self.decode(line) for line in self.split(data)]
+
     def decode(self, line: bytes) -> str:
         if self.unit > 1:
             text = line.decode(self.encoding, "replace")
@@ -151,4 +168,4 @@ def sniff_line_end(head: str, tail: str) -> str:
     if "\n" in head or "\n" in tail or "\r" not in head.strip("\r"):
         return "\n"
     is_one_bar = head.startswith("\r") and not tail.endswith("\r")
-    return "\n" if is_one_bar else "\r"
+    return "\n" if is_one_bar or leaves_line(head.encode()) else "\r"

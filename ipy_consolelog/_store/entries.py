@@ -31,7 +31,7 @@ class Page:
     end: str
     at_start: bool
     at_end: bool
-    # A foreign file's last line while it has no line end. It lies after `end`, so it comes again.
+    # A foreign file's unfinished lines, as one entry. They lie after `end`, so they come again.
     unfinished: Entry | None = None
 
 

@@ -5,28 +5,33 @@ however the input is cut into chunks.
 
 A line above the cursor is held for a moment, in case the cursor comes back up to redraw it. Once
 the cursor has gone up n rows, the bottom n+1 are a live region and stay held until output moves
-on. A released line is out of the cursor's reach, so it is never erased or repeated.
+on. A released line is never erased or repeated: if the cursor goes back there it finds a blank
+stand-in, which becomes a new line only if something is written on it.
 """
 
 import re
+import sys
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .colors import apply_sgr
 from .lines import CONTINUED, FINISHED, MAX_PIECE_BYTES, format_marker
 from .row import Row
 
+MAX_ROWS = 200
 HOLD_SECONDS = 0.03
 # Programs hide the cursor while they animate, and their second frame comes later than that.
 _HIDDEN_CURSOR_HOLD_SECONDS = 0.5
-_MAX_ROWS = 200
-_MAX_REDRAWN_LENGTH = 1 << 14
+MAX_REDRAWN_LENGTH = 1 << 14
 _MAX_HELD_LENGTH = 1 << 20
 _MAX_COLUMN_JUMP = 1000
+_MAX_NEW_ROWS = 24  # A longer jump past the last row only means "to the bottom".
 
 _TOKEN = re.compile(
     r"""(?=[\x00-\x08\x0b-\x1f\x7f-\x9f])(?:
-        \x1b\[(?P<parameters>[0-?]{0,96})[ -/]{0,4}(?P<command>[@-~])
+        (?P<ups>(?:\x1b\[A)+)
+      | \x1b\[(?P<parameters>[0-?]{0,96}[ -/]{0,4})(?P<command>[@-~])
       | \x1b[\]PX^_][^\x07\x1b\r\n]{0,4096}(?:\x07|\x1b\\)
       | (?P<partial>\x1b(?:
             \[[0-?]{0,96}[ -/]{0,4} | [\]PX^_][^\x07\x1b\r\n]{0,4096}\x1b? | [ -/]{0,2}
@@ -37,6 +42,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+# Controls that do as a command does, with its parameter left out.
+_COMMANDS = {"\b": "D", "\x1bM": "A", "\x1bD": "B", "\x1bE": "E", "\x1b7": "s", "\x1b8": "u"}
+_STANDARD = re.compile(r"(\d*)[\d;:]*")  # Any other parameters make it a different command.
 _FULL_SCREEN_MODES = {"?47", "?1047", "?1049"}
 
 
@@ -49,41 +57,56 @@ class Block:
     text: str
     mark: str = FINISHED
     redrawable: bool = True
+    row: Row | None = None  # Plain lines come without one.
+
+    @property
+    def changed(self) -> float | None:
+        """When it was last written on. None for a stand-in."""
+        return self.row.changed if self.row else self.time
 
 
 class Screen:
     """What one writer has printed and not yet released to the log."""
 
-    def __init__(self, *, color: bool = False, terminal: bool = False) -> None:
+    def __init__(self, *, color: bool = False, terminal: bool = False, line: int = 0) -> None:
+        """`line` is how many lines came before, unseen."""
         self._color = color
         self._terminal = terminal
         self._above: deque[Block] = deque()
-        self._rows = deque([Row()])  # The cursor's row, then those below it.
-        self._column = 0
+        self._rows = [Row()]
+        self._y = 0  # The cursor's place in the rows. Zero after `feed`.
+        self._line = line  # Its place in all the output. Counted only as far as is needed.
+        self._column: int | None = 0  # None is the end of a row that has only been added to.
+        self._saved: tuple[int, int] | None = None
         self._style = ""
         self._partial_sequence = ""
         self._kind = "out"
         self._now = 0.0
         self._live_rows = 0
-        self._rows_beyond_reach = 0
         self._newlines_since_up = 0
         self._cursor_hidden = False
         self.full_screen = False
         self.continues = False  # The cursor's row is the rest of a line that was cut into pieces.
 
     def feed(self, text: str, kind: str, now: float) -> None:
-        self._kind, self._now = kind, now
-        text, self._partial_sequence = self._partial_sequence + text, ""
-        if "\r" in text:
-            text = text.replace("\r\n", "\n")
-        position = 0
-        if _may_hold_controls(text):
-            for token in _TOKEN.finditer(text):
-                if token.start() > position:
-                    self._print(text[position : token.start()])
-                position = token.end()
-                self._obey(token)
-        self._print(text[position:])
+        self._kind = kind
+        self.play([(text, now)])
+
+    def play(self, chunks: Iterable[tuple[str, float]]) -> None:
+        """As `feed` for each text and its time, but quicker."""
+        for chunk, self._now in chunks:
+            text, self._partial_sequence = self._partial_sequence + chunk, ""
+            if "\r" in text:
+                text = text.replace("\r\n", "\n")
+            position = 0
+            if _may_hold_controls(text):
+                for token in _TOKEN.finditer(text):
+                    if token.start() > position:
+                        self._print(text[position : token.start()])
+                    position = token.end()
+                    self._obey(token)
+            self._print(text[position:])
+        self._retire()
 
     def release(self, now: float, *, at_once: bool = False) -> list[Block]:
         """Give up the lines that will not be redrawn. With `at_once`, however young they are."""
@@ -93,7 +116,7 @@ class Screen:
             and all(row.is_blank() for row in self._rows)
         ):
             self._live_rows = 0
-            self._drop_rows_below()
+            del self._rows[1:]
         live = self._pop_lines(self._live_rows - len(self._rows))
         hold = _HIDDEN_CURSOR_HOLD_SECONDS if self._cursor_hidden else HOLD_SECONDS
         released = []
@@ -105,27 +128,27 @@ class Screen:
                 break
             released.append(self._above.popleft())
         self._above.extend(live)
-        return released
+        return _without_stand_ins(released)
 
     def finish(self) -> list[Block]:
         """Give up everything, unfinished lines too."""
-        blocks = [*self._above, *self._unfinished_rows()]
+        blocks = self.unfinished(everything=True)
         self.clear()
         return blocks
 
     def clear(self) -> None:
         self._above.clear()
-        self._rows = deque([Row()])
-        self._column = self._live_rows = 0
+        self._rows, self._saved = [Row()], None
+        self._column = self._line = self._live_rows = 0
         self.full_screen = self.continues = self._cursor_hidden = False
 
     def unfinished(self, *, everything: bool = False) -> list[Block]:
         """The live region and the unfinished line, or with `everything`, all that is held."""
         if everything:
-            return [*self._above, *self._unfinished_rows()]
+            return _without_stand_ins([*self._above, *self._unfinished_rows()])
         live = self._pop_lines(self._live_rows - len(self._rows))
         self._above.extend(live)
-        return [*live, *self._unfinished_rows()]
+        return _without_stand_ins([*live, *self._unfinished_rows()])
 
     @property
     def is_settling(self) -> bool:
@@ -136,7 +159,7 @@ class Screen:
 
     @property
     def is_mid_line(self) -> bool:
-        return bool(self._rows[0].length) or self.continues
+        return bool(self._rows[self._y].length) or self.continues
 
     @property
     def is_empty(self) -> bool:
@@ -148,88 +171,126 @@ class Screen:
         rows = list(self._rows)
         while rows and rows[-1].is_blank() and not (self.continues and len(rows) == 1):
             rows.pop()
-        return [Block(row.kind, self._now, row.render()) for row in rows]
+        return [Block(row.kind, self._now, row.render(), row=row) for row in rows]
 
     def _print(self, text: str) -> None:
         if self.full_screen:
             return
         start = 0
         while (end := text.find("\n", start)) >= 0:
-            self._write(text[start:end])
-            self._newline()
-            start = end + 1
-            last = text.rfind("\n", start)
-            if last >= 0 and not self._style and len(self._rows) == 1 and not self._rows[0].length:
+            is_fresh = self._column == 0 and self._rows[-1].changed is None
+            if is_fresh and self._y == len(self._rows) - 1 and not self._style:
                 # Whole plain lines need no rows: this is what makes ordinary output fast.
-                self._above.append(Block(self._kind, self._now, text[start:last]))
-                if self._live_rows:
-                    self._newlines_since_up += text.count("\n", start, last + 1)
-                start = last + 1
-        self._write(text[start:])
+                end = text.rfind("\n")
+                self._retire()
+                self._above.append(Block(self._kind, self._now, text[start:end]))
+                if self._live_rows or self._saved or self._line < MAX_ROWS:
+                    count = text.count("\n", start)
+                    self._newlines_since_up += count
+                    self._line += count
+            else:
+                self._write(text[start:end])
+                self._down(1)
+            self._column, start = 0, end + 1
+        if start < len(text):
+            self._write(text[start:])
 
     def _write(self, text: str) -> None:
         start = 0
         while start < len(text):
-            if self._column >= MAX_PIECE_BYTES:
-                piece = Block(self._rows[0].kind, self._now, self._rows[0].render(), CONTINUED)
-                piece.redrawable = False
-                self._above.append(piece)
-                self._rows[0], self._column, self.continues = Row(piece.kind), 0, True
-            row = self._rows[0]
-            if not self._column and not self.continues:
+            row = self._rows[self._y]
+            used = row.length if self._column is None else self._column
+            if used >= MAX_PIECE_BYTES:
+                self._retire()
+                self._above.append(Block(row.kind, self._now, row.render(), CONTINUED, False))
+                self._rows[0], self._column, self.continues = Row(row.kind), 0, True
+                continue
+            if not used and not self.continues:
                 row.kind = self._kind
-            part = text[start : start + MAX_PIECE_BYTES - self._column]
-            row.write(self._column, part, self._style)
-            self._column += len(part)
-            self._rows_beyond_reach = 0
+            if self._column == 0 and (not row.length or row.is_blank()):
+                row.clear()
+                self._column = None
+            part = text[start : start + MAX_PIECE_BYTES - used]
+            if self._column is None:
+                row.append(part, self._style)
+            else:
+                self._column = row.write(self._column, part, self._style)
+            row.changed = self._now
             start += len(part)
 
-    def _newline(self) -> None:
-        row = self._rows.popleft()
-        kind = row.kind if row.length or self.continues else self._kind
-        self._above.append(Block(kind, self._now, row.render(), FINISHED, not self.continues))
-        if not self._rows:
-            self._rows.append(Row())
-        self._column = self._rows_beyond_reach = 0
-        self._newlines_since_up += 1
-        self.continues = False
+    def _retire(self, *, redrawable: bool = True) -> None:
+        """Hand over the rows above the cursor. `redrawable` is said of the last of them."""
+        if self._y:
+            left, self._rows, self._y = self._rows[: self._y], self._rows[self._y :], 0
+            self._above += (Block(row.kind, row.time, row.render(), row=row) for row in left)
+            self._above[-1].redrawable = redrawable
 
     def _pop_lines(self, count: int) -> list[Block]:
-        """Take back up to `count` of the lines just above the cursor, one to a block."""
+        """Take back up to `count` of the lines just above the rows, one to a block."""
         lines: list[Block] = []
         while len(lines) < count and self._above and self._above[-1].redrawable:
             block = self._above[-1]
             earlier, newline, line = block.text.rpartition("\n")
-            if len(line) > _MAX_REDRAWN_LENGTH:
+            if not block.row and len(line) > MAX_REDRAWN_LENGTH:
                 break
             if newline:
                 block.text = earlier
             else:
                 self._above.pop()
-            lines.append(Block(block.kind, block.time, line))
+            lines.append(Block(block.kind, block.time, line, row=block.row))
         return lines[::-1]
 
+    def _is_row_redrawable(self) -> bool:
+        return not self.continues and self._rows[self._y].length <= MAX_REDRAWN_LENGTH
+
     def _up(self, count: int) -> None:
-        if self.continues or self._rows[0].length > _MAX_REDRAWN_LENGTH:
+        if not self._is_row_redrawable():
             return
-        lines = self._pop_lines(min(count, _MAX_ROWS - len(self._rows)))
-        self._rows.extendleft(Row.parse(line.kind, line.text) for line in reversed(lines))
-        self._rows_beyond_reach += count - len(lines)
-        height = min(len(self._rows) + self._rows_beyond_reach, _MAX_ROWS)
-        self._live_rows = max(self._live_rows, height)
+        count = min(count, self._line, MAX_ROWS - len(self._rows) + self._y)
+        if (missing := count - self._y) > 0:
+            lines = self._pop_lines(missing)
+            stand_ins = [Row() for _ in range(missing - len(lines))]
+            self._rows[:0] = stand_ins + [_row_of(line) for line in lines]
+            self._y += missing
+        self._y -= count
+        self._line -= count
+        self._live_rows = max(self._live_rows, len(self._rows) - self._y)
         self._newlines_since_up = 0
 
     def _down(self, count: int) -> None:
-        column = self._column
-        for _ in range(min(count, len(self._rows) - 1)):
-            self._newline()
-        self._move_to(column)
+        for _ in range(count):
+            row, is_redrawable = self._rows[self._y], self._is_row_redrawable()
+            row.time = self._now
+            if not row.length and not self.continues:
+                row.kind = self._kind
+            self._y += 1
+            self._line += 1
+            self._newlines_since_up += 1
+            self.continues = False
+            if self._y == len(self._rows):
+                self._rows.append(Row())
+                if row.changed is None:
+                    row.changed = self._now  # A blank line.
+            if not is_redrawable or self._y > MAX_ROWS:
+                self._retire(redrawable=is_redrawable)
 
-    def _move_to(self, column: int) -> None:
-        self._column = max(0, min(column, max(self._rows[0].length, _MAX_COLUMN_JUMP)))
+    def _move(self, down: int, column: int) -> None:
+        below = len(self._rows) - 1 - self._y
+        if down < 0:
+            self._up(-down)
+        else:
+            self._down(down if down <= below + _MAX_NEW_ROWS else below)
+        self._column = max(0, min(column, max(self._rows[self._y].length, _MAX_COLUMN_JUMP)))
 
-    def _drop_rows_below(self) -> None:
-        self._rows = deque([self._rows[0]])
+    def _jump(self) -> None:
+        """The log has no fixed rows to jump to, so what follows starts on a line of its own."""
+        self._down(len(self._rows) - 1 - self._y)
+        self._down(int(self.is_mid_line))
+        self._column = self._live_rows = 0
+        self._saved = None
+
+    def _find_column(self) -> int:
+        return self._rows[self._y].end_column() if self._column is None else self._column
 
     def _obey(self, token: re.Match[str]) -> None:
         command, parameters = token["command"], token["parameters"]
@@ -239,15 +300,17 @@ class Screen:
             self._set_mode(parameters, command == "h")
         elif self.full_screen:
             pass
-        elif command == "m":
-            if self._color and not parameters.startswith(("<", "=", ">", "?")):
-                self._style = apply_sgr(self._style, parameters)
-        elif command:
-            self._move_or_erase(command, int(parameters) if parameters.isdigit() else 0)
         elif token[0] == "\r":
             self._column = 0
-        elif token[0] == "\b":
-            self._move_to(self._column - 1)
+        elif token["ups"]:
+            self._move(-token[0].count("A"), self._find_column())
+        elif command == "m":
+            if self._color and _STANDARD.fullmatch(parameters):
+                self._style = apply_sgr(self._style, parameters)
+        elif command and (standard := _STANDARD.fullmatch(parameters)):
+            self._command(command, int(standard[1] or 0))
+        elif token[0] in _COMMANDS:
+            self._command(_COMMANDS[token[0]], 0)
 
     def _set_mode(self, mode: str, on: bool) -> None:
         if mode == "?25":
@@ -255,34 +318,81 @@ class Screen:
         elif self._terminal and mode in _FULL_SCREEN_MODES:
             if on and not self.full_screen:
                 gap = format_marker("gap", {"reason": "full-screen program"})
+                self._retire()
                 self._above.append(Block("log", self._now, gap, redrawable=False))
             self.full_screen = on
 
-    def _move_or_erase(self, command: str, number: int) -> None:
-        row, steps = self._rows[0], number or 1
-        if command in "AF":
-            self._up(steps)
-            self._move_to(self._column if command == "A" else 0)
-        elif command in "BE":
-            self._down(steps)
-            self._move_to(self._column if command == "B" else 0)
+    def _command(self, command: str, number: int) -> None:
+        steps = number or 1
+        if command in "JK":
+            self._erase(command, number)
+        elif command in "@PX":
+            self._edit_characters(command, min(steps, _MAX_COLUMN_JUMP))
+        elif command in "LM":
+            self._edit_lines(command, steps)
+        elif command in "AB":
+            self._move(steps if command == "B" else -steps, self._find_column())
+        elif command in "EF":
+            self._move(steps if command == "E" else -steps, 0)
         elif command in "CD":
-            self._move_to(self._column + (steps if command == "C" else -steps))
+            self._move(0, self._find_column() + (steps if command == "C" else -steps))
         elif command == "G":
-            self._move_to(steps - 1)
-        elif command == "K" and number == 1:
-            row.write(0, " " * min(self._column + 1, row.length))
-        elif command == "K":
-            row.truncate(0 if number else self._column)
-        elif command == "J" and not number:
-            row.truncate(self._column)
-            self._drop_rows_below()
-        elif command in "Hf":
-            # The log has no fixed rows to jump to, so what follows starts on a line of its own.
-            self._down(_MAX_ROWS)
-            if self.is_mid_line:
-                self._newline()
-            self._column = self._live_rows = 0
+            self._move(0, steps - 1)
+        elif command == "u" and self._saved and self._line - self._saved[0] < MAX_ROWS:
+            self._move(self._saved[0] - self._line, self._saved[1])
+        elif command in "Hdfu":
+            self._jump()
+        if command == "s" or (command == "u" and not self._saved):
+            self._saved = self._line, self._find_column()
+
+    def _erase(self, command: str, number: int) -> None:
+        """Clearing the screen, or all above the cursor, leaves the history as it is."""
+        row = self._rows[self._y]
+        if command == "J" and not number:
+            del self._rows[self._y + 1 :]
+        if (command, number) == ("K", 2) or (not number and self._column == 0):
+            self._column = self._find_column()
+            row.clear()
+        elif number == 1:
+            self._column = self._find_column()
+            row.replace(0, self._column + 1, " " * (self._column + 1))
+        elif not number and self._column is not None and row.length:
+            row.replace(self._column, sys.maxsize)
+        else:
+            return
+        row.changed = self._now
+
+    def _edit_characters(self, command: str, count: int) -> None:
+        """Insert blanks (@), delete (P) or blank out (X)."""
+        row, start = self._rows[self._y], self._column
+        if start is not None and row.length and self._is_row_redrawable():
+            blanks = "" if command == "P" else " " * count
+            row.replace(start, start if command == "@" else start + count, blanks)
+            row.changed = self._now
+
+    def _edit_lines(self, command: str, count: int) -> None:
+        """Insert (L) or delete (M), from the cursor's row down."""
+        if not self._is_row_redrawable():
+            return
+        rows = self._rows[self._y :]
+        if command == "M":
+            rows = rows[count:] or [Row()]
+        else:
+            for _ in range(min(count, _MAX_NEW_ROWS, MAX_ROWS - len(rows))):
+                rows.insert(0, Row())
+                rows[0].changed = self._now
+        self._rows[self._y :] = rows
+        self._column = 0
+
+
+def _row_of(line: Block) -> Row:
+    row = line.row or Row(line.kind, line.text)
+    row.changed = line.changed
+    return row
+
+
+def _without_stand_ins(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if block.changed is not None or block.text]
 
 
 def _may_hold_controls(text: str) -> bool:
@@ -297,4 +407,4 @@ def fold_line(text: str, *, color: bool) -> str:
         return text
     screen = Screen(color=color)
     screen.feed(text, "out", 0.0)
-    return "".join(block.text for block in screen.finish())
+    return " ".join(block.text for block in screen.finish())

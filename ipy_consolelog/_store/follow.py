@@ -48,7 +48,8 @@ def _look(
     record = log._record()
     page = read(log._reader())
     if page.unfinished:
-        return record, page, [page.unfinished]
+        texts = page.unfinished.text.split("\n")
+        return record, page, [page.unfinished._replace(text=text) for text in texts]
     live = recorded_live(record, page.end) if record else []
     unattended = record is None or record.status is Status.LOST
     return record, page, None if unattended and page.at_end and not live else live

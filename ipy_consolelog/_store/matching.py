@@ -40,12 +40,16 @@ class Matcher:
             self._in_our_line = re.compile(literal + rb"(?<=.{%d}).*()" % past_head)
 
     def count(self, part: Part, offset: int, block: bytes) -> int:
+        if part.is_replayed(offset, block):
+            return len(self.matches(part, offset, block))
         hits = len(self._pattern(part).findall(self._haystack(part, block)))
         if hits and (self._markers or (not part.is_ours and _has_overdrawn_text(part, block))):
             return len(self.matches(part, offset, block))
         return hits
 
     def matches(self, part: Part, offset: int, block: bytes) -> list[Entry]:
+        if part.is_replayed(offset, block):
+            return list(filter(self._accepts, part.entries(offset, block)))
         if not (haystack := self._haystack(part, block)):
             return []
         # The haystack's offsets are not the block's, but its line numbers are.

@@ -2,6 +2,7 @@
 
 A cursor is `PART-OFFSET-STAMP`. The stamp sums the file's first bytes and those just before the
 offset, so that a cursor knows, with no state kept, when its file was truncated or replaced.
+Where a file is replayed, many lines may end at one offset, so a fourth field says which.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import errno
 import os
 import re
 import stat
+import sys
 from typing import NamedTuple
 from zlib import crc32
 
@@ -17,12 +19,13 @@ from . import dialects
 from .entries import Entry
 from .errors import ConsoleLogError
 from .lines import CONTINUED, FINISHED, FORMAT, MAX_PIECE_BYTES, SNAPSHOT
+from .replay import Replay
 
 BLOCK_BYTES = 1 << 16
 _LONGEST_LINE = MAX_PIECE_BYTES + 1024  # Any line of ours fits. Longer foreign ones come in pieces.
 _HEAD_BYTES = 4096
 _STAMP_BYTES = 128
-_CURSOR = re.compile(r"([0-9]{1,9})-([0-9]{1,18})-([0-9a-f]{1,8})")
+_CURSOR = re.compile(r"([0-9]{1,9})-([0-9]{1,18})-([0-9a-f]{1,8})(?:-([0-9]{1,9}))?")
 _COMPRESSED = (b"\x1f\x8b\x08", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
 
 
@@ -30,6 +33,7 @@ class Position(NamedTuple):
     part: int = 0
     offset: int = 0
     stamp: int = 0
+    line: int = 0
 
     @classmethod
     def parse(cls, cursor: str | None) -> Position:
@@ -41,10 +45,10 @@ class Position(NamedTuple):
             raise ConsoleLogError(
                 f"{cursor!r:.80} is not a cursor. Pass one that reading this log gave you."
             )
-        return cls(int(match[1]), int(match[2]), int(match[3], 16))
+        return cls(int(match[1]), int(match[2]), int(match[3], 16), int(match[4] or 0))
 
     def __str__(self) -> str:
-        return f"{self.part}-{self.offset}-{self.stamp:x}"
+        return f"{self.part}-{self.offset}-{self.stamp:x}" + (f"-{self.line}" if self.line else "")
 
 
 class Part:
@@ -66,7 +70,8 @@ class Part:
                 raise FileNotFoundError(path) from error
             raise self._unreadable(error) from None
         try:
-            self.size = os.fstat(self._file.fileno()).st_size
+            found = os.fstat(self._file.fileno())
+            self.size = found.st_size
             self._head = self.read(0, _HEAD_BYTES)
             encoding = dialects.encoding_of(self._head)
             self.start_fields = dialects.start_fields(self._head, encoding)
@@ -75,6 +80,12 @@ class Part:
             self._file.close()
             raise
         self.size -= self.size % self.dialect.unit
+        self._replay = None
+        if isinstance(self.dialect, dialects.ForeignText) and b"\n" in self.dialect.line_end:
+            version = (found.st_dev, found.st_ino, found.st_mtime_ns, self.size, self._head)
+            self._replay = Replay(self.read, self.size, self.dialect, version)
+        # Blocks are cut between offsets, so these keep a reading to its own side of a cursor.
+        self._after, self._until = (0, 0), (sys.maxsize, 0)
 
     def __enter__(self) -> Part:
         return self
@@ -103,22 +114,35 @@ class Part:
     def holds(self, position: Position) -> bool:
         # A file's first few bytes may have been too few to show that it is UTF-16.
         fits = position.offset <= self.size and not position.offset % self.dialect.unit
-        return fits and self.position(position.offset) == position
+        return fits and self.position(position.offset).stamp == position.stamp
+
+    def start_at(self, position: Position) -> int:
+        """Give no entry before this position. Returns the offset to read on from."""
+        self._after = position.offset, position.line
+        return position.offset
+
+    def stop_at(self, position: Position) -> int:
+        """Give no entry after this position. Returns the offset to read back from."""
+        self._until = position.offset, position.line
+        return position.offset + (self.dialect.unit if position.line else 0)
+
+    def is_replayed(self, offset: int, block: bytes) -> bool:
+        """If so, its entries are not its lines one for one, and are slower to find."""
+        return self._replay is not None and self._replay.covers(offset, offset + len(block))
 
     def block_after(self, offset: int, size: int = BLOCK_BYTES) -> bytes:
         """Whole lines from `offset` on, or one piece of a huge line. Empty if there is neither."""
         dialect = self.dialect
         for length in (size, _LONGEST_LINE):
+            if (settled := self._settled(offset + length)) is not None:
+                return self.read(offset, settled)
             data = self.read(offset, offset + length)
             if (last := dialect.rfind(data, dialect.line_end)) >= 0:
                 return data[: last + dialect.unit]
             if len(data) < length:
                 return b""
         cut = dialect.rfind(data, "\r".encode(dialect.encoding))
-        if cut <= 0:
-            cuts = range(len(data) - dialect.unit, len(data) - 5, -dialect.unit)
-            cut = next((at for at in cuts if not dialect.is_inside_character(data, at)), cuts[0])
-        return data[:cut]
+        return data[: cut if cut > 0 else dialect.last_character(data)]
 
     def block_before(self, offset: int) -> bytes:
         """The lines that end at `offset`, or one piece of a huge line."""
@@ -139,20 +163,56 @@ class Part:
         return data[cut:]
 
     def end_of_lines(self) -> int:
-        """Where the last line starts if it has no line end yet, else the size."""
+        """Where the unfinished lines start, or with none, the size."""
+        if (settled := self._settled(self.size)) is not None:
+            return settled
         block = self.block_before(self.size)
-        last = self.dialect.rfind(block, self.dialect.line_end)
-        return self.size - len(block) + (last + self.dialect.unit if last >= 0 else 0)
+        return self.size - len(block) + self._whole_lines(block, len(block))
 
     def unfinished(self, offset: int) -> Entry | None:
-        """A foreign file's last line, from `offset`. In ours, that is just a write under way."""
-        if self.is_ours or not (data := self.read(offset, self.size)):
-            return None
-        kind, _, time, text = self.dialect.parse(data)
-        return Entry(kind, SNAPSHOT, time, text, str(self.position(offset))) if text else None
+        """A foreign file's last lines, from `offset`. In ours, that is just a write under way."""
+        if self._replay and self._replay.settled is not None:
+            text = "\n".join(self._replay.unfinished(offset))
+        else:
+            data = b"" if self.is_ours else self.read(offset, self.size)
+            text = self.dialect.parse(data)[3] if data else ""
+        return Entry("out", SNAPSHOT, None, text, str(self.position(offset))) if text else None
 
     def entries(self, offset: int, block: bytes) -> list[Entry]:
         """Parse the block that starts at `offset`."""
+        entries: list[Entry] = []
+        done, end = 0, offset + len(block)
+        for segment in self._replay.segments(offset, end) if self._replay else ():
+            whole = self._whole_lines(block, segment.start - offset)
+            entries += self._lines(offset + done, block[done:whole])
+            for at, line, text in segment.lines:
+                if offset <= at < end and self._after < (at, line) <= self._until:
+                    cursor = str(self.position(at)._replace(line=line))
+                    entries.append(Entry("out", FINISHED, None, text, cursor))
+            if segment.end >= end:
+                return entries
+            done = self._whole_lines(block, segment.end - offset)
+        return entries + self._lines(offset + done, block[done:])
+
+    def merged(self, offset: int, block: bytes) -> list[Entry]:
+        """As `entries`, but far faster: plain lines come as one entry, without their times."""
+        if not self.is_replayed(offset, block) and (plain := self.dialect.parse_plain(block)):
+            kind, text = plain
+            return [Entry(kind, FINISHED, None, text, str(self.position(offset + len(block))))]
+        return self.entries(offset, block)
+
+    def _settled(self, reach: int) -> int | None:
+        """Where a replayed file's finished lines end, if that is within reach."""
+        return self._replay.settled_by(reach) if self._replay else None
+
+    def _whole_lines(self, block: bytes, length: int) -> int:
+        """How many of the block's first `length` bytes are whole lines."""
+        last = self.dialect.rfind(block[: max(0, length)], self.dialect.line_end)
+        return last + self.dialect.unit if last >= 0 else 0
+
+    def _lines(self, offset: int, block: bytes) -> list[Entry]:
+        if not block:
+            return []
         parse, unit, number = self.dialect.parse, self.dialect.unit, self.number
         base = max(0, offset - _STAMP_BYTES)
         window = self.read(base, offset) + block
@@ -176,13 +236,6 @@ class Part:
             entries.append(Entry(kind, mark, time, text, str(self.position(end))))
         # The parts read as one log, and this line may fall between the pieces of another.
         return entries[1:] if offset == 0 and number and self.is_ours else entries
-
-    def merged(self, offset: int, block: bytes) -> list[Entry]:
-        """As `entries`, but far faster: plain lines come as one entry, without their times."""
-        if plain := self.dialect.parse_plain(block):
-            kind, text = plain
-            return [Entry(kind, FINISHED, None, text, str(self.position(offset + len(block))))]
-        return self.entries(offset, block)
 
     def _sniff(self, encoding: str) -> dialects.Dialect:
         if self.start_fields is not None:

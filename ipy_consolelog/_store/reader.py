@@ -91,7 +91,7 @@ class Reader:
                 with part:
                     offset = part.end_of_lines()
                     if number == end.part:
-                        offset = min(offset, end.offset)
+                        offset = min(offset, part.stop_at(end))
                     while offset and (block := part.block_before(offset)):
                         offset -= len(block)
                         yield part, offset, block
@@ -146,10 +146,10 @@ class Reader:
     def _step_back(self, end: Position, numbers: list[int]) -> tuple[list[Entry], Position, int]:
         """The entries just before `end`, where they start, and their size in bytes."""
         reason = _DELETED
-        if end.offset and (part := self._open(end.part)):
+        if (end.offset or end.line) and (part := self._open(end.part)):
             with part:
-                if part.holds(end) and (block := part.block_before(end.offset)):
-                    offset = end.offset - len(block)
+                if part.holds(end) and (block := part.block_before(stop := part.stop_at(end))):
+                    offset = stop - len(block)
                     return part.entries(offset, block), part.position(offset), len(block)
             reason = _REPLACED
         for number in reversed(numbers):
@@ -196,10 +196,11 @@ class Walk:
             elif not part.holds(self.end):
                 self.end = Position(number)
                 yield gap_entry(_REPLACED, str(self.end))
-            offset = self.end.offset
+            offset = part.start_at(self.end)
             while block := part.block_after(offset, self._block_bytes):
                 yield part, offset, block
                 offset += len(block)
-            self.end = part.position(offset)
+            if offset != self.end.offset:
+                self.end = part.position(offset)
             self.unfinished = part.unfinished(offset)
             expected = number + 1

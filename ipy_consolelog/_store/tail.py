@@ -12,6 +12,7 @@ from .lines import FINISHED
 from .stored import StoredLog
 
 _PAGE_LINES = 1000
+_MAX_EMPTY_PAGES = 32  # Of a megabyte each. A file may be nothing but redraws, however large.
 
 
 def lines_so_far(
@@ -41,8 +42,10 @@ def last_lines(log: StoredLog, count: int, inputs: bool) -> list[Entry]:
 def start_of_last(log: StoredLog, count: int, inputs: bool) -> str | None:
     """The cursor before the last `count` finished lines that are shown. None is the start."""
     reader, cursor = log._reader(), None
-    while True:
+    empty_pages = 0
+    while empty_pages < _MAX_EMPTY_PAGES:
         page = reader.read_before(cursor, _PAGE_LINES)
+        empty_pages += not page.entries
         for entry in reversed(page.entries):
             if entry.mark == FINISHED and shown([entry], inputs):
                 if count == 0:
@@ -51,3 +54,4 @@ def start_of_last(log: StoredLog, count: int, inputs: bool) -> str | None:
         if page.at_start:
             return None
         cursor = page.start
+    return cursor

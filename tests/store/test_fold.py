@@ -15,6 +15,7 @@ PIECES = [
     *(UP, ERASE, "\x1b[3A", "\x1b[B", "\x1b[2C", "\x1b[D", "\x1b[K", "\x1b[1K", "\x1b[J", "\x1b[H"),
     *("\x1b[31m", "\x1b[1;44m", "\x1b[38;5;9m", "\x1b[0m", "\x1b[?25l", "\x1b[?25h"),
     *("\x1b[?1049h", "\x1b[?1049l", "\x1b]0;title", "\x1b\\", "\x1b", "\x1b[", "\x1b(", "[", "9"),
+    *("上", "\u0301", "\x1b7", "\x1b8", "\x1bM", "\x1b[L", "\x1b[M", "\x1b[2@", "\x1b[P", "\x1b[X"),
 ]
 output = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=60).map("".join)
 
@@ -46,6 +47,7 @@ def fold(*chunks, seconds_apart=0.0, **options):
         ("\x1b]8;;http://x\x1b\\link\x1b]8;;\x1b\\\n", ["link"]),
         ("\x1b]never closed\nnext\n", ["never closed", "next"]),
         ("one\n\x1b[2J\x1b[Htwo\x1b[Hthree", ["one", "two", "three"]),
+        ("a\x1b[999999999Bb\x1b[?u\x1b[>1u\x1b[2 Ac", ["abc"]),
         ("a\x1b[999999999Cb", ["a" + " " * 999 + "b"]),
     ],
 )
@@ -72,13 +74,21 @@ def test_no_control_but_colour_survives(text, color):
 @given(st.lists(st.text("abc ", max_size=5)), output)
 def test_nothing_can_erase_or_repeat_a_line_that_has_been_released(lines, later):
     ordinary = "".join(f"{line}\n" for line in lines)
-    assert fold(ordinary, later, seconds_apart=1) == lines + fold(later)
+    assert fold(ordinary, later, seconds_apart=1) == lines + fold(later, line=len(lines))
 
 
 def test_a_live_region_folds_however_slowly_it_is_redrawn():
     frames = [f"{UP * 2}first {n}\nsecond {n}\n" for n in range(1, 50)]
     logged = fold("first 0\nsecond 0\n", *frames, "done\n", seconds_apart=5)
     assert logged == ["first 0", "second 0", "first 49", "second 49", "done"]
+
+
+def test_rows_that_are_redrawn_after_their_release_stay_apart():
+    def docker(up, text):
+        return f"\x1b[{up}A{ERASE}\r{text}\r\x1b[{up}B"
+
+    frames = ["a 0\nb 0\nc 0\n", docker(3, "a 1"), docker(1, "c 1"), docker(3, "a 2"), "done\n"]
+    assert fold(*frames, seconds_apart=5) == ["a 0", "b 0", "c 0", "a 2", "c 1", "done"]
 
 
 def test_lines_leave_a_live_region_as_it_moves_down():

@@ -104,10 +104,11 @@ export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A cursor is PART-OFFSET-STAMP. @param {string} one @param {string} other */
+/** A cursor is PART-OFFSET-STAMP, and may add -LINE. @param {string} one @param {string} other */
 export function precedes(one, other) {
-  const [[part, offset], [otherPart, otherOffset]] = [one.split("-"), other.split("-")];
-  return part === otherPart ? +offset < +otherOffset : +part < +otherPart;
+  const [part, offset, , line = 0] = one.split("-");
+  const [otherPart, otherOffset, , otherLine = 0] = other.split("-");
+  return (+part - +otherPart || +offset - +otherOffset || +line - +otherLine) < 0;
 }
 
 /** Only the cursor after each line is sent. This adds the one before it. @param {Page} page */
