@@ -1,13 +1,16 @@
 """The text that stands for a display in the log."""
 
+import json
 import re
 from html.parser import HTMLParser
 from typing import Any
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
-_BARE_REPR = re.compile(r"<[\w.]+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
-_MAX_HTML_LENGTH = 200_000  # Parsing runs on the user's thread.
+_BARE_REPR = re.compile(r"<(?:[\w.]|<locals>)+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
+_MAX_LENGTH = 200_000  # Parsing runs on the user's thread.
+_CUT = "\n[the rest of this display is not logged]"
+_DATA_TYPES = ("application/json", "application/geo+json")
 _BREAKS = {"br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "p", "pre", "table", "tr"}
 _UNSEEN = {"head", "script", "style", "svg", "template"}
 
@@ -21,14 +24,28 @@ def display_text(data: dict[str, Any]) -> str:
             return str(data[mime_type])
     html = data.get("text/html")
     text = html_text(html) if isinstance(html, str) else ""
+    text = text or _data_text(data)
     return text or plain or (f"<{', '.join(data)}>" if data and "text/plain" not in data else "")
+
+
+def _data_text(data: dict[str, Any]) -> str:
+    """Not every JSON type: a chart's is a recipe for drawing it, and can be vast."""
+    for mime_type, content in data.items():
+        if mime_type in _DATA_TYPES:
+            text = json.dumps(content, ensure_ascii=False, skipkeys=True, default=str)
+        elif mime_type in ("text/csv", "text/tab-separated-values") and isinstance(content, str):
+            text = content
+        else:
+            continue
+        return text if len(text) <= _MAX_LENGTH else text[:_MAX_LENGTH] + _CUT
+    return ""
 
 
 def html_text(html: str) -> str:
     parser = _TextOfHtml()
-    parser.feed(html[:_MAX_HTML_LENGTH])
-    if len(html) > _MAX_HTML_LENGTH:
-        parser.pieces.append("\n[the rest of this display is not logged]")
+    parser.feed(html[:_MAX_LENGTH])
+    if len(html) > _MAX_LENGTH:
+        parser.pieces.append(_CUT)
     else:
         parser.close()
     lines = (line.strip() for line in "".join(parser.pieces).split("\n"))
