@@ -44,6 +44,8 @@ def enable() -> None:
     except OSError as error:
         raise _cannot_write(error, f"Set {switch.SWITCH}=1 instead") from None
     _report("New kernels and IPython sessions will be recorded.", wanted=True)
+    for finding in _check_kernels():
+        click.echo(notices.printable(finding.text, sys.stderr), err=True)
 
 
 @click.command()
@@ -62,7 +64,8 @@ def disable() -> None:
 @click.command()
 def doctor() -> None:
     """Check the set-up, and say how to mend what is wrong."""
-    findings = [*_check_switch(), *_check_folders(), _check_recording(), *_check_viewer()]
+    findings = [*_check_switch(), *_check_folders(), _check_recording()]
+    findings += [*_check_kernels(), *_check_viewer()]
     for finding in findings:
         click.echo(notices.printable(f"{finding.level:<8}{finding.text}", sys.stdout))
     if any(finding.level == "problem" for finding in findings):
@@ -153,6 +156,13 @@ def _check_recording() -> _Finding:
         "that no config or startup file of yours raises or replaces sys.stdout."
         + (f" IPython said: {fold_line(said.splitlines()[-1], color=False)}" if said else ""),
     )
+
+
+def _check_kernels() -> Iterator[_Finding]:
+    from .kernels import unrecorded_kernels
+
+    for kernel in unrecorded_kernels():
+        yield _Finding("problem" if kernel.is_certain else "note", kernel.text)
 
 
 def _check_viewer() -> Iterator[_Finding]:
