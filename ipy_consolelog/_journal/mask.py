@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from string import ascii_letters, digits
 
-MASK = "***"
-# Shorter values, such as "1" or "true", would blank out ordinary text.
-_MIN_SECRET_LENGTH = 8
-_MAX_SECRETS = 1000
+from .secret_names import SECRET_WORDS, is_secret, is_wordy
 
-_SECRET_WORD = "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|API_?KEY|_KEY"
-_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD})(?:_|$)", re.IGNORECASE)
-_NAMES_A_PLACE = re.compile(r"_(?:PATH|FILE|DIR|URL|URI|NAME|ID|MODE)$", re.IGNORECASE)
+MASK = "***"
+# Shorter values, such as "admin" or "123456", would blank out ordinary text.
+_LONG_ENOUGH = r"(?=.*[^\d.]).{6,}|.{8,}"
+_MAX_SECRETS = 1000
 
 # Scanning for shapes is most of a recorder's work, so text is cleared as cheaply as it can be.
 # Each shape has a hint, one of its rarer characters, and opens with a literal, which `re` finds far
@@ -35,22 +33,31 @@ _CREDENTIALS = (
     ("B", r"(?P<kept>Bearer )[\w.~+/-]{20,}=*"),
     ("@", r"(?P<kept>://[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)"),  # A password in a URL
 )
-# A cell that sets a secret is logged before it runs, so the value is not known yet.
-_ASSIGNMENT = (
-    rf"""(?i)(?P<kept>(?:{_SECRET_WORD})(?:["']?\]?\s*[=:]\s*["']|=(?=[\w-]*\d[\w-]*$)))"""
-    r"""[^\s"'{}]{8,}"""
+# A name that is given a value. Values are only looked ahead to, in case they hold a name too.
+_QUOTED = (
+    r"""(?=(?P<quote>"{3}|'{3}|["'])(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,4096})(?P=quote))"""
 )
+_NAME = r"(?<![\w-])(?P<name>[\w-]{3,80})"
+_LITERAL = rf"""{_NAME}["']?\]?(?:: ?str)? *[=:] *[rbf]?{_QUOTED}"""
+_SOURCE_PATTERNS = (
+    _LITERAL,
+    rf"""(?:setdefault|[gp][eu]tenv|\.[gs]et)\(["']{_NAME}["'], *(?:default=)?{_QUOTED}""",
+    rf"""(?=--){_NAME}(?:["'],)? +{_QUOTED}""",
+)
+# Where a shell or a magic reads it, a value needs no quotes. In Python it would be a variable.
+_UNQUOTED = r"""(?=(?P<quote>)(?P<value>[^\s"'$({\[=-][^\s"']*))"""
+_SHELL_PATTERNS = (
+    rf"(?:%(?:set_)?env +|export +){_NAME}(?: *= *| +){_UNQUOTED}",
+    rf"(?=--){_NAME}[= ]{_UNQUOTED}",
+    rf"(?:^!?| )(?=[A-Z\d_]+=[^\s(\[]*(?<![,)])(?!\S)){_NAME}={_UNQUOTED}",
+    rf"{_NAME}=(?=(?=[\w-]*\d)[\w-]{{8,}}(?!\S)){_UNQUOTED}",
+)
+_TEMPLATE = r".*\{[A-Za-z_][^{}]*\}.*|\$[A-Z_]+|\*+"
 
 
 def secrets_in(environ: Mapping[str, str]) -> set[str]:
-    """The values of the variables that are named like secrets."""
-    return {
-        value
-        for name, value in environ.items()
-        if _SECRET_NAME.search(name)
-        and not _NAMES_A_PLACE.search(name)
-        and not (value.startswith(("/", "~/")) and "." in value)
-    }
+    """The values of the variables that hold credentials."""
+    return {value for name, value in environ.items() if is_secret(name, value)}
 
 
 class Masker:
@@ -61,7 +68,7 @@ class Masker:
     def add(self, values: Iterable[str]) -> None:
         # Text is masked a line at a time, so a key of several lines is several secrets.
         lines = {line.strip() for value in values for line in value.splitlines()}
-        known = {line for line in lines if len(line) >= _MIN_SECRET_LENGTH}.union(self._secrets)
+        known = {line for line in lines if re.match(_LONG_ENOUGH, line)}.union(self._secrets)
         self._secrets = sorted(known, key=len, reverse=True)[:_MAX_SECRETS]
 
     def mask_values(self, text: str) -> str:
@@ -76,11 +83,58 @@ class Masker:
         for hint, shape in _CREDENTIALS + (_TOKENS if may_hold_token else ()):
             if hint in text:
                 text = re.sub(shape, _hide, text, flags=re.ASCII)
+        if _may_hold_literal(text):  # As a printed config does, or a traceback's source.
+            text = _hide_values(text, _secret_values(_LITERAL, text, only_if_certain=True))
         return text
 
     def mask_source(self, source: str) -> str:
-        """Like `mask`, and also hides a literal that code assigns to a name like a secret's."""
-        return re.sub(_ASSIGNMENT, _hide, self.mask(source), flags=re.MULTILINE)
+        """Like `mask`, and also hides what the code gives to a secret's name.
+
+        A cell is logged before it runs. What it sets is hidden from then on, unless it is words.
+        """
+        if any(word in source.lower() for word in SECRET_WORDS):
+            for pattern in _SOURCE_PATTERNS + _SHELL_PATTERNS:
+                found = _secret_values(pattern, source)
+                self.add(each["value"] for each in found if not is_wordy(each["value"]))
+                source = _hide_values(source, found)
+        return self.mask(source)
+
+
+def _may_hold_literal(text: str) -> bool:
+    if '"' not in text and "'" not in text:
+        return False
+    lower = text.lower()
+    ending = r"""\w{0,40}\b["']?\]?(?:: ?str)? *[=:] *[rbf]?["']"""
+    return any(word in lower and re.search(word + ending, lower) for word in SECRET_WORDS)
+
+
+def _secret_values(
+    pattern: str, text: str, *, only_if_certain: bool = False
+) -> list[re.Match[str]]:
+    return [
+        match
+        for match in re.finditer(pattern, text, re.MULTILINE)
+        if is_secret(match["name"], match["value"], only_if_certain=only_if_certain)
+        and not re.fullmatch(_TEMPLATE, match["value"])
+        and not _is_between_strings(match)
+    ]
+
+
+def _is_between_strings(match: re.Match[str]) -> bool:
+    """As in `print("password:", given, "!")`, where the first quote closes a string."""
+    before = match.string[max(0, match.end() - 200) : match.end()].rpartition("\n")[2]
+    is_closing = match["quote"] and before.count(match["quote"]) % 2
+    return bool(is_closing) and not match["value"][0].isalnum()
+
+
+def _hide_values(text: str, matches: list[re.Match[str]]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for match in matches:
+        if match.start("value") >= done:
+            pieces += (text[done : match.start("value")], MASK)
+            done = match.end("value")
+    return "".join(pieces) + text[done:]
 
 
 def _hide(match: re.Match[str]) -> str:

@@ -58,3 +58,142 @@ def test_variables_are_secret_by_their_names():
 def test_long_values_are_hidden_first_and_short_ones_never():
     masker = Masker(["true", "password", "password-and-more", "line one!\nline two!"])
     assert masker.mask("true password-and-more line two!") == "true *** ***"
+
+
+RANDOM = "q7Zx" + "K2mP9vLw4" * 3
+HEX = "3f9a07c2" * 5
+ORDINARY = [
+    ("METRIC_KEY", "val_accuracy"),
+    ("METRIC_KEY", "eval/rougeL_f1"),
+    ("WANDB_METRIC_KEY", "validation/top5_accuracy"),
+    ("label_key", "sentiment"),
+    ("sortKey", "createdAt"),
+    ("REWARD_KEY", "episode_return"),
+    ("key", "model.layers.11.self_attn.q_proj.weight"),
+    ("MODEL_KEY", "distilbert-base-uncased-finetuned-sst-2-english"),
+    ("S3_KEY", "datasets/imagenet/train-00001-of-01024"),
+    ("OBJECT_KEY", f"runs/{HEX}/model.safetensors"),
+    ("ARCHIVE_KEY", "2026/03/01/events.tar.gz"),
+    ("Key", "checkpoint-5000.pt"),
+    ("KEY_COLUMN", "customer_number"),
+    ("pad_token", "<|endoftext|>"),
+    ("eos_token", "<｜end▁of▁sentence｜>"),
+    ("THINK_TOKEN", "<|start_header_id|>"),
+    ("mask_token", "[MASK_ENTITY]"),
+    ("STOP_TOKEN", "### Response:"),
+    ("placeholder_token", "catstatue"),
+    ("token_pattern", "(?u)[a-z0-9]{2,}"),
+    ("MAX_TOKENS", "10000000"),
+    ("MAX_TOKEN_COUNT", "10000000"),
+    ("TOKENIZERS_PARALLELISM", "disabled"),
+    ("TOKENIZER", "sentencepiece"),
+    ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "true"),
+    ("API_KEY_HEADER", "Authorization"),
+    ("SECRET_NAME", "prod/database"),
+    ("GOOGLE_APPLICATION_CREDENTIALS", "./service-account.json"),
+    ("SSH_KEY", "~/.ssh/id_ed25519"),
+    ("PWD", "/home/ada/project"),
+    ("forward_pass", "checkpointed"),
+    ("passage", "Something happened"),
+]
+CREDENTIALS = [
+    ("WANDB_API_KEY", HEX),
+    ("WANDB_KEY", HEX),
+    ("key", HEX),
+    ("MODEL_KEY", RANDOM),
+    ("S3_KEY", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYzEXAMPLE"),
+    ("ZHIPU_KEY", f"{HEX}.abcdxyz"),
+    ("PINECONE_KEY", "550e8400-e29b-41d4-a716-446655440000"),
+    ("SERVICE_KEY", "abcd1234"),
+    ("SERVICE_KEY", "xkqzjwvbnmtrp"),
+    ("SERVICE_KEY", "my-secret-value"),
+    ("BACKUP_KEY", "correct-horse-battery-staple"),
+    ("ENCRYPTION_KEY", "sunshine"),
+    ("OPENAI_API_KEY", "val_accuracy"),
+    ("apiKey", "sunshine"),
+    ("API_KEY_2", "sunshine"),
+    ("JUPYTER_TOKEN", "opensesame"),
+    ("HF_TOKEN_WRITE", RANDOM),
+    ("STOP_TOKEN", RANDOM),
+    ("use_auth_token", "sunshine"),
+    ("client_secret", "sentiment"),
+    ("VAULT_SECRET_ID", HEX),
+    ("DB_PASSWORD", "sunshine"),
+    ("DB_PASSWORD", "/not.a/path"),
+    ("PGPASSWORD", "hunter2"),
+    ("DB_PASS", "letmein"),
+    ("MYSQL_PWD", "p@ss!word"),
+    ("passphrase", "correct horse battery"),
+]
+IN_PYTHON = [
+    '{} = "{}"',
+    "train(steps=3, {}='{}')",
+    '{}: str = "{}"',
+    'config = {{"{}": "{}", "lr": "3e-4"}}',
+    'os.environ["{}"] = "{}"',
+    'os.environ.setdefault("{}", "{}")',
+    '!python train.py --{} "{}"',
+]
+IN_A_SHELL = ["%env {}={}", "%env {} {}", "export {}={}", "!train --{}={} -v", "!train --{} {}"]
+
+
+def sources(name, value):
+    return IN_PYTHON + IN_A_SHELL * (" " not in value)
+
+
+@pytest.mark.parametrize(("name", "value"), ORDINARY)
+def test_settings_are_left_alone(name, value):
+    masker = Masker(secrets_in({name: value}))
+    for form in (*sources(name, value), "{}: {}=0.93"):
+        assert masker.mask_source(form.format(name, value)) == form.format(name, value)
+
+
+@pytest.mark.parametrize(("name", "value"), CREDENTIALS)
+def test_credentials_are_hidden(name, value):
+    assert Masker(secrets_in({name: value})).mask(f"using {value}.") == "using ***."
+    for form in sources(name, value):
+        assert Masker().mask_source(form.format(name, value)) == form.format(name, "***")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{'eval_loss': 0.31, 'num_input_tokens_seen': 81920000, 'tokens_per_second': '1200.5'}",
+        "{'score': 0.42, 'token': 3000, 'token_str': 'paris'}",
+        "Setting `pad_token_id` to `eos_token_id`:50256 for open-end generation.",
+        'Missing key(s) in state_dict: "encoder.layer.0.attention.self.key.weight"',
+        "KeyError: 'attention_mask'",
+        "LlamaTokenizer(special_tokens={'bos_token': '<|begin_of_text|>'})",
+        'password = getpass("Password: "); user = "ada"',
+        'print("API key:", key[:2], "...")',
+        'login(password=args.password, api_key=os.environ["OPENAI_API_KEY"], token=hf_token2)',
+        'headers = {"api_key": f"{prefix}-{key}"}',
+        "API_KEY=os.getenv('API_KEY')",
+        "!train --api-key $API_KEY --token {token} --password-stdin --verbose",
+        "rows.sort(key=by_length)",
+    ],
+)
+def test_what_ml_code_prints_and_runs_is_left_alone(text):
+    assert Masker().mask(text) == Masker().mask_source(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Namespace(lr=0.1, api_key='{}', pad_token='<|endoftext|>')",
+        '{{"user": "ada", "password": "{}"}}',
+        "----> 1 connect(host, password='{}')",
+    ],
+)
+def test_a_credential_that_is_printed_with_its_name_is_hidden(text):
+    assert Masker().mask(text.format("admin")) == text.format("***")
+
+
+def test_what_a_cell_sets_is_hidden_later_unless_it_is_an_ordinary_word():
+    masker = Masker()
+    masker.mask_source(f"token = '{RANDOM}'; password = 'postgres'")
+    assert masker.mask(f"{RANDOM} for postgres") == "*** for postgres"
+
+
+def test_a_password_before_a_command_is_hidden():
+    assert Masker().mask_source("DB_PASSWORD=sunshine python a.py") == "DB_PASSWORD=*** python a.py"
