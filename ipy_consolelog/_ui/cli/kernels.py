@@ -93,8 +93,7 @@ def _installer(python: str, *, has_pip: bool) -> list[list[str]]:
 def _installing(*commands: list[str]) -> str:
     source = _own_source()
     *first, last = commands
-    quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    line = " && ".join(map(quote, [*first, [*last, source or "."]]))
+    line = " && ".join(map(shlex.join, [*first, [*last, source or "."]]))
     return f"Run `{line}`" + ("." if source else " in a clone of ipy-consolelog.")
 
 
