@@ -26,6 +26,7 @@ _TOKENS = (
     ("-", r"glpat-[\w-]{20,}"),
     ("-", r"pypi-AgE[\w-]{40,}"),
     ("k", r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}[A-Z0-9])[\w-]{32,}"),  # OpenAI, Anthropic
+    ("w", r"(?P<kept>wandb login (?:--relogin )?)\w{40,}"),
     ("x", r"xox[abeprs]-[A-Za-z0-9-]{15,}"),  # Slack
     ("J", r"eyJ(?<![\w-]eyJ)[\w-]{17,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),  # JSON web token
 )
@@ -42,7 +43,7 @@ _LITERAL = rf"""{_NAME}["']?\]?(?:: ?str)? *[=:] *[rbf]?{_QUOTED}"""
 _SOURCE_PATTERNS = (
     _LITERAL,
     rf"""(?:setdefault|[gp][eu]tenv|\.[gs]et)\(["']{_NAME}["'], *(?:default=)?{_QUOTED}""",
-    rf"""(?=--){_NAME}(?:["'],)? +{_QUOTED}""",
+    rf"""(?=--){_NAME}(?:["'],)? +(?!.-){_QUOTED}""",
 )
 # Where a shell or a magic reads it, a value needs no quotes. In Python it would be a variable.
 _UNQUOTED = r"""(?=(?P<quote>)(?P<value>[^\s"'$({\[=-][^\s"']*))"""
@@ -52,7 +53,7 @@ _SHELL_PATTERNS = (
     rf"(?:^!?| )(?=[A-Z\d_]+=[^\s(\[]*(?<![,)])(?!\S)){_NAME}={_UNQUOTED}",
     rf"{_NAME}=(?=(?=[\w-]*\d)[\w-]{{8,}}(?!\S)){_UNQUOTED}",
 )
-_TEMPLATE = r".*\{[A-Za-z_][^{}]*\}.*|\$[A-Z_]+|\*+"
+_TEMPLATE = r"[\w ./:-]*(?:\$?\{[A-Za-z_][^{}]*\}[\w ./:-]*)+|\$[A-Z_]+|\*+"
 
 
 def secrets_in(environ: Mapping[str, str]) -> set[str]:

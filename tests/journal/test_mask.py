@@ -122,6 +122,7 @@ CREDENTIALS = [
     ("DB_PASSWORD", "/not.a/path"),
     ("PGPASSWORD", "hunter2"),
     ("DB_PASS", "letmein"),
+    ("SECRET_KEY", "a{b}c#123x"),
     ("MYSQL_PWD", "p@ss!word"),
     ("passphrase", "correct horse battery"),
 ]
@@ -171,6 +172,7 @@ def test_credentials_are_hidden(name, value):
         "API_KEY=os.getenv('API_KEY')",
         "!train --api-key $API_KEY --token {token} --password-stdin --verbose",
         "rows.sort(key=by_length)",
+        'parser.add_argument("--api-key", "-k", help="the key")',
     ],
 )
 def test_what_ml_code_prints_and_runs_is_left_alone(text):
@@ -195,5 +197,6 @@ def test_what_a_cell_sets_is_hidden_later_unless_it_is_an_ordinary_word():
     assert masker.mask(f"{RANDOM} for postgres") == "*** for postgres"
 
 
-def test_a_password_before_a_command_is_hidden():
+def test_a_credential_in_a_command_is_hidden():
+    assert Masker().mask_source(f"!wandb login {HEX}") == "!wandb login ***"
     assert Masker().mask_source("DB_PASSWORD=sunshine python a.py") == "DB_PASSWORD=*** python a.py"
