@@ -216,7 +216,7 @@ def test_all_sessions_share_2_gb_and_the_oldest_finished_give_way(state_home):
         os.truncate(segment, 700_000_000)
         os.utime(segment, (1000 - age, 1000 - age))
         (state_home / "records").mkdir(exist_ok=True)
-        record = {"id": name, "status": state, "created": 2**40}
+        record = {"id": name, "status": state, "created": 2**32}
         (state_home / "records" / f"{name}.json").write_text(json.dumps(record))
     with Kernel(**ON) as kernel:
         run_cell(kernel, "1")
