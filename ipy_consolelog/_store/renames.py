@@ -14,22 +14,34 @@ from . import paths
 from .files import write_whole
 from .status import Record
 
-Finder = Callable[[Record], str | None]
 
-
-def notebook_of(record: Record, resolve: Callable[[str], str] = os.path.realpath) -> str | None:
+def notebook_of(record: Record) -> str | None:
     """Its real path. None for a console, a job, or a notebook that has been deleted."""
     # A kernel without an id, such as papermill's, has inherited its name from another's.
     if not record.kernel_id:
         return None
-    started_for = first_path(record)
-    is_sure = started_for and (os.path.isabs(record.name) or os.path.exists(started_for))
-    return load(record.kernel_id, resolve(started_for) if started_for and is_sure else None)
+    return load(record.kernel_id, _unless_renamed(record, os.path.realpath))
 
 
-def finder() -> Finder:
-    """`notebook_of` for one pass over many records, of which most share their notebook."""
-    return functools.partial(notebook_of, resolve=functools.cache(os.path.realpath))
+def finder() -> Callable[[Record], str | None]:
+    """`notebook_of` for one pass over many records: most share a notebook, and few have moved."""
+    resolve = functools.cache(os.path.realpath)
+    files: set[str] = set()
+    with contextlib.suppress(OSError):
+        files.update(os.listdir(paths.notebooks_folder()))
+
+    def find(record: Record) -> str | None:
+        if not record.kernel_id:
+            return None
+        path = _unless_renamed(record, resolve)
+        return load(record.kernel_id, path) if _file_name(record.kernel_id) in files else path
+
+    return find
+
+
+def _unless_renamed(record: Record, resolve: Callable[[str], str]) -> str | None:
+    path = first_path(record)
+    return resolve(path) if path and (path == record.name or os.path.exists(path)) else None
 
 
 def first_path(record: Record) -> str | None:
@@ -57,4 +69,8 @@ def save(kernel_id: str, path: str | None) -> None:
 
 
 def _file_of(kernel_id: str) -> str:
-    return os.path.join(paths.notebooks_folder(), f"{kernel_id.replace(os.sep, '_')}.kernel")
+    return os.path.join(paths.notebooks_folder(), _file_name(kernel_id))
+
+
+def _file_name(kernel_id: str) -> str:
+    return f"{kernel_id.replace(os.sep, '_')}.kernel"
