@@ -237,6 +237,7 @@ def test_a_read_that_hangs_does_not_hold_up_the_server(server):
     ):  # Returns once the server has opened its end, where it then waits.
         assert server.http.get("api/status").is_success
         assert texts(get(server, "logs/abc/lines")) == ["line 0"]
+        hung.unlink()  # An empty record is read again, which would wait for ever.
 
 
 @pytest.mark.parametrize(
