@@ -1,7 +1,15 @@
 """`import ipy_consolelog.auto` records a script, if the switch says so."""
 
+import sys as _sys
+
 from ._session.capture import api as _api
 from ._session.capture import switch as _switch
 from ._user.shell import find_shell as _find_shell
 
+if __name__ == "__main__":
+    _sys.exit(
+        "ipy_consolelog.auto runs nothing. To record a script, make `import ipy_consolelog.auto` "
+        "its first import and set IPY_CONSOLELOG_TO_FILE=1, or run it as a job: "
+        "`jupyter consolelog submit -- python SCRIPT`."
+    )
 _api.start_if_switched_on(_find_shell(), _switch.is_enabled_by_default())

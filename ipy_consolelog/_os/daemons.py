@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from subprocess import PIPE, Popen
 from typing import IO, Any
 
+from . import orphans
+
 # Python on Windows would write to a pipe in the system's code page.
 UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 
@@ -38,6 +40,7 @@ def start(command: list[str], stdin: bytes) -> Iterator[IO[bytes]]:
             threading.Thread(target=starter.wait, daemon=True).start()
         else:
             starter.wait()
+            orphans.hide_if_adopted(starter.pid)
 
 
 def _break_away(command: list[str], **options: Any) -> Popen[bytes]:

@@ -11,6 +11,8 @@ import subprocess
 import sys
 from typing import Any
 
+from . import orphans
+
 IS_AVAILABLE = sys.platform != "win32"
 # In the background, so that it is not the program's child and `os.wait` never sees it. It gives up
 # after a hundred kills, or three failures of the process's own.
@@ -46,4 +48,7 @@ def leave_cat(source: int, sink: int) -> None:
 
 def _run_shell(script: str, *arguments: str, **options: Any) -> None:
     command = ["/bin/sh", "-c", script, "consolelog-guard", *arguments]
-    subprocess.run(command, stderr=subprocess.DEVNULL, cwd="/", start_new_session=True, **options)
+    options |= {"stderr": subprocess.DEVNULL, "cwd": "/", "start_new_session": True}
+    with orphans.passed_over(), subprocess.Popen(command, **options) as shell:
+        shell.wait()
+    orphans.hide_if_adopted(shell.pid)

@@ -41,7 +41,8 @@ def notify_when_closed(pipe: int, listener: Callable[[], None]) -> Callable[[], 
         listener()
 
     def undo() -> None:
-        if signal.getsignal(signal.SIGURG) is handle:
+        # Python still reports our handler after C code has put its own in place.
+        if signal.getsignal(signal.SIGURG) is handle and native_handler("SIGURG") == installed:
             with contextlib.suppress(ValueError):  # Not the main thread: it stays, and is inert.
                 signal.signal(signal.SIGURG, signal.SIG_DFL)
 
@@ -50,4 +51,5 @@ def notify_when_closed(pipe: int, listener: Callable[[], None]) -> Callable[[], 
         fcntl.fcntl(pipe, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGURG)
         fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+    installed = native_handler("SIGURG")
     return undo
