@@ -93,6 +93,8 @@ class Journal:
 
     def feed(self, source_key: Hashable, kind: str, data: bytes) -> None:
         source = self.source(source_key)
+        if kind in ("err", "exc"):
+            self._finish_lines_before_a_stack(source_key, data)
         self._switch_to(source)
         now = time.time()
         source.screen.feed(source.decoder.decode(data), kind, now)
@@ -209,6 +211,17 @@ class Journal:
 
     def wait_for_record(self, timeout: float) -> None:
         self._record_disk.flush(timeout)
+
+    def _finish_lines_before_a_stack(self, source_key: Hashable, data: bytes) -> None:
+        """Last words stand before the stack. A crash cuts every writer short, an error only one."""
+        if b"Fatal Python error: " in data:
+            others = [key for key in self.sources if key != source_key]
+        else:
+            is_traceback = source_key == "err" and b"Traceback (most recent call last):" in data
+            others = ["out"] if is_traceback else []
+        for key in others:
+            if key in self.sources and self.sources[key].screen.is_mid_line:
+                self.close_source(key)
 
     def _switch_to(self, source: Source | None) -> None:
         """Keep lines in the order they were finished, although each source holds some back."""

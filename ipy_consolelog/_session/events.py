@@ -52,6 +52,7 @@ class CellStart(Message):
     n: int
     id: str
     source: str
+    is_under_way: bool = False  # It has started the recording, and gets no markers.
 
 
 class CellEnd(Message):
@@ -66,6 +67,22 @@ class CellEnd(Message):
 class Gap(Message):
     reason: str
     lost_writes: int | None = None
+
+
+class BinaryData(Message):
+    """It begins here, and is left out on purpose."""
+
+
+class Typed(Message):
+    """A line that answers a prompt, and is masked as source is."""
+
+    text: str
+
+
+class EmbeddedShell(Message):
+    """Terminal IPython opens or closes within the program."""
+
+    is_open: bool
 
 
 class Redraw(Message):
@@ -93,6 +110,10 @@ class Label(Message):
     kind: str | None
 
 
+class Interrupted(Message):
+    """Ctrl-C, or a signal like it, has ended a write to a captured terminal."""
+
+
 class Secrets(Message):
     values: list[str]
 
@@ -109,7 +130,7 @@ class StopLogs(Message):
 class Leaving(Message):
     """The process is ending on purpose. None takes that back."""
 
-    how: Literal["exit", "exec", "shutdown", "hung up"] | None
+    how: Literal["exit", "exec", "shutdown", "orphaned", "hung up"] | None
     code: int | None = None
     error: str | None = None
 
@@ -171,8 +192,11 @@ class Unkept(Message):
 
 
 OutputEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
-Content = Text | CellStart | CellEnd | Gap | Redraw | Area | Clear  # Each open log gets these.
-Event = Content | OutputEvent | Label | Secrets | NewLog | NewOptions | StopLogs | Leaving
+Boundary = CellStart | CellEnd | EmbeddedShell
+# Each open log gets these.
+Content = Text | Typed | Boundary | Gap | BinaryData | Redraw | Area | Clear
+Control = Label | Interrupted | Secrets | NewLog | NewOptions | StopLogs | Leaving
+Event = Content | OutputEvent | Control
 
 
 class Envelope(Message):

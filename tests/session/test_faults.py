@@ -278,7 +278,7 @@ def test_random_bytes_pass_through_unchanged_and_forge_nothing(capture_fd):
     assert result.stdout.startswith(random.Random(1).randbytes(300_000))
     assert result.stderr == b""
     wait_for_marker("end")
-    assert [text.split()[0] for text in texts("log")] == ["start", "end"]
+    assert [text.split()[0] for text in texts("log")] == ["start", "gap", "end"]
 
 
 @pytest.mark.parametrize("capture_fd", ["true", "false"])

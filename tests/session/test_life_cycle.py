@@ -21,7 +21,8 @@ SURVEY = """
             "threads": len(os.listdir("/proc/self/task")),
             "environment": dict(os.environ),
             "handlers": [faulthandler.is_enabled(), repr(signal.getsignal(signal.SIGURG))],
-            "putenv": repr(os.putenv),
+            "wrapped": repr([os.putenv, os._exit]),
+            "finders": [each for each in map(repr, sys.meta_path) if "consolelog" in each],
             "hooks": shell and [len(each) for each in shell.events.callbacks.values()],
             "send": hasattr(shell, "kernel") and repr(shell.kernel.session.send),
         }))

@@ -104,8 +104,8 @@ def test_ipythons_own_debugger():
         terminal.screen.erase_in_display(1)  # Its first lines name a file after a hash.
 
     logged = both_ways(scenario)
-    assert "42" in logged
-    assert not [line for line in logged if "ipdb>" in line]
+    assert logged[-3:] == ["ipdb> p 6 * 7", "42", "ipdb> q"]
+    assert len([line for line in logged if "ipdb>" in line]) == 2
 
 
 def test_pagers_take_keys_and_stay_out_of_the_log():

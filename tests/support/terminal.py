@@ -1,5 +1,6 @@
 """A real pty, with an emulated screen behind it."""
 
+import contextlib
 import re
 import sys
 import time
@@ -98,6 +99,14 @@ class Terminal:
         """Wait until IPython is ready for this cell, and has the keyboard."""
         self.wait_for(rf"In \[{number}\]:\Z")
         self.until(lambda: not self.child.getecho(), "raw mode")
+
+    def read_slowly(self, size, bytes_a_second=20_000):
+        """Take this much more, or all there is, as a terminal at the end of a poor line would."""
+        goal = len(self.output) + size
+        with contextlib.suppress(pexpect.EOF):
+            while len(self.output) < goal:
+                self.output += self.child.read_nonblocking(bytes_a_second // 50, timeout=TIMEOUT)
+                time.sleep(1 / 50)
 
     def finish(self):
         """Read to the end. Returns the exit code, negative for a signal."""

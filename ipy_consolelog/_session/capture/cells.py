@@ -1,12 +1,16 @@
-"""The pre- and post-run hooks, which log each cell's start, source, outcome and duration."""
+"""The pre- and post-run hooks, which log each cell's start, source, outcome and duration.
+
+IPython reports an interrupt that lands in a hook as the hook's error, and carries on. So ours
+catch it, and hand it to the cell.
+"""
 
 import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from threading import get_ident
-from traceback import walk_stack
+from types import FrameType
 from typing import Any, NamedTuple
 
 from ..._user.notices import harmless
@@ -14,6 +18,7 @@ from ..._user.shell import is_kernel
 from ..events import CellEnd, CellStart
 from .channel import Channel
 from .errors import summarize
+from .patching import patch
 from .streams import Streams, flush_streams
 
 _MAX_SOURCE_LENGTH = 1 << 20
@@ -21,8 +26,7 @@ _MAX_SOURCE_LENGTH = 1 << 20
 
 class _Cell(NamedTuple):
     info: Any
-    n: int
-    id: str
+    start: CellStart
     started: float
 
 
@@ -40,52 +44,121 @@ class CellHooks:
         self._streams = streams
         self._records_input = records_input
         self._running: dict[int, _Cell] = {}  # By thread: subshells run cells side by side.
+        self._interrupt: BaseException | None = None
+        self._until_delivered = ExitStack()
         self.has_run_a_cell = False
+        undo.callback(self._until_delivered.close)
         for event, hook in (("pre_run_cell", self._pre_run), ("post_run_cell", self._post_run)):
-            guarded = harmless(hook)
-            shell.events.register(event, guarded)
-            undo.callback(_unregister, shell, event, guarded)
+            shell.events.register(event, hook)
+            undo.callback(_unregister, shell, event, hook)
+        self._join_cell_under_way()
 
     def _pre_run(self, info: Any) -> None:
-        outer = self._running.get(get_ident())
-        if outer and _result_in_progress(outer.info) is not None:
-            return  # Magics such as %%capture run their body as a cell within the cell.
-        result = _result_in_progress(info)
-        n = getattr(result, "execution_count", None) or self._shell.execution_count
-        cell_id = str(getattr(info, "cell_id", None) or os.urandom(2).hex())[:64]
-        source = info.raw_cell if self._records_input() else ""
-        if len(source) > _MAX_SOURCE_LENGTH:
-            left_out = len(source) - _MAX_SOURCE_LENGTH
-            source = f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
-        self.has_run_a_cell = True
-        start = CellStart(n=n, id=cell_id, source=source)
-        if is_kernel(self._shell):
-            self._channel.event(start)
-        else:
-            flush_streams()
-            self._streams.reset_label()
-            self._channel.barrier(start)
-        self._running[get_ident()] = _Cell(info, n, cell_id, time.monotonic())
+        try:
+            self._begin(info, may_wait=True)
+        except (Exception, KeyboardInterrupt) as interrupt:  # Or an alarm's error, say.
+            self._interrupt = interrupt
+            patch(self._until_delivered, self._shell, "run_code", self._raise_interrupt)
+            with suppress(Exception, KeyboardInterrupt):
+                self._begin(info, may_wait=False)
 
     def _post_run(self, result: Any) -> None:
+        try:
+            if self._interrupt:  # The cell had no code to run.
+                self._raise_interrupt()
+            self._end(result, may_wait=True)
+        except (Exception, KeyboardInterrupt) as interrupt:
+            with suppress(Exception, KeyboardInterrupt):
+                if result is not None and result.success:
+                    result.error_in_exec = interrupt  # A kernel then skips the cells in its queue.
+                    self._shell.showtraceback()
+                self._end(result, may_wait=False)
+
+    def _raise_interrupt(self, *_: object, **__: object) -> None:
+        self._until_delivered.close()
+        interrupt, self._interrupt = self._interrupt, None
+        raise interrupt or KeyboardInterrupt
+
+    @harmless
+    def _join_cell_under_way(self) -> None:
+        for result in self._results_in_progress():
+            if not result.info.silent:  # No hook would hear of its end.
+                start = CellStart(
+                    n=self._number(result), id=_id_of(result.info), source="", is_under_way=True
+                )
+                self._running[get_ident()] = _Cell(result.info, start, time.monotonic())
+        for cell in self._running.values():  # The outermost, if there is one.
+            self._channel.event(cell.start)
+
+    @harmless
+    def _begin(self, info: Any, *, may_wait: bool) -> None:
+        """After an interrupt it is called again. The recorder ignores what it hears twice."""
         cell = self._running.get(get_ident())
-        # A blank cell, and the one that started us, end without having begun.
-        if cell is None or (result is not None and result.info is not cell.info):
-            self._channel.barrier(settle=True)
+        if cell is None or self._result_in_progress(cell.info) is None:
+            n = self._number(self._result_in_progress(info))
+            start = CellStart(n=n, id=_id_of(info), source=self._source_of(info))
+            cell = self._running[get_ident()] = _Cell(info, start, time.monotonic())
+        elif cell.info is not info:
+            return  # Magics such as %%capture run their body as a cell within the cell.
+        self.has_run_a_cell = True
+        if may_wait and not is_kernel(self._shell):
+            flush_streams()
+            self._streams.reset_kind()
+            self._channel.barrier(cell.start)
         else:
-            del self._running[get_ident()]
+            self._channel.event(cell.start)
+
+    @harmless
+    def _end(self, result: Any, *, may_wait: bool) -> None:
+        cell = self._running.get(get_ident())
+        # A blank cell ends without having begun, and so does one within another.
+        if cell and self._result_in_progress(cell.info) is None:
             seconds = time.monotonic() - cell.started
             state, error = _outcome(result)
-            flush_streams()
-            name, summary = (
-                (None, None) if error is None else (type(error).__name__, summarize(error))
+            end = CellEnd(
+                n=cell.start.n,
+                state=state,
+                id=cell.start.id,
+                seconds=seconds,
+                error=None if error is None else type(error).__name__,
+                summary=None if error is None else summarize(error),
             )
-            self._channel.barrier(
-                CellEnd(
-                    n=cell.n, state=state, id=cell.id, seconds=seconds, error=name, summary=summary
-                )
-            )
+            if may_wait:
+                flush_streams()
+                self._channel.barrier(end)
+            else:
+                self._channel.event(end)
+            del self._running[get_ident()]
+        elif may_wait:
+            self._channel.barrier(settle=True)
         self._channel.show_notices()
+
+    def _source_of(self, info: Any) -> str:
+        source: str = info.raw_cell if self._records_input() else ""
+        if (left_out := len(source) - _MAX_SOURCE_LENGTH) > 0:
+            return f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
+        return source
+
+    def _number(self, result: Any) -> int:
+        """IPython 9 advances the shell's count before the cell, and 8 after it."""
+        return int(getattr(result, "execution_count", None) or self._shell.execution_count)
+
+    def _result_in_progress(self, info: Any) -> Any:
+        return next((each for each in self._results_in_progress() if each.info is info), None)
+
+    def _results_in_progress(self) -> Iterator[Any]:
+        """What the shell is filling in for each cell that we are inside, the innermost first."""
+        frame: FrameType | None = sys._getframe()
+        while frame:
+            if frame.f_code.co_name == "run_cell_async":
+                names = frame.f_locals
+                if names.get("self") is self._shell and hasattr(names.get("result"), "info"):
+                    yield names["result"]
+            frame = frame.f_back
+
+
+def _id_of(info: Any) -> str:
+    return str(getattr(info, "cell_id", None) or os.urandom(2).hex())[:64]
 
 
 def _outcome(result: Any) -> tuple[str, BaseException | None]:
@@ -97,20 +170,6 @@ def _outcome(result: Any) -> tuple[str, BaseException | None]:
     if type(error).__name__ in ("KeyboardInterrupt", "CancelledError"):
         return "interrupted", None
     return "error", error
-
-
-def _result_in_progress(info: Any) -> Any:
-    """The result that IPython is filling in for a running cell, if we are inside that cell.
-
-    It alone has the cell's number: IPython 9 advances `execution_count` before the cell, and 8
-    after it.
-    """
-    for frame, _ in walk_stack(sys._getframe()):
-        if frame.f_code.co_name == "run_cell_async":
-            result = frame.f_locals.get("result")
-            if getattr(result, "info", None) is info:
-                return result
-    return None
 
 
 def _unregister(shell: Any, event: str, hook: object) -> None:

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import copy
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from threading import get_ident
 from typing import Any
 
+from ..binary import BinaryFilter
+
 Tap = Callable[[str], None]
+_PIECE_BYTES = 1 << 18
 
 
 class _Route:
     """A writer's state. It lives apart because `__getattr__` slows every lookup on the writer."""
 
-    __slots__ = ("diverted", "stream", "tap")
+    __slots__ = ("diverted", "flush_tap", "on_binary", "on_interrupt", "stream", "tap")
 
     def __init__(self, stream: Any, tap: Tap | None) -> None:
         self.stream = stream
         self.tap = tap
+        self.flush_tap: Tap | None = None
+        self.on_binary: Callable[[], None] = lambda: None
+        self.on_interrupt: Callable[[], None] = lambda: None
         self.diverted: dict[int, Any] = {}
 
 
@@ -35,17 +43,43 @@ class DualWriter:
             vars(self)["buffer"] = _DualBuffer(buffer, self)
 
     def write(self, text: str, /) -> Any:
-        route = self._route
+        try:
+            route = self._route
+        except AttributeError:  # cloudpickle has bound this method to the stream itself.
+            return self.write(text)
         if route.diverted and (elsewhere := route.diverted.get(get_ident())):
             return elsewhere.write(text)
         # The recorder first: whatever has been shown is then sure to be in the log.
         if (tap := route.tap) and isinstance(text, str):
             tap(text)
-        return route.stream.write(text)
+        try:
+            return route.stream.write(text)
+        except (KeyboardInterrupt, SystemExit):
+            route.on_interrupt()
+            raise
 
     def writelines(self, lines: Iterable[str], /) -> None:
         for line in lines:
             DualWriter.write(self, line)
+
+    def _flush(self) -> Any:
+        try:
+            route = self._route
+        except AttributeError:
+            return self.flush()
+        if tap := route.flush_tap:
+            tap("\n")
+        try:
+            return route.stream.flush()
+        except (KeyboardInterrupt, SystemExit):
+            route.on_interrupt()
+            raise
+
+    def __reduce_ex__(self, _protocol: object) -> tuple[Any, ...]:
+        return _reduce_to(self._stream)
+
+    def __copy__(self) -> Any:
+        return copy.copy(self._stream)
 
     def __getattr__(self, name: str) -> Any:
         if name == "_stream":  # Copying and unpickling look things up before `__init__`.
@@ -93,11 +127,26 @@ class _DualBuffer:
         self._writer = writer
         encoding = getattr(writer, "encoding", None) or "utf-8"
         self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+        self._binary = BinaryFilter(encoding)
 
     def write(self, data: Any, /) -> Any:
-        if (tap := self._writer._route.tap) and isinstance(data, bytes | bytearray | memoryview):
-            tap(self._decoder.decode(bytes(data)))
+        route = self._writer._route
+        if (tap := route.tap) and isinstance(data, bytes | bytearray | memoryview):
+            whole = bytes(data)
+            for start in range(0, len(whole), _PIECE_BYTES):
+                piece = whole[start : start + _PIECE_BYTES]
+                for text in self._binary.split(piece, more_follows=False):
+                    if text is None:
+                        route.on_binary()
+                    else:
+                        tap(self._decoder.decode(text))
         return self._buffer.write(data)
+
+    def __reduce_ex__(self, _protocol: object) -> tuple[Any, ...]:
+        return _reduce_to(self._buffer)
+
+    def __copy__(self) -> Any:
+        return copy.copy(self._buffer)
 
     def writelines(self, lines: Iterable[Any], /) -> None:
         for line in lines:
@@ -111,8 +160,27 @@ class _DualBuffer:
         return type(self._buffer)
 
 
-def set_tap(writer: DualWriter, tap: Tap | None) -> None:
+def _reduce_to(stream: object) -> tuple[Any, ...]:
+    """Each pickler then takes or refuses the stream, as it does without us."""
+    return operator.getitem, ((stream,), 0)
+
+
+def set_tap(writer: DualWriter, tap: Tap | None, *, hears_flushes: bool = False) -> None:
     writer._route.tap = tap
+    writer._route.flush_tap = tap if hears_flushes else None
+
+
+def on_binary_data(writer: DualWriter, listener: Callable[[], None]) -> None:
+    writer._route.on_binary = listener
+
+
+def watch_flushes(writer: DualWriter) -> None:
+    """Otherwise `flush` is the stream's own."""
+    vars(writer)["flush"] = writer._flush
+
+
+def on_interrupt(writer: DualWriter, listener: Callable[[], None]) -> None:
+    writer._route.on_interrupt = listener
 
 
 def underlying(stream: Any) -> Any:

@@ -6,6 +6,7 @@ Only recent versions of Linux give the code to a process that is not the parent.
 import atexit
 import os
 import sys
+import threading
 from contextlib import ExitStack
 from types import FrameType
 
@@ -19,13 +20,17 @@ from .stdlib_taps import tell_first
 class Exits:
     def __init__(self, undo: ExitStack, channel: Channel, *, in_script: bool) -> None:
         self._channel = channel
-        self._outermost = _outermost_frame() if in_script else None
+        # Asked now, since a shell that the script opens later leaves `ps1` behind too.
+        is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
+        self._outermost = _outermost_frame() if in_script and not is_interactive else None
         self._requested_code: int | None = None
         say = harmless(self._say)
         atexit.register(say)
         undo.callback(atexit.unregister, say)
         if in_script:
             tell_first(undo, sys, "exit", self._note_code)
+        else:
+            tell_first(undo, os, "_exit", self._before_abrupt_exit)
         for name in ("execv", "execve"):
             tell_first(undo, os, name, self._before_exec, self._after_failed_exec)
         multiprocessing = sys.modules.get("multiprocessing")
@@ -37,6 +42,10 @@ class Exits:
 
     def _note_code(self, code: object = None, /, *_: object, **__: object) -> None:
         self._requested_code = code % 256 if isinstance(code, int) else int(code is not None)
+
+    def _before_abrupt_exit(self, *_: object, **__: object) -> None:
+        if _is_parent_poller(threading.current_thread()):
+            self._channel.event(Leaving(how="orphaned"))
 
     def _before_exec(self, *_: object, **__: object) -> None:
         self._channel.barrier(Leaving(how="exec"), settle=True)
@@ -55,7 +64,7 @@ class Exits:
     def _uncaught(self) -> str | None:
         """The exception that ended a script."""
         uncaught = getattr(sys, "last_traceback", None)
-        if uncaught and uncaught.tb_frame is self._outermost and not hasattr(sys, "ps1"):
+        if uncaught and uncaught.tb_frame is self._outermost:
             return summarize(sys.last_value)  # type: ignore[arg-type]
         return None
 
@@ -63,17 +72,20 @@ class Exits:
         import opcode
 
         frame = self._outermost
-        if frame is None or hasattr(sys, "ps1"):
+        if frame is None:
             return self._requested_code
         if opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
             return 0
         return self._requested_code
 
 
+def _is_parent_poller(thread: threading.Thread) -> bool:
+    """ipykernel's thread that ends the kernel once its server has gone."""
+    return type(thread).__module__ == "ipykernel.parentpoller"
+
+
 def _outermost_frame() -> FrameType | None:
     """The main thread's first frame. At exit it shows whether the script ran to its last line."""
-    import threading
-
     frame = sys._current_frames().get(threading.main_thread().ident or 0)
     while frame and frame.f_back:
         frame = frame.f_back

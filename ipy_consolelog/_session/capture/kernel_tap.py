@@ -1,12 +1,13 @@
 """Hears all that a kernel sends, and logs its results, displays and errors as text."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from ..._user.notices import harmless
 from ..._user.settings import ConsoleLog
-from ..events import Area, Clear, Leaving, Redraw
+from ..events import Area, Clear, Leaving, Redraw, Typed
 from .channel import Channel
 from .display_text import WIDGET_VIEW, display_text
 from .output_tap import OutputTap
@@ -14,11 +15,14 @@ from .patching import patch
 from .widget_bars import WidgetBars
 
 _OUR_VIEW = "application/vnd.ipy-consolelog.view+json"
+_ASKS_FOR_A_SECRET = r"(?i)pass(?:word|wd|phrase|code)|secret|token|credential|key|\bpin\b"
 
 
 class KernelTap:
     def __init__(self, undo: ExitStack, kernel: Any, channel: Channel, settings: ConsoleLog):
         self._channel = channel
+        self._settings = settings
+        self._may_log_answer = False
         self._bars = WidgetBars()
         self._lists: dict[str, Sequence[Any]] = {}  # Each Output widget's `outputs`.
         self._outputs = OutputTap(kernel, channel, settings, self._bars)
@@ -27,8 +31,11 @@ class KernelTap:
         receive, observe_reply = session.recv, harmless(self._observe_reply)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
-            observe(msg_or_type, *args, **kwargs)
-            return send(stream, msg_or_type, *args, **kwargs)
+            try:
+                observe(msg_or_type, *args, **kwargs)
+            finally:  # An interrupt here must not cost a cell its reply.
+                sent = send(stream, msg_or_type, *args, **kwargs)
+            return sent
 
         def tapped_receive(*args: Any, **kwargs: Any) -> Any:
             received = receive(*args, **kwargs)
@@ -51,7 +58,13 @@ class KernelTap:
     def _observe_reply(self, received: Any) -> None:
         match received:
             case _, {"msg_type": "input_reply", "content": {"value": value}}:
+                self._channel.event(Typed(text=str(value) if self._may_log_answer else ""))
                 self._outputs.answered(value)
+
+    def _begin_prompt(self, prompt: str, *, is_password: bool) -> None:
+        self._channel.text("out", prompt)
+        is_secret = is_password or re.search(_ASKS_FOR_A_SECRET, prompt)
+        self._may_log_answer = self._settings.record_input and not is_secret
 
     def _log(self, message: str, content: Any, parent: Any) -> None:
         match message, content:
@@ -63,7 +76,7 @@ class KernelTap:
             case "clear_output", dict():
                 self._channel.event(Clear(wait=bool(content.get("wait"))))
             case "input_request", {"prompt": prompt}:
-                self._lines("out", prompt)  # The answer is never logged.
+                self._begin_prompt(str(prompt), is_password=bool(content.get("password")))
             case "execute_reply", {"payload": [*payloads]}:
                 for page in (each for each in payloads if each.get("source") == "page"):
                     self._lines("res", display_text(page["data"]))

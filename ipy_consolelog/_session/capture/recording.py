@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from ..._os import fds, guard
@@ -37,10 +40,12 @@ class Recording:
         self._why_no_descriptors = why_not_capture(settings.capture_fd, in_kernel=self._in_kernel)
         if not self._why_no_descriptors and could_be_logged_twice(in_kernel=self._in_kernel):
             self._why_no_descriptors = "replaced streams"
-        with ExitStack() as undo:
-            self._start_recorder(undo)
-            self._tap(undo)
-            self._undo = undo.pop_all()
+        try:
+            self._start_recorder(self._undo)
+            self._tap(self._undo)
+        except BaseException:
+            self._undo.close()
+            raise
 
     @property
     def channel(self) -> Channel:
@@ -122,19 +127,28 @@ class Recording:
         self.settings.observe(self._send_options, LOG_OPTIONS)
         undo.callback(self.settings.unobserve, self._send_options, LOG_OPTIONS)
         Exits(undo, self.channel, in_script=self._shell is None)
-        if self._shell is None:
-            return
-        cells = CellHooks(
-            undo, self._shell, self.channel, streams, lambda: self.settings.record_input
-        )
         if self._in_kernel:
             from .kernel_tap import KernelTap
 
+            CellHooks(undo, self._shell, self.channel, streams, lambda: self.settings.record_input)
             KernelTap(undo, self._shell.kernel, self.channel, self.settings)
         else:
-            from .terminal_tap import TerminalTap
+            self._tap_outside_a_kernel(undo, streams, bypass)
 
-            TerminalTap(undo, self._shell, streams, cells, bypass)
+    def _tap_outside_a_kernel(self, undo: ExitStack, streams: Streams, bypass: Bypass) -> None:
+        from .imports import when_imported
+        from .pickling import teach_cloudpickle
+        from .terminal_shells import TerminalShells
+
+        shells = TerminalShells(undo, self.channel, streams, bypass, self.settings)
+        if self._shell is not None:
+            shells.tap(undo, self._shell)
+        listeners: dict[str, Callable[[ModuleType], None]] = {
+            "IPython.terminal.interactiveshell": shells.follow_shells,
+            "IPython.terminal.debugger": shells.follow_debuggers,
+            "cloudpickle": partial(teach_cloudpickle, undo),
+        }
+        when_imported(undo, listeners)
 
     def _send_options(self, _change: object) -> None:
         self.channel.event(NewOptions(log_id=self._first_id, options=log_options(self.settings)))

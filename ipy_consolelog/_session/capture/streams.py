@@ -10,11 +10,12 @@ from types import MethodType
 from typing import Any
 
 from ..._os.interruptions import ignoring
-from ..events import Label
+from ..events import BinaryData, Interrupted
 from . import dual_writer, host
 from .channel import Channel
 from .dual_writer import DualWriter
 from .echo import Echo
+from .labels import Labels
 from .patching import patch
 from .redirection import Redirection
 
@@ -56,36 +57,36 @@ class Streams:
     def __init__(self, undo: ExitStack, channel: Channel, descriptors: Redirection | None) -> None:
         self._channel = channel
         self._descriptors = descriptors
-        self._label: str | None = None
         self._forced_kind: str | None = None
-        self._labels: dict[str | None, DualWriter] = {}  # The writers that share a descriptor.
+        self._labels = Labels(channel)
         self.echoes: list[Echo] = []
         self.writers: dict[str, DualWriter] = {}
         for name, kind in STREAMS.items():
             self._install(undo, name, kind)
-        self._arm_other_streams()
-        undo.callback(self._labels.clear)
+        undo.callback(self._labels.retire)
 
     @contextlib.contextmanager
     def as_kind(self, kind: str) -> Iterator[None]:
         """Log what is printed as a result or a traceback. An empty kind is not logged."""
         previous = self._forced_kind
-        self._force(kind)
         try:
+            self._force(kind)
             yield
         finally:
             self._force(previous)
 
-    def reset_label(self) -> None:
-        """Children's output has the label of Python's last write, so begin each cell afresh."""
-        if self._label is not None:
-            self._set_label(None)
+    def reset_kind(self) -> None:
+        """Begin a cell afresh, whatever was written last, and wherever Ctrl-C has landed."""
+        self._forced_kind = None
+        self._labels.reset()
 
     def _force(self, kind: str | None) -> None:
-        flush_streams()
-        self._forced_kind = kind
-        if self._descriptors:
-            self._set_label(kind)
+        try:
+            flush_streams()
+        finally:
+            self._forced_kind = kind
+            if self._descriptors:
+                self._labels.force(kind)
 
     def _install(self, undo: ExitStack, name: str, kind: str) -> None:
         beneath = dual_writer.underlying(getattr(sys, name))
@@ -104,10 +105,15 @@ class Streams:
                 vars(writer)["write"] = beneath.write  # The echo does our part, so spare a call.
         elif self._descriptors and fileno(beneath) in (1, 2):
             writer = DualWriter(beneath, None)
+            dual_writer.watch_flushes(writer)
+            if self._descriptors.has_terminal:
+                dual_writer.on_interrupt(writer, partial(self._channel.barrier, Interrupted()))
             if self._descriptors.shared:
-                self._labels[None if kind == "out" else kind] = writer
+                self._labels.share(None if kind == "out" else kind, writer)
+                _redirect_logging_handlers(undo, beneath, writer)
         else:
             writer = DualWriter(beneath, partial(self._send, kind), taps_buffer=True)
+            dual_writer.on_binary_data(writer, partial(self._channel.event, BinaryData()))
             _redirect_logging_handlers(undo, beneath, writer)
         self.writers[name] = writer
         _kept_alive.append(writer)
@@ -118,25 +124,9 @@ class Streams:
         if self._forced_kind != "":
             self._channel.text(self._forced_kind or kind, text)
 
-    def _announce(self, label: str | None, text: str) -> None:
-        if self._forced_kind is None and text:
-            self._set_label(label)
-
-    def _set_label(self, label: str | None) -> None:
-        self._label = label
-        self._arm_other_streams()
-        self._channel.barrier(Label(kind=label))
-
-    def _arm_other_streams(self) -> None:
-        """Only a change of stream is announced, so the current one needs no tap at all."""
-        for label, writer in list(self._labels.items()):
-            dual_writer.set_tap(
-                writer, None if label == self._label else partial(self._announce, label)
-            )
-
 
 def _redirect_logging_handlers(undo: ExitStack, stream: Any, writer: DualWriter) -> None:
-    """With no net beneath us, handlers that hold the old stream would go unrecorded."""
+    """Handlers that hold the old stream would go unrecorded, or be taken for the other stream."""
     logging = sys.modules.get("logging")
     if logging is None:
         return

@@ -8,31 +8,34 @@ from threading import get_ident
 from typing import Any
 
 from . import dual_writer
-from .cells import CellHooks
 from .patching import patch
 from .streams import Streams, flush_streams
 from .unrecorded import Bypass
 
 
 class TerminalTap:
-    def __init__(
-        self, undo: ExitStack, shell: Any, streams: Streams, cells: CellHooks, bypass: Bypass
-    ) -> None:
+    def __init__(self, undo: ExitStack, streams: Streams, bypass: Bypass) -> None:
         self._undo = undo
         self._streams = streams
-        self._cells = cells
         self._bypass = bypass
         self._prompting_thread: int | None = None
+
+    def tap_shell(self, shell: Any, has_run_a_cell: Callable[[], bool]) -> None:
+        streams = self._streams
         self._around(shell.displayhook, "write_output_prompt", self._prompting)
         self._around(shell.displayhook, "write_format_data", lambda: streams.as_kind("res"))
         self._around(shell.display_pub, "publish", lambda: streams.as_kind("res"))
         self._around(shell, "_showtraceback", lambda: streams.as_kind("exc"))
-        self._around(shell, "ask_yes_no", self._asking)
-        if output := _prompt_output(shell):
-            patch(undo, output, "stdout", _PromptStream(output.stdout, self._choose_stream))
-            patch(undo, output, "_get_size", _sized_by(bypass, output._get_size))
-        else:
+        self._around(shell, "ask_yes_no", lambda: self._asking(has_run_a_cell()))
+        if not self.hide_prompt(shell):
             self._around(shell, "prompt_for_code", self._prompting)
+
+    def hide_prompt(self, owner: Any) -> bool:
+        """That of a shell or a debugger. False if prompt_toolkit does not draw it."""
+        if output := _prompt_output(owner):
+            patch(self._undo, output, "stdout", _PromptStream(output.stdout, self._choose_stream))
+            patch(self._undo, output, "_get_size", _sized_by(self._bypass, output._get_size))
+        return bool(output)
 
     def _around(
         self, owner: Any, name: str, context: Callable[[], AbstractContextManager[None]]
@@ -58,9 +61,9 @@ class TerminalTap:
         finally:
             self._prompting_thread = None
 
-    def _asking(self) -> AbstractContextManager[None]:
+    def _asking(self, has_run_a_cell: bool) -> AbstractContextManager[None]:
         """Opening IPython and leaving it at once makes no log, although it asks before it exits."""
-        return contextlib.nullcontext() if self._cells.has_run_a_cell else self._streams.as_kind("")
+        return contextlib.nullcontext() if has_run_a_cell else self._streams.as_kind("")
 
     def _choose_stream(self, original: Any) -> Any:
         if self._prompting_thread == get_ident() or _is_drawing_a_prompt():
@@ -90,9 +93,9 @@ class _PromptStream:
         return getattr(self._original, name)
 
 
-def _prompt_output(shell: Any) -> Any:
+def _prompt_output(owner: Any) -> Any:
     """prompt_toolkit's output object, if it is the kind that writes to a stream."""
-    output = getattr(getattr(shell, "pt_app", None), "output", None)
+    output = getattr(getattr(owner, "pt_app", None), "output", None)
     return output if hasattr(output, "stdout") and hasattr(output, "_get_size") else None
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
 
 from ..._journal import messages
 from ..._os.fd_store import DescriptorStore
@@ -70,10 +69,8 @@ class Connections:
         for relay in self.relays.values():
             if relay.sink_broken:
                 relay.drain()
-            elif relay.source in ready:
-                relay.pump()
             else:
-                relay.forward()
+                relay.pump()
         if self._faults in ready:
             self._read_faults()
 
@@ -83,14 +80,11 @@ class Connections:
         self._read_faults()
         self._fault_due = 0.0
 
-    def take_captured(self) -> Iterator[tuple[str, str, bytes, bool]]:
-        """What each descriptor has received: its name, its kind, the bytes, and if it is a pty."""
-        for name, relay in self.relays.items():
-            if data := relay.take_captured():
-                yield name, relay.kind, data, relay.is_terminal
-        if self._fault_output and time.monotonic() >= self._fault_due:
-            data, self._fault_output = self._fault_output, b""
-            yield "faults", "exc", condense(data), False
+    def take_crash_report(self) -> bytes:
+        if not self._fault_output or time.monotonic() < self._fault_due:
+            return b""
+        report, self._fault_output = self._fault_output, b""
+        return condense(report)
 
     def _read_faults(self) -> None:
         while self._faults is not None and wait(0, [self._faults]):
@@ -110,6 +104,10 @@ class Connections:
             relay.attend()
         if self._barriers:
             self.reply(Reply())  # We are alive, and the wait is for the user's terminal.
+
+    @property
+    def has_pending_output(self) -> bool:
+        return any(relay.pending for relay in self.relays.values())
 
     @property
     def has_finished_relay(self) -> bool:

@@ -24,7 +24,8 @@ _REASONS = {
 @dataclass
 class Evidence:
     runner: str
-    # "exit", "shutdown" (requested), "exec", or "hung up" (it closed our descriptors).
+    # "exit", "shutdown" (requested), "orphaned" (its server has gone), "exec", or "hung up" (it
+    # closed our descriptors).
     leaving: str | None
     announced_code: int | None
     error: str | None  # The exception that a script did not catch.
@@ -52,6 +53,9 @@ def conclude(evidence: Evidence) -> Ending:
     exit_code = None if killer else code
     if evidence.leaving == "shutdown":
         return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
+    if evidence.leaving == "orphaned":
+        message = f"It stopped{_place(evidence)}, because its server went away."
+        return Ending(Status.STOPPED, "end", {"reason": "its server went away"}, message, code)
     if evidence.leaving and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
         return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.", code)
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
@@ -73,16 +77,12 @@ def _exit(evidence: Evidence, code: int | None) -> Ending:
 
 def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> Ending:
     reason = _reason(evidence, killer, exit_code)
-    message = "It died"
-    cell = cell_seconds = None
-    if evidence.cell:
-        cell, cell_seconds = evidence.cell["n"], round(evidence.now - evidence.cell["started"], 1)
-        message += f" {cell_seconds:g} s into cell {cell}"
+    message = f"It died{_place(evidence)}"
     if evidence.memory_mb:
         message += f", last seen using {evidence.memory_mb:,} MB"
     fields = {
-        "cell": cell,
-        "cell_seconds": cell_seconds,
+        "cell": evidence.cell and evidence.cell["n"],
+        "cell_seconds": _cell_seconds(evidence),
         "memory_mb": evidence.memory_mb,
         "signal": killer,
         "exit_code": exit_code,
@@ -90,6 +90,19 @@ def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> End
     }
     known: dict[str, object] = {key: value for key, value in fields.items() if value is not None}
     return Ending(Status.FAILED, "died", known, f"{message}: {reason}.", evidence.exit_code)
+
+
+def _place(evidence: Evidence) -> str:
+    if not evidence.cell:
+        return ""
+    seconds = _cell_seconds(evidence)
+    return f" {'in' if seconds is None else f'{seconds:g} s into'} cell {evidence.cell['n']}"
+
+
+def _cell_seconds(evidence: Evidence) -> float | None:
+    """Unknown for the cell that started the recording."""
+    cell = evidence.cell
+    return round(evidence.now - cell["started"], 1) if cell and "joined" not in cell else None
 
 
 def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> str:

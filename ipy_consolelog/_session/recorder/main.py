@@ -10,23 +10,25 @@ from ..._os import process, signals
 from ..._os.waiting import wait
 from ..._os.watch import Watch
 from .. import events
+from ..binary import BinaryFilter
 from ..events import Envelope, Leaving, Setup
 from ..framing import FrameReader
 from .connections import Connections
 from .crash_report import find_signal
 from .ending import Evidence, conclude
 from .open_logs import OpenLogs
-from .relay import ATTEND_SECONDS
+from .relay import ATTEND_SECONDS, Relay
 from .transcript import Transcript
 
 _READ_BYTES = 1 << 20
 _FLOOD_ROUNDS = 50
 _NAP_SECONDS = 0.004  # A terminal's buffer is small, and the channel's is not.
 _LONG_NAP_SECONDS = 0.01
-_NAP_BELOW_BYTES = 1 << 15
+_NAP_BELOW_BYTES = 3 << 14  # Of late. At a faster pace, a pipe would fill during the nap.
 _LONG_NAP_BELOW_BYTES = 1 << 18
 _FAULT_SECONDS = 2.0
 _EXIT_SECONDS = 0.1
+_PAUSE_SECONDS = 0.05  # After which the binary filter no longer waits for more to go by.
 
 
 def main() -> None:
@@ -48,8 +50,12 @@ class SessionRecorder:
         self._logs = OpenLogs(setup.log, self._connections, is_successor=is_successor)
         self._has_ended = all(each.journal.record.ended for each in self._logs.transcripts)
         self._label: str | None = None
+        self._last_cell_event: object = None
         self._leaving = Leaving(how=None)
         self._busy_rounds = 0
+        self._recent_bytes = self._counted = 0.0
+        self._filters = {name: BinaryFilter(setup.log.encoding) for name in ("out", "err")}
+        self._relayed = 0.0
         self._has_unsettled_output = False
         self._fault: tuple[str, float] | None = None
         self._output_tail = b""
@@ -85,15 +91,19 @@ class SessionRecorder:
         """Waking us for every write would cost the program more than the write does."""
         # Only in a flood: a delay lets whatever bypasses the relay overtake it.
         self._busy_rounds = self._busy_rounds + 1 if text_bytes or relayed_bytes else 0
-        if self._busy_rounds <= _FLOOD_ROUNDS:
+        earlier, self._counted = self._counted, time.monotonic()
+        self._recent_bytes *= 0.5 ** ((self._counted - earlier) / _NAP_SECONDS)
+        self._recent_bytes += text_bytes + relayed_bytes
+        if self._busy_rounds <= _FLOOD_ROUNDS or self._connections.has_pending_output:
             return
         if not relayed_bytes and text_bytes < _LONG_NAP_BELOW_BYTES:
             time.sleep(_LONG_NAP_SECONDS)
-        elif text_bytes + relayed_bytes < _NAP_BELOW_BYTES:
+        elif self._recent_bytes < _NAP_BELOW_BYTES:
             wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
 
     def _tick(self) -> float:
         timeouts = [self._attention_interval]
+        timeouts += (_PAUSE_SECONDS for each in self._filters.values() if each.held)
         self._logs.each(lambda transcript: timeouts.append(transcript.tick()))
         return min(timeouts)
 
@@ -131,7 +141,7 @@ class SessionRecorder:
         event, barrier = envelope.event, envelope.barrier
         if barrier:
             self._connections.drain()
-            self._log_relayed()
+            self._log_relayed(is_complete=True)
         self._has_unsettled_output |= isinstance(event, events.Text | events.Redraw)
         # What a cell has shown is on disk when it ends. Otherwise the session need not wait for us.
         ends_cell = isinstance(event, events.CellEnd)
@@ -153,6 +163,14 @@ class SessionRecorder:
                 # A program that crashes in full screen never leaves it, and its traceback matters.
                 if event.kind in ("err", "exc"):
                     self._logs.each(Transcript.leave_full_screen)
+            case events.CellStart() | events.CellEnd():
+                # A hook that was interrupted cannot tell whether we have heard, and says it again.
+                if (said := (type(event), event.id, event.n)) != self._last_cell_event:
+                    self._last_cell_event = said
+                    self._keep(event, writer)
+            case events.Interrupted():
+                for relay in self._connections.relays.values():
+                    relay.heed_interrupt()
             case Leaving():
                 if self._leaving.how != "shutdown":
                     self._leaving, self._fault = event, None  # Any crash so far was a child's.
@@ -181,10 +199,29 @@ class SessionRecorder:
         elif outputs and isinstance(event, events.Gap):
             outputs.add_gap(f"Some output may be missing here: {event.reason}.")
 
-    def _log_relayed(self) -> int:
-        return sum(self._log_captured(*each) for each in self._connections.take_captured())
+    def _log_relayed(self, *, is_complete: bool = False) -> int:
+        relays = self._connections.relays.values()
+        size = sum(self._log_relay(relay, is_complete=is_complete) for relay in relays)
+        if report := self._connections.take_crash_report():
+            self._log_captured("faults", "exc", report, is_terminal=False)
+        return size
 
-    def _log_captured(self, name: str, kind: str, data: bytes, is_terminal: bool) -> int:
+    def _log_relay(self, relay: Relay, *, is_complete: bool) -> int:
+        data, binary = relay.take_captured(), self._filters[relay.kind]
+        if data:
+            self._relayed = time.monotonic()
+        elif not binary.held:
+            return 0
+        is_paused = time.monotonic() - self._relayed >= _PAUSE_SECONDS
+        more_follows = not (is_complete or is_paused or relay.is_done)
+        for text in binary.split(data, more_follows=more_follows):
+            if text is None:
+                self._keep(events.BinaryData(), (self._session.pid, 0))
+            else:
+                self._log_captured(relay.kind, relay.kind, text, is_terminal=relay.is_terminal)
+        return len(data)
+
+    def _log_captured(self, name: str, kind: str, data: bytes, *, is_terminal: bool) -> None:
         self._has_unsettled_output |= bool(data.strip())
         if fault := find_signal(self._output_tail + data):
             self._fault = (fault, time.monotonic())
@@ -195,7 +232,6 @@ class SessionRecorder:
             kind = self._label
         if kind:
             self._logs.each(lambda each: each.relayed(name, kind, data, terminal=is_terminal))
-        return len(data)
 
     def _attend(self) -> None:
         self._attended = time.monotonic()
@@ -223,7 +259,7 @@ class SessionRecorder:
         exit_code = self._watch.exit_code()
         self._connections.drain()
         self._read_channel()
-        self._log_relayed()
+        self._log_relayed(is_complete=True)
         recent = self._fault and time.monotonic() - self._fault[1] < _FAULT_SECONDS
         transcripts = self._logs.transcripts
         evidence = Evidence(

@@ -12,6 +12,9 @@ from ..._os.waiting import wait
 
 ATTEND_SECONDS = 0.3
 _READ_BYTES = 1 << 16
+_TURN_BYTES = 1 << 19
+# After a read this large, more is on its way, and a turn of the recorder's loop would slow it.
+_BULK_BYTES, _BULK_SECONDS = 1 << 15, 0.001
 _MAX_PENDING_BYTES = 1 << 16
 _MAX_DRAIN_BYTES = 1 << 20
 # A kernel reads its own descriptors in a thread, which cannot run while C code holds the GIL.
@@ -49,24 +52,34 @@ class Relay:
     def is_done(self) -> bool:
         return self.sink_broken or (self.source_ended and not self.pending)
 
-    def pump(self, limit: int = _READ_BYTES) -> None:
-        """Read what is waiting, up to about `limit` bytes, and pass on what the sink will take."""
-        while limit > 0 and (data := self._read()):
-            limit -= len(data)
-            self._captured.append(data)
-            self.show(data)
+    def pump(self) -> None:
+        """Pass on what is waiting, for as long as the sink takes it, or for one turn."""
         self.forward()
+        limit = _TURN_BYTES
+        while limit > 0 and self.wants_input and (data := self._read()):
+            limit -= len(data)
+            self._take(data)
+            self.forward()
+            if len(data) >= _BULK_BYTES:
+                if self.pending and wait(_BULK_SECONDS, write=[self.sink]):
+                    self.forward()
+                wait(_BULK_SECONDS, [self.source])
 
     def drain(self) -> None:
         """Read all that was written before now. The bound is for a child that never stops."""
-        self.pump(_MAX_DRAIN_BYTES)
+        limit = _MAX_DRAIN_BYTES
+        while limit > 0 and (data := self._read()):
+            limit -= len(data)
+            self._take(data)
+        self.forward()
 
     def take_captured(self) -> bytes:
         data = b"".join(self._captured)
         self._captured.clear()
         return data
 
-    def show(self, data: bytes) -> None:
+    def _take(self, data: bytes) -> None:
+        self._captured.append(data)
         if not self.pending:
             self._progressed = time.monotonic()
         if len(self.pending) < _MAX_KERNEL_BACKLOG_BYTES or not self._into_kernel:
@@ -95,6 +108,9 @@ class Relay:
 
     def attend(self) -> None:
         """Called at that interval, and before the session is told to go on."""
+
+    def heed_interrupt(self) -> None:
+        """The program was interrupted in a write, and all that it wrote has been read."""
 
     def close(self) -> None:
         for fd in (self.source, self.sink, self._private_sink):

@@ -2,6 +2,10 @@
 
 The program keeps reading keys from the real terminal. So the modes that it sets on its stdout are
 copied to the real terminal, and the real size is copied back.
+
+Ctrl-C discards what a terminal has yet to show. So little is kept waiting here, and that is
+discarded too, on two pieces of evidence: the program was interrupted in a write, and a terminal
+that had been full has suddenly had room for more than its reader could have made.
 """
 
 import contextlib
@@ -22,10 +26,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 _ADD_RETURNS = termios.OPOST | termios.ONLCR
+_ECHO_CONTROLS = termios.ECHO | termios.ECHOCTL
 _COOKED_LINES = re.compile(rb"(?:(?:[^\r\n\x1b]|\x1b\[[0-9;]*m)*\n)+")
 _KEY_SECONDS = 0.02
 # curses misses a signal that comes while it is still redrawing for the one before.
 _REDRAW_SECONDS = 0.2
+_STALL_SECONDS = 0.01
+_GULP_SECONDS = 0.05
+_GULP_BYTES = 8192  # Twice what a terminal's reader can take at once.
+_INTERRUPT_SECONDS = 0.5
 
 
 class TerminalRelay(Relay):
@@ -42,6 +51,12 @@ class TerminalRelay(Relay):
         self._keys = None if private is None else KeyForwarder(source, private)
         self._modes_to_restore: list[Any] | None = None
         self._modes_applied: list[Any] | None = None
+        self._stall_end = (0.0, 0)  # After a wait, when it began to take all we have, and where.
+        self._emptied = 0.0
+
+    @property
+    def wants_input(self) -> bool:
+        return not (self.source_ended or self.pending)
 
     @property
     def attention_interval(self) -> float | None:
@@ -57,10 +72,30 @@ class TerminalRelay(Relay):
                 keys.forward(group, modes_are_set=self._last_modes != self._resting_modes)
 
     def forward(self) -> None:
-        if self.pending:
-            with contextlib.suppress(termios.error):
-                self._mend_lines_overtaken_by_raw_mode()
+        if not self.pending:
+            return
+        with contextlib.suppress(termios.error):
+            self._mend_lines_overtaken_by_raw_mode()
+        earlier, passed_on = self._progressed, self.passed_on
         super().forward()
+        if self._progressed - earlier > _STALL_SECONDS:
+            self._stall_end = (self._progressed, passed_on)
+        ended, passed_on = self._stall_end
+        if self._progressed - ended < _GULP_SECONDS and self.passed_on - passed_on >= _GULP_BYTES:
+            self._emptied = self._progressed
+        if self.pending:
+            self._stall_end = (0.0, 0)
+
+    def heed_interrupt(self) -> None:
+        if time.monotonic() - self._emptied > _INTERRUPT_SECONDS:
+            return
+        with contextlib.suppress(termios.error):
+            termios.tcflush(self.sink, termios.TCOFLUSH)
+            self.passed_on += len(self.pending)
+            # The terminal's own echo of the key has gone with the rest.
+            echoes = termios.tcgetattr(self.sink)[LOCAL_FLAGS] & _ECHO_CONTROLS == _ECHO_CONTROLS
+            self.pending[:] = b"^C" if echoes else b""
+            self.forward()
 
     def _mend_lines_overtaken_by_raw_mode(self) -> None:
         """A child may print and then enter raw mode, before we have passed its lines on."""

@@ -13,7 +13,20 @@ from ..._os import process
 from ..._store import paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
-from ..events import Area, CellEnd, CellStart, Clear, Content, Gap, NewLog, Redraw, Text
+from ..events import (
+    Area,
+    BinaryData,
+    CellEnd,
+    CellStart,
+    Clear,
+    Content,
+    EmbeddedShell,
+    Gap,
+    NewLog,
+    Redraw,
+    Text,
+    Typed,
+)
 from .displays import Displays
 from .ending import Ending
 from .full_screen import PlainTail
@@ -47,6 +60,8 @@ class Transcript:
             record, log.options, secrets, resume=resume, start_fields=log.start_fields
         )
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
+        # For each terminal shell, how many cells are running while it is at its prompt.
+        self._shells = [0] if log.runner == "terminal" else []
         self._writers = Writers(self.journal)
         self._displays = Displays(self.journal, self._writers)
         self._plain_tails: dict[str, PlainTail] = {}
@@ -57,12 +72,19 @@ class Transcript:
         match event:
             case Text():
                 self._write(writer, event.kind, event.data)
+            case Typed():
+                self._write(writer, "out", self._as_source(event.text) + b"\n")
+            case EmbeddedShell():
+                inner = [len(self._cells)]
+                self._shells = self._shells + inner if event.is_open else self._shells[:-1]
             case CellStart():
                 self._start_cell(event)
             case CellEnd():
                 self._end_cell(event, writer)
             case Gap():
                 self.journal.note_loss(event.reason, lost_writes=event.lost_writes)
+            case BinaryData():
+                self.journal.marker("gap", reason="binary data")
             case Redraw():
                 self._displays.redraw(event.key, event.text, final=event.final)
             case Area():
@@ -138,7 +160,7 @@ class Transcript:
                 self.journal.feed(name, name, data)
 
     def _is_prompt_spacing(self, data: bytes) -> bool:
-        return data == b"\n" and self.journal.record.runner == "terminal" and not self._cells
+        return data == b"\n" and self._shells[-1:] == [len(self._cells)]
 
     def _write(self, writer: Writer, kind: str, data: bytes) -> None:
         if kind == "err":
@@ -148,27 +170,34 @@ class Transcript:
         if data and not self._displays.take(writer, kind, data):
             self._writers.write(writer, kind, data)
 
+    def _as_source(self, text: str) -> bytes:
+        # A stray CR or escape in it must not fold any of it away.
+        text = re.sub(r"\r\n?", "\n", text).replace("\x1b", "␛").replace("\b", "␈")
+        if self.log.options.mask_secrets:
+            text = self.journal.masker.mask_source(text)
+        return text.encode(errors="replace")
+
     def _start_cell(self, start: CellStart) -> None:
         cell = self._cells[start.id] = {"n": start.n, "id": start.id, "started": time.time()}
-        self.journal.marker("cell", n=start.n, state="running", id=start.id)
-        if source := start.source:
-            # A stray CR or escape in the source must not fold any of it away.
-            source = re.sub(r"\r\n?", "\n", source).replace("\x1b", "␛").replace("\b", "␈")
-            if self.log.options.mask_secrets:
-                source = self.journal.masker.mask_source(source)
-            self.journal.feed("in", "in", source.encode(errors="replace"))
+        if start.is_under_way:
+            cell["joined"] = True
+        else:
+            self.journal.marker("cell", n=start.n, state="running", id=start.id)
+        if start.source:
+            self.journal.feed("in", "in", self._as_source(start.source))
             self.journal.close_source("in")
         self.journal.update_soon(cell=cell, error=None)
 
     def _end_cell(self, end: CellEnd, writer: Writer) -> None:
-        self._cells.pop(end.id, None)
+        cell = self._cells.pop(end.id, {})
         self._recover_from_full_screen(math.inf)
         if not self._cells:  # Otherwise a subshell's cell is still drawing.
             self._writers.finish_lines(writer)
             self._displays.forget_frames()
         seconds = f"{end.seconds:.3f}"
-        self.journal.marker(
-            "cell", n=end.n, state=end.state, id=end.id, seconds=seconds, error=end.error
-        )
+        if "joined" not in cell:
+            self.journal.marker(
+                "cell", n=end.n, state=end.state, id=end.id, seconds=seconds, error=end.error
+            )
         self.journal.note_error(end.summary)
         self.journal.update_soon(cell=next(iter(self._cells.values()), None))

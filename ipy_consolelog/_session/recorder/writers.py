@@ -21,6 +21,9 @@ class Writers:
 
     def write(self, writer: Writer, kind: str, data: bytes) -> None:
         pid, thread = writer
+        if kind == "exc":  # Half a line stands before the traceback that has cut it short.
+            self.finish_line(writer, "out")
+            self.finish_line(writer, "err")
         shared, own = (pid, kind), (pid, kind, thread)
         is_taken = self._line_owners.get(shared, thread) != thread and self.is_mid_line(pid, kind)
         if own in self._journal.sources or (is_taken and not _REDRAWS.search(data)):

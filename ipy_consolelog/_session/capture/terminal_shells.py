@@ -1,0 +1,97 @@
+"""Taps terminal IPython: the session's own shell, and each shell or debugger that opens later."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+from ..._user.notices import harmless
+from ..._user.settings import ConsoleLog
+from ..events import EmbeddedShell, Typed
+from .cells import CellHooks
+from .channel import Channel
+from .patching import patch
+from .streams import Streams, flush_streams
+from .terminal_tap import TerminalTap
+from .unrecorded import Bypass
+
+
+class TerminalShells:
+    def __init__(
+        self,
+        undo: ExitStack,
+        channel: Channel,
+        streams: Streams,
+        bypass: Bypass,
+        settings: ConsoleLog,
+    ) -> None:
+        self._undo = undo
+        self._channel = channel
+        self._streams = streams
+        self._bypass = bypass
+        self._settings = settings
+        self._tapped: list[Any] = []
+        self._open: list[ExitStack] = []  # The taps of each shell or debugger that opened later.
+        undo.callback(self._close_all)
+
+    def tap(self, undo: ExitStack, shell: Any) -> None:
+        self._tapped.append(shell)
+        undo.callback(self._tapped.remove, shell)
+        cells = CellHooks(
+            undo, shell, self._channel, self._streams, lambda: self._settings.record_input
+        )
+        TerminalTap(undo, self._streams, self._bypass).tap_shell(
+            shell, lambda: cells.has_run_a_cell
+        )
+
+    def follow_shells(self, module: ModuleType) -> None:
+        self._tap_during(module, "TerminalInteractiveShell", "interact", self._tap_embedded)
+
+    def follow_debuggers(self, module: ModuleType) -> None:
+        self._tap_during(module, "TerminalPdb", "cmdloop", self._tap_debugger)
+
+    def _tap_during(
+        self, module: ModuleType, class_name: str, name: str, tap: Callable[[ExitStack, Any], None]
+    ) -> None:
+        owner = getattr(module, class_name, None)
+        if (loop := getattr(owner, name, None)) is None:
+            return
+
+        @wraps(loop)
+        def tapped_loop(instance: Any, *args: Any, **kwargs: Any) -> Any:
+            with ExitStack() as undo:
+                self._open.append(undo)
+                undo.callback(self._open.remove, undo)
+                harmless(tap)(undo, instance)
+                return loop(instance, *args, **kwargs)
+
+        patch(self._undo, owner, name, tapped_loop)
+
+    def _tap_embedded(self, undo: ExitStack, shell: Any) -> None:
+        if shell not in self._tapped:
+            self._say(EmbeddedShell(is_open=True))
+            undo.callback(self._say, EmbeddedShell(is_open=False))
+            self.tap(undo, shell)
+
+    def _tap_debugger(self, undo: ExitStack, debugger: Any) -> None:
+        """Its prompt is redrawn at each key, so only the finished command is logged."""
+        if not TerminalTap(undo, self._streams, self._bypass).hide_prompt(debugger):
+            return
+        prompt = debugger.pt_app.prompt
+
+        def logged_prompt(*args: Any, **kwargs: Any) -> Any:
+            command = prompt(*args, **kwargs)
+            if self._settings.record_input:
+                self._say(Typed(text=f"{debugger.prompt}{command}"))
+            return command
+
+        patch(undo, debugger.pt_app, "prompt", logged_prompt)
+
+    def _say(self, event: EmbeddedShell | Typed) -> None:
+        flush_streams()
+        self._channel.barrier(event)
+
+    def _close_all(self) -> None:
+        for undo in self._open[::-1]:
+            undo.close()
