@@ -1,4 +1,7 @@
-"""Runs the named groups of measures, or all of them, and prints a Markdown table."""
+"""Runs the named groups of measures, or all of them, and prints a Markdown table.
+
+`GROUP.FUNCTION` runs one public function of a group, as in `sessions.binary_data`.
+"""
 
 import os
 import platform
@@ -13,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def main(groups: list[str]) -> None:
-    if unknown := set(groups) - set(GROUPS):
+    if unknown := {each.partition(".")[0] for each in groups} - set(GROUPS):
         sys.exit(f"No such group: {', '.join(unknown)}. Choose from {', '.join(GROUPS)}.")
     sys.path.append(str(ROOT / "tests"))  # The tests' kernels, terminals and cluster serve here.
     versions = ", ".join(f"{name} {version(name)}" for name in ("ipython", "ipykernel", "ray"))
@@ -22,12 +25,13 @@ def main(groups: list[str]) -> None:
     for name in list(os.environ):
         if name.startswith(("IPY_CONSOLELOG_", "IPYTHON", "JUPYTER_", "RAY_DRIVER_")):
             del os.environ[name]
-    for group in groups or GROUPS:
+    for each in groups or GROUPS:
+        group, _, function = each.partition(".")
         module = import_module(f"benchmarks.{group}")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
             os.environ |= {"HOME": home, "IPY_CONSOLELOG_HOME": f"{home}/state"}
             os.chdir(home)
-            for row in module.measure():
+            for row in getattr(module, function or "measure")():
                 print(row, flush=True)
 
 

@@ -1,19 +1,23 @@
-"""What recording costs a kernel, a terminal and an idle machine."""
+"""What recording costs a kernel, a terminal, a pipe and an idle machine."""
 
 import os
+import random
 import shlex
+import signal
+import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import psutil
-from support import wait_until
+from support import child_env, wait_until
 from support.hosts import OFF, ON
 from support.kernel import Kernel
-from support.logs import log_files, records
+from support.logs import log_files, markers, records
 from support.terminal import IPYTHON, Terminal
 
 from .method import Row, compare, excess, ratio, seconds
@@ -26,6 +30,16 @@ import matplotlib.pyplot as plt
 for n in range({}):
     plt.plot([0, n, 1])
     plt.show()
+"""
+IN_TURN = """
+for n in range({prints} // 2):
+    print("step", n, flush={flush})
+    print("step", n, "too", file=sys.stderr)
+"""
+BINARY_MEGABYTES = 500
+DUMP = f"""
+data = random.Random(1).randbytes(1_000_000)
+for _ in range({BINARY_MEGABYTES}): sys.stdout.buffer.write(data)
 """
 IDLE_SECONDS = 30
 PLAIN_WRITER = """
@@ -47,6 +61,9 @@ def measure() -> Iterator[Row]:
     yield from _prints_in_a_kernel()
     yield _plots_in_a_kernel()
     yield from _prints_in_a_terminal()
+    yield from streams_in_turn()
+    yield from binary_data()
+    yield from slow_terminal()
     yield _empty_cell()
     yield from _kernel_start()
     yield from _idle_recorders()
@@ -55,6 +72,10 @@ def measure() -> Iterator[Row]:
 def _check_and_clear_logs(rounds: int) -> None:
     logged = sum(file.read_bytes().count(b" out | step ") for file in log_files())
     assert logged == rounds * PRINTS, f"{logged} lines were logged"
+    _clear_logs()
+
+
+def _clear_logs() -> None:
     for file in log_files():
         file.unlink()
 
@@ -126,6 +147,69 @@ def _prints_in_a_terminal(rounds: int = 9) -> Iterator[Row]:
         _check_and_clear_logs(rounds)
         yield ratio(f"200,000 prints in {name}", times, "off", 1.25)
         yield ratio("", times, "`script`")
+
+
+def _through_a_pipe(code: str, switch: dict[str, str]) -> tuple[float, int]:
+    """From a script's launch to the end of its one pipe. Also gives the checksum of what came."""
+    command = [sys.executable, "-c", f"import ipy_consolelog.auto, random, sys\n{code}"]
+    started, checksum = time.perf_counter(), 0
+    with subprocess.Popen(
+        command, env=child_env(**switch), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as script:
+        while data := os.read(script.stdout.fileno(), 1 << 16):
+            checksum = zlib.crc32(data, checksum)
+    return time.perf_counter() - started, checksum
+
+
+def _compare_pipes(code: str, rounds: int) -> dict[str, float]:
+    checksums = set()
+
+    def run(switch: dict[str, str]) -> float:
+        taken, checksum = _through_a_pipe(code, switch)
+        checksums.add(checksum)
+        return taken
+
+    times = compare({"off": partial(run, OFF), "ours": partial(run, ON)}, rounds)
+    assert len(checksums) == 1, "the bytes or their order changed"
+    return times
+
+
+def streams_in_turn(rounds: int = 5) -> Iterator[Row]:
+    for flush, name in ((False, "200,000 prints to stdout and stderr in turn"), (True, "Flushed")):
+        times = _compare_pipes(IN_TURN.format(prints=PRINTS, flush=flush), rounds)
+        logs = b"".join(file.read_bytes() for file in log_files())
+        logged = logs.count(b" out | ") + logs.count(b" err | ")
+        assert logged == rounds * PRINTS, f"{logged} lines were logged"
+        _clear_logs()
+        yield ratio(name, times, "off", 3)
+
+
+def binary_data(rounds: int = 5) -> Iterator[Row]:
+    times = _compare_pipes(DUMP, rounds)
+    assert markers("gap") == ['gap reason="binary data"'] * rounds
+    _clear_logs()
+    ours, off = (BINARY_MEGABYTES / times[name] for name in ("ours", "off"))
+    name = f"{BINARY_MEGABYTES} MB of binary data through a pipe"
+    yield Row(name, f"{ours:.0f} MB/s", f"off: {off:.0f} MB/s", "", "≥ 200 MB/s", ours >= 200)
+
+
+def slow_terminal(rounds: int = 5) -> Iterator[Row]:
+    Path("flood.py").write_text("import ipy_consolelog.auto\nwhile True: print('x' * 60)")
+
+    def run(switch: dict[str, str]) -> float:
+        with Terminal(sys.executable, "flood.py", emulate=False, **switch) as terminal:
+            terminal.read_slowly(random.randrange(20_000, 30_000))
+            before = len(terminal.output)
+            terminal.send("\x03")
+            terminal.read_slowly(200_000)
+            assert terminal.finish() == -signal.SIGINT
+            return (len(terminal.output) - before) / 1000
+
+    sizes = compare({"off": partial(run, OFF), "ours": partial(run, ON)}, rounds, max)
+    _clear_logs()
+    ours, off = f"{sizes['ours']:.1f} kB", f"off: {sizes['off']:.1f} kB"
+    name = "Shown after Ctrl-C, on a terminal that takes 20 kB a second"
+    yield Row(name, ours, off, "", "< 20 kB", sizes["ours"] < 20)
 
 
 def _empty_cell() -> Row:
