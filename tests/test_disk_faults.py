@@ -112,7 +112,6 @@ class Trial:
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 def test_faults_at_random_moments(disks):
     Path("program.py").write_text(PROGRAM)
     chance, trials = random.Random(1), []
@@ -128,7 +127,6 @@ def test_faults_at_random_moments(disks):
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 def test_a_disk_that_is_still_full_at_the_end_is_named_and_the_status_is_true(disks):
     disk = disks.new("disk")
     code = "for n in range(30_000): print('line', n)"
@@ -169,7 +167,6 @@ def test_following_waits_for_the_last_line_on_a_stalled_disk():
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 def test_a_record_is_retried_and_failing_that_the_logs_last_line_counts(disks, monkeypatch):
     disk = disks.new("disk")
     monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(disk))

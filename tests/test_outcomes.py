@@ -68,7 +68,6 @@ def test_a_job_that_crashes_shows_its_stack_and_memory():
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 def test_a_recorder_that_runs_out_of_processor_time_names_the_limit():
     limited = ["sh", "-c", 'ulimit -t 2; exec "$@"', "sh", *CLI, "submit", "--no-wait", "--"]
     bars = ["yes", "\r1\r2\r3\r4\r5"]  # Far cheaper to print than to fold.

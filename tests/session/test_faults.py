@@ -88,7 +88,6 @@ def test_a_librarys_own_sigurg_handler_is_left_alone():
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 @in_hosts("kernel")
 def test_a_frozen_recorder_costs_lines_and_says_so(host):
     frozen = recorder()
@@ -151,7 +150,6 @@ cl.stop(); shutil.copy(log.path, "."); sys.exit(7)
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 @in_hosts("script-pipe")
 def test_a_stalled_disk_holds_nothing_up_and_what_is_dropped_is_counted(host):
     path = Path(wait_until(records)[0]["path"])
@@ -187,10 +185,7 @@ def test_a_bug_in_a_hook_is_one_warning_and_no_error(start_host):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("host_name", "capture_fd"),
-    [
-        ("kernel", "true"),
-        *(pytest.param("script-pty", each, marks=pytest.mark.bulk) for each in ("true", "false")),
-    ],
+    [("kernel", "true"), ("script-pty", "true"), ("script-pty", "false")],
 )
 def test_sixteen_writers_across_rotations_lose_and_tear_nothing(start_host, capture_fd):
     limits = {"IPY_CONSOLELOG_MAX_BYTES": "1 MB", "IPY_CONSOLELOG_MAX_PARTS": "0"}
@@ -234,7 +229,6 @@ ipy_consolelog.current().tail(0); pathlib.Path("done").touch(); sys.stdin.read()
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 @pytest.mark.parametrize("megabytes", [250, pytest.param(1000, marks=pytest.mark.long)])
 def test_printing_far_more_than_fits_keeps_the_recorder_and_the_folder_small(megabytes):
     code = f"for _ in range({megabytes * 10}): sys.stdout.write(('x' * 999 + '\\n') * 100)"
@@ -245,7 +239,6 @@ def test_printing_far_more_than_fits_keeps_the_recorder_and_the_folder_small(meg
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 @pytest.mark.parametrize("capture_fd", ["true", "false"])
 def test_a_million_lines_in_one_print_and_a_line_of_100_mb_are_complete(capture_fd):
     code = "print('\\n'.join(map(str, range(10**6)))); print('é' * 10**7 + 'x' * 8 * 10**7)"

@@ -196,7 +196,6 @@ def test_the_cap_takes_earlier_runs_first_then_the_oldest_and_holds_in_a_loop(st
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 def test_a_bundle_past_100_mb_is_one_line_and_the_rest_goes_on(kernel):
     run = run_cell(kernel, "display({'image/png': 'x' * 100_000_001}, raw=True); print('next')")
     assert texts_of(run) == [

@@ -35,7 +35,6 @@ def send(host, code):
 
 
 @pytest.mark.slow
-@pytest.mark.bulk
 @in_hosts("script-pty")
 def test_a_bar_of_100_000_updates_leaves_under_5_kb(host):
     host.run("""
