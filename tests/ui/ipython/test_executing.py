@@ -2,10 +2,10 @@
 
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from nbformat import v4, write
 from support import child_env
 from support.jupyter import python_command
 
@@ -31,11 +31,8 @@ while not goes_on.log.tail(): time.sleep(0.02)""",
 
 
 def test_an_executed_export_has_each_views_outcome_or_its_lines_so_far_and_needs_no_network():
-    pytest.importorskip("nbconvert", reason="only the main environment has it")
-    from nbformat import v4, write
-
     write(v4.new_notebook(cells=list(map(v4.new_code_cell, CELLS))), "run.ipynb")
-    command = python_command("from nbconvert.nbconvertapp import main; main()", sys.executable)
+    command = python_command("from nbconvert.nbconvertapp import main; main()")
     command += ["--execute", "--to=html", "--template=basic", "run.ipynb"]
     done = subprocess.run(command, env=child_env(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
