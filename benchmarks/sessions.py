@@ -174,7 +174,7 @@ def _compare_pipes(code: str, rounds: int) -> dict[str, float]:
     return times
 
 
-def streams_in_turn(rounds: int = 5) -> Iterator[Row]:
+def streams_in_turn(rounds: int = 3) -> Iterator[Row]:
     for flush, name in ((False, "200,000 prints to stdout and stderr in turn"), (True, "Flushed")):
         times = _compare_pipes(IN_TURN.format(prints=PRINTS, flush=flush), rounds)
         logs = b"".join(file.read_bytes() for file in log_files())
