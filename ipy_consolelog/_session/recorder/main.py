@@ -207,19 +207,19 @@ class SessionRecorder:
         return size
 
     def _log_relay(self, relay: Relay, *, is_complete: bool) -> int:
-        data, binary = relay.take_captured(), self._filters[relay.kind]
-        if data:
+        pieces, binary = relay.take_captured(), self._filters[relay.kind]
+        texts = [text for piece in pieces for text in binary.split(piece, more_follows=True)]
+        if pieces:
             self._relayed = time.monotonic()
-        elif not binary.held:
-            return 0
         is_paused = time.monotonic() - self._relayed >= _PAUSE_SECONDS
-        more_follows = not (is_complete or is_paused or relay.is_done)
-        for text in binary.split(data, more_follows=more_follows):
+        if binary.held and (is_complete or is_paused or relay.is_done):
+            texts += binary.split(b"", more_follows=False)
+        for text in texts:
             if text is None:
                 self._keep(events.BinaryData(), (self._session.pid, 0))
             else:
                 self._log_captured(relay.kind, relay.kind, text, is_terminal=relay.is_terminal)
-        return len(data)
+        return sum(map(len, pieces))
 
     def _log_captured(self, name: str, kind: str, data: bytes, *, is_terminal: bool) -> None:
         self._has_unsettled_output |= bool(data.strip())

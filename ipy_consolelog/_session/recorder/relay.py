@@ -12,7 +12,7 @@ from ..._os.waiting import wait
 
 ATTEND_SECONDS = 0.3
 _READ_BYTES = 1 << 16
-_TURN_BYTES = 1 << 19
+_TURN_BYTES = 1 << 18
 # After a read this large, more is on its way, and a turn of the recorder's loop would slow it.
 _BULK_BYTES, _BULK_SECONDS = 1 << 15, 0.001
 _MAX_PENDING_BYTES = 1 << 16
@@ -56,14 +56,18 @@ class Relay:
         """Pass on what is waiting, for as long as the sink takes it, or for one turn."""
         self.forward()
         limit = _TURN_BYTES
-        while limit > 0 and self.wants_input and (data := self._read()):
+        data = b""
+        while limit > 0 and self.wants_input:
+            is_bulk, data = len(data) >= _BULK_BYTES, self._read()
+            if not data and is_bulk and wait(_BULK_SECONDS, [self.source]):
+                data = self._read()
+            if not data:
+                return
             limit -= len(data)
             self._take(data)
             self.forward()
-            if len(data) >= _BULK_BYTES:
-                if self.pending and wait(_BULK_SECONDS, write=[self.sink]):
-                    self.forward()
-                wait(_BULK_SECONDS, [self.source])
+            if is_bulk and self.pending and wait(_BULK_SECONDS, write=[self.sink]):
+                self.forward()
 
     def drain(self) -> None:
         """Read all that was written before now. The bound is for a child that never stops."""
@@ -73,13 +77,16 @@ class Relay:
             self._take(data)
         self.forward()
 
-    def take_captured(self) -> bytes:
-        data = b"".join(self._captured)
-        self._captured.clear()
-        return data
+    def take_captured(self) -> list[bytes]:
+        pieces, self._captured = self._captured, []
+        return pieces
 
     def _take(self, data: bytes) -> None:
-        self._captured.append(data)
+        # Small reads are cheaper to log together, but joining large ones costs fresh memory.
+        if self._captured and len(self._captured[-1]) < _BULK_BYTES:
+            self._captured[-1] += data
+        else:
+            self._captured.append(data)
         if not self.pending:
             self._progressed = time.monotonic()
         if len(self.pending) < _MAX_KERNEL_BACKLOG_BYTES or not self._into_kernel:
