@@ -51,7 +51,7 @@ class TerminalRelay(Relay):
         self._keys = None if private is None else KeyForwarder(source, private)
         self._modes_to_restore: list[Any] | None = None
         self._modes_applied: list[Any] | None = None
-        self._stall_end = (0.0, 0)  # After a wait, when it began to take all we have, and where.
+        self._stall_end = (0.0, 0)  # When it last took text after a wait, and where it was full.
         self._emptied = 0.0
 
     @property
@@ -83,8 +83,8 @@ class TerminalRelay(Relay):
         ended, passed_on = self._stall_end
         if self._progressed - ended < _GULP_SECONDS and self.passed_on - passed_on >= _GULP_BYTES:
             self._emptied = self._progressed
-        if self.pending:
-            self._stall_end = (0.0, 0)
+        if self.pending:  # It is full again, so count afresh.
+            self._stall_end = (ended, self.passed_on)
 
     def heed_interrupt(self) -> None:
         if time.monotonic() - self._emptied > _INTERRUPT_SECONDS:
