@@ -81,6 +81,15 @@ def test_shells_and_debuggers_within_a_script_are_logged_as_in_terminal_ipython(
     assert not re.search(r"half|In \[|Out\[", "\n".join(lines))
 
 
+# The worst moment for the second Ctrl-C: as the recorder is told that a traceback begins.
+INTERRUPTED_TRACEBACK = """
+def interrupt(frame, event, _):
+    if event == "return" and frame.f_code.co_name == "barrier":
+        raise KeyboardInterrupt
+sys.setprofile(interrupt); 1 / 0
+"""
+
+
 @pytest.mark.slow
 def test_kinds_recover_from_ctrl_c_twice_on_a_slow_terminal():
     with IPythonHost(**ON) as host:
@@ -90,6 +99,7 @@ def test_kinds_recover_from_ctrl_c_twice_on_a_slow_terminal():
             host.terminal.send("\x03")
             host.terminal.read_slowly(1200)
         host.wait_for("In [2]:")
+        host.run(INTERRUPTED_TRACEBACK)
         host.run("print('on stdout'); print('on stderr', file=sys.stderr); 6 * 7")
         wait_for_line("42")
     last = [(each.kind, each.text) for each in entries() if each.kind != "log"][-3:]
