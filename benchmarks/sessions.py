@@ -80,7 +80,7 @@ def _clear_logs() -> None:
         file.unlink()
 
 
-def _prints_in_a_kernel(rounds: int = 9) -> Iterator[Row]:
+def _prints_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
     def run(switch: dict[str, str], setup: str) -> float:
         with Kernel(**switch) as kernel:
             kernel.run(setup)
@@ -121,7 +121,7 @@ def _read_until(terminal: Terminal, text: bytes) -> None:
         recent = recent[-100:] + os.read(terminal.child.child_fd, 1 << 16)
 
 
-def _prints_in_a_terminal(rounds: int = 9) -> Iterator[Row]:
+def _prints_in_a_terminal(rounds: int = 5) -> Iterator[Row]:
     Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready\\n')\n{LOOP}\ninput()")
 
     def run(command: tuple[str, ...], switch: dict[str, str]) -> float:

@@ -139,7 +139,8 @@ class RecordDisk:
         self._stored: status.Record | None = None
         self._failing_since: float | None = None
         self._closed = False
-        threading.Thread(target=self._run, daemon=True).start()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
 
     def put(self, record: status.Record) -> None:
         with self._changed:
@@ -156,7 +157,7 @@ class RecordDisk:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-            self._changed.wait_for(self._is_done, timeout)
+        self._thread.join(timeout)
 
     def _is_done(self) -> bool:
         failing_for = time.monotonic() - (self._failing_since or time.monotonic())

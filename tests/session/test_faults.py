@@ -134,7 +134,7 @@ for n in range(1000): print("while full", n)
 input()
 os.unlink("disk/filler")
 print("after")
-while "after" not in log.read(): time.sleep(0.01)
+while "| after" not in log.path.read_text(): time.sleep(0.01)
 cl.stop(); shutil.copy(log.path, "."); sys.exit(7)
 """)
     shell = f"mount -t tmpfs -o size=256k tmpfs disk && exec {sys.executable} fill.py"
