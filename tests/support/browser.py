@@ -16,12 +16,12 @@ VIEWPORT = {"width": 1400, "height": 1000}
 expect.set_options(timeout=PATIENCE_MS)
 
 
-def launch(playwright):
+def launch(playwright, *flags):
     """Uses $CHROMIUM, else the one on PATH, else Playwright's own."""
     names = ("chromium-headless-shell", "chromium", "chromium-browser")  # The lightest first.
     found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     return playwright.chromium.launch(
-        executable_path=found, args=["--disable-gpu", "--disable-quic"]
+        executable_path=found, args=["--disable-gpu", "--disable-quic", *flags]
     )
 
 

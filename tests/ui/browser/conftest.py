@@ -6,12 +6,15 @@ from support.browser import PATIENCE_MS, VIEWPORT, Lab, launch
 from support.jupyter import BASE_URL
 from support.network import Relay
 
+# These pages are closed before optimizing their scripts has paid for itself.
+_SHORT_LIVED = "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64"
+
 
 # Not for the session: while Playwright runs, its event loop is in the way of other tests' loops.
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield (chromium := launch(playwright))
+        yield (chromium := launch(playwright, _SHORT_LIVED))
         chromium.close()
 
 

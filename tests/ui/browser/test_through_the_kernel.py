@@ -128,5 +128,6 @@ def test_an_idle_widget_whose_kernel_has_gone_says_so(lab):
     expect(view.state).to_have_text("No contact")
 
 
+@pytest.mark.long  # The view's half is proved in Lab, and the feed's in test_display.
 def test_a_flood_leaves_the_page_usable_and_the_users_prints_intact(lab):
     assert_survives_a_flood(lab)
