@@ -1,5 +1,6 @@
 """What is behind a descriptor: a pipe, a terminal, a file or nothing."""
 
+import contextlib
 import os
 import stat
 import sys
@@ -54,3 +55,13 @@ def reopen_without_blocking(fd: int) -> int | None:
         return os.open(f"/proc/self/fd/{fd}", access | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError:
         return None
+
+
+def enlarge_pipe(fd: int, size: int) -> None:
+    """Nothing happens to anything but a pipe, outside Linux, or past the user's quota."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            if fcntl.fcntl(fd, fcntl.F_GETPIPE_SZ) < size:
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, size)

@@ -63,12 +63,12 @@ def test_binary_data_passes_unchanged_and_leaves_only_a_marker(capture_fd):
     code = """
         import random, sys
         print("before", flush=True)
-        sys.stdout.buffer.write(random.Random(2).randbytes(5_000_000) + b"\\0")
+        sys.stdout.buffer.write(random.Random(2).randbytes(20_000_000) + b"\\0")
         print("after", flush=True)
         print("on stderr", file=sys.stderr)
     """
     result = run_script(code, text=False, IPY_CONSOLELOG_CAPTURE_FD=capture_fd, **ON)
-    assert result.stdout == b"before\n%b\0after\n" % random.Random(2).randbytes(5_000_000)
+    assert result.stdout == b"before\n%b\0after\n" % random.Random(2).randbytes(20_000_000)
     wait_for_marker("end")
     lines = [each.text for each in entries()[1:-1] if each.kind != "err"]
     assert (lines, texts("err")) == (["before", MARKER, "after"], ["on stderr"])

@@ -211,6 +211,8 @@ class SessionRecorder:
         texts = [text for piece in pieces for text in binary.split(piece, more_follows=True)]
         if pieces:
             self._relayed = time.monotonic()
+            if not texts:
+                relay.expect_bulk()
         is_paused = time.monotonic() - self._relayed >= _PAUSE_SECONDS
         if binary.held and (is_complete or is_paused or relay.is_done):
             texts += binary.split(b"", more_follows=False)

@@ -7,7 +7,7 @@ import os
 import select
 import time
 
-from ..._os.devices import reopen_without_blocking
+from ..._os.devices import enlarge_pipe, reopen_without_blocking
 from ..._os.waiting import wait
 
 ATTEND_SECONDS = 0.3
@@ -16,6 +16,7 @@ _TURN_BYTES = 1 << 18
 # After a read this large, more is on its way, and a turn of the recorder's loop would slow it.
 _BULK_BYTES, _BULK_SECONDS = 1 << 15, 0.001
 _MAX_PENDING_BYTES = 1 << 16
+_DUMP_BYTES = 16 << 20  # Past this, waking for each pipeful is most of our cost.
 _MAX_DRAIN_BYTES = 1 << 20
 # A kernel reads its own descriptors in a thread, which cannot run while C code holds the GIL.
 _KERNEL_STUCK_SECONDS = 0.1
@@ -34,6 +35,7 @@ class Relay:
         self.source_ended = False
         self.sink_broken = False
         self._into_kernel = into_kernel
+        self._read_bytes = _READ_BYTES
         self._captured: list[bytes] = []
         self._progressed = time.monotonic()
         self._private_sink = reopen_without_blocking(sink)
@@ -76,6 +78,13 @@ class Relay:
             limit -= len(data)
             self._take(data)
         self.forward()
+
+    def expect_bulk(self) -> None:
+        """Give both pipes more room, if much has passed through them already."""
+        if self.passed_on > _DUMP_BYTES and self._read_bytes == _READ_BYTES:
+            self._read_bytes = _TURN_BYTES
+            for fd in (self.source, self.sink):
+                enlarge_pipe(fd, _MAX_DRAIN_BYTES)
 
     def take_captured(self) -> list[bytes]:
         pieces, self._captured = self._captured, []
@@ -129,7 +138,7 @@ class Relay:
 
     def _read(self) -> bytes:
         try:
-            data = os.read(self.source, _READ_BYTES)
+            data = os.read(self.source, self._read_bytes)
         except BlockingIOError:
             return b""
         except OSError:  # A pty reports its last writer's close as EIO.
