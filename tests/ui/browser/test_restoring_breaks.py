@@ -59,13 +59,14 @@ def test_after_clean_cuts_nothing_is_missing_or_doubled_by_the_servers_replay(la
 
     # As Jupyter leaves it after two minutes of trying.
     lab.network.cut()
-    lab.page.evaluate(f"""() => {{
+    given_up = lab.page.evaluate(f"""() => {{
         const kernel = {Notebook.KERNEL};
         kernel._reconnectLimit = 0;
         kernel.reconnect().catch(() => {{}});
         kernel._reconnectLimit = 7;
+        return kernel.connectionStatus;
     }}""")
-    assert lab.page.evaluate(f"{Notebook.KERNEL}.connectionStatus") == "disconnected"
+    assert given_up == "disconnected"
     run.release("back")
     wait_until_logged("ZeroDivisionError")
     lab.network.mend()

@@ -69,8 +69,9 @@ def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab):
     notebook.start(0)
     view = notebook.view(0)
     expect(view.row("line 899")).to_be_in_viewport()
-    view.scroll_to(0)
-    expect(view.root).to_contain_text("Earlier lines are waiting. The kernel is busy")
+    # Lines that the kernel has already pushed may come first, and leave the view further down.
+    waiting = "Earlier lines are waiting. The kernel is busy"
+    wait_until(lambda: view.scroll_to(0) or waiting in view.root.text_content(), what=waiting)
     view.search.fill("needle")
     expect(view.tally).to_have_text("waiting")
     made.write("line 900")
