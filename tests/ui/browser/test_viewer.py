@@ -375,7 +375,7 @@ def test_stop_asks_first(show):
 
 def test_download(made, show):
     made.write("kept")
-    made.finish(runner="kernel", name="/work/bert.ipynb", last_output=time.time())
+    made.finish(runner="kernel", name="/home/ada/bert.ipynb", last_output=time.time())
     view = show()
     with view.page.expect_download() as download:
         view.button("Download the log").click()
