@@ -5,6 +5,7 @@
 
 import os
 import platform
+import signal
 import sys
 import tempfile
 from importlib import import_module
@@ -18,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 def main(groups: list[str]) -> None:
     if unknown := {each.partition(".")[0] for each in groups} - set(GROUPS):
         sys.exit(f"No such group: {', '.join(unknown)}. Choose from {', '.join(GROUPS)}.")
+    # A shell's `&` leaves Ctrl-C ignored, which the programs that are timed would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.path.append(str(ROOT / "tests"))  # The tests' kernels, terminals and cluster serve here.
     versions = ", ".join(f"{name} {version(name)}" for name in ("ipython", "ipykernel", "ray"))
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}\n")

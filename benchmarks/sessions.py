@@ -58,15 +58,15 @@ sys.stdout = Plain(sys.stdout)
 
 
 def measure() -> Iterator[Row]:
-    yield from _prints_in_a_kernel()
+    yield from prints_in_a_kernel()
     yield _plots_in_a_kernel()
-    yield from _prints_in_a_terminal()
+    yield from prints_in_a_terminal()
     yield from streams_in_turn()
     yield from binary_data()
     yield from slow_terminal()
-    yield _empty_cell()
-    yield from _kernel_start()
-    yield from _idle_recorders()
+    yield from empty_cell()
+    yield from kernel_start()
+    yield from idle_recorders()
 
 
 def _check_and_clear_logs(rounds: int) -> None:
@@ -80,7 +80,7 @@ def _clear_logs() -> None:
         file.unlink()
 
 
-def _prints_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
+def prints_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
     def run(switch: dict[str, str], setup: str) -> float:
         with Kernel(**switch) as kernel:
             kernel.run(setup)
@@ -121,7 +121,7 @@ def _read_until(terminal: Terminal, text: bytes) -> None:
         recent = recent[-100:] + os.read(terminal.child.child_fd, 1 << 16)
 
 
-def _prints_in_a_terminal(rounds: int = 5) -> Iterator[Row]:
+def prints_in_a_terminal(rounds: int = 5) -> Iterator[Row]:
     Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready\\n')\n{LOOP}\ninput()")
 
     def run(command: tuple[str, ...], switch: dict[str, str]) -> float:
@@ -212,16 +212,16 @@ def slow_terminal(rounds: int = 5) -> Iterator[Row]:
     yield Row(name, ours, off, "", "< 20 kB", sizes["ours"] < 20)
 
 
-def _empty_cell() -> Row:
+def empty_cell() -> Iterator[Row]:
     with Kernel(**OFF) as off, Kernel(**ON) as on:
         contenders = {
             "off": lambda: seconds(lambda: off.run("pass")),
             "ours": lambda: seconds(lambda: on.run("pass")),
         }
-        return excess("A cell that does nothing", compare(contenders, 1000), "off", 0.001)
+        yield excess("A cell that does nothing", compare(contenders, 1000), "off", 0.001)
 
 
-def _kernel_start() -> Iterator[Row]:
+def kernel_start() -> Iterator[Row]:
     # IPython's startup file then finds no package, which is as near to absent as one install gets.
     Path("absent").mkdir()
     Path("absent/ipy_consolelog.py").write_text("raise ModuleNotFoundError")
@@ -244,7 +244,7 @@ def _kernel_start() -> Iterator[Row]:
     yield excess("Kernel start, recording off", {**times, "ours": times["off"]}, "absent", 0.03)
 
 
-def _idle_recorders() -> Iterator[Row]:
+def idle_recorders() -> Iterator[Row]:
     with ExitStack() as hosts:
         hosts.enter_context(Kernel(**ON)).run("print('idle')")
         terminal = hosts.enter_context(Terminal(*IPYTHON, **ON))
