@@ -21,6 +21,7 @@ _INFO_KEYS = (
     *("id", "type", "runner", "name", "status", "message", "exit_code"),
     *(*_TIMES, "host", "pid", "path"),
 )
+_ORIGIN_KEYS = ("command", "cwd", "python", "git_commit", "rank")
 _VIEW_KEYS = (
     *("id", "type", "runner", "name", "path", "status", "finished", "message", "exit_code"),
     *(*_TIMES, "host", "pid", "kernel_id", "cell", "death"),
@@ -47,7 +48,8 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
     if not shape["runner"]:  # Then no recorder has told us of it.
         shape.update(created=None, name=shape["name"] or os.path.basename(path))
     shape |= {"live": live, "now": time.time()}
-    return shape | _added_keys(record) | {"_stoppable": _is_stoppable(record)}
+    private = {"_stoppable": _is_stoppable(record), "_submitted_by": record and record.submitted_by}
+    return shape | _added_keys(record) | private
 
 
 def _added_keys(record: Record | None) -> dict[str, Any]:
@@ -56,6 +58,7 @@ def _added_keys(record: Record | None) -> dict[str, Any]:
         "error": record and record.error,
         "incomplete": record and why_incomplete(record),
         "notebook": record and notebook_of(record),
+        **{key: getattr(record, key, None) for key in _ORIGIN_KEYS},
     }
 
 

@@ -50,8 +50,15 @@ class Record:
     id: str
     format: int = FORMAT
     type: str = "session"  # Or "job".
-    runner: str = ""  # "kernel", "terminal" or "script"; for a job, "local" or "ray".
-    name: str = ""  # The notebook, script or command.
+    runner: str = ""  # "kernel", "terminal", "script" or "command"; for a job, "local" or "ray".
+    name: str = ""  # The notebook, script or command, unless a job was given a name.
+    command: list[str] | None = None  # Its words, masked.
+    cwd: str | None = None
+    python: str | None = None  # The interpreter's path.
+    git_commit: str | None = None
+    rank: int | None = None
+    launch: str | None = None  # What the ranks of one torchrun or srun share.
+    submitted_by: str | None = None  # The id of the session that submitted this job.
     path: str = ""  # The log's first part, which may not exist yet.
     status: Status = Status.PENDING
     message: str = ""  # One line: what it waits for, what is wrong, or why it ended.
@@ -134,6 +141,7 @@ def _read(path: str, log_id: str) -> Record:
     record = Record(**stored)
     checks = [(key, value, _TYPES[key]) for key, value in stored.items() if key != "status"]
     checks += (("losses", each, "str") for each in record.losses)
+    checks += (("command", each, "str") for each in record.command or ())
     for line in record.live:
         checks += (("live", line[key], kind) for key, kind in _LIVE_TYPES.items())
     for key, value, annotation in checks:

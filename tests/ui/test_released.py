@@ -63,7 +63,7 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
     printed = json.loads(cli_here("status", "abc", "--json").stdout)
     assert " ".join(printed) == (
         "id type runner name status message exit_code created ended last_output host pid path size"
-        " error incomplete notebook"
+        " error incomplete notebook command cwd python git_commit rank"
     )
     assert datetime.fromisoformat(printed["created"]).timestamp() == 1_700_000_000.25
 
@@ -73,7 +73,8 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
     assert list(of_a_file) == list(served)
     assert " ".join(served) == (
         "id type runner name path status finished message exit_code created ended last_output "
-        "host pid kernel_id cell death live now error incomplete notebook _stoppable"
+        "host pid kernel_id cell death live now error incomplete notebook "
+        "command cwd python git_commit rank _stoppable _submitted_by"
     )
     assert (served["created"], served["ended"], printed["ended"]) == (1_700_000_000.25, None, None)
 
