@@ -17,7 +17,7 @@ from support.logs import log_files, records, wait_for_marker
 from support.readers import why_incomplete
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import paths, status
+from ipy_consolelog._store import listing, liveness, paths, status
 
 STEPS, LINES = 4, 100  # Each step is more than a part holds.
 PROGRAM = f"""
@@ -63,7 +63,7 @@ class Trial:
         with subprocess.Popen(
             command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         ) as run:
-            self.record = wait_until(lambda: [each for each in status.load_all() if each.pid])[0]
+            self.record = wait_until(lambda: [each for each in listing.load_all() if each.pid])[0]
             for moment in range(EXIT + 1):
                 if moment == EXIT:
                     run.communicate()
@@ -199,7 +199,7 @@ def test_a_log_that_is_damaged_after_its_end(is_old):
     (log,) = cl.list_logs()
     list(log.follow())
     if is_old:
-        record = status.load(log.id)
+        record = liveness.load(log.id)
         record.written = None
         status.save(record)
     whole = {file: file.read_bytes() for file in log_files()}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._store import status
+from .._store import liveness
 from .._store.errors import ConsoleLogError
 from .._store.status import Status
 from .job import Job
@@ -75,7 +75,7 @@ def get_job(
 
     If a Ray job's log is no longer being copied, copying starts again.
     """
-    record = status.load(check_id(id))
+    record = liveness.load(check_id(id))
     if address is not None or (record and record.runner == "ray"):
         job = Job(id, ray.make_options(address, token, headers, verify, {}))
         if record is not None and record.runner != "ray":

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from .._os import process
-from .._store import paths, status
+from .._store import liveness, paths
 from .._store.completeness import why_incomplete
 from .._store.errors import ConsoleLogError
 from .._store.info import info
@@ -101,7 +101,7 @@ class Job(Viewable):
         launch(self._options.module, request, LaunchReply)
 
     def _record(self) -> Record:
-        record = status.load(self._id)
+        record = liveness.load(self._id)
         if record is None:
             raise ConsoleLogError(f"The record of job {self._id} has been deleted.")
         return record

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._os import process
-from . import paths, status
+from . import listing, paths
 from .errors import ConsoleLogError
 from .part import Part
 from .status import Record, Status
@@ -33,7 +33,7 @@ class OldLog:
 def find_old_logs(before: float) -> list[OldLog]:
     """The finished logs that nothing has touched since `before`, oldest first."""
     found = []
-    for record in reversed(status.load_all()):
+    for record in reversed(listing.load_all()):
         may_still_run = record.status is Status.LOST and process.is_running(record.process)
         is_over = record.finished and not may_still_run and not record.is_damaged
         if not is_over or (record.ended or record.heartbeat) > before:

@@ -1,21 +1,140 @@
-"""Narrows a list of records."""
+"""Lists records, newest first, reading only those that are asked for."""
 
-from . import renames
+import functools
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from . import index, liveness, paths, renames
+from .errors import ConsoleLogError
+from .index import Indexed
 from .outputs import notes
-from .status import Record
+from .status import Record, Status
+from .titles import title
+
+_LEAST_OF_ID = 4  # A shorter name would be found in random ids by chance.
+
+Settled = dict[str, tuple[str, Record]]  # Records with an outcome, and their files' versions.
 
 
-def named(records: list[Record], text: str) -> list[Record]:
-    """Those whose name, notebook or id holds this text, in any case."""
-    wanted, notebook_of = text.casefold(), renames.finder()
-    return [
-        each
-        for each in records
-        if wanted in f"{each.name}\n{notebook_of(each) or ''}\n{each.id}".casefold()
-    ]
+@dataclass(frozen=True)
+class Filters:
+    """A record must pass all that are set, but with both `failed` and `running`, either will do."""
+
+    failed: bool = False
+    running: bool = False  # Pending ones too.
+    since: float | None = None  # It was running at this time, or later. See `times.parse_since`.
+    folder: str | None = None  # It ran there, or below.
+    name: str | None = None  # Its title, name or id holds this text, in any case.
+    notebook: str | None = None  # Its own kernels, and any on which a page has run its cells.
 
 
-def of_notebook(records: list[Record], real_path: str) -> list[Record]:
-    """Its own kernels', and those of any other kernel on which a page has run its cells."""
-    kernels, notebook_of = notes.load(real_path).kernels, renames.finder()
-    return [each for each in records if each.kernel_id in kernels or notebook_of(each) == real_path]
+ALL = Filters()
+
+
+def newest_first(
+    filters: Filters = ALL, after: str | None = None, settled: Settled | None = None
+) -> Iterator[Record]:
+    """Those that pass, from the first or after a `place_of`. A damaged one is `LOST`, and says why.
+
+    A caller that asks again and again keeps one `settled`, and is spared reading those again.
+    """
+    place = None if after is None else parse_place(after)
+    passes, entries = sieve(filters), index.scan()
+    if settled:
+        for deleted in settled.keys() - {each.id for each in entries}:
+            settled.pop(deleted, None)
+    for entry in entries:
+        if (place is None or entry[:2] < place) and _may_pass(entry, filters):
+            record = _load(entry, settled)
+            if record and passes(record):
+                yield record
+
+
+def load_all(settled: Settled | None = None) -> list[Record]:
+    return list(newest_first(settled=settled))
+
+
+def place_of(record: Record) -> str:
+    """Where it stands in the list. That still holds once it has been deleted."""
+    return f"{record.created!r}:{record.id}"
+
+
+def parse_place(place: str) -> tuple[float, str]:
+    created, _, log_id = place.partition(":")
+    try:
+        return float(created), paths.check_id(log_id)
+    except (ValueError, ConsoleLogError):
+        raise ConsoleLogError(
+            f"{place!r:.80} is not a place in the list. Pass one that listing gave you."
+        ) from None
+
+
+def _load(entry: Indexed, settled: Settled | None) -> Record | None:
+    if settled and (known := settled.get(entry.id)) and known[0] == entry.version:
+        return known[1]
+    try:
+        record = liveness.load(entry.id)
+    except ConsoleLogError as error:
+        damaged = Record(entry.id, type="unknown", status=Status.LOST, message=str(error), host="")
+        damaged.created = damaged.heartbeat = entry.created
+        return damaged
+    if settled is not None and record and entry.outcome:
+        settled[entry.id] = entry.version, record
+    return record
+
+
+def _may_pass(entry: Indexed, filters: Filters) -> bool:
+    is_failed = entry.outcome == Status.FAILED
+    return not entry.outcome or _state_passes(filters, is_failed, False, entry.ended)
+
+
+def _state_passes(filters: Filters, is_failed: bool, is_running: bool, last_alive: float) -> bool:
+    if filters.since is not None and last_alive < filters.since:
+        return False
+    if filters.failed or filters.running:
+        return (filters.failed and is_failed) or (filters.running and is_running)
+    return True
+
+
+def sieve(filters: Filters) -> Callable[[Record], bool]:
+    """Whether a record passes. It remembers what it has seen on disk, so use it for one pass."""
+    notebook_of = renames.finder()
+    notebook = filters.notebook and os.path.realpath(filters.notebook)
+    kernels = notes.load(notebook).kernels if notebook else []
+    ran_in_folder = _folder_test(filters.folder) if filters.folder else None
+
+    def passes(record: Record) -> bool:
+        is_failed, is_running = record.status is Status.FAILED, not record.finished
+        last_alive = time.time() if is_running else record.last_alive
+        return (
+            _state_passes(filters, is_failed, is_running, last_alive)
+            and (not filters.name or _is_named(record, notebook_of(record), filters.name))
+            and (not notebook or record.kernel_id in kernels or notebook_of(record) == notebook)
+            and (not ran_in_folder or ran_in_folder(record))
+        )
+
+    return passes
+
+
+def _is_named(record: Record, notebook: str | None, text: str) -> bool:
+    log_id = record.id if len(text) >= _LEAST_OF_ID or text == record.id else ""
+    return text.casefold() in f"{record.name}\n{title(record, notebook)}\n{log_id}".casefold()
+
+
+def _folder_test(wanted: str) -> Callable[[Record], bool]:
+    top, exists = os.path.join(os.path.realpath(wanted), ""), functools.cache(os.path.isdir)
+
+    @functools.cache
+    def is_within(folder: str) -> bool:
+        return bool(folder) and os.path.join(os.path.realpath(folder), "").startswith(top)
+
+    def ran_there(record: Record) -> bool:
+        if record.cwd and (is_within(record.cwd) or exists(record.cwd)):
+            return is_within(record.cwd)
+        # An older record has no folder, and a folder may have been renamed. A session's log tells.
+        is_beside = record.type == "session" and not record.path.startswith(paths.state_home())
+        return is_beside and is_within(os.path.dirname(record.path))
+
+    return ran_there

@@ -188,13 +188,17 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
         if suffix and path.endswith(suffix):
             path = path.removesuffix(suffix) + ".log"
     if not fields and paths.is_log_name(path):  # Emptied or deleted, it cannot give its id.
-        return Log(path, next((each.id for each in status.load_all() if each.path == path), None))
+        from .listing import newest_first
+
+        return Log(path, next((each.id for each in newest_first() if each.path == path), None))
     return Log(path, id_in(fields))
 
 
 def list_logs() -> list[Log]:
     """The logs of this user's sessions and jobs, newest first."""
-    records = status.load_all()
+    from .listing import load_all
+
+    records = load_all()
     for damaged in (each for each in records if each.is_damaged):
         _warn_once(damaged.message)
     return [Log(each.path, each.id) for each in records if not each.is_damaged]

@@ -8,6 +8,7 @@ from .._os.conventions import state_folder
 from .errors import ConsoleLogError
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
+_PART_END = re.compile(r"(?:_(\d{4,}))?\.log")
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 # What a job's folder may hold beside its log.
@@ -58,6 +59,11 @@ def record_path(log_id: str) -> str:
     return os.path.join(records_folder(), f"{check_id(log_id)}.json")
 
 
+def index_path() -> str:
+    """A cache of the records' order, which can be deleted at any time."""
+    return os.path.join(state_home(), "index.json")
+
+
 def job_folder(job_id: str) -> str:
     """Holds a job's log and whatever else its backend keeps."""
     return os.path.join(state_home(), "jobs", check_id(job_id))
@@ -103,9 +109,9 @@ def part_path(log_path: str, part: int) -> str:
 def existing_parts(log_path: str) -> list[int]:
     """The numbers of the parts of a log that are on disk, in order. The first part is 0."""
     folder, name = os.path.split(log_path)
-    pattern = re.compile(re.escape(name.removesuffix(".log")) + r"(?:_(\d{4,}))?\.log")
+    stem = name.removesuffix(".log")
     try:
-        names = os.listdir(folder)
+        ends = [each[len(stem) :] for each in os.listdir(folder) if each.startswith(stem)]
     except OSError:
         return []
-    return sorted(int(match[1] or 0) for entry in names if (match := pattern.fullmatch(entry)))
+    return sorted(int(match[1] or 0) for end in ends if (match := _PART_END.fullmatch(end)))

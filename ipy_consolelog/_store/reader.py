@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Generator, Iterator
 
 from . import paths
@@ -16,6 +17,8 @@ from .errors import ConsoleLogError
 from .part import BLOCK_BYTES, Part, Position
 
 PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.
+_END_BYTES = 2048
+_END_MARKER = re.compile(rb"\d{4}-\S{24} log \| (?:end|died)\b")
 _DELETED = "this part of the log was deleted"
 _REPLACED = "the file was truncated or replaced"
 
@@ -120,7 +123,7 @@ class Reader:
         first = self._open(0)
         if first:
             with first:
-                if not first.is_ours and first.size:
+                if first.size and (not first.is_ours or _is_only_part(first)):
                     return [0]
         later = [number for number in paths.existing_parts(self.path) if number]
         for number in reversed(later):
@@ -162,6 +165,14 @@ class Reader:
 
 
 _NOTHING = contextlib.nullcontext()
+
+
+def _is_only_part(first: Part) -> bool:
+    """Spares listing a folder that may hold thousands of logs, once for each of them."""
+    last_line = first.read(max(0, first.size - _END_BYTES), first.size)[:-1].rpartition(b"\n")[2]
+    has_ended = _END_MARKER.match(last_line) is not None
+    # A background child may print on after the end.
+    return has_ended and not os.path.exists(paths.part_path(first.path, 1))
 
 
 def _continues(part: Part, first: Part | None) -> bool:

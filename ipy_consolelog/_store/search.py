@@ -1,16 +1,92 @@
-"""Searches a log in either direction. Each call scans a bounded number of bytes, then gives way."""
+"""Searches one log in either direction, or every log. Each gives way after a bounded scan."""
 
 import contextlib
+import re
+import sys
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
+from . import listing, liveness
+from .cells import Cells
+from .completeness import why_cut_short
 from .entries import LOG_START, Entry, Page
+from .errors import ConsoleLogError
 from .matching import Matcher
 from .part import Part, Position
 from .reader import PAGE_BYTES, Reader, Walk
+from .status import Record
 
 SCAN_BYTES = 1 << 25
 _COUNT_BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
 _COUNT_LINES = 100_000  # Counting is quick where matches are rare, and slow where they are dense.
 _REPLAY_EFFORT = 64  # Replaying a byte, against scanning one.
+_OUR_SEARCH = re.compile(r"consolelog\s+search\b")
+
+
+class Step(NamedTuple):
+    """In a search of every log: a match, a log's trouble, or with neither, only progress."""
+
+    record: Record
+    cursor: str  # How far its log has been searched. Empty once that is done with.
+    match: Entry | None = None
+    cell: int | None = None  # The number of the cell that was running at the match.
+    trouble: str = ""  # Why some or all of the log could not be searched.
+
+    @property
+    def place(self) -> str:
+        """Pass this to `across` to go on after this step."""
+        return f"{listing.place_of(self.record)}/{self.cursor}"
+
+
+def across(
+    filters: listing.Filters,
+    matcher: Matcher,
+    after: str | None = None,
+    *,
+    most_per_log: int = sys.maxsize,
+    settled: listing.Settled | None = None,
+) -> Generator[Step]:
+    """The newest log first, and each from its start. Close it if you leave it early.
+
+    There is a step after each block and each log, so that the caller can stop at any time.
+    """
+    place = None
+    if after is not None:
+        place, _, cursor = after.partition("/")
+        log_id, start = listing.parse_place(place)[1], Position.parse(cursor or None)
+        if cursor and (record := liveness.load(log_id)):
+            yield from _steps(record, matcher, start, most_per_log)
+    for record in listing.newest_first(filters, place, settled):
+        yield from _steps(record, matcher, Position(), most_per_log)
+
+
+def _steps(record: Record, matcher: Matcher, start: Position, most: int) -> Iterator[Step]:
+    if record.is_damaged:
+        yield Step(record, "", trouble=record.message)
+        return
+    reader = Reader(record.path)
+    cells = Cells(reader) if record.runner in ("kernel", "terminal") else None
+    try:
+        with contextlib.closing(walk := Walk(reader, start, _COUNT_BLOCK_BYTES)):
+            for part, offset, block in (step for step in walk if not isinstance(step, Entry)):
+                found = [each for each in matcher.matches(part, offset, block) if _is_find(each)]
+                numbers = cells.of(found, part, offset, block) if cells and found else None
+                for at, match in enumerate(found[:most]):
+                    most -= 1
+                    cell = numbers[at] if numbers else None
+                    yield Step(record, match.cursor if most else "", match, cell)
+                if not most:
+                    return
+                yield Step(record, str(part.position(offset + len(block))))
+    except ConsoleLogError as error:
+        yield Step(record, "", trouble=str(error))
+    else:
+        yield Step(record, "", trouble=why_cut_short(record))
+
+
+def _is_find(match: Entry) -> bool:
+    """A search that is typed into a recorded cell would always find itself."""
+    return match.kind != "in" or not _OUR_SEARCH.search(match.text)
 
 
 def forwards(reader: Reader, matcher: Matcher, after: str, limit: int) -> Page:

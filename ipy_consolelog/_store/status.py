@@ -1,6 +1,7 @@
 """Status records: one small JSON file for each log, replaced whole so that readers need no lock.
 
-Readers ignore keys that they don't know, and every key but `id` has a default.
+Readers ignore keys that they don't know, and every key but `id` has a default. What a record claims
+may be out of date, so they load it through `liveness`.
 """
 
 from __future__ import annotations
@@ -9,24 +10,20 @@ import contextlib
 import json
 import os
 import time
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from enum import Enum
 
 from .._os import process
-from . import paths
+from . import paths, validation
 from .errors import ConsoleLogError
 from .files import write_whole
-from .lines import FORMAT, parse_marker
+from .lines import FORMAT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 HEARTBEAT_SECONDS = 10.0
-# Wide enough for clock skew between hosts and for NFS's attribute cache.
-_SILENT_SECONDS = 120.0
-_LAST_TIME = 1 << 35
-_LIVE_TYPES = {"kind": "str", "text": "str", "time": "float | None"}
 
 
 class Status(str, Enum):
@@ -95,6 +92,10 @@ class Record:
         return self.finished and self.status is not Status.LOST
 
     @property
+    def last_alive(self) -> float:
+        return float(max(self.created, self.ended or self.heartbeat, self.last_output or 0))
+
+    @property
     def is_damaged(self) -> bool:
         """Whether it only stands in for a file that cannot be read."""
         return self.type == "unknown"
@@ -138,112 +139,5 @@ def load_stored(log_id: str) -> Record | None:
 def _read(path: str, log_id: str) -> Record:
     with open(path, "rb") as file:
         stored = {key: value for key, value in json.load(file).items() if key in _TYPES}
-    record = Record(**stored)
-    checks = [(key, value, _TYPES[key]) for key, value in stored.items() if key != "status"]
-    checks += (("losses", each, "str") for each in record.losses)
-    checks += (("command", each, "str") for each in record.command or ())
-    for line in record.live:
-        checks += (("live", line[key], kind) for key, kind in _LIVE_TYPES.items())
-    for key, value, annotation in checks:
-        if not _fits(value, annotation) or (key == "id" and value != log_id):
-            raise ValueError(f"{key} cannot be {json.dumps(value):.40}")
-    return record
-
-
-def _fits(value: object, annotation: str) -> bool:
-    if value is None:
-        return annotation.endswith("None")
-    if annotation.startswith("float"):  # Each is a time, and must be one that has a date.
-        return isinstance(value, int | float) and 0 <= value < _LAST_TIME
-    return annotation.startswith(type(value).__name__)
-
-
-def load(log_id: str) -> Record | None:
-    """The record as readers should see it, even if its recorder vanished before the end."""
-    record = load_stored(log_id)
-    if record is None or record.finished or _is_attended(record):
-        return record
-    # The recorder may have finished between the read and the check.
-    record = load_stored(log_id)
-    if record is None or record.finished or _is_attended(record):
-        return record
-    if record.is_draining:
-        return replace(record, is_draining=False)
-    if (ended := ended_by_its_log(record)) and ended.has_outcome:
-        why = f"Its record in {paths.records_folder()} could not be updated, so its log says this."
-        return replace(ended, message=f"{ended.message} {why}".strip())
-    message = "Its recorder has gone, so the log may be incomplete and the outcome is unknown."
-    if record.cpu_limit:
-        message += f" It was about to reach the limit of {record.cpu_limit} s of processor time."
-        message += " Raise that with `ulimit -t`."
-    return replace(record, status=Status.LOST, message=message)
-
-
-def ended_by_its_log(record: Record) -> Record | None:
-    """The record with the outcome that the log's own last marker gives, if it has one."""
-    from .entries import parse_time
-    from .reader import Reader
-
-    try:  # Not just the last line: a background child may print after the end.
-        entries = Reader(record.path).read_before(None, 200).entries
-    except ConsoleLogError:
-        return None
-    for entry in reversed(entries):
-        keyword, said = parse_marker(entry.text) if entry.kind == "log" else ("", {})
-        if keyword in ("end", "died"):
-            usual = Status.SUCCEEDED if keyword == "end" else Status.FAILED
-            code, when = said.get("exit_code", ""), parse_time(entry.time)
-            return replace(
-                record,
-                status=Status.__members__.get(said.get("status", "").upper(), usual),
-                message=said.get("reason", ""),
-                exit_code=int(code) if code.removeprefix("-").isdecimal() else None,
-                ended=when.timestamp() if when else None,
-                error=said.get("error"),
-                losses=[said["incomplete"]] if "incomplete" in said else record.losses,
-                unwritten="",
-                cell=None,
-            )
-    return None
-
-
-def _is_attended(record: Record) -> bool:
-    running = process.is_running(record.recorder)
-    if running is None:
-        return time.time() - record.heartbeat < _SILENT_SECONDS
-    restarter = record.guard or record.process  # Older sessions restart it themselves.
-    if not running and record.type == "session" and process.is_running(restarter):
-        # It is replaced at once, and the new one sends a heartbeat.
-        return time.time() - record.heartbeat < HEARTBEAT_SECONDS + 5
-    return running
-
-
-Settled = dict[tuple[str, int, int], Record]  # Finished records, by their file's name and version.
-
-
-def load_all(settled: Settled | None = None) -> list[Record]:
-    """Every record, newest first. A damaged one is `LOST`, and says what is wrong with it.
-
-    A caller that asks again and again keeps one `settled`, and is spared reading those again.
-    """
-    known = {} if settled is None else settled.copy()
-    found: Settled = {}
-    with contextlib.suppress(OSError), os.scandir(paths.records_folder()) as files:
-        for file in files:
-            log_id, extension = os.path.splitext(file.name)
-            if extension != ".json" or not paths.is_id(log_id):
-                continue
-            try:
-                version = (log_id, file.inode(), file.stat().st_mtime_ns)
-                record = known.get(version) or load(log_id)
-            except OSError:  # It has just been deleted.
-                continue
-            except ConsoleLogError as error:
-                record = Record(log_id, type="unknown", status=Status.LOST, message=str(error))
-                record.created, record.host = file.stat().st_mtime, ""
-            if record:
-                found[version] = record
-    if settled is not None:
-        settled.clear()
-        settled.update({version: each for version, each in found.items() if each.has_outcome})
-    return sorted(found.values(), key=lambda record: record.created, reverse=True)
+    validation.check(stored, _TYPES, log_id)
+    return Record(**stored)

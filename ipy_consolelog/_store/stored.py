@@ -6,7 +6,7 @@ import contextlib
 import os
 from dataclasses import replace
 
-from . import paths, status
+from . import liveness, paths
 from .errors import ConsoleLogError
 from .status import Record, Status
 
@@ -35,7 +35,7 @@ class StoredLog:
         if self._id is None:
             return None
         with contextlib.suppress(ConsoleLogError):  # A damaged record must not hide the log.
-            if (record := status.load(self._id)) and (own := self._as_own(record)):
+            if (record := liveness.load(self._id)) and (own := self._as_own(record)):
                 self._had_record = True
                 return own
         return self._record_from_markers(self._id)
@@ -53,8 +53,10 @@ class StoredLog:
         return replace(record, path=self._path) if has_moved_here else None
 
     def _record_from_markers(self, log_id: str) -> Record | None:
+        from .last_marker import ended_by_its_log
+
         unknown = Record(log_id, path=self._path, status=Status.LOST)
-        if record := status.ended_by_its_log(unknown):
+        if record := ended_by_its_log(unknown):
             kind = "job" if "job" in (self._reader().start_fields() or {}) else "session"
             # Without its start, it has no duration.
             return replace(record, type=kind, last_output=record.ended, ended=None)

@@ -9,7 +9,7 @@ import psutil
 from support import wait_until
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import status
+from ipy_consolelog._store import liveness
 
 
 def python(source):
@@ -25,7 +25,7 @@ def assert_one_line_error(result, *words):
 
 
 def record(job):
-    return status.load(job.id)
+    return liveness.load(job.id)
 
 
 def wait_for_text(job, text):

@@ -13,7 +13,7 @@ from ipy_consolelog._jobs.runner import takeover
 from ipy_consolelog._jobs.runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
 from ipy_consolelog._jobs.runner.recording import Recording
 from ipy_consolelog._journal.options import LogOptions
-from ipy_consolelog._store import paths, status
+from ipy_consolelog._store import liveness, paths, status
 
 
 class Scripted(Backend):
@@ -43,9 +43,9 @@ class Scripted(Backend):
 
 def play(backend):
     path = paths.new_log_path(paths.job_folder("x"))
-    record = status.load("x") or status.Record("x", type="job", path=path)
+    record = liveness.load("x") or status.Record("x", type="job", path=path)
     Recording(backend, record, LogOptions(), set(), takeover.resume(record)).run()
-    return status.load("x")
+    return liveness.load("x")
 
 
 def test_each_stream_resumes_at_its_own_unfinished_line():

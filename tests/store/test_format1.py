@@ -8,7 +8,7 @@ import pytest
 from support.handmade import find_all
 
 from ipy_consolelog import Status, list_logs, open_log
-from ipy_consolelog._store import status
+from ipy_consolelog._store import liveness
 
 SAMPLES = Path(__file__).with_name("format1")
 
@@ -35,7 +35,7 @@ def test_the_record_opens_whole_and_leads_to_its_log(state_home):
     (state_home / "records").mkdir(parents=True)
     shutil.copy("k3f9a2.json", state_home / "records")
     stored = json.loads(Path("k3f9a2.json").read_text())
-    assert {key: getattr(status.load("k3f9a2"), key) for key in stored} == stored
+    assert {key: getattr(liveness.load("k3f9a2"), key) for key in stored} == stored
     assert list_logs() == [open_log("k3f9a2")]
     assert open_log("k3f9a2").read().startswith("epoch 1\n")
 

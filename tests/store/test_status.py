@@ -10,7 +10,7 @@ from support.handmade import HandMadeLog
 
 from ipy_consolelog import ConsoleLogError
 from ipy_consolelog._os import process
-from ipy_consolelog._store import paths, status
+from ipy_consolelog._store import listing, liveness, paths, status
 from ipy_consolelog._store.status import Record, Status
 
 ME = process.identify(os.getpid())
@@ -30,7 +30,7 @@ ELSEWHERE = f"another-boot/1/{os.getpid()}/1"
 def test_liveness(recorder, silent_seconds, expected):
     heartbeat = time.time() - silent_seconds
     status.save(Record("abc", status=Status.RUNNING, recorder=recorder, heartbeat=heartbeat))
-    assert status.load("abc").status is expected
+    assert liveness.load("abc").status is expected
 
 
 def test_records_are_private_and_unknown_keys_are_ignored(state_home):
@@ -38,15 +38,15 @@ def test_records_are_private_and_unknown_keys_are_ignored(state_home):
     path = Path(paths.record_path("abc"))
     assert (state_home.stat().st_mode & 0o777, path.stat().st_mode & 0o777) == (0o700, 0o600)
     path.write_text(json.dumps({**json.loads(path.read_text()), "added_later": 1}))
-    assert status.load("abc").status is Status.FAILED
+    assert liveness.load("abc").status is Status.FAILED
 
 
 def test_a_damaged_record_is_named_and_hides_no_other():
     status.save(Record("good"))
     Path(paths.record_path("bad")).write_text("[")
     with pytest.raises(ConsoleLogError, match=r"bad\.json"):
-        status.load("bad")
-    assert {each.id: each.is_damaged for each in status.load_all()} == {"bad": True, "good": False}
+        liveness.load("bad")
+    assert {each.id: each.is_damaged for each in listing.load_all()} == {"bad": True, "good": False}
 
 
 def test_listing_again_reads_only_what_may_have_changed(monkeypatch):
@@ -55,11 +55,11 @@ def test_listing_again_reads_only_what_may_have_changed(monkeypatch):
     logs[2].finish()
     logs[3].lose_recorder()
     settled = {}
-    status.load_all(settled)
+    listing.load_all(settled)
 
     logs[2].update(status=Status.RUNNING)
-    read, load = [], status.load
-    monkeypatch.setattr(status, "load", lambda log_id: read.append(log_id) or load(log_id))
-    listed = [(each.id, each.finished) for each in status.load_all(settled)]
+    read, load = [], liveness.load
+    monkeypatch.setattr(liveness, "load", lambda log_id: read.append(log_id) or load(log_id))
+    listed = [(each.id, each.finished) for each in listing.load_all(settled)]
     assert listed == [("lost", True), ("revived", False), ("done", True), ("running", False)]
     assert sorted(read) == ["lost", "revived", "running"]

@@ -1,6 +1,6 @@
 """Runs cells as a notebook's page does, and reads back what was kept of them."""
 
-from ipy_consolelog._store import status
+from ipy_consolelog._store import listing
 from ipy_consolelog._store.outputs.reading import KeptOutputs, read_outputs
 from support import wait_until
 
@@ -15,7 +15,7 @@ def send_cell(client, code, cell=None, **options):
 
 def executions():
     """Of the oldest session."""
-    record = status.load_all()[-1]
+    record = listing.load_all()[-1]
     kept = KeptOutputs(record.id)
     try:
         kept.refresh(record)

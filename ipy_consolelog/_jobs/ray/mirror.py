@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..._store import status
+from ..._store import listing
 from ..._store.status import Status
 from ..runner.protocol import Lost, Progress
 from .cluster import Cluster, ClusterError, JobInfo, Refused
@@ -158,7 +158,7 @@ class Mirror:
         streams = sum(
             record.backend.get("address") == self._cluster.url
             and now - record.backend.get("streamed_at", 0) < STREAM_LIFETIME_SECONDS
-            for record in status.load_all()
+            for record in listing.load_all()
             if record.id != self._id
         )
         if streams < _MAX_STREAMS:

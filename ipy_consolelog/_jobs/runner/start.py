@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..._journal.mask import Masker, secrets_in
 from ..._os import process
-from ..._store import paths, status
+from ..._store import liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from .. import folder
@@ -60,7 +60,7 @@ def _start(request: Request, submission: Submission, backend: Backend) -> Record
 def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:
     """None where there is nothing to record: the log is whole, or another runner is at work."""
     try:
-        name = backend.attach(known := status.load(request.id))
+        name = backend.attach(known := liveness.load(request.id))
     except Lost as error:
         takeover.note_failure(request.id, error)
         if request.to_stop or isinstance(error, Denied):
@@ -77,7 +77,7 @@ def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:
         if not takeover.is_open(request.id) or time.monotonic() > deadline:
             return None
         time.sleep(0.05)
-    record = status.load(request.id)
+    record = liveness.load(request.id)
     if record and record.status is not Status.LOST:
         return None
     offsets = takeover.resume(record) if record else {}

@@ -9,7 +9,7 @@ import os
 import shutil
 from dataclasses import replace
 
-from ..._store import paths, status
+from ..._store import liveness, paths, status
 from ..._store.completeness import why_cut_short
 from ..._store.status import Record, Status
 from .. import folder
@@ -18,7 +18,7 @@ _OFFSET_KEYS = {"out": "copied_bytes", "err": "copied_err_bytes"}  # In the reco
 
 
 def is_open(job_id: str) -> bool:
-    record = status.load(job_id)
+    record = liveness.load(job_id)
     return record is None or record.status is Status.LOST
 
 
@@ -39,7 +39,7 @@ def try_lock(job_id: str) -> bool:
 def note_failure(job_id: str, error: Exception) -> None:
     """Let a lost job's record say why it stays so."""
     if is_open(job_id) and try_lock(job_id):
-        record = status.load(job_id)
+        record = liveness.load(job_id)
         if record is not None and record.status is Status.LOST:
             message = f"The log may be incomplete and the outcome is unknown. {error}"
             message += mention_copy(record)

@@ -6,7 +6,7 @@ import sys
 from typing import TextIO
 
 from ..._os import process
-from ..._store import status
+from ..._store import listing
 from ..._store.log import Log
 from ..._user.notices import printable
 
@@ -40,7 +40,7 @@ class Console:
     def session_log(self) -> Log | None:
         """The log of the recorded session that has started us, as with `!jupyter consolelog`."""
         ancestors = _ancestors()
-        for record in status.load_all():
+        for record in listing.load_all():
             if record.type == "session" and not record.finished and record.process in ancestors:
                 return Log(record.path, record.id)
         return None

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..._os import process
-from ..._store import status
+from ..._store import liveness
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..._store.status import Record, Status
@@ -128,7 +128,7 @@ def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
 
 
 def load_record(console: Console, log_id: str) -> Record:
-    record = status.load(log_id)
+    record = liveness.load(log_id)
     if record is None:
         raise ConsoleLogError(
             f"There is no job or session {log_id!r}. `{console.program} list` shows the ids."

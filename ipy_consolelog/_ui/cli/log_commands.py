@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..._store import paths, status
+from ..._store import listing, liveness, paths
 from ..._store.clean import find_old_logs
 from ..._store.errors import ConsoleLogError
 from ..._store.info import info
@@ -96,7 +96,7 @@ def _choose_log(console: Console, source: str | None, cluster: dict[str, Any]) -
 
 
 def _newest_id(console: Console) -> str:
-    for record in status.load_all():
+    for record in listing.load_all():
         # A session that has printed nothing has no file, and is not what anyone is looking for.
         if record.type == "job" or paths.existing_parts(record.path):
             return record.id
@@ -105,7 +105,7 @@ def _newest_id(console: Console) -> str:
 
 def _attach(console: Console, name: str, cluster: dict[str, Any]) -> Log | None:
     """The log of a job on a cluster. Asking for it restarts a mirror that has died."""
-    record = status.load(name) if paths.is_id(name) else None
+    record = liveness.load(name) if paths.is_id(name) else None
     if not cluster["address"] and not (record and record.runner == "ray"):
         return None
     from ..._jobs.api import get_job
@@ -118,7 +118,7 @@ def _attach(console: Console, name: str, cluster: dict[str, Any]) -> Log | None:
 @click.pass_obj
 def list_(console: Console, /, as_json: bool) -> int:
     """List sessions and jobs, newest first."""
-    records = status.load_all()
+    records = listing.load_all()
     if as_json:
         console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
     elif records:

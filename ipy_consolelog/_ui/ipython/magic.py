@@ -76,13 +76,13 @@ def _say(line: str) -> None:
 def _previous_death(shell: Any) -> str | None:
     """A restart keeps the kernel's id; reopening the notebook keeps only its path."""
     from ..._os import process
-    from ..._store import paths, renames, status
+    from ..._store import listing, paths, renames, status
 
     kernel_id, name, notebook_of = host.kernel_id(shell), host.session_name(shell), renames.finder()
     # What our record would be, since this kernel may not be recorded.
     ours = status.Record("", kernel_id=kernel_id, name=name, path=paths.new_log_path(os.curdir))
     notebook = notebook_of(ours)
-    for record in status.load_all() if kernel_id else ():
+    for record in listing.load_all() if kernel_id else ():
         is_this_kernel = record.pid == os.getpid() and record.process == process.identify(
             record.pid
         )

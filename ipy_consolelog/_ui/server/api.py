@@ -5,7 +5,7 @@ from tornado.web import authenticated
 
 from ... import __version__
 from ..._jobs.api import get_job
-from ..._store import listing, status
+from ..._store import listing
 from ..._store.lines import FORMAT
 from ..view import pages
 from ..view.shapes import Json, record_json
@@ -32,15 +32,14 @@ class List(Handler):
         limit = self.number("limit", _LISTED_BY_DEFAULT)
 
         def logs() -> Json:
+            app = self.serverapp
+            path = full_path(app, notebook) if notebook is not None and app else None
+            filters = listing.Filters(name=name, notebook=path)
             records = [
                 record
-                for record in status.load_all(self.state.settled)
+                for record in listing.newest_first(filters, settled=self.state.settled)
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
-            if name:
-                records = listing.named(records, name)
-            if notebook is not None and self.serverapp:
-                records = listing.of_notebook(records, full_path(self.serverapp, notebook))
             records.sort(key=lambda record: record.finished)  # A long run must stay in sight.
             return {"logs": [record_json(each) for each in records[:limit]], "total": len(records)}
 

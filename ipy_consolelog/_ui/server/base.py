@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from jupyter_server.base.handlers import APIHandler
 from tornado.web import HTTPError
 
-from ..._store import paths, status
+from ..._store import listing, liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..view.pages import Query
@@ -34,7 +34,7 @@ class ServerState:
         self.readers = ThreadPoolExecutor(4, "consolelog-read")
         self.searchers = ThreadPoolExecutor(1, "consolelog-search")
         self.stoppers = ThreadPoolExecutor(None, "consolelog-stop")  # May wait for a cluster.
-        self.settled: status.Settled = {}  # Pages ask for the list every few seconds.
+        self.settled: listing.Settled = {}  # Pages ask for the list every few seconds.
         self.open_streams = 0
         self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # Keeps notes in order.
         self.notebooks = Notebooks()
@@ -51,7 +51,7 @@ class Refusal(HTTPError):
 
 def find_record(log_id: str) -> status.Record:
     """Only a record leads to a file, so no request can name one."""
-    record = status.load(log_id) if paths.is_id(log_id) else None
+    record = liveness.load(log_id) if paths.is_id(log_id) else None
     if record is None:
         raise Refusal(
             404, f"There is no log with the id {log_id[:128]!r}. It may have been deleted."

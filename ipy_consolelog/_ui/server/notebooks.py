@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..._journal.mask import Masker, secrets_in
 from ..._os import process
-from ..._store import paths, renames, status
+from ..._store import listing, liveness, paths, renames, status
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs import layout, notes
 from ..._store.outputs.building import Json
@@ -51,7 +51,7 @@ class Notebooks:
     """Call it from one thread."""
 
     def __init__(self) -> None:
-        self._settled: status.Settled = {}
+        self._settled: listing.Settled = {}
         # A user who has never recorded gets no state folder. Their first cell may start recording.
         self._unsaved: dict[str, Notes] = {}
         self._unsaved_renames: dict[str, str | None] = {}  # By kernel.
@@ -133,7 +133,7 @@ class Notebooks:
                 if new:
                     known.path = new + known.path.removeprefix(old)
                     self._unsaved[known.path] = known
-        records = status.load_all(self._settled)
+        records = listing.load_all(self._settled)
         for kernel, path in self._notebooks_by_kernel(records, open_notebooks).items():
             if path and _is_within(path, old):
                 self._unsaved_renames[kernel] = new and new + path.removeprefix(old)
@@ -177,9 +177,9 @@ class Notebooks:
         with contextlib.suppress(OSError):
             listed = (time.monotonic(), os.stat(paths.outputs_root()).st_mtime)
             if listed[1] != self._listed[1] or listed[0] - self._listed[0] > _LISTING_SECONDS:
-                self._records, self._listed = status.load_all(self._settled), listed
+                self._records, self._listed = listing.load_all(self._settled), listed
         records = [each for each in self._records if kernel and each.kernel_id == kernel]
-        return [each if each.has_outcome else status.load(each.id) or each for each in records]
+        return [each if each.has_outcome else liveness.load(each.id) or each for each in records]
 
     def open(self, record: Record) -> KeptOutputs:
         kept = self._kept[record.id] = self._kept.pop(record.id, KeptOutputs(record.id))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
 
-from ..._store import paths, status
+from ..._store import liveness, paths
 from ..._store.entries import plain_text
 from ..._store.errors import ConsoleLogError
 from ..._store.info import view_info
@@ -91,7 +91,7 @@ def fresh_forms(outputs: Iterable[Json]) -> Iterator[tuple[Json, dict[str, str]]
         match live_view_in(output):
             case {"id": str(log_id), "path": str(path)} if paths.is_id(log_id):
                 with suppress(ConsoleLogError):
-                    record = status.load(log_id)
+                    record = liveness.load(log_id)
                     if record and _is_of(path, record) and not _tells_outcome(output, record):
                         yield output, SavedView.of(Log(record.path, log_id)).forms("saved")
 

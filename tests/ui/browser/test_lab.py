@@ -19,7 +19,7 @@ from support.cells import (
 )
 from support.handmade import HandMadeLog
 
-from ipy_consolelog._store import status
+from ipy_consolelog._store import listing, liveness, status
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -76,10 +76,10 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(lab):
     notebook.start(1)
     view = View(panel.locator(".cl-viewer"))
     view.assert_live_and_whole()
-    (record,) = status.load_all()
+    (record,) = listing.load_all()
     os.kill(record.pid, signal.SIGKILL)
     expect(view.state).to_have_text("Died")
-    expect(view.report).to_have_text(status.load(record.id).message)
+    expect(view.report).to_have_text(liveness.load(record.id).message)
     expect(view.root.locator("[data-marker=died]")).to_contain_text("in cell 2")
 
     # Jupyter restarts the kernel, and the new session must not push the report aside.

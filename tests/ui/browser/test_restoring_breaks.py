@@ -12,7 +12,7 @@ from support.long_run import expect_halfway, expect_the_end, expected, start
 from support.restoring import SETUP, Run, results
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import status
+from ipy_consolelog._store import listing, liveness
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -144,10 +144,10 @@ def test_everything_comes_back_after_the_kernel_and_the_server_are_killed(
         run.notebook.close()
         run.release("away")
         run.wait_at("never")
-        (record,) = status.load_all()
+        (record,) = listing.load_all()
         server.process.kill()
         os.kill(record.pid, signal.SIGKILL)
-        wait_until(lambda: status.load(record.id).finished)
+        wait_until(lambda: liveness.load(record.id).finished)
     with Server(tmp_path) as server:
         expect_the_death(run.elsewhere(Lab(context, server)))
 

@@ -14,7 +14,7 @@ from support.cells import MAX_ROWS
 from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import status
+from ipy_consolelog._store import liveness
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -346,7 +346,7 @@ def test_a_log_that_lacks_something_or_whose_last_cell_failed_is_no_clean_succes
 def test_a_lost_job_can_be_stopped_for_as_long_as_it_runs(show):
     stopped, ending = (cl.submit(["sleep", "600"]) for _ in range(2))
     for job in (stopped, ending):
-        os.kill(status.load(job.id).recorder_pid, signal.SIGKILL)
+        os.kill(liveness.load(job.id).recorder_pid, signal.SIGKILL)
     view = show(stopped.id)
     expect(view.state).to_have_text("Lost")
     view.stop()
@@ -356,7 +356,7 @@ def test_a_lost_job_can_be_stopped_for_as_long_as_it_runs(show):
 
     view.page.locator(f"a[href$='={ending.id}']").click()
     expect(view.button("Stop")).to_be_visible()
-    os.kill(status.load(ending.id).pid, signal.SIGKILL)
+    os.kill(liveness.load(ending.id).pid, signal.SIGKILL)
     expect(view.button("Stop")).to_be_hidden()
     expect(view.state).to_have_text("Lost")
 

@@ -12,7 +12,7 @@ from support.handmade import HandMadeLog
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api
 from ipy_consolelog._os import process
-from ipy_consolelog._store import status
+from ipy_consolelog._store import liveness
 from ipy_consolelog._ui.cli import main
 from ipy_consolelog._ui.cli.commands import make_group, run_command
 from ipy_consolelog._ui.cli.console import Console
@@ -74,13 +74,13 @@ def test_stop_waits_for_the_end_and_fails_whoever_is_watching():
 def test_a_killed_recorder_is_reported_as_lost():
     with start_cli("submit", "--submission-id", "j", "--", "echo started; sleep 600") as tail:
         assert tail.stdout.readline() == "started\n"
-        os.kill(status.load("j").recorder_pid, signal.SIGKILL)
+        os.kill(liveness.load("j").recorder_pid, signal.SIGKILL)
         assert "LOST" in tail.stderr.read()
     assert tail.returncode == 1
     assert cli("logs", "-f", "j").returncode == 1
     assert "LOST" in cli("logs", "j").stderr
 
-    pid = status.load("j").pid
+    pid = liveness.load("j").pid
     stopped = cli("stop", "j")
     assert (stopped.returncode, process.identify(pid)) == (0, "")
     assert "Job j was stopped" in stopped.stderr

@@ -16,7 +16,7 @@ from support.jupyter import Server
 from support.kernel import Kernel
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import status
+from ipy_consolelog._store import listing, liveness
 from ipy_consolelog._ui.cli import summary
 
 LOGS = "consolelog/api/v1/logs"
@@ -82,10 +82,10 @@ def test_renames_before_during_and_after_a_users_first_recording(tmp_path, monke
         wait_until(lambda: from_cli() == [str(server.root / "a/bert.ipynb")])
 
         rename(server, "a/bert.ipynb", "a/gpt.ipynb")
-        (record,) = status.load_all()
+        (record,) = listing.load_all()
         assert listed(server, name="GPT") == {record.id: str(server.root / "a/gpt.ipynb")}
         os.kill(record.pid, signal.SIGKILL)
-        wait_until(lambda: status.load(record.id).death)
+        wait_until(lambda: liveness.load(record.id).death)
 
         rename(server, "a", "b")
         now = str(server.root / "b/gpt.ipynb")

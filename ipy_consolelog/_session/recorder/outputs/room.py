@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 
-from ...._store import paths, status
+from ...._store import liveness, paths
 from ...._store.errors import ConsoleLogError
 from ...._store.files import write_whole
 from ...._store.outputs import layout
@@ -37,7 +37,7 @@ def _survey(folder: str) -> tuple[float, int]:
 
 def _is_finished(log_id: str) -> bool:
     try:
-        record = status.load(log_id)
+        record = liveness.load(log_id)
     except ConsoleLogError:
         return False
     return record is None or record.finished

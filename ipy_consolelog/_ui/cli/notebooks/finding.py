@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
-from ...._store import renames, status
+from ...._store import listing, renames
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs import notes
 from ...._store.outputs.notes import Notes
@@ -106,7 +106,7 @@ class Finder:
     def histories(self) -> list[History]:
         """All that fit at all, newest first."""
         histories: dict[str, History] = {}
-        for record in (each for each in status.load_all() if each.runner == "kernel"):
+        for record in (each for each in listing.load_all() if each.runner == "kernel"):
             runs = skim(record.id)
             if not runs and self._is_of_path(record, _name_now(record)):
                 self._unread.append(record)

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 
-from ...._store import status
+from ...._store import liveness
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs.building import Json
 from ...._store.outputs.comparing import DEATH, Comparison
@@ -30,7 +30,7 @@ def open_session(console: Console, record: Record) -> KeptOutputs:
 def catch_up(console: Console) -> None:
     """In the magic, wait until this very cell's start is stored, and so all that came before."""
     log = console.session_log() if console.request else None
-    record = status.load(log.id) if log and log.id else None
+    record = liveness.load(log.id) if log and log.id else None
     if record is None:
         return
     kept, deadline = KeptOutputs(record.id), time.monotonic() + _CATCH_UP_SECONDS

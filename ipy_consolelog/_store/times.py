@@ -1,0 +1,103 @@
+"""Reads ages and dates as people type them. No I/O."""
+
+import re
+import time
+from datetime import datetime, timedelta
+
+from .errors import ConsoleLogError
+
+_DAY = 86400
+_UNITS = {
+    "s|secs?|seconds?": 1,
+    "(?-i:m)|mins?|minutes?": 60,  # A capital M may mean months.
+    "h|hrs?|hours?": 3600,
+    "d|days?": _DAY,
+    "w|wks?|weeks?": 7 * _DAY,
+    "mo|months?": 30 * _DAY,
+    "y|yrs?|years?": 365 * _DAY,
+}
+_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?|an?(?= )|last(?= )) ?([a-z]+)[ ,]*"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_CLOCK = r"\d\d?(?::\d\d){1,2}(?: ?[ap]m)?|\d\d? ?[ap]m"
+_NEAR = re.compile(rf"(?:last )?([a-z]*),? ?(?:at )?({_CLOCK})?")
+# The parser would make a date of almost anything, such as 7 or 1.5.
+_HAS_DATE = re.compile(
+    r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|^\d+[-/]\d|^\d+\.\d+\.\d|^\d{8}", re.I
+)
+
+
+def parse_age(text: str) -> float | None:
+    """The seconds in "30d", "1h30m" or "2 weeks ago". None for anything else."""
+    text = " ".join(text.split()).removesuffix(" ago")
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text, re.I):
+        return None
+    seconds = 0.0
+    for number, word in re.findall(_AMOUNT, text, re.I):
+        unit = next((each for each in _UNITS if re.fullmatch(each, word, re.I)), None)
+        if unit is None:
+            return None
+        seconds += (1 if number.isalpha() else float(number)) * _UNITS[unit]
+    return seconds
+
+
+def parse_since(text: str, now: float | None = None) -> float:
+    """The time that an age or a date names, in local time unless it has an offset."""
+    now = time.time() if now is None else now
+    if (age := parse_age(text)) is not None:
+        return now - age
+    typed, present = " ".join(text.split()), datetime.fromtimestamp(now)
+    try:
+        return (_near(typed.lower(), present) or _date(typed, present)).timestamp()
+    except (ValueError, ArithmeticError, OSError):
+        raise ConsoleLogError(
+            f"{text!r:.80} is not an age or a date. Write 2h, 3d, yesterday or {present:%Y-%m-%d}."
+        ) from None
+
+
+def _near(text: str, now: datetime) -> datetime | None:
+    """Such as "yesterday", "14:00" or "mon 9am": the last time that it was that."""
+    from dateutil.parser import parse  # type: ignore[import-untyped, unused-ignore]
+
+    if not text or not (match := _NEAR.fullmatch(text)):
+        return None
+    day, clock = match.groups()
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    moment: datetime = parse(clock, default=midnight) if clock else midnight
+    if day in ("today", "yesterday"):
+        return moment - timedelta(day == "yesterday")
+    if not day:
+        return moment - timedelta(moment > now)
+    for number, name in enumerate(_WEEKDAYS):
+        if len(day) >= 3 and name.startswith(day):
+            back = (now.weekday() - number) % 7
+            return moment - timedelta(back or 7 * (moment > now or text.startswith("last")))
+    return None
+
+
+def _date(text: str, now: datetime) -> datetime:
+    if not _HAS_DATE.search(text):
+        raise ValueError(text)
+    date = _latest(text, now, day_first=False)
+    if not re.match(r"\d{4}", text) and (other := _latest(text, now, day_first=True)) != date:
+        raise ConsoleLogError(
+            f"{text!r:.80} can be read in two ways. Write {date:%Y-%m-%d} or {other:%Y-%m-%d}."
+        )
+    return date
+
+
+def _latest(text: str, now: datetime, *, day_first: bool) -> datetime:
+    """Without a year, it is in the past twelve months."""
+    from dateutil.parser import parse  # type: ignore[import-untyped, unused-ignore]
+
+    for year in (now.year, now.year - 1):
+        default = datetime(year, 1, 1)
+        date: datetime = parse(text, default=default, dayfirst=day_first, tzinfos=_offset)
+        if date.timestamp() <= now.timestamp():
+            break
+    return date
+
+
+def _offset(zone: str | None, offset: int | None) -> int | None:
+    if offset is None and zone and zone not in time.tzname:
+        raise ValueError(zone)  # The parser would warn, and take it for local time.
+    return offset

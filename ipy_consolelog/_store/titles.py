@@ -1,0 +1,150 @@
+"""What to call a run, and how to shorten that so that it still tells the run apart. No I/O."""
+
+import os
+import re
+import shlex
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+
+from .status import Record
+
+_GAP = "…"
+_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
+_OPTION = re.compile(r"--?[^\W\d]")
+_SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)'?", re.I)
+_SEPARATOR = "[/_=, ]"
+_PIECE = re.compile(f".*?{_SEPARATOR}+|.+", re.DOTALL)
+_LONGEST_VALUE = 20
+
+
+def title(record: Record, notebook: str | None = None) -> str:
+    """Its notebook's path, or its command, after any name that it was given."""
+    if notebook or not record.command or record.runner in ("kernel", "terminal"):
+        return notebook or record.name
+    program, *arguments = record.command
+    command = shlex.join([os.path.basename(program), *arguments])
+    if record.runner == "script":
+        return command
+    return f"{record.name}: {command}" if _has_own_name(record) else record.name or command
+
+
+def _has_own_name(record: Record) -> bool:
+    """Otherwise its name is its command line, which may have been cut or have a shell before it."""
+    line = _unquoted(" ".join(record.command or ()))
+    name = _unquoted(record.name)
+    return not (line.endswith(name) or (len(record.name) >= 1000 and name[:100] in line))
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""['"\s]""", "", text)
+
+
+def rank_tag(record: Record) -> str:
+    """Such as "#3fa rank 1". The ranks of one launch share the first word."""
+    if record.rank is None:
+        return ""
+    launch = zlib.crc32((record.launch or "").encode(errors="replace")) % 0x1000
+    return f"#{launch:03x} rank {record.rank}" if record.launch else f"rank {record.rank}"
+
+
+class Shortener:
+    """Shortens any of some titles to its script, and what tells it from the script's other runs."""
+
+    def __init__(self, titles: Iterable[str]) -> None:
+        parsed = [_parse(each) for each in set(titles)]
+        runs: defaultdict[str, list[list[str]]] = defaultdict(list)
+        for arguments, place in parsed:
+            runs[os.path.basename(arguments[place])].append(arguments)
+        values: defaultdict[str, list[list[str]]] = defaultdict(list)
+        for option, value in map(_split, {each for arguments, _ in parsed for each in arguments}):
+            values[option].append(_PIECE.findall(value))
+        self._runs = {script: _Rivals(each) for script, each in runs.items()}
+        self._values = {option: _Rivals(each) for option, each in values.items()}
+
+    def shorten(self, title: str, room: int) -> str:
+        """It may still be too long, if the differences alone are."""
+        if len(title) <= room:
+            return title
+        arguments, place = _parse(title)
+        script = os.path.basename(arguments[place])
+        needed, others = self._runs[script].telling(arguments)
+        values = [self._abridged(*_split(each)) for each in arguments]
+        if place not in needed:
+            values[place] = script
+        options = [_split(each)[0] for each in arguments]
+
+        def spelt(kept: list[int]) -> str:
+            words = [options[at] + values[at] for at in sorted({place, *kept})]
+            # What comes before a script is mostly its interpreter, which is not missed.
+            return " ".join(words + [_GAP] * any(at not in kept for at in later))
+
+        later = range(place + 1, len(arguments))
+        if len(spelt(needed)) > room:  # A word says enough without its option. A number does not.
+            options = [o if _is_number(v) else "" for o, v in zip(options, values, strict=True)]
+        if len(spelt(needed)) > room:
+            options = [""] * len(options)
+        for at in sorted(others, key=lambda at: at < place):
+            if len(spelt([*needed, at])) > room:
+                break
+            needed.append(at)
+        return spelt(needed)
+
+    def _abridged(self, option: str, value: str) -> str:
+        if len(value) <= _LONGEST_VALUE:
+            return value
+        pieces = _PIECE.findall(value)
+        kept = self._values[option].telling(pieces)[0] or [len(pieces) - 1]
+        text = "".join(each if at in kept else _GAP for at, each in enumerate(pieces))
+        return re.sub(f"{_SEPARATOR}*{_GAP}+", _GAP, text)
+
+
+class _Rivals:
+    """Lists of parts that are to be told apart."""
+
+    def __init__(self, rivals: list[list[str]]) -> None:
+        self._all = (1 << len(rivals)) - 1
+        self._holders: defaultdict[str, int] = defaultdict(int)  # A bit for each that has the part.
+        for number, parts in enumerate(rivals):
+            for part in parts:
+                self._holders[part] |= 1 << number
+
+    def telling(self, parts: list[str]) -> tuple[list[int], list[int]]:
+        """The places of a few parts that no rival has all of, and of the rest that vary."""
+        holders = [self._holders[each] for each in parts]
+        alike, needed = self._all, []
+        while holders:
+            best = min(range(len(parts)), key=lambda at: (alike & holders[at]).bit_count())
+            if alike & holders[best] == alike:
+                break
+            needed.append(best)
+            alike &= holders[best]
+        rest = [at for at, each in enumerate(holders) if each != self._all or self._all == 1]
+        return needed, sorted(rest, key=lambda at: holders[at].bit_count())
+
+
+def _parse(text: str) -> tuple[list[str], int]:
+    """Its arguments, an option with its value as one, and which of them names what was run."""
+    arguments: list[str] = []
+    place, wants_value = None, False
+    for word in _WORD.findall(text):
+        is_script = place is None and bool(_SCRIPT.fullmatch(word) or arguments[-1:] == ["-m"])
+        if is_script:
+            place = len(arguments)
+        if wants_value and not is_script and not _OPTION.match(word):
+            arguments[-1] += f" {word}"
+            wants_value = False
+        else:
+            arguments.append(word)
+            wants_value = bool(_OPTION.match(word)) and "=" not in word
+    return arguments or [""], place or 0
+
+
+def _split(argument: str) -> tuple[str, str]:
+    """Its option, if it has one, and its value."""
+    match = re.match(r"-[^ =]*[ =]|[\w.+]+=", argument)
+    return (match[0], argument[match.end() :]) if match else ("", argument)
+
+
+def _is_number(value: str) -> bool:
+    return re.fullmatch(r"[-+.\de]+", value) is not None
