@@ -11,6 +11,8 @@ class Relay:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._is_up = True
+        self._keeps_callers_waiting = False
+        self._waiting = []
         self._lock = threading.Lock()
         self._sockets = []
         self._dropped = set()
@@ -28,12 +30,13 @@ class Relay:
         _hang_up(self._listener)
         for thread in [self._acceptor, *self._copiers]:
             thread.join()
-        for each in [self._listener, *self._sockets]:
+        for each in [self._listener, *self._sockets, *self._waiting]:
             each.close()
 
-    def cut(self):
+    def cut(self, *, keep_callers_waiting=False):
+        """New connections are refused, unless they are kept waiting until it is mended."""
         with self._lock:
-            self._is_up = False
+            self._is_up, self._keeps_callers_waiting = False, keep_callers_waiting
             for each in self._sockets:
                 _hang_up(each)
 
@@ -45,7 +48,9 @@ class Relay:
 
     def mend(self):
         with self._lock:
-            self._is_up = True
+            self._is_up, self._keeps_callers_waiting = True, False
+            while self._waiting:
+                self._connect(self._waiting.pop(0))
             for client in self._unanswered:
                 _hang_up(client)
 
@@ -55,6 +60,8 @@ class Relay:
                 with self._lock:
                     if self._is_up:
                         self._connect(client)
+                    elif self._keeps_callers_waiting:
+                        self._waiting.append(client)
                     else:
                         client.close()
 

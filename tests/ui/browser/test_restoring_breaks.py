@@ -107,13 +107,14 @@ def test_an_unrecorded_kernel_keeps_jupyters_own_replay(lab):
     run = Run(lab, cells, setup=SETUP.replace("%consolelog on", ""))
     run.run_all()
     expect(run.output("long")).to_have_text("before")
-    lab.network.cut()
-    wait_until(lambda: lab.server.http.get("api/kernels").json()[0]["connections"] == 0)
+    kernel = lab.page.evaluate(f"{Notebook.KERNEL}.id")
+    # Jupyter then reconnects by itself, and once. A second socket would lose the replay.
+    lab.network.cut(keep_callers_waiting=True)
+    wait_until(lambda: lab.server.http.get(f"api/kernels/{kernel}").json()["connections"] == 0)
     run.release("away")
     run.wait_at("back")
-    lab.network.mend()
     with run.reviewed():
-        run.notebook.reconnect()
+        lab.network.mend()
     expect(run.output("long")).to_contain_text("after")
     run.release("back")
     run.wait_for_run_all()
