@@ -23,7 +23,7 @@ from .transcript import Transcript
 _READ_BYTES = 1 << 20
 _FLOOD_ROUNDS = 50
 _NAP_SECONDS = 0.004  # A terminal's buffer is small, and the channel's is not.
-_LONG_NAP_SECONDS = 0.01
+_LONG_NAP_SECONDS = 0.03
 _NAP_BELOW_BYTES = 3 << 14  # Of late. At a faster pace, a pipe would fill during the nap.
 _LONG_NAP_BELOW_BYTES = 1 << 18
 _FAULT_SECONDS = 2.0

@@ -11,8 +11,8 @@ from ..._os.devices import enlarge_pipe, reopen_without_blocking
 from ..._os.waiting import wait
 
 ATTEND_SECONDS = 0.3
-_READ_BYTES = 1 << 16
-_TURN_BYTES = 1 << 18
+_READ_BYTES, _DUMP_READ_BYTES = 1 << 16, 1 << 18
+_READS_IN_A_TURN = 4
 # After a read this large, more is on its way, and a turn of the recorder's loop would slow it.
 _BULK_BYTES, _BULK_SECONDS = 1 << 15, 0.001
 _MAX_PENDING_BYTES = 1 << 16
@@ -57,7 +57,7 @@ class Relay:
     def pump(self) -> None:
         """Pass on what is waiting, for as long as the sink takes it, or for one turn."""
         self.forward()
-        limit = _TURN_BYTES
+        limit = _READS_IN_A_TURN * self._read_bytes
         data = b""
         while limit > 0 and self.wants_input:
             is_bulk, data = len(data) >= _BULK_BYTES, self._read()
@@ -82,9 +82,12 @@ class Relay:
     def expect_bulk(self) -> None:
         """Give both pipes more room, if much has passed through them already."""
         if self.passed_on > _DUMP_BYTES and self._read_bytes == _READ_BYTES:
-            self._read_bytes = _TURN_BYTES
+            self._read_bytes = _DUMP_READ_BYTES
             for fd in (self.source, self.sink):
                 enlarge_pipe(fd, _MAX_DRAIN_BYTES)
+            # Once glibc has freed a block this large, it reuses the memory of smaller ones. Having
+            # each read's mapped afresh would be a third of our work.
+            bytes(_DUMP_BYTES)
 
     def take_captured(self) -> list[bytes]:
         pieces, self._captured = self._captured, []
