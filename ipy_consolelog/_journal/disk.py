@@ -92,10 +92,10 @@ class LogDisk:
             self._lost_lines, self._gap_reason = 0, None
 
     def _run(self) -> None:
-        self._writer.write(bytearray())
+        self._writer.look()
         while (batch := self._next_batch()) is not None:
             if not batch:
-                self._writer.write(batch)
+                self._writer.look()
                 continue
             started = time.monotonic()
             failure = self._write(batch)

@@ -18,6 +18,7 @@ from .mask import Masker
 from .options import LogOptions
 from .writer import RotatingWriter
 
+CRASH_HEADING = b"Fatal Python error: "
 _FIRST_SNAPSHOT_SECONDS = 1.0
 _RAREST_SNAPSHOT_SECONDS = 600.0
 _SEND_SECONDS = 0.02
@@ -214,7 +215,7 @@ class Journal:
 
     def _finish_lines_before_a_stack(self, source_key: Hashable, data: bytes) -> None:
         """Last words stand before the stack. A crash cuts every writer short, an error only one."""
-        if b"Fatal Python error: " in data:
+        if CRASH_HEADING in data:
             others = [key for key in self.sources if key != source_key]
         else:
             is_traceback = source_key == "err" and b"Traceback (most recent call last):" in data
@@ -289,15 +290,15 @@ class Journal:
     def _note_disk_state(self) -> bool:
         """Bring the record up to date with the disk. True if there is news."""
         record, disk, writer = self.record, self.disk, self.writer
-        before = vars(record).copy()
+        before = _disk_state(record)
         is_behind = (record.is_draining or record.unwritten) and not disk.flush(0)
         trouble = disk.trouble or (is_behind and "the disk is not responding")
         record.is_draining = record.is_draining and bool(is_behind) and not disk.is_hopeless
-        folder, (home, notebook) = os.path.dirname(writer.path), os.path.split(record.name)
-        if record.runner == "kernel" and home == os.path.dirname(record.path):
-            record.name = os.path.join(folder, notebook)  # It goes wherever their folder goes.
-        record.path, record.written, record.unwritten = writer.path, writer.written, ""
+        if (path := writer.path) != record.path:
+            _note_move(record, path)
+        record.written, record.unwritten = writer.written, ""
         if trouble:
+            folder = os.path.dirname(path)
             record.unwritten = f"Its last lines have not been written to {folder}: {trouble}."
         if disk.dropped_for:
             self._add_loss(f"Some lines could not be written: {disk.dropped_for}.")
@@ -305,7 +306,7 @@ class Journal:
             self._add_loss("The log was deleted or emptied while it was being written.")
         if writer.has_deleted_parts:
             self._add_loss("Older parts were deleted, as max_parts asks.")
-        return vars(record) != before
+        return _disk_state(record) != before
 
     def _add_loss(self, sentence: str) -> None:
         if sentence not in self.record.losses and len(self.record.losses) < _MAX_LOSSES:
@@ -326,6 +327,18 @@ class Journal:
 
     def _mask(self, text: str) -> str:
         return self.masker.mask(text) if self.options.mask_secrets else text
+
+
+def _disk_state(record: Record) -> tuple[object, ...]:
+    return record.path, record.written, record.unwritten, record.is_draining, record.losses
+
+
+def _note_move(record: Record, path: str) -> None:
+    """A notebook that lay beside its log has gone wherever their folder has."""
+    home, notebook = os.path.split(record.name)
+    if record.runner == "kernel" and home == os.path.dirname(record.path):
+        record.name = os.path.join(os.path.dirname(path), notebook)
+    record.path = path
 
 
 def _merged(blocks: list[Block]) -> Iterable[Block]:

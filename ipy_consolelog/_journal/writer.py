@@ -49,10 +49,14 @@ class RotatingWriter:
         self.has_vanished = False  # Someone else has removed lines that were written.
         self.has_deleted_parts = False
 
-    def write(self, data: bytearray) -> None:
-        """Move `data`, which ends with a line feed, to the disk. With none, only look at it."""
+    def look(self) -> None:
+        """Notice whether the log has been moved, deleted or emptied."""
         self._follow_folder()
         self._check_file()
+
+    def write(self, data: bytearray) -> None:
+        """Move `data`, which ends with a line feed, to the disk."""
+        self.look()
         while data:
             if self._fd is None:
                 self._open()

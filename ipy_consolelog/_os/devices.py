@@ -1,9 +1,10 @@
 """What is behind a descriptor: a pipe, a terminal, a file or nothing."""
 
-import contextlib
 import os
 import stat
 import sys
+
+from .interruptions import ignoring
 
 _TIOCGDEV = 0x80045432
 _PTY_MAJORS = range(136, 144)
@@ -62,6 +63,6 @@ def enlarge_pipe(fd: int, size: int) -> None:
     if sys.platform == "linux":
         import fcntl
 
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             if fcntl.fcntl(fd, fcntl.F_GETPIPE_SZ) < size:
                 fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, size)

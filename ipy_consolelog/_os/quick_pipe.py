@@ -9,7 +9,7 @@ import os
 import sys
 from time import monotonic
 
-from .interruptions import ignoring
+from .devices import enlarge_pipe
 
 # Checking that the descriptor is still ours costs as much as a write. So it has a number that a
 # program cannot close and reach again, by opening files, in the time for which a check is trusted.
@@ -31,9 +31,7 @@ class QuickPipe:
 
         # The last two do nothing here. They make a set of flags that no program's own file has.
         fcntl.fcntl(fd, fcntl.F_SETFL, os.O_NONBLOCK | os.O_APPEND | os.O_ASYNC)
-        if sys.platform == "linux":
-            with ignoring(OSError):  # Past the user's quota, the default size has to do.
-                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        enlarge_pipe(fd, _PIPE_BYTES)
         with contextlib.suppress(ImportError, OSError, AttributeError):
             import ctypes
 

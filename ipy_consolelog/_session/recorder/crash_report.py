@@ -2,6 +2,8 @@
 
 import re
 
+from ..._journal.journal import CRASH_HEADING
+
 _SIGNALS = {
     "Segmentation fault": "SIGSEGV",
     "Aborted": "SIGABRT",
@@ -10,7 +12,7 @@ _SIGNALS = {
     "Floating point exception": "SIGFPE",
     "Floating-point exception": "SIGFPE",
 }
-_FATAL_ERROR = re.compile(f"Fatal Python error: ({'|'.join(_SIGNALS)})".encode())
+_FATAL_ERROR = re.compile(CRASH_HEADING + f"({'|'.join(_SIGNALS)})".encode())
 _OTHER_THREAD = re.compile(rb"^Thread 0x.*\n(?:  .*\n)*\n?", re.MULTILINE)
 _SHELL_FRAMES = re.compile(
     rb'^  File ".*interactiveshell\.py", line \d+ in run_code\n(?:  .*\n)*', re.MULTILINE
