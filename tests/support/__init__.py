@@ -8,10 +8,11 @@ import psutil
 
 def wait_until(condition, timeout=60, what=None):
     """Return the first true value of `condition()`, or fail the test."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
-        time.sleep(0.01)
+        waited = time.monotonic() - started
+        assert waited < timeout, f"timed out waiting for {what or condition}"
+        time.sleep(min(0.01 + waited / 10, 0.1))  # Looking takes time from what we wait for.
     return value
 
 

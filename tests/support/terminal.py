@@ -32,6 +32,7 @@ class _Screen(pyte.Screen):
             self.buffer.clear()
             for y, row in rows.items():
                 self.buffer[y].update(row)
+            self.dirty.update(range(self.lines))
         super().reset_mode(*modes, **kwargs)
 
     def select_graphic_rendition(self, *attributes, private=False):
@@ -54,6 +55,7 @@ class Terminal:
         self.screen = _Screen(columns, rows)
         self.screen.write_process_input = self.send
         self._stream = pyte.ByteStream(self.screen) if emulate else None
+        self._text = ""
         self.output = bytearray()
         self.has_ended = False
 
@@ -73,7 +75,10 @@ class Terminal:
 
     @property
     def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+        if self.screen.dirty:  # Rendering takes milliseconds.
+            self._text = "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+            self.screen.dirty.clear()
+        return self._text
 
     def send(self, keys):
         self.child.send(keys)
@@ -118,7 +123,7 @@ class Terminal:
 
     def _read(self):
         try:
-            data = self.child.read_nonblocking(1 << 16, timeout=0.02)
+            data = self.child.read_nonblocking(1 << 16, timeout=0.05)
         except pexpect.TIMEOUT:
             return
         except pexpect.EOF:

@@ -118,7 +118,7 @@ def test_download_is_every_part_as_stored(server):
 @pytest.mark.parametrize(
     ("runner", "name", "header"),
     [
-        ("kernel", "/work/my run.ipynb", 'filename="my-run_{}.log"'),
+        ("kernel", "/home/ada/my run.ipynb", 'filename="my-run_{}.log"'),
         ("local", "/usr/bin/python 'a/fit.py' --lr=0.1", 'filename="python-fit.py-lr-0.1_{}.log"'),
         ("script", '日"\r\n;', "filename*=utf-8''%E6%97%A5_{}.log"),
         ("local", "x" * 999, f'filename="{"x" * 50}_{{}}.log"'),

@@ -162,10 +162,10 @@ def test_a_relative_name_counts_only_for_the_notebook_beside_its_log(server, fol
 
 
 def test_the_filter_searches_past_the_limit(server):
-    ran("oldest", "/work/Straße.ipynb", created=1)
+    ran("oldest", "/home/ada/Straße.ipynb", created=1)
     for number in range(3):
-        ran(f"newer{number}", "/work/other.ipynb")
-    for text in ("STRASSE", "work/str", "oldes"):
+        ran(f"newer{number}", "/home/ada/other.ipynb")
+    for text in ("STRASSE", "ada/str", "oldes"):
         assert list(listed(server, name=text, limit=2)) == ["oldest"]
     assert server.http.get(LOGS, params={"name": "other", "limit": 2}).json()["total"] == 3
     assert listed(server, name=".*") == {}
