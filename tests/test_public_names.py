@@ -21,8 +21,8 @@ SIGNATURES = {
     "current": "()",
     "capture": "(**settings)",
     "submit": (
-        "(command, *, cwd=None, env=None, submission_id=None, address=None, runtime_env=None, "
-        "metadata=None, entrypoint_num_cpus=None, entrypoint_num_gpus=None, "
+        "(command, *, name=None, cwd=None, env=None, submission_id=None, address=None, "
+        "runtime_env=None, metadata=None, entrypoint_num_cpus=None, entrypoint_num_gpus=None, "
         "entrypoint_memory=None, entrypoint_resources=None, token=None, headers=None, verify=None)"
     ),
     "get_job": "(id, address=None, *, token=None, headers=None, verify=None)",
@@ -41,8 +41,8 @@ SIGNATURES = {
     "Log.afollow": "(self, *, cursor=None, inputs=False)",
 }
 MEMBERS = {
-    "Job": "exit_code id info log status stop wait",
-    "Log": "afollow follow id info path read status tail",
+    "Job": "exit_code id info log name status stop wait",
+    "Log": "afollow follow id info name path read status tail",
     "Line": "cursor kind text time",
     "ConsoleLog": (
         "capture_fd color directory enabled mask_secrets max_bytes max_output_bytes "

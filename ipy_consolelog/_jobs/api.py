@@ -1,11 +1,13 @@
 """Submits and finds jobs, and picks the backend: Ray where there is an address, else local."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._store import liveness
 from .._store.errors import ConsoleLogError
 from .._store.status import Status
+from .._user.submitter import Submitter
 from .job import Job
 from .local import options as local
 from .ray import options as ray
@@ -15,6 +17,7 @@ from .submission import PythonSource, StrPath, check_id, make_submission
 def submit(
     command: str | Sequence[StrPath],
     *,
+    name: str | None = None,
     cwd: StrPath | None = None,
     env: Mapping[str, StrPath] | None = None,
     submission_id: str | None = None,
@@ -31,11 +34,11 @@ def submit(
 ) -> Job:
     """Start a job that outlives this process, and record its output.
 
-    A list is run as it is, and a string by the shell. `env` adds to the job's environment. With an
-    `address` the job runs on that Ray cluster, `cwd` is uploaded as its working directory, and the
-    options that follow `address` mean what they do in Ray.
+    A list is run as it is, and a string by the shell. A `name` is shown in the command's place.
+    `env` adds to the job's environment. With an `address` the job runs on that Ray cluster, `cwd`
+    is uploaded as its working directory, and the options after `address` mean what they do in Ray.
     """
-    submission = make_submission(command, cwd, env, submission_id)
+    submission = make_submission(command, cwd, env, submission_id, name)
     ray_options = {
         "runtime_env": runtime_env,
         "metadata": metadata,
@@ -49,12 +52,15 @@ def submit(
         job = Job(submission.id, ray.make_options(address, token, headers, verify, body))
     else:
         access = {"token": token, "headers": headers, "verify": None if verify is True else verify}
-        for name, value in (ray_options | access).items():
+        for key, value in (ray_options | access).items():
             if value is not None and value != {}:
-                raise ConsoleLogError(f"{name} is for Ray jobs. Give an address, or leave it out.")
+                raise ConsoleLogError(f"{key} is for Ray jobs. Give an address, or leave it out.")
         job = Job(submission.id, local.make_options())
         submission = local.complete(submission)
     job._launch_runner(submission)
+    if submitter := Submitter.current:
+        with contextlib.suppress(ConsoleLogError):  # The job has started, whatever its record does.
+            submitter.announce(job.id, job.name)
     return job
 
 

@@ -36,6 +36,11 @@ class Job(Viewable):
         return self._id
 
     @property
+    def name(self) -> str:
+        """The name that it was given, or else its command."""
+        return self._record().name
+
+    @property
     def log(self) -> Log:
         return Log(self._record().path, self._id)
 

@@ -15,6 +15,7 @@ class Submission(Message):
     source: str | None
     cwd: str | None
     env: dict[str, str]  # Added to the environment that the backend provides.
+    submitted_by: str | None  # The id of the recorded session that asks.
 
 
 class BackendOptions(Message):

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from .._store import paths
 from .._store.errors import ConsoleLogError
+from .._user.submitter import Submitter
 from .requests import Submission
 
 StrPath = str | os.PathLike[str]
@@ -22,21 +23,30 @@ def make_submission(
     cwd: StrPath | None,
     env: Mapping[str, StrPath] | None,
     submission_id: str | None,
+    name: str | None,
 ) -> Submission:
     job_id = paths.new_id() if submission_id is None else check_id(submission_id)
     checked: str | list[str] = []
     source = command if isinstance(command, PythonSource) else None
     if source is None:
         checked = _check_command(command)
-        name = checked if isinstance(checked, str) else shlex.join(checked)
+        usual_name = checked if isinstance(checked, str) else shlex.join(checked)
     elif source.strip():
-        name = f"python: {source.strip().splitlines()[0]}"
+        usual_name = f"python: {source.strip().splitlines()[0]}"
     else:
         raise ConsoleLogError("There is no code to run. Put it below the first line of the cell.")
     folder = None if cwd is None else _text(cwd, "cwd")
     variables = _check_env(env) | {_JOB_VARIABLE: job_id}
+    if name is not None and not _text(name, "The name").strip():
+        raise ConsoleLogError("The name is empty. Give some text, or leave it out.")
     return Submission(
-        id=job_id, name=name, command=checked, source=source, cwd=folder, env=variables
+        id=job_id,
+        name=usual_name if name is None else _text(name, "The name"),
+        command=checked,
+        source=source,
+        cwd=folder,
+        env=variables,
+        submitted_by=Submitter.current.log_id if Submitter.current else None,
     )
 
 

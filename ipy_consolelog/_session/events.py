@@ -104,6 +104,24 @@ class Clear(Message):
     wait: bool
 
 
+class Invoked(Message):
+    """What a log's run is. It follows the recorder's first answer, so as not to delay that."""
+
+    log_id: str
+    command: list[str]
+    cwd: str | None
+    python: str | None
+
+
+class RecordWanted(Message):
+    """The session is about to read its own record."""
+
+
+class Submitted(Message):
+    job: str
+    name: str
+
+
 class Label(Message):
     """The kind of what descriptor 1 carries from now on. None is its own; "" is not logged."""
 
@@ -194,7 +212,8 @@ class Unkept(Message):
 OutputEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
 Boundary = CellStart | CellEnd | EmbeddedShell
 # Each open log gets these.
-Content = Text | Typed | Boundary | Gap | BinaryData | Redraw | Area | Clear
+About = Invoked | RecordWanted | Submitted
+Content = Text | Typed | Boundary | About | Gap | BinaryData | Redraw | Area | Clear
 Control = Label | Interrupted | Secrets | NewLog | NewOptions | StopLogs | Leaving
 Event = Content | OutputEvent | Control
 

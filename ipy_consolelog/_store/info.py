@@ -14,7 +14,7 @@ from .errors import ConsoleLogError
 from .lines import format_time
 from .reader import Reader
 from .renames import notebook_of
-from .status import Record, Status
+from .status import Record, Status, load_stored
 
 _TIMES = ("created", "ended", "last_output")
 _INFO_KEYS = (
@@ -35,7 +35,16 @@ def info(record: Record | None, path: str = "") -> dict[str, Any]:
         return info(file) | dict.fromkeys(("id", "created", "host"))
     shape = {key: getattr(record, key) for key in _INFO_KEYS}
     times = {key: format_time(shape[key]) for key in _TIMES if shape[key] is not None}
-    return shape | times | {"size": size_of(record)} | _added_keys(record)
+    shape |= times | {"size": size_of(record)} | _added_keys(record)
+    return shape | {"notebook": shape["notebook"] or submitting_notebook(record)}
+
+
+def submitting_notebook(job: Record) -> str | None:
+    """Where the notebook that submitted a job is now, while its session's record is kept."""
+    with contextlib.suppress(ConsoleLogError):
+        if job.submitted_by and (session := load_stored(job.submitted_by)):
+            return notebook_of(session)
+    return None
 
 
 def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> dict[str, Any]:

@@ -53,6 +53,12 @@ class Log(StoredLog, Viewable):
         return self._id
 
     @property
+    def name(self) -> str:
+        """Its notebook, script or command, or the name that its job was given; else its file's."""
+        record = self._record()
+        return (record and record.name) or os.path.basename(self._path)
+
+    @property
     def path(self) -> Path:
         """The file, or the first one if the log has rotated. It may not exist yet."""
         if self._id and not os.path.exists(self._path):

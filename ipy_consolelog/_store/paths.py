@@ -92,6 +92,13 @@ def enabled_flag_path() -> str:
     return os.path.join(state_home(), "enabled")
 
 
+def advised_flag_path(work_tree: str) -> str:
+    """Exists once the user has been told that git does not ignore the logs there."""
+    from zlib import crc32
+
+    return os.path.join(state_home(), "advised", f"{crc32(os.fsencode(work_tree)):08x}")
+
+
 def new_log_path(folder: str) -> str:
     now = time.time()
     clock = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(now))

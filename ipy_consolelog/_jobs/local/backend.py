@@ -1,7 +1,6 @@
 """A job on this machine. The runner is its parent, and so alone can learn its exit code."""
 
 import contextlib
-import errno
 import math
 import os
 import subprocess
@@ -11,7 +10,8 @@ from collections.abc import Mapping
 
 import psutil
 
-from ..._os import daemons, process
+from ..._journal.origin import Origin
+from ..._os import daemons, process, programs
 from ..._os.pipes import OutputPipes
 from ..._os.process_tree import TAG_VARIABLE, end_tree
 from ..._os.watch import Watch
@@ -52,6 +52,11 @@ class LocalBackend(Backend):
 
     def prepare(self, submission: Submission) -> str:
         self.notes = {"tag": os.urandom(16).hex(), "cwd": submission.cwd}
+        words, env = programs.words_of(submission.command), submission.env
+        if submission.source is not None:
+            words = [*words, os.path.join(paths.job_folder(self._id), paths.JOB_SOURCE)]
+        python = programs.python_of(words[0], self.notes["cwd"], env.get("PATH"))
+        self.origin = Origin(words, submission.cwd, python, env)
         return submission.name
 
     def start(self, submission: Submission) -> int:
@@ -71,7 +76,9 @@ class LocalBackend(Backend):
                 stderr=subprocess.PIPE,
             )
         except (OSError, ValueError) as error:
-            raise _cannot_run(command, self.notes["cwd"], error) from None
+            raise ConsoleLogError(
+                programs.why_cannot_run(command, self.notes["cwd"], error)
+            ) from None
         self._pipes, self._has_pipes = OutputPipes(self._child), True
         self._roots = {psutil.Process(self._child.pid)}
         self._watch = Watch(self._child.pid, process.identify(self._child.pid))
@@ -132,30 +139,3 @@ class LocalBackend(Backend):
             cause = "out of memory"
         memory_mb = self._watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.
         return Ending(Status.FAILED if code else Status.SUCCEEDED, code, left, cause, memory_mb)
-
-
-def _cannot_run(command: str | list[str], cwd: str, error: Exception) -> ConsoleLogError:
-    program = "the shell" if isinstance(command, str) else repr(command[0])
-    reason = getattr(error, "strerror", None) or error
-    remedy = "Check the command and its arguments."
-    if getattr(error, "filename", None) == cwd:
-        program, remedy = f"{program} in {cwd}", "Choose another working folder."
-    elif isinstance(error, FileNotFoundError):
-        reason, remedy = _why_not_found(command[0], cwd)
-    elif getattr(error, "errno", None) == errno.ENOEXEC:
-        remedy = "Give it a #! line, or name its interpreter first."
-    elif isinstance(error, PermissionError):
-        remedy = "Make it executable, or name its interpreter first."
-    return ConsoleLogError(f"Cannot run {program}: {reason}. {remedy}")
-
-
-def _why_not_found(program: str, cwd: str) -> tuple[str, str]:
-    if os.path.isfile(os.path.join(cwd, program)):
-        if os.sep in program:
-            return "its interpreter was not found", "Check its #! line, which must not end in CRLF."
-        return "command not found", f"Name its interpreter first, or write ./{program}."
-    if "=" in program:
-        return "command not found", "To set a variable, put `env` first."
-    if " " in program:
-        return "command not found", "Give the program and each argument separately."
-    return "command not found", "Check its spelling and your PATH."

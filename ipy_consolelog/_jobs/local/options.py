@@ -3,6 +3,7 @@
 import os
 import sys
 
+from ..._journal.messages import replace
 from ..._os import daemons
 from ..._store.errors import ConsoleLogError
 from ..requests import BackendOptions, Submission
@@ -27,10 +28,7 @@ def complete(given: Submission) -> Submission:
     if given.source is not None:
         # The code is run from the job's folder, but should import what a cell could.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (cwd, env.get("PYTHONPATH"))))
-    command = given.command or [sys.executable]
-    return Submission(
-        id=given.id, name=given.name, command=command, source=given.source, cwd=cwd, env=env
-    )
+    return replace(given, command=given.command or [sys.executable], cwd=cwd, env=env)
 
 
 def _working_folder(cwd: str | None) -> str:

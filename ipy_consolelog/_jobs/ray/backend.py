@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 
 from ..._journal.mask import secrets_in
+from ..._journal.origin import Origin
+from ..._os.programs import words_of
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from ..requests import Submission
@@ -41,6 +44,9 @@ class RayBackend(Backend):
         body = self._options.body
         self._connect(self._options.address or "", True)
         self._cluster.check_options(body)
+        uploaded = os.path.expanduser(str(body["runtime_env"].get("working_dir", "")))
+        folder = os.path.abspath(uploaded) if os.path.isdir(uploaded) else None
+        self.origin = Origin(self._words(submission.command), folder)
         body["runtime_env"] = sdk.package(body["runtime_env"], self._cluster)
         self.secrets = self.secrets | secrets_in(body["runtime_env"]["env_vars"])
         return self._cluster.scrub(submission.name)
@@ -65,6 +71,7 @@ class RayBackend(Backend):
             is_absent = isinstance(error, Unreachable | lookup.Forgotten)
             raise (Lost if is_absent else Denied)(str(error)) from None
         self._mirror.note(info)
+        self.origin = Origin(self._words(info.entrypoint or ""))
         return self._cluster.scrub(info.entrypoint or "")
 
     def state(self) -> Progress | Ending:
@@ -103,6 +110,9 @@ class RayBackend(Backend):
         self._mirror = Mirror(
             self._cluster, self._id, self.notes, given.patience_seconds, self._deliver
         )
+
+    def _words(self, command: str | list[str]) -> list[str]:
+        return [self._cluster.scrub(word) for word in words_of(command)]
 
     def _deliver(self, data: bytes) -> None:
         self._unread += data

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple, Protocol
 
+from ..._journal.origin import Origin
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from ..requests import Submission
@@ -49,6 +50,7 @@ class Backend(Protocol):
     can_resume: bool  # The output is kept elsewhere, so a later runner can take over.
     # Kept in the record's `backend` as they change, and an `address` in the log. Never a secret.
     notes: dict[str, Any]
+    origin: Origin  # What the job is, as far as `prepare` or `attach` has found.
     secrets: Set[str] = frozenset()  # To mask, beside those in the environment.
 
     def prepare(self, submission: Submission) -> str:

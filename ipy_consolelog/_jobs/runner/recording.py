@@ -4,6 +4,7 @@ import time
 
 from ..._journal.journal import Journal
 from ..._journal.options import LogOptions
+from ..._journal.origin import OriginNotes
 from ..._store import paths
 from ..._store.status import Record, Status
 from .. import folder
@@ -33,6 +34,7 @@ class Recording:
         self._is_stopping = False
         self._next_look = 0.0
         self._shown: object = None
+        is_new = record.status is not Status.LOST
         state = backend.state()
         progress = state if isinstance(state, Progress) else Progress(Status.RUNNING)
         record.status, record.message, record.ended = progress.status, "", None
@@ -40,6 +42,8 @@ class Recording:
         if "address" in backend.notes:
             start_fields["address"] = backend.notes["address"]
         self._journal = Journal(record, options, secrets, start_fields=start_fields)
+        # A runner that takes over knows less of the job than the first one did.
+        self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         self._show(progress)
         self._journal.wait_for_record(timeout=10)
 
@@ -57,6 +61,8 @@ class Recording:
             while self._backend.lingers():  # These lines follow `end`.
                 self._step()
             folder.remove(self._record.id, paths.JOB_STOP_REQUEST)
+        if self._origin:
+            self._origin.wait()
         self._journal.close()
 
     def _step(self) -> None:
@@ -65,6 +71,8 @@ class Recording:
             if folder.holds(self._record.id, paths.JOB_STOP_REQUEST):
                 self._is_stopping = True
                 self._backend.stop()
+        if self._origin:
+            self._origin.tick()
         timeout = min(self._journal.tick(), _STOP_POLL_SECONDS)
         for item in self._backend.read(timeout, self._offsets):
             match item:
@@ -94,6 +102,8 @@ class Recording:
             self._journal.update(status=progress.status, message=message, backend=notes)
 
     def _finish(self, ending: Ending) -> None:
+        if self._origin:
+            self._origin.wait_briefly()
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
         message, death = ending.message, None
         if ending.cause:

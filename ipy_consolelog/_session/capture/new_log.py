@@ -35,6 +35,13 @@ def describe_log(shell: Any, settings: ConsoleLog, why_no_descriptors: str | Non
     )
 
 
+def working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:  # It has been deleted.
+        return None
+
+
 def _descriptor_encoding() -> str:
     """That of stdout. Under an ASCII locale, whatever else children print is most likely UTF-8."""
     encoding = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name

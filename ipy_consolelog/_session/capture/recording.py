@@ -11,14 +11,14 @@ from typing import Any
 from ..._os import fds, guard
 from ..._store.log import Line, Log
 from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
-from ..events import NewLog, NewOptions, Setup, StopLogs
+from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
 from . import dual_writer, host
 from .cells import CellHooks
 from .channel import Channel
 from .echo import Echo
 from .exits import Exits
 from .faults import FaultReports
-from .new_log import describe_log
+from .new_log import describe_log, working_folder
 from .patching import patch
 from .recorder_process import RecorderProcess
 from .redirection import Redirection, why_not_capture
@@ -116,11 +116,14 @@ class Recording:
             temporary.close()
 
     def _tap(self, undo: ExitStack) -> None:
+        from ..._user.submitter import Submitter
+
         stdout = dual_writer.underlying(sys.stdout)
         streams = Streams(undo, self.channel, self._descriptors)
         self._echoes = streams.echoes
         bypass = Bypass(stdout, self.channel, None if self._in_kernel else self._descriptors)
         patch(undo, Bypass, "current", bypass)
+        patch(undo, Submitter, "current", Submitter(self._first_id, self._announce_job))
         follow_secrets(undo, self.channel)
         if self._descriptors and self._descriptors.has_terminal:
             drain_before_mode_changes(undo, self.channel)
@@ -153,7 +156,14 @@ class Recording:
     def _send_options(self, _change: object) -> None:
         self.channel.event(NewOptions(log_id=self._first_id, options=log_options(self.settings)))
 
+    def _announce_job(self, job_id: str, name: str) -> None:
+        self.channel.event(Submitted(job=job_id, name=name))
+
     def _note_log(self, new_log: NewLog) -> Log:
+        command, cwd = sys.orig_argv, working_folder()
+        self.channel.event(
+            Invoked(log_id=new_log.id, command=command, cwd=cwd, python=sys.executable)
+        )
         self.logs.append(_OwnLog(new_log.path, new_log.id, self.channel))
         return self.logs[-1]
 
@@ -185,6 +195,10 @@ class _OwnLog(Log):
     def tail(self, n: int = 10, *, inputs: bool = False) -> list[Line]:
         self._catch_up()
         return super().tail(n, inputs=inputs)
+
+    def info(self) -> dict[str, Any]:
+        self._channel.barrier(RecordWanted(), settle=True)
+        return super().info()
 
     def __reduce__(self) -> tuple[type[Log], tuple[str, str | None]]:
         return Log, (str(self.path), self.id)

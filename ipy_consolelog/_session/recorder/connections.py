@@ -5,6 +5,7 @@ import os
 import time
 
 from ..._journal import messages
+from ..._os.devices import is_file_or_null
 from ..._os.fd_store import DescriptorStore
 from ..._os.fds import stop_blocking
 from ..._os.waiting import wait
@@ -24,6 +25,8 @@ class Connections:
         if setup.store:
             self._store = DescriptorStore(*setup.store)
             self._fds, self.note = self._store.open()
+        # Whether anyone is likely to read a notice.
+        self.has_audience = "notices" not in self._fds or not is_file_or_null(self._fds["notices"])
         self._faults = self._fds.get("faults")
         self._fault_output = b""
         self._fault_due = 0.0
@@ -156,6 +159,7 @@ class Connections:
 
     def close_notices(self) -> None:
         """Holding the user's stderr open would keep its reader waiting."""
+        self.has_audience = False
         if (fd := self._fds.pop("notices", None)) is not None:
             self.leave_note(self.note)
             os.close(fd)

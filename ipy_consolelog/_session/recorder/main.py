@@ -104,8 +104,7 @@ class SessionRecorder:
     def _tick(self) -> float:
         timeouts = [self._attention_interval]
         timeouts += (_PAUSE_SECONDS for each in self._filters.values() if each.held)
-        self._logs.each(lambda transcript: timeouts.append(transcript.tick()))
-        return min(timeouts)
+        return min(self._logs.tick(), *timeouts)
 
     @property
     def _attention_interval(self) -> float:

@@ -4,6 +4,7 @@ A fault in logging costs lines and gives one warning. It never reaches the loop 
 """
 
 import contextlib
+import math
 import os
 from collections.abc import Callable
 
@@ -19,6 +20,7 @@ from .transcript import STOPPED, Transcript
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .git_advice import GitAdvice
     from .outputs.keeper import OutputKeeper
 
 
@@ -42,6 +44,7 @@ class OpenLogs:
             Transcript(log, self._secrets, resume=is_successor) for log in known.logs
         ]
         self._session_id = first.id
+        self._advice: dict[str, GitAdvice] = {}  # By the folder of a log.
         self.outputs: OutputKeeper | None = None
         self.each(lambda transcript: transcript.journal.wait_for_record(0.25))
         if is_successor and os.path.isdir(paths.outputs_folder(first.id)):
@@ -59,6 +62,12 @@ class OpenLogs:
                     transcript.journal.sources.clear()
                     transcript.journal.note_loss(f"internal error: {error!r}")
 
+    def tick(self) -> float:
+        """Do what time has made due. Returns how long the caller may sleep."""
+        timeouts = [self._advise()]
+        self.each(lambda transcript: timeouts.append(transcript.tick()))
+        return min(timeouts)
+
     def open(self, log: NewLog) -> None:
         self.transcripts.append(Transcript(log, self._secrets))
         self.transcripts[-1].journal.wait_for_record(0.25)
@@ -75,6 +84,7 @@ class OpenLogs:
             self.outputs.end(ending)
         self.each(lambda transcript: transcript.end(ending))
         self.check_disks()
+        self._advise(is_last_chance=True)
 
     def add_secrets(self, values: list[str]) -> None:
         self._secrets = list({*self._secrets, *values})
@@ -113,8 +123,9 @@ class OpenLogs:
                 self.warn("disk", f"{path} was deleted or emptied. It has been restarted.")
             journal.report_disk_trouble()
         for transcript in list(self._stopped):
-            transcript.journal.tick()
-            if not transcript.journal.record.unwritten:
+            transcript.tick()
+            is_known = not transcript.origin or transcript.origin.is_complete
+            if is_known and not transcript.journal.record.unwritten:
                 self._stopped.remove(transcript)
                 transcript.close(patience=0)
         if self.outputs and self.outputs.trouble:
@@ -130,6 +141,16 @@ class OpenLogs:
             self._warned_of.append(cause)
             self._hand_over()
             self._connections.show_notice(message)
+
+    def _advise(self, *, is_last_chance: bool = False) -> float:
+        for transcript in self.transcripts:
+            folder = os.path.dirname(transcript.log.path)
+            if folder not in self._advice and not transcript.journal.is_blank:
+                from .git_advice import GitAdvice
+
+                self._advice[folder] = GitAdvice(transcript.log, self._connections)
+        timeouts = (each.give(is_last_chance=is_last_chance) for each in self._advice.values())
+        return min(timeouts, default=math.inf)
 
     def _start_keeping_outputs(self) -> None:
         for transcript in self.transcripts:

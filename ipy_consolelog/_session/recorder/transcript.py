@@ -22,8 +22,11 @@ from ..events import (
     Content,
     EmbeddedShell,
     Gap,
+    Invoked,
     NewLog,
+    RecordWanted,
     Redraw,
+    Submitted,
     Text,
     Typed,
 )
@@ -31,6 +34,10 @@ from .displays import Displays
 from .ending import Ending
 from .full_screen import PlainTail
 from .writers import Writer, Writers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..._journal.origin import OriginNotes
 
 # What a kernel tells a front end that reconnects. No notebook shows it.
 _COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
@@ -67,6 +74,7 @@ class Transcript:
         self._plain_tails: dict[str, PlainTail] = {}
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
+        self.origin: OriginNotes | None = None
 
     def apply(self, event: Content, writer: Writer) -> None:
         match event:
@@ -81,6 +89,16 @@ class Transcript:
                 self._start_cell(event)
             case CellEnd():
                 self._end_cell(event, writer)
+            case Invoked():
+                if event.log_id == self.log.id:
+                    self._note_origin(event)
+            case RecordWanted():
+                if self.origin:
+                    self.origin.wait_briefly()
+                self.journal.update()
+                self.journal.wait_for_record(0.25)
+            case Submitted():
+                self.journal.marker("submitted", job=event.job, name=event.name)
             case Gap():
                 self.journal.note_loss(event.reason, lost_writes=event.lost_writes)
             case BinaryData():
@@ -119,9 +137,11 @@ class Transcript:
             self._swept = time.monotonic()
             self._displays.sweep()
             self._writers.finish_lines_of_ended_processes()
-        return self.journal.tick()
+        return min(self.journal.tick(), self.origin.tick() if self.origin else math.inf)
 
     def end(self, ending: Ending) -> None:
+        if self.origin and ending is not STOPPED:  # A program that stops us waits for this.
+            self.origin.wait_briefly()
         self._recover_from_full_screen(math.inf)
         self.journal.close_sources()
         self._displays.forget_frames()
@@ -146,11 +166,19 @@ class Transcript:
         if self._unwritten_end and not self.journal.is_blank:
             self.journal.marker(self._unwritten_end[0], **self._unwritten_end[1])
         self._unwritten_end = None
+        if self.origin and not self.journal.is_blank:
+            self.origin.wait()
         self.journal.close(patience)
         if self.journal.is_blank:
             self.journal.wait_for_record(1.0)
             with contextlib.suppress(OSError):  # No file, so nothing to list.
                 os.unlink(paths.record_path(self.journal.record.id))
+
+    def _note_origin(self, run: Invoked) -> None:
+        from ..._journal.origin import Origin, OriginNotes
+
+        origin = Origin(run.command, run.cwd, run.python, os.environ)
+        self.origin = OriginNotes(self.journal, origin)
 
     def _recover_from_full_screen(self, now: float) -> None:
         for name, tail in list(self._plain_tails.items()):

@@ -21,6 +21,7 @@ _STOP_SECONDS = 60.0
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--no-wait", is_flag=True, help="Print the job's id and return.")
+@click.option("--name", metavar="NAME", help="What to call the job. Default: its command.")
 @click.option("--submission-id", metavar="ID", help="The job's id. Default: a random one.")
 @click.option("--working-dir", metavar="DIR", help="Where the job runs. Ray uploads it.")
 @options.cluster

@@ -1,11 +1,12 @@
 """Sessions and jobs in words and as a table."""
 
+import shlex
 import signal
 import time
 from collections.abc import Sequence
 
 from ..._store.completeness import why_incomplete
-from ..._store.info import size_of
+from ..._store.info import size_of, submitting_notebook
 from ..._store.renames import notebook_of
 from ..._store.status import Record, Status
 from .console import one_line
@@ -25,6 +26,13 @@ def details(record: Record) -> str:
         "id": record.id,
         "type": f"{record.type} ({record.runner})" if record.runner else record.type,
         "name": notebook_of(record) or record.name,
+        "command": record.command and shlex.join(record.command),
+        "folder": record.cwd,
+        "python": record.python,
+        "git commit": record.git_commit,
+        "rank": None if record.rank is None else str(record.rank),
+        "submitted by": record.submitted_by,
+        "notebook": submitting_notebook(record),
         "running cell": cell and cell.get("n"),
         "host": record.host,
         "started": _when(record.created),

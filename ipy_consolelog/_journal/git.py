@@ -1,0 +1,70 @@
+"""Asks git about a folder, on a thread: it may be missing or slow, and that is no error."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+
+GIT_SECONDS = 10.0
+# A run that is over in a moment would otherwise end before git has answered.
+GRACE_SECONDS = 0.2
+POLL_SECONDS = 0.02
+# Within a hook, these would make git answer for the hook's repository.
+_OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+
+
+class Question:
+    """Its `answer` is None until there is one, and if there is none."""
+
+    def __init__(self, ask: Callable[[], str | None]) -> None:
+        self.answer: str | None = None
+        self._asked = time.monotonic()
+        self._thread = threading.Thread(target=self._run, args=(ask,), daemon=True)
+        self._thread.start()
+
+    def is_settled(self, within: float = 0) -> bool:
+        """Waits until that many seconds after it was asked."""
+        self._thread.join(max(0, self._asked + within - time.monotonic()))
+        return not self._thread.is_alive()
+
+    def _run(self, ask: Callable[[], str | None]) -> None:
+        self.answer = ask()
+
+
+def work_tree_of(folder: str) -> str | None:
+    """Found without git, which most folders then never cost, and which macOS offers to install."""
+    folder = os.path.realpath(folder)
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder
+
+
+def head_commit(folder: str) -> str | None:
+    if work_tree_of(folder) is None:
+        return None
+    code, output = _git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
+    return output if code == 0 and output.isalnum() else None
+
+
+def would_add(path: str) -> bool:
+    """Whether git says that it does not ignore this file. It need not read its index for that."""
+    folder, name = os.path.split(path)
+    return _git(folder, "check-ignore", "--quiet", "--no-index", name)[0] == 1
+
+
+def _git(folder: str, *arguments: str) -> tuple[int | None, str]:
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env={name: value for name, value in os.environ.items() if name not in _OVERRIDES},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=GIT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None, ""
+    return done.returncode, done.stdout.decode(errors="replace").strip()
