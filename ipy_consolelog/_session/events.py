@@ -146,11 +146,15 @@ class StopLogs(Message):
 
 
 class Leaving(Message):
-    """The process is ending on purpose. None takes that back."""
+    """The process is ending on purpose. None takes that back.
 
-    how: Literal["exit", "exec", "shutdown", "orphaned", "hung up"] | None
+    "reaped" says that the command which it ran has ended, and the other fields are that command's.
+    """
+
+    how: Literal["exit", "exec", "shutdown", "orphaned", "hung up", "reaped"] | None
     code: int | None = None
     error: str | None = None
+    memory_mb: int | None = None
 
 
 class Started(Message):

@@ -3,13 +3,13 @@
 import time
 
 from ..._journal.journal import Journal
+from ..._journal.last_error import LastError
 from ..._journal.options import LogOptions
 from ..._journal.origin import OriginNotes
 from ..._store import paths
 from ..._store.status import Record, Status
 from .. import folder
 from . import takeover
-from .last_error import LastError
 from .protocol import Backend, Ending, Lost, Marker, Output, Progress
 
 _STOP_POLL_SECONDS = 0.2

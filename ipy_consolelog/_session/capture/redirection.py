@@ -53,7 +53,7 @@ class Redirection:
 
     def _prepare(self, fd: int, lent: fds.Owned) -> None:
         name = _NAMES[fd]
-        if os.isatty(fd):
+        if os.isatty(fd) and not devices.why_no_relay(fd):
             from ..._os.ptys import open_pty_like
 
             reading_end, writing_end = (lent.add(fds.move_up(end)) for end in open_pty_like(fd))
@@ -98,5 +98,5 @@ def _is_controlling_terminal(fd: int) -> bool:
     try:
         os.tcgetpgrp(fd)
     except OSError:
-        return False
+        return os.ttyname(fd) == "/dev/tty"  # Another recorder's pty, which stands in for it.
     return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._os.process import signal_name
 from ..._store.status import Status
@@ -19,13 +19,14 @@ _REASONS = {
     "SIGFPE": "arithmetic fault",
     "SIGHUP": "its terminal hung up",
 }
+_KILLED_IN_A_SHELL = 128 + 9
 
 
 @dataclass
 class Evidence:
     runner: str
-    # "exit", "shutdown" (requested), "orphaned" (its server has gone), "exec", or "hung up" (it
-    # closed our descriptors).
+    # "exit", "shutdown" (requested), "orphaned" (its server has gone), "exec", "hung up" (it
+    # closed our descriptors), or "reaped" (its command has ended, with the announced code).
     leaving: str | None
     announced_code: int | None
     error: str | None  # The exception that a script did not catch.
@@ -48,6 +49,8 @@ class Ending:
 
 
 def conclude(evidence: Evidence) -> Ending:
+    if evidence.leaving == "reaped":
+        evidence = _of_the_command(evidence)
     code = evidence.exit_code
     killer = evidence.fault if code is None else signal_name(-code) if code < 0 else None
     exit_code = None if killer else code
@@ -63,6 +66,12 @@ def conclude(evidence: Evidence) -> Ending:
     if evidence.leaving and (not killer or was_hurried):
         return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
     return _death(evidence, killer, exit_code)
+
+
+def _of_the_command(evidence: Evidence) -> Evidence:
+    if evidence.announced_code == _KILLED_IN_A_SHELL and evidence.oom_kill:
+        return replace(evidence, exit_code=-9, memory_mb=None)  # The memory was the shell's.
+    return replace(evidence, exit_code=evidence.announced_code)
 
 
 def _exit(evidence: Evidence, code: int | None) -> Ending:

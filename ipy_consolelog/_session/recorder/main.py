@@ -173,6 +173,8 @@ class SessionRecorder:
             case Leaving():
                 if self._leaving.how != "shutdown":
                     self._leaving, self._fault = event, None  # Any crash so far was a child's.
+                if event.how == "reaped":
+                    self._end()
             case events.Secrets():
                 self._logs.add_secrets(event.values)
             case events.NewLog():
@@ -262,7 +264,7 @@ class SessionRecorder:
         self._read_channel()
         self._log_relayed(is_complete=True)
         recent = self._fault and time.monotonic() - self._fault[1] < _FAULT_SECONDS
-        transcripts = self._logs.transcripts
+        transcripts, is_command = self._logs.transcripts, self._session.runner == "command"
         evidence = Evidence(
             runner=self._session.runner,
             leaving=self._leaving.how,
@@ -271,7 +273,7 @@ class SessionRecorder:
             exit_code=exit_code,
             fault=self._fault[0] if self._fault and recent else None,
             oom_kill=self._watch.saw_oom_kill(),
-            memory_mb=self._watch.memory_mb,
+            memory_mb=(self._leaving if is_command else self._watch).memory_mb,
             cell=transcripts[0].journal.record.cell if transcripts else None,
             now=time.time(),
         )

@@ -74,6 +74,11 @@ class Transcript:
         self._plain_tails: dict[str, PlainTail] = {}
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
+        self._last_error = None
+        if log.runner == "command":  # Any other session tells us its exception.
+            from ..._journal.last_error import LastError
+
+            self._last_error = LastError()
         self.origin: OriginNotes | None = None
 
     def apply(self, event: Content, writer: Writer) -> None:
@@ -126,6 +131,8 @@ class Transcript:
         screen = self.journal.source(name, terminal=terminal, encoding=self.log.encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
+        if self._last_error:
+            self._last_error.feed(name, data)
         if screen.full_screen:
             self._plain_tails.setdefault(name, PlainTail()).add(data, time.monotonic())
         else:
@@ -147,6 +154,8 @@ class Transcript:
         self._displays.forget_frames()
         if ending.error:
             self.journal.note_error(ending.error)
+        elif self._last_error and ending.exit_code == 1:  # Python's, after an exception.
+            self.journal.note_error(self._last_error.find())
         died = ending.keyword == "died"
         fields = ending.fields if died else {"status": ending.status, **ending.fields}
         outcome = {
@@ -154,7 +163,8 @@ class Transcript:
             "exit_code": ending.exit_code,
             "death": fields if died else None,
         }
-        if self.journal.is_blank and not (died and self.journal.record.runner == "script"):
+        has_run = self.log.runner == "command" and ending is not STOPPED
+        if self.journal.is_blank and not has_run and not (died and self.log.runner == "script"):
             # No file for a session that did nothing, unless a child of it has yet to print.
             self._unwritten_end = (ending.keyword, fields)
             self.journal.update(status=ending.status, ended=time.time(), **outcome)

@@ -13,6 +13,7 @@ from ... import __version__
 from ..._session.capture.unrecorded import unrecorded_stdout
 from .commands import MISTAKES, explain, make_group, run_command
 from .console import Console
+from .foreground import run_
 from .job_commands import INTERRUPTED
 from .setup_commands import disable, doctor, enable
 
@@ -33,7 +34,7 @@ def main() -> NoReturn:
 
 def run(console: Console, arguments: list[str]) -> int:
     add_version = click.version_option(__version__, message="%(version)s")
-    group = add_version(make_group(enable, disable, doctor))
+    group = add_version(make_group(run_, enable, disable, doctor))
     try:
         code = run_command(group, arguments, console, console.program)
     except (KeyboardInterrupt, click.Abort):

@@ -61,6 +61,11 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
     words = [word for _, word in _split(line)]
     if cell is not None and words[:1] != ["submit"]:
         raise UsageError("Only `%%consolelog submit` takes a cell. Use one % for the others.")
+    if words[:1] == ["run"]:
+        raise UsageError(
+            "`run` is for a shell. Here, a recorded session logs `!COMMAND`, "
+            "and `%consolelog submit -- COMMAND` gives it a log of its own."
+        )
     if words and words[0] in _SHELL_ONLY:
         raise UsageError(f"That is a shell command. Run `!jupyter consolelog {words[0]}`.")
     try:

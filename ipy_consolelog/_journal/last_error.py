@@ -1,4 +1,4 @@
-"""Finds the Python exception that ended a job, in the last of its output. No I/O."""
+"""Finds the Python exception that ended another program, in the last of its output. No I/O."""
 
 import re
 

@@ -1,0 +1,25 @@
+"""`run`, which takes over its process, and so is not in the magic."""
+
+import click
+
+from .console import Console
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, metavar="-- COMMAND...")
+@click.pass_obj
+def run_(console: Console, /, command: tuple[str, ...]) -> int:
+    """Run any command in the foreground, and record it.
+
+    It keeps the terminal, the keys, signals and its exit code. The log goes to the working folder.
+    One quoted argument is run by the shell.
+    """
+    from ..._session.capture.command import CannotRun, run_recorded
+
+    if not command or not command[0].strip():
+        raise click.UsageError("There is no command to run. Write: run -- bash train.sh")
+    try:
+        run_recorded(console.job_command(command))
+    except CannotRun as error:
+        console.say(f"Error: {error}")
+        return error.exit_code
