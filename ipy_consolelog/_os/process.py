@@ -1,5 +1,6 @@
 """Tells whether a process still runs, in a way that survives reused pids and shared homes."""
 
+import io
 import os
 import signal
 import sys
@@ -86,3 +87,11 @@ def signal_name(number: int) -> str:
         return signal.Signals(number).name
     except ValueError:
         return f"signal {number}"
+
+
+def open_inlet_to_stdin(identity: str) -> io.FileIO:
+    """For a process here whose stdin is a pipe. Writes never wait. Raises OSError outside Linux."""
+    if not is_running(identity):
+        raise ProcessLookupError(identity)
+    path = f"/proc/{identity.split('/')[-2]}/fd/0"
+    return io.FileIO(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "w")

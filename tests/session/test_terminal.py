@@ -1,11 +1,13 @@
 """A terminal looks the same, and takes the same keys, with recording on and off."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
 from support import processes_using, wait_until
+from support.cli import CLI
 from support.hosts import OFF, ON
 from support.logs import log_files, markers, records, texts, wait_for_marker
 from support.terminal import IPYTHON, Terminal
@@ -20,6 +22,10 @@ QUIET_IPYTHON = (
 )
 
 
+RUN = (*CLI, "run", "--")
+alone_and_under_run = pytest.mark.parametrize("under", [(), RUN], ids=["script", "run"])
+
+
 def cells(terminal):
     """Every character on the screen, with its colours."""
     rows = terminal.screen.buffer
@@ -27,11 +33,11 @@ def cells(terminal):
     return [[rows[y][x] for x in range(len(line))] for y, line in lines]
 
 
-def both_ways(scenario, *command):
+def both_ways(scenario, *command, under=()):
     """Play a scenario with recording off and on. Returns the lines that were logged."""
     screens = []
-    for switch in (OFF, ON):
-        with Terminal(*(command or QUIET_IPYTHON), EDITOR="vim", **switch) as terminal:
+    for switch, before in ((OFF, ()), (ON, under)):
+        with Terminal(*before, *(command or QUIET_IPYTHON), EDITOR="vim", **switch) as terminal:
             if not command:
                 terminal.wait_for_prompt(1)
             scenario(terminal)
@@ -77,7 +83,8 @@ def test_input_and_getpass():
     assert "swordfish" not in log_files()[0].read_text()
 
 
-def test_pdb_recalls_a_command_with_the_up_key():
+@alone_and_under_run
+def test_pdb_recalls_a_command_with_the_up_key(under):
     def scenario(terminal):
         terminal.wait_for(r"^\(Pdb\)\Z")
         terminal.send("p 6 * 7\r")
@@ -88,7 +95,7 @@ def test_pdb_recalls_a_command_with_the_up_key():
         assert terminal.finish() == 0
 
     Path("debug.py").write_text("import ipy_consolelog.auto\nbreakpoint()\nprint('after')\n")
-    logged = both_ways(scenario, sys.executable, "debug.py")
+    logged = both_ways(scenario, sys.executable, "debug.py", under=under)
     assert (logged.count("42"), logged[-1]) == (2, "after")
 
 
@@ -146,7 +153,8 @@ def test_vim_and_edit():
     assert not re.search("# opened|^~", logged, re.MULTILINE)
 
 
-def test_a_curses_program_gets_every_key_and_a_resize():
+@alone_and_under_run
+def test_a_curses_program_gets_every_key_and_a_resize(under):
     def scenario(terminal):
         terminal.wait_for("inside curses")
         terminal.until(lambda: not terminal.child.getecho())
@@ -169,7 +177,7 @@ curses.wrapper(main)
 print("line:", flush=True)
 print(input().upper())
 """)
-    assert both_ways(scenario, sys.executable, "full.py") == ["line:", "COOKED"]
+    assert both_ways(scenario, sys.executable, "full.py", under=under) == ["line:", "COOKED"]
 
 
 def test_a_crash_in_full_screen_keeps_its_traceback():
@@ -197,13 +205,14 @@ def test_resize_and_ctrl_c():
     assert "state=interrupted" in markers("cell")[3]
 
 
-def test_a_resize_reaches_a_scripts_handler():
+@alone_and_under_run
+def test_a_resize_reaches_a_scripts_handler(under):
     Path("size.py").write_text("""import ipy_consolelog.auto, os, signal
 signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"%d %d\\n" % tuple(os.get_terminal_size())))
 print("ready")
 input()
 """)
-    with Terminal(sys.executable, "size.py", **ON) as terminal:
+    with Terminal(*under, sys.executable, "size.py", **ON) as terminal:
         terminal.wait_for("ready")
         terminal.resize(30, 70)
         terminal.wait_for("^70 30$")
@@ -227,6 +236,45 @@ def test_ctrl_z_and_fg():
 
     assert both_ways(scenario, "env", "PS1=$ ", "bash", "--norc")[0].endswith("AGAIN")
     wait_for_marker("end")
+
+
+def test_under_run_less_and_vim_take_keys_and_a_shell_sees_ctrl_z_and_ctrl_c_as_ever():
+    def suspend(terminal, shown):
+        terminal.send(CTRL_Z)
+        terminal.wait_for(r"Stopped.*\n\$\Z")
+        terminal.send("fg\r")
+        terminal.wait_for(shown)
+
+    def scenario(terminal):
+        Path("edited").write_text("opened\n")
+        terminal.wait_for(r"^\$\Z")
+        terminal.send("$UNDER sh work.sh\r")
+        terminal.wait_for("^number 0$")
+        suspend(terminal, "^number 0$")
+        terminal.send("G")
+        terminal.wait_for("^number 499$")
+        terminal.send("q")
+        terminal.wait_for("^opened$")
+        terminal.send("otyped\x1b:wq\r")
+        terminal.wait_for("^typed\nwaiting$")
+        terminal.send(CTRL_C)
+        terminal.wait_for(r"\^C\n\$\Z")
+        terminal.send("echo $?\r")
+        terminal.wait_for(r"^130\n\$\Z")
+        return terminal.text
+
+    Path("numbers").write_text("".join(f"number {n}\n" for n in range(500)))
+    Path("work.sh").write_text(
+        "less numbers; vim -u NONE -n edited; tail -1 edited\n"
+        "exec sh -c 'echo waiting; exec sleep 1000'"
+    )
+    screens = []
+    for under in ("", shlex.join(RUN)):
+        with Terminal("env", "PS1=$ ", "bash", "--norc", UNDER=under) as terminal:
+            screens.append(scenario(terminal))
+    assert screens[1] == screens[0]
+    assert [line for line in texts() if line] == ["typed", "waiting"]
+    assert markers("end") == ["end status=STOPPED signal=SIGINT"]
 
 
 def test_a_thread_that_prints_at_the_prompt_is_shown_above_it_and_logged():

@@ -1,6 +1,7 @@
 """`submit` and `stop`. A command returns its exit code or, in a notebook, what to display."""
 
 import contextlib
+import os
 import shlex
 from typing import Any
 
@@ -40,6 +41,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     if console.cell is None and not command:
         raise click.UsageError("There is no command to run. Write: submit -- python train.py")
     arguments = _submit_arguments(**chosen)
+    _submit_for_any_session_above(console)
     try:
         if console.cell is None:
             job = api.submit(console.job_command(command), **arguments)
@@ -64,6 +66,16 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         raise
     console.say(summary.ending(record))
     return summary.exit_code(record)
+
+
+def _submit_for_any_session_above(console: Console) -> None:
+    from ..._session.capture import ancestor, parent_recorder
+    from ..._user.submitter import Submitter
+
+    if not Submitter.current and parent_recorder.VARIABLE in os.environ:
+        log = console.session_log()
+        if record := log and log._record():
+            Submitter.current = ancestor.as_submitter(record)
 
 
 def _submit_arguments(

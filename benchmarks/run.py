@@ -1,0 +1,60 @@
+"""What `run` costs on a terminal, beside `script`."""
+
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from support.cli import CLI
+from support.logs import log_files
+from support.terminal import Terminal
+
+from .method import Row, compare, ratio, seconds
+from .sessions import LOOP, PRINTS, _read_until
+
+
+def measure(rounds: int = 5) -> Iterator[Row]:
+    Path("loop.py").write_text(f"input('ready\\n')\n{LOOP}\ninput()")
+    times = _compare(_prints, (sys.executable, "loop.py"), rounds)
+    logged = sum(file.read_bytes().count(b" out | step ") for file in log_files())
+    assert logged == rounds * PRINTS, f"{logged} lines were logged"
+    yield ratio("200,000 prints under `run`, on a terminal", times, "`script`", 1)
+    yield ratio("", times, "alone")
+    yield ratio("`run` from start to end, for `true`", _compare(_whole, ("true",), 11), "`script`")
+
+
+def _compare(
+    timed: Callable[..., float], command: tuple[str, ...], rounds: int
+) -> dict[str, float]:
+    commands = {
+        "alone": command,
+        "`script`": (
+            "script",
+            "--quiet",
+            "--flush",
+            "--command",
+            shlex.join(command),
+            "typescript",
+        ),
+        "ours": (*CLI, "run", "--", *command),
+    }
+    return compare({name: partial(timed, each) for name, each in commands.items()}, rounds)
+
+
+def _prints(command: tuple[str, ...]) -> float:
+    with Terminal(*command) as terminal:
+        _read_until(terminal, b"ready")
+        terminal.send("\r")
+        taken = seconds(lambda: _read_until(terminal, b"step %d" % (PRINTS - 1)))
+        terminal.send("\r")
+        terminal.finish()
+    return taken
+
+
+def _whole(command: tuple[str, ...]) -> float:
+    started = time.perf_counter()
+    with Terminal(*command) as terminal:
+        terminal.finish()
+        return time.perf_counter() - started

@@ -1,0 +1,21 @@
+"""Lets `!jupyter consolelog submit` tell the session that started it of the job."""
+
+import contextlib
+import os
+
+from ..._os.process import open_inlet_to_stdin
+from ..._store.status import Record
+from ..._user.submitter import Submitter
+from .. import framing
+from ..events import Envelope, Submitted
+
+
+def as_submitter(session: Record) -> Submitter:
+    def announce(job_id: str, name: str) -> None:
+        event = Submitted(job=job_id, name=name)
+        frames = framing.event_frames(0, Envelope(pid=os.getpid(), thread=0, event=event))
+        # A program inherits no end of the channel, which is the recorder's stdin.
+        with contextlib.suppress(OSError), open_inlet_to_stdin(session.recorder) as channel:
+            channel.writelines(frames)
+
+    return Submitter(session.id, announce)
