@@ -239,21 +239,20 @@ def test_ctrl_z_and_fg():
 
 
 def test_under_run_less_and_vim_take_keys_and_a_shell_sees_ctrl_z_and_ctrl_c_as_ever():
-    def suspend(terminal, shown):
-        terminal.send(CTRL_Z)
-        terminal.wait_for(r"Stopped.*\n\$\Z")
-        terminal.send("fg\r")
-        terminal.wait_for(shown)
-
     def scenario(terminal):
         Path("edited").write_text("opened\n")
         terminal.wait_for(r"^\$\Z")
-        terminal.send("$UNDER sh work.sh\r")
+        terminal.send("$UNDER less numbers\r")
+        terminal.wait_for(r"^numbers\Z")
+        terminal.send(CTRL_Z)
+        terminal.wait_for(r"Stopped.*\n\$\Z")
+        terminal.send("fg\r")
         terminal.wait_for("^number 0$")
-        suspend(terminal, "^number 0$")
         terminal.send("G")
         terminal.wait_for("^number 499$")
         terminal.send("q")
+        terminal.wait_for(r"^\$\Z")
+        terminal.send("$UNDER sh work.sh\r")
         terminal.wait_for("^opened$")
         terminal.send("otyped\x1b:wq\r")
         terminal.wait_for("^typed\nwaiting$")
@@ -265,8 +264,7 @@ def test_under_run_less_and_vim_take_keys_and_a_shell_sees_ctrl_z_and_ctrl_c_as_
 
     Path("numbers").write_text("".join(f"number {n}\n" for n in range(500)))
     Path("work.sh").write_text(
-        "less numbers; vim -u NONE -n edited; tail -1 edited\n"
-        "exec sh -c 'echo waiting; exec sleep 1000'"
+        "vim -u NONE -n edited; tail -1 edited; echo waiting; exec sleep 1000"
     )
     screens = []
     for under in ("", shlex.join(RUN)):
@@ -274,7 +272,10 @@ def test_under_run_less_and_vim_take_keys_and_a_shell_sees_ctrl_z_and_ctrl_c_as_
             screens.append(scenario(terminal))
     assert screens[1] == screens[0]
     assert [line for line in texts() if line] == ["typed", "waiting"]
-    assert markers("end") == ["end status=STOPPED signal=SIGINT"]
+    assert markers("end") == [
+        "end status=SUCCEEDED exit_code=0",
+        "end status=STOPPED signal=SIGINT",
+    ]
 
 
 def test_a_thread_that_prints_at_the_prompt_is_shown_above_it_and_logged():

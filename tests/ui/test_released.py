@@ -14,6 +14,7 @@ from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
 from ipy_consolelog._ui.cli.commands import make_group
+from ipy_consolelog._ui.cli.foreground import run_
 from ipy_consolelog._ui.cli.setup_commands import disable, doctor, enable
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 from ipy_consolelog._ui.server import _ROUTES
@@ -24,9 +25,9 @@ RELEASED = Path(__file__).with_name("released")
 CLUSTER = "--address --headers --verify"
 FLAGS = {
     "submit": (
-        f"--no-wait --submission-id --working-dir {CLUSTER} --runtime-env --runtime-env-json "
-        "--metadata-json --entrypoint-num-cpus --entrypoint-num-gpus --entrypoint-memory "
-        "--entrypoint-resources command"
+        f"--no-wait --name --submission-id --working-dir {CLUSTER} --runtime-env "
+        "--runtime-env-json --metadata-json --entrypoint-num-cpus --entrypoint-num-gpus "
+        "--entrypoint-memory --entrypoint-resources command"
     ),
     "logs": f"source -f --follow -n --lines -t --timestamps {CLUSTER}",
     "list": "--json",
@@ -35,6 +36,7 @@ FLAGS = {
     "clean": "--older-than --dry-run",
     "restore": "notebook --from -o --output --in-place",
     "export": "log_id -o --output",
+    "run": "command",
     "enable": "",
     "disable": "",
     "doctor": "",
@@ -42,7 +44,7 @@ FLAGS = {
 
 
 def test_every_command_has_its_flags():
-    commands = make_group(enable, disable, doctor).commands
+    commands = make_group(run_, enable, disable, doctor).commands
     assert {
         name: " ".join(flag for parameter in command.params for flag in parameter.opts)
         for name, command in commands.items()

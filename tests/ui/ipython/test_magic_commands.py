@@ -78,6 +78,7 @@ def test_mistakes_are_usage_errors_and_help_is_help(kernel):
         "%consolelog submit -- no-such-program": "not found",
         "%consolelog submit -- echo 'open": "quotes",
         "%consolelog doctor": "!jupyter consolelog doctor",
+        "%consolelog run -- true": "is for a shell",
         "%%consolelog list\nx": "takes a cell",
         "%%consolelog submit -- true\nx": "no command",
     }
