@@ -14,7 +14,7 @@ _STEP = ("SLURM_JOB_ID", "SLURM_STEP_ID")
 _RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Origin:
     command: list[str] | None = None
     cwd: str | None = None

@@ -50,7 +50,7 @@ class Backend(Protocol):
     can_resume: bool  # The output is kept elsewhere, so a later runner can take over.
     # Kept in the record's `backend` as they change, and an `address` in the log. Never a secret.
     notes: dict[str, Any]
-    origin: Origin  # What the job is, as far as `prepare` or `attach` has found.
+    origin: Origin = Origin()  # As far as `prepare` or `attach` has found.
     secrets: Set[str] = frozenset()  # To mask, beside those in the environment.
 
     def prepare(self, submission: Submission) -> str:
