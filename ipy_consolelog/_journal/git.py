@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-GIT_SECONDS = 10.0
+GIT_SECONDS = 60.0
 # A run that is over in a moment would otherwise end before git has answered.
 GRACE_SECONDS = 0.2
 POLL_SECONDS = 0.02

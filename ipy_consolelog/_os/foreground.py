@@ -34,8 +34,8 @@ class Foreground:
         if sys.platform == "win32":  # The console gives Ctrl-C to every process.
             signal.signal(signal.SIGINT, lambda *_: None)
         else:
-            self._listen()
             options["preexec_fn"] = _dies_with_us()
+            self._listen()
         is_line = isinstance(command, str)
         # Our own descriptors are not inherited. The user's are, such as that of `<(sort data)`.
         self.child = subprocess.Popen(command, shell=is_line, close_fds=False, **options)
@@ -45,7 +45,6 @@ class Foreground:
         """Its code, negative for a signal. `catch_up` follows a resize, and precedes a stop."""
         if sys.platform == "win32":
             return self.child.wait()
-        self._witness = _Witness(self._passed_on)
         while True:
             heard = self._hear(1.0)
             if signal.SIGINT in heard:
@@ -90,6 +89,7 @@ class Foreground:
         numbers = (getattr(signal, name) for name in _PASSED_ON)
         # What `nohup` has set to be ignored stays so, for the child too.
         self._passed_on = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
+        self._witness = _Witness(self._passed_on)
         self._heard, inlet = fds.Owned().pipe()
         fds.stop_blocking(inlet)
         signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
@@ -101,13 +101,13 @@ class Foreground:
 
     def _pass_on(self, heard: set[int]) -> None:
         time.sleep(_SPREAD_SECONDS)
-        if groups := self._witness.signal_that_ended_it():
+        if to_the_group := self._witness.signal_that_ended_it():
             self._witness = _Witness(self._passed_on)
             heard |= self._hear(0)  # The new one has missed these.
         self._may_stop |= signal.SIGTSTP in heard
         for number in heard.intersection(self._passed_on):
             self._was_signalled |= number != signal.SIGTSTP
-            if number != groups:
+            if number != to_the_group:
                 os.kill(self.child.pid, number)
 
     def _stop(self, number: int) -> None:
@@ -117,7 +117,7 @@ class Foreground:
 
 
 class _Witness:
-    """A shell in our group that nobody has a reason to signal. Nothing else tells the two apart."""
+    """A shell that nobody has a reason to signal, so any signal that it gets went to our group."""
 
     def __init__(self, numbers: list[int]) -> None:
         traps = "".join(f"trap 'exit {number:d}' {number:d}; " for number in numbers)

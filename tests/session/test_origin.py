@@ -93,6 +93,7 @@ def test_a_job_knows_the_same_and_takes_a_name(head):
     job = cl.get_job(job_id)
     assert (job.name, job.info()["command"]) == ("piped", ["/bin/sh", "-c", "echo a | cat"])
     assert job.info()["python"] is None
+    assert cl.submit(["true", "-token", SECRET]).name == "true -token ***"
     for name, problem in ((" ", "is empty"), (3, "must be a string")):
         with pytest.raises(cl.ConsoleLogError, match=f"The name {problem}"):
             cl.submit("true", name=name)

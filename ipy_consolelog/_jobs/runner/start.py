@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..._journal.mask import Masker, secrets_in
+from ..._journal.mask_command import mask_command
 from ..._os import process
 from ..._store import liveness, paths, status
 from ..._store.errors import ConsoleLogError
@@ -101,7 +102,9 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
     """Store a new job's record. Of several runners that want one id, exactly one gets it."""
     check_requester()
     if request.log_options.mask_secrets:
-        name = Masker(_secrets(request, backend)).mask_source(name)
+        masker = Masker(_secrets(request, backend))
+        mask_command(backend.origin.command or [], masker)  # It learns the options' secrets.
+        name = masker.mask_source(name)
     record = Record(
         id=request.id,
         type="job",

@@ -101,7 +101,7 @@ class Transcript:
                 if self.origin:
                     self.origin.wait_briefly()
                 self.journal.update()
-                self.journal.wait_for_record(0.25)
+                self.journal.wait_for_record(2.0)
             case Submitted():
                 self.journal.marker("submitted", job=event.job, name=event.name)
             case Gap():
