@@ -43,6 +43,9 @@ c.LabApp.expose_app_in_browser = c.JupyterNotebookApp.expose_app_in_browser = Tr
 c.LabApp.news_url = None
 c.LabApp.check_for_updates_class = "jupyterlab.NeverCheckForUpdate"
 c.LabApp.extension_manager = "readonly"
+# Each of these would start Node several times.
+c.LanguageServerManager.autodetect = False
+c.ServerApp.tornado_settings = {"page_config_data": {"buildAvailable": False}}
 """
 
 _LAB_SETTINGS = {
@@ -75,6 +78,7 @@ class Server:
             "IPY_CONSOLELOG_HOME": str(self.state),
             "JUPYTER_RUNTIME_DIR": str(self.home / "runtime"),
             "JUPYTER_TOKEN": self.token,
+            "MPLCONFIGDIR": str(folder.parent / "fonts"),
         }
         self.output = folder / "server.log"
         options = [f"--ServerApp.base_url={base_url}", f"--ServerApp.port={_free_port()}"]
