@@ -27,7 +27,7 @@ def load(log_id: str) -> Record | None:
     if (ended := ended_by_its_log(record)) and ended.has_outcome:
         why = f"Its record in {paths.records_folder()} could not be updated, so its log says this."
         return replace(ended, message=f"{ended.message} {why}".strip())
-    message = "Its recorder has gone, so the log may be incomplete and the outcome is unknown."
+    message = "Its recorder has gone, so the outcome is unknown."
     if record.cpu_limit:
         message += f" It was about to reach the limit of {record.cpu_limit} s of processor time."
         message += " Raise that with `ulimit -t`."

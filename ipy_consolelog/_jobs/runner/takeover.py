@@ -41,7 +41,7 @@ def note_failure(job_id: str, error: Exception) -> None:
     if is_open(job_id) and try_lock(job_id):
         record = liveness.load(job_id)
         if record is not None and record.status is Status.LOST:
-            message = f"The log may be incomplete and the outcome is unknown. {error}"
+            message = f"The outcome is unknown. {error}"
             message += mention_copy(record)
             status.save(replace(record, message=message, ended=record.ended or record.heartbeat))
 

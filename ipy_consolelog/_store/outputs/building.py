@@ -44,10 +44,6 @@ def stream_output(name: str, text: str) -> Json:
     return {"output_type": "stream", "name": name, "text": text}
 
 
-def gap_event(reason: str, time: float = 0.0) -> Json:
-    return {"type": "gap", "time": time, "reason": reason}
-
-
 def gap_text(reason: str) -> str:
     return f"[{reason}]\n"
 

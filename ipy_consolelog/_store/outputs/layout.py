@@ -6,11 +6,9 @@ import json
 import re
 from hashlib import sha256
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # A recorder holds what it imports for as long as its kernel lives.
 if TYPE_CHECKING:
-    from typing import Any
-
-    Json = dict[str, Any]
+    from .building import Json
 
 FORMAT = 1
 MAX_BUNDLE_BYTES = 100_000_000
@@ -41,6 +39,10 @@ def parse_name(name: str) -> tuple[int, str] | None:
     """The segment that a file belongs to, and "segment", "frame" or "bundle"."""
     match = _SEGMENT_FILE.fullmatch(name)
     return (int(match[1]), match[2] or "segment") if match else None
+
+
+def gap_event(reason: str, time: float = 0.0) -> Json:
+    return {"type": "gap", "time": time, "reason": reason}
 
 
 def to_line(value: Json) -> bytes:

@@ -13,7 +13,7 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..status import Record
 from . import layout
-from .building import Built, Json, Output, build, gap_event, gap_text, stream_output
+from .building import Built, Json, Output, build, gap_text, stream_output
 
 DAMAGED = "Some output is missing here: the file that kept it is damaged or was deleted."
 _TRIMMED = "Earlier output was not kept, to stay within max_output_bytes."
@@ -213,14 +213,14 @@ def _read_events(
     events: list[Json] = []
     is_missing = not segments and (execution.gone or execution.has_outputs)
     if is_missing and after == Place():
-        return [gap_event(execution.gone or DAMAGED)], Place(frame_sum="missing"), False
+        return [layout.gap_event(execution.gone or DAMAGED)], Place(frame_sum="missing"), False
     segment, offset = after.segment, after.offset
     for number in (each for each in segments if each >= after.segment):
         follows = number == segment or (number == segment + 1 and offset > 0)
         segment, offset = number, offset if number == segment else 0
         data = _read(execution, layout.segment_name(number), offset)
         if not follows:  # Unless the segment starts by clearing, which removes this too.
-            events.append(gap_event(execution.gone or _TRIMMED))
+            events.append(layout.gap_event(execution.gone or _TRIMMED))
         is_final = number != segments[-1] or execution.state != "running"
         for size, event in _parse(data, is_final):
             if budget <= 0:
@@ -247,7 +247,7 @@ def _parse(data: bytes, is_final: bool) -> Iterator[tuple[int, Json]]:
                 is_whole = isinstance(event["type"], str) and event["time"] >= 0
             except (ValueError, KeyError, TypeError):
                 is_whole = False
-            yield len(line), event if is_whole else gap_event(DAMAGED)
+            yield len(line), event if is_whole else layout.gap_event(DAMAGED)
 
 
 def _read(execution: Execution, name: str, offset: int = 0) -> bytes:

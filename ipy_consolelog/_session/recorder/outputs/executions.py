@@ -1,5 +1,7 @@
 """Turns a kernel's output events into stored ones, and keeps them within the session's cap."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import os
@@ -9,12 +11,15 @@ from ...._journal import messages
 from ...._journal.journal import Journal
 from ...._store import paths
 from ...._store.outputs import layout
-from ...._store.outputs.building import Json, gap_event
 from ... import events
 from . import room
 from .batch import Batch
 from .masking import StreamMasker, mask_content
 from .segments import Segments
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ...._store.outputs.building import Json
 
 _ROOM_STEP_BYTES = 32_000_000  # Other sessions are measured again each time we grow by this.
 _GONE = "These outputs were deleted, to stay within max_output_bytes."
@@ -77,7 +82,7 @@ class Executions:
 
     def add_gap(self, reason: str) -> None:
         for kept in self._running:
-            self._add(kept, gap_event(reason, self._time))
+            self._add(kept, layout.gap_event(reason, self._time))
 
     def end(self, state: str, message: str, last_words: dict[str, str]) -> None:
         self._time = max(time.time(), self._time)
@@ -122,11 +127,7 @@ class Executions:
         self._last_number = number
         return kept
 
-    def _continue(
-        self,
-        kept: Segments,
-        event: _Sequel,
-    ) -> None:
+    def _continue(self, kept: Segments, event: _Sequel) -> None:
         match event:
             case events.Streamed():
                 self._add_text(kept, event.name, event.text)

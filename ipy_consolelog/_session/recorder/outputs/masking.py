@@ -1,10 +1,15 @@
 """Masks outputs. No I/O."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
-from typing import Any
 
 from ...._journal.mask import Masker
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _PLAIN_KEYS = ("text/plain", "evalue", "traceback")
 _BINARY = re.compile(r"image/(?!svg)|audio/|video/|application/pdf")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 
 from ...._store import liveness, paths
 from ...._store.errors import ConsoleLogError
@@ -45,6 +44,8 @@ def _is_finished(log_id: str) -> bool:
 
 def _empty(log_id: str) -> int:
     """Leave only an index that says what happened. Returns its size."""
+    import shutil  # It loads three compression libraries.
+
     folder = paths.outputs_folder(log_id)
     reason = (
         f"The outputs of session {log_id} were deleted to make room for newer ones. "

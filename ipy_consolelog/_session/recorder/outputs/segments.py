@@ -2,13 +2,18 @@
 its oldest outputs, only ever deletes files.
 """
 
+from __future__ import annotations
+
 import os
 import re
 
 from ...._store.outputs import layout
-from ...._store.outputs.building import Json
 from .batch import Batch
 from .masking import StreamMasker
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ...._store.outputs.building import Json
 
 _MAX_SEGMENT_BYTES = 1 << 20
 _INLINE_BYTES = 4096
