@@ -18,7 +18,7 @@ from . import fds, process
 from .waiting import wait
 from .watch import Watch
 
-_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGTSTP")
+_PASSED_ON = ("HUP", "INT", "QUIT", "ABRT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "TSTP")
 _SET_PARENT_DEATH_SIGNAL = 1
 _SPREAD_SECONDS = 0.02  # Slurm, systemd and `timeout` signal one process after another.
 _ANSWER_SECONDS = 2.0
@@ -41,14 +41,12 @@ class Foreground:
         self.child = subprocess.Popen(command, shell=is_line, close_fds=False, **options)
         self.watch = Watch(self.child.pid, process.identify(self.child.pid))
 
-    def wait(self, on_interrupt: Callable[[], None], catch_up: Callable[[], None]) -> int:
+    def wait(self, catch_up: Callable[[], None]) -> int:
         """Its code, negative for a signal. `catch_up` follows a resize, and precedes a stop."""
         if sys.platform == "win32":
             return self.child.wait()
         while True:
             heard = self._hear(1.0)
-            if signal.SIGINT in heard:
-                on_interrupt()
             if signal.SIGWINCH in heard:
                 catch_up()
             if heard.intersection(self._passed_on):
@@ -86,7 +84,7 @@ class Foreground:
         os._exit(code - (code >> 31 << 32))  # Windows gives its codes unsigned.
 
     def _listen(self) -> None:
-        numbers = (getattr(signal, name) for name in _PASSED_ON)
+        numbers = (getattr(signal, f"SIG{name}") for name in _PASSED_ON)
         # What `nohup` has set to be ignored stays so, for the child too.
         self._passed_on = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
         self._witness = _Witness(self._passed_on)

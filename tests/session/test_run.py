@@ -70,6 +70,16 @@ def test_each_signal_arrives_once_whether_it_is_sent_to_us_or_to_the_group():
     assert records()[0]["exit_code"] == -signal.SIGHUP
 
 
+def test_what_it_says_after_ctrl_c_is_shown_on_a_slow_terminal():
+    flood = "trap 'echo saved; exit 3' INT; while :; do echo a line of a flood; done"
+    with Terminal(*RUN, "sh", "-c", flood, emulate=False) as terminal:
+        terminal.read_slowly(10_000)
+        terminal.send("\x03")
+        terminal.read_slowly(8_000)
+        assert terminal.finish() == 3
+    assert b"saved" in terminal.output
+
+
 def test_kill_9_reaches_the_command_too(state_home):
     with start("sh", "-c", "echo last words; exec sleep 1000") as run:
         run.stdout.readline()

@@ -18,7 +18,7 @@ from ..._os.foreground import Foreground
 from ..._store.errors import ConsoleLogError
 from ..._user import notices
 from ..._user.settings import settings_for
-from ..events import Interrupted, Invoked, Leaving, NewLog, Setup, StopLogs
+from ..events import Invoked, Leaving, NewLog, Setup, StopLogs
 from . import parent_recorder
 from .channel import Channel
 from .new_log import describe_log, working_folder
@@ -45,10 +45,10 @@ def run_recorded(command: str | list[str]) -> NoReturn:
             undo.close()
             notices.warn(f"not recording: {error}.")
             program = _spawn(command)
-            program.wait(lambda: None, lambda: None)
+            program.wait(lambda: None)
             program.end(lambda: None)
         program, copiers = (_spawn(command), []) if guard.IS_AVAILABLE else _pipe(command, channel)
-        code = program.wait(lambda: channel.barrier(Interrupted()), channel.barrier)
+        code = program.wait(channel.barrier)
         for copier in copiers:
             copier.join()
         channel.event(Leaving(how="reaped", code=code, memory_mb=program.watch.memory_mb))

@@ -32,6 +32,8 @@ def test_a_cluster_that_cannot_stream_is_polled_and_says_so_once(old):
     (body,) = old.submissions.values()
     assert body["entrypoint"] == "python 'a b.py'"
     assert body["runtime_env"]["env_vars"]["PYTHONUNBUFFERED"] == "1"
+    info = cl.list_logs()[0].info()
+    assert (info["command"], info["cwd"], info["python"]) == (["python", "a b.py"], None, None)
 
 
 def test_an_option_that_the_cluster_lacks_is_refused(old):
