@@ -34,14 +34,17 @@ ALL = Filters()
 
 
 def newest_first(
-    filters: Filters = ALL, after: str | None = None, settled: Settled | None = None
+    filters: Filters = ALL,
+    after: str | None = None,
+    settled: Settled | None = None,
+    entries: list[Indexed] | None = None,
 ) -> Iterator[Record]:
     """Those that pass, from the first or after a `place_of`. A damaged one is `LOST`, and says why.
 
     A caller that asks again and again keeps one `settled`, and is spared reading those again.
     """
     place = None if after is None else parse_place(after)
-    passes, entries = sieve(filters), index.scan()
+    passes, entries = sieve(filters), entries or index.scan()
     if settled:
         for deleted in settled.keys() - {each.id for each in entries}:
             settled.pop(deleted, None)
