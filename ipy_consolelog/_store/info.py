@@ -5,6 +5,7 @@ Only the keys named here leave a record, which keeps a backend's details private
 
 import contextlib
 import os
+import shlex
 import time
 from typing import Any
 
@@ -15,6 +16,7 @@ from .lines import format_time
 from .reader import Reader
 from .renames import notebook_of
 from .status import Record, Status, load_stored
+from .titles import title
 
 _TIMES = ("created", "ended", "last_output")
 _INFO_KEYS = (
@@ -57,7 +59,13 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
     if not shape["runner"]:  # Then no recorder has told us of it.
         shape.update(created=None, name=shape["name"] or os.path.basename(path))
     shape |= {"live": live, "now": time.time()}
-    private = {"_stoppable": _is_stoppable(record), "_submitted_by": record and record.submitted_by}
+    private = {
+        "_stoppable": _is_stoppable(record),
+        "_title": (record and title(record)) or shape["name"],
+        "_command_line": shlex.join(record.command) if record and record.command else None,
+        "_submitted_by": record and record.submitted_by,
+        "_submitted_from": record and submitting_notebook(record),
+    }
     return shape | _added_keys(record) | private
 
 

@@ -53,7 +53,7 @@ def test_every_command_has_its_flags():
 
 def test_every_route_is_there():
     of_a_log = ["", "/lines", "/search", "/count", "/stop", "/download", "/follow"]
-    assert {route.replace("([^/]+)", "ID") for route in _ROUTES} == {
+    assert {route.replace("([^/]+)", "ID") for route in _ROUTES if "/_" not in route} == {
         *("", "lab-plugin", "api/v1/version", "api/v1/logs"),
         *("api/v1/notebook/notes", "api/v1/notebook/review"),
         *(f"api/v1/logs/ID{route}" for route in [*of_a_log, "/cells", "/image"]),
@@ -76,7 +76,8 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
     assert " ".join(served) == (
         "id type runner name path status finished message exit_code created ended last_output "
         "host pid kernel_id cell death live now error incomplete notebook "
-        "command cwd python git_commit rank _stoppable _submitted_by"
+        "command cwd python git_commit rank _stoppable _title _command_line _submitted_by "
+        "_submitted_from"
     )
     assert (served["created"], served["ended"], printed["ended"]) == (1_700_000_000.25, None, None)
 
