@@ -8,7 +8,7 @@ from traitlets import Bool
 from traitlets.config import Configurable
 
 from ..view.saved import PAGE_VARIABLE
-from . import api, cells, page, restoring, saving, streams
+from . import api, cells, page, restoring, runs, saving, streams
 from .base import ServerState
 from .renaming import RenameListener
 
@@ -18,7 +18,9 @@ _ROUTES = {
     "lab-plugin": page.LabPlugin,
     "api/v1/version": api.Version,
     "api/v1/logs": api.List,
+    "api/v1/_runs": runs.Runs,
     _LOG: api.Status,
+    f"{_LOG}/_notebook": runs.Notebook,
     f"{_LOG}/lines": api.Lines,
     f"{_LOG}/search": api.Search,
     f"{_LOG}/count": api.Count,

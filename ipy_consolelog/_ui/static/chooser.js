@@ -1,7 +1,8 @@
 // The panel's content: a choice of log, by default that of the present kernel, and its viewer.
 
 import { button, element, setChildren, setText } from "./dom.js";
-import { foldersOf, olderLogs } from "./listed.js";
+import { takeLinks } from "./links.js";
+import { foldersOf } from "./listed.js";
 import { LOG_START, messageOf } from "./protocol.js";
 import { Viewer } from "./viewer.js";
 import { dayAndClock, stateOf, titleOf } from "./wording.js";
@@ -19,6 +20,10 @@ import { dayAndClock, stateOf, titleOf } from "./wording.js";
 
 const THIS_KERNEL = "";
 const NOTEBOOK_LOGS = 20; // These are in the menu however old they are.
+
+/** @param {number} count */
+const olderLogs = (count) =>
+  `${count.toLocaleString()} older ${count === 1 ? "log is" : "logs are"} not listed.`;
 
 const howToRecord = () =>
   element(
@@ -75,6 +80,10 @@ export class Chooser {
     this.#api = api;
     this.#kernel = kernel;
     this.#select.addEventListener("change", () => this.choose(this.#select.value));
+    takeLinks(this.#body, "[data-log]", (link) => {
+      this.#select.focus(); // The link is about to go.
+      this.choose(link.dataset.log);
+    });
   }
 
   dispose() {
@@ -92,14 +101,16 @@ export class Chooser {
     const choice = this.#choice;
     const kernel = this.#kernel();
     try {
-      const [{ logs, total }, own, runs] = await Promise.all([
+      const [{ logs, total }, own, runs, chosen] = await Promise.all([
         this.#api.list(),
         kernel?.id ? this.#logsOfKernel(kernel.id) : [],
         // Reopening a notebook starts a kernel with a new id, so only the path links it to the last.
         kernel ? this.#newestFirst({ notebook: kernel.path, limit: NOTEBOOK_LOGS }) : [],
+        // A link may have led to one that is too old for the menu.
+        choice ? this.#api.status(choice).catch(() => []) : [],
       ]);
       if (turn !== this.#refreshes) return;
-      this.#drawOptions([...logs, ...own, ...runs], total, kernel);
+      this.#drawOptions([logs, own, runs, chosen].flat(), total, kernel);
       const earlier = runs.find((log) => log.kernel_id !== kernel?.id);
       if (choice === THIS_KERNEL && kernel && !kernel.id) {
         this.#showWithoutKernel(kernel, earlier);
@@ -213,8 +224,9 @@ export class Chooser {
   #option(log, folder) {
     const option = this.#options.get(log.id) ?? element("option", { value: log.id ?? "" });
     this.#options.set(log.id, option);
+    const title = log._command_line && log.runner === "script" ? log._title : titleOf(log);
     const parts = [
-      `${folder ? `${folder}/` : ""}${titleOf(log).slice(0, 80)}`,
+      `${folder ? `${folder}/` : ""}${title.slice(0, 80)}`,
       stateOf(log).label,
       log.incomplete && "Incomplete",
       dayAndClock(log.created ?? log.now),

@@ -10,6 +10,8 @@ const ICONS = {
   wrap: "M2 3.5h12M2 8h9.5a2.25 2.25 0 010 4.5H8.5M10 10.7l-1.8 1.8 1.8 1.8M2 12.5h3",
   download: "M8 2v8M4.8 7L8 10.2 11.2 7M2.5 13.5h11",
   open: "M7 3.5H3v9.5h9.5V9M9.5 2.5h4v4M13.5 2.5L7.5 8.5",
+  info: "M8 2a6 6 0 100 12A6 6 0 008 2zM8 7.5V11M8 5.1v.1",
+  left: "M10 4L6 8l4 4",
   follow: "M8 3v10M4 9l4 4 4-4",
   back: "M8 13V3M4 7l4-4 4 4",
   ok: "M3 8.5l3.2 3.2L13 4.8",
@@ -35,6 +37,12 @@ export function element(tag, attributes = {}, ...children) {
   node.append(...children);
   return node;
 }
+
+/** A browser would break a line between the dashes of an option. @param {string} command */
+export const commandParts = (command) =>
+  command
+    .split(/( )(?=-)/)
+    .map((part) => (part === " " ? part : element("span", { class: "cl-argument" }, part)));
 
 /** @param {IconName} name */
 export function icon(name) {

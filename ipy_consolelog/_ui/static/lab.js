@@ -3,6 +3,7 @@
 
 import { outputRendererFactory } from "./lab-output.js";
 import { createPanel, showPanel } from "./lab-panel.js";
+import { takeLinks } from "./links.js";
 import { restoringExtension } from "./restore-notebook.js";
 import { Api } from "./server-source.js";
 
@@ -67,6 +68,9 @@ export async function createPlugins(load) {
         icon: logIcon,
         execute: open,
       });
+      takeLinks(document.body, ".cl-details [data-notebook]", (link) =>
+        app.commands.execute("docmanager:open", { path: link.dataset.notebook }),
+      );
       palette?.addItem({ command: OPEN_COMMAND, category: "Console Log" });
       restorer?.restore(tracker, { command: OPEN_COMMAND, name: () => "panel" });
       app.docRegistry.addWidgetExtension("Notebook", {

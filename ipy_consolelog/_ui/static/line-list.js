@@ -12,7 +12,7 @@ import { duration, exactDuration } from "./wording.js";
 /** @import { Group } from "./groups.js" */
 /** @import { Inserts } from "./inserts.js" */
 /** @import { Pager } from "./pager.js" */
-/** @import { Line } from "./protocol.js" */
+/** @import { Line, Source } from "./protocol.js" */
 
 const NEAR_PIXELS = 600;
 
@@ -90,10 +90,12 @@ export class LineList {
   #shown = [];
   #needle = "";
   #liveDrawn = "";
+  #source;
   #toggle;
 
-  /** @param {(key: string) => void} toggle Folds or unfolds a cell. */
-  constructor(toggle) {
+  /** @param {Source} source @param {(key: string) => void} toggle Folds or unfolds a cell. */
+  constructor(source, toggle) {
+    this.#source = source;
     this.#toggle = toggle;
   }
 
@@ -191,7 +193,7 @@ export class LineList {
   #rowFor(line, excerpt) {
     let row = this.#rows.get(line);
     if (!row || (excerpt && !row.querySelector(".cl-excerpt"))) {
-      row = drawRow(line, this.#needle, excerpt);
+      row = drawRow(line, this.#source, this.#needle, excerpt);
     }
     this.#rows.set(line, row);
     this.#shown.push([line, row]);
@@ -206,7 +208,7 @@ export class LineList {
     const drawn = JSON.stringify([live, this.#needle]);
     if (drawn === this.#liveDrawn) return;
     this.#liveDrawn = drawn;
-    this.#live.replaceChildren(...live.map((line) => drawRow(line, this.#needle)));
+    this.#live.replaceChildren(...live.map((line) => drawRow(line, this.#source, this.#needle)));
   }
 
   /** @param {Pager} pager */

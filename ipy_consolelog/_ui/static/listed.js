@@ -2,10 +2,6 @@
 
 /** @import { LogStatus } from "./protocol.js" */
 
-/** @param {number} count */
-export const olderLogs = (count) =>
-  `${count.toLocaleString()} older ${count === 1 ? "log is" : "logs are"} not listed.`;
-
 /**
  * By notebook, its folder, with as many of those above it as tell it from its namesakes.
  * @param {LogStatus[]} logs

@@ -1,150 +1,137 @@
-// The page of its own: every session and job on the left, and one of them on the right.
+// The page of its own: the runs that were found on the left, and one of them on the right.
 
-import { element, icon, setChildren, setText } from "./dom.js";
-import { foldersOf, olderLogs } from "./listed.js";
-import { messageOf } from "./protocol.js";
+import { addressOf, findingOf, presentPlace } from "./address.js";
+import { button, element, icon } from "./dom.js";
+import { Filters } from "./filters.js";
+import { FoundRuns } from "./found-runs.js";
+import { takeLinks } from "./links.js";
 import { repeat } from "./repeat.js";
+import { RunList } from "./run-list.js";
 import { Api } from "./server-source.js";
 import { Viewer } from "./viewer.js";
-import { dayAndClock, stateOf, titleOf } from "./wording.js";
+import { stateOf, titleOf } from "./wording.js";
 
-/** @import { LogStatus } from "./protocol.js" */
-
-const NO_LOGS = "No logs yet. Run %consolelog on in a notebook, or submit a job.";
-const FILTER_PAUSE_MS = 150;
-
-/** @param {string} look @param {string} text */
-const rowRemark = (look, text) =>
-  element("span", { class: "cl-link-remark", "data-look": look }, text);
+/** @import { Place } from "./address.js" */
 
 class LogsPage {
-  #filter = element("input", { type: "text", placeholder: "Filter", "aria-label": "Filter logs" });
-  #list = element("nav", { "aria-label": "Logs" });
-  #footnote = element("p", { class: "cl-footnote", role: "status" });
+  #filters = new Filters((finding, typedIn) => this.#find(finding, typedIn));
+  #list = new RunList();
+  #toList = button("cl-button cl-to-list", () => this.#closeLog(), icon("left"), "Runs");
   #main = element("main");
-  #headings = {
-    job: element("h2", {}, "Jobs"),
-    session: element("h2", {}, "Sessions"),
-    unknown: element("h2", {}, "Unreadable"),
-  };
-  /** @type {Map<string | null, {node: HTMLAnchorElement, drawn: string}>} */
-  #links = new Map();
-  /** @type {LogStatus[]} */
-  #logs = [];
-  #typing = 0;
-  /** @type {string | null} */
-  #shown = null;
+  /** What is shown while the address names no log: the first run that was found. */
+  #byDefault = "";
+  #shown = "";
+  /** The field whose text the present history entry was made for. @type {string | undefined} */
+  #typedIn;
   /** @type {Viewer | undefined} */
   #viewer;
+  /** @type {FoundRuns | undefined} */
+  #found;
   #api;
 
   /** @param {Api} api */
   constructor(api) {
     this.#api = api;
-    const field = element("label", { class: "cl-field" }, icon("search"), this.#filter);
     const heading = element("h1", {}, "Console logs");
-    document.body.append(element("aside", {}, heading, field, this.#list, this.#footnote));
-    document.body.append(this.#main);
-    this.#filter.addEventListener("input", () => {
-      clearTimeout(this.#typing);
-      this.#typing = setTimeout(() => this.refresh(), FILTER_PAUSE_MS);
+    const side = element("aside", {}, heading, this.#filters.node, this.#list.node);
+    document.body.append(side, this.#toList, this.#main);
+    takeLinks(document.body, ".cl-run a, [data-log]", (link) => this.#follow(link));
+    window.addEventListener("popstate", () => this.#restore());
+    // A viewer keeps its keys to itself, so in one this searches its own log.
+    window.addEventListener("keydown", (event) => {
+      if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+      event.preventDefault();
+      this.#filters.focus();
     });
-    window.addEventListener("popstate", () => this.#showFromAddress());
-    this.#showFromAddress();
+    this.#restore();
+    repeat(async () => this.#found?.refresh());
   }
 
-  async refresh() {
-    const name = this.#filter.value.trim();
-    try {
-      const { logs, total } = await this.#api.list({ name: name || undefined });
-      if (name !== this.#filter.value.trim()) return;
-      this.#logs = logs;
-      const more =
-        total > logs.length ? `${olderLogs(total - logs.length)} Filter to find one.` : "";
-      setText(this.#footnote, name && !total ? `No log matches “${name}”.` : more);
-      if (!logs.length && !name && !this.#shown) setText(this.#main, NO_LOGS);
-      if (logs.length && !this.#shown) this.#go(logs[0].id, "replaceState");
-      this.#drawList();
-    } catch (error) {
-      setText(this.#footnote, messageOf(error));
-    }
+  #restore() {
+    this.#typedIn = undefined;
+    this.#filters.show(findingOf(presentPlace()));
+    this.#show(true);
   }
 
-  /** @param {string | null} id @param {"pushState" | "replaceState"} how */
-  #go(id, how) {
-    history[how](null, "", `?log=${id}`);
-    this.#showFromAddress();
+  /** Typing in one field makes one step of history. @param {Place} place @param {string} [typedIn] */
+  #go(place, typedIn) {
+    const address = addressOf(place);
+    if (address === addressOf(presentPlace())) return;
+    history[typedIn && typedIn === this.#typedIn ? "replaceState" : "pushState"](null, "", address);
+    this.#typedIn = typedIn;
   }
 
-  #showFromAddress() {
-    const id = new URLSearchParams(location.search).get("log");
+  /** @param {Place} finding @param {string} [typedIn] */
+  #find(finding, typedIn) {
+    const { log, at, q } = presentPlace();
+    this.#go({ ...finding, log, at: q === finding.q ? at : "" }, typedIn);
+    this.#startFinding(); // Even if nothing has changed, since Enter means to search again.
+  }
+
+  /** @param {HTMLAnchorElement} link */
+  #follow(link) {
+    const { log, at } = Object.fromEntries(new URLSearchParams(link.search));
+    this.#go({ ...presentPlace(), log, at });
+    this.#show(true);
+    // The link may have gone with its log, or be hidden with the list.
+    if (!link.checkVisibility()) this.#viewer?.node.focus();
+  }
+
+  /** Where there is room for only one, the list takes the log's place. */
+  #closeLog() {
+    const row = this.#list.node.querySelector("a[aria-current]");
+    this.#go(findingOf(presentPlace()));
+    this.#show(false);
+    if (row instanceof HTMLElement) row.focus();
+  }
+
+  /** Make the page agree with its address. @param {boolean} goesToMatch */
+  #show(goesToMatch) {
+    const place = presentPlace();
+    document.body.classList.toggle("cl-reading", Boolean(place.log));
+    this.#showLog(place.log || this.#byDefault);
+    if (goesToMatch && place.q && place.at) this.#viewer?.showMatch(place.q, place.at);
+    if (this.#found && addressOf(findingOf(place)) === addressOf(this.#found.finding)) this.#draw();
+    else this.#startFinding();
+  }
+
+  #startFinding() {
+    this.#found?.stop();
+    this.#found = new FoundRuns(this.#api, findingOf(presentPlace()), () => this.#draw());
+    this.#found.more();
+  }
+
+  /** @param {string} id */
+  #showLog(id) {
     if (id === this.#shown) return;
     this.#shown = id;
+    const showsDetails = this.#viewer?.showsDetails ?? false; // For comparing runs.
     this.#viewer?.dispose();
     this.#viewer = id ? new Viewer({ ...this.#api.source(id), pageUrl: undefined }) : undefined;
     this.#main.replaceChildren(this.#viewer?.node ?? "");
-    this.#drawList();
+    if (this.#viewer) this.#viewer.showsDetails = showsDetails;
   }
 
-  #drawList() {
-    const folders = foldersOf(this.#logs);
-    const nodes = Object.entries(this.#headings).flatMap(([type, heading]) => {
-      const logs = this.#logs.filter((log) => log.type === type);
-      const links = logs.map((log) => this.#link(log, folders.get(log.notebook) ?? ""));
-      return links.length ? [heading, ...links] : [];
-    });
-    setChildren(this.#list, nodes);
-    const shown = this.#logs.find((log) => log.id === this.#shown);
-    document.title = shown ? `${stateOf(shown).label}: ${titleOf(shown)}` : "Console logs";
-  }
-
-  /** @param {LogStatus} log @param {string} folder */
-  #link(log, folder) {
-    const link = this.#links.get(log.id) ?? { node: this.#newLink(log.id), drawn: "" };
-    this.#links.set(log.id, link);
-    const { label, look } = stateOf(log);
-    const detail = [label, log.created && dayAndClock(log.created)].filter(Boolean).join(" · ");
-    const { incomplete } = log;
-    const error = log.type === "unknown" ? log.message : log.error;
-    const whole = [log.notebook ?? log.name, `id ${log.id}`, error, incomplete];
-    const drawn = JSON.stringify([detail, folder, whole]);
-    if (link.drawn !== drawn) {
-      link.drawn = drawn;
-      link.node.dataset.look = look;
-      link.node.title = whole.filter(Boolean).join("\n");
-      const place = folder && element("span", { class: "cl-link-folder" }, folder);
-      link.node.replaceChildren(
-        icon(look),
-        element("span", { class: "cl-link-name" }, titleOf(log), folder && " ", place),
-        element("span", { class: "cl-link-detail" }, detail),
-        error ? rowRemark("failed", error) : "",
-        incomplete ? rowRemark("unknown", `Incomplete: ${incomplete}`) : "",
-      );
+  #draw() {
+    const found = this.#found;
+    if (!found) return;
+    const runs = [...found.running, ...found.runs];
+    if (!this.#shown && !found.finding.q) {
+      this.#byDefault = runs.at(0)?.id ?? "";
+      this.#showLog(this.#byDefault);
     }
-    link.node.ariaCurrent = log.id === this.#shown ? "page" : null;
-    return link.node;
-  }
-
-  /** @param {string | null} id */
-  #newLink(id) {
-    const node = element("a", { href: `?log=${id}` });
-    node.addEventListener("click", (event) => {
-      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-      event.preventDefault();
-      this.#go(id, "pushState");
-    });
-    return node;
+    this.#list.draw(found, { log: this.#shown, at: presentPlace().at });
+    const shown = runs.find((run) => run.id === this.#shown) ?? this.#viewer?.log;
+    document.title = shown ? `${stateOf(shown).label}: ${titleOf(shown)}` : "Console logs";
   }
 }
 
 function startPage() {
   const { baseUrl = "/", xsrf = "" } = document.body.dataset;
-  const address = new URL(location.href);
-  address.searchParams.delete("token"); // The server has set a cookie, so keep it out of history.
-  history.replaceState(null, "", address);
+  // The server has set a cookie, so keep the token out of history.
+  history.replaceState(null, "", addressOf(presentPlace()));
   const headers = { "X-XSRFToken": xsrf };
-  const page = new LogsPage(new Api(baseUrl, (url, init) => fetch(url, { ...init, headers })));
-  repeat(() => page.refresh());
+  new LogsPage(new Api(baseUrl, (url, init) => fetch(url, { ...init, headers })));
 }
 
 startPage();

@@ -27,7 +27,17 @@
  * @property {"session" | "job" | "file" | "unknown"} type
  * @property {string} runner
  * @property {string} name
+ * @property {string} _title Its name, or its command.
  * @property {string | null} notebook Its path now.
+ * @property {string | null} _command_line Quoted for a shell.
+ * @property {string | null} cwd
+ * @property {string | null} python
+ * @property {string | null} git_commit
+ * @property {number | null} rank
+ * @property {string | null} _submitted_by The id of the session that submitted this job.
+ * @property {string | null} _submitted_from That session's notebook.
+ * @property {string | null} host
+ * @property {number | null} pid
  * @property {string} path
  * @property {"PENDING" | "RUNNING" | "SUCCEEDED" | "FAILED" | "STOPPED" | "LOST" | null} status
  * @property {boolean} finished
@@ -83,6 +93,8 @@
  * @property {(listener: () => void) => void} [onPush]
  * @property {KeptOutputs} [kept]
  * @property {string} [pageUrl] Where the log has a page of its own.
+ * @property {(id: string) => string} [pageOf] Where another log has.
+ * @property {() => Promise<{path: string, url: string}>} [notebook] Both empty if Jupyter cannot open it.
  */
 
 export const LOG_START = "0-0-0";

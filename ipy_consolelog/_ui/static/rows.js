@@ -1,27 +1,35 @@
 // Draws one line.
 
 import { element } from "./dom.js";
+import { logLink } from "./links.js";
 import { timeOf } from "./protocol.js";
 import { clock, markerSentence } from "./wording.js";
 
-/** @import { Style, Text } from "./protocol.js" */
+/** @import { Source, Style, Text } from "./protocol.js" */
 
 const FLAGS = /** @type {const} */ (["bold", "dim", "italic", "underline", "strike"]);
 
 /**
  * @param {Text} line
+ * @param {Source} source
  * @param {string} needle The search text, to be highlighted.
  * @param {string} [excerpt] Where it is in the part of the line that was cut.
  */
-export function drawRow(line, needle, excerpt) {
+export function drawRow(line, source, needle, excerpt) {
   const text = element("span", { class: "cl-text" });
   const row = element("div", { class: "cl-row", "data-kind": line.kind }, text);
   // A style sheet shows the time, so that copied text leaves it out.
   const time = timeOf(line);
   if (time) row.dataset.time = clock(time);
   if (line.marker) {
-    row.dataset.marker = line.marker.keyword;
-    text.append(markerSentence(line.marker, line.text));
+    const { keyword, fields } = line.marker;
+    row.dataset.marker = keyword;
+    if (keyword === "submitted" && fields.job) {
+      const job = [fields.job, fields.name].filter(Boolean).join(" · ");
+      text.append("Submitted job ", logLink(source, fields.job, job));
+    } else {
+      text.append(markerSentence(line.marker, line.text));
+    }
     return row;
   }
   const matches = findAll(line.text, needle);
@@ -35,12 +43,13 @@ export function drawRow(line, needle, excerpt) {
     const note = ` … ${line.omitted.toLocaleString()} more characters are in the download`;
     text.append(element("span", { class: "cl-omitted" }, excerpt ? `${note}, such as: ` : note));
   }
-  if (excerpt) {
-    const pieces = highlighted(excerpt, 0, findAll(excerpt, needle));
-    text.append(element("span", { class: "cl-excerpt" }, ...pieces));
-  }
+  if (excerpt) text.append(drawExcerpt(excerpt, needle));
   return row;
 }
+
+/** @type {(text: string, needle: string) => HTMLElement} */
+export const drawExcerpt = (text, needle) =>
+  element("span", { class: "cl-excerpt" }, ...highlighted(text, 0, findAll(text, needle)));
 
 /** @type {(text: string, needle: string) => [number, number][]} */
 export const findAll = (text, needle) => {

@@ -6,7 +6,7 @@ import { LOG_START, messageOf } from "./protocol.js";
 
 /** @import { Line, Source } from "./protocol.js" */
 
-const TYPING_PAUSE_MS = 250;
+export const TYPING_PAUSE_MS = 250;
 
 /**
  * @typedef {object} Hunt The progress of one search text.
@@ -18,6 +18,7 @@ const TYPING_PAUSE_MS = 250;
  * @property {boolean} [complete] Whether the count has reached the end of the log.
  * @property {Line} [current]
  * @property {number} [index] Of `current`: from 1 at the start, or back from 0 at `lastCount`.
+ *   Unknown if it was reached by its cursor.
  * @property {number} [lastCount]
  * @property {string} [trouble]
  */
@@ -126,20 +127,38 @@ export class Search {
     const move = async () => {
       let line = hunt.current && (await this.#find(hunt, direction, hunt.current));
       if (line) {
-        hunt.index = (hunt.index ?? 0) + direction;
+        if (hunt.index !== undefined) hunt.index += direction;
       } else {
         line = await this.#find(hunt, direction);
         hunt.index = direction > 0 ? 1 : 0;
         hunt.lastCount = direction > 0 ? 0 : undefined;
       }
-      hunt.current = line;
-      if (line && hunt === this.#hunt) {
-        this.excerpts.keep(line);
-        this.#listener.found(line);
-      }
-      this.#count();
+      this.#arrive(hunt, line);
     };
     this.#steps = this.#steps.then(() => this.#reporting(hunt, move));
+  }
+
+  /** Go to the match that ends at a cursor. @param {string} text @param {string} cursor */
+  goTo(text, cursor) {
+    this.input.value = text;
+    this.#begin();
+    const hunt = this.#hunt;
+    const move = async () => {
+      const { lines } = await this.#source.read({ before: cursor, q: text, limit: 1 });
+      hunt.index = undefined;
+      this.#arrive(hunt, lines.at(0));
+    };
+    this.#steps = this.#steps.then(() => this.#reporting(hunt, move));
+  }
+
+  /** @param {Hunt} hunt @param {Line | undefined} line */
+  #arrive(hunt, line) {
+    hunt.current = line;
+    if (line && hunt === this.#hunt) {
+      this.excerpts.keep(line);
+      this.#listener.found(line);
+    }
+    this.#count();
   }
 
   #begin() {
@@ -178,9 +197,9 @@ export class Search {
   }
 
   #drawTally() {
-    const { text, count, complete, current, index = 0, lastCount, trouble } = this.#hunt;
+    const { text, count, complete, current, index, lastCount, trouble } = this.#hunt;
     let tally = `${count.toLocaleString()}${complete ? "" : "…"}`;
-    if (current && lastCount !== undefined) {
+    if (current && index !== undefined && lastCount !== undefined) {
       tally = `${(lastCount + index).toLocaleString()} of ${tally}`;
     } else if (complete) {
       tally += count === 1 ? " line" : " lines";

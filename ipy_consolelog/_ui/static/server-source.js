@@ -44,6 +44,11 @@ export class Api {
     return this.#get("logs", only);
   }
 
+  /** @param {Parameters} finding @returns {Promise<import("./found-runs.js").Answer>} */
+  runs(finding) {
+    return this.#get("_runs", finding);
+  }
+
   /** @param {string} id @returns {Promise<LogStatus>} */
   status(id) {
     return this.#get(`logs/${encodeURIComponent(id)}`, {});
@@ -52,8 +57,11 @@ export class Api {
   /** @param {string} id @returns {Source} */
   source(id) {
     const log = `logs/${encodeURIComponent(id)}`;
+    const pageOf = (/** @type {string} */ log) => `${this.root}?${new URLSearchParams({ log })}`;
     return {
-      pageUrl: `${this.root}?${new URLSearchParams({ log: id })}`,
+      pageUrl: pageOf(id),
+      pageOf,
+      notebook: () => this.#get(`${log}/_notebook`, {}),
       read: async (query) => {
         const route = query.q || query.markers ? "search" : "lines";
         const page = await this.#get(`${log}/${route}`, { ...query, max_chars: MAX_LINE_CHARS });

@@ -1,5 +1,6 @@
 // The one viewer. A host gives it a source and a place on the page, and disposes of it.
 
+import { Details } from "./details.js";
 import { button, element, icon, iconButton, setText, showIfAny, toggleButton } from "./dom.js";
 import { Inserts } from "./inserts.js";
 import { bindKeys } from "./keys.js";
@@ -18,9 +19,13 @@ export class Viewer {
   #notice = element("div", { class: "cl-notice", role: "alert", hidden: "" });
   #follow = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
   #back = button("cl-pill cl-back", () => this.#toBookmark(), icon("back"), "New since you left");
-  #list = new LineList((key) => this.#fold(key));
   #times = this.#setting("clock", "Show times (T)", "times", false);
   #wrap = this.#setting("wrap", "Wrap long lines (W)", "wrap", true);
+  #detailsToggle = toggleButton("info", "Details of the run (I)", false, (on) => {
+    this.showsDetails = on;
+  });
+  #list;
+  #details;
   #summary;
   #search;
   #pager;
@@ -39,6 +44,8 @@ export class Viewer {
 
   /** @param {Source} source */
   constructor(source) {
+    this.#list = new LineList(source, (key) => this.#fold(key));
+    this.#details = new Details(source);
     this.#pager = new Pager(source, {
       isWatching: () => this.#isWatching(),
       isNear: (edge) => this.#list.isNear(edge),
@@ -57,11 +64,12 @@ export class Viewer {
       this.#attempt(() => source.download()),
     );
     const tools = element("div", { class: "cl-tools" }, this.#search.node);
-    tools.append(this.#times, this.#wrap, download);
+    tools.append(this.#detailsToggle, this.#times, this.#wrap, download);
     const { pageUrl } = source;
     if (pageUrl) tools.append(iconButton("open", "Open in a new tab", () => window.open(pageUrl)));
     this.node.append(
       element("div", { class: "cl-head" }, this.#summary.node, tools),
+      this.#details.node,
       this.#notice,
       element("div", { class: "cl-main" }, this.#list.node, this.#back, this.#follow),
       this.#summary.footer,
@@ -78,6 +86,28 @@ export class Viewer {
     this.#search.dispose();
     this.#inserts.dispose();
     this.node.remove();
+  }
+
+  get log() {
+    return this.#pager.held.log;
+  }
+
+  get showsDetails() {
+    return !this.#details.node.hidden;
+  }
+
+  set showsDetails(on) {
+    this.#detailsToggle.ariaPressed = String(on);
+    this.#list.keepingPlace(() => {
+      this.#details.node.hidden = !on;
+      if (this.log) this.#details.update(this.log);
+    });
+    this.#draw();
+  }
+
+  /** @param {string} text @param {string} cursor The end of a line that holds it. */
+  showMatch(text, cursor) {
+    this.#search.goTo(text, cursor);
   }
 
   #listen() {
@@ -151,6 +181,7 @@ export class Viewer {
     // Out of contact, a running cell's clock must not run on.
     const now = log && pager.trouble ? log.now : Date.now() / 1000 + (this.#skew[1] ?? 0);
     if (log) this.#summary.update(log, now, Boolean(pager.trouble));
+    if (log) this.#details.update(log);
     showIfAny(this.#notice, pager.trouble || this.#actionTrouble);
 
     const { text: needle, current, excerpts } = this.#search;
@@ -223,6 +254,7 @@ export class Viewer {
       "/": find,
       n: () => this.#search.step(1),
       N: () => this.#search.step(-1),
+      i: () => this.#detailsToggle.click(),
       t: () => this.#times.click(),
       w: () => this.#wrap.click(),
       Home: () => this.#reveal(LOG_START),

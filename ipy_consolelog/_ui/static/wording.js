@@ -33,9 +33,13 @@ export function clock(time) {
 }
 
 const dayFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 
-/** @param {number} time */
-export const dayAndClock = (time) => `${dayFormat.format(time * 1000)}, ${clock(time)}`;
+/** With its year, if that is not this one. @param {number} time */
+export function dayAndClock(time) {
+  const isThisYear = new Date(time * 1000).getFullYear() === new Date().getFullYear();
+  return `${(isThisYear ? dayFormat : dateFormat).format(time * 1000)}, ${clock(time)}`;
+}
 
 /** @param {LogStatus} log @returns {{label: string, look: IconName}} */
 export function stateOf(log) {

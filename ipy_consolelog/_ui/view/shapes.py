@@ -41,17 +41,18 @@ def lines_json(entries: list[Entry], max_chars: int, sought: str | None = None) 
             if entry.mark == CONTINUED:
                 line["continued"] = True
             if sought and "omitted" in line:
-                line["_excerpt"] = _excerpt(strip_color(entry.text), sought, max_chars)
+                line["_excerpt"] = excerpt(strip_color(entry.text), sought, cut=max_chars)
             lines.append(line)
     return lines
 
 
-def _excerpt(text: str, sought: str, cut: int) -> str | None:
+def excerpt(text: str, sought: str, cut: int = 0, before: int = _CHARS_AROUND_MATCH) -> str | None:
     """The surroundings of the first match that ends after the cut."""
     match = re.compile(re.escape(sought), re.IGNORECASE).search(text, cut - len(sought) + 1)
     if match is None:
         return None
-    return text[max(0, match.start() - _CHARS_AROUND_MATCH) : match.end() + _CHARS_AROUND_MATCH]
+    start = max(0, match.start() - before)
+    return "…" * (start > cut) + text[start : match.end() + _CHARS_AROUND_MATCH]
 
 
 def record_json(record: Record, max_chars: int = UNCUT) -> Json:

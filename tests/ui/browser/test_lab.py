@@ -40,6 +40,8 @@ def test_a_jobs_view_updates_while_the_kernel_is_busy_and_ends_with_its_state(la
     expect(view.state).to_have_text("Succeeded")
     expect(view.rows.last).to_have_text("the end")
     expect(view.root).to_contain_text("exit code 0")
+    view.button("Details of the run").click()
+    expect(view.root.locator(".cl-details")).to_contain_text(f"Folder{lab.server.root}")
     expect(notebook.output(1)).not_to_contain_text("idle")
     wait_for_requests_to_stop(notebook.page, "/consolelog/")
 
@@ -90,10 +92,15 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(lab):
     panel.get_by_role("button", name="Show", exact=True).click()
     expect(view.state).to_have_text("Recording")
 
-    HandMadeLog(type="job", name="<b>a job</b>").write("from the job")
+    HandMadeLog(type="job", name="<b>a job</b>", submitted_by=record.id).write("from the job")
     expect(panel.locator("option[value=abc]")).to_contain_text("<b>a job</b>")
     panel.get_by_label("Log to show").select_option("abc")
     expect(view.rows).to_have_text(["from the job"])
+    view.button("Details of the run").click()
+    panel.get_by_role("link", name=notebook.name).click()
+    notebook.page.wait_for_function(f"jupyterapp.shell.currentWidget === {Notebook.PANEL}")
+    panel.get_by_role("link", name=record.id).click()
+    expect(view.state).to_have_text("Died")
 
     notebook.close_panel()
     wait_for_requests_to_stop(notebook.page, "/consolelog/")

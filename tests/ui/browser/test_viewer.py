@@ -403,7 +403,7 @@ def test_markup_and_escapes_stay_text(show):
     view = show(job.id)
     expect(view.rows).to_have_text([markup, "link<b>red</b>"])
     expect(view.root.locator(".cl-name")).to_contain_text(markup)
-    expect(view.page.get_by_role("link")).to_contain_text(markup)
+    expect(view.page.get_by_role("link")).to_contain_text("<script>")
     view.search.fill("<img")
     expect(view.root.locator("mark")).to_have_text("<img")
     expect(view.page.locator(":is(aside, main) :is(script, img, b), main a")).to_have_count(0)

@@ -1,0 +1,149 @@
+"""The routes by which the viewer finds a run and its notebook. They are its own, and may change."""
+
+import contextlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from jupyter_server.auth.decorator import authorized
+from jupyter_server.utils import url_escape, url_path_join
+from tornado.web import authenticated
+
+from ..._store import index, listing, search, times, titles
+from ..._store.colors import strip_color
+from ..._store.errors import ConsoleLogError
+from ..._store.matching import Matcher
+from ..._store.status import Record
+from ..view.shapes import Json, excerpt, record_json
+from .base import Handler, Refusal, find_record
+
+_MOST_RUNS = 500
+_LABEL_CHARS = 44
+_MATCHES_PER_RUN = 4  # The page shows three, and says if there are more.
+_CHARS_BEFORE_MATCH = 20
+_SEARCH_SECONDS = 0.2
+
+
+class Runs(Handler):
+    """The next few runs that pass the filters and, with `q`, have printed that text.
+
+    A search goes on only for as long as it is asked to. static/found-runs.js does the asking.
+    """
+
+    @authenticated
+    @authorized
+    async def get(self) -> None:
+        text, after = self.text("q"), self.text("after")
+        limit = max(1, min(self.number("limit", _MOST_RUNS), _MOST_RUNS))
+        try:
+            filters, matcher = self._filters(), Matcher(text) if text else None
+        except ConsoleLogError as error:
+            raise Refusal(400, str(error)) from None
+        settled = self.state.settled
+
+        if text and matcher:
+            steps = search.across(
+                filters, matcher, after, most_per_log=_MATCHES_PER_RUN, settled=settled
+            )
+            await self.answer(lambda: _searched(steps, text, limit), self.state.searchers)
+        else:
+            await self.answer(lambda: _listed(filters, after, settled, limit))
+
+    def _filters(self) -> listing.Filters:
+        since, folder = self.text("since"), self.text("folder")
+        return listing.Filters(
+            failed=self.flag("failed"),
+            running=self.flag("running"),
+            since=times.parse_since(since) if since else None,
+            folder=folder and os.path.join(_root(self), os.path.expanduser(folder)),
+            name=self.text("name"),
+        )
+
+
+def _listed(
+    filters: listing.Filters, after: str | None, settled: listing.Settled, limit: int
+) -> Json:
+    entries = list(index.scan())  # Once for both, since it is most of the work.
+    found = list(islice(listing.newest_first(filters, after, settled, entries), limit + 1))
+    running: list[Record] = []
+    if filters.running or not filters.failed:
+        unfinished = replace(filters, running=True, failed=False)
+        running += islice(listing.newest_first(unfinished, entries=entries), _MOST_RUNS)
+    return {
+        "runs": _rows(found[:limit], found + running),
+        "running": _rows(running, found + running),
+        "next": listing.place_of(found[limit - 1]) if len(found) > limit else None,
+    }
+
+
+def _searched(steps: Generator[search.Step], text: str, limit: int) -> Json:
+    seen: dict[str, Record] = {}
+    matches: defaultdict[str, list[Json]] = defaultdict(list)
+    unread: list[str] = []
+    searched, place, deadline = 0, None, None
+    with contextlib.closing(steps):
+        for step in steps:
+            # From the first step, so that slow listing cannot use up every request's time.
+            deadline = deadline or time.monotonic() + _SEARCH_SECONDS
+            seen[step.record.id] = step.record
+            if step.match:
+                shown = excerpt(strip_color(step.match.text), text, before=_CHARS_BEFORE_MATCH)
+                match = {"text": shown or "", "cursor": step.match.cursor, "cell": step.cell}
+                matches[step.record.id].append(match)
+            if step.trouble:
+                unread.append(f"{step.record.id}: {step.trouble}")
+            searched += not (step.cursor or step.trouble)
+            if time.monotonic() > deadline or (len(matches) >= limit and not step.cursor):
+                place = step.place
+                break
+    rows = _rows([seen[log_id] for log_id in matches], seen.values())
+    runs = [row | {"matches": matches[row["id"]]} for row in rows]
+    return {"runs": runs, "unread": unread, "searched": searched, "next": place}
+
+
+def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
+    shortener = titles.Shortener(map(titles.title, neighbours if records else ()))
+    return [
+        record_json(record, max_chars=0)
+        | {
+            "label": shortener.shorten(titles.title(record), _LABEL_CHARS),
+            "rank_tag": titles.rank_tag(record),
+            "launch": record.launch,
+            "matches": [],
+        }
+        for record in records
+    ]
+
+
+class Notebook(Handler):
+    """Where Jupyter opens the notebook that a session ran, or that submitted a job."""
+
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        def place() -> Json:
+            status, root = record_json(find_record(log_id)), Path(_root(self)).resolve()
+            notebook = Path(status["notebook"] or status["_submitted_from"] or "")
+            route = self._route_of_files()
+            if not (route and root in notebook.parents and notebook.is_file()):
+                return {"path": "", "url": ""}
+            path = notebook.relative_to(root).as_posix()
+            return {"path": path, "url": url_path_join(self.base_url, route, url_escape(path))}
+
+        await self.answer(place)
+
+    def _route_of_files(self) -> str | None:
+        """Such as /lab/tree. JupyterHub starts a plain server, with the editors as extensions."""
+        if not (server := self.serverapp):
+            return None
+        loaded = server.extension_manager.extension_apps
+        apps = [server.starter_app, *loaded.get("jupyterlab", ()), *loaded.get("notebook", ())]
+        return next((str(app.file_url_prefix) for app in apps if app), None)
+
+
+def _root(handler: Handler) -> str:
+    return handler.serverapp.root_dir if handler.serverapp else os.curdir
