@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from string import ascii_letters, digits
 
-from .secret_names import SECRET_WORDS, is_secret, is_wordy
+from .secret_names import SECRET_WORDS, is_code, is_secret, is_wordy
 
 MASK = "***"
 # Shorter values, such as "admin" or "123456", would blank out ordinary text.
@@ -22,16 +22,18 @@ _TOKENS = (
     ("_", r"gh[pousr]_[A-Za-z0-9]{36,}"),
     ("_", r"github_pat_\w{22,}"),
     ("_", r"hf_[A-Za-z0-9]{30,}"),
+    ("_", r"gsk_[A-Za-z0-9]{40,}"),  # Groq
     ("_", r"k_(?<=[rs]k_)live_[A-Za-z0-9]{20,}"),  # Stripe
     ("-", r"glpat-[\w-]{20,}"),
     ("-", r"pypi-AgE[\w-]{40,}"),
-    ("k", r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}[A-Z0-9])[\w-]{32,}"),  # OpenAI, Anthropic
+    ("k", r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}[^\W_]{16})[\w-]{32,}"),  # OpenAI, Anthropic
     ("w", r"(?P<kept>wandb login (?:--relogin )?)\w{40,}"),
     ("x", r"xox[abeprs]-[A-Za-z0-9-]{15,}"),  # Slack
     ("J", r"eyJ(?<![\w-]eyJ)[\w-]{17,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),  # JSON web token
 )
 _CREDENTIALS = (
     ("B", r"(?P<kept>Bearer )[\w.~+/-]{20,}=*"),
+    ("z", r"(?P<kept>uthorization\W{1,4}Basic )[\w+/]{8,}=*"),
     ("@", r"(?P<kept>://[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)"),  # A password in a URL
 )
 # A name that is given a value. Values are only looked ahead to, in case they hold a name too.
@@ -39,7 +41,14 @@ _QUOTED = (
     r"""(?=(?P<quote>"{3}|'{3}|["'])(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,4096})(?P=quote))"""
 )
 _NAME = r"(?<![\w-])(?P<name>[\w-]{3,80})"
-_LITERAL = rf"""{_NAME}["']?\]?(?:: ?str)? *[=:] *[rbf]?{_QUOTED}"""
+_IS_GIVEN = r"""["']?\]?(?:: ?str)? *[=:] *"""
+_LITERAL = rf"{_NAME}{_IS_GIVEN}[rbf]?{_QUOTED}"
+# Without quotes, as in YAML or a URL, only a mixture of letters and digits is surely a value.
+_MIXED = r"(?=[\w+/.~-]*\d)(?=[\w+/.~-]*[A-Za-z])[\w+/.~!@#$%^*-]{8,4096}=*(?![\w+/.~(\[=-])"
+_PRINTED = rf"{_NAME}{_IS_GIVEN}(?=(?P<quote>)(?P<value>{_MIXED}))"
+# What follows a word such as `key` where one of those two may match. These are far quicker.
+_BEFORE_A_LITERAL = rf"""\w{{0,40}}\b{_IS_GIVEN}[rbf]?["']"""
+_BEFORE_MIXED = rf"(?!s)(?:word|wd|phrase)?{_IS_GIVEN}{_MIXED}"
 _SOURCE_PATTERNS = (
     _LITERAL,
     rf"""(?:setdefault|[gp][eu]tenv|\.[gs]et)\(["']{_NAME}["'], *(?:default=)?{_QUOTED}""",
@@ -75,7 +84,10 @@ class Masker:
     def mask_values(self, text: str) -> str:
         """Only the values of secret variables, so that signed links and map keys survive."""
         for secret in self._secrets:
-            text = text.replace(secret, MASK)
+            if secret.isalpha() and secret in text:  # `postgres` is not in `postgresql`.
+                text = re.sub(f"{secret}(?![a-z])", MASK, text)
+            else:
+                text = text.replace(secret, MASK)
         return text
 
     def mask(self, text: str) -> str:
@@ -84,9 +96,7 @@ class Masker:
         for hint, shape in _CREDENTIALS + (_TOKENS if may_hold_token else ()):
             if hint in text:
                 text = re.sub(shape, _hide, text, flags=re.ASCII)
-        if _may_hold_literal(text):  # As a printed config does, or a traceback's source.
-            text = _hide_values(text, _secret_values(_LITERAL, text, only_if_certain=True))
-        return text
+        return _hide_named_values(text) if "=" in text or ":" in text else text
 
     def mask_source(self, source: str) -> str:
         """Like `mask`, and also hides what the code gives to a secret's name.
@@ -101,12 +111,17 @@ class Masker:
         return self.mask(source)
 
 
-def _may_hold_literal(text: str) -> bool:
-    if '"' not in text and "'" not in text:
-        return False
+def _hide_named_values(text: str) -> str:
+    """As in a printed config, or a traceback's source."""
     lower = text.lower()
-    ending = r"""\w{0,40}\b["']?\]?(?:: ?str)? *[=:] *[rbf]?["']"""
-    return any(word in lower and re.search(word + ending, lower) for word in SECRET_WORDS)
+    words = [word for word in SECRET_WORDS if word in lower]
+    is_quoted = "'" in text or '"' in text
+    if is_quoted and any(re.search(word + _BEFORE_A_LITERAL, lower) for word in words):
+        text = _hide_values(text, _secret_values(_LITERAL, text, only_if_certain=True))
+    if any(re.search(word + _BEFORE_MIXED, lower) for word in words):
+        printed = _secret_values(_PRINTED, text, only_if_certain=True)
+        text = _hide_values(text, [each for each in printed if not is_code(each["value"])])
+    return text
 
 
 def _secret_values(

@@ -6,6 +6,7 @@ are left for `re` to compile when they are first needed.
 """
 
 import re
+from functools import lru_cache
 
 SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "credential")
 
@@ -22,9 +23,9 @@ _ABOUT_A_SECRET = (
     r"|mode|name|path|pattern|prefix|prompt|provider|region|scope|type|uri|url|var)_$"
 )
 _ORDINARY = (
-    r"^_key_$|_(?:blob|cache|checkpoint|ckpt|col|column|config|data|dataset|dict|experiment|feature"
-    r"|file|group|image|input|label|layer|loss|metric|model|monitor|object|output|partition|prompt"
-    r"|run|s3|score|sort|split|state|target|task|text|weights?)_key_$"
+    r"^_key_$|_(?:arch|blob|cache|checkpoint|ckpt|col|column|config|data|dataset|dict|experiment"
+    r"|feature|file|group|image|input|label|layer|loss|metric|model|monitor|object|output|partition"
+    r"|prompt|run|s3|score|sort|split|state|target|task|text|weights?)_key_$"
     r"|_(?:audio|bos|class|cls|delimiter|end|eo[dst]|image|instance|mask|max|min|new|pad|padding"
     r"|placeholder|prefix|sep|separator|so[st]|special|split|start|stop|unk|unknown)_token_$"
     r"|_(?:key|token)_[a-z]"
@@ -37,15 +38,14 @@ _SPECIAL_TOKEN = r"<.*>\s*|\[.*\]"
 _FEW_WORDS = r"(?:[A-Za-z]+\d?[_./ -]){0,2}[A-Za-z]+\d?"
 _SOUNDS_SECRET = r"(?i)secret|passw|changeme"
 _UNPRONOUNCEABLE = r"(?i)[b-df-hj-np-tv-xz]{5}(?<!ths)|[a-z]{16}|\d{9}"
+_LONG_TOKEN = r"(?a)(?=.*\d)(?=.*[A-Za-z])[\w+/.~=-]{16,}"
 _MIN_TOKEN_LENGTH = 8
 _MAX_ORDINARY_LENGTH = 1024
 
 
 def is_secret(name: str, value: str, *, only_if_certain: bool = False) -> bool:
-    if not value or not any(word in name.lower() for word in SECRET_WORDS):
-        return False
-    words = f"_{'_'.join(_words(name))}_".lower().replace("_s_3_", "_s3_")
-    if re.search(_ABOUT_A_SECRET, words) or re.fullmatch(_SWITCH, value):
+    words = _words_if_suspect(name, only_if_certain)
+    if not words or not value or re.fullmatch(_SWITCH, value):
         return False
     if re.search(_PASSWORD, words):
         return True
@@ -53,9 +53,18 @@ def is_secret(name: str, value: str, *, only_if_certain: bool = False) -> bool:
         return False
     if re.search(_CREDENTIAL, words):
         return True
-    if only_if_certain or len(value) < _MIN_TOKEN_LENGTH or not re.search(_KEY_OR_TOKEN, words):
+    if only_if_certain:  # A key is often a hash, but a tokenizer's token is never this.
+        return bool(re.fullmatch(_LONG_TOKEN, value)) and not is_wordy(value)
+    if len(value) < _MIN_TOKEN_LENGTH:
         return False
     return len(value) > _MAX_ORDINARY_LENGTH or not _is_plainly_ordinary(words, value)
+
+
+def is_code(value: str) -> bool:
+    """Whether an unquoted value reads as a variable, such as `cfg.s3.key` or `db_password2`."""
+    is_name = re.fullmatch(r"[a-z_][a-z\d_.]*|[A-Z_][A-Z\d_]*", value)
+    is_telling = "." in value or any(word in value.lower() for word in SECRET_WORDS)
+    return bool(is_name) and is_telling and is_wordy(value)
 
 
 def is_wordy(value: str) -> bool:
@@ -68,6 +77,16 @@ def is_wordy(value: str) -> bool:
         if any(re.search(_UNPRONOUNCEABLE, word) for word in words):
             return False
     return True
+
+
+@lru_cache(maxsize=1024)  # Every line of a JSON log has the same names.
+def _words_if_suspect(name: str, only_if_certain: bool) -> str | None:
+    if not any(word in name.lower() for word in SECRET_WORDS):
+        return None
+    words = f"_{'_'.join(_words(name))}_".lower().replace("_s_3_", "_s3_")
+    doubtful = "_token_$" if only_if_certain else _KEY_OR_TOKEN
+    is_suspect = re.search(f"{_PASSWORD}|{_CREDENTIAL}|{doubtful}", words)
+    return words if is_suspect and not re.search(_ABOUT_A_SECRET, words) else None
 
 
 def _is_plainly_ordinary(words: str, value: str) -> bool:

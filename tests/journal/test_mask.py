@@ -11,6 +11,7 @@ from ipy_consolelog._journal.mask import Masker, secrets_in
         "ghp_" + "a1" * 18,
         "github_pat_" + "a_1" * 10,
         "hf_" + "aB" * 17,
+        "gsk_" + "aB1" * 17,
         "glpat-" + "a1" * 10,
         "sk-ant-api03-" + "aB1" * 20,
         "xoxb-" + "12-" * 5,
@@ -31,6 +32,7 @@ def test_a_credential_is_hidden_and_its_context_kept():
     [
         "task-" + "a1" * 20,
         "sk-learn-is-a-library-with-a-very-long-name-indeed",
+        "sk-learn-pipeline-with-standard-scaler-v2",
         "http://host:8265/a@b user@example.org",
         "commit " + "3f9a" * 10,
         "token = tokenizer.encode(text)",
@@ -171,6 +173,9 @@ def test_credentials_are_hidden(name, value):
         'headers = {"api_key": f"{prefix}-{key}"}',
         "API_KEY=os.getenv('API_KEY')",
         "!train --api-key $API_KEY --token {token} --password-stdin --verbose",
+        "step=1200 tokens=1.2345e+09 tokens_per_s: 1.5e+04 next_token: ▁international2",
+        "password: incorrect\napi_key: str\nsecret=sha256(salt) passes: 10x20x30x40",
+        "connect(password=db_password2, secret_key=cfg.s3.key, api_key=keys2024[0])",
         "rows.sort(key=by_length)",
         'parser.add_argument("--api-key", "-k", help="the key")',
     ],
@@ -189,6 +194,34 @@ def test_what_ml_code_prints_and_runs_is_left_alone(text):
 )
 def test_a_credential_that_is_printed_with_its_name_is_hidden(text):
     assert Masker().mask(text.format("admin")) == text.format("***")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Namespace(hf_token='{}', bos_token='<s>')",
+        "wandb:\n  api_key: {}\n  project: vit",
+        "WANDB_API_KEY={}",
+        "aws_secret_access_key = {}",
+        "403 for url: https://example.org/v1?api_key={}&page=2",
+        "http://127.0.0.1:8888/lab?token={}",
+        "host=db user=ada password={} port=5432",
+        "{{'Authorization': 'Basic {}'}}",
+        "AccountName=a;AccountKey={};EndpointSuffix=example.org",
+    ],
+)
+def test_a_random_value_is_hidden_beside_its_name_with_or_without_quotes(text):
+    for value in (RANDOM, HEX, f"{RANDOM}/+A=="):
+        assert Masker().mask(text.format(value)) == text.format("***")
+
+
+def test_a_printed_key_that_may_be_a_hash_is_left_alone():
+    text = f"KeyError: '{HEX}' {{'Key': 'runs/{HEX}/model'}} cache_key={HEX}"
+    assert Masker().mask(text) == text
+
+
+def test_a_password_that_is_a_word_is_not_seen_in_a_longer_one():
+    assert Masker(["postgres"]).mask("postgresql://db, postgres") == "postgresql://db, ***"
 
 
 def test_what_a_cell_sets_is_hidden_later_unless_it_is_an_ordinary_word():
