@@ -76,6 +76,7 @@ class Record:
     error: str | None = None  # The exception that ended it, or failed its last cell.
     losses: list[str] = field(default_factory=list)  # A sentence for each cause of lost lines.
     unwritten: str = ""  # Why its latest lines are not on disk, if they are not.
+    unwritten_outputs: str = ""  # Likewise for a kernel's kept outputs.
     is_draining: bool = False  # It has ended, and its last lines may yet reach the disk.
     written: int | None = None  # The log has at least this many bytes. Older records don't say.
     cpu_limit: int | None = None  # In seconds, once the recorder is about to reach it.

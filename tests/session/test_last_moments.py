@@ -9,6 +9,7 @@ from support import child_env, wait_until
 from support.hosts import ON, run_script
 from support.kernel import Kernel
 from support.logs import markers, records, texts, wait_for_line, wait_for_marker
+from support.outputs import executions
 
 import ipy_consolelog as cl
 
@@ -75,6 +76,7 @@ def test_a_kernel_whose_server_has_gone_is_stopped():
     assert (record["status"], record["death"]) == ("STOPPED", None)
     assert record["message"].endswith("into cell 1, because its server went away.")
     assert markers("end") == ['end status=STOPPED reason="its server went away"']
+    assert wait_until(lambda: executions()[-1].ended and executions()[-1]).state == "stopped"
 
 
 def test_a_cells_own_abrupt_exit_is_still_a_death():

@@ -88,12 +88,15 @@ class HandMadeSession:
         )
         self.show(*outputs)
         if state == "died":
-            self._recorder.end(state, "It died of SIGKILL.", {})
-            self._recorder.write()
-            self.log.finish(status.Status.FAILED)
+            self.end(state, "It died of SIGKILL.")
         elif state:
             self.send(events.Replied, state=state)
         return self
+
+    def end(self, state, message):
+        self._recorder.end(state, message, {})
+        self._recorder.write()
+        self.log.finish(status.Status.FAILED)
 
     def show(self, *outputs, **fields):
         for each in outputs:

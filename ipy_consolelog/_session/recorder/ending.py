@@ -48,6 +48,9 @@ class Ending:
     error: str | None = None
 
 
+STOPPED = Ending(Status.STOPPED, "end", {}, "Recording was stopped.")
+
+
 def conclude(evidence: Evidence) -> Ending:
     if evidence.leaving == "reaped":
         evidence = _of_the_command(evidence)

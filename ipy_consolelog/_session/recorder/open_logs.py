@@ -15,8 +15,8 @@ from ..._journal.options import LogOptions
 from ..._store import paths
 from ..events import NewLog, OutputEvent, Started
 from .connections import Connections
-from .ending import Ending
-from .transcript import STOPPED, Transcript
+from .ending import STOPPED, Ending
+from .transcript import Transcript
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,6 +105,9 @@ class OpenLogs:
         self._hand_over()
 
     def close(self) -> None:
+        if self.outputs:  # The record is about to close, and must say if they were not written.
+            self.outputs.close(1.0)
+            self.outputs.report_trouble()
         self.transcripts += self._stopped
         self.each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
         if self.outputs:
@@ -129,6 +132,7 @@ class OpenLogs:
                 self._stopped.remove(transcript)
                 transcript.close(patience=0)
         if self.outputs and self.outputs.trouble:
+            self.outputs.report_trouble()
             self.warn(
                 "outputs",
                 f"cannot keep outputs in {paths.outputs_root()} ({self.outputs.trouble}), so this "

@@ -31,7 +31,7 @@ from ..events import (
     Typed,
 )
 from .displays import Displays
-from .ending import Ending
+from .ending import STOPPED, Ending
 from .full_screen import PlainTail
 from .writers import Writer, Writers
 
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 
 # What a kernel tells a front end that reconnects. No notebook shows it.
 _COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
-STOPPED = Ending(Status.STOPPED, "end", {}, "Recording was stopped.")
 _SWEEP_SECONDS = 1.0
 
 

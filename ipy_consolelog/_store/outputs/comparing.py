@@ -102,7 +102,7 @@ class Comparison:
     @cached_property
     def _held_sums(self) -> list[str]:
         others = (each for each in self.held if each["output_type"] != "stream")
-        died = self.execution.state == "died"
+        died = self.execution.was_cut_short
         return [
             layout.sum_of_output(each)
             for each in others

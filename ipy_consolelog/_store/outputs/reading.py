@@ -42,6 +42,11 @@ class Execution:
     gone: str | None = None  # Why its outputs were deleted.
 
     @property
+    def was_cut_short(self) -> bool:
+        """Its kernel ended while it ran."""
+        return self.state in ("died", "stopped")
+
+    @property
     def folder(self) -> str:
         return os.path.join(paths.outputs_folder(self.log_id), str(self.number))
 
@@ -58,13 +63,19 @@ class Place(NamedTuple):
 class KeptOutputs:
     """One session's executions, in the order that they began. `refresh` reads what is new."""
 
-    def __init__(self, log_id: str) -> None:
+    def __init__(self, log_id: str, trouble: str | None = None) -> None:
         self.log_id = log_id
         self.executions: list[Execution] = []
-        self.trouble: str | None = None  # One line, if some executions may be missing.
+        self._stored_trouble = trouble
+        self._unwritten: str | None = None
         self.kernel: Json = {}  # The notebook metadata that names its kernel and language.
         self._numbered: dict[int, Execution] = {}
         self._read = (0, 0)  # The index's inode, and how much of it.
+
+    @property
+    def trouble(self) -> str | None:
+        """One line, if some executions may be missing."""
+        return self._unwritten or self._stored_trouble
 
     def refresh(self, record: Record) -> None:
         """Raises FileNotFoundError if nothing was kept, and ConsoleLogError if it is unreadable.
@@ -73,17 +84,19 @@ class KeptOutputs:
         """
         path = os.path.join(paths.outputs_folder(self.log_id), layout.INDEX)
         is_final = record.finished and not process.is_running(record.recorder)
+        self._unwritten = _why_unwritten(record)
         try:
             with open(path, "rb") as file:
                 self._read_index(file.fileno(), is_final)
         except FileNotFoundError:
-            raise
+            if not self._unwritten:
+                raise
         except OSError as error:
             raise ConsoleLogError(f"Cannot read {path} ({error.strerror}).") from None
         for execution in self.executions:
             if execution.ended is None:
                 execution.state = "unknown" if is_final else "running"
-                execution.message = record.message if is_final else None
+                execution.message = (self._unwritten or record.message) if is_final else None
 
     def _read_index(self, fd: int, is_final: bool) -> None:
         info = os.fstat(fd)
@@ -95,7 +108,7 @@ class KeptOutputs:
             try:
                 self._apply(json.loads(line))
             except (ValueError, KeyError, TypeError):
-                self.trouble = (
+                self._stored_trouble = (
                     f"The kept outputs of session {self.log_id} are damaged, so some are missing. "
                     f"Its text is in `jupyter consolelog logs {self.log_id}`."
                 )
@@ -111,7 +124,7 @@ class KeptOutputs:
             case "header":
                 self.kernel = entry.get("kernel", {})
             case "trouble":
-                self.trouble = entry["reason"]
+                self._stored_trouble = entry["reason"]
             case "start":
                 fields = ("number", "request", "cell", "hash", "source", "count", "time")
                 execution = Execution(self.log_id, *(entry[name] for name in fields))
@@ -128,6 +141,15 @@ class KeptOutputs:
                 self._numbered[entry["number"]].changed_late = True
             case "gone":
                 self._numbered[entry["number"]].gone = entry["reason"]
+
+
+def _why_unwritten(record: Record) -> str | None:
+    if not record.unwritten_outputs:
+        return None
+    return (
+        f"The last outputs of session {record.id} could not be kept ({record.unwritten_outputs}). "
+        f"Its text is in `jupyter consolelog logs {record.id}`."
+    )
 
 
 def open_outputs(record: Record) -> KeptOutputs:

@@ -188,6 +188,6 @@ class Notebooks:
         try:
             kept.refresh(record)
         except (FileNotFoundError, ConsoleLogError) as error:
-            kept = self._kept[record.id] = KeptOutputs(record.id)
-            kept.trouble = str(error) if isinstance(error, ConsoleLogError) else None
+            trouble = str(error) if isinstance(error, ConsoleLogError) else None
+            kept = self._kept[record.id] = KeptOutputs(record.id, trouble)
         return kept

@@ -1,5 +1,7 @@
 """The two routes by which a page gets its missed outputs back. docs/http-api.md describes them."""
 
+import math
+import os
 from typing import Any
 
 from jupyter_server.auth.decorator import authorized
@@ -50,17 +52,25 @@ class ReviewCells(NotebookHandler):
 
         def review() -> Json:
             if self._stands_back():
-                return {"stands_back": True, "trouble": None, "busy": False, "cells": []}
+                nothing: Json = {"trouble": None, "busy": False, "cells": [], "unsaved": []}
+                return {"stands_back": True, **nothing}
             known = self.state.notebooks.notes_of(path)
             sessions = self.state.notebooks.sessions_of(known, kernel)
             judge = Review(known, sessions, auto_restore=self.state.auto_restore)
-            return {"stands_back": False, **judge.answer(cells)}
+            return {"stands_back": False, **judge.answer(cells, _last_written(path))}
 
         await self.answer(review, self.state.restorer)
 
     def _stands_back(self) -> bool:
         loaded = self.serverapp.extension_manager.extensions if self.serverapp else {}
         return any(name in loaded and loaded[name].enabled for name in _OTHER_KEEPERS)
+
+
+def _last_written(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:  # Notebooks may be kept elsewhere than on a disk.
+        return math.inf
 
 
 def _is_note(note: object) -> bool:

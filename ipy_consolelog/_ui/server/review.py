@@ -38,7 +38,8 @@ class Review:
         for each in self._executions:
             self._by_cell.setdefault(each.cell, []).append(each)
 
-    def answer(self, cells: list[Json]) -> Json:
+    def answer(self, cells: list[Json], saved: float) -> Json:
+        """`saved` is when the notebook's file was last written."""
         strays = self._strays({cell["id"] for cell in cells})
         verdicts = []
         for cell in cells:
@@ -51,7 +52,20 @@ class Review:
             "trouble": next((each.kept.trouble for each in recent if each.kept.trouble), None),
             "busy": is_running or any(each["state"] == "queued" for each in verdicts),
             "cells": verdicts,
+            "unsaved": self._unsaved(strays, cells, saved),
         }
+
+    def _unsaved(
+        self, strays: dict[str, list[Execution]], cells: list[Json], saved: float
+    ) -> list[Json]:
+        """Cells that were added and run after the last save, and so have no place to go back to."""
+        present = {cell["hash"] for cell in cells}
+        return [
+            {"id": each.cell, "log": each.log_id}
+            for digest, runs in strays.items()
+            for each in runs
+            if digest not in present and each.started > saved and self._ages[each.log_id] <= 1
+        ]
 
     def _review(self, cell: Json, strays: dict[str, list[Execution]]) -> Json | None:
         note = self._known.cells.get(cell["id"], CellNote())
@@ -145,8 +159,7 @@ class Review:
             if any(each and each.sent > note.sent for each in started):
                 return None  # A later request has started, so this one ran unrecorded.
             if record.finished:
-                was_cut_short = runs[-1].state in ("died", "stopped")
-                return "dropped" if was_cut_short and session.age <= 1 else None
+                return "dropped" if runs[-1].was_cut_short and session.age <= 1 else None
             idle_since = max(runs[-1].ended or time.time(), note.sent)
             if time.time() - idle_since < _ARRIVAL_SECONDS:
                 return "queued"

@@ -5,7 +5,7 @@ import { TrackedCell } from "./restore-cell.js";
 import { watchSaves } from "./restore-jupyter.js";
 import { KernelWatch } from "./restore-kernel.js";
 import { NoteQueue } from "./restore-notes.js";
-import { Notice } from "./restore-notice.js";
+import { Notice, neverSaved } from "./restore-notice.js";
 import { Pace } from "./restore-pace.js";
 import { isUnderWay } from "./restore-protocol.js";
 import { Remarks } from "./restore-remarks.js";
@@ -163,7 +163,9 @@ class Restorer {
       if (!(await part.apply(verdicts.get(part.report.id), review.busy))) this.#pace.stir();
     }
     this.#kernel.check(review, askedAt);
-    this.#trouble = review.trouble;
+    // One that this page has known was deleted here, on purpose.
+    const unsaved = review.unsaved.find(({ id }) => !this.#cells.has(id));
+    this.#trouble = review.trouble ?? (unsaved ? neverSaved(unsaved.log) : null);
     this.#drawSoon();
     const isFruitless = !review.busy && !review.cells.length;
     return { next: this.#next(review), isFruitless, workMs: performance.now() - began };

@@ -10,6 +10,10 @@ import { isUnderWay } from "./restore-protocol.js";
 /** @param {number} count */
 const cellCount = (count) => (count === 1 ? "1 cell" : `${count} cells`);
 
+/** @param {string} log */
+export const neverSaved = (log) =>
+  `A cell that was run was never saved. \`jupyter consolelog export ${log}\` has it, with its outputs.`;
+
 /** @param {TrackedCell} cell */
 export const isOnOffer = (cell) => cell.verdict?.verdict === "offer" && !cell.painter;
 

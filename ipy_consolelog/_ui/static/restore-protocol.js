@@ -51,7 +51,14 @@
  * @property {Record<string, number[]>} [displays]
  */
 
-/** @typedef {{stands_back: boolean, trouble: string | null, busy: boolean, cells: Verdict[]}} Review */
+/**
+ * @typedef {object} Review
+ * @property {boolean} stands_back
+ * @property {string | null} trouble
+ * @property {boolean} busy
+ * @property {Verdict[]} cells
+ * @property {{id: string, log: string}[]} unsaved Cells that were run, and never reached the file.
+ */
 
 /** @param {RunState | undefined} state */
 export const isUnderWay = (state) => state === "queued" || state === "running";

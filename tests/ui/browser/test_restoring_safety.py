@@ -7,8 +7,10 @@ import sys
 
 import pytest
 from playwright.sync_api import expect
+from support import wait_until
 from support.browser import Lab, wait_for_requests_to_stop
 from support.jupyter import COLLABORATION_PYTHON
+from support.outputs import executions
 from support.restoring import PANEL, Run, click, results
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -175,6 +177,30 @@ def test_a_damaged_store_gets_one_line_and_large_outputs_come_in_pieces(lab):
     expect(run.output("large")).to_have_text("012345678")
     expect(run.output("after")).to_have_text("after ran")
     click(run.notice, "Close this notice")
+    expect(run.notice).to_have_count(0)
+
+
+def test_a_cell_that_was_never_saved_is_not_recreated_but_is_pointed_to(lab):
+    run = Run(lab, printing("saved"))
+    run.run_all()
+    run.wait_for_run_all()
+    run.save()
+    add = f"""{PANEL}.context.model.sharedModel.addCell(
+        {{id: "added", cell_type: "code", source: "print('added ran'); gate('away')"}})"""
+    lab.page.evaluate(f"void {add}")
+
+    def is_note(answer):
+        return "/notebook/notes" in answer.url and '"added"' in answer.request.post_data
+
+    with lab.page.expect_response(is_note):
+        run.command("added", "run-cell")
+    wait_until(lambda: any(each.cell == "added" for each in executions()))
+    run.leave()
+    run.come_back()
+    expect(run.notice).to_contain_text("never saved. `jupyter consolelog export ")
+    assert list(results(run.save())) == ["saved"]
+    run.leave()
+    run.come_back()
     expect(run.notice).to_have_count(0)
 
 

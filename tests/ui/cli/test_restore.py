@@ -62,6 +62,8 @@ def test_each_cell_gets_its_latest_execution_or_a_reason_why_not():
         "Cell 6: skipped by the kernel, after an error.",
         "Cell 7: still running, so there may be more to come.",
         "Cell 9: left alone: no run of this source was found.",
+        "Session abc also ran In [12], which this notebook lacks. "
+        "`export abc` gives every cell that ran.",
         "If the notebook is open, reload it from disk before saving it.",
     ]
 
@@ -277,3 +279,13 @@ def test_export_keeps_the_order_of_running_and_warns_of_what_it_lacks():
     assert [each["execution_count"] for each in notebook["cells"]] == [1, 2, 3, 5]
     assert [each["id"] == "b" for each in notebook["cells"]] == [False, False, True, False]
     assert cli_here("export", "abc", "-o", "session-abc.ipynb").returncode == 0
+
+
+def test_a_cell_that_a_shutdown_cut_short_does_not_look_finished():
+    session = Session().run("train()", "epoch 1\n", state=None)
+    session.end("stopped", "It stopped 3 s into cell 1, because its server went away.")
+    write_notebook("setup()", "train()")
+    held, remarks = restore()
+    assert held == ["", "epoch 1\nDeadKernelError"]
+    assert "Cell 2: not seen to finish. It stopped 3 s into this cell" in remarks
+    assert "Nothing to restore" in restore()[1]

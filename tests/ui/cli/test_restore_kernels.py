@@ -9,8 +9,9 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import child_env
+from support import child_env, processes_using, wait_until
 from support.cli import cli, cli_here
+from support.disks import Disks
 from support.hosts import ON
 from support.kernel import Kernel
 from support.logs import records
@@ -94,6 +95,24 @@ def test_a_stripped_copy_and_an_export_get_what_nbclient_kept(sources, minor):
     nbformat.write(ran, "ran.ipynb")
     for whole in ("ran.ipynb", done.stdout.strip()):
         assert cli_here("restore", whole).stderr == "Nothing to restore, so no file was written.\n"
+
+
+def test_outputs_that_a_full_disk_refused_are_not_taken_for_a_run_cut_short(monkeypatch):
+    sources = ["print('kept')", "print('refused')", "print('too')"]
+    write_notebook(*sources)
+    with Disks() as disks:
+        monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(disk := disks.new("disk")))
+        with Kernel(**ON) as kernel:
+            run_cell(kernel, sources[0])
+            with disks.full(disk):
+                kernel.run(sources[1])
+                kernel.run(sources[2])
+                kernel.manager.shutdown_kernel(now=True)
+                wait_until(lambda: not processes_using(disk))
+        said = cli_here("restore", "nb.ipynb", "--in-place").stderr
+    assert re.match(r"The last outputs of session \w+ could not be kept \(No space left", said)
+    assert "shut down" not in said
+    assert shown("nb.ipynb")[0] == "kept\n"
 
 
 def test_after_kill_9_and_a_restart_the_magic_restores_and_exports_its_own_session():

@@ -9,7 +9,7 @@ from functools import partial
 from ...._journal.journal import Journal
 from ...._store.status import Status
 from ... import events
-from ..ending import Ending
+from ..ending import STOPPED, Ending
 from .executions import Executions
 
 _MAX_BACKLOG_BYTES = 128 << 20
@@ -25,6 +25,8 @@ _Task = Callable[[], None]
 class OutputKeeper:
     def __init__(self, journal: Journal) -> None:
         self.trouble: str | None = None
+        self._journal = journal
+        self._is_written = True
         self._executions = Executions(journal)
         # What each stream has been given and not yet sent: at a death, the kernel's last words.
         self._unsent = {name: bytearray() for name in _STREAMS.values()}
@@ -68,11 +70,17 @@ class OutputKeeper:
     def end(self, ending: Ending) -> None:
         """The session has ended, and with it whatever was running."""
         state = "died" if ending.keyword == "died" else "stopped"
-        if ending.status in (Status.STOPPED, Status.LOST):
+        if ending is STOPPED or ending.status is Status.LOST:
             state = "unknown"
         unsent = self._unsent if state != "unknown" else {}
         last_words = {name: data.decode(errors="replace") for name, data in unsent.items()}
         self._put(partial(self._executions.end, state, ending.message, last_words))
+
+    def report_trouble(self) -> None:
+        """In the record, since the store cannot say that it cannot be written."""
+        why = "" if self._is_written else self.trouble
+        if why != self._journal.record.unwritten_outputs:
+            self._journal.update(unwritten_outputs=why)
 
     def close(self, patience: float) -> None:
         with self._changed:
@@ -87,19 +95,18 @@ class OutputKeeper:
             self._changed.notify()
 
     def _run(self) -> None:
-        is_written = True
         while True:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._backlog or self._is_closed, None if is_written else 1.0
+                    lambda: self._backlog or self._is_closed, None if self._is_written else 1.0
                 )
                 batch, size, is_last = self._backlog, self._backlog_bytes, self._is_closed
                 self._backlog = deque()
             while batch:
                 self._attempt(batch.popleft())
-            is_written = self._attempt(self._executions.write)
+            self._is_written = self._attempt(self._executions.write)
             with self._changed:
-                self._backlog_bytes -= size if is_written else 0  # Otherwise it is still held.
+                self._backlog_bytes -= size if self._is_written else 0  # Or it is still held.
                 if is_last:
                     return
                 self._changed.wait_for(lambda: self._is_closed, _BATCH_SECONDS)

@@ -45,7 +45,7 @@ def catch_up(console: Console) -> None:
 def outputs_for(held: Comparison) -> list[Json]:
     """All that the cell should hold."""
     outputs = list(map(_valid, held.merged()))
-    if held.execution.state == "died":
+    if held.execution.was_cut_short:
         cause = held.execution.message or "The kernel died."
         death = {"ename": DEATH, "evalue": cause, "traceback": [f"{DEATH}: {cause}"]}
         outputs.append({"output_type": "error", **death})
@@ -55,12 +55,14 @@ def outputs_for(held: Comparison) -> list[Json]:
 def remarks_on(held: Comparison) -> Iterator[str]:
     """Whatever keeps these outputs from being those of a cell that ran to its end."""
     execution = held.execution
+    # A cell's count is not its place in the notebook, by which remarks name it.
+    cause = re.sub(rf"\bcell {execution.count}\b", "this cell", execution.message or "")
     if execution.state == "running":
         yield "still running, so there may be more to come."
     elif execution.state == "died":
-        yield f"running when the kernel died. {execution.message}"
+        yield f"running when the kernel died. {cause}"
     elif execution.state not in ("ok", "error"):
-        yield f"not seen to finish. {execution.message or ''}"
+        yield f"not seen to finish. {cause}"
     if held.built.has_gaps:
         yield f"some or all outputs are gone. `logs {execution.log_id}` may have their text."
 

@@ -16,7 +16,7 @@ from .document import Cell, Document, fill
 from .finding import Finder
 from .kept import catch_up, open_session, outputs_for, remarks_on
 from .saving import present_content, save
-from .wording import Remarks, name_session
+from .wording import Remarks, name_counts, name_session
 
 _EARLIER_SESSIONS = 20
 
@@ -45,6 +45,11 @@ def restore_notebook(
         mode = os.stat(path).st_mode & 0o666 | 0o600
         save(target, document.to_bytes(), replaces=replaces, mode=mode)
     restoration.remarks.say(console)
+    for log_id, counts in restoration.elsewhere.items():
+        console.say(
+            f"Session {log_id} also ran {name_counts(counts)}, which this notebook lacks. "
+            f"`export {log_id}` gives every cell that ran."
+        )
     if not changed:
         console.say(
             f"Nothing to restore, so {'this is a copy' if is_written else 'no file was written'}."
@@ -80,6 +85,7 @@ class _Restoration:
         self.remarks = Remarks()
         self.runs: dict[Cell, list[Execution]] = {}  # Oldest first.
         self.unsure: set[Cell] = set()
+        self.elsewhere: dict[str, list[int]] = {}  # By session, the counts of cells not found here.
         self._unreached: set[Cell] = set()
         self._by_id = {each.id: each for each in self.records}
         sessions = [open_session(console, each) for each in reversed(self.records)]
@@ -93,7 +99,11 @@ class _Restoration:
         foreign = self._finder.foreign_requests if is_picky else set()
         own = [each for each in kept.executions if each.request not in foreign]
         earlier = set(self.runs)
-        for execution, (cell, *others) in align(self._cells, own):
+        aligned = align(self._cells, own)
+        placed = {each.request for each, _ in aligned} | {self._console.request}
+        if counts := [each.count for each in own if each.count and each.request not in placed]:
+            self.elsewhere[kept.log_id] = counts
+        for execution, (cell, *others) in aligned:
             if others:
                 self.unsure |= {cell, *others}
                 continue
@@ -119,7 +129,7 @@ class _Restoration:
             return False
         held = Comparison(execution, cell.outputs, cell.count)
         outputs = outputs_for(held)
-        ends_alike = execution.state != "died" or held.held[-1:] == outputs[-1:]
+        ends_alike = not execution.was_cut_short or held.held[-1:] == outputs[-1:]
         is_whole = (held.is_whole and ends_alike) or (
             held.held == outputs and cell.count == execution.count
         )

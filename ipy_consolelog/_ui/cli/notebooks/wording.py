@@ -25,6 +25,10 @@ def name_session(record: Record) -> str:
     return f"{record.id} ({time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(record.created))})"
 
 
+def name_counts(counts: list[int]) -> str:
+    return f"In [{_spans(counts)}]"
+
+
 def _spans(numbers: list[int]) -> str:
     runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
