@@ -66,7 +66,7 @@ export class FoundRuns {
   async refresh() {
     if (this.isBusy || this.isRefused) return;
     if (this.#wantsMore) return this.#readOn();
-    if (this.finding.q && this.runs.every((run) => run.finished)) return;
+    if (this.finding.q && this.runs.every((run) => run.finished)) return this.#draw();
     await this.#reporting(async () => {
       const { q, ...filters } = this.finding;
       const newest = await this.#api.runs({ ...filters, limit: RUNS_AT_ONCE });

@@ -37,14 +37,20 @@ class LogsPage {
     document.body.append(side, this.#toList, this.#main);
     takeLinks(document.body, ".cl-run a, [data-log]", (link) => this.#follow(link));
     window.addEventListener("popstate", () => this.#restore());
-    // A viewer keeps its keys to itself, so in one this searches its own log.
-    window.addEventListener("keydown", (event) => {
-      if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
-      event.preventDefault();
-      this.#filters.focus();
-    });
+    window.addEventListener("keydown", (event) => this.#onKey(event));
     this.#restore();
     repeat(async () => this.#found?.refresh());
+  }
+
+  /** Only outside the viewer, which keeps its keys to itself. @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (event.altKey || event.metaKey || event.isComposing) return;
+    const isTyping = event.target instanceof HTMLInputElement;
+    if (isTyping && event.key === "ArrowDown") this.#list.node.querySelector("a")?.focus();
+    else if (!isTyping && event.key === "ArrowRight") this.#viewer?.node.focus();
+    else if (!isTyping && event.key === "/") this.#filters.focus();
+    else return;
+    event.preventDefault();
   }
 
   #restore() {

@@ -67,10 +67,10 @@ def test_among_fifty_runs_the_one_that_printed_nan_is_found_and_tells_what_it_wa
     def expect_match_after(text):
         expect(page.locator(f".cl-row:has(:text-is('{text}')) + .cl-current")).to_be_in_viewport()
 
-    page.locator(".cl-link").focus()
-    for key in ("ArrowDown", "ArrowDown", "Enter"):
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter", "ArrowRight"):
         page.keyboard.press(key)
     expect_match_after("loss 58")
+    expect(site.view.scroller).to_be_focused()
     expect(site.view.tally).to_have_text("3 lines")
     site.view.button("Details of the run").click()
     expect(site.detail("Command")).to_have_text(f"/venv/bin/python train.py {SHARED} --seed 17")
