@@ -52,7 +52,7 @@ export class RunList {
     setText(this.#progress, found.trouble ? "" : progressOf(found));
     if (!isBusy && this.#stop === document.activeElement) this.#progress.focus();
     this.#stop.hidden = !(isBusy && finding.q);
-    this.#more.hidden = !next;
+    this.#more.hidden = !next || !this.#stop.hidden;
     this.#more.ariaDisabled = String(isBusy);
     setText(this.#more, finding.q ? "Search older runs" : "Show older runs");
     this.#unread.hidden = !unread.length;

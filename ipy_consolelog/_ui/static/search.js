@@ -144,9 +144,10 @@ export class Search {
     this.#begin();
     const hunt = this.#hunt;
     const move = async () => {
-      const { lines } = await this.#source.read({ before: cursor, q: text, limit: 1 });
+      // An address may have been cut short, or its match deleted. The first is then the next best.
+      const page = await this.#source.read({ before: cursor, q: text, limit: 1 }).catch(() => {});
       hunt.index = undefined;
-      this.#arrive(hunt, lines.at(0));
+      this.#arrive(hunt, page?.lines.at(0) ?? (await this.#find(hunt, 1)));
     };
     this.#steps = this.#steps.then(() => this.#reporting(hunt, move));
   }
