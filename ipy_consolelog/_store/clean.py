@@ -3,14 +3,21 @@
 import contextlib
 import os
 import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._os import process
-from . import listing, paths
+from . import listing, paths, renames
 from .errors import ConsoleLogError
 from .part import Part
 from .status import Record, Status
+
+_LEAVING_SECONDS = 3.0
+
+
+class InUse(ConsoleLogError):
+    """The log may yet be written to."""
 
 
 @dataclass(frozen=True)
@@ -30,19 +37,40 @@ class OldLog:
         Path(paths.record_path(self.record.id)).unlink(missing_ok=True)
 
 
-def find_old_logs(before: float) -> list[OldLog]:
-    """The finished logs that nothing has touched since `before`, oldest first."""
-    found = []
-    for record in reversed(listing.load_all()):
-        may_still_run = record.status is Status.LOST and process.is_running(record.process)
-        is_over = record.finished and not may_still_run and not record.is_damaged
-        if not is_over or (record.ended or record.heartbeat) > before:
-            continue
-        files = _own_files(record)
-        # A background child may write on after its session has ended.
-        if all(stat.st_mtime <= before for stat in files.values()):
-            found.append(OldLog(record, list(files), sum(stat.st_size for stat in files.values())))
-    return found
+def old_log(record: Record, before: float) -> OldLog | None:
+    """None if something has touched it since `before`. Raises InUse if something still may."""
+    if not record.finished or (record.status is Status.LOST and process.is_running(record.process)):
+        raise InUse(f"{record.id} is still running, so it stays. Let it end, or stop it.")
+    if record.is_damaged or (record.ended or record.heartbeat) > before:
+        return None
+    files = _own_files(record)
+    # A background child may write on after its session has ended.
+    if any(stat.st_mtime > before for stat in files.values()):
+        return None
+    if _is_held_by_child(record):
+        raise InUse(f"{record.id} has left a process that may still print, so it stays.")
+    return OldLog(record, list(files), sum(stat.st_size for stat in files.values()))
+
+
+def forget_kernels(deleted: list[Record]) -> None:
+    """Delete the note of where a kernel's notebook has moved, once no log can need it."""
+    kernels = {each.kernel_id for each in deleted if each.kernel_id and renames.has(each.kernel_id)}
+    kernels -= {each.kernel_id for each in deleted if process.is_running(each.process)}
+    if kernels:
+        for kernel_id in kernels - {each.kernel_id for each in listing.newest_first()}:
+            renames.delete(kernel_id)
+
+
+def _is_held_by_child(record: Record) -> bool:
+    """A recorder outlives its process by a moment, or for as long as a child holds its output."""
+    deadline = time.monotonic() + _LEAVING_SECONDS
+    while record.pid and process.is_running(record.recorder):
+        if process.is_running(record.process):  # Recording was stopped, and the session goes on.
+            break
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(0.02)
+    return False
 
 
 def _delete_job_folder(folder: str) -> None:

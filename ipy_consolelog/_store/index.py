@@ -8,6 +8,8 @@ any reader may do so: if two do it at once, the loser's work is merely done agai
 import contextlib
 import json
 import os
+import zlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from . import paths, status
@@ -16,58 +18,66 @@ from .files import write_whole
 
 _WORTH_SAVING = 20  # Fewer records are read in less time than a large index is written.
 
+_Row = list[Any]  # The fields of an `Indexed`, which takes too long to make for every record.
+
 
 class Indexed(NamedTuple):
     created: float
     id: str
-    version: str  # Of the record's file.
+    version: int  # Of the record's file.
     outcome: str  # Empty until its recorder has seen it end: only loading it then tells its status.
     ended: float
 
 
-def scan() -> list[Indexed]:
+def scan() -> Iterator[Indexed]:
     """One for each record, newest first."""
-    known = _load()
-    found: list[Indexed] = []
-    news = 0
+    versions, known = _versions(), _load()
+    rows = [row for row in known if versions.get(row[1]) == row[2]]
+    changed = filter(paths.is_id, versions.keys() - {row[1] for row in rows})
+    fresh = [list(_read(log_id, versions[log_id])) for log_id in changed]
+    # A running log's record changes with every heartbeat, which is no news.
+    news = abs(len(rows) + len(fresh) - len(known)) + sum(bool(row[3]) for row in fresh)
+    rows = sorted(rows + fresh, reverse=True)
+    if news >= _WORTH_SAVING:
+        _save(rows)
+    return map(Indexed._make, rows)
+
+
+def _versions() -> dict[str, int]:
+    versions = {}
     with contextlib.suppress(OSError), os.scandir(paths.records_folder()) as files:
         for file in files:
-            log_id, _, extension = file.name.rpartition(".")
-            if extension != "json" or not paths.is_id(log_id):
-                continue
-            try:
-                stat = file.stat()
-            except OSError:  # It has just been deleted.
-                continue
-            version = f"{stat.st_mtime_ns}-{stat.st_size}"
-            match known.pop(log_id, None):
-                case [float(created), str(seen), str(outcome), float(ended)] if seen == version:
-                    found.append(Indexed(created, log_id, version, outcome, ended))
-                case earlier:
-                    found.append(_read(log_id, version, stat.st_mtime))
-                    news += bool(found[-1].outcome or not earlier)  # A heartbeat is none.
-    found.sort(reverse=True)
-    if news + len(known) >= _WORTH_SAVING:
-        _save(found)
-    return found
+            if file.name.endswith(".json"):
+                try:
+                    stat = file.stat()
+                except OSError:  # It has just been deleted.
+                    continue
+                versions[file.name[:-5]] = stat.st_mtime_ns + stat.st_size
+    return versions
 
 
-def _read(log_id: str, version: str, modified: float) -> Indexed:
+def _read(log_id: str, version: int) -> Indexed:
     with contextlib.suppress(ConsoleLogError):
         if record := status.load_stored(log_id):
             outcome = record.status.name if record.has_outcome else ""
-            return Indexed(float(record.created), log_id, version, outcome, record.last_alive)
-    return Indexed(modified, log_id, "", "", modified)  # With no version, it is tried again.
+            return Indexed(record.created, log_id, version, outcome, record.last_alive)
+    return Indexed(version / 1e9, log_id, -1, "", 0)  # As old as its file, and to be tried again.
 
 
-def _load() -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError), open(paths.index_path(), "rb") as file:
-        if isinstance(known := json.load(file), dict):
-            return known
-    return {}
+def _load() -> list[_Row]:
+    with contextlib.suppress(OSError), open(paths.index_path(), "rb") as file:
+        if file.readline() == _head(data := file.read()):
+            rows: list[_Row] = json.loads(data)
+            return rows
+    return []
 
 
-def _save(found: list[Indexed]) -> None:
-    known = {log_id: [created, *rest] for created, log_id, *rest in found}
+def _save(rows: list[_Row]) -> None:
+    data = json.dumps(rows).encode()
     with contextlib.suppress(OSError):  # Listing is then slower, and no less right.
-        write_whole(paths.index_path(), json.dumps(known).encode())
+        write_whole(paths.index_path(), _head(data) + data)
+
+
+def _head(data: bytes) -> bytes:
+    """One sum is checked far sooner than every row."""
+    return b"format=1 crc32=%d\n" % zlib.crc32(data)

@@ -15,7 +15,7 @@ from .titles import title
 
 _LEAST_OF_ID = 4  # A shorter name would be found in random ids by chance.
 
-Settled = dict[str, tuple[str, Record]]  # Records with an outcome, and their files' versions.
+Settled = dict[str, tuple[int, Record]]  # Records with an outcome, and their files' versions.
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,20 @@ def newest_first(
     A caller that asks again and again keeps one `settled`, and is spared reading those again.
     """
     place = None if after is None else parse_place(after)
-    passes, entries = sieve(filters), entries or index.scan()
-    if settled:
-        for deleted in settled.keys() - {each.id for each in entries}:
-            settled.pop(deleted, None)
-    for entry in entries:
+    passes = sieve(filters)
+    for entry in entries or index.scan():
         if (place is None or entry[:2] < place) and _may_pass(entry, filters):
-            record = _load(entry, settled)
+            record = load(entry, settled)
             if record and passes(record):
                 yield record
 
 
 def load_all(settled: Settled | None = None) -> list[Record]:
-    return list(newest_first(settled=settled))
+    records = list(newest_first(settled=settled))
+    if settled:
+        for deleted in settled.keys() - {each.id for each in records}:
+            settled.pop(deleted, None)
+    return records
 
 
 def place_of(record: Record) -> str:
@@ -74,7 +75,8 @@ def parse_place(place: str) -> tuple[float, str]:
         ) from None
 
 
-def _load(entry: Indexed, settled: Settled | None) -> Record | None:
+def load(entry: Indexed, settled: Settled | None = None) -> Record | None:
+    """None if it has been deleted since."""
     if settled and (known := settled.get(entry.id)) and known[0] == entry.version:
         return known[1]
     try:

@@ -61,7 +61,7 @@ def record_path(log_id: str) -> str:
 
 def index_path() -> str:
     """A cache of the records' order, which can be deleted at any time."""
-    return os.path.join(state_home(), "index.json")
+    return os.path.join(state_home(), "index")
 
 
 def job_folder(job_id: str) -> str:

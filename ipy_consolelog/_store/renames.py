@@ -68,6 +68,15 @@ def save(kernel_id: str, path: str | None) -> None:
     write_whole(_file_of(kernel_id), json.dumps(path).encode())
 
 
+def has(kernel_id: str) -> bool:
+    return os.path.exists(_file_of(kernel_id))
+
+
+def delete(kernel_id: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(_file_of(kernel_id))
+
+
 def _file_of(kernel_id: str) -> str:
     return os.path.join(paths.notebooks_folder(), _file_name(kernel_id))
 

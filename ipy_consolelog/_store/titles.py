@@ -11,6 +11,8 @@ from .status import Record
 
 _GAP = "…"
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
+_GIVEN_NAME = re.compile(r"""(?:(?! -)[^'"])+?:(?= )""")
+_SHELL = re.compile(r"\S*(?:sh -c|cmd(?:\.exe)? /c)")
 _OPTION = re.compile(r"--?[^\W\d]")
 _SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)'?", re.I)
 _SEPARATOR = "[/_=, ]"
@@ -24,20 +26,18 @@ def title(record: Record, notebook: str | None = None) -> str:
         return notebook or record.name
     program, *arguments = record.command
     command = shlex.join([os.path.basename(program), *arguments])
-    if record.runner == "script":
+    if record.type != "job":
         return command
-    return f"{record.name}: {command}" if _has_own_name(record) else record.name or command
+    return (
+        f"{record.name}: {command}" if _has_own_name(record.name, record.command) else record.name
+    )
 
 
-def _has_own_name(record: Record) -> bool:
-    """Otherwise its name is its command line, which may have been cut or have a shell before it."""
-    line = _unquoted(" ".join(record.command or ()))
-    name = _unquoted(record.name)
-    return not (line.endswith(name) or (len(record.name) >= 1000 and name[:100] in line))
-
-
-def _unquoted(text: str) -> str:
-    return re.sub(r"""['"\s]""", "", text)
+def _has_own_name(name: str, command: list[str]) -> bool:
+    """Otherwise a job is named by its command line as it was typed, or by its cell's first line."""
+    typed = command[-1] if _SHELL.fullmatch(" ".join(command[:-1])) else command[0]
+    first_words = [re.sub("['\"]", "", each).split()[:1] for each in (name, typed, "python:")]
+    return first_words[0] not in first_words[1:]
 
 
 def rank_tag(record: Record) -> str:
@@ -66,6 +66,8 @@ class Shortener:
         """It may still be too long, if the differences alone are."""
         if len(title) <= room:
             return title
+        if title.endswith(".ipynb") and " -" not in title:
+            return _without_outer_folders(title, room)
         arguments, place = _parse(title)
         script = os.path.basename(arguments[place])
         needed, others = self._runs[script].telling(arguments)
@@ -123,10 +125,18 @@ class _Rivals:
         return needed, sorted(rest, key=lambda at: holders[at].bit_count())
 
 
+def _without_outer_folders(path: str, room: int) -> str:
+    while len(path) > room and path.count("/") > 2:
+        path = f"{_GAP}/{path.split('/', 2)[2]}"
+    return path
+
+
 def _parse(text: str) -> tuple[list[str], int]:
     """Its arguments, an option with its value as one, and which of them names what was run."""
     arguments: list[str] = []
     place, wants_value = None, False
+    if named := _GIVEN_NAME.match(text):
+        arguments, place, text = [named[0]], 0, text[named.end() :]
     for word in _WORD.findall(text):
         is_script = place is None and bool(_SCRIPT.fullmatch(word) or arguments[-1:] == ["-m"])
         if is_script:

@@ -23,19 +23,21 @@ from ipy_consolelog._ui.view import pages
 RELEASED = Path(__file__).with_name("released")
 
 CLUSTER = "--address --headers --verify"
+FILTERS = "--failed --here --name --running --since"
 FLAGS = {
     "submit": (
         f"--no-wait --name --submission-id --working-dir {CLUSTER} --runtime-env "
         "--runtime-env-json --metadata-json --entrypoint-num-cpus --entrypoint-num-gpus "
         "--entrypoint-memory --entrypoint-resources command"
     ),
-    "logs": f"source -f --follow -n --lines -t --timestamps {CLUSTER}",
-    "list": "--json",
-    "status": f"log_id --json {CLUSTER}",
-    "stop": f"job_id {CLUSTER}",
-    "clean": "--older-than --dry-run",
+    "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER}",
+    "list": f"{FILTERS} -n --json",
+    "search": f"text {FILTERS} -l --json",
+    "status": f"log_id --json --notebook {CLUSTER}",
+    "stop": f"job_ids --no-wait {CLUSTER}",
+    "clean": "log_ids --older-than --failed --here --name --dry-run",
     "restore": "notebook --from -o --output --in-place",
-    "export": "log_id -o --output",
+    "export": "log_id -o --output --notebook",
     "run": "command",
     "enable": "",
     "disable": "",

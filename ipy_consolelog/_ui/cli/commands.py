@@ -4,8 +4,9 @@ import click
 
 from ..._store.errors import ConsoleLogError
 from .console import Console, one_line
+from .finding_commands import clean, list_, search_
 from .job_commands import stop, submit
-from .log_commands import clean, list_, logs, status_
+from .log_commands import logs, status_
 from .notebook_commands import export, restore
 
 # What a user can mend, and so gets as one line with no traceback.
@@ -14,8 +15,8 @@ MISTAKES = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
 
 def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
     return click.Group(
-        commands=[submit, logs, list_, status_, stop, clean, restore, export, *extra],
-        help="Run jobs, read logs, and put missed outputs back into notebooks.",
+        commands=[submit, logs, list_, search_, status_, stop, clean, restore, export, *extra],
+        help="Run jobs, find and read logs, and put missed outputs back into notebooks.",
         epilog=epilog,
         context_settings={"help_option_names": ["-h", "--help"]},
     )

@@ -1,11 +1,14 @@
 """Where a command runs. The commands are the same in a shell and in IPython, but for this."""
 
+import errno
 import os
 import re
+import shutil
 import sys
 from typing import TextIO
 
 from ..._os import process
+from ..._os.waiting import wait
 from ..._store import listing
 from ..._store.log import Log
 from ..._user.notices import printable
@@ -37,11 +40,27 @@ class Console:
     def say(self, message: str) -> None:
         _write(sys.stderr, one_line(message) + "\n")
 
+    def width(self) -> int | None:
+        """The columns of a person's screen. None where a program reads, which wants all."""
+        is_seen = self.has_live_view or (self.out is not None and self.out.isatty())
+        return shutil.get_terminal_size((110, 24)).columns if is_seen else None
+
+    def descriptor(self) -> int | None:
+        try:
+            return None if self.has_live_view else self.out.fileno()
+        except (AttributeError, OSError, ValueError):
+            return None
+
+    def check_reader(self) -> None:
+        """Notice that `| head` has left, even while there is nothing to write."""
+        if (descriptor := self.descriptor()) is not None and wait(0, hang_up=[descriptor]):
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+
     def session_log(self) -> Log | None:
         """The log of the recorded session that has started us, as with `!jupyter consolelog`."""
         ancestors = _ancestors()
-        for record in listing.load_all():
-            if record.type == "session" and not record.finished and record.process in ancestors:
+        for record in listing.newest_first(listing.Filters(running=True)):
+            if record.type == "session" and record.process in ancestors:
                 return Log(record.path, record.id)
         return None
 

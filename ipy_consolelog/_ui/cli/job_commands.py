@@ -3,18 +3,22 @@
 import contextlib
 import os
 import shlex
-from typing import Any
+import time
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..._os import process
-from ..._store import liveness
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..._store.status import Record, Status
 from . import options, summary
 from .console import Console
+from .ids import load_record
 from .printer import Printer
+
+if TYPE_CHECKING:
+    from ..._jobs.job import Job
 
 INTERRUPTED = 130  # 128 and SIGINT, as a shell reports it.
 _STOP_SECONDS = 60.0
@@ -107,11 +111,41 @@ def detach(console: Console, log: Log) -> int:
 
 
 @click.command()
-@click.argument("job_id", metavar="ID")
+@click.argument("job_ids", nargs=-1, required=True, metavar="ID...")
+@click.option("--no-wait", is_flag=True, help="Only ask, and return.")
 @options.cluster
 @click.pass_obj
-def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
-    """Stop a job, with every process that it has started."""
+def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster: Any) -> int:
+    """Stop jobs, with every process that they have started.
+
+    Ids must be given whole. A job that cannot be stopped does not spare the others.
+    """
+    asked, errors, code = [], [], 0
+    for job_id in dict.fromkeys(job_ids):
+        try:
+            asked.append(_ask_to_stop(console, job_id, cluster))
+        except ConsoleLogError as error:
+            errors.append(error)
+    deadline = time.monotonic() + _STOP_SECONDS
+    for job, before in asked:
+        if no_wait and not before.has_outcome:
+            console.say(f"Asked job {job.id} to stop.")
+            continue
+        with contextlib.suppress(TimeoutError):
+            job.wait(max(0, deadline - time.monotonic()))
+        try:
+            code |= _report_stop(console, before)
+        except ConsoleLogError as error:
+            errors.append(error)
+    for each in errors[:-1]:
+        console.say(f"Error: {each}")
+    if errors:
+        raise errors[-1]
+    return code
+
+
+def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tuple[Job, Record]":
+    """The job, and its record from before."""
     from ..._jobs import api
 
     known = None if cluster["address"] else load_record(console, job_id)
@@ -123,13 +157,15 @@ def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
     job = api.get_job(job_id, **cluster)
     before = load_record(console, job.id)
     job.stop()
-    with contextlib.suppress(TimeoutError):
-        job.wait(_STOP_SECONDS)
-    record = load_record(console, job.id)
+    return job, before
+
+
+def _report_stop(console: Console, before: Record) -> int:
+    record = load_record(console, before.id)
     if not record.finished:
         raise ConsoleLogError(
-            f"Job {job.id} was asked to stop, but has not yet. {record.message} "
-            f"Check again with `{console.program} status {job.id}`."
+            f"Job {record.id} was asked to stop, but has not yet. {record.message} "
+            f"Check again with `{console.program} status {record.id}`."
         )
     if before.finished and before.status is not Status.LOST:
         console.say(f"Nothing to stop. {summary.ending(record)}")
@@ -138,12 +174,3 @@ def stop(console: Console, /, job_id: str, **cluster: Any) -> int:
     if record.status is Status.LOST and process.is_running(record.process) is False:
         console.say("Its own process had already ended. Any that it left are being stopped.")
     return int(record.status is Status.LOST)
-
-
-def load_record(console: Console, log_id: str) -> Record:
-    record = liveness.load(log_id)
-    if record is None:
-        raise ConsoleLogError(
-            f"There is no job or session {log_id!r}. `{console.program} list` shows the ids."
-        )
-    return record

@@ -1,22 +1,19 @@
-"""`logs`, `list`, `status` and `clean`."""
+"""`logs` and `status`."""
 
 import json
-import shutil
-import time
 from typing import Any
 
 import click
 
 from ..._store import listing, liveness, paths
-from ..._store.clean import find_old_logs
 from ..._store.errors import ConsoleLogError
 from ..._store.info import info
 from ..._store.log import Log, open_log
 from ..._store.status import Status
 from ..._store.tail import last_lines, lines_so_far, start_of_last
-from . import options, summary
-from .console import Console, one_line
-from .job_commands import detach, load_record
+from . import ids, options, summary
+from .console import Console
+from .job_commands import detach
 from .printer import Printer
 
 
@@ -25,6 +22,7 @@ from .printer import Printer
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until it ends.")
 @click.option("-n", "--lines", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
 @click.option("-t", "--timestamps", is_flag=True, help="Put its time before each line.")
+@options.notebook
 @options.cluster
 @click.pass_obj
 def logs(
@@ -34,13 +32,14 @@ def logs(
     follow: bool,
     lines: int | None,
     timestamps: bool,
+    notebook: str | None,
     **cluster: Any,
 ) -> object:
     """Print a log: ours, or any text file.
 
-    The default is this session's log, else the newest.
+    The start of an id will do. The default is this session's log, else the newest.
     """
-    log = _choose_log(console, source, cluster)
+    log = _choose_log(console, source, notebook, cluster)
     if console.has_live_view and (follow or (lines is None and not timestamps)):
         return log
     if timestamps and log.id is None and log._reader().exists():
@@ -85,25 +84,34 @@ def _print_so_far(
         console.say(f"There is no file {log.path}: nothing was printed.")
 
 
-def _choose_log(console: Console, source: str | None, cluster: dict[str, Any]) -> Log:
-    if source is None:
-        if cluster["address"]:
-            raise click.UsageError("--address needs the id of a job on that cluster.")
+def _choose_log(
+    console: Console, source: str | None, notebook: str | None, cluster: dict[str, Any]
+) -> Log:
+    if source is None and notebook is None and not cluster["address"]:
         if log := console.session_log():
             return log
         source = _newest_id(console)
-    return _attach(console, source, cluster) or open_log(source)
+    name = _resolve(console, source, notebook, cluster)
+    return _attach(name, cluster) or open_log(name)
+
+
+def _resolve(
+    console: Console, source: str | None, notebook: str | None, cluster: dict[str, Any]
+) -> str:
+    if not cluster["address"]:
+        return ids.resolve(console, source, notebook)
+    if source is None or notebook is not None:
+        raise click.UsageError("--address needs the id of a job on that cluster.")
+    return source  # We may not know it yet, so it is not taken for the start of another.
 
 
 def _newest_id(console: Console) -> str:
-    for record in listing.load_all():
-        # A session that has printed nothing has no file, and is not what anyone is looking for.
-        if record.type == "job" or paths.existing_parts(record.path):
-            return record.id
+    for record in filter(ids.has_printed, listing.newest_first()):
+        return record.id
     raise ConsoleLogError(f"There are no logs yet. Start a job with `{console.program} submit`.")
 
 
-def _attach(console: Console, name: str, cluster: dict[str, Any]) -> Log | None:
+def _attach(name: str, cluster: dict[str, Any]) -> Log | None:
     """The log of a job on a cluster. Asking for it restarts a mirror that has died."""
     record = liveness.load(name) if paths.is_id(name) else None
     if not cluster["address"] and not (record and record.runner == "ray"):
@@ -113,62 +121,21 @@ def _attach(console: Console, name: str, cluster: dict[str, Any]) -> Log | None:
     return get_job(name, **cluster).log
 
 
-@click.command("list")
-@options.as_json
-@click.pass_obj
-def list_(console: Console, /, as_json: bool) -> int:
-    """List sessions and jobs, newest first."""
-    records = listing.load_all()
-    if as_json:
-        console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
-    elif records:
-        fits = console.has_live_view or console.out.isatty()
-        width = shutil.get_terminal_size((110, 24)).columns if fits else None
-        console.write(summary.table(records, width))
-    else:
-        console.say("There are no sessions or jobs yet.")
-    return 0
-
-
 @click.command("status")
-@click.argument("log_id", metavar="ID")
+@click.argument("log_id", required=False, metavar="ID")
 @options.as_json
+@options.notebook
 @options.cluster
 @click.pass_obj
-def status_(console: Console, /, log_id: str, as_json: bool, **cluster: Any) -> int:
+def status_(
+    console: Console, /, log_id: str | None, as_json: bool, notebook: str | None, **cluster: Any
+) -> int:
     """Show the state of a job or session."""
-    log = _attach(console, log_id, cluster)
-    record = load_record(console, log.id if log and log.id else log_id)
+    name = _resolve(console, log_id, notebook, cluster)
+    _attach(name, cluster)
+    record = ids.record_of(console, name)
     if as_json:
         console.write(json.dumps(info(record), indent=2) + "\n")
     else:
         console.write(summary.details(record))
     return 0
-
-
-@click.command()
-@click.option(
-    "--older-than",
-    required=True,
-    metavar="AGE",
-    callback=options.seconds,
-    help="How long ago a log must have ended, such as 30d or 12h.",
-)
-@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
-@click.pass_obj
-def clean(console: Console, /, older_than: float, dry_run: bool) -> int:
-    """Delete our finished logs, and no other file."""
-    count = size = failures = 0
-    for old in find_old_logs(time.time() - older_than):
-        try:
-            if not dry_run:
-                old.delete()
-        except OSError as error:
-            console.say(f"Cannot delete {error.filename} ({error.strerror}). Check its access.")
-            failures += 1
-            continue
-        console.write("".join(f"{one_line(path)}\n" for path in old.files))
-        count, size = count + 1, size + old.size
-    verb = "Would delete" if dry_run else "Deleted"
-    console.say(f"{verb} {count} log{'' if count == 1 else 's'} ({summary.format_size(size)}).")
-    return int(failures > 0)

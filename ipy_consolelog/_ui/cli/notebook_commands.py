@@ -2,8 +2,8 @@
 
 import click
 
+from . import ids, options
 from .console import Console
-from .job_commands import load_record
 
 
 @click.command()
@@ -21,7 +21,7 @@ def restore(
     """
     if in_place and output is not None:
         raise click.UsageError("Give -o or --in-place, not both.")
-    record = None if log_id is None else load_record(console, log_id)
+    record = None if log_id is None else ids.record_of(console, ids.resolve(console, log_id))
     from .notebooks.restoring import restore_notebook
 
     restore_notebook(console, notebook, record, notebook if in_place else output)
@@ -29,15 +29,18 @@ def restore(
 
 
 @click.command()
-@click.argument("log_id", metavar="ID")
+@click.argument("log_id", required=False, metavar="ID")
 @click.option("-o", "--output", metavar="FILE", help="Default: session-ID.ipynb.")
+@options.notebook
 @click.pass_obj
-def export(console: Console, /, log_id: str, output: str | None) -> int:
+def export(
+    console: Console, /, log_id: str | None, output: str | None, notebook: str | None
+) -> int:
     """Build a notebook from a kernel's session.
 
     It has the cells in the order that they ran, with their outputs.
     """
-    record = load_record(console, log_id)
+    record = ids.record_of(console, ids.resolve(console, log_id, notebook))
     from .notebooks.exporting import export_session
 
     export_session(console, record, output)

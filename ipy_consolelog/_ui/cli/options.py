@@ -1,15 +1,17 @@
 """Options that several commands share, and the kinds of value that they take."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., object])
+from ..._store.errors import ConsoleLogError
+from ..._store.times import parse_age, parse_since
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+Command = TypeVar("Command", bound=Callable[..., object])
 
 
 def _yaml_file(_context: object, _option: object, path: str | None) -> dict[str, Any] | None:
@@ -51,11 +53,36 @@ def _json_object(text: str) -> dict[str, Any]:
     return parsed
 
 
-def seconds(_context: object, _option: object, text: str) -> float:
-    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", text.strip())
-    if not match:
+def age(text: str) -> float:
+    if (seconds := parse_age(text)) is None:
         raise click.BadParameter(f"{text!r} is not an age. Use a number and s, m, h, d or w: 30d.")
-    return float(match[1]) * _SECONDS[match[2]]
+    return seconds
+
+
+def count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise click.BadParameter(f"{text!r} is not a count. Write -n 20.")
+    return int(text)
+
+
+def _since(text: str) -> float:
+    try:
+        return parse_since(text)
+    except ConsoleLogError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _name(text: str) -> str:
+    if not text.strip():  # An unset shell variable must not make `clean` take everything.
+        raise click.BadParameter("it is empty. Write --name train.py.")
+    return text
+
+
+def _here(_context: object, _option: object, is_given: bool) -> str | None:
+    try:
+        return os.getcwd() if is_given else None
+    except OSError:
+        raise click.BadParameter("this folder has been deleted. Use --name train.py.") from None
 
 
 def _verify(text: str) -> bool | str:
@@ -103,3 +130,27 @@ ray_job = _together(
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+notebook = click.option("--notebook", metavar="PATH", help="That notebook's latest log.")
+
+# Each is named as a field of `listing.Filters`.
+lasting_filters = _together(
+    click.option("--failed", is_flag=True, help="Only those that failed."),
+    click.option(
+        "--here", "folder", is_flag=True, callback=_here, help="Only from this folder or below."
+    ),
+    click.option(
+        "--name", metavar="TEXT", type=_name, help="Only with this in their name or command."
+    ),
+)
+
+filters = _together(
+    lasting_filters,
+    click.option("--running", is_flag=True, help="Only those that have not ended."),
+    click.option(
+        "--since",
+        metavar="AGE|DATE",
+        type=_since,
+        help="Only those that ran since then, such as 2h, yesterday or 2026-03-02.",
+    ),
+)

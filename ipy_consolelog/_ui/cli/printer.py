@@ -1,10 +1,8 @@
 """Prints a log's lines. On a terminal they keep their colours, and unfinished ones move."""
 
-import errno
 import os
 from collections.abc import Iterable
 
-from ..._os.waiting import wait
 from ..._store.colors import strip_color
 from ..._store.entries import Entry, plain_text
 from ..._store.follow import Follower
@@ -12,7 +10,7 @@ from ..._store.log import Log
 from ..._store.status import Record
 from .console import Console
 
-_PROMPT = ">>> "
+PROMPT = ">>> "
 _TIME_WIDTH = 29
 _MAX_LIVE_LENGTH = 4000
 
@@ -21,7 +19,7 @@ class Printer:
     def __init__(self, console: Console, *, times: bool = False) -> None:
         self._console = console
         self._times = times
-        self._descriptor = _descriptor(console)
+        self._descriptor = console.descriptor()
         self._terminal = (
             self._descriptor is not None
             and console.out.isatty()
@@ -40,9 +38,7 @@ class Printer:
             for update in follower:
                 moving = follower.unfinished() if self._terminal else []
                 self._redraw(update.lines, update.notice, moving)
-                # Notice that `| head` has left, even while there is nothing to write.
-                if self._descriptor is not None and wait(0, hang_up=[self._descriptor]):
-                    raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+                self._console.check_reader()
         except KeyboardInterrupt:
             self.print(follower.unfinished())
             raise
@@ -52,7 +48,7 @@ class Printer:
     def _format(self, entry: Entry) -> str:
         text = entry.text if self._color and entry.kind != "log" else plain_text(entry)
         if entry.kind == "in":
-            text = _PROMPT + text
+            text = PROMPT + text
         return f"{entry.time or '':{_TIME_WIDTH}} {text}" if self._times else text
 
     def _redraw(self, finished: list[Entry], notice: str | None, moving: list[Entry]) -> None:
@@ -80,10 +76,3 @@ class Printer:
             row if len(row) <= _MAX_LIVE_LENGTH else strip_color(row)[:_MAX_LIVE_LENGTH]
             for row in rows[-max(1, height - 1) :]
         ]
-
-
-def _descriptor(console: Console) -> int | None:
-    try:
-        return None if console.has_live_view else console.out.fileno()
-    except (AttributeError, OSError, ValueError):
-        return None

@@ -1,9 +1,8 @@
-"""Sessions and jobs in words and as a table."""
+"""Sessions and jobs in words."""
 
 import shlex
 import signal
 import time
-from collections.abc import Sequence
 
 from ..._store.completeness import why_incomplete
 from ..._store.info import size_of, submitting_notebook
@@ -12,7 +11,6 @@ from ..._store.status import Record, Status
 from .console import one_line
 
 _SPANS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_NARROWEST_NAME = 20
 
 
 def details(record: Record) -> str:
@@ -46,35 +44,6 @@ def details(record: Record) -> str:
     )
 
 
-def table(records: Sequence[Record], width: int | None) -> str:
-    """One row each. Names come last, and are cut if there is a `width` to keep to."""
-    rows = [("ID", "STATE", "TYPE", "AGE", "SIZE", "NAME")]
-    for record in records:
-        failed = record.status is Status.FAILED and record.exit_code
-        code = _signal_name(record.exit_code) or record.exit_code
-        state = f"{record.status} ({code})" if failed else str(record.status)
-        kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
-        age, size = format_span(time.time() - record.created), format_size(size_of(record))
-        name = notebook_of(record) or record.name or "-"
-        if record.is_damaged or (record.message and not record.finished):
-            name = f"[{record.message}] {name}"
-        if why := why_incomplete(record):
-            state, name = f"{state}, incomplete", f"{name} [{why}]"
-        if record.error:
-            is_script = record.type == "job" or record.runner == "script"
-            name += f" [{'' if is_script else 'last cell failed: '}{record.error}]"
-        rows.append((record.id, state, kind.strip(), age, size, one_line(name)))
-    # Not rich's Table, which takes over a millisecond a row, in a list that may have thousands.
-    widths = [max(len(row[column]) for row in rows) for column in range(5)]
-    lines = []
-    for *cells, name in rows:
-        columns = zip(cells, "<<<>>", widths, strict=True)
-        head = "".join(f"{cell:{side}{size}}  " for cell, side, size in columns)
-        fitted = name if width is None else _cut(name, max(_NARROWEST_NAME, width - len(head)))
-        lines.append(f"{head}{fitted}\n")
-    return "".join(lines)
-
-
 def ending(record: Record) -> str:
     """How a finished job or session ended, and what its log lacks."""
     return f"{_outcome(record)} {lack(record)}".strip()
@@ -97,7 +66,7 @@ def _outcome(record: Record) -> str:
         return f"Recording of session {record.id} was stopped{took}."
     if record.status is Status.STOPPED:
         return f"{subject} was stopped{took}. {record.message}".strip()
-    if name := _signal_name(record.exit_code):
+    if name := signal_name(record.exit_code):
         why = "" if name in record.message else record.message
         return f"{subject} was killed by {name}{took}. {why}".strip()
     code = "" if record.exit_code is None else f" with exit code {record.exit_code}"
@@ -137,7 +106,7 @@ def _duration(seconds: float) -> str:
     return f"{max(0, seconds):.1f}s" if seconds < 10 else format_span(seconds, 2)
 
 
-def _signal_name(code: int | None) -> str | None:
+def signal_name(code: int | None) -> str | None:
     try:
         return signal.Signals(-(code or 0)).name
     except ValueError:
@@ -145,7 +114,7 @@ def _signal_name(code: int | None) -> str | None:
 
 
 def _exit_code(code: int) -> str:
-    name = _signal_name(code)
+    name = signal_name(code)
     return f"{code} ({name})" if name else str(code)
 
 
@@ -154,16 +123,3 @@ def _when(seconds: float | None) -> str | None:
         return None
     clock = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
     return f"{clock} ({format_span(time.time() - seconds, 2)} ago)"
-
-
-def _cut(text: str, room: int) -> str:
-    from rich.cells import cell_len, set_cell_size
-
-    if cell_len(text) <= room:
-        return text
-    if text.startswith("/") and ".ipynb" in text:  # A notebook's outer folders say the least.
-        while cell_len(text) > room and text.partition(".ipynb")[0].count("/") > 2:
-            text = ".../" + text.split("/", 2)[2]
-        if cell_len(text) <= room:
-            return text
-    return set_cell_size(text, room - 3) + "..."

@@ -28,6 +28,7 @@ def consolelog(line: str, cell: str | None = None) -> object:
     %consolelog logs [ID or PATH]    Show a log; by default, this session's.
     %consolelog restore NOTEBOOK     Write a notebook with its missed outputs put back.
     %consolelog export ID            Build a notebook from a kernel's session.
+    %consolelog search TEXT          Search every log.
     %consolelog list | status ID | stop ID | clean --older-than 30d
 
     Each command after `off` explains itself with --help.
@@ -82,7 +83,7 @@ def _previous_death(shell: Any) -> str | None:
     # What our record would be, since this kernel may not be recorded.
     ours = status.Record("", kernel_id=kernel_id, name=name, path=paths.new_log_path(os.curdir))
     notebook = notebook_of(ours)
-    for record in listing.load_all() if kernel_id else ():
+    for record in listing.newest_first() if kernel_id else ():
         is_this_kernel = record.pid == os.getpid() and record.process == process.identify(
             record.pid
         )

@@ -5,14 +5,15 @@ import time
 from pathlib import Path
 
 import pytest
-from support.cli import cli_here
+from support.cli import cli_here, waits_for
 from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, list_logs, submit
 from ipy_consolelog._jobs.api import submit_python
 from ipy_consolelog._os import process
-from ipy_consolelog._store import paths
+from ipy_consolelog._store import clean, paths, renames
 from ipy_consolelog._ui.cli import summary
+from ipy_consolelog._ui.cli.table import table
 
 DAY = 86400
 
@@ -28,21 +29,23 @@ def aged(log_id, days, **options):
 
 
 def test_list_is_a_table_with_one_row_each():
-    HandMadeLog("s1", runner="kernel", name="my run.ipynb", created=time.time() - 3.5 * 3600)
-    job = HandMadeLog("j1", type="job", runner="local", name="a\n\x1b[2Jb", created=1)
+    started, then = time.time() - 3.5 * 3600, time.mktime((2025, 3, 2, 18, 4, 11, 0, 0, -1))
+    HandMadeLog("s1", runner="kernel", name="my run.ipynb", created=started)
+    job = HandMadeLog("j1", type="job", runner="local", name="a\n\x1b[2Jb")
     job.write("x" * 2000)
-    job.finish(Status.FAILED, exit_code=3, created=time.time() - 2.5 * DAY)
+    job.finish(Status.FAILED, exit_code=3, created=then, ended=then + 75)
+    date = time.strftime("%Y-%m-%d %H:%M", time.localtime(started))
     assert cli_here("list").stdout.splitlines() == [
-        "ID  STATE       TYPE       AGE    SIZE  NAME",
-        "s1  RUNNING     kernel      3h     0 B  my run.ipynb",
-        "j1  FAILED (3)  local job   2d  2.1 kB  a [2Jb",
+        "ID  STATE       STARTED             TOOK  TYPE         SIZE  NAME",
+        f"s1  RUNNING     {date}  3h 30m  kernel        0 B  my run.ipynb",
+        "j1  FAILED (3)  2025-03-02 18:04  1m 15s  local job  2.1 kB  a [2Jb",
     ]
 
 
 def test_long_names_are_cut_to_the_terminal():
     record = HandMadeLog(name="日本" * 100).record
-    row = summary.table([record], 80).splitlines()[1]
-    assert row.endswith("...")
+    row = table([record], 80).splitlines()[1]
+    assert row.endswith("…")
     assert len(row) + row.count("日") + row.count("本") in (79, 80)
 
 
@@ -100,3 +103,62 @@ def test_clean_removes_a_jobs_folder_unless_the_job_saved_something_there(state_
     assert "Deleted 2 logs" in cli_here("clean", "--older-than", "0s").stderr
     left = [path.name for path in (state_home / "jobs").rglob("*")]
     assert (left, list_logs()) == ([saver.id, "cell.py.weights"], [])
+
+
+def test_clean_takes_ids_or_filters_and_spares_what_runs():
+    for log_id in ("a", "b", "c", "d", "e"):
+        aged(log_id, 2).update(name=f"{log_id}.py", cwd=os.getcwd() if log_id == "e" else "/")
+    aged("failed", 2).update(status=Status.FAILED, cwd="/")
+    HandMadeLog("running", cwd=os.getcwd()).write("text")
+
+    def deleted(*arguments, code=0):
+        before = {log.id for log in list_logs()}
+        assert cli_here("clean", *arguments).returncode == code
+        return " ".join(sorted(before - {log.id for log in list_logs()}))
+
+    assert deleted("a", "typo", code=1) == deleted("a", "--dry-run") == ""
+    assert deleted("a", "--older-than", "3d") == deleted("a", "--failed") == ""
+    assert deleted("a", "running", "b", "a", code=1) == "a b"
+    assert deleted("--older-than", "1d", "--failed") == "failed"
+    assert deleted("--older-than", "1d", "--name", "c.py") == "c"
+    assert deleted("--older-than", "0s", "--here") == "e"
+    assert sorted(path.name for path in Path.cwd().iterdir()) == [
+        "console_d.log",
+        "console_running.log",
+    ]
+
+
+def test_clean_spares_a_finished_job_whose_child_may_still_print(monkeypatch):
+    monkeypatch.setattr(clean, "_LEAVING_SECONDS", 0)
+    job = submit(f"({waits_for('go')}) &")
+    job.wait()
+    done = cli_here("clean", job.id)
+    assert (done.returncode, "may still print" in done.stderr, list_logs()) == (1, True, [job.log])
+
+
+def test_a_kernels_note_of_a_rename_goes_with_its_last_log():
+    for log_id in "ab":
+        aged(log_id, 2).update(kernel_id="ours")
+    aged("c", 2).update(kernel_id="alive", process=process.identify(os.getpid()))
+    for kernel in ("ours", "alive", "unrecorded"):
+        renames.save(kernel, "/new.ipynb")
+
+    def left_by(*arguments):
+        cli_here("clean", *arguments)
+        return " ".join(sorted(os.listdir(paths.notebooks_folder())))
+
+    assert left_by("a") == left_by("b", "--dry-run") == "alive.kernel ours.kernel unrecorded.kernel"
+    assert left_by("b", "c") == "alive.kernel unrecorded.kernel"
+
+
+def test_stop_takes_several_ids_and_a_wrong_one_spares_no_other():
+    first, second, third = jobs = [submit(["sleep", "600"]) for _ in range(3)]
+    done = cli_here("stop", first.id, "typo", second.id)
+    assert (done.returncode, done.stderr.count("was stopped"), "typo" in done.stderr) == (
+        1,
+        2,
+        True,
+    )
+    assert [job.status() for job in jobs] == [Status.STOPPED, Status.STOPPED, Status.RUNNING]
+    assert cli_here("stop", "--no-wait", third.id).stderr == f"Asked job {third.id} to stop.\n"
+    assert third.wait() is Status.STOPPED

@@ -114,7 +114,10 @@ def test_a_narrow_encoding_loses_nothing_and_raises_nothing():
 def test_alone_it_lists_every_command():
     listed = cli_here().stdout.partition("Commands:\n")[2].splitlines()
     names = " ".join(line.split()[0] for line in listed)
-    assert names == "clean disable doctor enable export list logs restore status stop submit"
+    assert (
+        names
+        == "clean disable doctor enable export list logs restore run search status stop submit"
+    )
 
 
 @pytest.mark.parametrize("program", [["jupyter", "consolelog"], ["jupyter-consolelog"], CLI])

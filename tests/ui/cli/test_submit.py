@@ -154,6 +154,7 @@ def test_rays_flags_become_the_arguments_of_submit(monkeypatch):
     run_command(make_group(), ["submit", "--no-wait", *words, "true"], Console(sys.stdout), "cli")
     assert calls == [
         {
+            "name": None,
             "submission_id": None,
             "address": "http://127.0.0.1:1",
             "runtime_env": {"pip": ["torch"], "working_dir": "."},

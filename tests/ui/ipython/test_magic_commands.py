@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 from support import wait_until
@@ -99,6 +100,22 @@ def test_a_printed_tail_is_not_recorded_again(kernel):
     assert "never stop" in kernel.run("!jupyter-consolelog logs -f").stdout
     kernel.run("%consolelog off")
     assert log.read().splitlines().count("once") == 1
+
+
+def test_a_search_finds_a_cells_line_but_never_itself(kernel):
+    kernel.run("%consolelog on")
+    kernel.run("word = '[n' + 'an] $x'")
+    kernel.run("print('loss', word, '.' * 1000)")
+    log = session_log()
+    wait_until(lambda: "[nan]" in log.read())
+    for _ in range(2):
+        heading, match = kernel.run("%consolelog search '[NaN] $x' --here").stdout.splitlines()
+    assert heading == f"{log.id}  RUNNING  kernel"
+    assert re.fullmatch(r"  [-\d]+ [:\d]+  cell \d+  loss \[nan\] \$x \.{149}…", match)
+    assert kernel.run("%consolelog search -l {word}").stdout == f"{log.id}\n"
+    assert "in no log" in kernel.run("%consolelog search absent").stdout
+    assert log.id in kernel.run("%consolelog list --running --since '1 hour ago' -n 1").stdout
+    assert views(kernel.run(f"%consolelog logs {log.id[:4]}")) == [log.id]
 
 
 def test_terminal_ipython_tails_detaches_and_records_none_of_it():

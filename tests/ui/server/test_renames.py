@@ -17,7 +17,7 @@ from support.kernel import Kernel
 
 import ipy_consolelog as cl
 from ipy_consolelog._store import listing, liveness
-from ipy_consolelog._ui.cli import summary
+from ipy_consolelog._ui.cli.table import table
 
 LOGS = "consolelog/api/v1/logs"
 
@@ -173,6 +173,6 @@ def test_the_filter_searches_past_the_limit(server):
 
 def test_a_narrow_table_keeps_the_end_of_a_notebooks_path():
     record = ran("abc", f"/{'long/' * 30}projA/train.ipynb").record
-    row = summary.table([record], 80).splitlines()[1]
+    row = table([record], 80).splitlines()[1]
     assert len(row) <= 80
     assert row.endswith("/long/projA/train.ipynb")

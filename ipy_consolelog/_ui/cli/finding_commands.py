@@ -1,0 +1,119 @@
+"""`list`, `search` and `clean`: the commands that take filters."""
+
+import contextlib
+import json
+import sys
+import time
+from itertools import islice
+from typing import Any
+
+import click
+
+from ..._store import clean as cleaning
+from ..._store import listing, search
+from ..._store.info import info
+from ..._store.matching import Matcher
+from . import options
+from .console import Console, one_line
+from .ids import load_record
+from .matches import MatchPrinter
+from .summary import format_size
+from .table import table
+
+
+@click.command("list")
+@options.filters
+@click.option("-n", "most", metavar="N", type=options.count, help="Only the newest N.")
+@options.as_json
+@click.pass_obj
+def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -> int:
+    """List sessions and jobs, newest first."""
+    filters = listing.Filters(**chosen)
+    records = list(islice(listing.newest_first(filters), most))
+    if as_json:
+        console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
+    elif records:
+        console.write(table(records, console.width()))
+    elif filters != listing.ALL:
+        console.say("No session or job passes these filters.")
+    elif most != 0:
+        console.say("There are no sessions or jobs yet.")
+    return 0
+
+
+@click.command("search")
+@click.argument("text")
+@options.filters
+@click.option("-l", "only_ids", is_flag=True, help="Print only the id of each log that has it.")
+@options.as_json
+@click.pass_obj
+def search_(console: Console, /, text: str, only_ids: bool, as_json: bool, **chosen: Any) -> int:
+    """Search every log for a text, newest log first.
+
+    The text is taken literally, in any case. If it begins with a dash, put -- before it.
+    """
+    filters, most = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
+    printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
+    with contextlib.closing(search.across(filters, Matcher(text), most_per_log=most)) as steps:
+        for step in steps:
+            printer.take(step)
+    printer.finish()
+    if not printer.has_found:
+        which = "" if filters == listing.ALL else " that passes these filters"
+        console.say(f"Found {text!r} in no log{which}.")
+    return int(not printer.has_found)
+
+
+@click.command()
+@click.argument("log_ids", nargs=-1, metavar="[ID]...")
+@click.option(
+    "--older-than",
+    metavar="AGE",
+    type=options.age,
+    help="How long ago a log must have ended, such as 30d or 12h. Needed without ids.",
+)
+@options.lasting_filters
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+@click.pass_obj
+def clean(
+    console: Console,
+    /,
+    log_ids: tuple[str, ...],
+    older_than: float | None,
+    dry_run: bool,
+    **chosen: Any,
+) -> int:
+    """Delete our finished logs, and no other file.
+
+    Ids must be given whole. Filters narrow them down.
+    """
+    if older_than is None and not log_ids:
+        raise click.UsageError("Give ids, or an age such as --older-than 30d. 0s means any age.")
+    filters = listing.Filters(**chosen)
+    before = float("inf") if older_than is None else time.time() - older_than
+    named = [load_record(console, each) for each in dict.fromkeys(log_ids)]
+    passes = listing.sieve(filters)
+    deleted, size, failures = [], 0, 0
+    for record in named or reversed(list(listing.newest_first(filters))):
+        try:
+            old = cleaning.old_log(record, before) if passes(record) else None
+            if old and not dry_run:
+                old.delete()
+        except cleaning.InUse as error:
+            if named:
+                console.say(str(error))
+                failures += 1
+            continue
+        except OSError as error:
+            console.say(f"Cannot delete {error.filename} ({error.strerror}). Check its access.")
+            failures += 1
+            continue
+        if old:
+            console.write("".join(f"{one_line(path)}\n" for path in old.files))
+            deleted.append(record)
+            size += old.size
+    if not dry_run:
+        cleaning.forget_kernels(deleted)
+    verb, count = "Would delete" if dry_run else "Deleted", len(deleted)
+    console.say(f"{verb} {count} log{'' if count == 1 else 's'} ({format_size(size)}).")
+    return int(failures > 0)

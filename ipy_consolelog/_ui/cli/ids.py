@@ -1,0 +1,83 @@
+"""Finds the log that a command's arguments name."""
+
+import os
+
+import click
+
+from ..._store import index, listing, liveness, paths
+from ..._store.errors import ConsoleLogError
+from ..._store.log import open_log
+from ..._store.status import Record
+from .console import Console
+from .table import table
+
+_MAX_CANDIDATES = 10
+
+
+def resolve(console: Console, source: str | None, notebook: str | None = None) -> str:
+    """An exact id, an existing file, or the id that this begins. Anything else stays as it is."""
+    if notebook is not None:
+        if source is not None:
+            raise click.UsageError("Give an id or --notebook, not both.")
+        return _latest_of(console, notebook)
+    if source is None:
+        raise click.UsageError("Give an id, or --notebook PATH.")
+    if not paths.is_id(source) or _is_known(source) or _is_file(source):
+        return source
+    fitting = [each for each in index.scan() if each.id.startswith(source)]
+    if len(fitting) > 1:
+        shown = [listing.load(each) for each in fitting[:_MAX_CANDIDATES]]
+        for row in table([each for each in shown if each], console.width()).splitlines():
+            console.say(row)
+        raise ConsoleLogError(f"{len(fitting)} ids begin with {source!r}. Give more of one.")
+    return fitting[0].id if fitting else source
+
+
+def record_of(console: Console, name: str) -> Record:
+    """Of an id or a file that `resolve` has given."""
+    if _is_known(name) or not _is_file(name):
+        return load_record(console, name)
+    if record := open_log(name)._record():
+        return record
+    raise ConsoleLogError(
+        f"No job or session has {name} as its log. `{console.program} list` shows the ids."
+        + (" For a notebook's latest, use --notebook." if name.endswith(".ipynb") else "")
+    )
+
+
+def load_record(console: Console, log_id: str) -> Record:
+    """Of exactly this id."""
+    record = liveness.load(log_id)
+    if record is None:
+        raise ConsoleLogError(
+            f"There is no job or session {log_id!r}. `{console.program} list` shows the ids."
+        )
+    return record
+
+
+def has_printed(record: Record) -> bool:
+    """A session that has printed nothing has no file, and is not what anyone is looking for."""
+    return record.type == "job" or bool(paths.existing_parts(record.path))
+
+
+def _latest_of(console: Console, notebook: str) -> str:
+    silent = None
+    path = os.path.abspath(os.path.expanduser(notebook))
+    for record in listing.newest_first(listing.Filters(notebook=path)):
+        if record.last_output or has_printed(record):
+            return record.id
+        silent = silent or record.id
+    if silent is None:
+        raise ConsoleLogError(
+            f"No recorded kernel has run {path}. `{console.program} list` shows the notebooks."
+        )
+    return silent
+
+
+def _is_known(text: str) -> bool:
+    return paths.is_id(text) and os.path.exists(paths.record_path(text))
+
+
+def _is_file(path: str) -> bool:
+    path = os.path.expanduser(path)
+    return os.path.exists(path) and not os.path.isdir(path)
