@@ -67,8 +67,7 @@ def listing() -> Iterator[Row]:
 def searching(logs: int = 1000) -> Iterator[Row]:
     home = _new_home(logs, lines=10**6 // len(format_lines(0, "out", "|", LINE.rstrip())))
     matches, folder = len(range(0, logs, 100)), f"{home}/logs"
-    # Ours passes over a block that lacks one of the text's letters. Every line has those of NaN.
-    for text in ("CUDA error", "NaN"):
+    for text in ("CUDA error", "NaN"):  # The shorter the text, the slower the search.
         commands = {"ours": [*CLI, "search", text], "`grep -r`": ["grep", "-r", text, folder]}
         runs = {name: partial(_time, command, matches) for name, command in commands.items()}
         measure = f"`search` for {text} over {logs / 1000:g} GB in {logs:,} logs"
