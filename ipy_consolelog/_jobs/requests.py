@@ -11,6 +11,7 @@ class Submission(Message):
 
     id: str
     name: str
+    is_named: bool  # Otherwise its name is made from its command.
     command: str | list[str]  # Empty where there is `source`.
     source: str | None
     cwd: str | None

@@ -42,6 +42,7 @@ def make_submission(
     return Submission(
         id=job_id,
         name=usual_name if name is None else _text(name, "The name"),
+        is_named=name is not None,
         command=checked,
         source=source,
         cwd=folder,

@@ -81,6 +81,10 @@ class Masker:
         known = {line for line in lines if re.match(_LONG_ENOUGH, line)}.union(self._secrets)
         self._secrets = sorted(known, key=len, reverse=True)[:_MAX_SECRETS]
 
+    def learn(self, values: Iterable[str]) -> None:
+        """As `add`, but not plain words, which would be hidden wherever they happen to stand."""
+        self.add(each for each in values if re.search(r"\d", each) or not is_wordy(each))
+
     def mask_values(self, text: str) -> str:
         """Only the values of secret variables, so that signed links and map keys survive."""
         for secret in self._secrets:
@@ -106,7 +110,7 @@ class Masker:
         if any(word in source.lower() for word in SECRET_WORDS):
             for pattern in _SOURCE_PATTERNS + _SHELL_PATTERNS:
                 found = _secret_values(pattern, source)
-                self.add(each["value"] for each in found if not is_wordy(each["value"]))
+                self.learn(each["value"] for each in found)
                 source = _hide_values(source, found)
         return self.mask(source)
 

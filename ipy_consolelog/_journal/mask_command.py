@@ -3,7 +3,7 @@
 import re
 
 from .mask import MASK, Masker
-from .secret_names import is_secret, is_wordy
+from .secret_names import is_secret
 
 # A record is written several times a second, and a glob can make a command of megabytes.
 _MAX_LENGTH = 10_000
@@ -34,6 +34,5 @@ def _mask_word(word: str, before: list[str], masker: Masker) -> str:
         head, secret = "", word
     else:
         return masker.mask_source(word)  # It may be a script for `sh -c` or `python -c`.
-    if not is_wordy(secret):
-        masker.add([secret])
+    masker.learn([secret])
     return head + MASK

@@ -144,6 +144,12 @@ class _Witness:
         self._shell.communicate()
 
 
+def end_as_interrupted() -> None:
+    """A shell leaves its loop only if its child dies of Ctrl-C, and not if it exits."""
+    if sys.platform != "win32":
+        _raise_unhandled(signal.SIGINT)
+
+
 def _raise_unhandled(number: int) -> None:
     if number in (signal.SIGKILL, signal.SIGSTOP):
         signal.raise_signal(number)

@@ -13,6 +13,7 @@ from .outputs import notes
 from .status import Record, Status
 from .titles import title
 
+_NEIGHBOURS = 40
 _LEAST_OF_ID = 4  # A shorter name would be found in random ids by chance.
 
 Settled = dict[str, tuple[int, Record]]  # Records with an outcome, and their files' versions.
@@ -50,6 +51,14 @@ def newest_first(
             record = load(entry, settled)
             if record and passes(record):
                 yield record
+
+
+def around(records: list[Record], entries: list[Indexed]) -> list[Record]:
+    """The runs just before and after these. A few alone would not show what varies between runs."""
+    reach, shown = _NEIGHBOURS // (2 * len(records) or 1), {each.id for each in records}
+    places = (at for at, each in enumerate(entries) if each.id in shown)
+    near = {each for at in places for each in entries[max(0, at - reach) : at + reach + 1]}
+    return [record for each in near if each.id not in shown and (record := load(each))]
 
 
 def load_all(settled: Settled | None = None) -> list[Record]:

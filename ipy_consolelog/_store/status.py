@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 HEARTBEAT_SECONDS = 10.0
+RECORDING_STOPPED = "Recording was stopped."  # The message of a session that went on unrecorded.
 
 
 class Status(str, Enum):
@@ -48,7 +49,8 @@ class Record:
     format: int = FORMAT
     type: str = "session"  # Or "job".
     runner: str = ""  # "kernel", "terminal", "script" or "command"; for a job, "local" or "ray".
-    name: str = ""  # The notebook, script or command, unless a job was given a name.
+    name: str = ""  # The notebook, script or command, unless it `is_named`.
+    is_named: bool = False  # Its submitter gave it a name.
     command: list[str] | None = None  # Its words, masked.
     cwd: str | None = None
     python: str | None = None  # The interpreter's path.

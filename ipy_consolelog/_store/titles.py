@@ -7,12 +7,11 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 
+from .paths import JOB_SOURCE
 from .status import Record
 
 _GAP = "…"
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
-_GIVEN_NAME = re.compile(r"""(?:(?! -)[^'"])+?:(?= )""")
-_SHELL = re.compile(r"\S*(?:sh -c|cmd(?:\.exe)? /c)")
 _OPTION = re.compile(r"--?[^\W\d]")
 _SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)'?", re.I)
 _SEPARATOR = "[/_=, ]"
@@ -22,22 +21,19 @@ _LONGEST_VALUE = 20
 
 def title(record: Record, notebook: str | None = None) -> str:
     """Its notebook's path, or its command, after any name that it was given."""
-    if notebook or not record.command or record.runner in ("kernel", "terminal"):
-        return notebook or record.name
+    return ": ".join(filter(None, _name_and_subject(record, notebook)))
+
+
+def _name_and_subject(record: Record, notebook: str | None) -> tuple[str, str]:
+    is_typed = record.type == "job" and not record.is_named  # Its name is its command, as typed.
+    if notebook or not record.command or is_typed or record.runner in ("kernel", "terminal"):
+        return "", notebook or record.name
     program, *arguments = record.command
     command = shlex.join([os.path.basename(program), *arguments])
-    if record.type != "job":
-        return command
-    return (
-        f"{record.name}: {command}" if _has_own_name(record.name, record.command) else record.name
-    )
-
-
-def _has_own_name(name: str, command: list[str]) -> bool:
-    """Otherwise a job is named by its command line as it was typed, or by its cell's first line."""
-    typed = command[-1] if _SHELL.fullmatch(" ".join(command[:-1])) else command[0]
-    first_words = [re.sub("['\"]", "", each).split()[:1] for each in (name, typed, "python:")]
-    return first_words[0] not in first_words[1:]
+    if not record.is_named:
+        return "", command
+    is_a_cell = record.command[-1] == os.path.join(os.path.dirname(record.path), JOB_SOURCE)
+    return record.name, "" if is_a_cell else command
 
 
 def rank_tag(record: Record) -> str:
@@ -49,10 +45,10 @@ def rank_tag(record: Record) -> str:
 
 
 class Shortener:
-    """Shortens any of some titles to its script, and what tells it from the script's other runs."""
+    """Shortens a run's title to its script, and what tells it from these runs of that script."""
 
-    def __init__(self, titles: Iterable[str]) -> None:
-        parsed = [_parse(each) for each in set(titles)]
+    def __init__(self, records: Iterable[Record]) -> None:
+        parsed = list(map(_parse, {_name_and_subject(each, None)[1] for each in records}))
         runs: defaultdict[str, list[list[str]]] = defaultdict(list)
         for arguments, place in parsed:
             runs[os.path.basename(arguments[place])].append(arguments)
@@ -62,15 +58,21 @@ class Shortener:
         self._runs = {script: _Rivals(each) for script, each in runs.items()}
         self._values = {option: _Rivals(each) for option, each in values.items()}
 
-    def shorten(self, title: str, room: int) -> str:
-        """It may still be too long, if the differences alone are."""
-        if len(title) <= room:
-            return title
-        if title.endswith(".ipynb") and " -" not in title:
-            return _without_outer_folders(title, room)
-        arguments, place = _parse(title)
+    def shorten(self, record: Record, notebook: str | None, room: int) -> str:
+        """It may still be too long, if a given name or the differences alone are."""
+        name, subject = _name_and_subject(record, notebook)
+        room -= len(f"{name}: ") if name else 0
+        if subject and len(subject) > room:
+            is_path = notebook or record.runner == "kernel"
+            subject = (_without_outer_folders if is_path else self._shorten_command)(subject, room)
+        return ": ".join(filter(None, (name, subject)))
+
+    def _shorten_command(self, command: str, room: int) -> str:
+        arguments, place = _parse(command)
         script = os.path.basename(arguments[place])
         needed, others = self._runs[script].telling(arguments)
+        # Code that is given with -c stands for the script.
+        needed += (at for at, each in enumerate(arguments[:3]) if not place and each[:3] == "-c ")
         values = [self._abridged(*_split(each)) for each in arguments]
         if place not in needed:
             values[place] = script
@@ -96,7 +98,10 @@ class Shortener:
         if len(value) <= _LONGEST_VALUE:
             return value
         pieces = _PIECE.findall(value)
-        kept = self._values[option].telling(pieces)[0] or [len(pieces) - 1]
+        kept = self._values[option].telling(pieces)[0]
+        if not kept and option == "-c ":  # Code is known by its start, and a path by its end.
+            return value[:_LONGEST_VALUE] + _GAP
+        kept = kept or [len(pieces) - 1]
         text = "".join(each if at in kept else _GAP for at, each in enumerate(pieces))
         return re.sub(f"{_SEPARATOR}*{_GAP}+", _GAP, text)
 
@@ -135,8 +140,6 @@ def _parse(text: str) -> tuple[list[str], int]:
     """Its arguments, an option with its value as one, and which of them names what was run."""
     arguments: list[str] = []
     place, wants_value = None, False
-    if named := _GIVEN_NAME.match(text):
-        arguments, place, text = [named[0]], 0, text[named.end() :]
     for word in _WORD.findall(text):
         is_script = place is None and bool(_SCRIPT.fullmatch(word) or arguments[-1:] == ["-m"])
         if is_script:

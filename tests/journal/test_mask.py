@@ -227,7 +227,8 @@ def test_a_password_that_is_a_word_is_not_seen_in_a_longer_one():
 def test_what_a_cell_sets_is_hidden_later_unless_it_is_an_ordinary_word():
     masker = Masker()
     masker.mask_source(f"token = '{RANDOM}'; password = 'postgres'")
-    assert masker.mask(f"{RANDOM} for postgres") == "*** for postgres"
+    masker.mask_source("password = 'hunter2'")
+    assert masker.mask(f"{RANDOM} for postgres, hunter2") == "*** for postgres, ***"
 
 
 def test_a_credential_in_a_command_is_hidden():

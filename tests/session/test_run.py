@@ -80,6 +80,19 @@ def test_what_it_says_after_ctrl_c_is_shown_on_a_slow_terminal():
     assert b"saved" in terminal.output
 
 
+def test_ctrl_c_before_the_command_starts_ends_a_shells_loop():
+    code = """if True:
+        import signal, sys
+        from ipy_consolelog._session.capture import command
+        from ipy_consolelog._ui.cli import main
+        command._spawn = lambda _: signal.raise_signal(signal.SIGINT)
+        sys.argv[1:] = ["run", "--", "true"]
+        main()
+    """
+    done = subprocess.run([sys.executable, "-c", code], env=child_env(), capture_output=True)
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
+
+
 def test_kill_9_reaches_the_command_too(state_home):
     with start("sh", "-c", "echo last words; exec sleep 1000") as run:
         run.stdout.readline()

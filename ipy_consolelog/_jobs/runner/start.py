@@ -110,6 +110,7 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
         type="job",
         runner=backend.name,
         name=name[:_MAX_NAME_LENGTH],
+        is_named=bool(request.submission and request.submission.is_named),
         submitted_by=request.submission.submitted_by if request.submission else None,
         path=paths.new_log_path(paths.job_folder(request.id)),
         backend=dict(backend.notes),

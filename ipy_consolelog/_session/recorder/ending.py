@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..._os.process import signal_name
-from ..._store.status import Status
+from ..._store.status import RECORDING_STOPPED, Status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Ending:
     error: str | None = None
 
 
-STOPPED = Ending(Status.STOPPED, "end", {}, "Recording was stopped.")
+STOPPED = Ending(Status.STOPPED, "end", {}, RECORDING_STOPPED)
 
 
 def conclude(evidence: Evidence) -> Ending:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 import sys
 import time
 from itertools import islice
@@ -10,7 +11,7 @@ from typing import Any
 import click
 
 from ..._store import clean as cleaning
-from ..._store import listing, search
+from ..._store import index, listing, search
 from ..._store.info import info
 from ..._store.matching import Matcher
 from . import options
@@ -28,12 +29,13 @@ from .table import table
 @click.pass_obj
 def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -> int:
     """List sessions and jobs, newest first."""
-    filters = listing.Filters(**chosen)
-    records = list(islice(listing.newest_first(filters), most))
+    filters, entries = listing.Filters(**chosen), list(index.scan())
+    records = list(islice(listing.newest_first(filters, entries=entries), most))
     if as_json:
         console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
     elif records:
-        console.write(table(records, console.width()))
+        width = console.width()
+        console.write(table(records, width, listing.around(records, entries) if width else ()))
     elif filters != listing.ALL:
         console.say("No session or job passes these filters.")
     elif most != 0:
@@ -42,16 +44,21 @@ def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -
 
 
 @click.command("search")
-@click.argument("text")
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @options.filters
 @click.option("-l", "only_ids", is_flag=True, help="Print only the id of each log that has it.")
 @options.as_json
 @click.pass_obj
-def search_(console: Console, /, text: str, only_ids: bool, as_json: bool, **chosen: Any) -> int:
+def search_(
+    console: Console, /, words: tuple[str, ...], only_ids: bool, as_json: bool, **chosen: Any
+) -> int:
     """Search every log for a text, newest log first.
 
     The text is taken literally, in any case. If it begins with a dash, put -- before it.
     """
+    text = " ".join(words)
+    if words[1:]:
+        raise click.UsageError(f"Give one text, in quotes: search {shlex.quote(text)}")
     filters, most = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
     printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
     with contextlib.closing(search.across(filters, Matcher(text), most_per_log=most)) as steps:

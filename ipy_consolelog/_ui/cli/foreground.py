@@ -14,10 +14,20 @@ def run_(console: Console, /, command: tuple[str, ...]) -> int:
     It keeps the terminal, the keys, signals and its exit code. The log goes to the working folder.
     One quoted argument is run by the shell.
     """
-    from ..._session.capture.command import CannotRun, run_recorded
-
     if not command or not command[0].strip():
         raise click.UsageError("There is no command to run. Write: run -- bash train.sh")
+    try:
+        return _run(console, command)
+    except KeyboardInterrupt:  # The command has not started yet.
+        from ..._os.foreground import end_as_interrupted
+
+        end_as_interrupted()
+        raise
+
+
+def _run(console: Console, command: tuple[str, ...]) -> int:
+    from ..._session.capture.command import CannotRun, run_recorded
+
     try:
         run_recorded(console.job_command(command))
     except CannotRun as error:

@@ -49,9 +49,10 @@ def load_record(console: Console, log_id: str) -> Record:
     """Of exactly this id."""
     record = liveness.load(log_id)
     if record is None:
-        raise ConsoleLogError(
-            f"There is no job or session {log_id!r}. `{console.program} list` shows the ids."
-        )
+        remedy = f"`{console.program} list` shows the ids."
+        if whole := next((each.id for each in index.scan() if each.id.startswith(log_id)), None):
+            remedy = f"This command needs a whole id, such as {whole}."
+        raise ConsoleLogError(f"There is no job or session {log_id!r}. {remedy}")
     return record
 
 

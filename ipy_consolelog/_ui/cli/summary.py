@@ -7,7 +7,7 @@ import time
 from ..._store.completeness import why_incomplete
 from ..._store.info import size_of, submitting_notebook
 from ..._store.renames import notebook_of
-from ..._store.status import Record, Status
+from ..._store.status import RECORDING_STOPPED, Record, Status
 from .console import one_line
 
 _SPANS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -62,7 +62,7 @@ def _outcome(record: Record) -> str:
         return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}.{failure}"
     if record.status is Status.LOST:
         return f"{subject} is LOST. {record.message}"
-    if record.status is Status.STOPPED and record.type != "job":
+    if record.status is Status.STOPPED and record.message == RECORDING_STOPPED:
         return f"Recording of session {record.id} was stopped{took}."
     if record.status is Status.STOPPED:
         return f"{subject} was stopped{took}. {record.message}".strip()

@@ -14,11 +14,11 @@ from .summary import format_size, format_span, signal_name
 _HEADINGS = ("ID", "STATE", "STARTED", "TOOK", "TYPE", "SIZE")
 _RIGHT_ALIGNED = ("TOOK", "SIZE")
 _WIDE = 110  # Below this, the type and size give way to the name.
-_NARROW_COLUMN = 12  # And a longer cell takes room only from its own row.
+_NARROW_COLUMN = 13  # And a longer cell takes room only from its own row.
 _NARROWEST_NAME = 12
 
 
-def table(records: Sequence[Record], width: int | None) -> str:
+def table(records: Sequence[Record], width: int | None, others: Sequence[Record] = ()) -> str:
     """One row each. Names come last, and are shortened if there is a `width` to keep to."""
     is_wide = width is None or width >= _WIDE
     rows = [_cells(each, is_wide) for each in records]
@@ -36,16 +36,18 @@ def table(records: Sequence[Record], width: int | None) -> str:
         )
 
     notebook_of = renames.finder()
-    titles = [one_line(title(each, notebook_of(each))) or "-" for each in records]
-    shortener = Shortener(titles if width else ())
+    shortener = Shortener([*records, *others] if width else ())
     lines = [f"{head_of(headings)}NAME\n"]
-    for record, cells, name in zip(records, rows, titles, strict=True):
+    for record, cells in zip(records, rows, strict=True):
         head, before, after = head_of(cells), _before_name(record), _after_name(record)
         if width is None:
+            name = one_line(title(record, notebook_of(record))) or "-"
             lines.append(f"{head}{before}{name}{after}\n")
         else:
             room = max(_NARROWEST_NAME, width - len(head))
-            name = shortener.shorten(name, room - len(before))
+            name = (
+                one_line(shortener.shorten(record, notebook_of(record), room - len(before))) or "-"
+            )
             lines.append(f"{head}{cut(before + name + after, room)}\n")
     return "".join(lines)
 
@@ -53,7 +55,8 @@ def table(records: Sequence[Record], width: int | None) -> str:
 def _cells(record: Record, is_wide: bool) -> list[str]:
     state = str(record.status)
     if record.status is Status.FAILED and record.exit_code:
-        state += f" ({signal_name(record.exit_code) or record.exit_code})"
+        cause = signal_name(record.exit_code) or str(record.exit_code)
+        state += f" ({cause if is_wide else cause.removeprefix('SIG')})"
     if why_incomplete(record):
         state += ", incomplete"
     end = record.ended if record.finished else time.time()

@@ -73,9 +73,10 @@ def _listed(
     if filters.running or not filters.failed:
         unfinished = replace(filters, running=True, failed=False)
         running += islice(listing.newest_first(unfinished, entries=entries), _MOST_RUNS)
+    neighbours = found + running + listing.around(found, entries)
     return {
-        "runs": _rows(found[:limit], found + running),
-        "running": _rows(running, found + running),
+        "runs": _rows(found[:limit], neighbours),
+        "running": _rows(running, neighbours),
         "next": listing.place_of(found[limit - 1]) if len(found) > limit else None,
     }
 
@@ -106,11 +107,11 @@ def _searched(steps: Generator[search.Step], text: str, limit: int) -> Json:
 
 
 def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
-    shortener = titles.Shortener(map(titles.title, neighbours if records else ()))
+    shortener = titles.Shortener(neighbours if records else ())
     return [
         record_json(record, max_chars=0)
         | {
-            "label": shortener.shorten(titles.title(record), _LABEL_CHARS),
+            "label": shortener.shorten(record, None, _LABEL_CHARS),
             "rank_tag": titles.rank_tag(record),
             "launch": record.launch,
             "matches": [],

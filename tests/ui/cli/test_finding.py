@@ -80,14 +80,33 @@ def test_runs_of_one_script_differ_at_80_columns():
     assert cli_here("list").stdout.count("--workers 8\n") == 4  # A pipe gets it all.
 
 
-def test_a_job_shows_its_own_name_before_its_command():
-    for number, name in enumerate(("baseline", "python fit.py --lr=0.1", "python: import os")):
-        ran(f"job{number}", "python fit.py --lr=0.1", type="job", runner="local", name=name)
-    assert names_at_80_columns() == [
-        "baseline: python fit.py --lr=0.1",
-        "python fit.py --lr=0.1",
-        "python: import os",
-    ]
+def test_a_job_shows_its_own_name_whole_before_its_command():
+    command, job = "python fit.py --lr=0.1", {"type": "job", "runner": "local"}
+    ran("job0", command, name="python baseline", is_named=True, **job)
+    ran("job1", command, name=command, **job)
+    ran("job2", "python cell.py", name="python: import os", **job)
+    ran("job3", f"{command} --data {'x' * 50}", name="bert/lr sweep", is_named=True, **job)
+    cell = Path(paths.JOB_SOURCE).absolute()
+    ran("job4", f"python {cell}", name="my sweep", is_named=True, **job)
+    *names, long, last = names_at_80_columns()
+    assert names == [f"python baseline: {command}", command, "python: import os"]
+    assert (long[:21], last) == ("bert/lr sweep: fit.py", "my sweep")
+
+
+def test_a_filtered_run_is_told_from_those_around_it_and_columns_stay_in_line():
+    for seed in range(5):
+        failure = {"outcome": Status.FAILED, "exit_code": -11} if seed == 2 else {}
+        ran(f"seed{seed}", f"python train.py --data {'x' * 30} --amp --seed {seed}", **failure)
+    ran("shell", f"bash -c 'for n in 1 2 3; do sleep 1; done; echo {'x' * 30}' 2")
+    ran("shell2", f"bash -c 'for n in 1 2 3; do sleep 1; done; echo {'x' * 30}' 3")
+    names = names_at_80_columns()
+    assert names[:5] == [f"train.py --seed {seed} …" for seed in range(5)]
+    assert names[5] == "bash -c 'for n in 1 2 3; do … 2"
+    with Terminal(*CLI, "list", "--failed", columns=80) as terminal:
+        terminal.finish()
+    assert terminal.lines[1].endswith("train.py --seed 2 …")
+    assert "whole id, such as seed" in cli_here("clean", "see").stderr
+    assert "search 'loss nan'" in cli_here("search", "loss", "nan").stderr
 
 
 def test_the_ranks_of_one_launch_share_a_tag_on_a_real_terminal():
