@@ -15,7 +15,7 @@ from .method import Row, compare, ratio, seconds
 from .sessions import LOOP, PRINTS, _read_until
 
 
-def measure(rounds: int = 5) -> Iterator[Row]:
+def measure(rounds: int = 15) -> Iterator[Row]:
     Path("loop.py").write_text(f"input('ready\\n')\n{LOOP}\ninput()")
     times = _compare(_prints, (sys.executable, "loop.py"), rounds)
     logged = sum(file.read_bytes().count(b" out | step ") for file in log_files())
