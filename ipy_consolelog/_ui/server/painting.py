@@ -72,6 +72,8 @@ class Painter:
             answer["paint"] = {"reset": reset, "outputs": painted, "updates": updates, "more": more}
             self._budget -= sum(each.event.get("size", 0) for each in built.outputs)
             self._budget -= sum(len(each.get("text", "")) + 100 for each in outputs)
+        if more:  # Crumbs for a later cell would have its whole text laid out at every answer.
+            self._budget = 0
         return answer
 
 

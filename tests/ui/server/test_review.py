@@ -11,7 +11,11 @@ from support import wait_until
 from support.hosts import ON
 from support.kernel import Kernel
 from support.logs import records
+from support.notebooks import HandMadeSession
 from support.outputs import send_cell
+
+from ipy_consolelog._store.outputs.reading import open_outputs
+from ipy_consolelog._ui.server import painting
 
 API = "consolelog/api/v1"
 WAIT = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
@@ -227,3 +231,13 @@ def test_a_bad_request_gets_400_and_a_reason(server, route, body):
     body = body and {"path": "a.ipynb", "kernel": None} | body
     response = server.http.post(f"{API}/notebook/{route}", json=body)
     assert (response.status_code, bool(response.json()["message"])) == (400, True)
+
+
+def test_a_later_cell_gets_no_crumbs_of_an_answer_that_is_full(monkeypatch):
+    session = HandMadeSession().run("plots", *[{"image/png": "x" * 5000}] * 9).run("lines", "a\n")
+    plots, lines = open_outputs(session.log.record).executions
+    for size in range(10_000, 16_000, 100):
+        monkeypatch.setattr(painting, "_ANSWER_BYTES", size)
+        painter = painting.Painter()
+        assert painter.paint(plots, None)["paint"]["more"]
+        assert painter.paint(lines, None)["paint"]["outputs"] == []
