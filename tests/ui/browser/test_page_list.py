@@ -46,7 +46,7 @@ def script(log_id, *arguments, **fields):
 
 def test_among_fifty_runs_the_one_that_printed_nan_is_found_and_tells_what_it_was(context, server):
     for seed in range(50):
-        origin = {"cwd": f"/work/my runs/{seed}", "git_commit": COMMIT if seed == 17 else "0" * 40}
+        origin = {"cwd": f"/data/my runs/{seed}", "git_commit": COMMIT if seed == 17 else "0" * 40}
         made = script(f"run{seed}", *SHARED.split(), "--seed", str(seed), **origin)
         if seed == 17:
             made.write("\n".join(f"loss {'NaN' if n in (9, 59, 109) else n}" for n in range(1100)))
@@ -74,7 +74,7 @@ def test_among_fifty_runs_the_one_that_printed_nan_is_found_and_tells_what_it_wa
     expect(site.view.tally).to_have_text("3 lines")
     site.view.button("Details of the run").click()
     expect(site.detail("Command")).to_have_text(f"/venv/bin/python train.py {SHARED} --seed 17")
-    expect(site.detail("Folder")).to_have_text("/work/my runs/17")
+    expect(site.detail("Folder")).to_have_text("/data/my runs/17")
     expect(site.detail("Commit")).to_have_text(COMMIT)
     site.view.button("Previous match").click()
     expect_match_after("loss 8")
