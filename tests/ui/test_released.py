@@ -32,7 +32,7 @@ FLAGS = {
     ),
     "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER}",
     "list": f"{FILTERS} -n --json",
-    "search": f"text {FILTERS} -l --json",
+    "search": f"words {FILTERS} -l --json",
     "status": f"log_id --json --notebook {CLUSTER}",
     "stop": f"job_ids --no-wait {CLUSTER}",
     "clean": "log_ids --older-than --failed --here --name --dry-run",
