@@ -1,6 +1,5 @@
 """What `run` costs on a terminal, beside `script`."""
 
-import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,13 +10,13 @@ from support.cli import CLI
 from support.logs import log_files
 from support.terminal import Terminal
 
-from .method import Row, compare, ratio, seconds
-from .sessions import LOOP, PRINTS, _read_until
+from .method import Row, compare, ratio
+from .sessions import LOOP, PRINTS, time_the_loop, under_script
 
 
 def measure(rounds: int = 15) -> Iterator[Row]:
     Path("loop.py").write_text(f"input('ready\\n')\n{LOOP}\ninput()")
-    times = _compare(_prints, (sys.executable, "loop.py"), rounds)
+    times = _compare(time_the_loop, (sys.executable, "loop.py"), rounds)
     logged = sum(file.read_bytes().count(b" out | step ") for file in log_files())
     assert logged == rounds * PRINTS, f"{logged} lines were logged"
     yield ratio("200,000 prints under `run`, on a terminal", times, "`script`", 1)
@@ -30,27 +29,10 @@ def _compare(
 ) -> dict[str, float]:
     commands = {
         "alone": command,
-        "`script`": (
-            "script",
-            "--quiet",
-            "--flush",
-            "--command",
-            shlex.join(command),
-            "typescript",
-        ),
+        "`script`": under_script(command),
         "ours": (*CLI, "run", "--", *command),
     }
     return compare({name: partial(timed, each) for name, each in commands.items()}, rounds)
-
-
-def _prints(command: tuple[str, ...]) -> float:
-    with Terminal(*command) as terminal:
-        _read_until(terminal, b"ready")
-        terminal.send("\r")
-        taken = seconds(lambda: _read_until(terminal, b"step %d" % (PRINTS - 1)))
-        terminal.send("\r")
-        terminal.finish()
-    return taken
 
 
 def _whole(command: tuple[str, ...]) -> float:

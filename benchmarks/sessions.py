@@ -121,27 +121,32 @@ def _read_until(terminal: Terminal, text: bytes) -> None:
         recent = recent[-100:] + os.read(terminal.child.child_fd, 1 << 16)
 
 
+def time_the_loop(command: tuple[str, ...], switch: dict[str, str] | None = None) -> float:
+    """Of a program that says "ready", and waits for Enter before its prints and after them."""
+    with Terminal(*command, **switch or {}) as terminal:
+        _read_until(terminal, b"ready")
+        terminal.send("\r")
+        taken = seconds(lambda: _read_until(terminal, b"step %d" % (PRINTS - 1)))
+        terminal.send("\r")
+        terminal.finish()
+    return taken
+
+
+def under_script(command: tuple[str, ...]) -> tuple[str, ...]:
+    return ("script", "--quiet", "--flush", "--command", shlex.join(command), "typescript")
+
+
 def prints_in_a_terminal(rounds: int = 5) -> Iterator[Row]:
     Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready\\n')\n{LOOP}\ninput()")
-
-    def run(command: tuple[str, ...], switch: dict[str, str]) -> float:
-        with Terminal(*command, **switch) as terminal:
-            _read_until(terminal, b"ready")
-            terminal.send("\r")
-            taken = seconds(lambda: _read_until(terminal, b"step %d" % (PRINTS - 1)))
-            terminal.send("\r")
-            terminal.finish()
-        return taken
 
     for name, command in (
         ("terminal IPython", (*IPYTHON, "-c", "%run loop.py")),
         ("a script on a terminal", (sys.executable, "loop.py")),
     ):
-        script = ("script", "--quiet", "--flush", "--command", shlex.join(command), "typescript")
         contenders = {
-            "off": partial(run, command, OFF),
-            "`script`": partial(run, script, OFF),
-            "ours": partial(run, command, ON),
+            "off": partial(time_the_loop, command, OFF),
+            "`script`": partial(time_the_loop, under_script(command), OFF),
+            "ours": partial(time_the_loop, command, ON),
         }
         times = compare(contenders, rounds)
         _check_and_clear_logs(rounds)
