@@ -23,7 +23,8 @@ SIGNATURES = {
     "submit": (
         "(command, *, name=None, cwd=None, env=None, submission_id=None, address=None, "
         "runtime_env=None, metadata=None, entrypoint_num_cpus=None, entrypoint_num_gpus=None, "
-        "entrypoint_memory=None, entrypoint_resources=None, token=None, headers=None, verify=None)"
+        "entrypoint_memory=None, entrypoint_resources=None, entrypoint_label_selector=None, "
+        "token=None, headers=None, verify=None)"
     ),
     "get_job": "(id, address=None, *, token=None, headers=None, verify=None)",
     "open_log": "(id_or_path)",

@@ -1,6 +1,7 @@
 """Submits and finds jobs, and picks the backend: Ray where there is an address, else local."""
 
 import contextlib
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ def submit(
     entrypoint_num_gpus: float | None = None,
     entrypoint_memory: int | None = None,
     entrypoint_resources: Mapping[str, float] | None = None,
+    entrypoint_label_selector: Mapping[str, str] | None = None,
     token: str | None = None,
     headers: Mapping[str, str] | None = None,
     verify: bool | StrPath | None = None,
@@ -46,6 +48,7 @@ def submit(
         "entrypoint_num_gpus": entrypoint_num_gpus,
         "entrypoint_memory": entrypoint_memory,
         "entrypoint_resources": entrypoint_resources,
+        "entrypoint_label_selector": entrypoint_label_selector,
     }
     if address is not None:
         body = ray.make_body(submission, ray_options)
@@ -79,8 +82,26 @@ def get_job(
 ) -> Job:
     """Find a job that was submitted from here, or with an `address`, any job on that Ray cluster.
 
-    If a Ray job's log is no longer being copied, copying starts again.
+    If a Ray job's log is no longer being copied, copying starts again. This waits some seconds for
+    the copy to catch up, and warns if it has not.
     """
+    job = find_job(id, address, token=token, headers=headers, verify=verify)
+    if not job._catch_up():
+        logging.getLogger("ipy_consolelog").warning(
+            "consolelog: The log of %s is still being copied, so it and the status are behind.", id
+        )
+    return job
+
+
+def find_job(
+    id: str,
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    verify: bool | StrPath | None = None,
+) -> Job:
+    """As `get_job`, with no wait."""
     record = liveness.load(check_id(id))
     if address is not None or (record and record.runner == "ray"):
         job = Job(id, ray.make_options(address, token, headers, verify, {}))

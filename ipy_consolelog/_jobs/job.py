@@ -1,6 +1,7 @@
 """One handle for a job on any backend. All that it knows comes from the job's status record."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .._os import process
@@ -14,10 +15,11 @@ from .._store.viewable import Viewable
 from .._user.settings import job_log_options
 from . import folder
 from .launch import launch
-from .requests import BackendOptions, LaunchReply, Request, Submission
+from .requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
 
 _POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25
+_CATCH_UP_SECONDS = 10.0
 
 
 class WaitTimeout(ConsoleLogError, TimeoutError):
@@ -62,18 +64,12 @@ class Job(Viewable):
         After `timeout` seconds, raise an error that is both a `ConsoleLogError` and a
         `TimeoutError`. The job runs on.
         """
-        started = time.monotonic()
-        while not (record := self._record()).finished:
-            waited = time.monotonic() - started
-            pause = min(max(_POLL_SECONDS, waited / 100), _SLOWEST_POLL_SECONDS)
-            if timeout is not None:
-                if waited >= timeout:
-                    raise WaitTimeout(
-                        f"Job {self._id} is still {record.status} after {timeout:g} s. "
-                        "Wait again, or stop it."
-                    )
-                pause = min(pause, timeout - waited)
-            time.sleep(pause)
+        record = self._wait_for(lambda record: record.finished, timeout)
+        if not record.finished:
+            raise WaitTimeout(
+                f"Job {self._id} is still {record.status} after {timeout:g} s. "
+                "Wait again, or stop it."
+            )
         return record.status
 
     def stop(self) -> None:
@@ -95,6 +91,22 @@ class Job(Viewable):
         lack = ", log incomplete" if why_incomplete(record) else ""
         return f"<Job {self._id} {record.status}{code}{lack}: {name!r}>"
 
+    def _catch_up(self, timeout: float | None = _CATCH_UP_SECONDS) -> bool:
+        """Wait until the log has what a cluster held when we attached. False if time ran out."""
+        return _has_caught_up(self._wait_for(_has_caught_up, timeout))
+
+    def _wait_for(self, is_done: Callable[[Record], bool], timeout: float | None) -> Record:
+        started = time.monotonic()
+        while not is_done(record := self._record()):
+            waited = time.monotonic() - started
+            pause = min(max(_POLL_SECONDS, waited / 100), _SLOWEST_POLL_SECONDS)
+            if timeout is not None:
+                if waited >= timeout:
+                    break
+                pause = min(pause, timeout - waited)
+            time.sleep(pause)
+        return record
+
     def _launch_runner(self, submission: Submission | None = None, to_stop: bool = False) -> None:
         request = Request(
             id=self._id,
@@ -110,3 +122,7 @@ class Job(Viewable):
         if record is None:
             raise ConsoleLogError(f"The record of job {self._id} has been deleted.")
         return record
+
+
+def _has_caught_up(record: Record) -> bool:
+    return record.finished or not record.backend.get(IS_BEHIND)

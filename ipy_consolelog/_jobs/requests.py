@@ -5,6 +5,8 @@ from typing import ClassVar
 from .._journal.messages import Message
 from .._journal.options import LogOptions
 
+IS_BEHIND = "is_behind"  # In a record's `backend`: its runner is still catching up.
+
 
 class Submission(Message):
     """What a user asks to run."""

@@ -28,7 +28,7 @@ FLAGS = {
     "submit": (
         f"--no-wait --name --submission-id --working-dir {CLUSTER} --runtime-env "
         "--runtime-env-json --metadata-json --entrypoint-num-cpus --entrypoint-num-gpus "
-        "--entrypoint-memory --entrypoint-resources command"
+        "--entrypoint-memory --entrypoint-resources --entrypoint-label-selector command"
     ),
     "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER}",
     "list": f"{FILTERS} -n --json",

@@ -25,6 +25,7 @@ class Progress(NamedTuple):
     status: Status  # PENDING or RUNNING.
     message: str = ""  # What it waits for, say.
     trouble: str = ""  # What keeps us from following it just now.
+    is_behind: bool = False  # The log lacks some of what the job had written when we attached.
 
 
 class Ending(NamedTuple):
@@ -33,6 +34,7 @@ class Ending(NamedTuple):
     message: str = ""
     cause: str = ""  # What killed it, if anything did: "out of memory".
     memory_mb: int | None = None  # Of what was killed, when last seen.
+    ended: float | None = None  # When, if that may have been well before we learned of it.
 
 
 class Lost(ConsoleLogError):
@@ -51,6 +53,7 @@ class Backend(Protocol):
     # Kept in the record's `backend` as they change, and an `address` in the log. Never a secret.
     notes: dict[str, Any]
     origin: Origin = Origin()  # As far as `prepare` or `attach` has found.
+    started: float | None = None  # When a job that `attach` has found began, if it can tell.
     secrets: Set[str] = frozenset()  # To mask, beside those in the environment.
 
     def prepare(self, submission: Submission) -> str:

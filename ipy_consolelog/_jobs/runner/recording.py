@@ -9,6 +9,7 @@ from ..._journal.origin import OriginNotes
 from ..._store import paths
 from ..._store.status import Record, Status
 from .. import folder
+from ..requests import IS_BEHIND
 from . import takeover
 from .protocol import Backend, Ending, Lost, Marker, Output, Progress
 
@@ -96,9 +97,11 @@ class Recording:
         is_stopping = self._is_stopping and progress.status is Status.RUNNING
         usual = "Stopping." if is_stopping else progress.message
         message = progress.trouble or self._journal.disk_message or usual
-        notes = self._record.backend | self._backend.notes
+        notes = self._record.backend | self._backend.notes | {IS_BEHIND: progress.is_behind}
         if (progress.status, message, notes) != self._shown:
             self._shown = (progress.status, message, notes)
+            if self._record.backend.get(IS_BEHIND) and not progress.is_behind:
+                self._journal.settle()  # Whoever has waited for this reads the log at once.
             self._journal.update(status=progress.status, message=message, backend=notes)
 
     def _finish(self, ending: Ending) -> None:
@@ -121,6 +124,13 @@ class Recording:
             message += takeover.mention_copy(self._record)
         else:
             takeover.drop_earlier_copy(self._record)
+        times = {}
+        if ending.ended:  # Lines that were copied later bear the time of their copying.
+            last_output = self._record.last_output
+            times = {
+                "ended": ending.ended,
+                "last_output": last_output and min(last_output, ending.ended),
+            }
         self._journal.finish(
             ending.status,
             "died" if death else "end",
@@ -129,6 +139,7 @@ class Recording:
             message=message.strip(),
             death=death,
             backend=self._record.backend | self._backend.notes,
+            **times,
         )
         folder.remove(self._record.id, paths.JOB_LOCK)  # No runner will want it again.
 

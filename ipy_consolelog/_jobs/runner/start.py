@@ -13,7 +13,7 @@ from ..._store import liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from .. import folder
-from ..requests import BackendOptions, LaunchReply, Request, Submission
+from ..requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
 from . import takeover
 from .protocol import Backend, Denied, Lost
 from .recording import Recording
@@ -113,7 +113,8 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
         is_named=bool(request.submission and request.submission.is_named),
         submitted_by=request.submission.submitted_by if request.submission else None,
         path=paths.new_log_path(paths.job_folder(request.id)),
-        backend=dict(backend.notes),
+        created=backend.started or time.time(),
+        backend=backend.notes | {IS_BEHIND: request.submission is None},
         recorder_pid=os.getpid(),
         recorder=process.identify(os.getpid()),
     )

@@ -154,7 +154,7 @@ def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tup
             f"{job_id} is a session, and only jobs can be stopped. "
             "Run `%consolelog off` in it to stop recording."
         )
-    job = api.get_job(job_id, **cluster)
+    job = api.find_job(job_id, **cluster)
     before = load_record(console, job.id)
     job.stop()
     return job, before

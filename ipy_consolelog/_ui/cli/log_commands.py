@@ -1,7 +1,7 @@
 """`logs` and `status`."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,11 @@ from . import ids, options, summary
 from .console import Console
 from .job_commands import detach
 from .printer import Printer
+
+if TYPE_CHECKING:
+    from ..._jobs.job import Job
+
+_SILENT_WAIT_SECONDS = 3.0
 
 
 @click.command()
@@ -39,9 +44,12 @@ def logs(
 
     The start of an id will do. The default is this session's log, else the newest.
     """
-    log = _choose_log(console, source, notebook, cluster)
+    log, job = _choose_log(console, source, notebook, cluster)
     if console.has_live_view and (follow or (lines is None and not timestamps)):
         return log
+    if job and not follow and not job._catch_up(_SILENT_WAIT_SECONDS):
+        console.say(f"Waiting for the log of {job.id} to be copied. `logs -f` shows it meanwhile.")
+        job._catch_up(None)
     if timestamps and log.id is None and log._reader().exists():
         console.say(f"{log.path} is another program's file, so we have no times for it.")
         timestamps = False
@@ -86,13 +94,14 @@ def _print_so_far(
 
 def _choose_log(
     console: Console, source: str | None, notebook: str | None, cluster: dict[str, Any]
-) -> Log:
+) -> "tuple[Log, Job | None]":
     if source is None and notebook is None and not cluster["address"]:
         if log := console.session_log():
-            return log
+            return log, None
         source = _newest_id(console)
     name = _resolve(console, source, notebook, cluster)
-    return _attach(name, cluster) or open_log(name)
+    job = _attach(name, cluster)
+    return job.log if job else open_log(name), job
 
 
 def _resolve(
@@ -111,14 +120,14 @@ def _newest_id(console: Console) -> str:
     raise ConsoleLogError(f"There are no logs yet. Start a job with `{console.program} submit`.")
 
 
-def _attach(name: str, cluster: dict[str, Any]) -> Log | None:
-    """The log of a job on a cluster. Asking for it restarts a mirror that has died."""
+def _attach(name: str, cluster: dict[str, Any]) -> "Job | None":
+    """A job on a cluster. Asking for it restarts a mirror that has died."""
     record = liveness.load(name) if paths.is_id(name) else None
     if not cluster["address"] and not (record and record.runner == "ray"):
         return None
-    from ..._jobs.api import get_job
+    from ..._jobs.api import find_job
 
-    return get_job(name, **cluster).log
+    return find_job(name, **cluster)
 
 
 @click.command("status")
@@ -132,7 +141,8 @@ def status_(
 ) -> int:
     """Show the state of a job or session."""
     name = _resolve(console, log_id, notebook, cluster)
-    _attach(name, cluster)
+    if job := _attach(name, cluster):
+        job._catch_up()  # If it cannot, its message says so.
     record = ids.record_of(console, name)
     if as_json:
         console.write(json.dumps(info(record), indent=2) + "\n")

@@ -127,6 +127,7 @@ ray_job = _together(
     click.option("--entrypoint-num-gpus", type=float, help="Ray: GPUs to reserve."),
     click.option("--entrypoint-memory", type=int, help="Ray: bytes of memory to reserve."),
     _json_option("--entrypoint-resources", help="Ray: custom resources to reserve."),
+    _json_option("--entrypoint-label-selector", help="Ray: labels that its node must have."),
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -9,7 +9,7 @@ from typing import Any
 import anywidget
 import traitlets
 
-from ..._jobs.api import get_job
+from ..._jobs.api import find_job
 from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log, open_log
@@ -158,7 +158,7 @@ class LogWidget(anywidget.AnyWidget):
 
     def _job(self) -> Job:
         # The user's own handle may hold a cluster's token.
-        return self._source if isinstance(self._source, Job) else get_job(self._log.id or "")
+        return self._source if isinstance(self._source, Job) else find_job(self._log.id or "")
 
 
 def _log_of(source: object) -> Log:
