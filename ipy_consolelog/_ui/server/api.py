@@ -4,7 +4,7 @@ from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
 from ... import __version__
-from ..._jobs.api import get_job
+from ..._jobs.api import find_job
 from ..._store import listing
 from ..._store.lines import FORMAT
 from ..view import pages
@@ -88,7 +88,7 @@ class Stop(Handler):
         def stop() -> Json:
             if find_record(log_id).type != "job":
                 raise Refusal(409, f"{log_id} is a session. Only jobs can be stopped.")
-            get_job(log_id).stop()
+            find_job(log_id).stop()
             return record_json(find_record(log_id))
 
         await self.answer(stop, self.state.stoppers)
