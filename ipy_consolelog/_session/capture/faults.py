@@ -2,12 +2,15 @@
 
 import faulthandler
 import os
+import sys
 import weakref
 
 from ..._os.fds import Owned
 from ..._os.signals import native_handler
 
 _SIGNALS = ("SIGSEGV", "SIGFPE", "SIGABRT", "SIGBUS", "SIGILL")
+# Its thirty lines would bury the last words.
+_NO_C_STACK = {"c_stack": False} if sys.version_info >= (3, 14) else {}
 
 
 class _Destination:
@@ -28,7 +31,7 @@ class FaultReports:
         self._fd = self._owned.add(fd)
         self._close = weakref.finalize(destination, self._owned.close)
         self._close.atexit = False
-        faulthandler.enable(file=destination, all_threads=True)
+        faulthandler.enable(file=destination, all_threads=True, **_NO_C_STACK)
         self._handlers = _native_handlers()
 
     @staticmethod

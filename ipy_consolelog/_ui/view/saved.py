@@ -4,6 +4,7 @@ This is all that nbconvert and other machines can show, so whatever may yet chan
 """
 
 import os
+import re
 import shlex
 import time
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,11 @@ PAGE_VARIABLE = "JPY_CONSOLELOG_PAGE"
 
 _SAVED_LINES = 10
 _SAVED_CHARS = 300
+# What follows the Python stack of a crash from Python 3.14, and would fill the saved lines.
+_AFTER_A_STACK = re.compile(
+    r"^\n?Current thread's C stack trace.*\n(?:  .*\n)*(?:\nExtension modules: .*\n)?", re.MULTILINE
+)
+_READ_LINES = _SAVED_LINES + 40
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,7 @@ class SavedView:
         heading = _heading(record) if record else log.path.name
         remarks = _remarks(view_info(record, str(log.path), []))
         try:
-            last = last_lines(log, _SAVED_LINES, inputs=False)  # `tail` would warn in some cell.
-            lines = [plain_text(each)[:_SAVED_CHARS] for each in last]
+            lines = _last_words(log)
         except ConsoleLogError as error:
             lines, remarks = [], remarks or [str(error)]
         return cls(log, heading, remarks, lines, is_final=bool(record and record.has_outcome))
@@ -94,6 +99,12 @@ def fresh_forms(outputs: Iterable[Json]) -> Iterator[tuple[Json, dict[str, str]]
                     record = liveness.load(log_id)
                     if record and _is_of(path, record) and not _tells_outcome(output, record):
                         yield output, SavedView.of(Log(record.path, log_id)).forms("saved")
+
+
+def _last_words(log: Log) -> list[str]:
+    last = last_lines(log, _READ_LINES, inputs=False)  # `tail` would warn in some cell.
+    text = "".join(f"{plain_text(each)[:_SAVED_CHARS]}\n" for each in last)
+    return _AFTER_A_STACK.sub("", text).split("\n")[:-1][-_SAVED_LINES:]
 
 
 def _is_of(path: str, record: Record) -> bool:
