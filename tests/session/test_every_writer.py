@@ -23,6 +23,7 @@ WRITERS = {
     "os-system": "_ = os.system('echo ' + NAME)",
     "forked": "child('fork')",
     "spawned": "child('spawn')",
+    "served": "child('forkserver')",
 }
 SHELL_WRITERS = {
     "bang": "!echo {NAME}",
@@ -32,6 +33,7 @@ SHELL_WRITERS = {
 }
 BEFORE_LOADING = """
     import ctypes, logging, loguru, multiprocessing, os, subprocess, sys, threading, time, warnings
+    import multiprocessing.forkserver; multiprocessing.forkserver.ensure_running()
     logging.basicConfig(format="%(message)s")
     loguru.logger.remove()
     loguru.logger.add(sys.stderr, format="{message}")
@@ -87,11 +89,12 @@ def test_dual_writer_alone_records_python_output_once(start_host, host_name):
     host = start_host(IPY_CONSOLELOG_CAPTURE_FD="false", **OFF)
     host.run(BEFORE_LOADING)
     host.run("import ipy_consolelog; _ = ipy_consolelog.start()")
-    names = ["print", "stderr", "writelines", "old-handler", "forked"]
+    names = ["print", "stderr", "writelines", "old-handler", "forked", "spawned", "served"]
     names += ["result", "display"] if host_name in SHELLS else []
     for name in names:
         host.run(f"NAME = {name!r}.upper()")
         host.run((WRITERS | SHELL_WRITERS)[name])
+        wait_for_line(name.upper())
     host.exit()
     wait_for_marker("end")
 

@@ -12,7 +12,7 @@ from ..._os.process import CAN_FORK
 from ..._store.errors import ConsoleLogError
 from ..._user import notices
 from ..._user.shell import find_shell
-from . import switch
+from . import parent_recorder, switch
 
 if TYPE_CHECKING:
     from ..._store.log import Log
@@ -30,6 +30,15 @@ def start(**settings: Any) -> Log | None:
     If it is being recorded with these settings already, that goes on. Returns the log, or None,
     after a warning, if recording could not start.
     """
+    if parent_recorder.is_preparing_a_worker():  # The call is the parent's, being run again.
+        if not parent_recorder.joined_log:
+            parent_recorder.join_by_record()
+        if log := current():
+            return log
+    return _start(settings)
+
+
+def _start(settings: dict[str, Any]) -> Log | None:
     global _recording, _last_word
     from ..._user.settings import settings_for, values_of
     from .recording import Recording
@@ -37,17 +46,17 @@ def start(**settings: Any) -> Log | None:
     with _lock:
         shell = find_shell()
         wanted = settings_for(shell, **settings)
-        if _recording and current():
+        if _recording and _own_log():
             running = values_of(_recording.settings)
             if all(running[name] == getattr(wanted, name) for name in settings.keys() & running):
-                return current()
+                return _own_log()
             stop()
         try:
             _recording, _last_word = Recording(shell, wanted), None
         except Exception as error:
             _last_word = _explain(error)
             notices.warn(f"not recording: {_last_word}.")
-        return current()
+        return _own_log()
 
 
 def stop() -> None:
@@ -62,6 +71,14 @@ def stop() -> None:
 
 def current() -> Log | None:
     """The log that this process is being recorded to, if any."""
+    if (log := _own_log()) or not parent_recorder.joined_log:
+        return log
+    from ..._store.log import Log
+
+    return Log(*parent_recorder.joined_log)
+
+
+def _own_log() -> Log | None:
     return _recording.logs[-1] if _recording and _recording.logs else None
 
 
@@ -71,7 +88,7 @@ def capture(**settings: Any) -> Iterator[Log | None]:
 
     A recording that is under way goes on, and has the block's output too.
     """
-    outer = _recording if current() else None
+    outer = _recording if _own_log() else None
     if outer is None or outer.is_inherited:
         with _alone(outer, settings) as log:
             yield log
@@ -94,7 +111,7 @@ def capture(**settings: Any) -> Iterator[Log | None]:
 def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Log | None]:
     global _recording
     _recording = None
-    log = start(**settings)
+    log = _start(settings)
     started = _recording
     try:
         yield log
@@ -106,8 +123,10 @@ def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Lo
 
 
 def start_if_switched_on(shell: Any, enabled: bool) -> None:
-    if not current() and switch.is_on(enabled) and not switch.why_redirected(shell):
-        start()
+    if current() or parent_recorder.is_preparing_a_worker():
+        return
+    if switch.is_on(enabled) and not switch.why_redirected(shell):
+        _start({})
 
 
 def why_not_recording(shell: Any, enabled: bool) -> str:

@@ -11,7 +11,7 @@ from threading import get_ident
 from time import monotonic
 
 from ..._journal import messages
-from ..._os import fds
+from ..._os import fds, guard
 from ..._os.interruptions import ignoring, reraise_if_from_handler
 from ..._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
 from ..._os.waiting import wait
@@ -31,10 +31,16 @@ _REPLY_SLICE_SECONDS = 0.01
 class Channel:
     def __init__(self, lasting: fds.Owned, private: fds.Owned, theirs: fds.Owned) -> None:
         """Forked children keep `lasting` and close `private`. `theirs` go to the recorder."""
-        self._lasting, self._private = lasting, private
-        self.outlet, self._fd = theirs.pipe(writer=lasting, lowest=FAR_DESCRIPTOR)
+        self.outlet, inlet = theirs.pipe(writer=lasting, lowest=FAR_DESCRIPTOR)
         self.replies, self.reply_inlet = private.pipe(writer=theirs)
         fds.stop_blocking(self.replies)
+        # Holding the outlet too means that no write raises SIGPIPE.
+        spare = [lasting.add(fds.duplicate(self.outlet))] if guard.IS_AVAILABLE else []
+        self._begin(lasting, private, [inlet, *spare])
+
+    def _begin(self, lasting: fds.Owned, private: fds.Owned, ends: list[int]) -> None:
+        self._lasting, self._private = lasting, private
+        self._ends, self._fd = ends, ends[0]
         self.pipe = QuickPipe(self._fd)
         self.on_recorder_lost: Callable[[], None] = lambda: None
         self._serials = itertools.count(1)
@@ -48,6 +54,11 @@ class Channel:
     def can_hear_recorder(self) -> bool:
         """False in a forked child, and once the recorder is given up."""
         return self.replies in self._private and self._fd in self._lasting
+
+    @property
+    def ends(self) -> list[int]:
+        """What another process needs for a `WorkerChannel`. Empty once any has been closed."""
+        return self._ends if all(fd in self._lasting for fd in self._ends) else []
 
     def adopt(self) -> None:
         """Send as this process from now on. A forked child calls it."""
@@ -148,3 +159,11 @@ class Channel:
                 wait(0.1, write=[self._fd])
             if self.can_hear_recorder:
                 self._read_replies(0)  # Finds out if the recorder has gone.
+
+
+class WorkerChannel(Channel):
+    """Only sends, as a forked child's does."""
+
+    def __init__(self, owned: fds.Owned, ends: list[int]) -> None:
+        self.replies = -1
+        self._begin(owned, fds.Owned(), ends)

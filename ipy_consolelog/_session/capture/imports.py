@@ -10,8 +10,10 @@ from typing import Any
 from ..._user.notices import harmless
 from .patching import patch
 
+Listeners = dict[str, Callable[[ModuleType], None]]
 
-def when_imported(undo: ExitStack, listeners: dict[str, Callable[[ModuleType], None]]) -> None:
+
+def when_imported(undo: ExitStack, listeners: Listeners) -> None:
     """A name also stands for copies within other packages, as `ray.cloudpickle` is."""
     finder = _Finder(listeners)
     for name, module in sys.modules.copy().items():
@@ -23,7 +25,7 @@ def when_imported(undo: ExitStack, listeners: dict[str, Callable[[ModuleType], N
 class _Finder:
     """Finds only what the finders after it would."""
 
-    def __init__(self, listeners: dict[str, Callable[[ModuleType], None]]) -> None:
+    def __init__(self, listeners: Listeners) -> None:
         self._listeners = {f".{name}": harmless(each) for name, each in listeners.items()}
         self._endings = tuple(self._listeners)
 

@@ -2,22 +2,21 @@
 
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 from ..._os import fds, guard
 from ..._store.log import Line, Log
 from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
-from . import dual_writer, host
+from . import dual_writer, host, workers
 from .cells import CellHooks
 from .channel import Channel
 from .echo import Echo
 from .exits import Exits
 from .faults import FaultReports
+from .imports import Listeners, when_imported
 from .new_log import describe_log, working_folder
 from .patching import patch
 from .recorder_process import RecorderProcess
@@ -37,6 +36,7 @@ class Recording:
         self._echoes: list[Echo] = []
         self._descriptors: Redirection | None = None
         self._in_kernel = host.runner(shell) == "kernel"
+        self._kernel_shows_fds = host.watcher_thread_id(host.kernel_stream("stdout")) is not None
         self._why_no_descriptors = why_not_capture(settings.capture_fd, in_kernel=self._in_kernel)
         if not self._why_no_descriptors and could_be_logged_twice(in_kernel=self._in_kernel):
             self._why_no_descriptors = "replaced streams"
@@ -83,7 +83,6 @@ class Recording:
     def _start_recorder(self, undo: ExitStack) -> None:
         new_log = describe_log(self._shell, self.settings, self._why_no_descriptors)
         self._first_id = new_log.id
-        kernel_shows_fds = host.watcher_thread_id(host.kernel_stream("stdout")) is not None
         temporary = fds.Owned()
         lent: dict[str, int] = {}
         try:
@@ -92,14 +91,14 @@ class Recording:
                 undo.callback(originals.close)
                 self._descriptors = Redirection(originals, temporary)
                 lent |= self._descriptors.for_recorder
-            if sys.__stderr__ and (kernel_shows_fds or not self._in_kernel):
+            if sys.__stderr__ and (self._kernel_shows_fds or not self._in_kernel):
                 lent["notices"] = 2
             if guard.IS_AVAILABLE and FaultReports.are_available():
                 lent["faults"], fault_inlet = temporary.pipe()
             setup = Setup(
                 log=new_log,
                 ptys=self._descriptors.ptys if self._descriptors else {},
-                kernel_reads_descriptors=kernel_shows_fds,
+                kernel_reads_descriptors=self._kernel_shows_fds,
             )
             self._recorder = RecorderProcess(setup, lent, on_loss=self.stop)
             undo.callback(self._recorder.close)
@@ -130,28 +129,37 @@ class Recording:
         self.settings.observe(self._send_options, LOG_OPTIONS)
         undo.callback(self.settings.unobserve, self._send_options, LOG_OPTIONS)
         Exits(undo, self.channel, in_script=self._shell is None)
+        listeners: Listeners = {workers.MODULE: partial(self._workers().invite, undo)}
         if self._in_kernel:
             from .kernel_tap import KernelTap
 
             CellHooks(undo, self._shell, self.channel, streams, lambda: self.settings.record_input)
             KernelTap(undo, self._shell.kernel, self.channel, self.settings)
         else:
-            self._tap_outside_a_kernel(undo, streams, bypass)
+            listeners |= self._tap_outside_a_kernel(undo, streams, bypass)
+        when_imported(undo, listeners)
 
-    def _tap_outside_a_kernel(self, undo: ExitStack, streams: Streams, bypass: Bypass) -> None:
-        from .imports import when_imported
+    def _workers(self) -> workers.Workers:
+        # A kernel that shows its descriptors' text passes it to our echo.
+        needs_channel = not (self._descriptors or self._kernel_shows_fds)
+        return workers.Workers(
+            lambda: (str(self.logs[-1].path), self.logs[-1].id),
+            self.channel if needs_channel else None,
+            self._descriptors,
+        )
+
+    def _tap_outside_a_kernel(self, undo: ExitStack, streams: Streams, bypass: Bypass) -> Listeners:
         from .pickling import teach_cloudpickle
         from .terminal_shells import TerminalShells
 
         shells = TerminalShells(undo, self.channel, streams, bypass, self.settings)
         if self._shell is not None:
             shells.tap(undo, self._shell)
-        listeners: dict[str, Callable[[ModuleType], None]] = {
+        return {
             "IPython.terminal.interactiveshell": shells.follow_shells,
             "IPython.terminal.debugger": shells.follow_debuggers,
             "cloudpickle": partial(teach_cloudpickle, undo),
         }
-        when_imported(undo, listeners)
 
     def _send_options(self, _change: object) -> None:
         self.channel.event(NewOptions(log_id=self._first_id, options=log_options(self.settings)))
