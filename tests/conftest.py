@@ -11,6 +11,9 @@ from hypothesis import settings
 from support import processes_using, wait_until
 
 RELEASED_COMMIT = "74f2990"
+AMBIENT_SETTINGS = (
+    "IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON", "SLURM_", "SBATCH_"
+)  # fmt: skip
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -27,8 +30,10 @@ def state_home(tmp_path_factory, tmp_path, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     state = home / "state"
     for name in list(os.environ):
-        if name.startswith(("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")):
+        if name.startswith(AMBIENT_SETTINGS):
             monkeypatch.delenv(name)
+    # With no configuration, Slurm's commands would look for a controller through DNS.
+    monkeypatch.setenv("SLURM_CONF", os.devnull)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("MPLCONFIGDIR", str(home.parent / "fonts"))  # Finding them takes seconds.
     monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(state))

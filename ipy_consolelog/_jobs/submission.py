@@ -1,9 +1,9 @@
 """What a user asks to run, checked once for every backend."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 
+from .._os.conventions import join_command
 from .._store import paths
 from .._store.errors import ConsoleLogError
 from .._user.submitter import Submitter
@@ -30,7 +30,7 @@ def make_submission(
     source = command if isinstance(command, PythonSource) else None
     if source is None:
         checked = _check_command(command)
-        usual_name = checked if isinstance(checked, str) else shlex.join(checked)
+        usual_name = checked if isinstance(checked, str) else join_command(checked)
     elif source.strip():
         usual_name = f"python: {source.strip().splitlines()[0]}"
     else:

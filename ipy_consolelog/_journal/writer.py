@@ -144,10 +144,14 @@ class RotatingWriter:
         middle = [part for part in paths.existing_parts(self.path) if 0 < part < newest]
         gaps = b""
         for part in middle[: max(0, len(middle) + 2 - self.options.max_parts)]:
-            with contextlib.suppress(OSError):  # Windows refuses while a reader has it open.
+            before = self.has_deleted_parts, self.written
+            try:
                 size = os.path.getsize(path := paths.part_path(self.path, part))
                 self.has_deleted_parts, self.written = True, max(0, self.written - size)
                 os.unlink(path)
+            except OSError:  # Windows refuses while it is being read. The next part tries again.
+                self.has_deleted_parts, self.written = before
+            else:
                 gaps += marker_line(
                     "gap", {"reason": "an older part was deleted", "deleted_part": part}
                 )

@@ -3,13 +3,17 @@
 import errno
 import os
 import re
-import shlex
 import shutil
 import sys
 
-_SHELL = ["cmd.exe", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
-_QUOTED_TEXT = r"""'[^']*'|"[^"$`]*\""""
-_SHELL_SYNTAX = r"[|&;<>()$`*?\[~#\\\n'\"]|^\s*\w+="
+from .conventions import split_command
+
+if sys.platform == "win32":
+    _SHELL, _QUOTED_TEXT, _SHELL_SYNTAX = ["cmd.exe", "/c"], r'"[^"%]*"', r'[|&<>()^%\n"]'
+else:
+    _SHELL = ["/bin/sh", "-c"]
+    _QUOTED_TEXT = r"""'[^']*'|"[^"$`]*\""""
+    _SHELL_SYNTAX = r"[|&;<>()$`*?\[~#\\\n'\"]|^\s*\w+="
 _PYTHON = r"(?i)(?:python|pypy)[\d.]*[tw]?(?:\.exe)?"
 
 
@@ -20,7 +24,7 @@ def words_of(command: str | list[str]) -> list[str]:
     if re.search(_SHELL_SYNTAX, re.sub(_QUOTED_TEXT, "", command.strip())):
         return [*_SHELL, command]
     try:
-        return shlex.split(command)
+        return split_command(command)
     except ValueError:
         return [*_SHELL, command]
 

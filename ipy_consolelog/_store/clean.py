@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._os import process
+from .._os.sharing import patiently
 from . import listing, paths, renames
 from .errors import ConsoleLogError
 from .part import Part
@@ -29,12 +30,12 @@ class OldLog:
     def delete(self) -> None:
         """The record goes last, so that a log that could not be deleted is still listed."""
         for path in self.files:
-            Path(path).unlink(missing_ok=True)
+            _delete(path)
         with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(paths.outputs_folder(self.record.id))
+            patiently(shutil.rmtree, paths.outputs_folder(self.record.id))
         if self.record.type == "job":
             _delete_job_folder(paths.job_folder(self.record.id))
-        Path(paths.record_path(self.record.id)).unlink(missing_ok=True)
+        _delete(paths.record_path(self.record.id))
 
 
 def old_log(record: Record, before: float) -> OldLog | None:
@@ -73,11 +74,15 @@ def _is_held_by_child(record: Record) -> bool:
     return False
 
 
+def _delete(path: str) -> None:
+    patiently(Path(path).unlink, missing_ok=True)
+
+
 def _delete_job_folder(folder: str) -> None:
     """It stays if it holds anything that is not ours, such as what the job saved there."""
     shutil.rmtree(os.path.join(folder, paths.JOB_EARLIER_COPY), ignore_errors=True)
     for name in (paths.JOB_SOURCE, paths.JOB_STOP_REQUEST, paths.JOB_LOCK):
-        Path(folder, name).unlink(missing_ok=True)
+        _delete(os.path.join(folder, name))
     with contextlib.suppress(OSError):
         os.rmdir(folder)
 

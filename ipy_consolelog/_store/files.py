@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+from .._os.sharing import patiently
+
 
 def write_whole(path: str, data: bytes, *, exclusive: bool = False, mode: int = 0o600) -> None:
     """With `exclusive`, raise FileExistsError rather than replace one."""
@@ -10,7 +12,13 @@ def write_whole(path: str, data: bytes, *, exclusive: bool = False, mode: int = 
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
-        (os.link if exclusive else os.replace)(draft, path)
+        patiently(os.link if exclusive else os.replace, draft, path)
     finally:
         with contextlib.suppress(OSError):
             os.unlink(draft)
+
+
+def read_whole(path: str) -> bytes:
+    with patiently(open, path, "rb") as file:
+        data: bytes = file.read()
+    return data

@@ -10,8 +10,9 @@ import json
 import os
 from collections.abc import Callable
 
+from .._os.sharing import patiently
 from . import paths
-from .files import write_whole
+from .files import read_whole, write_whole
 from .status import Record
 
 
@@ -56,8 +57,8 @@ def first_path(record: Record) -> str | None:
 
 
 def load(kernel_id: str, unless_renamed: str | None) -> str | None:
-    with contextlib.suppress(OSError, ValueError), open(_file_of(kernel_id), "rb") as file:
-        if isinstance(path := json.load(file), str | None):
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(path := json.loads(read_whole(_file_of(kernel_id))), str | None):
             return path
     return unless_renamed
 
@@ -74,7 +75,7 @@ def has(kernel_id: str) -> bool:
 
 def delete(kernel_id: str) -> None:
     with contextlib.suppress(OSError):
-        os.unlink(_file_of(kernel_id))
+        patiently(os.unlink, _file_of(kernel_id))
 
 
 def _file_of(kernel_id: str) -> str:

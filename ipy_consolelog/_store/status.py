@@ -16,7 +16,7 @@ from enum import Enum
 from .._os import process
 from . import paths, validation
 from .errors import ConsoleLogError
-from .files import write_whole
+from .files import read_whole, write_whole
 from .lines import FORMAT
 
 TYPE_CHECKING = False
@@ -140,7 +140,6 @@ def load_stored(log_id: str) -> Record | None:
 
 
 def _read(path: str, log_id: str) -> Record:
-    with open(path, "rb") as file:
-        stored = {key: value for key, value in json.load(file).items() if key in _TYPES}
+    stored = {key: value for key, value in json.loads(read_whole(path)).items() if key in _TYPES}
     validation.check(stored, _TYPES, log_id)
     return Record(**stored)

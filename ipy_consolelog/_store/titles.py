@@ -2,18 +2,18 @@
 
 import os
 import re
-import shlex
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 
+from .._os.conventions import join_command
 from .paths import JOB_SOURCE
 from .status import Record
 
 _GAP = "…"
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
 _OPTION = re.compile(r"--?[^\W\d]")
-_SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)'?", re.I)
+_SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)['\"]?", re.I)
 _SEPARATOR = "[/_=, ]"
 _PIECE = re.compile(f".*?{_SEPARATOR}+|.+", re.DOTALL)
 _LONGEST_VALUE = 20
@@ -29,7 +29,7 @@ def _name_and_subject(record: Record, notebook: str | None) -> tuple[str, str]:
     if notebook or not record.command or is_typed or record.runner in ("kernel", "terminal"):
         return "", notebook or record.name
     program, *arguments = record.command
-    command = shlex.join([os.path.basename(program), *arguments])
+    command = join_command([os.path.basename(program), *arguments])
     if not record.is_named:
         return "", command
     is_a_cell = record.command[-1] == os.path.join(os.path.dirname(record.path), JOB_SOURCE)

@@ -5,8 +5,9 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 
+from ..._os.sharing import patiently
 from .. import paths
-from ..files import write_whole
+from ..files import read_whole, write_whole
 from . import layout
 
 _MAX_KERNELS = 20
@@ -63,7 +64,7 @@ def save(notes: Notes) -> None:
 
 def delete(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        os.unlink(_file_of(path))
+        patiently(os.unlink, _file_of(path))
 
 
 def _file_of(path: str) -> str:
@@ -72,8 +73,7 @@ def _file_of(path: str) -> str:
 
 def _load_file(file: str) -> Notes | None:
     with contextlib.suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
-        with open(file, "rb") as source:
-            stored = json.load(source)
+        stored = json.loads(read_whole(file))
         if stored["format"] == layout.FORMAT:
             cells = {cell: CellNote(**note) for cell, note in stored["cells"].items()}
             return Notes(stored["path"], stored["kernels"], cells)

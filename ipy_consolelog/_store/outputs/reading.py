@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._os import process
+from ..._os.sharing import patiently
 from .. import paths
 from ..errors import ConsoleLogError
 from ..status import Record
@@ -273,6 +274,7 @@ def _parse(data: bytes, is_final: bool) -> Iterator[tuple[int, Json]]:
 
 
 def _read(execution: Execution, name: str, offset: int = 0) -> bytes:
-    with open(os.path.join(execution.folder, name), "rb") as file:
+    with patiently(open, os.path.join(execution.folder, name), "rb") as file:
         file.seek(offset)
-        return file.read()
+        data: bytes = file.read()
+    return data

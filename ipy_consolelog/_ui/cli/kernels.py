@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,8 @@ from string import Template
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
+
+from ..._os.conventions import join_command
 
 _PROBE_SECONDS = 20
 _PROBE = """\
@@ -93,7 +94,7 @@ def _installer(python: str, *, has_pip: bool) -> list[list[str]]:
 def _installing(*commands: list[str]) -> str:
     source = _own_source()
     *first, last = commands
-    line = " && ".join(map(shlex.join, [*first, [*last, source or "."]]))
+    line = " && ".join(map(join_command, [*first, [*last, source or "."]]))
     return f"Run `{line}`" + ("." if source else " in a clone of ipy-consolelog.")
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 
+from ...._os.sharing import patiently
 from ...._store.errors import ConsoleLogError
 
 
@@ -30,7 +31,7 @@ def save(path: str, data: bytes, *, replaces: bytes | None = None, mode: int = 0
                     raise ConsoleLogError(
                         f"{path} has changed since it was read, so it was left alone. Try again."
                     )
-        os.replace(draft, target)
+        patiently(os.replace, draft, target)
     except FileExistsError:
         raise ConsoleLogError(f"{path} exists. Delete it, or name another file with -o.") from None
     except OSError as error:
