@@ -193,9 +193,8 @@ class Journal:
         self.marker(keyword, **(marker_fields or {}), **remarks)
         self._send(vital=True)
         is_draining = not self.disk.flush(1.0)
-        self.update(
-            status=status, ended=time.time(), cell=None, is_draining=is_draining, **record_fields
-        )
+        record_fields.setdefault("ended", time.time())
+        self.update(status=status, cell=None, is_draining=is_draining, **record_fields)
         self._record_disk.flush(1.0)
 
     def close(self, patience: float = LAST_WRITE_SECONDS) -> None:

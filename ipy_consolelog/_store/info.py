@@ -41,6 +41,11 @@ def info(record: Record | None, path: str = "") -> dict[str, Any]:
     return shape | {"notebook": shape["notebook"] or submitting_notebook(record)}
 
 
+def cluster_of(record: Record) -> str | None:
+    """Ray's address, or Slurm's name. The record's own `host` only copies such a job's log."""
+    return record.backend.get("address") or record.backend.get("cluster")
+
+
 def submitting_notebook(job: Record) -> str | None:
     """Where the notebook that submitted a job is now, while its session's record is kept."""
     with contextlib.suppress(ConsoleLogError):
@@ -70,8 +75,9 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
 
 
 def _added_keys(record: Record | None) -> dict[str, Any]:
-    """Both shapes have these, after those of the first release."""
+    """Both shapes have these. All but the first follow those of the first release."""
     return {
+        "host": record and (cluster_of(record) or record.host),
         "error": record and record.error,
         "incomplete": record and why_incomplete(record),
         "notebook": record and notebook_of(record),
@@ -83,7 +89,8 @@ def _is_stoppable(record: Record | None) -> bool:
     """A lost job may well run on. Of one on a cluster, only trying tells."""
     if record is None or record.type != "job" or record.has_outcome:
         return False
-    return not record.finished or record.runner == "ray" or bool(process.is_running(record.process))
+    is_remote = record.runner != "local"
+    return not record.finished or is_remote or bool(process.is_running(record.process))
 
 
 def waiting_for(path: str) -> str:

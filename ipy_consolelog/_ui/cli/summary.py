@@ -5,7 +5,7 @@ import signal
 import time
 
 from ..._store.completeness import why_incomplete
-from ..._store.info import size_of, submitting_notebook
+from ..._store.info import cluster_of, size_of, submitting_notebook
 from ..._store.renames import notebook_of
 from ..._store.status import RECORDING_STOPPED, Record, Status
 from .console import one_line
@@ -32,7 +32,10 @@ def details(record: Record) -> str:
         "submitted by": record.submitted_by,
         "notebook": submitting_notebook(record),
         "running cell": cell and cell.get("n"),
-        "host": record.host,
+        "host": None if record.type == "job" and record.runner != "local" else record.host,
+        "cluster": cluster_of(record),
+        "slurm job": record.backend.get("slurm_id"),
+        "nodes": record.backend.get("nodes"),
         "started": _when(record.created),
         "last output": _when(record.last_output),
         "ended": _when(record.ended),
