@@ -17,7 +17,7 @@ VERSION_TESTS ?= @tests/every-version.txt
 # Tests start thousands of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-versions test-ray lint benchmark setup programs
+.PHONY: demo test test-quick test-versions test-portable test-windows test-ray lint benchmark setup programs
 
 demo: .venv/demo.stamp
 	PATH="$(BIN):$$PATH" IPY_CONSOLELOG_TO_FILE=1 jupyter lab $(LAB_FLAGS) \
@@ -25,16 +25,23 @@ demo: .venv/demo.stamp
 		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
 
 test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp programs
-	$(BIN)/python $(PYTEST) -m "not ray and not long and not browser"
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "browser and not long"
+	$(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "browser and not slurm and not long"
 
 test-quick: .venv/dev.stamp
-	$(BIN)/python $(PYTEST) -m "not ray and not long and not slow"
+	$(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not slow"
 
 # Only what a version of Python or IPython can change. `make test` has the oldest JupyterLab.
 test-versions: .venv-oldest/stamp .venv-newest/stamp programs
 	.venv-oldest/bin/python $(PYTEST) $(VERSION_TESTS)
 	.venv-newest/bin/python $(PYTEST) $(VERSION_TESTS) -k "not (ipython or outputs or redraws or cells)"
+
+# The path that macOS takes, forced on in every process.
+test-portable: .venv/dev.stamp programs
+	_IPY_CONSOLELOG_PORTABLE=1 $(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
+
+test-windows: .venv/dev.stamp
+	tools/test-windows
 
 test-ray: .venv/dev.stamp
 	.ci/install-programs ip:iproute2

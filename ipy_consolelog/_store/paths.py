@@ -16,6 +16,7 @@ JOB_SOURCE = "cell.py"
 JOB_STOP_REQUEST = "stop"
 JOB_LOCK = "lock"
 JOB_EARLIER_COPY = "earlier"
+JOB_SLURM = "slurm"  # A folder, for what a Slurm job is given and what it reports.
 
 
 def state_home() -> str:
@@ -62,6 +63,20 @@ def record_path(log_id: str) -> str:
 def index_path() -> str:
     """A cache of the records' order, which can be deleted at any time."""
     return os.path.join(state_home(), "index")
+
+
+def life_lock_path() -> str:
+    """Each recorder locks one byte of it, where the system cannot name a process exactly."""
+    return os.path.join(state_home(), "alive")
+
+
+def slurm_folder() -> str:
+    """Holds the controller's last answer, and for each of Slurm's ids, the id that it has here."""
+    return os.path.join(state_home(), "slurm")
+
+
+def slurm_path(name: str) -> str:
+    return os.path.join(slurm_folder(), check_id(name))
 
 
 def job_folder(job_id: str) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
 from ..._os import process
+from ..._os.sharing import patiently
 from ..._store import liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
@@ -133,4 +134,4 @@ def _release(job_id: str) -> None:
     with contextlib.suppress(OSError):
         os.rmdir(paths.job_folder(job_id))
     with contextlib.suppress(OSError):
-        os.unlink(paths.record_path(job_id))
+        patiently(os.unlink, paths.record_path(job_id))

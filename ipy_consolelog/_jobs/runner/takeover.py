@@ -5,10 +5,12 @@ lines don't tell, so the log is copied afresh. The earlier copy is kept until th
 """
 
 import atexit
+import contextlib
 import os
 import shutil
 from dataclasses import replace
 
+from ..._os.sharing import patiently
 from ..._store import liveness, paths, status
 from ..._store.completeness import why_cut_short
 from ..._store.status import Record, Status
@@ -63,14 +65,15 @@ def resume(record: Record) -> dict[str, int]:
         os.makedirs(aside, mode=0o700, exist_ok=True)
         kept = os.path.join(aside, os.path.basename(part))
         if os.path.exists(kept) and os.path.getsize(kept) > os.path.getsize(part):
-            os.unlink(part)
+            patiently(os.unlink, part)
         else:
-            os.replace(part, kept)
+            patiently(os.replace, part, kept)
     return {}
 
 
 def drop_earlier_copy(record: Record) -> None:
-    shutil.rmtree(_earlier_folder(record), ignore_errors=True)
+    with contextlib.suppress(OSError):
+        patiently(shutil.rmtree, _earlier_folder(record))
 
 
 def mention_copy(record: Record) -> str:

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import shlex
 import time
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..._os import process
+from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..._store.status import Record, Status
@@ -100,13 +100,13 @@ def detach(console: Console, log: Log) -> int:
     """After Ctrl-C, say how to come back to a job."""
     record = log._record()
     if record and record.type == "job":
-        follow = f"{console.program} logs -f {shlex.quote(record.id)}"
+        follow = f"{console.program} logs -f {join_command([record.id])}"
         if record.finished:
             console.say(f"Detached. {summary.ending(record)} Its log: {follow}")
         else:
             console.say(f"Detached. Job {record.id} goes on.")
             console.say(f"Follow it: {follow}")
-            console.say(f"Stop it:   {console.program} stop {shlex.quote(record.id)}")
+            console.say(f"Stop it:   {console.program} stop {join_command([record.id])}")
     return INTERRUPTED
 
 

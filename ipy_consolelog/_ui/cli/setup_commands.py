@@ -54,7 +54,7 @@ def disable() -> None:
     startup = _profile_startup_file()
     try:
         Path(paths.enabled_flag_path()).unlink(missing_ok=True)
-        if startup.is_file() and startup.read_bytes() == _PROFILE_STARTUP.encode():
+        if startup.is_file() and startup.read_text("utf-8", "replace") == _PROFILE_STARTUP:
             startup.unlink()
     except OSError as error:
         raise _cannot_write(error, f"Set {switch.SWITCH}=0 instead") from None

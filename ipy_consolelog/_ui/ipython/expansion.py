@@ -5,7 +5,10 @@ import shlex
 
 from IPython.core.error import UsageError
 
-_FIELD = r"\\.|\$\{|\{(?P<expression>[^\W\d][^{}]*)\}|\$(?P<name>[^\W\d]\w*)"
+from ..._os.conventions import SHELL_ESCAPE
+
+_ESCAPED = r"\\.|" if SHELL_ESCAPE else ""
+_FIELD = _ESCAPED + r"\$\{|\{(?P<expression>[^\W\d][^{}]*)\}|\$(?P<name>[^\W\d]\w*)"
 _FIELD_OR_QUOTED = re.compile(_FIELD + r"""|'[^']*'|(?P<quoted>"(?:\\.|[^"\\])*")""")
 
 
