@@ -30,6 +30,7 @@ class Recording:
         self._record = record
         self._offsets = {"out": 0, "err": 0} | offsets
         self._line_starts = dict(self._offsets)  # Of each stream's unfinished line.
+        self._secrets = set(secrets)
         self._gap = ""
         self._last_error = LastError()
         self._is_stopping = False
@@ -76,6 +77,7 @@ class Recording:
             self._origin.tick()
         timeout = min(self._journal.tick(), _STOP_POLL_SECONDS)
         for item in self._backend.read(timeout, self._offsets):
+            self._learn_secrets()
             match item:
                 case Output(stream, b""):
                     self._journal.close_source(stream)
@@ -92,6 +94,12 @@ class Recording:
                 case Marker(keyword, reason):
                     self._journal.close_sources()
                     self._journal.marker(keyword, reason=reason)
+
+    def _learn_secrets(self) -> None:
+        """A token may rotate while the job runs."""
+        if new := self._backend.secrets - self._secrets:
+            self._secrets |= new
+            self._journal.masker.add(new)
 
     def _show(self, progress: Progress) -> None:
         is_stopping = self._is_stopping and progress.status is Status.RUNNING
