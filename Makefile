@@ -3,7 +3,9 @@
 pyenv_or = $(lastword $(1) $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(1).*/bin/python))
 PYTHON ?= python3
 PYTHON_OLDEST ?= $(call pyenv_or,3.10)
-PYTHON_NEWEST ?= $(call pyenv_or,3.13)
+# This one comes from conda-forge if there is a micromamba.
+CONDA_NEWEST := .venv-conda/bin/python
+PYTHON_NEWEST ?= $(if $(shell command -v micromamba),$(CONDA_NEWEST),$(call pyenv_or,3.14))
 # Clusters start inside this, which leaves them no network but loopback.
 CLUSTER_SANDBOX ?= tools/loopback-only
 
@@ -82,8 +84,11 @@ $(BIN)/uv:
 	$(INSTALL) --python .venv-oldest --group test 'ipython==8.*' 'ipykernel==6.29.*' 'jupyterlab==4.2.*'
 	touch $@
 
-.venv-newest/stamp: $(COPIED) | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON_NEWEST) .venv-newest
+$(CONDA_NEWEST):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-conda" --channel conda-forge python=3.14
+
+.venv-newest/stamp: $(COPIED) | $(BIN)/uv $(filter $(CONDA_NEWEST),$(PYTHON_NEWEST))
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON_NEWEST) .venv-newest
 	$(INSTALL) --python .venv-newest --group test
 	touch $@
 
