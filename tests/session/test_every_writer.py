@@ -321,13 +321,15 @@ def test_in_a_flood_interrupts_and_forks_neither_lose_nor_repeat_a_piece_of_a_li
             raise KeyboardInterrupt
         signal.signal(signal.SIGALRM, interrupt)
         numbers = itertools.count()
-        for turn in range(300):
+        for turn in range(600):
             try:
                 signal.setitimer(signal.ITIMER_REAL, 0.001 + turn * 1e-6)
                 while True:
-                    print(f"<{next(numbers)}>", "end")
+                    print(f"<{next(numbers)}>", "end") if turn % 2 else sys.stdout.echo.flush()
             except KeyboardInterrupt:
-                pass
+                # On Python 3.14 it can leave ipykernel's own lock held, with or without us.
+                while sys.stdout._buffer_lock._is_owned():
+                    sys.stdout._buffer_lock.release()
         for _ in range(500):
             print("flood")
         sys.stdout.write("<0000>")

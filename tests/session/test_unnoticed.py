@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support import child_env, wait_until
-from support.hosts import OFF, ON, run_script
+from support.hosts import OFF, ON, plain, run_script
 from support.kernel import Kernel
 from support.logs import log_files, markers, records, texts, wait_for_line
 from support.terminal import Terminal
@@ -138,7 +138,7 @@ def interrupt_a_flood(interrupt):
         interrupt(terminal)
         terminal.read_slowly(10_000)
         assert terminal.finish() == -signal.SIGINT
-    assert terminal.output.endswith(b"KeyboardInterrupt\r\n")
+    assert plain(terminal.output[-100:].decode()).endswith("KeyboardInterrupt\n")
     shown, logged = (
         [int(n) for n in re.findall(r"(?m)^(\d+) x", text)]
         for text in (terminal.output.decode(), "\n".join(texts()))

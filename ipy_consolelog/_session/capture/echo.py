@@ -77,8 +77,14 @@ class Echo:
 
     def _end_flood(self) -> None:
         """Any thread may. The lock keeps the flooding one's next write behind these pieces."""
-        with self._lock:
+        try:
+            self._lock.acquire()  # On Python 3.14, Ctrl-C can come between `with` and its block.
             self._flooding_thread = 0
             pieces, self._pieces = self._pieces, []
             if pieces:
                 self._channel.send_text(self._head, "".join(pieces))
+        finally:
+            try:  # noqa: SIM105 (Ctrl-C could land in `suppress` too.)
+                self._lock.release()
+            except RuntimeError:  # The wait for it was interrupted.
+                pass
