@@ -4,6 +4,9 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def compare(
@@ -11,14 +14,18 @@ def compare(
     rounds: int,
     summary: Callable[[list[float]], float] = statistics.median,
 ) -> dict[str, float]:
-    """Contenders take turns, each round in a new order, so that drift falls on all alike."""
+    return {name: summary(values) for name, values in take_turns(contenders, rounds).items()}
+
+
+def take_turns(contenders: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
+    """Each round is in a new order, so that drift falls on all alike."""
     names = list(contenders)
-    samples: dict[str, list[float]] = {name: [] for name in names}
+    samples: dict[str, list[T]] = {name: [] for name in names}
     for turn in range(rounds):
         shift = turn % len(names)
         for name in names[shift:] + names[:shift]:
             samples[name].append(contenders[name]())
-    return {name: summary(values) for name, values in samples.items()}
+    return samples
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -54,10 +61,19 @@ def ratio(measure: str, times: Mapping[str, float], peer: str, most: float | Non
     return row
 
 
-def excess(measure: str, times: Mapping[str, float], peer: str, most: float) -> Row:
-    value = times["ours"] - times[peer]
-    beside = f"{peer}: {duration(times[peer])}"
-    result = f"{value * 1000:+.3g} ms"
-    return Row(
-        measure, duration(times["ours"]), beside, result, f"≤ +{duration(most)}", value <= most
-    )
+def excess(
+    measure: str, ours: list[float], peer: str, theirs: list[float], most: float | None = None
+) -> Row:
+    """The median of the differences within rounds, and the range that holds it 19 times in 20."""
+    differences = sorted(mine - other for mine, other in zip(ours, theirs, strict=True))
+    value, count = statistics.median(differences), len(differences)
+    outside = max(0, int(count / 2 - 0.98 * count**0.5) - 1)  # By the sign test.
+    low, high = differences[outside], differences[-1 - outside]
+    result = f"{value * 1000:+.3g} ms ({low * 1000:+.3g} to {high * 1000:+.3g})"
+    beside = f"{peer}: {duration(statistics.median(theirs))}"
+    row = Row(measure, duration(statistics.median(ours)), beside, result)
+    if most == 0:
+        row.target, row.is_met = "not measurable", low <= 0
+    elif most is not None:
+        row.target, row.is_met = f"≤ +{duration(most)}", value <= most
+    return row

@@ -14,13 +14,14 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from support import child_env, wait_until
+from jupyter_client.manager import KernelManager
+from support import child_env, processes_using, wait_until
 from support.hosts import OFF, ON
-from support.kernel import Kernel
-from support.logs import log_files, markers, records
+from support.kernel import TIMEOUT, Kernel
+from support.logs import log_files, markers, records, texts
 from support.terminal import IPYTHON, Terminal
 
-from .method import Row, compare, excess, ratio, seconds
+from .method import Row, compare, excess, ratio, seconds, take_turns
 
 PRINTS = 200_000
 LOOP = f"for n in range({PRINTS}): print('step', n)"
@@ -223,30 +224,46 @@ def empty_cell() -> Iterator[Row]:
             "off": lambda: seconds(lambda: off.run("pass")),
             "ours": lambda: seconds(lambda: on.run("pass")),
         }
-        yield excess("A cell that does nothing", compare(contenders, 1000), "off", 0.001)
+        times = take_turns(contenders, 1000)
+    yield excess("A cell that does nothing", times["ours"], "off", times["off"], 0.001)
 
 
-def kernel_start() -> Iterator[Row]:
+def kernel_start(rounds: int = 61) -> Iterator[Row]:
     # IPython's startup file then finds no package, which is as near to absent as one install gets.
     Path("absent").mkdir()
     Path("absent/ipy_consolelog.py").write_text("raise ModuleNotFoundError")
-    # The kernel's own clock, since a client only looks for it a few times a second.
-    ready = "--IPKernelApp.exec_lines=open('ready', 'w').write(str(__import__('time').time()))"
-
-    def run(env: dict[str, str]) -> float:
-        started = time.time()
-        with Kernel(ready, **env):
-            return float(Path("ready").read_text()) - started
-
     contenders = {
-        "absent": partial(run, {"PYTHONPATH": os.path.abspath("absent")}),
-        "off": partial(run, OFF),
-        "ours": partial(run, ON),
+        "absent": partial(_start_a_kernel, {"PYTHONPATH": os.path.abspath("absent")}),
+        "off": partial(_start_a_kernel, OFF),
+        "on": partial(_start_a_kernel, ON),
     }
-    # Starts vary by more than our share of them, and only ever upwards, so take the best.
-    times = compare(contenders, 31, min)
-    yield excess("Kernel start, recording on", times, "absent", 0.1)
-    yield excess("Kernel start, recording off", {**times, "ours": times["off"]}, "absent", 0.03)
+    take_turns(contenders, 1)  # Caches the bytecode.
+    samples = take_turns(contenders, rounds)
+    assert texts().count("first") == rounds + 1
+    _clear_logs()
+    ready = {name: [each[0] for each in values] for name, values in samples.items()}
+    ran = {name: [each[1] for each in values] for name, values in samples.items()}
+    yield excess("Kernel start, recording on", ready["on"], "absent", ready["absent"], 0.06)
+    yield excess("Until a cell sent at once has ended", ran["on"], "absent", ran["absent"])
+    yield excess("Kernel start, recording off", ready["off"], "absent", ready["absent"], 0)
+
+
+def _start_a_kernel(env: dict[str, str]) -> tuple[float, float]:
+    """From its launch until it has answered its client, and until it has run a cell."""
+    manager = KernelManager(transport="ipc", ip=os.path.abspath("kernel"))
+    started = time.perf_counter()
+    manager.start_kernel(env=child_env(**env), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    client = manager.client()
+    client.context.reconnect_ivl = 2  # By default it looks for the kernel every 100 to 200 ms.
+    try:
+        client.kernel_info(reply=True, timeout=TIMEOUT)
+        ready = time.perf_counter() - started
+        client.execute("print('first')", reply=True, timeout=TIMEOUT)
+        return ready, time.perf_counter() - started
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+        wait_until(lambda: not processes_using(os.environ["IPY_CONSOLELOG_HOME"]))
 
 
 def idle_recorders() -> Iterator[Row]:
