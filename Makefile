@@ -19,7 +19,8 @@ VERSION_TESTS ?= @tests/every-version.txt
 # Tests start thousands of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-versions test-portable test-windows test-ray lint benchmark setup programs
+.PHONY: demo test test-quick test-versions test-portable test-windows test-ray test-slurm
+.PHONY: lint benchmark setup programs slurm
 
 demo: .venv/demo.stamp
 	PATH="$(BIN):$$PATH" IPY_CONSOLELOG_TO_FILE=1 jupyter lab $(LAB_FLAGS) \
@@ -49,6 +50,9 @@ test-ray: .venv/dev.stamp
 	.ci/install-programs ip:iproute2
 	$(CLUSTER_SANDBOX) $(BIN)/python -m pytest -q -m "ray and not long"
 
+test-slurm: .venv/dev.stamp programs slurm
+	$(CLUSTER_SANDBOX) $(BIN)/python -m pytest -q -n 5 --dist worksteal -m "slurm and not long"
+
 lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -56,7 +60,7 @@ lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-benchmark: .venv/dev.stamp programs
+benchmark: .venv/dev.stamp programs slurm
 	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
 	$(CLUSTER_SANDBOX) $(BIN)/python -m benchmarks $(ONLY)
 
@@ -66,6 +70,9 @@ programs: .venv/dev.stamp
 	.ci/install-programs curl:curl git:git less:less unshare:util-linux vim:vim
 	.ci/install-programs chromium-headless-shell:chromium-headless-shell || command -v chromium \
 		|| $(BIN)/playwright install chromium
+
+slurm:
+	.ci/install-programs ip:iproute2 munged:munge sbatch:slurm-client slurmd:slurmd slurmctld:slurmctld
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,17 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-GROUPS = ("sessions", "run", "restoring", "jobs", "search", "finding", "page", "ray_jobs")
+GROUPS = (
+    "sessions",
+    "run",
+    "restoring",
+    "jobs",
+    "search",
+    "finding",
+    "page",
+    "slurm_jobs",
+    "ray_jobs",
+)
 ROOT = Path(__file__).resolve().parent.parent
 
 

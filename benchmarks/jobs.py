@@ -11,6 +11,16 @@ import ipy_consolelog as cl
 from .method import Row, compare, ratio, seconds
 
 LINE = "2026-03-01 12:00:00 INFO train_loop: epoch 12 step 34567 loss=0.123456 max_grad_norm=1.0 lr=3e-4 ok\n"  # noqa: E501
+# It prints its clock at uneven moments, so that no poll can keep in step with it, and exits at
+# once after the last. The pause lets every follower connect first.
+TICKER = """
+import os, random, time
+time.sleep(3)
+for _ in range(60):
+    time.sleep(random.uniform(0, 0.3))
+    print("tick", time.time(), flush=True)
+os._exit(0)
+"""
 
 
 def printer(megabytes: int) -> list[str]:

@@ -16,20 +16,10 @@ from jobs.ray.ray_cluster import running_cluster
 
 import ipy_consolelog as cl
 
-from .jobs import LINE, printer
+from .jobs import LINE, TICKER, printer
 from .method import Row, compare, ratio, seconds
 
 PEER = "`tail_job_logs`"
-# It prints its clock at uneven moments, so that no poll can keep in step with it, and exits at
-# once after the last. The pause lets every follower connect first.
-TICKER = """
-import os, random, time
-time.sleep(3)
-for _ in range(60):
-    time.sleep(random.uniform(0, 0.3))
-    print("tick", time.time(), flush=True)
-os._exit(0)
-"""
 OnLine = Callable[[str], None]
 
 

@@ -21,8 +21,9 @@ SIGNATURES = {
     "current": "()",
     "capture": "(**settings)",
     "submit": (
-        "(command, *, name=None, cwd=None, env=None, submission_id=None, address=None, "
-        "runtime_env=None, metadata=None, entrypoint_num_cpus=None, entrypoint_num_gpus=None, "
+        "(command, *, name=None, cwd=None, env=None, submission_id=None, slurm=None, "
+        "address=None, runtime_env=None, "
+        "metadata=None, entrypoint_num_cpus=None, entrypoint_num_gpus=None, "
         "entrypoint_memory=None, entrypoint_resources=None, entrypoint_label_selector=None, "
         "token=None, headers=None, verify=None)"
     ),

@@ -1,18 +1,22 @@
-"""Submits and finds jobs, and picks the backend: Ray where there is an address, else local."""
+"""Submits and finds jobs, and picks the backend."""
 
 import contextlib
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._store import liveness
 from .._store.errors import ConsoleLogError
-from .._store.status import Status
+from .._store.status import Record, Status
+from .._user import notices
 from .._user.submitter import Submitter
-from .job import Job
+from . import orphans
+from .job import CATCH_UP_SECONDS, Job
 from .local import options as local
 from .ray import options as ray
-from .submission import PythonSource, StrPath, check_id, make_submission
+from .slurm import options as slurm_options
+from .submission import PythonSource, StrPath, check_id, complete, make_submission
 
 
 def submit(
@@ -22,6 +26,7 @@ def submit(
     cwd: StrPath | None = None,
     env: Mapping[str, StrPath] | None = None,
     submission_id: str | None = None,
+    slurm: bool | Mapping[str, Any] | None = None,
     address: str | None = None,
     runtime_env: Mapping[str, Any] | None = None,
     metadata: Mapping[str, str] | None = None,
@@ -37,8 +42,11 @@ def submit(
     """Start a job that outlives this process, and record its output.
 
     A list is run as it is, and a string by the shell. A `name` is shown in the command's place.
-    `env` adds to the job's environment. With an `address` the job runs on that Ray cluster, `cwd`
-    is uploaded as its working directory, and the options after `address` mean what they do in Ray.
+    `env` adds to the job's environment.
+
+    With `slurm`, True or a dict of sbatch's long options, it runs on Slurm, and may be a batch
+    script. With an `address` it runs on that Ray cluster, `cwd` is uploaded as its working
+    directory, and the options after `address` mean what they do in Ray.
     """
     submission = make_submission(command, cwd, env, submission_id, name)
     ray_options = {
@@ -50,7 +58,10 @@ def submit(
         "entrypoint_resources": entrypoint_resources,
         "entrypoint_label_selector": entrypoint_label_selector,
     }
+    is_for_slurm = slurm is not None and slurm is not False
     if address is not None:
+        if is_for_slurm:
+            raise ConsoleLogError("A job runs on Slurm or at a Ray address. Give only one of them.")
         body = ray.make_body(submission, ray_options)
         job = Job(submission.id, ray.make_options(address, token, headers, verify, body))
     else:
@@ -58,9 +69,15 @@ def submit(
         for key, value in (ray_options | access).items():
             if value is not None and value != {}:
                 raise ConsoleLogError(f"{key} is for Ray jobs. Give an address, or leave it out.")
-        job = Job(submission.id, local.make_options())
-        submission = local.complete(submission)
+        submission = complete(submission)
+        if is_for_slurm:
+            job = Job(submission.id, slurm_options.make_options(slurm))
+            submission = slurm_options.leave_allocation(submission, given=env or {})
+        else:
+            job = Job(submission.id, local.make_options())
     job._launch_runner(submission)
+    if is_for_slurm and (tasks := job._record().backend.get(slurm_options.TASKS)):
+        notices.warn(f"Each task of the array is a job: {tasks}. This is the first.")
     if submitter := Submitter.current:
         with contextlib.suppress(ConsoleLogError):  # The job has started, whatever its record does.
             submitter.announce(job.id, job.name)
@@ -80,9 +97,9 @@ def get_job(
     headers: Mapping[str, str] | None = None,
     verify: bool | StrPath | None = None,
 ) -> Job:
-    """Find a job that was submitted from here, or with an `address`, any job on that Ray cluster.
+    """Find a job that was submitted from here, `slurm:ID`, or any job at a Ray `address`.
 
-    If a Ray job's log is no longer being copied, copying starts again. This waits some seconds for
+    If a cluster's log is no longer being copied, copying starts again. This waits some seconds for
     the copy to catch up, and warns if it has not.
     """
     job = find_job(id, address, token=token, headers=headers, verify=verify)
@@ -100,9 +117,16 @@ def find_job(
     token: str | None = None,
     headers: Mapping[str, str] | None = None,
     verify: bool | StrPath | None = None,
+    needs_output: bool = True,
 ) -> Job:
-    """As `get_job`, with no wait."""
+    """As `get_job`, with no wait. A job can be stopped although its output cannot be read."""
+    if address is None and isinstance(id, str) and id.startswith("slurm:"):
+        from .slurm.finding import find
+
+        return _slurm_job(*find(id, needs_output=needs_output))
     record = liveness.load(check_id(id))
+    if address is None and record and record.runner == "slurm":
+        return _slurm_job(id, slurm_options.make_options())
     if address is not None or (record and record.runner == "ray"):
         job = Job(id, ray.make_options(address, token, headers, verify, {}))
         if record is not None and record.runner != "ray":
@@ -118,8 +142,26 @@ def find_job(
     if record is None:
         raise ConsoleLogError(
             f"There is no job {id!r}. `jupyter consolelog list` shows the known ones; "
-            "for a job on Ray, give the cluster's address."
+            "for a job on Ray, give the cluster's address, and for one on Slurm, slurm:ID."
         )
     if record.type != "job":
         raise ConsoleLogError(f"{id!r} is a session, not a job. Its log can be read by that id.")
     return Job(id, local.make_options())
+
+
+def _slurm_job(job_id: str, options: slurm_options.SlurmOptions) -> Job:
+    job, record = Job(job_id, options), liveness.load(job_id)
+    if record is None or (record.status is Status.LOST and not record.is_orphan):
+        job._launch_runner()
+    else:
+        orphans.revive([record] if record.is_orphan else [])
+    return job
+
+
+def catch_up_orphans(records: list[Record]) -> None:
+    orphans.revive(records)
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    for record in records:
+        with contextlib.suppress(ConsoleLogError):
+            job = Job(record.id, slurm_options.make_options())
+            job._catch_up(max(0, deadline - time.monotonic()))

@@ -11,7 +11,7 @@ def put(job_id: str, name: str, data: bytes = b"") -> str:
     """Returns the file's path. Without `data`, one that is there already is left as it is."""
     path = os.path.join(paths.job_folder(job_id), name)
     try:
-        paths.make_private_folder(paths.job_folder(job_id))
+        paths.make_private_folder(os.path.dirname(path))
         flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if data else 0)
         with open(os.open(path, flags, 0o600), "wb") as file:
             file.write(data)

@@ -11,15 +11,16 @@ from .._store.errors import ConsoleLogError
 from .._store.info import info
 from .._store.log import Log
 from .._store.status import Record, Status
+from .._store.titles import rank_tag
 from .._store.viewable import Viewable
 from .._user.settings import job_log_options
-from . import folder
+from . import folder, orphans
 from .launch import launch
 from .requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
 
 _POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25
-_CATCH_UP_SECONDS = 10.0
+CATCH_UP_SECONDS = 10.0
 
 
 class WaitTimeout(ConsoleLogError, TimeoutError):
@@ -89,9 +90,10 @@ class Job(Viewable):
         code = "" if record.exit_code is None else f", exit code {record.exit_code}"
         name = record.name if len(record.name) <= 60 else f"{record.name[:59]}…"
         lack = ", log incomplete" if why_incomplete(record) else ""
-        return f"<Job {self._id} {record.status}{code}{lack}: {name!r}>"
+        known_as = " ".join(filter(None, (self._id, rank_tag(record))))
+        return f"<Job {known_as} {record.status}{code}{lack}: {name!r}>"
 
-    def _catch_up(self, timeout: float | None = _CATCH_UP_SECONDS) -> bool:
+    def _catch_up(self, timeout: float | None = CATCH_UP_SECONDS) -> bool:
         """Wait until the log has what a cluster held when we attached. False if time ran out."""
         return _has_caught_up(self._wait_for(_has_caught_up, timeout))
 
@@ -119,6 +121,9 @@ class Job(Viewable):
 
     def _record(self) -> Record:
         record = liveness.load(self._id)
+        if record and record.is_orphan:
+            orphans.revive([record])
+            record = liveness.load(self._id)
         if record is None:
             raise ConsoleLogError(f"The record of job {self._id} has been deleted.")
         return record

@@ -5,7 +5,9 @@ from typing import ClassVar
 from .._journal.messages import Message
 from .._journal.options import LogOptions
 
-IS_BEHIND = "is_behind"  # In a record's `backend`: its runner is still catching up.
+# In a record's `backend`:
+IS_BEHIND = "is_behind"  # Its runner is still catching up.
+STOP_REFUSED = "is_stop_refused"  # The cluster will not let this user stop it.
 
 
 class Submission(Message):

@@ -1,8 +1,11 @@
 """What a user asks to run, checked once for every backend."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 
+from .._journal.messages import replace
+from .._os import daemons
 from .._os.conventions import join_command
 from .._store import paths
 from .._store.errors import ConsoleLogError
@@ -11,7 +14,7 @@ from .requests import Submission
 
 StrPath = str | os.PathLike[str]
 
-_JOB_VARIABLE = "IPY_CONSOLELOG_JOB"
+JOB_VARIABLE = "IPY_CONSOLELOG_JOB"
 
 
 class PythonSource(str):
@@ -36,7 +39,7 @@ def make_submission(
     else:
         raise ConsoleLogError("There is no code to run. Put it below the first line of the cell.")
     folder = None if cwd is None else _text(cwd, "cwd")
-    variables = _check_env(env) | {_JOB_VARIABLE: job_id}
+    variables = _check_env(env) | {JOB_VARIABLE: job_id}
     if name is not None and not _text(name, "The name").strip():
         raise ConsoleLogError("The name is empty. Give some text, or leave it out.")
     return Submission(
@@ -49,6 +52,29 @@ def make_submission(
         env=variables,
         submitted_by=Submitter.current.log_id if Submitter.current else None,
     )
+
+
+def complete(given: Submission) -> Submission:
+    """With the folder, environment and interpreter that the job inherits from this process."""
+    cwd = _working_folder(given.cwd)
+    defaults = {**daemons.UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}  # A crash prints its stack.
+    env = {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
+    if given.source is not None:
+        # The code is run from the job's folder, but should import what a cell could.
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (cwd, env.get("PYTHONPATH"))))
+    return replace(given, command=given.command or [sys.executable], cwd=cwd, env=env)
+
+
+def _working_folder(cwd: str | None) -> str:
+    try:
+        folder = os.path.abspath(os.path.expanduser(cwd or os.curdir))
+    except OSError:
+        raise ConsoleLogError("The current folder no longer exists. Change to another.") from None
+    if not os.path.isdir(folder):
+        raise ConsoleLogError(
+            f"There is no folder {folder!r} to run in. Create it, or name another."
+        )
+    return folder
 
 
 def check_id(job_id: object) -> str:

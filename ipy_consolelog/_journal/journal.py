@@ -109,6 +109,11 @@ class Journal:
         self._send()
         self.disk.flush(_SETTLE_SECONDS)
 
+    def resting_place(self) -> tuple[int, int] | None:
+        """The log's last part and its size, if every finished line has reached it."""
+        is_settling = any(each.screen.is_settling for each in self.sources.values())
+        return None if self._lines or is_settling or not self.disk.flush(0) else self.writer.end
+
     def close_source(self, key: Hashable) -> None:
         """The writer has ended, so its unfinished lines are written whole."""
         if source := self.sources.pop(key, None):

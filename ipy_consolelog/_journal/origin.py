@@ -20,6 +20,7 @@ class Origin:
     cwd: str | None = None
     python: str | None = None
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    is_past: bool = False  # It began a while ago, so the folder's commit may be another by now.
 
 
 class OriginNotes:
@@ -32,7 +33,9 @@ class OriginNotes:
         rank, launch = rank_and_launch(origin.environ)
         cwd = origin.cwd
         journal.update(command=command, cwd=cwd, python=origin.python, rank=rank, launch=launch)
-        self._commit = git.Question(lambda: git.head_commit(cwd)) if cwd else None
+        self._commit = None
+        if cwd and not origin.is_past:
+            self._commit = git.Question(lambda: git.head_commit(cwd))
 
     @property
     def is_complete(self) -> bool:

@@ -49,6 +49,11 @@ class RotatingWriter:
         self.has_vanished = False  # Someone else has removed lines that were written.
         self.has_deleted_parts = False
 
+    @property
+    def end(self) -> tuple[int, int] | None:
+        """The part that it writes to, and its size."""
+        return None if self._part is None else (self._part, self._size)
+
     def look(self) -> None:
         """Notice whether the log has been moved, deleted or emptied."""
         self._follow_folder()

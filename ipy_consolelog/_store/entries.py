@@ -42,12 +42,12 @@ def gap_entry(reason: str, cursor: str) -> Entry:
 def shown(entries: list[Entry], inputs: bool) -> list[Entry]:
     """Leave out our routine markers and, without `inputs`, the source of cells."""
     hidden = ("log",) if inputs else ("log", "in")
-    return [entry for entry in entries if entry.kind not in hidden or _is_loss(entry)]
+    return [entry for entry in entries if entry.kind not in hidden or _is_notable(entry)]
 
 
-def _is_loss(entry: Entry) -> bool:
+def _is_notable(entry: Entry) -> bool:
     """Whether this is a marker that no reader may hide."""
-    return entry.kind == "log" and entry.text.partition(" ")[0] in ("gap", "died")
+    return entry.kind == "log" and entry.text.partition(" ")[0] in ("gap", "died", "requeued")
 
 
 def plain_text(entry: Entry) -> str:

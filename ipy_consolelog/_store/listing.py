@@ -61,6 +61,13 @@ def around(records: list[Record], entries: list[Indexed]) -> list[Record]:
     return [record for each in near if each.id not in shown and (record := load(each))]
 
 
+def orphans() -> list[Record]:
+    if not os.path.isdir(paths.slurm_folder()):  # Most users are spared reading every lost record.
+        return []
+    unsettled = (load(each) for each in index.scan() if not each.outcome)
+    return [each for each in unsettled if each and each.is_orphan]
+
+
 def load_all(settled: Settled | None = None) -> list[Record]:
     records = list(newest_first(settled=settled))
     if settled:

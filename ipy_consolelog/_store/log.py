@@ -182,6 +182,8 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
         if paths.is_id(name) and (record := status.load_stored(name)):
             return Log(record.path, record.id)
         if not (os.path.lexists(name) or "." in name or os.path.dirname(name)):
+            if name.startswith("slurm:"):
+                raise ConsoleLogError(f"{name!r} names a job. Use get_job({name!r}).log.")
             raise ConsoleLogError(
                 f"There is no log with the id {name!r}, and no such file. "
                 "`jupyter consolelog list` shows the ids."

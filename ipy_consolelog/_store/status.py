@@ -48,7 +48,7 @@ class Record:
     id: str
     format: int = FORMAT
     type: str = "session"  # Or "job".
-    runner: str = ""  # "kernel", "terminal", "script" or "command"; for a job, "local" or "ray".
+    runner: str = ""  # "kernel", "terminal", "script" or "command"; for a job, its backend.
     name: str = ""  # The notebook, script or command, unless it `is_named`.
     is_named: bool = False  # Its submitter gave it a name.
     command: list[str] | None = None  # Its words, masked.
@@ -93,6 +93,11 @@ class Record:
     def has_outcome(self) -> bool:
         """Whether its recorder saw it end, and so holds no line back. `LOST` may be revised."""
         return self.finished and self.status is not Status.LOST
+
+    @property
+    def is_orphan(self) -> bool:
+        """Whether its recorder has died, and a new one needs nothing of the user to carry on."""
+        return self.runner == "slurm" and self.status is Status.LOST and self.ended is None
 
     @property
     def last_alive(self) -> float:

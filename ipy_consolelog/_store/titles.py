@@ -37,7 +37,12 @@ def _name_and_subject(record: Record, notebook: str | None) -> tuple[str, str]:
 
 
 def rank_tag(record: Record) -> str:
-    """Such as "#3fa rank 1". The ranks of one launch share the first word."""
+    """Such as "#3fa rank 1". The ranks of one launch share the first word.
+
+    A Slurm job's is its id there, which likewise tells the tasks of one array apart.
+    """
+    if slurm_id := record.backend.get("slurm_id"):
+        return f"slurm:{slurm_id}"
     if record.rank is None:
         return ""
     launch = zlib.crc32((record.launch or "").encode(errors="replace")) % 0x1000

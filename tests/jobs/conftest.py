@@ -4,6 +4,7 @@ import sys
 import pytest
 from jobs.ray.proxy import FaultyProxy
 from jobs.ray.ray_cluster import running_cluster
+from jobs.slurm.slurm_cluster import running_slurm
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +36,17 @@ def cluster(shared_cluster, no_ambient_cluster, monkeypatch, state_home):
 def proxy(cluster):
     with FaultyProxy(cluster.port) as proxy:
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def shared_slurm():
+    with running_slurm() as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def slurm(shared_slurm, monkeypatch):
+    """A real Slurm, which the environment names."""
+    monkeypatch.setenv("SLURM_CONF", shared_slurm.env["SLURM_CONF"])
+    yield shared_slurm
+    shared_slurm.run("scancel", "--me")

@@ -34,7 +34,7 @@ def wait_for_text(job, text):
 
 def kill_recorder(job):
     psutil.Process(record(job).recorder_pid).kill()
-    wait_until(lambda: job.status() is cl.Status.LOST)
+    wait_until(lambda: record(job).status is cl.Status.LOST)
 
 
 def is_gone(pid):

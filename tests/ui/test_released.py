@@ -26,8 +26,9 @@ CLUSTER = "--address --headers --verify"
 FILTERS = "--failed --here --name --running --since"
 FLAGS = {
     "submit": (
-        f"--no-wait --name --submission-id --working-dir {CLUSTER} --runtime-env "
-        "--runtime-env-json --metadata-json --entrypoint-num-cpus --entrypoint-num-gpus "
+        f"--no-wait --name --submission-id --working-dir --slurm --slurm-option {CLUSTER} "
+        "--runtime-env --runtime-env-json --metadata-json "
+        "--entrypoint-num-cpus --entrypoint-num-gpus "
         "--entrypoint-memory --entrypoint-resources --entrypoint-label-selector command"
     ),
     "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER}",
@@ -78,8 +79,8 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
     assert " ".join(served) == (
         "id type runner name path status finished message exit_code created ended last_output "
         "host pid kernel_id cell death live now error incomplete notebook "
-        "command cwd python git_commit rank _stoppable _title _command_line _submitted_by "
-        "_submitted_from"
+        "command cwd python git_commit rank _stoppable _title _command_line _slurm_id "
+        "_submitted_by _submitted_from"
     )
     assert (served["created"], served["ended"], printed["ended"]) == (1_700_000_000.25, None, None)
 

@@ -77,3 +77,7 @@ class Backend(Protocol):
     def lingers(self) -> bool:
         """Whether something of an ended job is still there to be read or stopped."""
         return False
+
+    def companions(self) -> "Iterable[tuple[str, Backend]]":
+        """More jobs for this runner to attach to, with their ids, such as an array's tasks."""
+        return ()

@@ -46,6 +46,8 @@ class Recording:
         self._journal = Journal(record, options, secrets, start_fields=start_fields)
         # A runner that takes over knows less of the job than the first one did.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
+        if any(offsets.values()):
+            self._journal.marker("resumed", reason="Lines from meanwhile bear the present time.")
         self._show(progress)
         self._journal.wait_for_record(timeout=10)
 
@@ -66,6 +68,7 @@ class Recording:
         if self._origin:
             self._origin.wait()
         self._journal.close()
+        takeover.unlock(self._record.id)
 
     def _step(self) -> None:
         if not self._is_stopping and time.monotonic() >= self._next_look:
@@ -76,7 +79,9 @@ class Recording:
         if self._origin:
             self._origin.tick()
         timeout = min(self._journal.tick(), _STOP_POLL_SECONDS)
+        self._note_checkpoint()
         for item in self._backend.read(timeout, self._offsets):
+            self._note_checkpoint()  # A job that never pauses is at rest only just here.
             self._learn_secrets()
             match item:
                 case Output(stream, b""):
@@ -88,12 +93,16 @@ class Recording:
                         self._line_starts[stream] = self._offsets[stream] + whole_lines
                     self._offsets[stream] += len(data)
                 case Marker("gap", reason):
-                    self._journal.close_sources()
+                    self._finish_lines()
                     self._journal.note_loss(reason)
                     self._gap = reason
                 case Marker(keyword, reason):
-                    self._journal.close_sources()
+                    self._finish_lines()
                     self._journal.marker(keyword, reason=reason)
+
+    def _finish_lines(self) -> None:
+        self._journal.close_sources()
+        self._line_starts = dict(self._offsets)
 
     def _learn_secrets(self) -> None:
         """A token may rotate while the job runs."""
@@ -101,15 +110,23 @@ class Recording:
             self._secrets |= new
             self._journal.masker.add(new)
 
+    def _note_checkpoint(self) -> None:
+        if self._backend.can_resume and (place := self._journal.resting_place()):
+            checkpoint = {"place": place, "offsets": dict(self._line_starts)}
+            if checkpoint != self._record.backend.get(takeover.CHECKPOINT):
+                notes = self._record.backend | {takeover.CHECKPOINT: checkpoint}
+                self._journal.update_soon(backend=notes)
+
     def _show(self, progress: Progress) -> None:
         is_stopping = self._is_stopping and progress.status is Status.RUNNING
         usual = "Stopping." if is_stopping else progress.message
         message = progress.trouble or self._journal.disk_message or usual
-        notes = self._record.backend | self._backend.notes | {IS_BEHIND: progress.is_behind}
+        notes = self._backend.notes | {IS_BEHIND: progress.is_behind}
         if (progress.status, message, notes) != self._shown:
             self._shown = (progress.status, message, notes)
             if self._record.backend.get(IS_BEHIND) and not progress.is_behind:
                 self._journal.settle()  # Whoever has waited for this reads the log at once.
+            notes = self._record.backend | notes
             self._journal.update(status=progress.status, message=message, backend=notes)
 
     def _finish(self, ending: Ending) -> None:
@@ -134,11 +151,8 @@ class Recording:
             takeover.drop_earlier_copy(self._record)
         times = {}
         if ending.ended:  # Lines that were copied later bear the time of their copying.
-            last_output = self._record.last_output
-            times = {
-                "ended": ending.ended,
-                "last_output": last_output and min(last_output, ending.ended),
-            }
+            last_output, ended = self._record.last_output, max(ending.ended, self._record.created)
+            times = {"ended": ended, "last_output": last_output and min(last_output, ended)}
         self._journal.finish(
             ending.status,
             "died" if death else "end",

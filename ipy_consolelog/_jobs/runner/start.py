@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
+from ..._journal.messages import replace
 from ..._os import process
 from ..._os.sharing import patiently
 from ..._store import liveness, paths, status
@@ -16,6 +17,7 @@ from ..._store.status import Record, Status
 from .. import folder
 from ..requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
 from . import takeover
+from .companions import run_with_companions
 from .protocol import Backend, Denied, Lost
 from .recording import Recording
 from .serving import check_requester, reply, serve
@@ -37,9 +39,12 @@ def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
             job = _start(request, submission, backend) if submission else _attach(request, backend)
         except OSError as error:
             raise folder.unwritable_state(error) from None
-        reply(LaunchReply())
-        if job is not None:
-            job.run()
+        run_with_companions(
+            job,
+            backend.companions(),
+            attach=lambda job_id, other: _attach(replace(request, id=job_id), other),
+            on_attached=lambda: reply(LaunchReply()),
+        )
 
     serve(Request, work)
 
@@ -81,6 +86,7 @@ def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:
         time.sleep(0.05)
     record = liveness.load(request.id)
     if record and record.status is not Status.LOST:
+        takeover.unlock(request.id)
         return None
     offsets = takeover.resume(record) if record else {}
     record = record or _claim(request, backend, name)
@@ -131,7 +137,9 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
 
 def _release(job_id: str) -> None:
     """Undo `_claim` for a job that never started, so that its id can be used again."""
+    from ..._store.clean import delete_job_folder
+
     with contextlib.suppress(OSError):
-        os.rmdir(paths.job_folder(job_id))
+        delete_job_folder(job_id)
     with contextlib.suppress(OSError):
         patiently(os.unlink, paths.record_path(job_id))

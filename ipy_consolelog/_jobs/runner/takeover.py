@@ -1,10 +1,9 @@
 """Lets one runner, and only one, carry on where a job's last runner left off.
 
-A runner that gave up has noted how much it copied. One that was killed could not, and folded
-lines don't tell, so the log is copied afresh. The earlier copy is kept until the new one is whole.
+A runner that gave up has noted how much it copied. After one that was killed, the log goes back to
+its last checkpoint, or with none, is copied afresh. What that removes is kept until the job's end.
 """
 
-import atexit
 import contextlib
 import os
 import shutil
@@ -14,9 +13,11 @@ from ..._os.sharing import patiently
 from ..._store import liveness, paths, status
 from ..._store.completeness import why_cut_short
 from ..._store.status import Record, Status
-from .. import folder
+from .. import folder, locking
 
-_OFFSET_KEYS = {"out": "copied_bytes", "err": "copied_err_bytes"}  # In the record's `backend`.
+# In the record's `backend`:
+CHECKPOINT = "checkpoint"  # A `place` in the log, and the `offsets` of the bytes that led to it.
+_OFFSET_KEYS = {"out": "copied_bytes", "err": "copied_err_bytes"}
 
 
 def is_open(job_id: str) -> bool:
@@ -25,17 +26,12 @@ def is_open(job_id: str) -> bool:
 
 
 def try_lock(job_id: str) -> bool:
-    """Become the job's only writer for the rest of this process's life."""
-    from filelock import FileLock, Timeout  # Slow to import, and local jobs need no lock.
+    """Become the job's only writer."""
+    return locking.try_lock(folder.put(job_id, paths.JOB_LOCK))
 
-    # A soft lock would outlive a runner that died with its host, and bar every later one.
-    lock = FileLock(folder.put(job_id, paths.JOB_LOCK), mode=0o600, fallback_to_soft=False)
-    try:
-        lock.acquire(blocking=False)
-        atexit.register(lock.release)
-    except OSError as error:
-        return not isinstance(error, Timeout)  # Some file systems have no locks.
-    return True
+
+def unlock(job_id: str) -> None:
+    locking.unlock(os.path.join(paths.job_folder(job_id), paths.JOB_LOCK))
 
 
 def note_failure(job_id: str, error: Exception) -> None:
@@ -46,6 +42,7 @@ def note_failure(job_id: str, error: Exception) -> None:
             message = f"The outcome is unknown. {error}"
             message += mention_copy(record)
             status.save(replace(record, message=message, ended=record.ended or record.heartbeat))
+        unlock(job_id)
 
 
 def noted(offsets: dict[str, int]) -> dict[str, int]:
@@ -56,19 +53,43 @@ def resume(record: Record) -> dict[str, int]:
     """Ready a lost job's log for more lines. Returns how many bytes of each stream it has."""
     notes = record.backend
     offsets = {stream: notes.pop(key) for stream, key in _OFFSET_KEYS.items() if key in notes}
-    parts = [paths.part_path(record.path, part) for part in paths.existing_parts(record.path)]
-    if offsets and parts and not why_cut_short(record):
-        return offsets
+    parts = paths.existing_parts(record.path)
+    if parts and not why_cut_short(record):
+        if offsets:
+            return offsets
+        if CHECKPOINT in notes and _go_back(record, *notes[CHECKPOINT]["place"]):
+            return dict(notes[CHECKPOINT]["offsets"])
+    notes.pop(CHECKPOINT, None)
     record.written, record.losses = 0, []
+    _set_aside(record, parts)
+    return {}
+
+
+def _go_back(record: Record, part: int, size: int) -> bool:
+    """Cut the log at that place. False if it doesn't reach so far."""
+    path, parts = paths.part_path(record.path, part), paths.existing_parts(record.path)
+    if part not in parts or os.path.getsize(path) < size:
+        return False
+    _set_aside(record, [each for each in parts if each > part])
+    with open(path, "r+b") as log:
+        log.seek(size)
+        if rest := log.read():
+            folder.put(record.id, f"{paths.JOB_EARLIER_COPY}/end-of-{os.path.basename(path)}", rest)
+            log.truncate(size)
+    kept = (paths.part_path(record.path, each) for each in parts if each <= part)
+    record.written = sum(map(os.path.getsize, kept))
+    return True
+
+
+def _set_aside(record: Record, parts: list[int]) -> None:
     aside = _earlier_folder(record)
-    for part in parts:
+    for part in (paths.part_path(record.path, each) for each in parts):
         os.makedirs(aside, mode=0o700, exist_ok=True)
         kept = os.path.join(aside, os.path.basename(part))
         if os.path.exists(kept) and os.path.getsize(kept) > os.path.getsize(part):
             patiently(os.unlink, part)
         else:
             patiently(os.replace, part, kept)
-    return {}
 
 
 def drop_earlier_copy(record: Record) -> None:

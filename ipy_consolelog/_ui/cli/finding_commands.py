@@ -29,6 +29,7 @@ from .table import table
 @click.pass_obj
 def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -> int:
     """List sessions and jobs, newest first."""
+    _catch_up_orphans()
     filters, entries = listing.Filters(**chosen), list(index.scan())
     records = list(islice(listing.newest_first(filters, entries=entries), most))
     if as_json:
@@ -41,6 +42,14 @@ def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -
     elif most != 0:
         console.say("There are no sessions or jobs yet.")
     return 0
+
+
+def _catch_up_orphans() -> None:
+    """Slurm jobs that have lost their recorder would be LOST, with their last lines missing."""
+    if orphans := listing.orphans():
+        from ..._jobs.api import catch_up_orphans
+
+        catch_up_orphans(orphans)
 
 
 @click.command("search")
@@ -60,6 +69,7 @@ def search_(
     if words[1:]:
         raise click.UsageError(f"Give one text, in quotes: search {shlex.quote(text)}")
     filters, most = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
+    _catch_up_orphans()
     printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
     with contextlib.closing(search.across(filters, Matcher(text), most_per_log=most)) as steps:
         for step in steps:

@@ -47,13 +47,22 @@ def record_of(console: Console, name: str) -> Record:
 
 def load_record(console: Console, log_id: str) -> Record:
     """Of exactly this id."""
-    record = liveness.load(log_id)
+    if is_slurm_name(log_id):
+        from ..._jobs.slurm import names
+
+        record = names.record_of(names.parse(log_id))
+    else:
+        record = liveness.load(log_id)
     if record is None:
         remedy = f"`{console.program} list` shows the ids."
         if whole := next((each.id for each in index.scan() if each.id.startswith(log_id)), None):
             remedy = f"This command needs a whole id, such as {whole}."
         raise ConsoleLogError(f"There is no job or session {log_id!r}. {remedy}")
     return record
+
+
+def is_slurm_name(text: str) -> bool:
+    return text.startswith("slurm:") and not _is_file(text)
 
 
 def has_printed(record: Record) -> bool:

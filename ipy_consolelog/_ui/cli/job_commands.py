@@ -1,20 +1,22 @@
 """`submit` and `stop`. A command returns its exit code or, in a notebook, what to display."""
 
-import contextlib
 import os
 import time
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..._jobs.requests import STOP_REFUSED
 from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..._store.status import Record, Status
+from ..._store.titles import rank_tag
+from ..._user import notices
 from . import options, summary
 from .console import Console
-from .ids import load_record
+from .ids import is_slurm_name, load_record
 from .printer import Printer
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ _STOP_SECONDS = 60.0
 @click.option("--name", metavar="NAME", help="What to call the job. Default: its command.")
 @click.option("--submission-id", metavar="ID", help="The job's id. Default: a random one.")
 @click.option("--working-dir", metavar="DIR", help="Where the job runs. Ray uploads it.")
+@options.slurm_job
 @options.cluster
 @options.ray_job
 @click.argument("command", nargs=-1, metavar="-- COMMAND...")
@@ -47,21 +50,25 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     arguments = _submit_arguments(**chosen)
     _submit_for_any_session_above(console)
     try:
-        if console.cell is None:
-            job = api.submit(console.job_command(command), **arguments)
-        else:
-            job = api.submit_python(console.cell, **arguments)
+        with notices.held() as remarks:
+            if console.cell is None:
+                job = api.submit(console.job_command(command), **arguments)
+            else:
+                job = api.submit_python(console.cell, **arguments)
     except KeyboardInterrupt:
         console.say(f"Interrupted. `{console.program} list` shows whether the job has started.")
         return INTERRUPTED
-    console.submitted = job
+    console.submitted, record = job, job._record()
+    for remark in (*remarks, *_unused_addresses(record)):
+        console.say(remark)
     if no_wait:
         console.write(f"{job.id}\n")
         return 0
     if console.has_live_view:
         return job
     try:
-        console.say(f"Submitted job {job.id}. Ctrl-C detaches and leaves it running.")
+        alias = f" as {rank_tag(record)}" if record.runner == "slurm" else ""
+        console.say(f"Submitted job {job.id}{alias}. Ctrl-C detaches and leaves it running.")
         record = Printer(console).follow(job.log)
     except KeyboardInterrupt:
         return detach(console, job.log)
@@ -70,6 +77,13 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         raise
     console.say(summary.ending(record))
     return summary.exit_code(record)
+
+
+def _unused_addresses(record: Record) -> list[str]:
+    """`ray job submit` would have obeyed these."""
+    names = [name for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS") if os.environ.get(name)]
+    remark = "It runs on this machine, although {0} is set. For Ray, add --address ${0}."
+    return [remark.format(names[0])] if names and record.runner == "local" else []
 
 
 def _submit_for_any_session_above(console: Console) -> None:
@@ -83,8 +97,12 @@ def _submit_for_any_session_above(console: Console) -> None:
 
 
 def _submit_arguments(
-    working_dir: str | None, runtime_env_json: dict[str, Any] | None, **chosen: Any
+    working_dir: str | None,
+    runtime_env_json: dict[str, Any] | None,
+    slurm_options: dict[str, object],
+    **chosen: Any,
 ) -> dict[str, Any]:
+    chosen["slurm"] = slurm_options or chosen["slurm"]
     if runtime_env_json is not None:
         if chosen["runtime_env"] is not None:
             raise click.UsageError("Give --runtime-env or --runtime-env-json, not both.")
@@ -131,8 +149,7 @@ def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster
         if no_wait and not before.has_outcome:
             console.say(f"Asked job {job.id} to stop.")
             continue
-        with contextlib.suppress(TimeoutError):
-            job.wait(max(0, deadline - time.monotonic()))
+        job._wait_for(_is_settled, max(0, deadline - time.monotonic()))
         try:
             code |= _report_stop(console, before)
         except ConsoleLogError as error:
@@ -148,20 +165,26 @@ def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tup
     """The job, and its record from before."""
     from ..._jobs import api
 
-    known = None if cluster["address"] else load_record(console, job_id)
+    known = None if cluster["address"] or is_slurm_name(job_id) else load_record(console, job_id)
     if known and known.type != "job":
         raise ConsoleLogError(
             f"{job_id} is a session, and only jobs can be stopped. "
             "Run `%consolelog off` in it to stop recording."
         )
-    job = api.find_job(job_id, **cluster)
+    job = api.find_job(job_id, needs_output=False, **cluster)
     before = load_record(console, job.id)
     job.stop()
     return job, before
 
 
+def _is_settled(record: Record) -> bool:
+    return record.finished or bool(record.backend.get(STOP_REFUSED))
+
+
 def _report_stop(console: Console, before: Record) -> int:
     record = load_record(console, before.id)
+    if not record.finished and record.backend.get(STOP_REFUSED):
+        raise ConsoleLogError(f"Job {record.id} goes on. {record.message} Ask its owner.")
     if not record.finished:
         raise ConsoleLogError(
             f"Job {record.id} was asked to stop, but has not yet. {record.message} "

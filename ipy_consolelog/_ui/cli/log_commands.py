@@ -42,7 +42,8 @@ def logs(
 ) -> object:
     """Print a log: ours, or any text file.
 
-    The start of an id will do. The default is this session's log, else the newest.
+    The start of an id will do, and slurm:1234 is any Slurm job. The default is this session's log,
+    else the newest.
     """
     log, job = _choose_log(console, source, notebook, cluster)
     if console.has_live_view and (follow or (lines is None and not timestamps)):
@@ -123,7 +124,8 @@ def _newest_id(console: Console) -> str:
 def _attach(name: str, cluster: dict[str, Any]) -> "Job | None":
     """A job on a cluster. Asking for it restarts a mirror that has died."""
     record = liveness.load(name) if paths.is_id(name) else None
-    if not cluster["address"] and not (record and record.runner == "ray"):
+    is_mirrored = record and record.runner in ("ray", "slurm")
+    if not (cluster["address"] or is_mirrored or ids.is_slurm_name(name)):
         return None
     from ..._jobs.api import find_job
 
@@ -143,6 +145,7 @@ def status_(
     name = _resolve(console, log_id, notebook, cluster)
     if job := _attach(name, cluster):
         job._catch_up()  # If it cannot, its message says so.
+        name = job.id
     record = ids.record_of(console, name)
     if as_json:
         console.write(json.dumps(info(record), indent=2) + "\n")

@@ -89,6 +89,11 @@ def _verify(text: str) -> bool | str:
     return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
 
 
+def _slurm_options(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, object]:
+    pairs = (each.partition("=") for each in given)
+    return {key: value if has_value else True for key, has_value, value in pairs}
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -128,6 +133,18 @@ ray_job = _together(
     click.option("--entrypoint-memory", type=int, help="Ray: bytes of memory to reserve."),
     _json_option("--entrypoint-resources", help="Ray: custom resources to reserve."),
     _json_option("--entrypoint-label-selector", help="Ray: labels that its node must have."),
+)
+
+slurm_job = _together(
+    click.option("--slurm", is_flag=True, help="Run it on Slurm. It may be a batch script."),
+    click.option(
+        "--slurm-option",
+        "slurm_options",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=_slurm_options,
+        help="Slurm: a long option of sbatch, such as time=2:00:00. Repeat it for more.",
+    ),
 )
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

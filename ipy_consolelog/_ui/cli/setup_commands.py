@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -65,7 +66,7 @@ def disable() -> None:
 def doctor() -> None:
     """Check the set-up, and say how to mend what is wrong."""
     findings = [*_check_switch(), *_check_folders(), _check_recording()]
-    findings += [*_check_kernels(), *_check_viewer()]
+    findings += [*_check_kernels(), *_check_viewer(), _check_slurm()]
     for finding in findings:
         click.echo(notices.printable(f"{finding.level:<8}{finding.text}", sys.stdout))
     if any(finding.level == "problem" for finding in findings):
@@ -163,6 +164,18 @@ def _check_kernels() -> Iterator[_Finding]:
 
     for kernel in unrecorded_kernels():
         yield _Finding("problem" if kernel.is_certain else "note", kernel.text)
+
+
+def _check_slurm() -> _Finding:
+    from ..._jobs.slurm import commands
+
+    if not shutil.which("sbatch"):
+        return _Finding("note", "Slurm's commands are not on the PATH. Only Slurm jobs need them.")
+    try:
+        partitions = ", ".join(commands.partitions())
+    except commands.Refused as error:
+        return _Finding("note", f"Slurm cannot be reached. {error}")
+    return _Finding("ok", f"Slurm answers. Its partitions: {partitions or 'none for you'}.")
 
 
 def _check_viewer() -> Iterator[_Finding]:

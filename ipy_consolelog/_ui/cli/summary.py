@@ -1,9 +1,9 @@
 """Sessions and jobs in words."""
 
-import shlex
 import signal
 import time
 
+from ..._os.conventions import join_command
 from ..._store.completeness import why_incomplete
 from ..._store.info import cluster_of, size_of, submitting_notebook
 from ..._store.renames import notebook_of
@@ -24,7 +24,7 @@ def details(record: Record) -> str:
         "id": record.id,
         "type": f"{record.type} ({record.runner})" if record.runner else record.type,
         "name": notebook_of(record) or record.name,
-        "command": record.command and shlex.join(record.command),
+        "command": record.command and join_command(record.command),
         "folder": record.cwd,
         "python": record.python,
         "git commit": record.git_commit,

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from jupyter_server.base.handlers import APIHandler
 from tornado.web import HTTPError
 
+from ..._jobs import orphans
 from ..._store import listing, liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
@@ -56,6 +57,9 @@ def find_record(log_id: str) -> status.Record:
         raise Refusal(
             404, f"There is no log with the id {log_id[:128]!r}. It may have been deleted."
         )
+    if record.is_orphan:
+        orphans.revive([record])
+        return liveness.load(log_id) or record
     return record
 
 

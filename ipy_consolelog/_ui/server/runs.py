@@ -13,6 +13,7 @@ from jupyter_server.auth.decorator import authorized
 from jupyter_server.utils import url_escape, url_path_join
 from tornado.web import authenticated
 
+from ..._jobs import orphans
 from ..._store import index, listing, search, times, titles
 from ..._store.colors import strip_color
 from ..._store.errors import ConsoleLogError
@@ -67,6 +68,7 @@ class Runs(Handler):
 def _listed(
     filters: listing.Filters, after: str | None, settled: listing.Settled, limit: int
 ) -> Json:
+    orphans.revive(listing.orphans())
     entries = list(index.scan())  # Once for both, since it is most of the work.
     found = list(islice(listing.newest_first(filters, after, settled, entries), limit + 1))
     running: list[Record] = []

@@ -87,7 +87,7 @@ const exitOf = (code) => (code < 0 ? `signal ${-code}` : `exit code ${code}`);
 
 /** @type {(log: LogStatus, now: number) => string} */
 export const factsOf = (log, now) => {
-  const facts = [];
+  const facts = [log._slurm_id && `slurm:${log._slurm_id}`];
   if (log.exit_code !== null) facts.push(log.death?.signal ?? exitOf(log.exit_code));
   if (log.created && log.ended) facts.push(`ran ${duration(log.ended - log.created)}`);
   if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
@@ -124,6 +124,10 @@ export function markerSentence({ keyword, fields }, raw) {
       ]);
     case "end":
       return join("Log ended", [reason, code && exitOf(Number(code))]);
+    case "requeued":
+      return join("Requeued", [reason]);
+    case "resumed":
+      return join("Copying resumed", [reason]);
     case "died":
       return join("Died", deathFacts(fields));
     default:

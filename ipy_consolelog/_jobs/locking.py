@@ -1,0 +1,33 @@
+"""Locks between runners. Each is held until it is given up or its process ends."""
+
+import atexit
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_held: "dict[str, BaseFileLock]" = {}
+
+
+def try_lock(path: str) -> bool:
+    from filelock import FileLock, Timeout  # Slow to import, and local jobs need no lock.
+
+    # A soft lock would outlive a runner that died with its host, and bar every later one.
+    lock = FileLock(path, mode=0o600, fallback_to_soft=False, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except OSError as error:
+        return not isinstance(error, Timeout)  # Some file systems have no locks.
+    _held[path] = lock
+    return True
+
+
+def unlock(path: str) -> None:
+    if lock := _held.pop(path, None):
+        lock.release()
+
+
+@atexit.register
+def _unlock_all() -> None:
+    for path in list(_held):
+        unlock(path)

@@ -1,0 +1,107 @@
+"""Finds the job that `slurm:ID` names, whoever submitted it."""
+
+import contextlib
+import time
+
+from ..._journal.messages import replace
+from ..._os import process
+from ..._store import status
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record
+from . import commands, files, names, states
+from .commands import Refused, Row
+from .known import Known
+from .mirror import APPEARING_SECONDS
+from .options import TASKS, SlurmOptions, make_options
+from .queue import Queue
+from .report import read_report
+
+
+def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
+    """Its id here. If it has no record yet, the options hold what a runner needs to make one."""
+    slurm_id = names.parse(name)
+    record = names.record_of(slurm_id)
+    if record and not record.finished and record.host == process.hostname():
+        return record.id, make_options()
+    first = names.pointed(slurm_id.partition("_")[0])
+    ours = Known.of(first.backend) if first else None
+    try:
+        row = _ask(slurm_id, ours.cluster if ours else "", has_record=record is not None)
+    except Refused:
+        if not record:
+            raise
+        row = None
+    record = names.record_of(row.id) if row else record  # A task also has a number of its own.
+    if record and (row is None or _is_of(record, row)):
+        return record.id, make_options()
+    heard = time.time() if row else 0
+    task = slurm_id.partition("_")[2]
+    if row is None and ours and task and read_report(ours.report, task):
+        row = _as_submitted(ours.row, slurm_id)  # Forgotten before its turn to be copied came.
+    if row is None:
+        raise _unknown(slurm_id, first)
+    if first and ours and row.task and not record and row.continues(ours.row):
+        job_id, job = names.task_id(first.id, row.task), ours.sibling(row)
+    else:
+        if needs_output:
+            _check_output(row)
+        job_id, job = f"slurm-{row.id}", Known(row)
+        if status.load_stored(job_id):  # Another cluster's, or from before the numbers went round.
+            job_id += f"-{row.submitted}"
+    return job_id, replace(make_options(), notes=job.notes() | {"heard": heard})
+
+
+def _as_submitted(sibling: Row, slurm_id: str) -> Row:
+    return sibling._replace(id=slurm_id, state="PENDING", restarts="0", host="", nodes="")
+
+
+def _ask(slurm_id: str, cluster: str, *, has_record: bool) -> Row | None:
+    rows = Queue("", cluster).recent(slurm_id)
+    rows = rows or commands.rows_in(commands.list_queue(f"--jobs={slurm_id}", cluster))
+    if not rows and not has_record:
+        with contextlib.suppress(Refused):  # Many clusters have no accounting.
+            rows = commands.accounted(slurm_id, cluster)
+    if tasks := [row for row in rows if row.task and row.base == slurm_id]:
+        raise _is_an_array(slurm_id, names.name_tasks(tasks))
+    return next((row for row in rows if slurm_id in (row.id, row.number)), None)
+
+
+def _is_of(record: Record, row: Row) -> bool:
+    """A job that was requeued after its end gets a new log, since a finished one never changes."""
+    job = Known.of(record.backend)
+    is_rerun = job and record.has_outcome and int(row.restarts) > int(job.row.restarts)
+    return job is not None and row.continues(job.row) and not is_rerun
+
+
+def _check_output(row: Row) -> None:
+    subject = f"slurm:{row.id} is {row.state}"
+    if row.is_batch == "0":
+        raise ConsoleLogError(f"{subject}, but is not a batch job, so Slurm keeps no output of it.")
+    for path in states.files_so_far(row).values():
+        try:
+            files.open_fresh(path).close()
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and _has_just_begun(row):
+                continue
+            raise ConsoleLogError(
+                f"{subject}. {files.why_unreadable(path, error)} If it is elsewhere, give its path "
+                "to `logs`; otherwise check its permissions, and that this machine has that disk."
+            ) from None
+
+
+def _has_just_begun(row: Row) -> bool:
+    started = commands.seconds(row.started) or time.time()
+    return not states.is_final(row) and time.time() - started < APPEARING_SECONDS
+
+
+def _unknown(slurm_id: str, first: Record | None) -> ConsoleLogError:
+    if first and TASKS in first.backend and "_" not in slurm_id:
+        return _is_an_array(slurm_id, first.backend[TASKS])
+    return ConsoleLogError(
+        f"Slurm knows no job {slurm_id}. Check the id. It forgets a job some minutes after its "
+        f"end, but `logs` still reads its file, by default slurm-{slurm_id}.out."
+    )
+
+
+def _is_an_array(slurm_id: str, tasks: str) -> ConsoleLogError:
+    return ConsoleLogError(f"slurm:{slurm_id} is an array. Name one of its tasks: {tasks}.")

@@ -1,0 +1,34 @@
+"""What a job's record keeps of it, so that another runner can carry on."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..requests import STOP_REFUSED
+from .commands import Row
+
+
+class Known(NamedTuple):
+    row: Row  # As last seen.
+    cluster: str = ""  # For --clusters, if it is not this machine's own.
+    report: str = ""  # The path of its report, less a task's ending, if we submitted it.
+    appends: bool = False  # A requeue will not empty its files.
+    files: Mapping[str, tuple[str, int]] = {}  # Each stream's, and how much of it came before.
+    marked: int = 0  # How many requeues the log tells of.
+    is_stop_refused: bool = False
+
+    @classmethod
+    def of(cls, notes: Mapping[str, Any]) -> "Known | None":
+        if not (kept := notes.get("job")):
+            return None
+        row = Row(**{key: kept["row"][key] for key in Row._fields if key in kept["row"]})
+        return cls(row, *(kept[key] for key in cls._fields[1:-1]))
+
+    def sibling(self, row: Row) -> "Known":
+        """Another task of this one's array."""
+        return Known(row, self.cluster, self.report, self.appends)
+
+    def notes(self) -> dict[str, Any]:
+        row = self.row
+        shown = {"slurm_id": row.id, "cluster": row.cluster, "nodes": row.nodes}
+        kept = self._asdict() | {"row": row._asdict()}
+        return shown | {STOP_REFUSED: kept.pop("is_stop_refused"), "job": kept}

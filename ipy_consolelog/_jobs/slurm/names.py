@@ -1,0 +1,62 @@
+"""`slurm:1234` and `slurm:1234_5`, and the ids that those jobs have here."""
+
+import contextlib
+import itertools
+import re
+
+from ..._store import liveness, paths
+from ..._store.errors import ConsoleLogError
+from ..._store.files import write_whole
+from ..._store.status import Record
+from .commands import Row
+
+_MAX_NAMED_TASKS = 12
+
+
+def parse(name: str) -> str:
+    if not (found := re.fullmatch(r"slurm:([1-9][0-9]{0,9}(?:_[0-9]{1,10})?)", name)):
+        raise ConsoleLogError(
+            f"{name!r:.60} is not a Slurm job. Write slurm:1234, or for a task, slurm:1234_5."
+        )
+    return found[1]
+
+
+def task_id(first_id: str, task: str) -> str:
+    """An array's first task has the id that it was submitted with."""
+    return f"{first_id[:110]}_{task}"
+
+
+def name_tasks(rows: list[Row]) -> str:
+    """Every one, but for a large array in ranges, as Slurm writes them."""
+    if len(rows) <= _MAX_NAMED_TASKS:
+        return ", ".join(f"slurm:{row.id}" for row in rows)
+    numbers = [int(row.task) for row in rows]
+    if len(steps := {b - a for a, b in itertools.pairwise(numbers)}) == 1 and steps != {1}:
+        return f"slurm:{rows[0].base}_[{numbers[0]}-{numbers[-1]}:{steps.pop()}]"
+    runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    ranges = (f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+    return f"slurm:{rows[0].base}_[{','.join(ranges)}]"
+
+
+def point(slurm_id: str, job_id: str) -> None:
+    """Note which record is that job's, or that array's first task's."""
+    with contextlib.suppress(OSError):  # Then asking by Slurm's id makes a second copy.
+        paths.make_private_folder(paths.slurm_folder())
+        write_whole(paths.slurm_path(slurm_id), job_id.encode())
+
+
+def pointed(slurm_id: str) -> Record | None:
+    try:
+        with open(paths.slurm_path(slurm_id), encoding="ascii") as file:
+            record = liveness.load(file.read())
+    except (OSError, ValueError, ConsoleLogError):
+        return None
+    its_id = record.backend.get("slurm_id", "") if record else ""
+    return record if slurm_id in (its_id, its_id.partition("_")[0]) else None
+
+
+def record_of(slurm_id: str) -> Record | None:
+    """Without asking Slurm, so it may be of an earlier job with that number."""
+    record = pointed(slurm_id)
+    return record if record and record.backend["slurm_id"] == slurm_id else None

@@ -1,0 +1,104 @@
+"""One question to the controller, shared by all of this user's runners on this host.
+
+Whoever finds the last answer too old asks again, for everybody, and leaves the answer in a file.
+It asks by owner, which is cheap for the controller, and needs no list of who follows what.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import shutil
+import threading
+import time
+import zlib
+from typing import NamedTuple
+
+from ..._os import process
+from ..._store import paths
+from ..._store.files import read_whole, write_whole
+from .. import locking
+from . import commands
+from .commands import Refused, Row
+
+QUICKEST_SECONDS = 3.0
+_SLOWEST_SECONDS = 30.0
+_OWNER_SECONDS = 600.0  # Then an owner is dropped, and added again if anyone still follows them.
+
+
+class Answer(NamedTuple):
+    asked: float = 0.0
+    answered: float = 0.0
+    owners: dict[str, float] = {}  # noqa: RUF012 - It is never changed.
+    error: str = ""
+    listing: str = ""
+
+    @property
+    def age(self) -> float:
+        return abs(time.time() - self.answered)  # The clock may have been set back.
+
+
+class Queue:
+    def __init__(self, owner: str, cluster: str) -> None:
+        self._owner, self._cluster = owner, cluster
+        where = (process.hostname(), cluster, os.environ.get("SLURM_CONF"), shutil.which("squeue"))
+        key = zlib.crc32(ascii(where).encode())
+        self._path = paths.slurm_path(f"queue-{key:08x}")
+        self._answer = Answer()
+        self._last_news = time.monotonic()
+        self._asking: threading.Thread | None = None
+
+    def expect_news(self) -> None:
+        self._last_news = time.monotonic()
+
+    def poll(self) -> Answer:
+        """The latest answer, without waiting. The longer nothing happens, the less it asks."""
+        quiet = time.monotonic() - self._last_news
+        interval = min(max(QUICKEST_SECONDS, quiet / 10), _SLOWEST_SECONDS)
+        answer = self._load()
+        is_due = answer.age >= (interval if self._owner in answer.owners else QUICKEST_SECONDS)
+        if is_due and not (self._asking and self._asking.is_alive()):
+            self._asking = threading.Thread(target=self._ask, daemon=True)
+            self._asking.start()
+        return answer if self._owner in answer.owners else Answer()
+
+    def recent(self, slurm_id: str) -> list[Row]:
+        """Of any owner, if the last answer is as new as any would be."""
+        answer = self._load()
+        return commands.rows_in(answer.listing, slurm_id) if answer.age < QUICKEST_SECONDS else []
+
+    def _ask(self) -> None:
+        with contextlib.suppress(OSError):
+            paths.make_private_folder(paths.slurm_folder())
+        if not locking.try_lock(lock := f"{self._path}.lock"):
+            time.sleep(QUICKEST_SECONDS / 10)  # The asker may wait long, and we need not try often.
+            return
+        try:
+            if (last := self._load()).age >= QUICKEST_SECONDS:
+                self._answer = self._renewed(last)
+                with contextlib.suppress(OSError):  # On a full disk, each runner asks for itself.
+                    write_whole(self._path, json.dumps(self._answer).encode())
+        finally:
+            locking.unlock(lock)
+
+    def _renewed(self, last: Answer) -> Answer:
+        asked = time.time()
+        owners = {name: at for name, at in last.owners.items() if asked - at < _OWNER_SECONDS}
+        owners.setdefault(self._owner, asked)
+        try:
+            listing = commands.list_queue(f"--user={','.join(owners)}", self._cluster)
+        except Refused as refusal:
+            return Answer(asked, time.time(), owners, error=str(refusal))
+        return Answer(asked, time.time(), owners, listing=listing)
+
+    def _load(self) -> Answer:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            status = os.stat(self._path)
+            shared = _read(self._path, (status.st_ino, status.st_mtime_ns))
+            self._answer = min(shared, self._answer, key=lambda each: each.age)
+        return self._answer
+
+
+@functools.lru_cache(maxsize=2)  # The tasks of a large array all want the same long answer.
+def _read(path: str, _version: object) -> Answer:
+    return Answer(*json.loads(read_whole(path)))

@@ -1,0 +1,152 @@
+"""What `sbatch` is given: the user's batch script as it is, or one of ours around a command.
+
+Slurm soon forgets a job, so where it can, the job also writes a report: see `report.py`.
+"""
+
+import codecs
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from typing import NamedTuple
+
+from ..._os.programs import words_of
+from ..._store import paths
+from ..._store.errors import ConsoleLogError
+from .. import folder
+from ..requests import Submission
+from ..submission import JOB_VARIABLE
+
+_MAX_SCRIPT_BYTES = 4 << 20  # Slurm's own default limit.
+_BASH = rb"#! *\S*(/|env +)bash\b"
+_DIRECTIVE = rb"(?m)^#SBATCH\b.*"
+
+_BEGIN_REPORT = """\
+_consolelog_report={report}"${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}"
+_consolelog_begin() {{
+  echo "${{SLURM_RESTART_COUNT:-0}} $SLURM_JOB_ID $SLURMD_NODENAME" >"$_consolelog_report"
+}} 2>/dev/null
+"""
+# The node may not see the job's folder.
+_ADD_SOURCE = """\
+_consolelog_cell={path}
+if [ ! -r "$_consolelog_cell" ]; then
+  _consolelog_cell=$(mktemp) && printf %s {source} >"$_consolelog_cell"
+fi
+set -- "$@" "$_consolelog_cell"
+"""
+# The shell outlasts SIGTERM, or Slurm would kill the command in the midst of its last words. A
+# shell reports a signal as an exit code, and only what it prints tells the two apart.
+_RUN_COMMAND = """\
+_consolelog_begin || exec "$@"
+trap : TERM
+{ (exec "$@" 2>&3 3>&-); code=$?; } 3>&2 2>"$_consolelog_report.said"
+[ "$code" -gt 128 ] && [ -s "$_consolelog_report.said" ] && code=$((128 - code))
+echo "$code" 2>/dev/null >>"$_consolelog_report"
+[ "$code" -ge 0 ] || { ulimit -c 0; trap - TERM; kill "$code" $$; }
+exit "$code"
+"""
+# Bash runs this trap after a fatal signal too, with the code of the last command that finished.
+_REPORT_EXIT = """\
+_consolelog_end() {
+  [[ $1 = 0 && ( $(jobs -p) || $2 = kill* ) ]] || echo "$1" >>"$_consolelog_report"
+}
+[ "$$" = "${SLURM_TASK_PID-}" ] && _consolelog_begin &&
+  trap '{ _consolelog_end "$?" "$BASH_COMMAND" || :; } 2>/dev/null' EXIT
+:
+"""
+
+
+class Batch(NamedTuple):
+    words: list[str]  # For `sbatch`.
+    text: bytes  # For its stdin.
+    env: dict[str, str]
+    appends: bool  # A requeue will not empty its files.
+
+
+def make_batch(submission: Submission, options: list[str]) -> Batch:
+    env = dict(submission.env)
+    words = words_of(submission.command)
+    if submission.source is not None:
+        folder.put(submission.id, paths.JOB_SOURCE, submission.source.encode(errors="replace"))
+    if words[0] == "sbatch":
+        raise ConsoleLogError("Leave sbatch out: give the batch script or the command itself.")
+    begin = _BEGIN_REPORT.format(report=_quote(report_path(submission.id)))
+    with contextlib.suppress(OSError):  # Then the job runs with no report.
+        paths.make_private_folder(os.path.dirname(report_path(submission.id)))
+    path = os.path.join(submission.cwd or "", words[0])
+    if script := _batch_script(path, words[0], env):
+        tidy = script.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        if tidy != script:  # Slurm refuses it as Windows saves it.
+            path = folder.put(submission.id, f"{paths.JOB_SLURM}/lf-{os.path.basename(path)}", tidy)
+        if re.match(_BASH, tidy):
+            env["BASH_ENV"] = _prelude(submission.id, begin, env.get("BASH_ENV", ""))
+        text, last = b"", [path, *words[1:]]
+        directives = os.fsdecode(b"\n".join(re.findall(_DIRECTIVE, tidy)))
+    else:
+        # A warning signal goes to the script's own process, so the command must be that.
+        has_signal = any(word.startswith("--signal=") for word in options)
+        run = '_consolelog_begin; exec "$@"\n' if has_signal or "SBATCH_SIGNAL" in env else None
+        text = os.fsencode(_command_script(submission, words, begin + (run or _RUN_COMMAND)))
+        directives, last = "", []
+        if "SBATCH_JOB_NAME" not in env:
+            name = submission.name if submission.is_named else os.path.basename(words[0])
+            options = [f"--job-name={name}", *options]
+    appends = _can_append("\n".join([directives, *options]), env)
+    return Batch(
+        [*(["--open-mode=append"] if appends else []), *options, *last], text, env, appends
+    )
+
+
+def report_path(job_id: str) -> str:
+    """An array's tasks add their own ending to it."""
+    return os.path.join(paths.job_folder(job_id), paths.JOB_SLURM, "report")
+
+
+def _batch_script(path: str, program: str, env: dict[str, str]) -> bytes | None:
+    """A script with no directive is a command where it can be, since Slurm runs a moved copy."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            script = file.read(_MAX_SCRIPT_BYTES + 1)
+    except OSError:
+        return None
+    if len(script) > _MAX_SCRIPT_BYTES or b"\0" in script:
+        return None
+    is_a_command = shutil.which(path if os.sep in program else program, path=env.get("PATH"))
+    is_a_script = script.removeprefix(codecs.BOM_UTF8).startswith(b"#!") and not is_a_command
+    return script if is_a_script or re.search(_DIRECTIVE, script) else None
+
+
+def _command_script(submission: Submission, words: list[str], run: str) -> str:
+    kept = {name: submission.env[name] for name in ("PYTHONUNBUFFERED", JOB_VARIABLE)}
+    exports = shlex.join(f"{name}={value}" for name, value in kept.items())  # For --export=NONE.
+    head = f"#!/bin/sh\nexport {exports}\nset -- {' '.join(map(_quote, words))}\n"
+    if submission.source is not None:
+        path = os.path.join(paths.job_folder(submission.id), paths.JOB_SOURCE)
+        head += _ADD_SOURCE.format(path=_quote(path), source=_quote(submission.source))
+    return head + run
+
+
+def _quote(word: str) -> str:
+    """`sbatch` would obey a line that begins with #PBS, even in quotes, and refuse a CRLF."""
+    return re.sub("[\r\n]", r"\g<0>''", shlex.quote(word))
+
+
+def _prelude(job_id: str, begin: str, usual: str) -> str:
+    """A value for BASH_ENV, by which bash runs our lines first and the script stays untouched."""
+    theirs = shlex.quote(usual)  # Lmod has one.
+    restore = f"BASH_ENV={theirs}; [ ! -r {theirs} ] || . {theirs}" if usual else "unset BASH_ENV"
+    text = os.fsencode(f"{{\n{restore}\n{begin}{_REPORT_EXIT}}} 2>/dev/null\n")  # For `bash -x`.
+    ours = shlex.quote(folder.put(job_id, f"{paths.JOB_SLURM}/prelude", text))
+    return f"$([ -r {ours} ] && printf %s {ours} || printf %s {theirs})"  # The node may not see it.
+
+
+def _can_append(options: str, env: dict[str, str]) -> bool:
+    """Only to files that no earlier job can have written, and only if the user has not chosen."""
+    named = re.findall(r"(?:^|\s)(?:-[oe]|--out\w*|--err\w*)[= ]*(\S*)", options)
+    named += [env[name] for name in ("SBATCH_OUTPUT", "SBATCH_ERROR") if name in env]
+    has_chosen = "--open" in options or "SBATCH_OPEN_MODE" in env
+    return not has_chosen and all(re.search(r"%\d*[jJA]", pattern) for pattern in named)

@@ -1,0 +1,130 @@
+"""What Slurm's states mean for a job of ours. No I/O."""
+
+import re
+
+from ..._os import process
+from ..._store.status import Status
+from ..runner.protocol import Ending, Progress
+from . import files
+from .commands import Row, seconds
+from .report import Report
+
+_CAUSES = {
+    "TIMEOUT": "it reached its time limit",
+    "DEADLINE": "it could not end by its deadline",
+    "OUT_OF_MEMORY": "out of memory",
+    "NODE_FAIL": "its node failed",
+    "BOOT_FAIL": "its node failed to boot",
+    "PREEMPTED": "it was preempted",
+}
+_FINAL = {"COMPLETED", "FAILED", "CANCELLED", *_CAUSES}
+MAY_BE_REQUEUED = ("PREEMPTED", "NODE_FAIL")
+_WAITING = ("PENDING", "CONFIGURING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+_REASONS = {
+    "Resources": "free resources",
+    "Priority": "jobs with a higher priority",
+    "Dependency": "another job",
+    "DependencyNeverSatisfied": "a dependency that can never be met",
+    "BeginTime": "its start time",
+    "JobHeldUser": "its owner to release it",
+    "JobHeldAdmin": "an administrator to release it",
+    "JobArrayTaskLimit": "other tasks of its array",
+}
+_REMARKS = {
+    "SUSPENDED": "Slurm has suspended it.",
+    "STOPPED": "It has been paused with SIGSTOP.",
+    "COMPLETING": "Slurm is ending it.",
+}
+# As slurmstepd writes them in a job's file.
+_NOTICE = r"ON \S+ CANCELLED AT \S+(?: DUE TO ([A-Za-z ]+?))?(?:,.*)? \*\*\*"
+_NOTICES = {"TIME LIMIT": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE FAILURE": "NODE_FAIL"}
+_CANNOT_OPEN_FILES = 53  # No signal, but what is left of one of Slurm's own error numbers.
+_FORGOTTEN = "Slurm no longer says, so this is from the job's own files."
+
+
+def is_final(row: Row) -> bool:
+    return row.state in _FINAL
+
+
+def is_waiting(row: Row) -> bool:
+    return row.state.startswith(_WAITING)
+
+
+def has_run(row: Row) -> bool:
+    return not is_waiting(row) and not row.nodes.startswith("None ") and row.nodes != ""
+
+
+def could_not_start(row: Row) -> bool:
+    return row.state == "FAILED" and _exit_code(row.status) == -_CANNOT_OPEN_FILES
+
+
+def files_so_far(row: Row) -> dict[str, str]:
+    has_files = (has_run(row) and not could_not_start(row)) or row.restarts != "0"
+    return files.paths(row) if has_files else {}
+
+
+def reruns(row: Row) -> int:
+    """Slurm counts a restart as soon as it begins to end the run before."""
+    return max(0, int(row.restarts) - (is_waiting(row) or row.state == "COMPLETING"))
+
+
+def progress(row: Row) -> Progress:
+    if not is_waiting(row):
+        return Progress(Status.RUNNING, _REMARKS.get(row.state, ""))
+    reason = row.reason if row.state == "PENDING" else row.state
+    if reason in ("", "None"):
+        return Progress(Status.PENDING, "Waiting for Slurm to schedule it.")
+    detail = f"{reason}: {row.dependency}" if reason.startswith("Dependency") else reason
+    return Progress(Status.PENDING, f"Waiting for {_REASONS.get(reason, 'Slurm')} ({detail}).")
+
+
+def ending(row: Row) -> Ending:
+    code, ended = _exit_code(row.status), seconds(row.ended)
+    if row.state == "COMPLETED":
+        return Ending(Status.SUCCEEDED, 0, ended=ended)
+    if row.state == "CANCELLED":
+        when = "" if has_run(row) else " before it started"
+        why = ", since its dependency failed" if row.reason.startswith("DependencyNever") else ""
+        return Ending(Status.STOPPED, code or None, f"It was cancelled{when}{why}.", ended=ended)
+    if could_not_start(row):
+        wanted = " and ".join(files.paths(row).values())
+        remedy = f"Check that its node can write {wanted}, and that the folder exists."
+        return Ending(Status.FAILED, None, f"Slurm could not start it. {remedy}", ended=ended)
+    cause = _CAUSES.get(row.state, f"killed by {process.signal_name(-code)}" if code < 0 else "")
+    if row.state == "TIMEOUT" and row.limit[:1].isdigit():
+        cause += f" of {row.limit}"
+    if row.state == "OUT_OF_MEMORY":
+        code = 0  # Slurm puts a number of its own in the signal's place.
+    return Ending(Status.FAILED, code or None, cause=cause, ended=ended)
+
+
+def ending_in_files(row: Row, report: Report | None, text: str, changed: float) -> Ending | None:
+    """For a job that Slurm has forgotten. `text` is the end of its stderr, last `changed` then."""
+    notices = re.findall(rf"\*\*\* JOB {row.number} {_NOTICE}", text)
+    code = report.exit_code if report and report.restarts >= int(row.restarts) else None
+    restarts = max(int(row.restarts), report.restarts if report else 0)
+    if re.search(rf"oom.kill event.* (?:StepId=|step ){row.number}\.batch", text):
+        state = "OUT_OF_MEMORY"
+    elif notices and (notices[-1] not in ("JOB REQUEUE", "PREEMPTION", "NODE FAILURE")):
+        state = _NOTICES.get(notices[-1], "CANCELLED")
+    elif len(notices) > restarts:  # Its last run was cut short, and no other has begun.
+        if notices[-1] not in _NOTICES:
+            return None
+        state = _NOTICES[notices[-1]]
+    elif code is not None:
+        state = "FAILED" if code else "COMPLETED"
+    else:
+        return None
+    status = f"{max(code or 0, 0)}:{max(-(code or 0), 0)}"
+    ended = max(changed, report.written if report else 0)
+    told = ending(row._replace(state=state, status=status, nodes=row.host or "some"))
+    return told._replace(message=f"{told.message} {_FORGOTTEN}".strip(), ended=ended)
+
+
+def _exit_code(status: str) -> int:
+    """Negative for a signal."""
+    code, colon, signal = status.partition(":")
+    if colon:
+        return -int(signal) or int(code)
+    raw = int(code)
+    return 0 if not 0 <= raw < 1 << 16 else -(raw & 0x7F) or raw >> 8
