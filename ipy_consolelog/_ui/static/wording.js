@@ -87,7 +87,8 @@ const exitOf = (code) => (code < 0 ? `signal ${-code}` : `exit code ${code}`);
 
 /** @type {(log: LogStatus, now: number) => string} */
 export const factsOf = (log, now) => {
-  const facts = [log._slurm_id && `slurm:${log._slurm_id}`];
+  const facts = [];
+  if (log._slurm_id) facts.push(`slurm:${log._slurm_id}`);
   if (log.exit_code !== null) facts.push(log.death?.signal ?? exitOf(log.exit_code));
   if (log.created && log.ended) facts.push(`ran ${duration(log.ended - log.created)}`);
   if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
