@@ -68,6 +68,7 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
         "_stoppable": _is_stoppable(record),
         "_title": (record and title(record)) or shape["name"],
         "_command_line": shlex.join(record.command) if record and record.command else None,
+        "_began": record.began if record and record.runner else None,
         "_slurm_id": record and record.backend.get("slurm_id"),
         "_submitted_by": record and record.submitted_by,
         "_submitted_from": record and submitting_notebook(record),

@@ -95,6 +95,12 @@ class Record:
         return self.finished and self.status is not Status.LOST
 
     @property
+    def began(self) -> float | None:
+        """When it left a cluster's queue. None if it has not, or if we cannot tell."""
+        began: float | None = self.backend.get("began", self.created)
+        return began
+
+    @property
     def is_orphan(self) -> bool:
         """Whether its recorder has died, and a new one needs nothing of the user to carry on."""
         return self.runner == "slurm" and self.status is Status.LOST and self.ended is None

@@ -47,7 +47,7 @@ class Recording:
         # A runner that takes over knows less of the job than the first one did.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):
-            self._journal.marker("resumed", reason="Lines from meanwhile bear the present time.")
+            self._journal.marker("resumed", reason="Lines printed meanwhile bear this time.")
         self._show(progress)
         self._journal.wait_for_record(timeout=10)
 

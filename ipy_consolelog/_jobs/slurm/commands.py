@@ -71,6 +71,7 @@ _ACCOUNT_FIELDS = {
     "state": "State",
     "status": "ExitCode",
     "submitted": "Submit",
+    "started": "Start",
     "ended": "End",
     "limit": "Timelimit",
     "cluster": "Cluster",

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..requests import STOP_REFUSED
-from .commands import Row
+from . import states
+from .commands import Row, seconds
 
 
 class Known(NamedTuple):
@@ -30,5 +31,6 @@ class Known(NamedTuple):
     def notes(self) -> dict[str, Any]:
         row = self.row
         shown = {"slurm_id": row.id, "cluster": row.cluster, "nodes": row.nodes}
+        began = seconds(row.started) if states.has_run(row) else None  # Else it is a forecast.
         kept = self._asdict() | {"row": row._asdict()}
-        return shown | {STOP_REFUSED: kept.pop("is_stop_refused"), "job": kept}
+        return shown | {"began": began, STOP_REFUSED: kept.pop("is_stop_refused"), "job": kept}

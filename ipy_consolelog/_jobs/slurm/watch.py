@@ -124,8 +124,8 @@ class Watch:
         self._note_silence(forgotten, _UNACCOUNTED_SECONDS)
         for row in filter(states.is_final, rows[:1]):
             if (row.uid, row.folder) == (self.row.uid, self.row.folder):
-                told = {"state": row.state, "status": row.status, "ended": row.ended}
-                self.row = self.row._replace(**told, number=row.number, nodes=row.nodes)
+                told = ("state", "status", "started", "ended", "number", "nodes")
+                self.row = self.row._replace(**{key: getattr(row, key) for key in told})
 
     def _note_silence(self, why: str, patience: float) -> None:
         if not self.silence:
@@ -142,6 +142,8 @@ class Watch:
         if report and (report.restarts, 1) > (int(row.restarts), not states.is_waiting(row)):
             state = row.state if states.is_final(row) else "RUNNING"
             where = {"number": report.number, "host": report.host, "nodes": report.host}
-            self.row = row._replace(state=state, restarts=str(report.restarts), **where)
+            started = str(int(report.written)) if report.exit_code is None else ""
+            restarts = str(report.restarts)
+            self.row = row._replace(state=state, restarts=restarts, started=started, **where)
         elif report and not row.host:
             self.row = row._replace(host=report.host)

@@ -36,7 +36,8 @@ def details(record: Record) -> str:
         "cluster": cluster_of(record),
         "slurm job": record.backend.get("slurm_id"),
         "nodes": record.backend.get("nodes"),
-        "started": _when(record.created),
+        "submitted": None if record.began == record.created else _when(record.created),
+        "started": _when(record.began),
         "last output": _when(record.last_output),
         "ended": _when(record.ended),
         "log": record.path,
@@ -59,7 +60,8 @@ def lack(record: Record) -> str:
 
 def _outcome(record: Record) -> str:
     subject = f"{record.type.capitalize()} {record.id}"
-    took = f" after {_duration(record.ended - record.created)}" if record.ended else ""
+    began, ended = record.began, record.ended
+    took = f" after {_duration(ended - began)}" if began and ended else ""
     if record.status is Status.SUCCEEDED:
         failure = f" Its last cell failed with {record.error}" if record.error else ""
         return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}.{failure}"

@@ -60,8 +60,8 @@ def _cells(record: Record, is_wide: bool) -> list[str]:
     if why_incomplete(record):
         state += ", incomplete"
     end = record.ended if record.finished else time.time()
-    took = format_span(end - record.created, 2) if end else "-"
-    start = time.localtime(record.created)
+    took = format_span(end - record.began, 2) if end and record.began else "-"
+    start = time.localtime(record.began or record.created)
     if not is_wide:
         is_this_year = start.tm_year == time.localtime().tm_year
         started = time.strftime("%b %d %H:%M" if is_this_year else "%Y-%m-%d", start)

@@ -34,6 +34,7 @@
  * @property {string | null} python
  * @property {string | null} git_commit
  * @property {number | null} rank
+ * @property {number | null} _began When it left a cluster's queue, else `created`.
  * @property {string | null} _slurm_id
  * @property {string | null} _submitted_by The id of the session that submitted this job.
  * @property {string | null} _submitted_from That session's notebook.

@@ -142,7 +142,7 @@ class RunRow {
   update(run, folder, follows) {
     const { label: state, look } = stateOf(run);
     const end = run.finished ? run.ended : run.now;
-    setText(this.#took, run.created && end ? duration(end - run.created) : "");
+    setText(this.#took, run._began && end ? duration(end - run._began) : "");
     const facts = [state, run.created && dayAndClock(run.created), run.type === "job" && "job"];
     const error = run.type === "unknown" ? run.message : run.error;
     const incomplete = run.incomplete && `Incomplete: ${run.incomplete}`;

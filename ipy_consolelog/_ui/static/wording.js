@@ -90,7 +90,7 @@ export const factsOf = (log, now) => {
   const facts = [];
   if (log._slurm_id) facts.push(`slurm:${log._slurm_id}`);
   if (log.exit_code !== null) facts.push(log.death?.signal ?? exitOf(log.exit_code));
-  if (log.created && log.ended) facts.push(`ran ${duration(log.ended - log.created)}`);
+  if (log._began && log.ended) facts.push(`ran ${duration(log.ended - log._began)}`);
   if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
   if (!log.last_output) facts.push(log.finished ? "" : "no output yet");
   else if (!log.finished) facts.push(`last output ${age(now - log.last_output)}`);

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -85,8 +86,12 @@ def test_a_pending_job_says_what_it_waits_for(slurm):
     )
     assert f"[slurm:{slurm_id(held)}] [Waiting for its owner" in cli_here("list").stdout
     assert "cancelled before it started" in cli_here("stop", f"slurm:{slurm_id(after)}").stderr
+    wait_until(lambda: time.time() > record(held).created + 2)  # Slurm counts whole seconds.
     slurm.run("scontrol", "release", slurm_id(held))
     assert (held.wait(60), held.log.read()) == (cl.Status.SUCCEEDED, "first\n")
+    assert record(held).created + 1 < record(held).began <= record(held).ended
+    assert "submitted:" in (never_ran := cli_here("status", after.id).stdout)
+    assert "started:" not in never_ran
     assert (after.log.read(), after.info()["incomplete"]) == ("", None)
 
 

@@ -55,5 +55,6 @@ def test_a_cell_shows_a_job_from_pending_to_its_exit_code_and_can_stop_one(lab, 
 
     notebook.view(2).stop()
     expect(notebook.view(2).state).to_have_text("Stopped")
+    expect(notebook.view(2).root).not_to_contain_text("· ran ")
     assert slurm.states()[slurm_id(cl.get_job("endless"))] == "CANCELLED"
     expect(notebook.output(3)).not_to_contain_text("idle")
