@@ -38,7 +38,14 @@ def info(record: Record | None, path: str = "") -> dict[str, Any]:
     shape = {key: getattr(record, key) for key in _INFO_KEYS}
     times = {key: format_time(shape[key]) for key in _TIMES if shape[key] is not None}
     shape |= times | {"size": size_of(record)} | _added_keys(record)
+    if is_only_listed(record):
+        shape.update(path=None, size=None)
     return shape | {"notebook": shape["notebook"] or submitting_notebook(record)}
+
+
+def is_only_listed(record: Record) -> bool:
+    """Whether it stands for a cluster's job whose log has not been copied."""
+    return record.type == "job" and not record.path
 
 
 def cluster_of(record: Record) -> str | None:

@@ -1,5 +1,6 @@
 """Where a cluster is and what proves our right to use it. No error here quotes a secret."""
 
+import contextlib
 import json
 import os
 import re
@@ -13,6 +14,9 @@ from ..._store.errors import ConsoleLogError
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _SECRET_HEADER = re.compile("auth|cookie|token|key|secret", re.IGNORECASE)
+_KUBERNETES_TOKEN_PATH = "/var/run/secrets/ray.io/serviceaccount/token"
+# Ray's client reads the first two.
+_CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 def split_address(address: str) -> tuple[str, dict[str, str]]:
@@ -30,8 +34,11 @@ def split_address(address: str) -> tuple[str, dict[str, str]]:
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
     if parts.username is None:
         return url, {}
-    login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-    return url, {"authorization": f"Basic {b64encode(login.encode()).decode()}"}
+    return url, login_header(unquote(parts.username), unquote(parts.password or ""))
+
+
+def login_header(user: str, password: str) -> dict[str, str]:
+    return {"authorization": "Basic " + b64encode(f"{user}:{password}".encode()).decode()}
 
 
 def find_headers(given: Mapping[str, object] | None) -> dict[str, str]:
@@ -51,23 +58,41 @@ def find_headers(given: Mapping[str, object] | None) -> dict[str, str]:
     return headers
 
 
-def find_token(given: str | None) -> str | None:
-    """The token that was given, or else the one that Ray itself would use."""
-    token = given or os.environ.get("RAY_AUTH_TOKEN")
-    if not token:
-        path = os.environ.get("RAY_AUTH_TOKEN_PATH")
+class Token:
+    """The one that was given, or else the one that Ray itself would use."""
+
+    def __init__(self, given: str | None) -> None:
+        self._fixed = given or os.environ.get("RAY_AUTH_TOKEN")
+        self._named_path = os.environ.get("RAY_AUTH_TOKEN_PATH")
+        self._paths = [os.path.expanduser("~/.ray/auth_token")]
+        if self._named_path:
+            self._paths = [os.path.abspath(self._named_path)]  # A runner leaves its folder.
+        elif os.environ.get("RAY_ENABLE_K8S_TOKEN_AUTH", "").lower() in ("1", "true"):
+            self._paths.insert(0, _KUBERNETES_TOKEN_PATH)
+        self.value = self._find()
+
+    def renew(self) -> str | None:
+        """Only after a refusal, since the file may by now hold another cluster's token."""
+        with contextlib.suppress(ConsoleLogError):  # It may be being rewritten.
+            self.value = self._find() or self.value
+        return self.value
+
+    def _find(self) -> str | None:
+        token = self._fixed or next(filter(None, map(self._read, self._paths)), "")
+        if not _HEADER_VALUE.fullmatch(token.strip()):
+            raise ConsoleLogError("The token must be one line of ASCII text. Copy it again.")
+        return token.strip() or None
+
+    def _read(self, path: str) -> str:
         try:
-            with open(path or os.path.expanduser("~/.ray/auth_token"), "rb") as file:
-                token = file.read().decode("utf-8-sig", "replace")
+            with open(path, "rb") as file:
+                return file.read().decode("utf-8-sig", "replace").strip()
         except OSError as error:
-            if path:
+            if self._named_path:
                 raise ConsoleLogError(
                     f"Cannot read the file that RAY_AUTH_TOKEN_PATH names: {error.strerror}."
                 ) from None
-            return None
-    if not _HEADER_VALUE.fullmatch(token.strip()):
-        raise ConsoleLogError("The token must be one line of ASCII text. Copy it again.")
-    return token.strip() or None
+            return ""
 
 
 def secrets_in_headers(headers: Mapping[str, str]) -> set[str]:
@@ -75,16 +100,18 @@ def secrets_in_headers(headers: Mapping[str, str]) -> set[str]:
     return {value.split(maxsplit=1)[-1] for value in values}  # Without "Bearer" and the like.
 
 
-def tls_context(url: str, verify: bool | str) -> ssl.SSLContext | bool:
-    if isinstance(verify, bool):
-        # Loading certificates is slow, and plain HTTP needs none.
-        return verify and url.startswith("https:")
+def find_certificates(url: str, verify: bool | str) -> bool | str:
+    """`verify` as `requests` takes it, with a bundle's path absolute and known to be good."""
+    remedy = "verify takes true, false or the path of a CA bundle."
+    if verify is True and url.startswith("https:"):
+        for name in filter(os.environ.get, _CERTIFICATE_VARIABLES):
+            verify, remedy = os.path.abspath(os.environ[name]), f"Check {name}."
+            break
     try:
-        if os.path.isdir(verify):
-            return ssl.create_default_context(capath=verify)
-        return ssl.create_default_context(cafile=verify)
+        if isinstance(verify, str) and not os.path.isdir(verify):
+            ssl.create_default_context(cafile=verify)
     except OSError as error:
         raise ConsoleLogError(
-            f"Cannot load certificates from {verify} ({error.strerror}). "
-            "verify takes true, false or the path of a CA bundle."
+            f"Cannot load certificates from {verify} ({error.strerror}). {remedy}"
         ) from None
+    return verify

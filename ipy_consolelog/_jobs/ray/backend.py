@@ -9,17 +9,15 @@ from ..._journal.mask import secrets_in
 from ..._journal.origin import Origin
 from ..._os.programs import words_of
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
+from ..._store.status import Record
 from ..requests import Submission
 from ..runner.protocol import Backend, Denied, Ending, Lost, Marker, Output, Progress
 from ..runner.start import run
 from . import access, lookup, sdk
-from .cluster import Cluster, JobInfo, Unreachable
+from .cluster import JobInfo
+from .connection import Unreachable
 from .mirror import Mirror
 from .options import RayOptions
-
-# Ray's message for these only repeats the exit code and the log's last lines.
-_ORDINARY_FAILURE = ("Job entrypoint command failed", "Job failed due to an application error")
 
 
 def main() -> None:
@@ -39,6 +37,12 @@ class RayBackend(Backend):
         self._unread = b""
         self._offset = 0  # Of the unread bytes. Ray's log always arrives from its start.
         self._ending: Ending | None = None
+        self._job_secrets: set[str] = set()
+
+    @property
+    def secrets(self) -> set[str]:  # type: ignore[override]
+        """A token that rotates adds to them."""
+        return self._cluster.secrets | self._job_secrets
 
     def prepare(self, submission: Submission) -> str:
         body = self._options.body
@@ -48,7 +52,7 @@ class RayBackend(Backend):
         folder = os.path.abspath(uploaded) if os.path.isdir(uploaded) else None
         self.origin = Origin(self._words(submission.command), folder)
         body["runtime_env"] = sdk.package(body["runtime_env"], self._cluster)
-        self.secrets = self.secrets | secrets_in(body["runtime_env"]["env_vars"])
+        self._job_secrets = secrets_in(body["runtime_env"]["env_vars"])
         return self._cluster.scrub(submission.name)
 
     def start(self, submission: Submission) -> None:
@@ -71,6 +75,9 @@ class RayBackend(Backend):
             is_absent = isinstance(error, Unreachable | lookup.Forgotten)
             raise (Lost if is_absent else Denied)(str(error)) from None
         self._mirror.note(info)
+        self._mirror.note_backlog(info)
+        self.started = info.started
+        self._job_secrets = secrets_in(info.variables)
         self.origin = Origin(self._words(info.entrypoint or ""))
         return self._cluster.scrub(info.entrypoint or "")
 
@@ -91,12 +98,11 @@ class RayBackend(Backend):
         if self._mirroring.done():
             info, unreadable = self._mirroring.result()
             yield Marker("gap", unreadable) if unreadable else Output("out", b"")
-            message = ""
-            if info.status is Status.FAILED and not info.message.startswith(_ORDINARY_FAILURE):
+            if message := self._cluster.failure(info):
                 # A job that could not start has no log: Ray gives the cause only here.
                 yield Output("err", self._cluster.scrub(info.message).encode())
-                message = _summary(self._cluster, info.message)
-            self._ending = Ending(info.status, info.exit_code, message)
+            ended = info.ended if self.started else None  # Two clocks would misstate its length.
+            self._ending = Ending(info.status, info.exit_code, message, ended=ended)
 
     def stop(self) -> None:
         self._mirror.is_stopping = True
@@ -105,7 +111,6 @@ class RayBackend(Backend):
         given = self._options
         verify = usual_verify if given.verify is None else given.verify
         self._cluster = self._loop.run_until_complete(lookup.connect(address, given, verify))
-        self.secrets = self._cluster.secrets
         self.notes |= {"address": self._cluster.url, "verify": verify, "ray": self._cluster.release}
         self._mirror = Mirror(
             self._cluster, self._id, self.notes, given.patience_seconds, self._deliver
@@ -117,10 +122,3 @@ class RayBackend(Backend):
     def _deliver(self, data: bytes) -> None:
         self._unread += data
         self._loop.stop()
-
-
-def _summary(cluster: Cluster, message: str) -> str:
-    """One line of Ray's account of a failure: what failed, and the deepest cause."""
-    first, last = cluster.gist(message.strip().partition("\n")[0]), cluster.gist(message)
-    first = first.removesuffix(". Full traceback:")
-    return f"{first}." if last.split(": ", 1)[-1] in first else f"{first}: {last}."

@@ -23,12 +23,11 @@ class Landmark:
 
     The place is the end of the first `anchor` in them, provided that the log has at most
     `max_lines` lines: the window then starts before our own last bytes, and after any earlier
-    bytes like them. A log has at most N lines if its last N begin with `head`.
+    bytes like them. A log has at most N lines if its last N begin as our copy does.
     """
 
     offset: int
     anchor: bytes
-    head: bytes
     window_lines: int
     max_lines: int
     search_bytes: int  # The place is within this many bytes of the window's start.
@@ -37,8 +36,8 @@ class Landmark:
 class LogCopy:
     def __init__(self) -> None:
         self.size = 0
-        self._newlines = 0
-        self._head = b""
+        self.newlines = 0
+        self.head = b""
         self._head_recurs = False
         self._recent = bytearray()
 
@@ -46,35 +45,45 @@ class LogCopy:
     def is_far(self) -> bool:
         return self.size > _CHEAP_BYTES
 
+    @property
+    def can_resume(self) -> bool:
+        """Whether it is worth it, and the log's start can be known when it is seen."""
+        return self.is_far and not self._head_recurs and self._recent.count(b"\n") > 1
+
     def accept(self, offset: int, data: bytes) -> bytes:
         """The part of `data` that is new. `offset`, its place in the log, is at most `size`."""
-        known = self._head[offset : offset + len(data)]
+        known = self.head[offset : offset + len(data)]
         if not data.startswith(known):
             raise DifferentLog
         new = data[self.size - offset :]
         if not new:
             return new
         self.size += len(new)
-        self._newlines += new.count(b"\n")
-        self._head += new[: _HEAD_BYTES - len(self._head)]
+        self.newlines += new.count(b"\n")
+        self.head += new[: _HEAD_BYTES - len(self.head)]
         unsearched = max(1, len(self._recent) - _HEAD_BYTES)
         self._recent += new
         if not self._head_recurs:
-            self._head_recurs = self._recent.find(self._head, unsearched) >= 0
+            self._head_recurs = self._recent.find(self.head, unsearched) >= 0
         del self._recent[:-_RECENT_BYTES]
         return new
 
-    def landmark(self) -> Landmark | None:
-        """None where the log is short, or repeats itself too much to prove a place."""
+    def landmark(self, counted: int | None = None) -> Landmark | None:
+        """The log has at least `counted` lines. Without that, one that repeats itself has none."""
+        if not self.can_resume:
+            return None
+        unseen_lines = counted - self.newlines if counted else 0
         anchor = bytes(self._recent[-_ANCHOR_BYTES:])
-        if not self.is_far or self._head_recurs or not self.ends_only_with(anchor):
-            return None
-        window_lines = min(self._recent.count(b"\n") - 1, _WINDOW_LINES)
-        spare_lines = window_lines - anchor.count(b"\n")
-        if spare_lines < 1:
-            return None
-        max_lines = self._newlines + spare_lines
-        return Landmark(self.size, anchor, self._head, window_lines, max_lines, _RECENT_BYTES)
+        known_lines = min(self._recent.count(b"\n") - 1, _WINDOW_LINES)
+        spare_lines = known_lines - anchor.count(b"\n")
+        if spare_lines < 1 or not self.ends_only_with(anchor):
+            if counted is None:
+                return None
+            # The window must then start at our last whole line, so the count must be exact.
+            start = self._recent.rfind(b"\n", 0, self._recent.rfind(b"\n")) + 1
+            anchor, known_lines, spare_lines = bytes(self._recent[start:]), 1, 0
+        max_lines = self.newlines + unseen_lines + spare_lines
+        return Landmark(self.size, anchor, known_lines + unseen_lines, max_lines, _RECENT_BYTES)
 
     def ends_only_with(self, tail: bytes) -> bool:
         """Whether our last bytes are `tail`, and no other recent ones are."""

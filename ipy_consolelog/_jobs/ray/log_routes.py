@@ -4,10 +4,15 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from enum import Enum, auto
 
-from .cluster import Cluster, JobInfo, Refused
+from .cluster import Cluster, JobInfo
+from .connection import Refused
 from .log_copy import DifferentLog, Landmark, LogCopy
 
+STREAM_LIFETIME_SECONDS = 300.0  # The dashboard cuts every answer then, a file's too.
+
 _ALL_LINES = -1
+_MOST_LINES = 1 << 28
+_TRANSFER_SECONDS = 86400  # Unless told otherwise, Ray cuts a file's transfer after 30 s.
 _STREAM_INTERVAL_SECONDS = 0.05
 _GLANCE_LINES = 20
 _GLANCE_BYTES = 1 << 16
@@ -50,6 +55,7 @@ class RemoteLog:
     ) -> None:
         self.dialect = dialect
         self.copy = LogCopy()
+        self.has_caught_up = False  # At least once.
         self.received = 0  # Every byte that has arrived, new or not.
         self.streamed = 0  # Those that a stream brought.
         self._cluster = cluster
@@ -63,6 +69,7 @@ class RemoteLog:
             self._accept(0, await self._cluster.whole_log(self._job_id))
         else:
             await self._read("file")
+        self.has_caught_up = True
 
     async def stream(self) -> None:
         """Deliver the log as it grows, until the connection ends. For the raw dialect only."""
@@ -87,16 +94,35 @@ class RemoteLog:
         return self.copy.ends_only_with(await self._first_bytes(_GLANCE_LINES, _GLANCE_BYTES))
 
     async def _read(self, route: str) -> None:
-        landmark = self.copy.landmark()
-        if landmark is None or not await self._read_from(landmark, route):
-            async with self._open(route, _ALL_LINES) as chunks:
-                await self._copy(0, chunks)
+        if await self._read_from(self.copy.landmark(), route):
+            return
+        if self.copy.can_resume:
+            counted = await self._count_lines()
+            if await self._read_from(self.copy.landmark(counted), route):
+                return
+        async with self._open(route, _ALL_LINES) as chunks:
+            await self._copy(0, chunks)
 
-    async def _read_from(self, mark: Landmark, route: str) -> bool:
+    async def _count_lines(self) -> int:
+        """By bisection. Exact unless the log grows meanwhile, and never too many."""
+        least, step = self.copy.newlines, 1
+        while step < _MOST_LINES and not await self._has_at_most(least + step - 1):
+            least, step = least + step, step * 16
+        while step := step // 2:
+            if not await self._has_at_most(least + step - 1):
+                least += step
+        return least
+
+    async def _has_at_most(self, lines: int) -> bool:
+        return await self._first_bytes(lines, len(self.copy.head)) == self.copy.head
+
+    async def _read_from(self, mark: Landmark | None, route: str) -> bool:
+        if mark is None:
+            return False
         async with self._open(route, mark.window_lines) as chunks:
             rest = await _skip_to_place(chunks, mark)
             # Logs only grow, so a count taken now also bounds the one when the window was cut.
-            if rest is None or await self._first_bytes(mark.max_lines, len(mark.head)) != mark.head:
+            if rest is None or not await self._has_at_most(mark.max_lines):
                 return False
             self._accept(mark.offset, rest)
             await self._copy(mark.offset + len(rest), chunks)
@@ -125,14 +151,19 @@ class RemoteLog:
 
     @contextlib.asynccontextmanager
     async def _open(self, route: str, last_lines: int) -> AsyncIterator[AsyncIterator[bytes]]:
-        query = {"node_id": self._node_id, "submission_id": self._job_id, "lines": last_lines}
+        # Not by `submission_id`, for which the dashboard lists every job that it has ever run.
+        filename = f"job-driver-{self._job_id}.log"
+        query = {"node_id": self._node_id, "filename": filename, "lines": last_lines}
         is_stream = route == "stream"
         if is_stream:
             query["interval"] = str(_STREAM_INTERVAL_SECONDS)
+        else:
+            query["timeout"] = _TRANSFER_SECONDS
+        silence = 2 * STREAM_LIFETIME_SECONDS if is_stream else 0
         async with self._cluster.request(
-            "GET", f"/api/v0/logs/{route}", params=query, silence=None if is_stream else 0
-        ) as response:
-            chunks = self._count(response.aiter_bytes(), is_stream)
+            "GET", f"/api/v0/logs/{route}", params=query, silence=silence
+        ) as exchange:
+            chunks = self._count(exchange.chunks(), is_stream)
             framed = self.dialect is Dialect.FRAMED and not is_stream
             yield self._unframe(chunks) if framed else chunks
 
@@ -168,6 +199,6 @@ async def _skip_to_place(chunks: AsyncIterator[bytes], mark: Landmark) -> bytes 
             return bytes(window[start + len(mark.anchor) :])
         # A stream doesn't end with the window, whose last line may lack its line feed.
         newlines += chunk.count(b"\n")
-        if newlines >= mark.window_lines - 1 or len(window) >= mark.search_bytes:
+        if newlines >= max(1, mark.window_lines - 1) or len(window) >= mark.search_bytes:
             break
     return None

@@ -10,10 +10,8 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from .cluster import ClusterError
-from .log_routes import Dialect, RemoteLog
-
-STREAM_LIFETIME_SECONDS = 300.0  # The dashboard cuts every stream then.
+from .connection import ClusterError, Refused
+from .log_routes import STREAM_LIFETIME_SECONDS, Dialect, RemoteLog
 
 _SHORT_JOB_SECONDS = 2.0
 _QUICK_POLL_SECONDS = 0.05
@@ -27,6 +25,7 @@ class LogSchedule:
     def __init__(
         self, log: RemoteLog, report: Callable[[str], None], claim_stream: Callable[[], bool]
     ) -> None:
+        self.is_refused = False  # Ray answers, but keeps failing to read the log.
         self._log = log
         self._report = report
         self._claim_stream = claim_stream
@@ -42,19 +41,21 @@ class LogSchedule:
         while True:
             try:
                 await (self._stream() if self._may_stream() else self._poll())
-                failures = 0
+                failures, self.is_refused = 0, False
             except ClusterError as error:
                 failures += 1
                 # Ray calls a job running a moment before its log exists.
                 if failures > 2 and not self._is_young():
                     self._report(f"Cannot read the log; still trying. {error}")
+                    self.is_refused = isinstance(error, Refused)
                 await asyncio.sleep(min(_QUICK_POLL_SECONDS * 2 ** min(failures, 9), 5))
 
     def _is_young(self) -> bool:
         return time.monotonic() - self._started < _SHORT_JOB_SECONDS
 
     def _may_stream(self) -> bool:
-        if self._log.dialect is Dialect.WHOLE:
+        # Only a read that ends can show that we have caught up.
+        if self._log.dialect is Dialect.WHOLE or not self._log.has_caught_up:
             return False
         slot_is_free = self._size_when_cut not in (None, self._log.copy.size)
         if not slot_is_free and time.monotonic() < self._next_stream:

@@ -3,7 +3,8 @@
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from . import access, sdk
-from .cluster import Cluster, JobInfo, NotHttp
+from .cluster import Cluster, JobInfo
+from .connection import NotHttp
 from .log_routes import RemoteLog, find_dialect
 from .options import RayOptions
 

@@ -8,9 +8,10 @@ from typing import Any
 from ..._store import listing
 from ..._store.status import Status
 from ..runner.protocol import Lost, Progress
-from .cluster import Cluster, ClusterError, JobInfo, Refused
-from .log_routes import Dialect, RemoteLog, find_dialect
-from .log_schedule import STREAM_LIFETIME_SECONDS, LogSchedule
+from .cluster import Cluster, JobInfo
+from .connection import ClusterError, Refused
+from .log_routes import STREAM_LIFETIME_SECONDS, Dialect, RemoteLog, find_dialect
+from .log_schedule import LogSchedule
 
 _BUSY_STATUS_SECONDS = 0.15
 _IDLE_STATUS_SECONDS = 1.0
@@ -38,6 +39,9 @@ class Mirror:
         self._patience = patience
         self._pass_on = deliver
         self._log: RemoteLog | None = None
+        self._schedule: LogSchedule | None = None
+        self._backlog = ""  # What is being copied of a job that was under way before we came.
+        self._has_ended = False
         self._next_stop = 0.0
         self._started = self._last_activity = time.monotonic()
         self._progress = Progress(Status.PENDING)
@@ -51,14 +55,16 @@ class Mirror:
         try:
             while not (info := await self._ask()).finished:
                 if reading is None and self._log is not None:
-                    schedule = LogSchedule(self._log, self._report, self._claim_stream)
-                    reading = asyncio.create_task(schedule.run())
+                    self._schedule = LogSchedule(self._log, self._report, self._claim_stream)
+                    reading = asyncio.create_task(self._schedule.run())
                 elif reading is not None and reading.done():
                     reading.result()  # Only a bug ends it.
                 self.note(info)
                 busy = self._is_busy()
                 await asyncio.sleep(_BUSY_STATUS_SECONDS if busy else _IDLE_STATUS_SECONDS)
             assert self._log is not None
+            if self._is_behind():
+                self.note_backlog(info)
             # Interrupting a long read would mean starting it again.
             received = None
             while self._log.copy.is_far and self._log.received != received and self._is_busy():
@@ -71,7 +77,19 @@ class Mirror:
 
     def progress(self) -> Progress:
         notice = self._notice if time.monotonic() < self._notice_until else ""
-        return self._progress._replace(trouble=self._outage or notice)
+        progress = self._progress._replace(trouble=self._outage or notice)
+        if not self._is_behind():
+            return progress
+        # Nobody should wait for a log that Ray cannot read. The message still tells of it.
+        is_coming = not (self._schedule and self._schedule.is_refused)
+        return progress._replace(message=self._backlog, is_behind=is_coming)
+
+    def note_backlog(self, info: JobInfo) -> None:
+        if info.finished:
+            self._backlog = f"It has ended as {info.status}; its log is still being copied."
+        elif info.status is Status.RUNNING:
+            self._backlog = "Its log so far is still being copied."
+        self._has_ended = info.finished
 
     def note(self, info: JobInfo) -> None:
         """Take Ray's word for the job's state. An ended one runs on until its log is here."""
@@ -83,8 +101,7 @@ class Mirror:
             message = "Ray will stop it as soon as it starts."
         # The polling notice would be shown twice if every start-up interrupted it.
         elif is_pending and (not polled or time.monotonic() - self._started > _BUSY_FOR_SECONDS):
-            message = " ".join(self._cluster.scrub(info.message).split())
-            message = message or "Waiting for Ray to start it."
+            message = self._cluster.waiting_for(info)
         elif polled:
             release = self._cluster.release
             message = f"This cluster (Ray {release}) cannot stream logs, so they are polled."
@@ -141,6 +158,10 @@ class Mirror:
                     ) from None
                 self._report(f"Cannot read the end of the log; still trying. {error}")
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    def _is_behind(self) -> bool:
+        has_caught_up = self._log is not None and self._log.has_caught_up
+        return self._has_ended or (bool(self._backlog) and not has_caught_up)
 
     def _is_busy(self) -> bool:
         return time.monotonic() - self._last_activity < _BUSY_FOR_SECONDS

@@ -69,6 +69,8 @@ def make_options(
 def make_body(submission: Submission, options: Mapping[str, Any]) -> dict[str, Any]:
     body = {name: _plain(name, value) for name, value in options.items() if value is not None}
     _check_options(body)
+    if not body.get("entrypoint_label_selector", True):  # It asks nothing of an older cluster.
+        del body["entrypoint_label_selector"]
     if "entrypoint_memory" in body:  # Ray refuses 4e9.
         body["entrypoint_memory"] = round(body["entrypoint_memory"])
     runtime_env = body.setdefault("runtime_env", {})
@@ -115,7 +117,7 @@ def _check_options(body: dict[str, Any]) -> None:
         if name == "runtime_env":
             expected = "a dict, whose env_vars are strings"
             valid = isinstance(value, dict) and is_text_dict(value.get("env_vars") or {})
-        elif name == "metadata":
+        elif name in ("metadata", "entrypoint_label_selector"):
             expected, valid = "a dict of strings", is_text_dict(value)
         elif name == "entrypoint_resources":
             expected = "a dict of numbers from 0 up"

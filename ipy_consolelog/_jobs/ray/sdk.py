@@ -5,11 +5,13 @@ from the user.
 """
 
 import os
+import re
 import threading
 from importlib.util import find_spec
 from typing import Any
 
 from ..._journal.messages import Message
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..launch import Crashed, launch
 from ..requests import LaunchReply
@@ -17,6 +19,7 @@ from ..runner.serving import reply, serve
 from .cluster import Cluster
 
 _RESOLVE_SECONDS = 45
+_OUR_LOGS = "console_[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]_*.log"
 
 
 class Task(Message):
@@ -55,17 +58,26 @@ def package(runtime_env: dict[str, Any], cluster: Cluster) -> dict[str, Any]:
 
 def _names_local_files(key: str, value: object) -> bool:
     if key in ("working_dir", "py_modules"):
-        paths = value if isinstance(value, list) else [value]
-        return any(path is not None and "://" not in str(path) for path in paths)
+        places = value if isinstance(value, list) else [value]
+        return any(place is not None and "://" not in str(place) for place in places)
     if key in ("pip", "uv"):
         return isinstance(value.get("packages") if isinstance(value, dict) else value, str)
     return key == "conda" and str(value).endswith((".yml", ".yaml"))
 
 
+def _our_files(runtime_env: dict[str, Any]) -> list[str]:
+    """Patterns as in .gitignore. Logs and kept outputs hold the source of every cell."""
+    top = os.path.join(os.path.realpath(runtime_env.get("working_dir") or os.devnull), "")
+    if not (state := os.path.realpath(paths.state_home())).startswith(top):
+        return [_OUR_LOGS]
+    within = state.removeprefix(top).replace(os.sep, "/")
+    return [_OUR_LOGS, "/" + re.sub(r"[][*?\\]", r"\\\g<0>", within) + "/"]
+
+
 def _call(purpose: str, task: Task) -> Any:
     if find_spec("ray") is None:
         raise ConsoleLogError(
-            f"Ray is needed here to {purpose}. Install it: pip install 'ipy-consolelog[ray]'"
+            f"Ray is needed here to {purpose}. Install it: pip install 'ray[default]'"
         )
     try:
         return launch("ray.sdk", task, SdkResult).value
@@ -135,6 +147,9 @@ class Upload(Task):
             return response
 
         client._do_request = send_to_any_release
+        # The user's own come last, so that `!console_*.log` takes ours back.
+        if isinstance(excludes := self.runtime_env.get("excludes") or [], list):
+            self.runtime_env["excludes"] = _our_files(self.runtime_env) + excludes
         client._upload_working_dir_if_needed(self.runtime_env)
         client._upload_py_modules_if_needed(self.runtime_env)
         parsed = RuntimeEnv(**self.runtime_env).to_dict()

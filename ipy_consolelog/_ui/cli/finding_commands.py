@@ -26,12 +26,27 @@ from .table import table
 @options.filters
 @click.option("-n", "most", metavar="N", type=options.count, help="Only the newest N.")
 @options.as_json
+@options.cluster
 @click.pass_obj
 def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -> int:
-    """List sessions and jobs, newest first."""
-    _catch_up_orphans()
-    filters, entries = listing.Filters(**chosen), list(index.scan())
-    records = list(islice(listing.newest_first(filters, entries=entries), most))
+    """List sessions and jobs, newest first.
+
+    With an address, list the jobs on that Ray cluster, whoever submitted them.
+    """
+    address, headers, verify = map(chosen.pop, ("address", "headers", "verify"))
+    filters, entries = listing.Filters(**chosen), []
+    if address is not None:
+        from ..._jobs.ray import listing as cluster
+        from ..._jobs.ray.options import make_options
+
+        jobs = cluster.newest_first(make_options(address, None, headers, verify, {}))
+        records = list(islice(filter(listing.sieve(filters), jobs), most))
+    elif headers is not None or verify is not None:
+        raise click.UsageError("--headers and --verify are for a Ray cluster. Give its --address.")
+    else:
+        _catch_up_orphans()
+        entries = list(index.scan())
+        records = list(islice(listing.newest_first(filters, entries=entries), most))
     if as_json:
         console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
     elif records:
@@ -40,7 +55,7 @@ def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -
     elif filters != listing.ALL:
         console.say("No session or job passes these filters.")
     elif most != 0:
-        console.say("There are no sessions or jobs yet.")
+        console.say(f"There are no {'jobs there' if address else 'sessions or jobs'} yet.")
     return 0
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..._store import renames
 from ..._store.completeness import why_incomplete
-from ..._store.info import size_of
+from ..._store.info import is_only_listed, size_of
 from ..._store.status import Record, Status
 from ..._store.titles import Shortener, rank_tag, title
 from .console import one_line
@@ -65,10 +65,11 @@ def _cells(record: Record, is_wide: bool) -> list[str]:
     if not is_wide:
         is_this_year = start.tm_year == time.localtime().tm_year
         started = time.strftime("%b %d %H:%M" if is_this_year else "%Y-%m-%d", start)
-        return [record.id, state, started, took]
+        return [one_line(record.id), state, started, took]
     kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
     started = time.strftime("%Y-%m-%d %H:%M", start)
-    return [record.id, state, started, took, one_line(kind), format_size(size_of(record))]
+    size = "-" if is_only_listed(record) else format_size(size_of(record))
+    return [one_line(record.id), state, started, took, one_line(kind), size]
 
 
 def _before_name(record: Record) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import socket
 import socketserver
 import threading
+import time
 
 
 class FaultyProxy(socketserver.ThreadingTCPServer):
@@ -16,6 +17,7 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
         self.is_down = False
         self.requests = []  # The first line of each.
         self.log_bytes = 0
+        self.bytes_a_second = None  # For each read of a log.
         self.streams = set()
         self.read_limits = []  # Each cuts one finite read of the log short, after so many bytes.
 
@@ -61,12 +63,12 @@ class _Connection(socketserver.BaseRequestHandler):
         self.limit = None
         if "/logs/stream" in line:
             self.server.streams.add(self)
-        elif "lines=-1" in line and self.server.read_limits:
+        elif self.is_log and self.server.read_limits:
             self.limit = self.server.read_limits.pop(0)
 
     def _answer(self, upstream):
         with contextlib.suppress(OSError):
-            while (data := upstream.recv(1 << 16)) and not self.server.is_down:
+            while (data := upstream.recv(1 << 14)) and not self.server.is_down:
                 self.server.log_bytes += len(data) * self.is_log
                 if self.limit is not None:
                     if len(data) > self.limit:
@@ -75,6 +77,8 @@ class _Connection(socketserver.BaseRequestHandler):
                     self.limit -= len(data)
                 if not self.is_stalled:
                     self.request.sendall(data)
+                if self.is_log and (speed := self.server.bytes_a_second):
+                    time.sleep(len(data) / speed)
         self.hang_up()
 
     def hang_up(self):

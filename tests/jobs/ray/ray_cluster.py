@@ -13,6 +13,9 @@ import psutil
 from jobs.helpers import free_port
 from support import child_env, wait_until
 
+# Loading certificates would take longer than the request.
+_PLAIN = {"trust_env": False, "verify": False}
+
 
 @dataclass
 class RayCluster:
@@ -29,7 +32,18 @@ class RayCluster:
     def request(self, method, route, **options):
         headers = {"Authorization": f"Bearer {self.token}"}
         url = self.url + route
-        return httpx.request(method, url, headers=headers, timeout=60, trust_env=False, **options)
+        return httpx.request(method, url, headers=headers, timeout=60, **_PLAIN, **options)
+
+    def submit(self, entrypoint):
+        """As someone else would. Returns the job's id."""
+        answer = self.request("POST", "/api/jobs/", json={"entrypoint": entrypoint})
+        return answer.raise_for_status().json()["job_id"]
+
+    def wait_for_end(self, job_id):
+        """Returns Ray's account of the job."""
+        route = f"/api/jobs/{job_id}"
+        wait_until(lambda: self.request("GET", route).json()["end_time"], what="the job to end")
+        return self.request("GET", route).json()
 
 
 @contextlib.contextmanager
@@ -86,7 +100,7 @@ def _refuse_a_ray_that_leaves_loopback(environment):
         source = services.read_text()
         ignores_setting = "ENABLE_RAY_CLUSTER" not in source
         asks_outside = "return node_ip_address_from_perspective(address)" in source
-        assert not (ignores_setting and asks_outside), "Patch this Ray first: see docs/jobs.md."
+        assert not (ignores_setting and asks_outside), "Patch this Ray first: see docs/ray.md."
 
 
 def _is_ready(cluster, head, output):

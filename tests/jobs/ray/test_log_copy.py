@@ -36,9 +36,12 @@ def test_a_landmark_that_is_proved_finds_the_true_place(seen, unseen, repeated):
             patch.setattr(log_copy, f"_{name}", size)
         place = LogCopy()
         place.accept(0, have)
-        mark = place.landmark()
-    if mark and b"".join(lines[-mark.max_lines :]).startswith(mark.head):
-        assert b"".join(lines[-mark.window_lines :]).partition(mark.anchor)[2] == rest
+        counts = (None, *range(place.newlines, len(lines) + 1))  # It may grow while it is counted.
+        marks = [place.landmark(counted) for counted in counts]
+    for mark in filter(None, marks):
+        if b"".join(lines[-mark.max_lines :]).startswith(place.head):
+            assert b"".join(lines[-mark.window_lines :]).partition(mark.anchor)[2] == rest
+    assert not place.can_resume or marks[-1].max_lines >= len(lines)
 
 
 @pytest.mark.parametrize(("line", "is_provable"), [(b"%d\n", True), (b"%.0a alike\n", False)])

@@ -1,17 +1,18 @@
 """What we do where a cluster lacks something, against a stand-in for its dashboard."""
 
 import shutil
-import ssl
-import subprocess
 
 import pytest
 from jobs.helpers import assert_one_line_error, files_holding, kill_recorder, record, wait_for_text
+from jobs.ray.gateway import self_signed
 from jobs.ray.old_cluster import OldCluster
 from support import wait_until
 from support.cli import cli, start_cli
 
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.ray import options as ray
+
+SELECTOR = ("--entrypoint-label-selector", '{"zone": "a"}')
 
 
 @pytest.fixture
@@ -39,7 +40,17 @@ def test_a_cluster_that_cannot_stream_is_polled_and_says_so_once(old):
 def test_an_option_that_the_cluster_lacks_is_refused(old):
     result = cli("submit", "--address", old.url, "--entrypoint-num-gpus", "1", "true")
     assert_one_line_error(result, "entrypoint_num_gpus needs Ray 2.2", "1.9.2")
-    assert old.submissions == {}
+    with OldCluster("2.53.0") as newer:
+        result = cli("submit", "--address", newer.url, *SELECTOR, "true")
+    assert_one_line_error(result, "entrypoint_label_selector needs Ray 2.54", "2.53.0")
+    assert old.submissions == newer.submissions == {}
+    assert_one_line_error(cli("list", "--address", old.url), "needs Ray 2.0", "1.9.2")
+
+
+def test_nobody_waits_for_a_running_jobs_log_that_ray_cannot_read(old):
+    old.submissions["theirs"], old.log_is_readable = {}, False
+    result = cli("logs", "theirs", "--address", old.url)
+    assert (result.stdout, "UnicodeDecodeError" in result.stderr) == ("", True)
 
 
 def test_a_server_without_the_jobs_api_is_refused(old):
@@ -129,11 +140,7 @@ def test_headers_and_logins_are_sent_but_not_stored_and_an_unwanted_token_is_not
 def test_certificates_are_checked_as_verify_says(tmp_path):
     if not shutil.which("openssl"):
         pytest.skip("needs the openssl command")
-    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("cert.pem", "key.pem")
+    tls = self_signed(tmp_path)
     with OldCluster("1.9.2", tls) as cluster:
         with pytest.raises(cl.ConsoleLogError, match="certificate is not trusted"):
             cl.submit("true", address=cluster.url)

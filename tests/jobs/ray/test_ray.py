@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -19,6 +20,7 @@ from support.cli import CLI, cli, waits_for
 
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.api import submit_python
+from ipy_consolelog._store import paths
 
 pytestmark = pytest.mark.ray
 
@@ -70,26 +72,39 @@ def test_a_failed_runtime_env_says_why(cluster):
     assert "absent.zip" in job.log.read()
 
 
-def test_options_and_local_files_reach_the_job(cluster, tmp_path):
-    (tmp_path / "project").mkdir()
+def test_options_and_local_files_reach_the_job(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(tmp_path / "project" / "[state]"))
+    cl.submit("echo private").wait()
+    log = Path(paths.new_log_path(tmp_path / "project" / "notebooks"))
+    log.parent.mkdir()
+    for path in (log, Path(paths.part_path(str(log), 1)), log.with_name("console_notes.log")):
+        path.write_text("text")
+    (tmp_path / "project" / "excluded").write_text("text")
     (tmp_path / "project" / "mine.py").write_text("VALUE = 'uploaded'")
     (tmp_path / "library").mkdir()
     (tmp_path / "library" / "__init__.py").write_text("VALUE = 'module'")
     job = submit_python(
         "import os, mine, library\nprint('begin')\n"
         "print(mine.VALUE, library.VALUE, *map(os.getenv, ('A', 'B', 'IPY_CONSOLELOG_JOB')))\n"
+        "print(sorted(name for *_, names in os.walk('.') for name in names if 'pyc' not in name))\n"
         "raise ValueError('$HOME')",
         address=cluster.url,
         cwd="project",
         env={"A": "1"},
-        runtime_env={"env_vars": {"B": "2"}, "py_modules": [tmp_path / "library"]},
+        runtime_env={
+            "env_vars": {"B": "2"},
+            "py_modules": [tmp_path / "library"],
+            "excludes": ["excluded"],
+        },
         metadata={"owner": "me"},
         entrypoint_num_cpus=0.5,
         entrypoint_memory=1e6,
+        entrypoint_label_selector={"zone": "!absent"},
     )
     assert (job.wait(), job.exit_code) == (cl.Status.FAILED, 1)
     lines = printed(job)
     assert lines[0] == f"uploaded module 1 2 {job.id}"
+    assert lines[1] == "['console_notes.log', 'mine.py']"
     assert lines[-2:] == ["    raise ValueError('$HOME')", "ValueError: $HOME"]
     assert cluster.request("GET", f"/api/jobs/{job.id}").json()["metadata"] == {"owner": "me"}
 
@@ -138,6 +153,8 @@ def test_mistakes_get_one_line_and_leave_no_record(cluster):
     assert_one_line_error(taken, "already taken")
     assert_one_line_error(cli(*submit, "--submission-id", "../x", "true"), "not a valid id")
     assert_one_line_error(cli(*submit, "--working-dir", "absent", "true"), "no folder 'absent'")
+    selector = cli(*submit, "--entrypoint-label-selector", '{"zone": "no good!"}', "true")
+    assert_one_line_error(selector, "Invalid label selector")
     assert_one_line_error(cli("logs", "absent", "--address", cluster.url), "no job 'absent'")
     assert_one_line_error(cli(*submit, "true", RAY_AUTH_TOKEN=""), "needs a token")
     wrong = cli(*submit, "true", RAY_AUTH_TOKEN="not-the-real-token")

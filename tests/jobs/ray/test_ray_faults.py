@@ -35,7 +35,7 @@ def test_lines_that_are_all_alike_survive_cuts_and_stalls(proxy, tmp_path):
         assert puppet.job.status() is cl.Status.RUNNING
     # The job ends while its stream is stalled, and the last reads are cut short too.
     break_stream(proxy, "stall")
-    proxy.read_limits += [1000, 2_000_000]
+    proxy.read_limits += [500, 900]
     puppet.say(["the very same line, again"] * 5)
     puppet.assert_ends_with_each_line_once()
     assert proxy.read_limits == []
@@ -80,7 +80,7 @@ def test_a_stream_that_opens_past_our_place_starts_again(cluster, tmp_path):
             assert time.monotonic() < deadline
             await asyncio.sleep(0.01)
         streaming.cancel()
-        await client._http.aclose()
+        client.close_idle_sockets()
 
     asyncio.run(fall_behind_and_stream())
     puppet.exit()
@@ -131,8 +131,7 @@ def test_asking_again_resumes_after_a_long_outage_and_a_killed_mirror(proxy, tmp
 
 
 def test_a_finished_job_is_never_streamed(cluster, proxy):
-    route = f"/api/jobs/{cluster.first_job}"
-    wait_until(lambda: cluster.request("GET", route).json()["status"] == "SUCCEEDED")
+    cluster.wait_for_end(cluster.first_job)
     job = cl.get_job(cluster.first_job, proxy.url)
     assert job.wait() is cl.Status.SUCCEEDED
     assert printed(job) == ["done"]

@@ -53,6 +53,15 @@ def test_resources_are_honoured_or_refused(cluster, release):
         assert_one_line_error(result, "entrypoint_memory needs Ray 2.8")
 
 
+def test_someone_elses_job_is_found_and_listed(cluster, release):
+    assert cl.get_job(cluster.first_job, cluster.url).wait() is cl.Status.SUCCEEDED
+    result = cli("list", "--address", cluster.url)
+    if release >= (2, 0):
+        assert cluster.first_job in result.stdout
+    else:
+        assert_one_line_error(result, "needs Ray 2.0")
+
+
 def test_python_output_is_live_and_the_job_can_be_stopped(cluster):
     job = submit_python("import time; print('up'); time.sleep(600)", address=cluster.url)
     wait_for_text(job, "up\n")

@@ -1,0 +1,44 @@
+"""Lists a cluster's jobs, from a process of its own: a kernel's event loop is already taken."""
+
+import asyncio
+import os
+from typing import Any
+
+from ..._journal.mask import Masker, secrets_in
+from ..._journal.mask_command import mask_command
+from ..._os.programs import words_of
+from ..._store.status import Status
+from ..runner.serving import reply, serve
+from . import lookup
+from .cluster import Cluster, JobInfo
+from .listing import JobsReply, JobsRequest
+
+
+def main() -> None:
+    serve(JobsRequest, lambda request: reply(JobsReply(rows=asyncio.run(_rows(request)))))
+
+
+async def _rows(request: JobsRequest) -> list[dict[str, Any]]:
+    given = request.options
+    verify = True if given.verify is None else given.verify
+    cluster = await lookup.connect(given.address or "", given, verify)
+    secrets = secrets_in(os.environ) if request.mask_secrets else None
+    return [_row(cluster, info, secrets) for info in await cluster.jobs()]
+
+
+def _row(cluster: Cluster, info: JobInfo, secrets: set[str] | None) -> dict[str, Any]:
+    name = cluster.scrub(info.entrypoint or "")
+    message = cluster.waiting_for(info) if info.status is Status.PENDING else cluster.failure(info)
+    masker = None if secrets is None else Masker(secrets | secrets_in(info.variables))
+    command = mask_command(words_of(name), masker)
+    return {
+        "id": info.submission_id,
+        "name": masker.mask_source(name) if masker else name,
+        "command": command,
+        "status": info.status.value,
+        "message": masker.mask(message) if masker else message,
+        "exit_code": info.exit_code,
+        "created": info.started or 0.0,
+        "ended": info.ended,
+        "backend": {"address": cluster.url, "start_time": info.start_time},
+    }

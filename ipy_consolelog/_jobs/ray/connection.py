@@ -1,0 +1,200 @@
+"""HTTP to a cluster's dashboard. Every failure leaves here as one line with no secret in it."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
+from functools import partial
+from http.client import HTTPException
+from typing import Any
+
+import requests
+import urllib3
+
+from ..._store.errors import ConsoleLogError
+from . import access
+from .exchange import Exchange
+
+LONGEST_SILENCE_SECONDS = 60.0
+
+_CONNECT_SECONDS = 10.0
+_FIRST_SILENCE_SECONDS = 5.0
+_MAX_DETAIL_LENGTH = 300
+# What Ray answers to a wrong token, and to any Authorization header where it wants no token.
+_UNWELCOME_HEADER = re.compile("Invalid authentication token|token authentication disabled")
+
+
+class ClusterError(ConsoleLogError):
+    """A request failed, and may succeed later."""
+
+
+class Unreachable(ClusterError):
+    """No answer came, or only a gateway's."""
+
+
+class NotHttp(Unreachable):
+    """Something listens there, but it hung up or does not speak HTTP."""
+
+
+class Refused(ClusterError):
+    def __init__(self, message: str, code: int, detail: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.detail = detail
+
+
+class Connection:
+    def __init__(self, url: str, headers: Mapping[str, str], verify: bool | str) -> None:
+        self.url = url
+        self.verify = access.find_certificates(url, verify)
+        self.secrets = access.secrets_in_headers(headers)
+        self._headers = dict(headers)
+        self._token: access.Token | None = None
+        self._silence_seconds = _FIRST_SILENCE_SECONDS
+        self._session = requests.Session()
+        # Otherwise a line in ~/.netrc would take the token's place.
+        self._session.auth = lambda request: request
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if not (self._token and self._token.value):
+            return self._headers
+        name = "x-ray-authorization" if "authorization" in self._headers else "authorization"
+        return self._headers | {name: f"Bearer {self._token.value}"}
+
+    async def log_in(self, given_token: str | None) -> None:
+        # A cluster that wants no token refuses a request that has one, so ask first.
+        try:
+            answer = await self.json("GET", "/api/authentication_mode")
+            wants_token = answer.get("authentication_mode") != "disabled"
+        except Refused as error:  # An old cluster, or a gateway that guards every route.
+            wants_token = bool(given_token) or error.code in (401, 403)
+        if wants_token and self._has_login:
+            await self._check_login_stops_at_the_proxy()
+        if wants_token:
+            self._token = access.Token(given_token)
+            self.secrets.update(filter(None, [self._token.value]))
+
+    @contextlib.asynccontextmanager
+    async def request(
+        self, method: str, route: str, *, silence: float = 0, **options: Any
+    ) -> AsyncIterator[Exchange]:
+        """`silence` is how many seconds the server may send nothing, if not the usual."""
+        options["timeout"] = (_CONNECT_SECONDS, silence or self._silence_seconds)
+        options |= {"verify": self.verify, "stream": True, "allow_redirects": False}
+        send = partial(self._session.request, method, self.url + route, **options)
+        try:
+            while True:
+                sent = self.headers
+                with contextlib.closing(Exchange(partial(send, headers=sent))) as exchange:
+                    response = await exchange.response()
+                    if response.status_code == 200:
+                        yield exchange
+                        return
+                    text = (await exchange.body()).decode(errors="replace")
+                if response.status_code in (401, 403):
+                    self._renew_credentials(response)
+                if self.headers == sent:
+                    raise self._refusal(response, text)
+        except (OSError, urllib3.exceptions.HTTPError, UnicodeError) as error:
+            raise self._unreachable(error) from None
+
+    async def json(self, method: str, route: str, shape: type = dict, **options: Any) -> Any:
+        async with self.request(method, route, **options) as exchange:
+            content = await exchange.body()
+        with contextlib.suppress(ValueError):
+            if isinstance(answer := json.loads(content), shape):
+                return answer
+        raise Refused(f"{self.url} did not answer as Ray does. Check the address.", 200)
+
+    def close_idle_sockets(self) -> None:
+        self._session.close()
+
+    def scrub(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "***")
+        return text
+
+    def gist(self, text: str) -> str:
+        """One line of a text that is often a traceback: the last that names an error."""
+        lines = self.scrub(text).strip().strip(".").splitlines() or [""]
+        errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b.*: \S", line)]
+        line = "".join(filter(str.isprintable, (errors or lines)[-1]))
+        return line.strip(" .")[:_MAX_DETAIL_LENGTH]
+
+    @property
+    def _has_login(self) -> bool:
+        return self._headers.get("authorization", "").lower().startswith("basic ")
+
+    async def _check_login_stops_at_the_proxy(self) -> None:
+        """Asked before we send a token, so that Ray can be objecting only to the login."""
+        try:
+            await self.json("GET", "/api/version")
+        except Refused as error:
+            if _UNWELCOME_HEADER.search(error.detail):
+                raise ConsoleLogError(
+                    f"The user name and password for {self.url} reach Ray, which takes them for a "
+                    "token. Have the proxy drop the Authorization header, or leave them out."
+                ) from None
+
+    def _renew_credentials(self, refusal: requests.Response) -> None:
+        if not _asks_for_login(refusal):
+            if self._token and (token := self._token.renew()):
+                self.secrets.add(token)
+        elif not self._has_login and (login := requests.utils.get_netrc_auth(self.url)):
+            self._headers = access.login_header(*login) | self._headers
+            self.secrets |= access.secrets_in_headers(self._headers)
+
+    def _refusal(self, response: requests.Response, text: str) -> ClusterError:
+        code = response.status_code
+        if code in (407, 502, 503, 504):
+            return self._cannot_reach(f"HTTP {code}", "Check that it is up.")
+        if _asks_for_login(response):
+            problem = "refused the" if self._has_login else "needs a"
+            message = f"{self.url} {problem} user name and password. Put USER:PASSWORD@ in the URL."
+        elif code in (401, 403):
+            has_token = any("Bearer " in value for value in self.headers.values())
+            problem = "refused the token" if has_token else "needs a token"
+            message = f"{self.url} {problem}. Set RAY_AUTH_TOKEN to the cluster's, or pass token=."
+        elif 300 <= code < 400:  # Following it could hand the token to another host.
+            message = f"{self.url} redirects elsewhere. Give the final address, or login headers."
+        else:
+            message = f"Ray at {self.url} answered HTTP {code}: {self.gist(text)}."
+        return Refused(message, code, text)
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        *_, cause = _causes(error)
+        reason, remedy = self.gist(str(cause)), "Check the address, and that the cluster is up."
+        if isinstance(error, ValueError):  # Its text may quote the proxy's password.
+            reason = f"the URL cannot be used ({type(error).__name__})"
+        elif isinstance(cause, TimeoutError):
+            reason = "no answer in time"
+            # The cluster may only be slow.
+            self._silence_seconds = min(self._silence_seconds * 1.5, LONGEST_SILENCE_SECONDS)
+        elif "CERTIFICATE_VERIFY_FAILED" in reason:
+            reason, remedy = "its certificate is not trusted", "Give its CA bundle as verify."
+        elif "WRONG_VERSION_NUMBER" in reason:
+            reason, remedy = "it does not speak TLS", "Try http:// instead."
+        elif isinstance(cause, HTTPException | ConnectionResetError):
+            return self._cannot_reach("the connection was closed", remedy, NotHttp)
+        elif type(cause).__module__ == "builtins" and (number := getattr(cause, "errno", None)):
+            reason = os.strerror(number).lower()
+        return self._cannot_reach(reason, remedy)
+
+    def _cannot_reach(
+        self, reason: str, remedy: str, kind: type[Unreachable] = Unreachable
+    ) -> Unreachable:
+        if requests.utils.select_proxy(self.url, requests.utils.get_environ_proxies(self.url)):
+            remedy += " A proxy is in use: check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY."
+        return kind(f"Cannot reach Ray at {self.url}: {reason}. {remedy}")
+
+
+def _asks_for_login(response: requests.Response) -> bool:
+    return response.headers.get("www-authenticate", "").lower().startswith("basic")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

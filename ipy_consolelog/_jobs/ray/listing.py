@@ -1,0 +1,43 @@
+"""A cluster's jobs as records, ours or not. None is stored, and no log is copied."""
+
+import contextlib
+from dataclasses import replace
+from typing import Any
+
+from ..._journal.messages import Message
+from ..._store import liveness
+from ..._store.completeness import RECORDER_STOPPED
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record, Status
+from ..._user.settings import job_log_options
+from ..launch import launch
+from ..requests import LaunchReply
+from .options import RayOptions
+
+
+class JobsRequest(Message):
+    options: RayOptions
+    mask_secrets: bool
+
+
+class JobsReply(LaunchReply):
+    rows: list[dict[str, Any]]  # The fields of a record.
+
+
+def newest_first(options: RayOptions) -> list[Record]:
+    request = JobsRequest(options=options, mask_secrets=job_log_options(is_new=False).mask_secrets)
+    rows = launch("ray.cluster_jobs", request, JobsReply).rows
+    records = (_with_our_notes(Record(type="job", runner="ray", **row)) for row in rows)
+    return sorted(records, key=lambda each: each.created, reverse=True)
+
+
+def _with_our_notes(job: Record) -> Record:
+    """Only our record has a job's given name, folder and log. Ray knows its state best."""
+    with contextlib.suppress(ConsoleLogError):  # Not an id that we could have, or a damaged record.
+        ours = liveness.load(job.id)
+        if ours and ours.backend.get("start_time", 0) == job.backend["start_time"]:
+            state = ("status", "message", "exit_code", "created", "ended", "backend")
+            if ours.status is Status.LOST:
+                ours.losses = [*ours.losses, RECORDER_STOPPED]
+            return replace(ours, **{key: getattr(job, key) for key in state})
+    return job
