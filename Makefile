@@ -20,7 +20,7 @@ VERSION_TESTS ?= @tests/every-version.txt
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-versions test-portable test-windows test-ray test-slurm
-.PHONY: lint benchmark setup programs slurm
+.PHONY: test-firefox test-hub lint benchmark setup programs slurm
 
 demo: .venv/demo.stamp
 	PATH="$(BIN):$$PATH" IPY_CONSOLELOG_TO_FILE=1 jupyter lab $(LAB_FLAGS) \
@@ -45,6 +45,14 @@ test-portable: .venv/dev.stamp programs
 
 test-windows: .venv/dev.stamp
 	tools/test-windows
+
+test-firefox: .venv-firefox/stamp .venv-oldest/stamp .venv-collaboration/stamp programs
+	.ci/install-programs ip:iproute2 firefox-esr:firefox-esr
+	tools/loopback-only .venv-firefox/bin/python -m pytest -q tests/ui/browser -m "firefox and not hub"
+
+test-hub: .venv/hub.stamp programs
+	.ci/install-programs ip:iproute2
+	tools/loopback-only $(BIN)/python -m pytest -q tests/ui/browser -m "hub and not firefox"
 
 test-ray: .venv/dev.stamp
 	.ci/install-programs ip:iproute2
@@ -86,6 +94,12 @@ $(BIN)/uv:
 	$(INSTALL) --python .venv --group dev
 	touch $@
 
+.venv/hub.stamp: .venv/dev.stamp
+	.ci/install-programs npm:npm
+	$(BIN)/uv pip install --quiet --python .venv --group hub
+	npm install --silent --global --prefix .venv configurable-http-proxy
+	touch $@
+
 .venv-oldest/stamp: $(COPIED) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON_OLDEST) .venv-oldest
 	$(INSTALL) --python .venv-oldest --group test 'ipython==8.*' 'ipykernel==6.29.*' 'jupyterlab==4.2.*'
@@ -102,6 +116,11 @@ $(CONDA_NEWEST):
 .venv-collaboration/stamp: $(COPIED) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-collaboration
 	$(INSTALL) --python .venv-collaboration --group collaboration
+	touch $@
+
+.venv-firefox/stamp: $(COPIED) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-firefox
+	$(INSTALL) --python .venv-firefox --group firefox
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json

@@ -1,4 +1,4 @@
-"""Drives notebooks and the viewer in Chromium."""
+"""Drives notebooks and the viewer in Chromium or Firefox."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import shutil
 import time
 import uuid
 
+import psutil
 from playwright.sync_api import expect
 
 from . import wait_until
@@ -14,15 +15,48 @@ from . import wait_until
 PATIENCE_MS = 60_000
 VIEWPORT = {"width": 1400, "height": 1000}
 expect.set_options(timeout=PATIENCE_MS)
+# Beyond Playwright's own preferences, which turn off updates and telemetry.
+_OFFLINE_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    "browser.region.network.url": "",
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+}
 
 
-def launch(playwright, *flags):
+def launch(playwright, *flags, **options):
     """Uses $CHROMIUM, else the one on PATH, else Playwright's own."""
     names = ("chromium-headless-shell", "chromium", "chromium-browser")  # The lightest first.
     found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     return playwright.chromium.launch(
-        executable_path=found, args=["--disable-gpu", "--disable-quic", *flags]
+        executable_path=found, args=["--disable-gpu", "--disable-quic", *flags], **options
     )
+
+
+def launch_firefox(playwright, **options):
+    """Uses $FIREFOX, else the one on PATH. Playwright drives a stock build by WebDriver BiDi."""
+    assert_loopback_only("make test-firefox")
+    found = os.environ.get("FIREFOX") or shutil.which("firefox-esr") or shutil.which("firefox")
+    assert found, "Firefox is missing. `make test-firefox` installs it."
+    return playwright.firefox.launch(
+        channel="moz-firefox",
+        executable_path=found,
+        firefox_user_prefs=_OFFLINE_FIREFOX,
+        env=os.environ | {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"},
+        **options,
+    )
+
+
+def is_firefox(page):
+    return page.context.browser.browser_type.name == "firefox"
+
+
+def assert_loopback_only(remedy):
+    up = {name for name, each in psutil.net_if_stats().items() if each.isup}
+    assert up == {"lo"}, f"This runs only inside tools/loopback-only. Use `{remedy}`."
 
 
 def notebook_json(*sources):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 import ipy_consolelog as cl
 
 from . import wait_until
-from .browser import notebook_json
+from .browser import is_firefox, notebook_json
 
 MAX_ROWS = 5000
 
@@ -68,12 +68,14 @@ def assert_survives_a_flood(lab):
         return numbers and numbers[-1] > goal
 
     wait_until(lambda: shows_a_line_past(200_000))
-    heap_before = _heap_bytes(notebook.page)
+    tells_heap = not is_firefox(notebook.page)
+    heap_before = _heap_bytes(notebook.page) if tells_heap else None
     view.button("Show times").click()
     expect(view.button("Show times")).to_have_attribute("aria-pressed", "true")
     goal = wait_for_more_lines(500_000)
     wait_until(lambda: shows_a_line_past(goal))
-    assert _heap_bytes(notebook.page) - heap_before < 15e6
+    if tells_heap:
+        assert _heap_bytes(notebook.page) - heap_before < 15e6
 
     for name in ("end-job", "end-cell"):
         (lab.server.root / name).touch()

@@ -28,7 +28,7 @@ HOSTS = {
 # jsonschema imports this if it can, for a format that Jupyter never checks, and that takes seconds.
 SLOW_IMPORT = "rfc3987_syntax"
 
-_CONFIG = """
+_AUTHORIZER = """
 from jupyter_server.auth import Authorizer
 
 class DenyOnRequest(Authorizer):
@@ -36,6 +36,9 @@ class DenyOnRequest(Authorizer):
         return handler.request.headers.get("X-Deny") != f"{action}:{resource}"
 
 c.ServerApp.authorizer_class = DenyOnRequest
+"""
+
+_CONFIG = """
 c.ServerApp.ip = "127.0.0.1"
 c.ServerApp.allow_root = True
 c.ServerApp.open_browser = False
@@ -69,19 +72,10 @@ class Server:
         self.root.mkdir(exist_ok=True)
         self.base_url = base_url
         self.token = secrets.token_hex(16)
-        self._configure(on, config)
-        foreign = ("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")
-        env = {key: value for key, value in child_env().items() if not key.startswith(foreign)}
-        env |= {
-            "HOME": str(self.home),
-            "PATH": f"{os.path.dirname(python)}{os.pathsep}{env['PATH']}",
-            "IPY_CONSOLELOG_HOME": str(self.state),
-            "JUPYTER_RUNTIME_DIR": str(self.home / "runtime"),
-            "JUPYTER_TOKEN": self.token,
-            "MPLCONFIGDIR": str(folder.parent / "fonts"),
-        }
+        configure(self.home, _AUTHORIZER + config, extension_on=on)
+        env = server_env(folder, self.home, self.state, python) | {"JUPYTER_TOKEN": self.token}
         self.output = folder / "server.log"
-        options = [f"--ServerApp.base_url={base_url}", f"--ServerApp.port={_free_port()}"]
+        options = [f"--ServerApp.base_url={base_url}", f"--ServerApp.port={free_port()}"]
         run = f"import runpy; runpy.run_module({app!r}, run_name='__main__', alter_sys=True)"
         with self.output.open("wb") as output:
             self.process = subprocess.Popen(
@@ -108,34 +102,15 @@ class Server:
         self.http.close()
         self.process.kill()
         self.process.wait()
-        wait_until(lambda: not self._kill_others())
+        kill_processes_using(self.state, spared=self.process.pid)
 
     def reset(self):
         """End every kernel and job, and forget every log."""
         for session in self.http.get("api/sessions").json():
             self.http.delete(f"api/sessions/{session['id']}")
-        wait_until(lambda: not self._kill_others())
+        kill_processes_using(self.state, spared=self.process.pid)
         for path in [*self.state.glob("records/*"), *self.root.glob("end-*")]:
             path.unlink()
-
-    def _kill_others(self):
-        others = [each for each in processes_using(self.state) if each.pid != self.process.pid]
-        for process in others:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
-        return others
-
-    def _configure(self, extension_on, more):
-        config = self.home / ".jupyter"
-        config.mkdir(parents=True, exist_ok=True)
-        (config / "jupyter_server_config.py").write_text(_CONFIG + more)
-        if not extension_on:
-            off = {"ServerApp": {"jpserver_extensions": {"ipy_consolelog": False}}}
-            (config / "jupyter_server_config.json").write_text(json.dumps(off))
-        for name, settings in _LAB_SETTINGS.items():
-            path = config / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(settings))
 
     def _is_up(self):
         assert self.process.poll() is None, self.output.read_text()
@@ -148,6 +123,42 @@ class Server:
             return False
 
 
-def _free_port():
+def server_env(folder, home, state, python=sys.executable):
+    foreign = ("IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON")
+    env = {key: value for key, value in child_env().items() if not key.startswith(foreign)}
+    return env | {
+        "HOME": str(home),
+        "PATH": f"{os.path.dirname(python)}{os.pathsep}{env['PATH']}",
+        "IPY_CONSOLELOG_HOME": str(state),
+        "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
+        "MPLCONFIGDIR": str(folder.parent / "fonts"),
+    }
+
+
+def configure(home, more="", *, extension_on=True):
+    config = home / ".jupyter"
+    config.mkdir(parents=True, exist_ok=True)
+    (config / "jupyter_server_config.py").write_text(_CONFIG + more)
+    if not extension_on:
+        off = {"ServerApp": {"jpserver_extensions": {"ipy_consolelog": False}}}
+        (config / "jupyter_server_config.json").write_text(json.dumps(off))
+    for name, settings in _LAB_SETTINGS.items():
+        path = config / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(settings))
+
+
+def kill_processes_using(state, spared=None):
+    def all_ended():
+        left = [each for each in processes_using(state) if each.pid != spared]
+        for process in left:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        return not left
+
+    wait_until(all_ended)
+
+
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

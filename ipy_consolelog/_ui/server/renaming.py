@@ -1,6 +1,7 @@
-"""Hears of the files and folders that are renamed or deleted through this server."""
+"""Hears of the files and folders that are saved, renamed or deleted through this server."""
 
 import asyncio
+import atexit
 import os
 
 from jupyter_server.serverapp import ServerApp
@@ -26,6 +27,7 @@ class RenameListener:
         assert self._server.event_logger
         schema_id = self._server.contents_manager.event_schema_id
         self._server.event_logger.add_listener(schema_id=schema_id, listener=self._on_event)
+        atexit.register(self._state.notebooks.save)
 
     async def _on_event(self, logger: object, schema_id: str, data: Json) -> None:
         moves = {"rename": (data.get("source_path"), data["path"]), "delete": (data["path"], None)}
@@ -34,6 +36,8 @@ class RenameListener:
             loop = asyncio.get_running_loop()
             await loop.run_in_executor(self._state.restorer, self._follow, *move, sessions)
             self._save_later()
+        elif data["action"] == "save":  # Its page may now close, and never ask us anything again.
+            self._state.restorer.submit(self._state.notebooks.save)
 
     def _follow(self, old: str, new: str | None, sessions: list[Json]) -> None:
         # Of notebooks that share a kernel, the first has started it.

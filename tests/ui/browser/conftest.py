@@ -2,20 +2,30 @@ import contextlib
 
 import pytest
 from playwright.sync_api import sync_playwright
-from support.browser import PATIENCE_MS, VIEWPORT, Lab, launch
+from support.browser import PATIENCE_MS, VIEWPORT, Lab, launch, launch_firefox
 from support.jupyter import BASE_URL
 from support.network import Relay
 
 # These pages are closed before optimizing their scripts has paid for itself.
 _SHORT_LIVED = "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64"
+_FIREFOX = pytest.param("firefox", marks=[pytest.mark.firefox, pytest.mark.long])
+
+
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
 
 
 # Not for the session: while Playwright runs, its event loop is in the way of other tests' loops.
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="module", params=["chromium", _FIREFOX])
+def browser(request, downloads):
     with sync_playwright() as playwright:
-        yield (chromium := launch(playwright, _SHORT_LIVED))
-        chromium.close()
+        if request.param == "firefox":
+            launched = launch_firefox(playwright, downloads_path=downloads)
+        else:
+            launched = launch(playwright, _SHORT_LIVED, downloads_path=downloads)
+        with launched:
+            yield launched
 
 
 @pytest.fixture(scope="module")

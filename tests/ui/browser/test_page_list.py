@@ -200,7 +200,7 @@ def test_a_search_shows_what_it_has_found_so_far_and_asks_no_more_once_stopped(c
 
     def answer_with_one_run_at_most():
         route = held.pop()
-        route.continue_(url=route.request.url.replace("limit=50", "limit=1"))
+        route.fulfill(response=route.fetch(url=route.request.url.replace("limit=50", "limit=1")))
 
     site.search.fill("needle")
     while progress_at_next_request() != "Searching… 1 run so far":

@@ -87,12 +87,13 @@ def test_after_silent_drops_the_page_notices_by_itself_and_catches_up(lab):
     expect_halfway(run)
     lab.page.wait_for_function(f"{Notebook.KERNEL}.connectionStatus == 'connected'")
 
+    dropped = lab.page.evaluate_handle(f"{Notebook.KERNEL}._ws")
     lab.network.drop()  # This time the cells end meanwhile, and their replies are lost.
     lab.skip_time(600)
     run.release("back")
     wait_until_logged("ZeroDivisionError")
-    with lab.page.expect_websocket():
-        lab.network.mend()
+    lab.network.mend()
+    lab.page.wait_for_function(f"(dropped) => {Notebook.KERNEL}._ws !== dropped", arg=dropped)
     run.wait_for_run_all()
     expect_the_end(run)
     assert results(run.save()) == whole

@@ -13,6 +13,8 @@ from support.jupyter import COLLABORATION_PYTHON
 from support.outputs import executions
 from support.restoring import PANEL, Run, click, results
 
+from ipy_consolelog._store.outputs import notes
+
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
@@ -108,7 +110,7 @@ def test_what_was_cleared_run_again_or_stripped_does_not_come_back(lab):
     assert not run.outputs("cleared")
     run.wait_until_nothing_runs()
 
-    with lab.page.expect_request_finished(lambda request: "saved" in (request.post_data or "")):
+    with lab.page.expect_request_finished(lambda request: "/notebook/notes" in request.url):
         whole = run.save()
     run.leave()
     run.come_back()
@@ -125,22 +127,32 @@ def test_what_was_cleared_run_again_or_stripped_does_not_come_back(lab):
     expect(run.notice).to_have_count(0)
 
 
+# Not by `route`, which in Firefox cannot pass on a request's body.
+HOLD_BACK_A_REVIEW = """() => {
+    const { json } = Response.prototype;
+    Response.prototype.json = async function () {
+        const answer = await json.call(this);
+        if (this.url.includes("/notebook/review")) {
+            Response.prototype.json = json;
+            window.heldBack = answer;
+            await new Promise((resolve) => { window.letThrough = resolve });
+        }
+        return answer;
+    };
+}"""
+
+
 def test_what_the_user_does_while_an_answer_is_on_its_way_wins(lab):
     run = miss(lab, printing("edited", "cleared", "deleted", "moved", "untouched"))
-    held_back = []
-    lab.page.route("**/notebook/review*", lambda route: held_back.append((route, route.fetch())))
-    with lab.page.expect_request("**/notebook/review*"):
-        run.notebook.open()
-    while not held_back:
-        lab.page.wait_for_timeout(10)  # Playwright delivers events only while it is called.
+    lab.page.evaluate(HOLD_BACK_A_REVIEW)
+    run.notebook.open()
+    answer = lab.page.wait_for_function("window.heldBack").json_value()
     run.on_cell("edited", "cell.model.sharedModel.setSource('x = 1')")
     run.command("cleared", "clear-cell-output")
     run.command("deleted", "delete-cell")
     run.command("moved", "move-cell-down")
-    ((route, answer),) = held_back
-    assert sum(each["verdict"] == "restore" for each in answer.json()["cells"]) >= 5
-    route.fulfill(response=answer)
-    lab.page.unroute("**/notebook/review*")
+    assert sum(each["verdict"] == "restore" for each in answer["cells"]) >= 5
+    lab.page.evaluate("letThrough()")
 
     expect(run.output("untouched")).to_have_text("untouched ran")
     expect(run.output("moved")).to_have_text("moved ran")
@@ -188,12 +200,8 @@ def test_a_cell_that_was_never_saved_is_not_recreated_but_is_pointed_to(lab):
     add = f"""{PANEL}.context.model.sharedModel.addCell(
         {{id: "added", cell_type: "code", source: "print('added ran'); gate('away')"}})"""
     lab.page.evaluate(f"void {add}")
-
-    def is_note(answer):
-        return "/notebook/notes" in answer.url and '"added"' in answer.request.post_data
-
-    with lab.page.expect_response(is_note):
-        run.command("added", "run-cell")
+    run.command("added", "run-cell")
+    wait_until(lambda: "added" in notes.load(str(run.file)).cells)
     wait_until(lambda: any(each.cell == "added" for each in executions()))
     run.leave()
     run.come_back()

@@ -1,5 +1,8 @@
 """JupyterLab with the server extension off, which leaves only the widget."""
 
+import contextlib
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
@@ -61,7 +64,7 @@ def test_jobs_side_by_side_can_be_told_apart(lab):
     )""")
 
 
-def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab):
+def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab, downloads):
     made = HandMadeLog(type="job", name="<img src=x>")
     made.write("<b>needle</b>\n" + "\n".join(f"line {number}" for number in range(900)))
     cells = notebook_json(f"import ipy_consolelog as cl\ndisplay(cl.LogWidget('abc'))\n{BUSY}")
@@ -84,9 +87,13 @@ def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab):
     view.search.press("Enter")
     expect(view.row("<b>needle</b>")).to_be_in_viewport()
     expect(view.root.locator(".cl-name")).to_have_text("<img src=x>")
-    with notebook.page.expect_download() as download:
-        view.button("Download the log").click()
-    assert download.value.path().read_bytes() == made.path.read_bytes()
+    view.button("Download the log").click()
+
+    def is_saved():  # Playwright hears nothing from Firefox of a file that the page has made.
+        with contextlib.suppress(FileNotFoundError):  # It is renamed once it is whole.
+            return made.path.read_bytes() in map(Path.read_bytes, downloads.iterdir())
+
+    wait_until(is_saved)
 
     notebook.close()
     made.write("line 901")

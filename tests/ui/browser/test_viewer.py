@@ -9,7 +9,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.browser import View, wait_for_requests_to_stop
+from support.browser import View, is_firefox, wait_for_requests_to_stop
 from support.cells import MAX_ROWS
 from support.handmade import HandMadeLog
 
@@ -156,7 +156,10 @@ def test_colours_show_and_errors_are_set_apart(made, show):
     expect(view.root.get_by_text("red", exact=True)).to_have_css("color", "rgb(198, 40, 40)")
     background = "(node) => getComputedStyle(node).backgroundColor"
     assert len({view.row(kind).evaluate(background) for kind in ("out", "err", "exc")}) == 3
-    view.page.emulate_media(color_scheme="dark")
+    if is_firefox(view.page):  # It cannot be told to prefer a scheme while it runs.
+        view.root.evaluate("(node) => { node.style.colorScheme = 'dark' }")
+    else:
+        view.page.emulate_media(color_scheme="dark")
     expect(view.root.get_by_text("red", exact=True)).to_have_css("color", "rgb(255, 127, 118)")
 
 
@@ -279,7 +282,9 @@ def test_the_keyboard_reaches_both_ends_and_the_toggles_are_remembered(made, sho
     expect(view.row("line 2999")).to_be_in_viewport()
 
     overflows = "(node) => node.scrollWidth > node.clientWidth"
-    shown_time = "(node) => getComputedStyle(node, '::before').content"
+    # Firefox leaves `attr` unresolved here.
+    shown_time = """(node) => getComputedStyle(node, "::before").content
+        .replace("attr(data-time)", JSON.stringify(node.dataset.time))"""
     assert not view.scroller.evaluate(overflows)
     assert view.rows.last.evaluate(shown_time) == "none"
     view.scroller.press("w")

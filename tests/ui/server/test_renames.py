@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import uuid
 from pathlib import Path
@@ -17,6 +18,7 @@ from support.kernel import Kernel
 
 import ipy_consolelog as cl
 from ipy_consolelog._store import listing, liveness
+from ipy_consolelog._store.outputs import notes
 from ipy_consolelog._ui.cli.table import table
 
 LOGS = "consolelog/api/v1/logs"
@@ -67,6 +69,31 @@ class Session:
         finally:
             client.stop_channels()
         return "".join(each["content"].get("text", "") for each in messages)
+
+
+@pytest.mark.slow
+def test_notes_from_before_a_users_first_recording_are_kept_at_a_save_and_at_exit(
+    tmp_path, monkeypatch
+):
+    with Server(tmp_path, app="jupyter_server") as server:
+        monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(server.state))
+
+        def note_then_record(path):
+            body = {"path": path, "kernel": None, "notes": [{"cell": "a", "state": "cleared"}]}
+            server.http.post("consolelog/api/v1/notebook/notes", json=body).raise_for_status()
+            server.state.mkdir()
+
+        note_then_record("saved.ipynb")
+        file = {"type": "file", "format": "text", "content": "{}"}
+        server.http.put("api/contents/saved.ipynb", json=file).raise_for_status()
+        wait_until(lambda: notes.load(str(server.root / "saved.ipynb")).cells)
+
+        wait_for_the_listener(server)
+        shutil.rmtree(server.state)
+        note_then_record("left.ipynb")
+        server.process.terminate()
+        server.process.wait()
+        assert notes.load(str(server.root / "left.ipynb")).cells
 
 
 @pytest.mark.slow
