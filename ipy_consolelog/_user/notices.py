@@ -10,13 +10,13 @@ from .._os.interruptions import ignoring, reraise_if_from_handler
 
 _P = ParamSpec("_P")
 
-_held: list[str] | None = None
+_held: dict[object, list[str]] = {}  # The newest holder gets the warnings.
 _has_reported_bug = False
 
 
 def warn(message: str) -> None:
-    if _held is not None:
-        _held.append(message)
+    if holders := list(_held.values()):
+        holders[-1].append(message)
         return
     with ignoring(Exception):  # Stderr may be None, closed or broken.
         sys.stderr.write(printable(f"ipy_consolelog: {message}\n", sys.stderr))
@@ -32,12 +32,11 @@ def printable(text: str, stream: object) -> str:
 @contextlib.contextmanager
 def held() -> Iterator[list[str]]:
     """Collect warnings, for a kernel that has no cell to show them in yet."""
-    global _held
-    _held = []
+    holder = object()
     try:
-        yield _held
+        yield _held.setdefault(holder, [])
     finally:
-        _held = None
+        del _held[holder]
 
 
 def harmless(function: Callable[_P, object]) -> Callable[_P, None]:

@@ -313,10 +313,10 @@ def test_a_new_recorder_keeps_changed_settings_and_inner_logs(host):
 
 def test_an_interrupted_start_leaves_nothing_behind(state_home):
     result = run_script("""
-        import os, ipy_consolelog._session.capture.recorder_process as starter
+        import os, ipy_consolelog._session.capture.channel as channel
         def interrupt(*_):
             raise KeyboardInterrupt
-        starter.wait = interrupt
+        channel.wait = interrupt
         before = os.listdir("/proc/self/fd")
         try:
             ipy_consolelog.start()

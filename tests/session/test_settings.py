@@ -36,7 +36,7 @@ def test_an_unknown_keyword_lists_the_settings():
 
 
 def test_a_kernel_shows_a_bad_setting_once_in_its_first_cell():
-    with Kernel("--ConsoleLog.max_parts=many", **ON) as kernel:
+    with Kernel("--ConsoleLog.max_parts=many", "--IPKernelApp.exec_lines=pass", **ON) as kernel:
         (message,) = kernel.run("pass").stderr.splitlines()
         assert "max_parts cannot be 'many'" in message
         assert kernel.run("%load_ext ipy_consolelog").stderr == ""

@@ -35,10 +35,12 @@ def start(**settings: Any) -> Log | None:
             parent_recorder.join_by_record()
         if log := current():
             return log
-    return _start(settings)
+    with _lock:
+        _start(settings)
+        return _own_log()
 
 
-def _start(settings: dict[str, Any]) -> Log | None:
+def _start(settings: dict[str, Any], *, is_startup: bool = False) -> None:
     global _recording, _last_word
     from ..._user.settings import settings_for, values_of
     from .recording import Recording
@@ -49,14 +51,13 @@ def _start(settings: dict[str, Any]) -> Log | None:
         if _recording and _own_log():
             running = values_of(_recording.settings)
             if all(running[name] == getattr(wanted, name) for name in settings.keys() & running):
-                return _own_log()
+                return
             stop()
         try:
-            _recording, _last_word = Recording(shell, wanted), None
+            _recording, _last_word = Recording(shell, wanted, is_startup=is_startup), None
         except Exception as error:
             _last_word = _explain(error)
             notices.warn(f"not recording: {_last_word}.")
-        return _own_log()
 
 
 def stop() -> None:
@@ -78,8 +79,15 @@ def current() -> Log | None:
     return Log(*parent_recorder.joined_log)
 
 
+def has_begun() -> bool:
+    """Unlike `current`, this does not wait for the recorder."""
+    return _recording is not None
+
+
 def _own_log() -> Log | None:
-    return _recording.logs[-1] if _recording and _recording.logs else None
+    if recording := _recording:
+        recording.channel.wait_for_start()  # Until then, the log does not exist.
+    return recording.logs[-1] if recording and recording.logs else None
 
 
 @contextlib.contextmanager
@@ -111,10 +119,10 @@ def capture(**settings: Any) -> Iterator[Log | None]:
 def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Log | None]:
     global _recording
     _recording = None
-    log = _start(settings)
+    _start(settings)
     started = _recording
     try:
-        yield log
+        yield _own_log()
     finally:
         # A child forked inside the block may leave it too, and that must not end the log.
         if started and _recording is started and not started.is_inherited:
@@ -122,16 +130,18 @@ def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Lo
             _recording = inherited
 
 
-def start_if_switched_on(shell: Any, enabled: bool) -> None:
+def start_if_switched_on(shell: Any, enabled: bool, *, is_startup: bool = False) -> None:
     if current() or parent_recorder.is_preparing_a_worker():
         return
     if switch.is_on(enabled) and not switch.why_redirected(shell):
-        _start({})
+        _start({}, is_startup=is_startup)
 
 
 def why_not_recording(shell: Any, enabled: bool) -> str:
     if _last_word:
         return _last_word
+    if _recording and _recording.channel.why_not_started:
+        return _recording.channel.why_not_started
     if not switch.is_on(enabled):
         variable = switch.switch_variable()
         return f"{variable} is off" if variable else f"{switch.SWITCH} is not set"

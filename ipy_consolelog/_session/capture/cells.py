@@ -101,6 +101,8 @@ class CellHooks:
         elif cell.info is not info:
             return  # Magics such as %%capture run their body as a cell within the cell.
         self.has_run_a_cell = True
+        if may_wait:
+            self._channel.wait_for_start()  # Or it could miss how this cell kills the kernel.
         if may_wait and not is_kernel(self._shell):
             flush_streams()
             self._streams.reset_kind()

@@ -6,6 +6,7 @@ finalizer may send at any moment, and what has been sent outlives `kill -9`. No 
 
 import itertools
 import os
+import sys
 from collections.abc import Callable
 from threading import get_ident
 from time import monotonic
@@ -25,6 +26,7 @@ _encode = str.encode  # Not the method, which a subclass of str may have changed
 _MAX_KNOWN_THREADS = 1000
 # A recorder that is silent for this long is taken to be stuck, and the program goes on without it.
 _PATIENCE_SECONDS = 3.0
+_START_SECONDS = 20.0
 _REPLY_SLICE_SECONDS = 0.01
 
 
@@ -47,6 +49,8 @@ class Channel:
         self._answered = 0
         self._lost_writes = 0
         self._is_stuck = False
+        self._is_starting = True
+        self.why_not_started: str | None = None
         self._notices: list[str] = []
         self.adopt()
 
@@ -88,8 +92,16 @@ class Channel:
         for frame in self._frames(event):
             self._send(frame)
 
+    def wait_for_start(self) -> None:
+        """Until the recorder has first answered, or `why_not_started` is set."""
+        deadline = monotonic() + _START_SECONDS
+        while self._is_starting and self.can_hear_recorder:
+            if not self._read_replies(_REPLY_SLICE_SECONDS) and monotonic() > deadline:
+                self._lose_recorder(f"the recorder did not start in {_START_SECONDS:g} s")
+
     def barrier(self, event: Event | None = None, *, settle: bool = False) -> None:
         """Send an event that follows all descriptor output so far, and wait until it is handled."""
+        self.wait_for_start()
         if not self.can_hear_recorder:
             return
         serial = next(self._serials)
@@ -125,8 +137,9 @@ class Channel:
             reraise_if_from_handler(error)
             return False
         if not data:
-            self.on_recorder_lost()
+            self._lose_recorder(f"the recorder could not be run with {sys.executable}")
             return False
+        self._is_starting = False
         for line in data.splitlines():  # Each reply is one atomic write.
             reply = messages.decode(line, Reply)
             self._answered = max(self._answered, reply.barrier)
@@ -135,9 +148,15 @@ class Channel:
         self._is_stuck = False
         return True
 
+    def _lose_recorder(self, why_if_starting: str) -> None:
+        if self._is_starting:
+            self.why_not_started, self._is_starting = why_if_starting, False
+        self.on_recorder_lost()
+
     def _send(self, frame: bytes) -> None:
         if not self._lost_writes and self.pipe.try_write(frame):
             return
+        self.wait_for_start()
         deadline = monotonic() + _PATIENCE_SECONDS
         while self._fd in self._lasting:
             try:

@@ -75,7 +75,8 @@ def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
             log=log, ptys=descriptors.ptys if descriptors else {}, kernel_reads_descriptors=False
         )
         lent = descriptors.for_recorder | {"notices": 2} if descriptors else {}
-        recorder = RecorderProcess(setup, lent, on_loss=lambda: None)
+        recorder = RecorderProcess(setup, lent, waits=True)
+        recorder.watch(on_loss=lambda: None)
         undo.callback(recorder.channel.barrier, StopLogs(ids=[log.id]), settle=True)
         if descriptors:
             undo.callback(descriptors.restore)

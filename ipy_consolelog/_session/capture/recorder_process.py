@@ -16,13 +16,17 @@ from ..events import SETUP_VARIABLE, Setup, StopLogs
 from .channel import Channel
 
 _MAIN = "ipy_consolelog._session.recorder.main"
-_START_SECONDS = 20.0
 
 
 class RecorderProcess:
-    def __init__(self, setup: Setup, lent: dict[str, int], on_loss: Callable[[], None]) -> None:
-        """`lent` are descriptors for the recorder, which the caller may close afterwards."""
-        self._on_loss = on_loss
+    def __init__(self, setup: Setup, lent: dict[str, int], *, waits: bool) -> None:
+        """`lent` are descriptors for the recorder, which the caller may close afterwards.
+
+        Unless it `waits` for the recorder to start, output waits in the pipes until it has.
+        """
+        self.aliases: dict[str, int] = {}
+        self._log_id = setup.log.id
+        self._on_loss: Callable[[], None] = lambda: None
         self._giving_up = threading.Lock()  # Never released: the first to notice does it.
         self._lasting, self._private, theirs = fds.Owned(), fds.Owned(), fds.Owned()
         self._store: fd_store.DescriptorStore | None = None
@@ -30,14 +34,19 @@ class RecorderProcess:
         try:
             self.channel = Channel(self._lasting, self._private, theirs)
             self._start(setup, lent, theirs)
-            self._wait_until_ready(setup.log.id)
-            self.aliases: dict[str, int] = self._store.collect() if self._store else {}
-            self.channel.on_recorder_lost = self._give_up
-            self._stop_listening = signals.notify_when_closed(self._lifeline, self._give_up)
+            if waits:
+                self._wait_until_ready()
         except BaseException:
             theirs.close()
             self.close()
             raise
+
+    def watch(self, on_loss: Callable[[], None]) -> None:
+        """`on_loss` may be called at any moment from now on, this one included."""
+        self._on_loss = on_loss
+        self.channel.on_recorder_lost = self._give_up
+        self._stop_listening = signals.notify_when_closed(self._lifeline, self._give_up)
+        self._give_up()
 
     def leave_to_parent(self) -> None:
         """In a forked child, which only sends."""
@@ -71,25 +80,35 @@ class RecorderProcess:
         )
         theirs.close()
 
-    def _wait_until_ready(self, log_id: str) -> None:
+    def _wait_until_ready(self) -> None:
         try:
-            if not wait(_START_SECONDS, [self.channel.replies]):
-                raise ConsoleLogError(f"the recorder did not start in {_START_SECONDS:g} s")
-            if not os.read(self.channel.replies, 1 << 16):
-                raise ConsoleLogError(f"the recorder could not be run with {sys.executable}")
+            self.channel.wait_for_start()
+            if self.channel.why_not_started:
+                raise ConsoleLogError(self.channel.why_not_started)
         except BaseException:
-            self.channel.event(StopLogs(ids=[log_id]))  # It may start yet.
+            self._call_off()
             raise
+        if self._store:
+            self.aliases = self._store.collect()
+
+    def _call_off(self) -> None:
+        self.channel.event(StopLogs(ids=[self._log_id]))  # It may start yet.
 
     def _give_up(self) -> None:
-        is_lost = self._lifeline in self._private and wait(0, [self._lifeline])
-        if not is_lost or not self._giving_up.acquire(blocking=False):
+        if has_gone := self._lifeline in self._private and wait(0, [self._lifeline]):
+            self.channel.wait_for_start()  # At once, and it tells whether there was one.
+        why_not_started = self.channel.why_not_started
+        if not (has_gone or why_not_started) or not self._giving_up.acquire(blocking=False):
             return
         self._keep_output_flowing()
+        if why_not_started:
+            self._call_off()
         self._private.close()
         self._on_loss()
         notices.warn(
-            "recording has stopped: the recorder and its guard were killed. "
+            f"not recording: {why_not_started}."
+            if why_not_started
+            else "recording has stopped: the recorder and its guard were killed. "
             "Start it again to go on in a new log."
         )
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from ..._os import fds, guard
+from ..._os import fds, guard, system
 from ..._store.log import Line, Log
 from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
@@ -27,7 +27,8 @@ from .unrecorded import Bypass
 
 
 class Recording:
-    def __init__(self, shell: Any, settings: ConsoleLog) -> None:
+    def __init__(self, shell: Any, settings: ConsoleLog, *, is_startup: bool = False) -> None:
+        """At its own startup, a kernel leaves the wait for its recorder to its first cell."""
         self.settings = settings
         self.logs: list[Log] = []  # The session's, then one for each `capture` within it.
         self._shell = shell
@@ -41,8 +42,11 @@ class Recording:
         if not self._why_no_descriptors and could_be_logged_twice(in_kernel=self._in_kernel):
             self._why_no_descriptors = "replaced streams"
         try:
-            self._start_recorder(self._undo)
+            # Only on Linux does a signal tell us if it fails meanwhile.
+            may_defer = is_startup and self._in_kernel and system.IS_LINUX
+            self._start_recorder(self._undo, may_defer=may_defer)
             self._tap(self._undo)
+            self._recorder.watch(on_loss=self.stop)
         except BaseException:
             self._undo.close()
             raise
@@ -80,7 +84,7 @@ class Recording:
         if self._descriptors:
             self._descriptors.let_go()
 
-    def _start_recorder(self, undo: ExitStack) -> None:
+    def _start_recorder(self, undo: ExitStack, *, may_defer: bool) -> None:
         new_log = describe_log(self._shell, self.settings, self._why_no_descriptors)
         self._first_id = new_log.id
         temporary = fds.Owned()
@@ -100,7 +104,7 @@ class Recording:
                 ptys=self._descriptors.ptys if self._descriptors else {},
                 kernel_reads_descriptors=self._kernel_shows_fds,
             )
-            self._recorder = RecorderProcess(setup, lent, on_loss=self.stop)
+            self._recorder = RecorderProcess(setup, lent, waits=bool(setup.ptys) or not may_defer)
             undo.callback(self._recorder.close)
             undo.callback(self._end_all_logs)
             self._note_log(new_log)

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from traceback import walk_stack
 from typing import Any
 
-from ..._session.capture import api, host, switch
+from ..._session.capture import api, switch
 from ..._session.capture.patching import patch
 from ..._user import notices
 from ..._user.settings import ConsoleLog, settings_for
-from ..._user.shell import find_shell
+from ..._user.shell import find_shell, is_kernel
 from . import magic
 
 _EXTENSION = "ipy_consolelog"
@@ -34,13 +34,14 @@ def autoload() -> None:
     shell = find_shell()
     if shell is None or shell in _installed:
         return
-    with notices.held() as warnings:
-        _install(shell)
-    if host.runner(shell) == "kernel" and warnings:
-        _warn_in_first_cell(shell, warnings)
-    else:
-        for warning in warnings:
-            notices.warn(warning)
+    with ExitStack() as holding:
+        warnings = holding.enter_context(notices.held())
+        _install(shell, is_startup=True)
+        if is_kernel(shell) and (warnings or api.has_begun()):  # Its recorder may yet fail.
+            _hold_until_first_cell(shell, holding.pop_all(), warnings)
+            return
+    for warning in warnings:
+        notices.warn(warning)
 
 
 def unload(shell: Any) -> None:
@@ -49,7 +50,7 @@ def unload(shell: Any) -> None:
         undo.close()
 
 
-def _install(shell: Any) -> None:
+def _install(shell: Any, *, is_startup: bool = False) -> None:
     if shell not in _installed:
         undo = _installed[shell] = ExitStack()
         settings = ConsoleLog(parent=shell)
@@ -60,7 +61,7 @@ def _install(shell: Any) -> None:
         for table in shell.magics_manager.magics.values():
             undo.callback(table.pop, magic.NAME, None)
         _allow_unloading(undo, shell.extension_manager)
-    api.start_if_switched_on(shell, settings_for(shell).enabled)
+    api.start_if_switched_on(shell, settings_for(shell).enabled, is_startup=is_startup)
 
 
 def _obey_enabled(shell: Any, enabled: bool) -> None:
@@ -91,9 +92,12 @@ def _is_loading_from_config() -> bool:
     return any(frame.f_code.co_name == "init_extensions" for frame, _ in callers)
 
 
-def _warn_in_first_cell(shell: Any, warnings: list[str]) -> None:
+def _hold_until_first_cell(shell: Any, holding: ExitStack, warnings: list[str]) -> None:
     def show(_info: object) -> None:
+        if not getattr(shell, "parent_header", True):
+            return  # `exec_lines` and `.ipy` startup files run as cells that nobody sees.
         shell.events.unregister("pre_run_cell", show)
+        holding.close()
         for warning in warnings:
             notices.warn(warning)
 
