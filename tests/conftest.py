@@ -8,7 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 from hypothesis import settings
-from support import processes_using, wait_until
+from support import WINDOWS, processes_using, wait_until
+from support.platforms import linux_only
+
+from ipy_consolelog._os.system import IS_LINUX
 
 RELEASED_COMMIT = "74f2990"
 AMBIENT_SETTINGS = (
@@ -19,9 +22,17 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 # `nohup` and a shell's `&` leave these ignored, which every program under test would inherit.
-for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+for number in () if WINDOWS else (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    if not IS_LINUX:
+        reasons = linux_only()
+        for item in items:
+            for pattern in filter(lambda each: each.match(item.nodeid), reasons):
+                item.add_marker(pytest.mark.skip(reason=f"Linux only: {reasons[pattern]}"))
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +45,7 @@ def state_home(tmp_path_factory, tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     # With no configuration, Slurm's commands would look for a controller through DNS.
     monkeypatch.setenv("SLURM_CONF", os.devnull)
-    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE" if WINDOWS else "HOME", str(home))
     monkeypatch.setenv("MPLCONFIGDIR", str(home.parent / "fonts"))  # Finding them takes seconds.
     monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(state))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)

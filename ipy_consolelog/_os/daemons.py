@@ -1,19 +1,23 @@
-"""Starts a job's processes beyond the reach of their starter's terminal, signals and exit."""
+"""Starts processes beyond the reach of their starter's terminal, signals and exit."""
 
 import contextlib
-import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from subprocess import PIPE, Popen
 from typing import IO, Any
 
 from . import orphans
+from .detach import python
 
 # Python on Windows would write to a pipe in the system's code page.
 UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
+_GO_BETWEEN = (
+    "import _winapi, sys; _winapi.CreateProcess(None, sys.argv[1], None, None, 1, 0, *[None] * 3)"
+    if sys.platform == "win32"
+    else "import posix, sys; posix.posix_spawn(sys.argv[1], sys.argv[1:], posix.environ)"
+)
 
 
 def spawn(command: str | list[str], **options: Any) -> Popen[bytes]:
@@ -23,10 +27,25 @@ def spawn(command: str | list[str], **options: Any) -> Popen[bytes]:
     return Popen(command, start_new_session=True, **options)
 
 
+def spawn_orphan(command: list[str], **options: Any) -> Popen[bytes]:
+    """Start it through a go-between, which is returned, and which leaves at once.
+
+    It is then nobody's child, so no `os.wait` finds it, nor a kernel on Windows that ends all its
+    descendants. A fork would be quicker, but on macOS much is unsafe in one, even finding a proxy.
+    """
+    if sys.platform != "win32":
+        return spawn([*python(stdlib_only=True), "-c", _GO_BETWEEN, *command], **options)
+    command = [*python(stdlib_only=True), "-c", _GO_BETWEEN, subprocess.list2cmdline(command)]
+    group = subprocess.CREATE_NEW_PROCESS_GROUP
+    with contextlib.suppress(PermissionError):  # Whoever started us may forbid it.
+        return spawn(command, creationflags=group | subprocess.CREATE_BREAKAWAY_FROM_JOB, **options)
+    return spawn(command, creationflags=group, **options)
+
+
 @contextlib.contextmanager
 def start(command: list[str], stdin: bytes) -> Iterator[IO[bytes]]:
-    """Run a program that calls `leave_starter`, and give its output."""
-    starter = _break_away(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT)
+    """Run a program that calls `outlast_signals`, and give its output."""
+    starter = spawn_orphan(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT)
     assert starter.stdin is not None
     assert starter.stdout is not None
     try:
@@ -36,28 +55,13 @@ def start(command: list[str], stdin: bytes) -> Iterator[IO[bytes]]:
                 starter.stdin.write(stdin)
             yield starter.stdout
     finally:
-        if sys.platform == "win32":  # With no fork, the first process is the daemon itself.
-            threading.Thread(target=starter.wait, daemon=True).start()
-        else:
-            starter.wait()
-            orphans.hide_if_adopted(starter.pid)
+        starter.wait()
+        orphans.hide_if_adopted(starter.pid)
 
 
-def _break_away(command: list[str], **options: Any) -> Popen[bytes]:
-    if sys.platform == "win32":
-        group = options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
-        with contextlib.suppress(PermissionError):  # Whoever started us may forbid it.
-            flags = group | subprocess.CREATE_BREAKAWAY_FROM_JOB
-            return spawn(command, **options | {"creationflags": flags})
-    return spawn(command, **options)
-
-
-def leave_starter() -> None:
-    """Go on in a second process, so that the starter reaps the first and is nobody's parent."""
+def outlast_signals() -> None:
+    """Those that end a job, for its last words. None is passed on to it as ignored or blocked."""
     if sys.platform != "win32":
-        if os.fork():
-            os._exit(0)
-        # Outlast the signals that end a job, for its last words, and pass none on as ignored.
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)

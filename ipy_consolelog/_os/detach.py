@@ -13,8 +13,11 @@ _BOOT = (
 def python_command(module: str, *, stdlib_only: bool) -> list[str]:
     """Runs a module's `main()`. Arguments added to the command arrive in `sys.argv[1:]`."""
     packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    flags = []
-    if stdlib_only:
-        # Isolated mode would ignore PYTHONHOME, without which a relocated Python cannot start.
-        flags = ["-sS" if "PYTHONHOME" in os.environ else "-IS"]
-    return [sys.executable, *flags, "-c", _BOOT.format(module), packages]
+    return [*python(stdlib_only=stdlib_only), "-c", _BOOT.format(module), packages]
+
+
+def python(*, stdlib_only: bool) -> list[str]:
+    if not stdlib_only:
+        return [sys.executable]
+    # Isolated mode would ignore PYTHONHOME, without which a relocated Python cannot start.
+    return [sys.executable, "-sS" if "PYTHONHOME" in os.environ else "-IS"]

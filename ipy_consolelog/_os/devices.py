@@ -5,6 +5,7 @@ import stat
 import sys
 
 from .interruptions import ignoring
+from .system import IS_LINUX
 
 _TIOCGDEV = 0x80045432
 _PTY_MAJORS = range(136, 144)
@@ -14,7 +15,7 @@ def why_no_relay(fd: int) -> str | None:
     """Why this system cannot put a process between a descriptor and what it leads to."""
     if sys.platform == "win32":
         return "Windows"
-    return "terminal outside Linux" if sys.platform != "linux" and os.isatty(fd) else None
+    return "terminal outside Linux" if not IS_LINUX and os.isatty(fd) else None
 
 
 def identify(fd: int) -> str:
@@ -22,7 +23,7 @@ def identify(fd: int) -> str:
     try:
         info = os.fstat(fd)
         name = f"{info.st_dev}:{info.st_ino}"
-        if sys.platform == "linux" and os.isatty(fd):
+        if IS_LINUX and os.isatty(fd):
             import fcntl
 
             # Every terminal opened as /dev/tty has the same inode, so ask for the device too.
@@ -49,7 +50,7 @@ def reopen_without_blocking(fd: int) -> int | None:
     """Setting O_NONBLOCK on `fd` itself would set it for the user's shell too."""
     info = os.fstat(fd)
     is_pty = stat.S_ISCHR(info.st_mode) and os.major(info.st_rdev) in _PTY_MAJORS
-    if not (is_pty or stat.S_ISFIFO(info.st_mode)):
+    if not IS_LINUX or not (is_pty or stat.S_ISFIFO(info.st_mode)):
         return None
     try:
         access = os.O_RDWR if is_pty else os.O_WRONLY
@@ -60,7 +61,7 @@ def reopen_without_blocking(fd: int) -> int | None:
 
 def enlarge_pipe(fd: int, size: int) -> None:
     """Nothing happens to anything but a pipe, outside Linux, or past the user's quota."""
-    if sys.platform == "linux":
+    if IS_LINUX:
         import fcntl
 
         with ignoring(OSError):

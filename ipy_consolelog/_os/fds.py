@@ -35,6 +35,14 @@ def stop_blocking(pipe: int) -> None:
         os.set_blocking(pipe, False)
 
 
+def _pipe() -> tuple[int, int]:
+    if sys.platform == "win32":
+        from .windows import roomy_pipe
+
+        return roomy_pipe()
+    return os.pipe()
+
+
 def _inode(fd: int) -> tuple[int, int] | None:
     try:
         info = os.fstat(fd)
@@ -58,7 +66,7 @@ class Owned:
         """A new pipe. Its writing end is numbered from `lowest`, and belongs to any `writer`."""
         ends = Owned()
         try:
-            reading_end, writing_end = map(ends.add, os.pipe())
+            reading_end, writing_end = map(ends.add, _pipe())
             reading_end = self.add(duplicate(reading_end))
             return reading_end, (writer or self).add(duplicate(writing_end, lowest))
         finally:

@@ -4,14 +4,17 @@ import contextlib
 import os
 import weakref
 
+from .system import IS_LINUX
+
 
 class Folder:
     def __init__(self, path: str) -> None:
         self._path = path
         self._fd: int | None = None
-        with contextlib.suppress(OSError, AttributeError):  # It is missing, or this is not Linux.
-            self._fd = os.open(path, os.O_PATH)
-            weakref.finalize(self, os.close, self._fd).atexit = False
+        if IS_LINUX:
+            with contextlib.suppress(OSError):  # It is missing.
+                self._fd = os.open(path, os.O_PATH)
+                weakref.finalize(self, os.close, self._fd).atexit = False
 
     def path_now(self) -> str | None:
         """None if it has been deleted, or we cannot tell."""

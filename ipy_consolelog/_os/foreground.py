@@ -10,11 +10,13 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import fds, process
+from .system import IS_LINUX
 from .waiting import wait
 from .watch import Watch
 
@@ -160,8 +162,11 @@ def _raise_unhandled(number: int) -> None:
 
 
 def _dies_with_us() -> Callable[[], object] | None:
-    """For the child to call, since `kill -9` cannot be passed on. Linux only."""
-    if sys.platform == "linux":
+    """For the child to call, since `kill -9` cannot be passed on. Linux only.
+
+    Python is safe between a fork and an exec only if no other thread can have held a lock.
+    """
+    if IS_LINUX and threading.active_count() == 1:
         with contextlib.suppress(ImportError, AttributeError):
             import ctypes
 

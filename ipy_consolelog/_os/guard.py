@@ -11,9 +11,9 @@ import subprocess
 import sys
 from typing import Any
 
-from . import orphans
+from . import orphans, system
 
-IS_AVAILABLE = sys.platform != "win32"
+IS_AVAILABLE = system.CAN_GUARD
 # In the background, so that it is not the program's child and `os.wait` never sees it. It gives up
 # after a hundred kills, or three failures of the process's own.
 _GUARD = (
@@ -22,16 +22,15 @@ _GUARD = (
     "[ $n -lt 100 ] || exit; again=again; done) <&3 3<&- &"
 )
 _CAT = "exec 3<&0; cat <&3 &"
-_unguarded: list[subprocess.Popen[bytes]] = []  # Python warns of one that is dropped as it runs.
 
 
 def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *others: int) -> None:
     """`others` are descriptors that keep their numbers. A restart adds the argument "again"."""
     options: dict[str, Any] = {"env": env, "stdin": stdin, "stdout": stdout}
     if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        options |= {"stderr": subprocess.DEVNULL, "creationflags": flags}
-        _unguarded.append(subprocess.Popen(command, **options))
+        from .daemons import spawn_orphan
+
+        spawn_orphan(command, stderr=subprocess.DEVNULL, cwd=os.sep, **options).wait()
     else:
         _run_shell(_GUARD, *command, pass_fds=others, **options)
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import sys
 from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
 
 from . import process
 from .interruptions import ignoring
+from .system import IS_LINUX
 
 _SET_SUBREAPER, _GET_SUBREAPER = 36, 37
 # Each gives the options of a call that would take any child, and None for other calls.
@@ -33,7 +33,7 @@ _has_wrapped_waits = False
 def passed_over() -> Iterator[None]:
     """For a moment, let orphans go past a subreaper. Nothing can do that for PID 1."""
     was_subreaper = False
-    if sys.platform == "linux":
+    if IS_LINUX:
         with contextlib.suppress(ImportError, AttributeError):
             import ctypes
 
@@ -52,7 +52,7 @@ def passed_over() -> Iterator[None]:
 def hide_if_adopted(group: int) -> None:
     """Have `os.wait` and its kin overlook this group. That lasts, since it may outlive a log."""
     global _has_wrapped_waits
-    if sys.platform != "linux" or not _has_child_in(group):
+    if not IS_LINUX or not _has_child_in(group):
         return
     _groups.add(group)
     if not _has_wrapped_waits:
@@ -103,5 +103,5 @@ def _count_children() -> int | None:
     return None
 
 
-if sys.platform == "linux":
+if IS_LINUX:
     from posix import waitid as _waitid

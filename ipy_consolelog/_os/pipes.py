@@ -7,12 +7,23 @@ import subprocess
 import sys
 
 from .daemons import spawn
+from .detach import python
 from .waiting import wait
 
 _READ_BYTES = 1 << 20  # No less than a pipe holds, so one read empties it.
-# Should we die, the child's next print would kill it. This shell sleeps until its stdin, which
+# Should we die, the child's next print would kill it. The keeper sleeps until its stdin, which
 # only we hold, is closed, and then keeps the pipes drained.
 _KEEPER = ["/bin/sh", "-c", "read _; cat <&2 >/dev/null & exec cat <&1 >/dev/null"]
+_WINDOWS_KEEPER = """
+import os, threading
+def drain(fd):
+    while os.read(fd, 1 << 16): pass
+os.read(0, 1)
+threading.Thread(target=drain, args=[1]).start()
+drain(2)
+"""
+if sys.platform == "win32":
+    _KEEPER = [*python(stdlib_only=True), "-c", _WINDOWS_KEEPER]
 
 
 class OutputPipes:
@@ -23,7 +34,7 @@ class OutputPipes:
             assert pipe is not None
             self._selector.register(pipe, selectors.EVENT_READ, stream)
         self._keeper = None
-        with contextlib.suppress(OSError):  # Windows has no such shell.
+        with contextlib.suppress(OSError):  # The job has started, and can do without.
             self._keeper = spawn(
                 _KEEPER, stdin=subprocess.PIPE, stdout=child.stdout, stderr=child.stderr, cwd="/"
             )

@@ -6,6 +6,8 @@ import signal
 import sys
 from collections.abc import Callable
 
+from .system import IS_LINUX
+
 
 def outlast_shutdown() -> None:
     """Slurm and systemd signal every process at once, and the last words come after that."""
@@ -33,7 +35,7 @@ def notify_when_closed(pipe: int, listener: Callable[[], None]) -> Callable[[], 
     That signal is ignored by default, so a late one is harmless. Nothing is set up outside Linux,
     off the main thread, or where the program has a use of its own for the signal.
     """
-    if sys.platform != "linux" or native_handler("SIGURG"):
+    if not IS_LINUX or native_handler("SIGURG"):
         return lambda: None
     import fcntl
 

@@ -11,10 +11,12 @@ def wait(
 ) -> set[int]:
     """The descriptors that can be read, can be written, or have lost their other end."""
     if sys.platform == "win32":  # It cannot wait on a pipe, so look until one has something.
+        from .windows import has_input
+
         deadline = time.monotonic() + timeout
         read, write = list(read), list(write)
-        while not (ready := {*write, *filter(_has_input, read)}) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        while not (ready := {*write, *filter(has_input, read)}) and time.monotonic() < deadline:
+            time.sleep(0.005)
         return ready
     if not hasattr(select, "poll"):  # gevent and eventlet remove it.
         readable, writable, _ = select.select(list(read), list(write), [], timeout)
@@ -24,14 +26,3 @@ def wait(
         for fd in fds:
             poller.register(fd, events)
     return {fd for fd, _ in poller.poll(timeout * 1000)}
-
-
-if sys.platform == "win32":
-    import _winapi
-    import msvcrt
-
-    def _has_input(fd: int) -> bool:
-        try:
-            return bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(fd))[0])
-        except OSError:
-            return True  # Closed: the read will say so.

@@ -1,16 +1,20 @@
 """Watches a process from outside, and gathers what the system knows of its end."""
 
+import contextlib
 import os
 import re
 import struct
+import sys
 import time
 
 from . import process
+from .system import IS_LINUX
 from .waiting import wait
 
 _SAMPLE_SECONDS = 1.0
 # A large process can take this long to go once the kernel has chosen to kill it.
 _OOM_KILL_SECONDS = 10.0
+_EXIT_SECONDS = 2.0  # From closing its descriptors until it has ended, at most.
 _FLAGS, _RESIDENT_PAGES, _EXIT_STATUS = 6, 21, 49
 _EXITING = 4
 _PIDFD_GET_INFO = 0xC040FF0B
@@ -20,16 +24,25 @@ _PIDFD_INFO_EXIT = 8
 class Watch:
     def __init__(self, pid: int, identity: str) -> None:
         self._pid = pid
-        self._identity = identity
+        self._identity = identity if process.pid_space() else ""  # Others need psutil.
+        if sys.platform == "win32":
+            from .windows import ProcessHandle
+
+            self._handle = ProcessHandle(pid)
         self.memory_mb: int | None = None
         self.pidfd = _open_pidfd(pid)  # Readable as soon as the process ends.
-        if self.pidfd is not None and identity and process.is_running(identity) is False:
+        if self.pidfd is not None and self._identity and process.is_running(identity) is False:
             os.close(self.pidfd)  # It has ended already, and the pid may be another's by now.
             self.pidfd = None
         self._oom_file = _find_oom_counter(pid)
         self._oom_kills = self._count_oom_kills()
         self._oom_seen: float | None = None
         self._sampled = 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        """Otherwise a process that has ended may seem alive until its parent collects it."""
+        return bool(process.pid_space())
 
     def is_alive(self) -> bool:
         if self.pidfd is not None:
@@ -40,6 +53,8 @@ class Watch:
 
     def is_staying(self) -> bool:
         """Whether it is known to be alive, and not on its way out."""
+        if not self.is_exact:
+            return sys.platform != "win32" and _is_staying_by_ps(self._pid)
         fields = process.stat_fields(self._pid)
         return bool(fields) and not int(fields[_FLAGS]) & _EXITING and self.is_alive()
 
@@ -59,6 +74,8 @@ class Watch:
 
     def exit_code(self) -> int | None:
         """Negative for a signal. We are not the parent, so only some systems will say."""
+        if sys.platform == "win32":
+            return self._handle.exit_code(_EXIT_SECONDS)
         fields = process.stat_fields(self._pid)
         is_same = fields and self._identity.endswith(f"/{fields[process.START_TIME]}")
         if is_same and fields[0] == "Z":
@@ -88,9 +105,24 @@ class Watch:
         return int(match[1]) if match else 0
 
 
+def _is_staying_by_ps(pid: int) -> bool:
+    """It is asked again, since a process that is on its way out may not be marked so yet."""
+    import subprocess
+
+    for pause in (0.01, 0.1, 0.5):
+        time.sleep(pause)
+        if not process.exists(pid):
+            return False
+        with contextlib.suppress(OSError):
+            asked = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True)
+            if re.search(b"[ZE]", asked.stdout):  # A zombie, or exiting.
+                return False
+    return True
+
+
 def _open_pidfd(pid: int) -> int | None:
     try:
-        return os.pidfd_open(pid)
+        return os.pidfd_open(pid) if IS_LINUX else None
     except (AttributeError, OSError):
         return None
 

@@ -1,14 +1,24 @@
 """A record is believed only while its recorder can be shown to live."""
 
+import contextlib
 import time
 from dataclasses import replace
 
 from .._os import process
+from .._os.system import CAN_GUARD
 from . import paths
 from .status import HEARTBEAT_SECONDS, Record, Status, load_stored
 
 # Wide enough for clock skew between hosts and for NFS's attribute cache.
 _SILENT_SECONDS = 120.0
+
+
+def become_recorder() -> None:
+    """Let readers on this host tell, with no clock, whether this process lives."""
+    if process.needs_life_lock():
+        with contextlib.suppress(OSError):
+            paths.make_private_folder(paths.state_home())
+        process.hold_life_lock(paths.life_lock_path())
 
 
 def load(log_id: str) -> Record | None:
@@ -38,8 +48,12 @@ def _is_attended(record: Record) -> bool:
     running = process.is_running(record.recorder)
     if running is None:
         return time.time() - record.heartbeat < _SILENT_SECONDS
-    restarter = record.guard or record.process  # Older sessions restart it themselves.
-    if not running and record.type == "session" and process.is_running(restarter):
+    if not running and record.type == "session" and _will_be_restarted(record):
         # It is replaced at once, and the new one sends a heartbeat.
         return time.time() - record.heartbeat < HEARTBEAT_SECONDS + 5
     return running
+
+
+def _will_be_restarted(record: Record) -> bool:
+    restarter = record.guard or record.process  # Older sessions restart it themselves.
+    return CAN_GUARD and bool(process.is_running(restarter))

@@ -1,9 +1,12 @@
 """Helpers that every test folder shares."""
 
 import os
+import sys
 import time
 
 import psutil
+
+WINDOWS = sys.platform == "win32"
 
 
 def wait_until(condition, timeout=60, what=None):

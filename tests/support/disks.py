@@ -1,7 +1,6 @@
 """Real disks that fill up, turn read-only and stall."""
 
 import contextlib
-import fcntl
 import shlex
 import signal
 import subprocess
@@ -53,6 +52,8 @@ class Disks:
 @contextlib.contextmanager
 def leased(path):
     """Opening the file for writing blocks meanwhile, as it would on a dead NFS server."""
+    import fcntl
+
     signal.signal(signal.SIGIO, lambda *_: None)
     with open(path) as file:
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)

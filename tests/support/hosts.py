@@ -10,7 +10,7 @@ from textwrap import dedent
 
 import pytest
 
-from support import child_env, wait_until
+from support import WINDOWS, child_env, wait_until
 from support.kernel import Kernel
 from support.terminal import IPYTHON, Terminal
 
@@ -40,7 +40,7 @@ def plain(text):
 def run_script(code, *, auto=True, **options):
     """Run a script to its end. Upper-case keywords are environment variables."""
     env = {name: options.pop(name) for name in list(options) if name.isupper()}
-    Path("script.py").write_text(("import ipy_consolelog.auto\n" if auto else "") + dedent(code))
+    Path("script.py").write_text("import ipy_consolelog.auto\n" * auto + dedent(code), "utf-8")
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
     return subprocess.run([sys.executable, "script.py"], env=child_env(**env), **options)
 
@@ -142,7 +142,7 @@ class _Steps:
 
     def send(self, code):
         step = Path(f"step{next(_step_numbers)}.py").absolute()
-        step.write_text(dedent(code))
+        step.write_text(dedent(code), "utf-8")
         self._type(f"{step}\n")
         return step
 
@@ -160,11 +160,9 @@ class PtyScriptHost(_Steps, _PtyHost):
         self.run("")
 
 
-class PipeScriptHost(_Steps, Host):
-    def __init__(self, **env):
-        super().__init__()
+class _PipeHost(Host):
+    def _start(self, command, env):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [sys.executable, "driver.py"]
         self.process = subprocess.Popen(command, env=child_env(**env), bufsize=0, **pipes)
         self.pid = self.process.pid
         self._outputs = {self.process.stdout: bytearray(), self.process.stderr: bytearray()}
@@ -173,7 +171,6 @@ class PipeScriptHost(_Steps, Host):
         ]
         for reader in self._readers:
             reader.start()
-        self.run("")
 
     def _type(self, text):
         self.process.stdin.write(text.encode())
@@ -202,9 +199,35 @@ class PipeScriptHost(_Steps, Host):
         self.process.stdin.close()
 
 
+class PipeScriptHost(_Steps, _PipeHost):
+    def __init__(self, **env):
+        super().__init__()
+        self._start([sys.executable, "driver.py"], env)
+        self.run("")
+
+
+class PipeIPythonHost(_PipeHost):
+    """For Windows, which has no pty."""
+
+    def __init__(self, **env):
+        self._start([*IPYTHON, "--simple-prompt", "--no-confirm-exit"], env)
+        self._number = 1
+        self.wait_for("In [1]:")
+
+    def send(self, code):
+        code = dedent(code).strip()
+        # This prompt runs a line as soon as it is complete.
+        self._type(f"exec({code!r})\n" if "\n" in code else f"{code}\n")
+        self._number += 1
+
+    def run(self, code):
+        self.send(code)
+        self.wait_for(f"In [{self._number}]:")
+
+
 HOSTS = {
     "kernel": KernelHost,
-    "ipython": IPythonHost,
+    "ipython": PipeIPythonHost if WINDOWS else IPythonHost,
     "script-pty": PtyScriptHost,
     "script-pipe": PipeScriptHost,
 }

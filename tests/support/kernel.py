@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jupyter_client.manager import KernelManager
 
-from support import child_env
+from support import WINDOWS, child_env
 
 TIMEOUT = 90
 
@@ -48,8 +48,8 @@ class Kernel:
     def __init__(self, *arguments, python=sys.executable, server_output=subprocess.DEVNULL, **env):
         self.id = str(uuid.uuid4())
         self.manager = KernelManager(connection_file=str(Path.home() / f"kernel-{self.id}.json"))
-        # A free TCP port can be taken by a parallel test before the kernel binds it.
-        self.manager.transport, self.manager.ip = "ipc", f"@kernel-{self.id}"
+        if not WINDOWS:  # A parallel test can take a free TCP port before the kernel binds it.
+            self.manager.transport, self.manager.ip = "ipc", f"@kernel-{self.id}"
         command = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}", *arguments]
         self.manager.kernel_spec.argv = command
         self.manager.start_kernel(env=child_env(**env), stdout=server_output, stderr=server_output)

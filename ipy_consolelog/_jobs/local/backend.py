@@ -80,7 +80,8 @@ class LocalBackend(Backend):
                 programs.why_cannot_run(command, self.notes["cwd"], error)
             ) from None
         self._pipes, self._has_pipes = OutputPipes(self._child), True
-        self._roots = {psutil.Process(self._child.pid)}
+        with contextlib.suppress(psutil.Error):  # Windows forgets a process as soon as it ends.
+            self._roots = {psutil.Process(self._child.pid)}
         self._watch = Watch(self._child.pid, process.identify(self._child.pid))
         return self._child.pid
 
@@ -134,7 +135,9 @@ class LocalBackend(Backend):
         left = f"{self._survivors} of its processes could not be ended." if self._survivors else ""
         if self._was_stopped:
             return Ending(Status.STOPPED, code, left)
-        cause = f"killed by {process.signal_name(-code)}" if code < 0 else ""
+        cause = (
+            f"killed by {process.signal_name(-code)}" if code < 0 else process.crash_of(code) or ""
+        )
         if code in _KILLED and self._watch.saw_oom_kill():
             cause = "out of memory"
         memory_mb = self._watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ..._journal.messages import Message, decode, encode
 from ..._os import daemons
+from ..._store import liveness
 from ..._store.errors import ConsoleLogError
 from ..requests import LaunchReply
 
@@ -16,7 +17,8 @@ _M = TypeVar("_M", bound=Message)
 
 def serve(expected: type[_M], work: Callable[[_M], None]) -> None:
     """`work` calls `reply` once the requester may go on."""
-    daemons.leave_starter()
+    daemons.outlast_signals()
+    liveness.become_recorder()
     try:
         work(decode(sys.stdin.buffer.readline(), expected))
     except ConsoleLogError as error:

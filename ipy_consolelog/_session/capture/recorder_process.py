@@ -65,8 +65,6 @@ class RecorderProcess:
         # Only the guard and the recorder hold the other end, and neither writes to it.
         self._lifeline, lifeline_inlet = self._private.pipe(writer=theirs)
         if guard.IS_AVAILABLE:
-            # Holding the channel's outlet too means that no write to it raises SIGPIPE.
-            self._lasting.add(fds.duplicate(self.channel.outlet))
             self._store = fd_store.DescriptorStore.create(self._private, lent)
             setup = messages.replace(setup, store=[self._store.inlet, self._store.outlet])
         paths.state_home()  # Makes a relative one absolute, since recorders run in the root folder.

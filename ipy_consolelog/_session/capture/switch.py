@@ -44,7 +44,7 @@ def is_enabled_by_default() -> bool:
 def why_redirected(shell: Any) -> str | None:
     """Why the output is already kept elsewhere, or None if it is ours to record."""
     for name in ("stdout", "stderr"):
-        stream = underlying(getattr(sys, name))
+        stream = _beneath_colorama(underlying(getattr(sys, name)))
         if stream is None:
             return f"there is no sys.{name}"
         if not host.is_own_stream(stream, name):
@@ -59,3 +59,10 @@ def why_redirected(shell: Any) -> str | None:
     if parent_recorder.leads_to_recorder(1) and parent_recorder.leads_to_recorder(2):
         return "its parent's log already has this output"
     return None
+
+
+def _beneath_colorama(stream: Any) -> Any:
+    """Its wrapper only passes text on. On Windows, IPython itself puts one on each stream."""
+    while (wrapped := getattr(stream, "__dict__", {}).get("_StreamWrapper__wrapped")) is not None:
+        stream = underlying(wrapped)
+    return stream

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..._os.process import signal_name
+from ..._os.process import crash_of, signal_name
+from ..._os.system import HAS_SIGNALS
 from ..._store.status import RECORDING_STOPPED, Status
 
 TYPE_CHECKING = False
@@ -66,7 +67,7 @@ def conclude(evidence: Evidence) -> Ending:
         return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.", code)
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
     was_hurried = evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
-    if evidence.leaving and (not killer or was_hurried):
+    if evidence.leaving and (not (killer or crash_of(code)) or was_hurried):
         return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
     return _death(evidence, killer, exit_code)
 
@@ -118,13 +119,17 @@ def _cell_seconds(evidence: Evidence) -> float | None:
 
 
 def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> str:
-    if exit_code is not None:
+    if crash := crash_of(exit_code):
+        return crash
+    if exit_code is not None and HAS_SIGNALS:
         return f"it exited with code {exit_code} and no clean-up, as os._exit does"
     if killer in (None, "SIGKILL") and evidence.oom_kill:
         return "out of memory"
     if killer in _REASONS:
         return _REASONS[killer]
     reason = f"killed by {killer}" if killer else "killed or ended abruptly, cause unknown"
+    if exit_code is not None:
+        reason = f"it was killed or ended abruptly, with code {exit_code}"
     if evidence.runner == "kernel" and killer in (None, "SIGKILL", "SIGTERM"):
         reason += "; it may have been a forced restart"
     return reason

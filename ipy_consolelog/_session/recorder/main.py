@@ -6,9 +6,10 @@ import sys
 import time
 
 from ..._journal import messages
-from ..._os import process, signals
+from ..._os import signals
 from ..._os.waiting import wait
 from ..._os.watch import Watch
+from ..._store import liveness
 from .. import events
 from ..binary import BinaryFilter
 from ..events import Envelope, Leaving, Setup
@@ -33,6 +34,7 @@ _PAUSE_SECONDS = 0.05  # After which the binary filter no longer waits for more 
 
 def main() -> None:
     signals.outlast_shutdown()
+    liveness.become_recorder()
     setup = messages.decode(os.environ.pop(events.SETUP_VARIABLE), Setup)
     SessionRecorder(setup, is_successor=sys.argv[1:] == ["again"]).run()
 
@@ -128,9 +130,12 @@ class SessionRecorder:
 
     def _lose_channel(self) -> None:
         self._channel = None
-        if not process.CAN_FORK:  # Only the session held it.
-            self._end()
-        elif not self._leaving.how and self._watch.is_staying():
+        if self._has_ended or self._leaving.how == "exec":
+            return
+        if self._leaving.how or not self._watch.is_staying():
+            if not self._watch.is_exact:
+                self._end()
+        else:
             self._leaving = Leaving(how="hung up")
             if not self._connections.relays:
                 gap = events.Gap(reason="the program closed the recorder's descriptors")
@@ -250,8 +255,8 @@ class SessionRecorder:
         """Whoever reads the session's pipe should find the log complete when the pipe ends."""
         life = self._watch.pidfd
         deadline = time.monotonic() + (0 if self._connections.has_broken_relay else _EXIT_SECONDS)
-        while life is not None and not self._has_ended and time.monotonic() < deadline:
-            wait(_EXIT_SECONDS / 4, [life] if self._channel is None else [life, self._channel])
+        while not self._has_ended and time.monotonic() < deadline:
+            wait(_EXIT_SECONDS / 4, [fd for fd in (life, self._channel) if fd is not None])
             self._read_channel()
             self._attend()
 

@@ -10,6 +10,7 @@ from ..._journal import messages
 from ..._journal.journal import Journal
 from ..._journal.options import LogOptions
 from ..._os import process
+from ..._os.system import CAN_GUARD
 from ..._store import paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
@@ -59,7 +60,7 @@ class Transcript:
             status=Status.RUNNING,
             pid=log.pid,
             process=log.process,
-            guard=process.identify(os.getppid()),
+            guard=process.identify(os.getppid()) if CAN_GUARD else "",
             kernel_id=log.kernel_id,
         )
         self.journal = Journal(

@@ -58,28 +58,21 @@ class Console:
 
     def session_log(self) -> Log | None:
         """The log of the recorded session that has started us, as with `!jupyter consolelog`."""
-        ancestors = _ancestors()
         for record in listing.newest_first(listing.Filters(running=True)):
-            if record.type == "session" and record.process in ancestors:
+            if record.type == "session" and process.is_us_or_above(record.process):
                 return Log(record.path, record.id)
         return None
 
     def would_feed_on(self, log: Log) -> bool:
         """Whether what we print of this log may be recorded in it again, without end."""
         record = log._record()
-        return record is not None and not record.finished and record.process in _ancestors()
+        return bool(record and not record.finished and process.is_us_or_above(record.process))
 
     def job_command(self, words: tuple[str, ...]) -> str | list[str]:
         """Several words are run as they are. One quoted command line is left to the shell."""
         if len(words) == 1 and _NEEDS_SHELL.search(words[0]) and not os.path.isfile(words[0]):
             return words[0]
         return list(words)
-
-
-def _ancestors() -> set[str]:
-    import psutil
-
-    return {process.identify(parent.pid) for parent in psutil.Process().parents()} - {""}
 
 
 def _write(stream: TextIO | None, text: str) -> None:
