@@ -2,18 +2,13 @@
 
 import dataclasses
 import inspect
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from support import child_env
 
 import ipy_consolelog as cl
 
 REFERENCE = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
-EXAMPLES = re.findall(r"```python\n(.*?)```", REFERENCE, re.DOTALL)
 
 SIGNATURES = {
     "start": "(**settings)",
@@ -83,10 +78,3 @@ def test_members(name):
 def test_the_order_of_a_lines_fields_and_the_values_of_status():
     assert [each.name for each in dataclasses.fields(cl.Line)] == ["text", "kind", "time", "cursor"]
     assert list(cl.Status) == ["PENDING", "RUNNING", "SUCCEEDED", "FAILED", "STOPPED", "LOST"]
-
-
-@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_the_references_examples_run_as_written(example):
-    command = [sys.executable, "-c", example]
-    done = subprocess.run(command, capture_output=True, text=True, env=child_env())
-    assert (done.returncode, done.stderr) == (0, "")

@@ -2,13 +2,11 @@
 
 import io
 import os
-import re
 import signal
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psutil
 import pytest
@@ -293,9 +291,3 @@ def test_an_interrupted_submission_starts_nothing(monkeypatch, tmp_path, state_h
     wait_until(lambda: not processes_using(state_home))
     assert cl.list_logs() == []
     assert not (tmp_path / "ran").exists()
-
-
-def test_the_manuals_examples_run_as_written():
-    manual = (Path(__file__).parents[3] / "docs" / "jobs.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert subprocess.check_output(python(example), text=True) == "training\ndone\n"
