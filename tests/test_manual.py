@@ -28,7 +28,9 @@ def test_each_program_runs(page, program):
 def test_each_command_runs():
     write_project()
     notebook = write_notebook(code("print(1)", "cell"), path="train.ipynb").absolute()
-    session = HandMadeSession("ves4tm2b", name=str(notebook)).run("print(1)", "1\n", cell="cell")
+    session = HandMadeSession("ves4tm2b", name=str(notebook), kernel_id="kernel").run(
+        "print(1)", "1\n", cell="cell"
+    )
     session.log.finish()
     for job_id in ("k3f9a2xw", "p2vf6sja"):
         cl.submit("python train.py", submission_id=job_id).wait()
@@ -44,9 +46,7 @@ def test_each_command_runs():
 
 
 def test_every_setting_is_listed():
-    table = (
-        PAGES[ROOT / "docs/recording.md"].partition("## Settings")[2].partition("Each can")[0]
-    )
+    table = PAGES[ROOT / "docs/recording.md"].partition("## Settings")[2].partition("Each can")[0]
     listed = re.findall(r"^\| `(\w+)`", table, re.MULTILINE)
     assert sorted(listed) == sorted(cl.ConsoleLog.class_trait_names(config=True))
 

@@ -32,7 +32,7 @@ FLAGS = {
         "--entrypoint-memory --entrypoint-resources --entrypoint-label-selector command"
     ),
     "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER}",
-    "list": f"{FILTERS} -n --json",
+    "list": f"{FILTERS} -n --json --address --headers --verify",
     "search": f"words {FILTERS} -l --json",
     "status": f"log_id --json --notebook {CLUSTER}",
     "stop": f"job_ids --no-wait {CLUSTER}",

@@ -61,7 +61,7 @@ def lack(record: Record) -> str:
 def _outcome(record: Record) -> str:
     subject = f"{record.type.capitalize()} {record.id}"
     began, ended = record.began, record.ended
-    took = f" after {_duration(ended - began)}" if began and ended else ""
+    took = f" after {_duration(ended - began)}" if began is not None and ended else ""
     if record.status is Status.SUCCEEDED:
         failure = f" Its last cell failed with {record.error}" if record.error else ""
         return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}.{failure}"

@@ -74,7 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send({id_key: body[id_key]})
 
     def _send_frames(self, query):
-        if not (query["filename"].startswith("job-driver-") and self.server.log_is_readable):
+        is_named = "submission_id" in query or query["filename"].startswith("job-driver-")
+        if not (is_named and self.server.log_is_readable):
             return self._send(b"0Closing HTTP stream due to internal server error.\nNo such file")
         log = self.server.log
         if (count := int(query["lines"])) > 0:

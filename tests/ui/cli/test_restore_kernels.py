@@ -68,7 +68,9 @@ def read_valid(path):
 
 
 @pytest.mark.parametrize(("sources", "minor"), [(PLAIN, 4), (REDRAWN, 5)], ids=["plain", "redrawn"])
-def test_a_stripped_copy_and_an_export_get_what_nbclient_kept(sources, minor):
+def test_a_stripped_copy_and_an_export_get_what_nbclient_kept(sources, minor, monkeypatch):
+    # With any kernel, nbclient never notices a reply that comes as it sends this widget's state.
+    monkeypatch.setattr("nbclient.output_widget.OutputWidget.send", lambda *_, **__: None)
     cells = [code(each, f"c{n}" if minor == 5 else None) for n, each in enumerate(sources)]
     text = {"cell_type": "markdown", "metadata": {}, "source": sources[1]}
     os.mkdir("elsewhere")

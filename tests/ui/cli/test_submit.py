@@ -147,6 +147,7 @@ def test_rays_flags_become_the_arguments_of_submit(monkeypatch):
         "--entrypoint-num-gpus": "0",
         "--entrypoint-memory": "1000",
         "--entrypoint-resources": json.dumps({"tpu": 1}),
+        "--entrypoint-label-selector": json.dumps({"zone": "a"}),
         "--headers": json.dumps({"X-Team": "a"}),
         "--verify": "False",
     }
@@ -163,6 +164,8 @@ def test_rays_flags_become_the_arguments_of_submit(monkeypatch):
             "entrypoint_num_gpus": 0,
             "entrypoint_memory": 1000,
             "entrypoint_resources": {"tpu": 1},
+            "entrypoint_label_selector": {"zone": "a"},
+            "slurm": False,
             "headers": {"X-Team": "a"},
             "verify": False,
         }

@@ -78,11 +78,13 @@ def test_the_list_puts_running_logs_first_and_can_be_narrowed(server):
 
 
 def test_a_status_has_the_moving_bar_and_none_of_the_backends_details(server):
-    HandMadeLog(backend={"address": "http://head"}).show_live("\x1b[32m50%\x1b[0m")
+    HandMadeLog(backend={"address": "http://head", "verify": "/ca.pem"}).show_live(
+        "\x1b[32m50%\x1b[0m"
+    )
     log = get(server, "logs/abc")
     assert (log["status"], log["finished"]) == ("RUNNING", False)
     assert log["live"][0]["spans"] == [["50%", {"color": 2}]]
-    assert "//head" not in json.dumps(log)
+    assert (log["host"], "ca.pem" in json.dumps(log)) == ("http://head", False)
 
 
 def test_pages_join_up_in_both_directions_across_rotation(server):
