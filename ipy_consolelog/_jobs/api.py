@@ -153,8 +153,8 @@ def _slurm_job(job_id: str, options: slurm_options.SlurmOptions) -> Job:
     job, record = Job(job_id, options), liveness.load(job_id)
     if record is None or (record.status is Status.LOST and not record.is_orphan):
         job._launch_runner()
-    else:
-        orphans.revive([record] if record.is_orphan else [])
+    elif record.is_orphan:
+        orphans.revive([record])
     return job
 
 

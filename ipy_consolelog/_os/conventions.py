@@ -1,4 +1,4 @@
-"""Where each system keeps a user's state, and how its shells quote."""
+"""Where each system keeps a user's state, and the ways of its shells and consoles."""
 
 import os
 import re
@@ -16,6 +16,14 @@ def state_folder() -> str:
         return "~/Library/Application Support"
     folder = os.environ.get("XDG_STATE_HOME", "")
     return folder if os.path.isabs(folder) else "~/.local/state"
+
+
+def allow_terminal_codes() -> None:
+    """Windows' older console shows them as text, unless it is asked not to."""
+    if sys.platform == "win32":
+        import colorama
+
+        colorama.just_fix_windows_console()
 
 
 def join_command(words: Iterable[str]) -> str:

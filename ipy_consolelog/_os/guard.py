@@ -11,9 +11,8 @@ import subprocess
 import sys
 from typing import Any
 
-from . import orphans, system
+from . import orphans
 
-IS_AVAILABLE = system.CAN_GUARD
 # In the background, so that it is not the program's child and `os.wait` never sees it. It gives up
 # after a hundred kills, or three failures of the process's own.
 _GUARD = (

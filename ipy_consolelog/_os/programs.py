@@ -32,9 +32,13 @@ def words_of(command: str | list[str]) -> list[str]:
 def python_of(program: str, cwd: str, path: str | None) -> str | None:
     """The Python that a program is, or that its #! line names, as torchrun's does."""
     found = _find(program, cwd, path)
-    if found and not re.fullmatch(_PYTHON, os.path.basename(found)):
+    if found and not is_python(found):
         found = _find(_interpreter_of(found), cwd, path)
-    return found if found and re.fullmatch(_PYTHON, os.path.basename(found)) else None
+    return found if found and is_python(found) else None
+
+
+def is_python(program: str) -> bool:
+    return re.fullmatch(_PYTHON, os.path.basename(program)) is not None
 
 
 def _find(program: str, cwd: str, path: str | None) -> str | None:

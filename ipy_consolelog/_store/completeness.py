@@ -2,17 +2,16 @@
 
 import contextlib
 import os
-import re
 
 from .._os import process
 from . import paths
 from .errors import ConsoleLogError
+from .lines import END_MARKER
 from .reader import Reader
 from .status import Record, Status
 
 RECORDER_STOPPED = "Its recorder stopped before the end."
 
-_LAST_MARKER = re.compile(rb" log \| (?:end|died)\b")
 _LAST_BYTES = 8192
 
 
@@ -66,4 +65,4 @@ def _looks_whole(record: Record, files: list[str]) -> bool:
         return True  # Its last line is not one of ours.
     with open(files[-1], "rb") as file:
         file.seek(max(0, os.path.getsize(files[-1]) - _LAST_BYTES))
-        return _LAST_MARKER.search(file.read()) is not None
+        return END_MARKER.search(file.read()) is not None

@@ -5,11 +5,11 @@ Only the keys named here leave a record, which keeps a backend's details private
 
 import contextlib
 import os
-import shlex
 import time
 from typing import Any
 
 from .._os import process
+from .._os.conventions import join_command
 from .completeness import why_incomplete
 from .errors import ConsoleLogError
 from .lines import format_time
@@ -74,7 +74,7 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
     private = {
         "_stoppable": _is_stoppable(record),
         "_title": (record and title(record)) or shape["name"],
-        "_command_line": shlex.join(record.command) if record and record.command else None,
+        "_command_line": join_command(record.command) if record and record.command else None,
         "_began": record.began if record and record.runner else None,
         "_slurm_id": record and record.backend.get("slurm_id"),
         "_submitted_by": record and record.submitted_by,

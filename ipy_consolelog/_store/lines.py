@@ -11,6 +11,7 @@ MAX_PIECE_BYTES = 1 << 20
 FINISHED = "|"
 SNAPSHOT = "~"
 CONTINUED = "+"
+END_MARKER = re.compile(rb"^\d{4}-\S{24} log \| (?:end|died)\b", re.MULTILINE)
 
 _BARE_VALUE = re.compile(r"[\w.:/@+,-]+", re.ASCII)
 _PAIR = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|\S*)')

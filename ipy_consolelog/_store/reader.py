@@ -8,17 +8,16 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from collections.abc import Generator, Iterator
 
 from . import paths
 from .entries import Entry, Page, gap_entry
 from .errors import ConsoleLogError
+from .lines import END_MARKER
 from .part import BLOCK_BYTES, Part, Position
 
 PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.
 _END_BYTES = 2048
-_END_MARKER = re.compile(rb"\d{4}-\S{24} log \| (?:end|died)\b")
 _DELETED = "this part of the log was deleted"
 _REPLACED = "the file was truncated or replaced"
 
@@ -170,7 +169,7 @@ _NOTHING = contextlib.nullcontext()
 def _is_only_part(first: Part) -> bool:
     """Spares listing a folder that may hold thousands of logs, once for each of them."""
     last_line = first.read(max(0, first.size - _END_BYTES), first.size)[:-1].rpartition(b"\n")[2]
-    has_ended = _END_MARKER.match(last_line) is not None
+    has_ended = END_MARKER.match(last_line) is not None
     # A background child may print on after the end.
     return has_ended and not os.path.exists(paths.part_path(first.path, 1))
 

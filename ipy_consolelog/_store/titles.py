@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 
 from .._os.conventions import join_command
 from .paths import JOB_SOURCE
@@ -47,6 +48,13 @@ def rank_tag(record: Record) -> str:
         return ""
     launch = zlib.crc32((record.launch or "").encode(errors="replace")) % 0x1000
     return f"#{launch:03x} rank {record.rank}" if record.launch else f"rank {record.rank}"
+
+
+def as_ranges(numbers: list[int]) -> list[str]:
+    """Such as "1-3" and "7"."""
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return [f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans]
 
 
 class Shortener:
@@ -136,8 +144,8 @@ class _Rivals:
 
 
 def _without_outer_folders(path: str, room: int) -> str:
-    while len(path) > room and path.count("/") > 2:
-        path = f"{_GAP}/{path.split('/', 2)[2]}"
+    while len(path) > room and path.count(os.sep) > 2:
+        path = _GAP + os.sep + path.split(os.sep, 2)[2]
     return path
 
 

@@ -12,9 +12,7 @@ from support.cli import cli
 from support.hosts import ON
 from support.kernel import Kernel
 from support.logs import records, texts, wait_for_line
-from support.outputs import ended, executions, run_cell, send_cell, texts_of
-
-from ipy_consolelog._store.outputs.reading import read_outputs
+from support.outputs import ended, executions, read_outputs, run_cell, send_cell, texts_of
 
 WAIT = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
 DRAW = "display({'image/png': os.urandom(15_000).hex(), 'text/plain': str(n)}, raw=True)"

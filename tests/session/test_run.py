@@ -153,8 +153,8 @@ def test_a_job_that_the_command_submits_is_named_in_its_log():
 @pytest.mark.parametrize("has_guard", [True, False], ids=["as on macOS", "as on Windows"])
 def test_where_there_is_no_pty_of_ours_it_records_through_pipes(has_guard):
     elsewhere = (
-        "from ipy_consolelog._os import devices, guard; from ipy_consolelog._ui.cli import main;"
-        f"devices.why_no_relay = lambda fd: 'elsewhere'; guard.IS_AVAILABLE = {has_guard}; main()"
+        "from ipy_consolelog._os import devices, system; from ipy_consolelog._ui.cli import main;"
+        f"devices.why_no_relay = lambda fd: 'elsewhere'; system.CAN_GUARD = {has_guard}; main()"
     )
     code = (
         "import ipy_consolelog.auto, os; print('terminal:', os.isatty(1)); os.read(0, 9); exit(3)"

@@ -13,6 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.jupyter import SLOW_IMPORT
 from support.notebooks import joined
+from support.outputs import read_outputs
 
 from ipy_consolelog._journal.mask import Masker
 from ipy_consolelog._journal.options import LogOptions
@@ -25,7 +26,6 @@ from ipy_consolelog._store.outputs.reading import (
     content_of,
     open_outputs,
     read_built,
-    read_outputs,
     to_notebook,
 )
 from ipy_consolelog._store.status import Record

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.outputs import texts_of
+from support.outputs import read_outputs, texts_of
 
 from ipy_consolelog._store.outputs.comparing import Comparison
-from ipy_consolelog._store.outputs.reading import open_outputs, read_outputs
+from ipy_consolelog._store.outputs.reading import open_outputs
 from ipy_consolelog._store.status import Record, Status
 
 

@@ -1,7 +1,7 @@
 """Runs cells as a notebook's page does, and reads back what was kept of them."""
 
 from ipy_consolelog._store import listing
-from ipy_consolelog._store.outputs.reading import KeptOutputs, read_outputs
+from ipy_consolelog._store.outputs.reading import KeptOutputs, read_built, to_notebook
 from support import wait_until
 
 
@@ -41,3 +41,8 @@ def texts_of(execution):
     """Each output as a stream's text, an error's name or a bundle's plain text."""
     outputs = read_outputs(execution)
     return [each.get("text") or each.get("ename") or each["data"]["text/plain"] for each in outputs]
+
+
+def read_outputs(execution):
+    """All that its cell holds, in nbformat."""
+    return [to_notebook(execution, output) for output in read_built(execution)[0].outputs]

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 
 import psutil
 
-from ..._journal.origin import Origin
 from ..._os import daemons, process, programs
 from ..._os.pipes import OutputPipes
 from ..._os.process_tree import TAG_VARIABLE, end_tree
@@ -20,6 +19,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from .. import folder
 from ..requests import Submission
+from ..runner.origin import origin_of
 from ..runner.protocol import Backend, Ending, Output, Progress
 from ..runner.start import run
 from .options import LocalOptions
@@ -52,11 +52,7 @@ class LocalBackend(Backend):
 
     def prepare(self, submission: Submission) -> str:
         self.notes = {"tag": os.urandom(16).hex(), "cwd": submission.cwd}
-        words, env = programs.words_of(submission.command), submission.env
-        if submission.source is not None:
-            words = [*words, os.path.join(paths.job_folder(self._id), paths.JOB_SOURCE)]
-        python = programs.python_of(words[0], self.notes["cwd"], env.get("PATH"))
-        self.origin = Origin(words, submission.cwd, python, env)
+        self.origin = origin_of(submission)
         return submission.name
 
     def start(self, submission: Submission) -> int:
@@ -135,9 +131,9 @@ class LocalBackend(Backend):
         left = f"{self._survivors} of its processes could not be ended." if self._survivors else ""
         if self._was_stopped:
             return Ending(Status.STOPPED, code, left)
-        cause = (
-            f"killed by {process.signal_name(-code)}" if code < 0 else process.crash_of(code) or ""
-        )
+        cause = process.crash_of(code) or ""
+        if code < 0:
+            cause = f"killed by {process.signal_name(-code)}"
         if code in _KILLED and self._watch.saw_oom_kill():
             cause = "out of memory"
         memory_mb = self._watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Mapping
 
 from ..._journal.messages import replace
 from ..._journal.origin import Origin
-from ..._os import programs
-from ..._store import paths
 from ..._store.status import Record
 from ..requests import Submission
+from ..runner.origin import origin_of
 from ..runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
 from ..runner.start import run
 from . import commands, names, script, states
@@ -47,11 +46,9 @@ class SlurmBackend(Backend):
         self._ending: Ending | None = None
 
     def prepare(self, submission: Submission) -> str:
-        words, cwd = programs.words_of(submission.command), submission.cwd or ""
-        if submission.source is not None:
-            words = [*words, os.path.join(paths.job_folder(self._id), paths.JOB_SOURCE)]
-        python = programs.python_of(words[0], cwd, submission.env.get("PATH"))
-        self.origin, self._name = Origin(words, cwd, python), submission.name
+        # A rank in these variables is the submitter's.
+        self.origin = dataclasses.replace(origin_of(submission), environ={})
+        self._name = submission.name
         return submission.name
 
     def start(self, submission: Submission) -> None:

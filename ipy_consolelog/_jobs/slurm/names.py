@@ -8,6 +8,7 @@ from ..._store import liveness, paths
 from ..._store.errors import ConsoleLogError
 from ..._store.files import write_whole
 from ..._store.status import Record
+from ..._store.titles import as_ranges
 from .commands import Row
 
 _MAX_NAMED_TASKS = 12
@@ -33,10 +34,7 @@ def name_tasks(rows: list[Row]) -> str:
     numbers = [int(row.task) for row in rows]
     if len(steps := {b - a for a, b in itertools.pairwise(numbers)}) == 1 and steps != {1}:
         return f"slurm:{rows[0].base}_[{numbers[0]}-{numbers[-1]}:{steps.pop()}]"
-    runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-    spans = ([number for _, number in run] for _, run in runs)
-    ranges = (f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-    return f"slurm:{rows[0].base}_[{','.join(ranges)}]"
+    return f"slurm:{rows[0].base}_[{','.join(as_ranges(numbers))}]"
 
 
 def point(slurm_id: str, job_id: str) -> None:

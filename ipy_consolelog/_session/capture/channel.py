@@ -12,7 +12,7 @@ from threading import get_ident
 from time import monotonic
 
 from ..._journal import messages
-from ..._os import fds, guard
+from ..._os import fds, system
 from ..._os.interruptions import ignoring, reraise_if_from_handler
 from ..._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
 from ..._os.waiting import wait
@@ -37,7 +37,7 @@ class Channel:
         self.replies, self.reply_inlet = private.pipe(writer=theirs)
         fds.stop_blocking(self.replies)
         # Holding the outlet too means that no write raises SIGPIPE.
-        spare = [lasting.add(fds.duplicate(self.outlet))] if guard.IS_AVAILABLE else []
+        spare = [lasting.add(fds.duplicate(self.outlet))] if system.CAN_GUARD else []
         self._begin(lasting, private, [inlet, *spare])
 
     def _begin(self, lasting: fds.Owned, private: fds.Owned, ends: list[int]) -> None:

@@ -5,7 +5,6 @@ The program inherits descriptors that lead to the recorder, as a recorded script
 
 import codecs
 import os
-import shlex
 import threading
 from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
@@ -13,7 +12,8 @@ from typing import Any, NoReturn
 from ..._journal import messages
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
-from ..._os import devices, fds, guard, programs
+from ..._os import devices, fds, programs, system
+from ..._os.conventions import join_command
 from ..._os.foreground import Foreground
 from ..._store.errors import ConsoleLogError
 from ..._user import notices
@@ -47,7 +47,7 @@ def run_recorded(command: str | list[str]) -> NoReturn:
             program = _spawn(command)
             program.wait(lambda: None)
             program.end(lambda: None)
-        program, copiers = (_spawn(command), []) if guard.IS_AVAILABLE else _pipe(command, channel)
+        program, copiers = (_spawn(command), []) if system.CAN_GUARD else _pipe(command, channel)
         code = program.wait(channel.barrier)
         for copier in copiers:
             copier.join()
@@ -70,7 +70,7 @@ def _spawn(command: str | list[str], **options: Any) -> Foreground:
 def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
     log, originals, temporary = _describe(words), fds.Owned(), fds.Owned()
     try:
-        descriptors = Redirection(originals, temporary) if guard.IS_AVAILABLE else None
+        descriptors = Redirection(originals, temporary) if system.CAN_GUARD else None
         setup = Setup(
             log=log, ptys=descriptors.ptys if descriptors else {}, kernel_reads_descriptors=False
         )
@@ -92,7 +92,7 @@ def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
 def _describe(words: list[str]) -> NewLog:
     settings = settings_for(None)
     masker = Masker(secrets_in(os.environ)) if settings.mask_secrets else None
-    name = shlex.join(mask_command(words, masker))[:_MAX_NAME_LENGTH]
+    name = join_command(mask_command(words, masker))[:_MAX_NAME_LENGTH]
     fields = {"command": name[:200], "capture": "descriptors"}
     log = describe_log(None, settings, None)
     return messages.replace(log, runner="command", name=name, start_fields=fields)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from ..._journal import messages
-from ..._os import fd_store, fds, guard, signals
+from ..._os import fd_store, fds, guard, signals, system
 from ..._os.detach import python_command
 from ..._os.waiting import wait
 from ..._store import paths
@@ -64,7 +64,7 @@ class RecorderProcess:
             raise ConsoleLogError("this program has no Python interpreter to run a recorder with")
         # Only the guard and the recorder hold the other end, and neither writes to it.
         self._lifeline, lifeline_inlet = self._private.pipe(writer=theirs)
-        if guard.IS_AVAILABLE:
+        if system.CAN_GUARD:
             self._store = fd_store.DescriptorStore.create(self._private, lent)
             setup = messages.replace(setup, store=[self._store.inlet, self._store.outlet])
         paths.state_home()  # Makes a relative one absolute, since recorders run in the root folder.

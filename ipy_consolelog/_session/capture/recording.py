@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from ..._os import fds, guard, system
+from ..._os import fds, system
 from ..._store.log import Line, Log
 from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
@@ -97,7 +97,7 @@ class Recording:
                 lent |= self._descriptors.for_recorder
             if sys.__stderr__ and (self._kernel_shows_fds or not self._in_kernel):
                 lent["notices"] = 2
-            if guard.IS_AVAILABLE and FaultReports.are_available():
+            if system.CAN_GUARD and FaultReports.are_available():
                 lent["faults"], fault_inlet = temporary.pipe()
             setup = Setup(
                 log=new_log,

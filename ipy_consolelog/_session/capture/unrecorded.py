@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
+from ..._os.devices import why_no_relay
 from ..._os.waiting import wait
 from . import dual_writer, parent_recorder
 
@@ -82,6 +83,7 @@ def unrecorded_stdout() -> Iterator[TextIO]:
 def _terminal_behind_parents_recorder() -> TextIO | None:
     """For `!jupyter consolelog logs`. Stdout is named /dev/tty, which opens the real terminal."""
     with contextlib.suppress(OSError):
-        if parent_recorder.leads_to_recorder(1) and os.isatty(1) and os.ttyname(1) == "/dev/tty":
+        is_relayed = not why_no_relay(1) and parent_recorder.leads_to_recorder(1)
+        if is_relayed and os.isatty(1) and os.ttyname(1) == "/dev/tty":
             return open("/dev/tty", "w", encoding=sys.stdout.encoding, errors="replace")
     return None

@@ -106,9 +106,7 @@ class Displays:
         self._writers = writers
         self._widgets: dict[Writer, list[str]] = {}  # The Output widgets that a thread is inside.
         self._areas: dict[Hashable, _Area] = {}
-        self._updated: dict[
-            str, Redrawn
-        ] = {}  # They outlast their cell, as later ones may update them.
+        self._updated: dict[str, Redrawn] = {}  # Later cells may update them too.
 
     def redraw(self, display_id: str, text: str, *, final: bool) -> None:
         """Empty text removes the display."""

@@ -191,11 +191,6 @@ def superseded_sums(execution: Execution) -> set[str]:
         return set()
 
 
-def read_outputs(execution: Execution) -> list[Json]:
-    """All that its cell holds, in nbformat."""
-    return [to_notebook(execution, output) for output in read_built(execution)[0].outputs]
-
-
 def read_built(
     execution: Execution, after: Place | None = None, budget: float = float("inf")
 ) -> tuple[Built, Place, bool]:

@@ -10,6 +10,7 @@ from typing import NoReturn
 import click
 
 from ... import __version__
+from ..._os.conventions import allow_terminal_codes
 from ..._session.capture.unrecorded import unrecorded_stdout
 from .commands import MISTAKES, explain, make_group, run_command
 from .console import Console
@@ -22,6 +23,7 @@ _BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
 
 def main() -> NoReturn:
     _prefer_utf8()
+    allow_terminal_codes()
     # nbformat's jsonschema imports this if it can, which takes seconds, for a check that it never
     # makes of a notebook.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]

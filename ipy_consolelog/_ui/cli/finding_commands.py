@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shlex
 import sys
 import time
 from itertools import islice
@@ -10,6 +9,7 @@ from typing import Any
 
 import click
 
+from ..._os.conventions import join_command
 from ..._store import clean as cleaning
 from ..._store import index, listing, search
 from ..._store.info import info
@@ -82,7 +82,7 @@ def search_(
     """
     text = " ".join(words)
     if words[1:]:
-        raise click.UsageError(f"Give one text, in quotes: search {shlex.quote(text)}")
+        raise click.UsageError(f"Give one text, in quotes: search {join_command([text])}")
     filters, most = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
     _catch_up_orphans()
     printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ..._os.conventions import join_command
+from ..._os.programs import is_python
 
 _PROBE_SECONDS = 20
 _PROBE = """\
@@ -22,7 +22,6 @@ import importlib.util, sys
 found = [name for name in ("ipy_consolelog", "pip") if importlib.util.find_spec(name)]
 print("\\nhas", *found, *["new-python"] * (sys.version_info >= (3, 10)))
 """
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*[tw]?(?:\.exe)?", re.IGNORECASE)
 # Jupyter replaces these with its own Python, whatever the PATH says.
 _OWN_PYTHON = ("python", "python3", f"python3.{sys.version_info.minor}")
 
@@ -50,7 +49,7 @@ def _check(name: str, spec: dict[str, Any]) -> Unrecorded | None:
         return None
     doubt = f"Its Python needs this package too. {_installing(['pip', 'install'])}"
     # Running anything else might start a container, or a job on a cluster.
-    if not _PYTHON.fullmatch(os.path.basename(python)):
+    if not is_python(python):
         return Unrecorded(False, f"{kernel} starts through {python}, so was not checked. {doubt}")
     try:
         has = _probe(python, spec["env"])

@@ -5,13 +5,13 @@ This is all that nbconvert and other machines can show, so whatever may yet chan
 
 import os
 import re
-import shlex
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
 
+from ..._os.conventions import join_command
 from ..._store import liveness, paths
 from ..._store.entries import plain_text
 from ..._store.errors import ConsoleLogError
@@ -68,7 +68,7 @@ class SavedView:
 
     @property
     def _command(self) -> str:
-        return f"jupyter consolelog logs -f {shlex.quote(self.log.id or str(self.log.path))}"
+        return f"jupyter consolelog logs -f {join_command([self.log.id or str(self.log.path)])}"
 
     def _whereabouts(self) -> str:
         return f"Log: {self.log.path}\nFollow it with: {self._command}"

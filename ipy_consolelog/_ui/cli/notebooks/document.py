@@ -25,9 +25,8 @@ class Cell:
 
     number: int  # Among all cells, from 1.
     id: str | None
-    hashes: tuple[
-        str, str
-    ]  # Of its source with plain line ends, as VS Code sends it, and as it is.
+    # Of its source with plain line ends, as VS Code sends it, and as it is.
+    hashes: tuple[str, str]
     stored: Json
 
     @property

@@ -7,7 +7,8 @@ only its sources. Restarts and later openings of one notebook count together, as
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from ...._store import listing, renames
 from ...._store.errors import ConsoleLogError
@@ -142,7 +143,7 @@ class Finder:
 
 def _notebook_of(record: Record, cell_id: str) -> str | None:
     if cell_id.startswith(_VS_CODE):
-        return unquote(urlsplit(cell_id).path)
+        return url2pathname(urlsplit(cell_id).path.replace("%3A", ":"))  # It escapes a drive's.
     # papermill sends no ids, and its kernel inherits the name of any notebook that started it.
     return _name_now(record) if cell_id and record.name != "kernel" else None
 

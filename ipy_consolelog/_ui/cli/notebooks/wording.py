@@ -1,9 +1,9 @@
 """How `restore` and `export` name cells and sessions."""
 
 import time
-from itertools import groupby
 
 from ...._store.status import Record
+from ...._store.titles import as_ranges
 from ..console import Console
 
 
@@ -30,6 +30,4 @@ def name_counts(counts: list[int]) -> str:
 
 
 def _spans(numbers: list[int]) -> str:
-    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-    spans = ([number for _, number in run] for _, run in runs)
-    return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+    return ", ".join(as_ranges(numbers))
