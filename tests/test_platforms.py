@@ -104,6 +104,16 @@ def test_coloramas_wrappers_are_no_redirection():
     assert (done.stdout, done.stderr, texts()) == ("printed\n", "", ["printed"])
 
 
+def test_terminal_ipython_prompts_through_coloramas_wrappers():
+    profile = Path.home() / ".ipython" / "profile_default"
+    profile.mkdir(parents=True)
+    (profile / "ipython_config.py").write_text("import colorama; colorama.init()")
+    with PipeIPythonHost(**ON) as host:
+        host.run("print('printed'); 6 * 7")
+        assert host.exit() == 0
+    assert (texts("out"), texts("res"), texts("err")) == (["printed"], ["42"], [])
+
+
 @given(st.lists(st.text(" \t\\\"&%a'é"), max_size=4))
 def test_windows_quoting_is_undone_by_its_splitting_which_reads_pythons_too(words):
     for line in (

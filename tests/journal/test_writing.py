@@ -74,6 +74,18 @@ def test_rotation_keeps_the_first_part_and_the_newest_and_disturbs_no_reader(pat
     assert texts() == ["é" * 1500, "3" * 3000, "4" * 3000]
 
 
+def test_a_part_that_is_open_to_a_reader_is_deleted_at_the_next_rotation_at_the_latest(path):
+    writer = RotatingWriter(path, "abc", {}, LogOptions(max_bytes=4000, max_parts=2))
+    write(writer, "0" * 3000, "1" * 3000)
+    with open(path.replace(".log", "_0001.log")):
+        write(writer, "2" * 3000)
+        assert texts()[-1] == "2" * 3000
+    write(writer, "3" * 3000)
+    writer.close()
+    assert texts() == ["0" * 3000, "3" * 3000]
+    assert markers("gap")[-1] == 'gap reason="an older part was deleted" deleted_part=2'
+
+
 def test_a_stale_nfs_handle_is_reopened_and_noted(path, monkeypatch):
     journal = Journal(Record("abc", path=path), LogOptions())
     journal.feed(1, "out", b"before\n")

@@ -48,7 +48,7 @@ class HandMadeLog:
 
     def lose_recorder(self):
         """Name a process that has never run: ours, had it started at another time."""
-        self.update(recorder=f"{self.record.recorder}0")
+        self.update(recorder=self.record.recorder.rpartition("/")[0] + "/1")
 
 
 def texts(lines):

@@ -178,6 +178,8 @@ class Connection:
             reason, remedy = "it does not speak TLS", "Try http:// instead."
         elif isinstance(cause, HTTPException | ConnectionResetError):
             return self._cannot_reach("the connection was closed", remedy, NotHttp)
+        elif isinstance(cause, ConnectionRefusedError):  # Windows has no text for its number.
+            reason = "connection refused"
         elif type(cause).__module__ == "builtins" and (number := getattr(cause, "errno", None)):
             reason = os.strerror(number).lower()
         return self._cannot_reach(reason, remedy)

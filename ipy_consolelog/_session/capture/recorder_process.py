@@ -46,7 +46,8 @@ class RecorderProcess:
         self._on_loss = on_loss
         self.channel.on_recorder_lost = self._give_up
         self._stop_listening = signals.notify_when_closed(self._lifeline, self._give_up)
-        self._give_up()
+        if system.CAN_GUARD:  # Otherwise nobody holds the lifeline, and only the channel can tell.
+            self._give_up()
 
     def leave_to_parent(self) -> None:
         """In a forked child, which only sends."""

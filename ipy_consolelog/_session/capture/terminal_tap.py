@@ -96,6 +96,7 @@ class _PromptStream:
 def _prompt_output(owner: Any) -> Any:
     """prompt_toolkit's output object, if it is the kind that writes to a stream."""
     output = getattr(getattr(owner, "pt_app", None), "output", None)
+    output = getattr(output, "vt100_output", output)  # On Windows, it writes through that one.
     return output if hasattr(output, "stdout") and hasattr(output, "_get_size") else None
 
 

@@ -35,9 +35,10 @@ class Bypass:
         if self._real_fd() is None:
             bypassing_threads.add(get_ident())
             try:
-                return int(self._stream.write(text))
+                self._stream.write(text)  # Colorama's wrapper gives no count.
             finally:
                 bypassing_threads.discard(get_ident())
+            return len(text)
         self._stream.flush()
         self._channel.barrier()
         data = text.encode(self._stream.encoding or "utf-8", self._stream.errors or "strict")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from support import WINDOWS
 from support.cli import cli_here
 from support.handmade import HandMadeLog
 from support.notebooks import HandMadeSession, cells_of, code, shown, write_notebook
@@ -125,7 +126,7 @@ def test_a_full_disk_loses_nothing(notebook, monkeypatch):
     assert "Cannot write nb.ipynb (No space left" in refusal("restore", "nb.ipynb", "--in-place")
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
+@pytest.mark.skipif(not WINDOWS and os.geteuid() == 0, reason="root may write to any file")
 def test_a_read_only_notebook_is_not_replaced(notebook):
     notebook.chmod(0o444)
     assert "Permission denied" in refusal("restore", "nb.ipynb", "--in-place")
