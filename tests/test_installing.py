@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import child_env
+from support.cli import cli
 from support.hosts import ON, run_script
 from support.kernel import Kernel
 from support.logs import log_files, texts
@@ -21,11 +22,6 @@ def run(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, env=child_env(), **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
-
-
-def cli(*arguments, **env):
-    command = ["jupyter", "consolelog", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, env=child_env(**env))
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from . import orphans
 from .job import CATCH_UP_SECONDS, Job
 from .local import options as local
 from .ray import options as ray
+from .requests import DOUBT, TASKS
 from .slurm import options as slurm_options
 from .submission import PythonSource, StrPath, check_id, complete, make_submission
 
@@ -76,7 +77,10 @@ def submit(
         else:
             job = Job(submission.id, local.make_options())
     job._launch_runner(submission)
-    if is_for_slurm and (tasks := job._record().backend.get(slurm_options.TASKS)):
+    notes = job._record().backend if is_for_slurm else {}
+    if doubt := notes.get(DOUBT):
+        notices.warn(doubt)
+    if tasks := notes.get(TASKS):
         notices.warn(f"Each task of the array is a job: {tasks}. This is the first.")
     if submitter := Submitter.current:
         with contextlib.suppress(ConsoleLogError):  # The job has started, whatever its record does.

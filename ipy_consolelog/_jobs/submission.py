@@ -5,8 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from .._journal.messages import replace
-from .._os import daemons
-from .._os.conventions import join_command
+from .._os.conventions import UTF8_OUTPUT, join_command
 from .._store import paths
 from .._store.errors import ConsoleLogError
 from .._user.submitter import Submitter
@@ -57,7 +56,7 @@ def make_submission(
 def complete(given: Submission) -> Submission:
     """With the folder, environment and interpreter that the job inherits from this process."""
     cwd = _working_folder(given.cwd)
-    defaults = {**daemons.UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}  # A crash prints its stack.
+    defaults = {**UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}  # A crash prints its stack.
     env = {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
     if given.source is not None:
         # The code is run from the job's folder, but should import what a cell could.

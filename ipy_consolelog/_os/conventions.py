@@ -5,6 +5,8 @@ import re
 import sys
 from collections.abc import Iterable
 
+# Python on Windows would write to a pipe in the system's code page.
+UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 SHELL_ESCAPE = "" if sys.platform == "win32" else "\\"  # On Windows a backslash parts folders.
 
 

@@ -11,8 +11,6 @@ from typing import IO, Any
 from . import orphans
 from .detach import python
 
-# Python on Windows would write to a pipe in the system's code page.
-UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 _GO_BETWEEN = (
     "import _winapi, sys; _winapi.CreateProcess(None, sys.argv[1], None, None, 1, 0, *[None] * 3)"
     if sys.platform == "win32"

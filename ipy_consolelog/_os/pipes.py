@@ -42,7 +42,10 @@ class OutputPipes:
     def read(self, timeout: float) -> list[tuple[str, bytes]]:
         """Each ready stream's name and its next bytes, which are empty at its end."""
         if sys.platform == "win32":
-            ready = [self.open[fd] for fd in wait(timeout, [key.fd for key in self.open.values()])]
+            # Stderr is asked first and read last, so that a traceback follows what came before it.
+            keys = list(self.open.values())
+            has_input = wait(timeout, [key.fd for key in reversed(keys)])
+            ready = [key for key in keys if key.fd in has_input]
         else:  # Unlike `wait`, a selector knows which pipe was written to first.
             ready = [key for key, _ in self._selector.select(timeout)]
         chunks = []

@@ -31,9 +31,9 @@ def words_of(command: str | list[str]) -> list[str]:
 
 def python_of(program: str, cwd: str, path: str | None) -> str | None:
     """The Python that a program is, or that its #! line names, as torchrun's does."""
-    found = _find(program, cwd, path)
+    found = find(program, cwd, path)
     if found and not is_python(found):
-        found = _find(_interpreter_of(found), cwd, path)
+        found = find(_interpreter_of(found), cwd, path)
     return found if found and is_python(found) else None
 
 
@@ -41,7 +41,7 @@ def is_python(program: str) -> bool:
     return re.fullmatch(_PYTHON, os.path.basename(program)) is not None
 
 
-def _find(program: str, cwd: str, path: str | None) -> str | None:
+def find(program: str, cwd: str, path: str | None) -> str | None:
     found = shutil.which(os.path.join(cwd, program) if os.sep in program else program, path=path)
     return found and os.path.normpath(os.path.join(cwd, found))
 

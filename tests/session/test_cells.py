@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ipykernel
 import pytest
-from support import wait_until
+from support import WINDOWS, wait_until
 from support.hosts import ON, in_hosts
 from support.kernel import Kernel
 from support.logs import entries, log_files, markers, records, texts, wait_for_line
@@ -47,7 +47,7 @@ def test_a_cell_logs_its_start_source_output_outcome_and_duration(host):
         "in raise KeyboardInterrupt",
         "log cell n=5 state=interrupted id=* seconds=*",
     ]
-    assert log_files()[0].stat().st_mode & 0o777 == 0o600
+    assert WINDOWS or log_files()[0].stat().st_mode & 0o777 == 0o600
     assert re.fullmatch(r"console_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_\d{6}\.log", log_files()[0].name)
 
 

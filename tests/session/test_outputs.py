@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from support import wait_until
+from support import WINDOWS, wait_until
 from support.cli import cli
 from support.hosts import ON
 from support.kernel import Kernel
@@ -60,9 +60,9 @@ display({"image/png": b"x" * 9000, "application/json": {"a": [1.0]}}, raw=True, 
     ]
     (bundle,) = Path(first.folder).glob("*.bundle")
     assert sha256(bundle.read_bytes()).hexdigest() in bundle.name
-    assert {path.stat().st_mode & 0o777 for path in stored(state_home)} == {0o600}
+    assert WINDOWS or {path.stat().st_mode & 0o777 for path in stored(state_home)} == {0o600}
     folders = (Path(first.folder), *list(Path(first.folder).parents)[:3])
-    assert {path.stat().st_mode & 0o777 for path in folders} == {0o700}
+    assert WINDOWS or {path.stat().st_mode & 0o777 for path in folders} == {0o700}
 
     requests = [send_cell(kernel.client, code, "b") for code in (f"{WAIT}1 / 0", "print('never')")]
     Path("go").touch()

@@ -31,7 +31,7 @@ def test_the_log_opens_whole_without_its_record():
 
 
 def test_the_record_opens_whole_and_leads_to_its_log(state_home):
-    shutil.copytree(SAMPLES, ".", dirs_exist_ok=True)
+    shutil.copytree(SAMPLES, ".", copy_function=shutil.copy, dirs_exist_ok=True)
     (state_home / "records").mkdir(parents=True)
     shutil.copy("k3f9a2.json", state_home / "records")
     stored = json.loads(Path("k3f9a2.json").read_text())

@@ -13,7 +13,8 @@ from ipy_consolelog._store.status import Record, Status
 
 @pytest.fixture
 def executions(state_home):
-    shutil.copytree(Path(__file__).with_name("outputs1"), state_home / "outputs")
+    samples = Path(__file__).with_name("outputs1")
+    shutil.copytree(samples, state_home / "outputs", copy_function=shutil.copy)  # Wine lacks copy2.
     kept = open_outputs(Record("k3f9a2", status=Status.FAILED))
     assert (kept.trouble, kept.kernel["language_info"]["name"]) == (None, "python")
     return kept.executions

@@ -21,7 +21,7 @@ ELSEWHERE = f"another-boot/1/{os.getpid()}/1"
     ("recorder", "silent_seconds", "expected"),
     [
         (ME, 10_000, Status.RUNNING),
-        (f"{ME}0", 0, Status.LOST),  # The same pid, but a process that started at another time.
+        (ME.rpartition("/")[0] + "/1", 0, Status.LOST),  # The same pid, started at another time.
         (ELSEWHERE, 30, Status.RUNNING),
         (ELSEWHERE, 10_000, Status.LOST),
     ],

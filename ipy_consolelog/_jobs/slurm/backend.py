@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from ..._journal.messages import replace
 from ..._journal.origin import Origin
 from ..._store.status import Record
-from ..requests import Submission
+from ..requests import DOUBT, TASKS, Submission
 from ..runner.origin import origin_of
 from ..runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
 from ..runner.start import run
@@ -18,7 +18,7 @@ from . import commands, names, script, states
 from .commands import Refused, Row
 from .known import Known
 from .mirror import Mirror
-from .options import TASKS, SlurmOptions
+from .options import SlurmOptions
 from .watch import Watch
 
 _POLL_SECONDS = 0.1
@@ -59,6 +59,7 @@ class SlurmBackend(Backend):
             self._tasks = commands.rows_in(commands.list_queue(f"--jobs={number}", cluster), number)
         row = self._tasks[0] if self._tasks else Row(number, uid=str(os.getuid()), folder=cwd)
         self._follow(Known(row, cluster, script.report_path(self._id), batch.appends), time.time())
+        self.notes[DOUBT] = batch.doubt
         if row.task:
             self.notes[TASKS] = names.name_tasks(self._tasks)
         for slurm_id in {number, row.id}:
@@ -98,7 +99,7 @@ class SlurmBackend(Backend):
             return self._ending
         progress = states.progress(self._watch.row)
         if self._is_behind:
-            progress = progress._replace(message="Its log is still being copied.")
+            progress = progress._replace(message="The job's log is still being copied.")
         trouble = self._stop_trouble or self._watch.trouble or self._mirror.trouble
         return progress._replace(trouble=trouble, is_behind=self._is_behind)
 

@@ -170,8 +170,8 @@ def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) ->
             said += line
     if sbatch.returncode == 0:
         raise Refused(
-            f"sbatch gave no job id. {_gist(said)} With --quiet it submits the job all the same, "
-            "so check `squeue --me`."
+            f"sbatch gave no job id. {_gist(said)} If a script has --quiet, it was submitted all "
+            "the same: check `squeue --me`."
         )
     raise Refused(f"Slurm refused the job: {_gist(said)}")
 
@@ -207,4 +207,5 @@ def _gist(said: str) -> str:
     bare = re.sub(r"(?m)^\w+: (error: |fatal: )?", "", said)
     lines = (line.strip(" .") for line in bare.splitlines())
     reasons = [line for line in dict.fromkeys(lines) if line and not line.startswith("Try ")]
-    return f"{'; '.join(reasons)[-600:] or 'it gave no reason'}."
+    joined = re.sub(r"\n(?=[a-z])", " ", "\n".join(reasons)).replace("\n", "; ")  # It wraps some.
+    return f"{joined[-600:] or 'it gave no reason'}."

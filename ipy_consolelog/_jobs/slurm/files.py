@@ -25,6 +25,12 @@ def paths(row: Row) -> dict[str, str]:
     }
 
 
+def is_shared(row: Row, stream: str, *, by_tasks: bool = False) -> bool:
+    """Whether another job, or another task of its array, would write to a file of that name."""
+    other = f"{row.base}_{int(row.task) + 1}" if by_tasks else f"0_{row.task}".rstrip("_")
+    return paths(row).get(stream) == paths(row._replace(id=other, number="0")).get(stream)
+
+
 def _expand(pattern: str, row: Row) -> str:
     """As sbatch's manual has it under "filename pattern"."""
     if "\\" in pattern:

@@ -8,11 +8,12 @@ from ..._os import process
 from ..._store import status
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record
+from ..requests import TASKS
 from . import commands, files, names, states
 from .commands import Refused, Row
 from .known import Known
 from .mirror import APPEARING_SECONDS
-from .options import TASKS, SlurmOptions, make_options
+from .options import SlurmOptions, make_options
 from .queue import Queue
 from .report import read_report
 
@@ -104,4 +105,7 @@ def _unknown(slurm_id: str, first: Record | None) -> ConsoleLogError:
 
 
 def _is_an_array(slurm_id: str, tasks: str) -> ConsoleLogError:
-    return ConsoleLogError(f"slurm:{slurm_id} is an array. Name one of its tasks: {tasks}.")
+    return ConsoleLogError(
+        f"slurm:{slurm_id} is an array. Name one of its tasks: {tasks}. "
+        f"To stop them all, run `scancel {slurm_id}`."
+    )

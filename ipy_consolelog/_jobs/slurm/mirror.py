@@ -11,7 +11,7 @@ from .files import Tail
 from .known import Known
 
 APPEARING_SECONDS = 15.0  # A node's prolog runs before Slurm makes the files.
-_SKEW_SECONDS = 300.0  # Between the clocks of the controller and the file server.
+_SKEW_SECONDS = 3.0  # Between the clocks of the controller and the file server.
 
 
 class Mirror:
@@ -81,7 +81,10 @@ class Mirror:
             yield Output(stream, b"")
             if stream in self._unreadable and not states.could_not_start(row):
                 yield Marker("gap", self._unreadable[stream])
-            elif ended and tail.changed > ended + _SKEW_SECONDS:
+            elif row.task and files.is_shared(row, stream, by_tasks=True):
+                mixed = "so their lines are mixed, and may have overwritten one another"
+                yield Marker("gap", f"Every task of its array writes to {tail.path}, {mixed}.")
+            elif ended and tail.changed > ended + _SKEW_SECONDS and files.is_shared(row, stream):
                 later = "was written to after the job's end, so this may be another job's output"
                 yield Marker("gap", f"{tail.path} {later}.")
 

@@ -9,8 +9,6 @@ from ..._journal.messages import replace
 from ..._store.errors import ConsoleLogError
 from ..requests import BackendOptions, Submission
 
-TASKS = "tasks"  # In the notes of an array's first task: the names of them all.
-
 _UNUSABLE = {
     "wrap": "Give the command itself instead",
     "quiet": "It would hide the job's id, so leave it out",

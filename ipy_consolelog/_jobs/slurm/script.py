@@ -8,10 +8,9 @@ import contextlib
 import os
 import re
 import shlex
-import shutil
 from typing import NamedTuple
 
-from ..._os.programs import words_of
+from ..._os import programs
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from .. import folder
@@ -63,11 +62,12 @@ class Batch(NamedTuple):
     text: bytes  # For its stdin.
     env: dict[str, str]
     appends: bool  # A requeue will not empty its files.
+    doubt: str  # Why it may not do what the user means. It is stored, so it quotes no word.
 
 
 def make_batch(submission: Submission, options: list[str]) -> Batch:
     env = dict(submission.env)
-    words = words_of(submission.command)
+    words = programs.words_of(submission.command)
     if submission.source is not None:
         folder.put(submission.id, paths.JOB_SOURCE, submission.source.encode(errors="replace"))
     if words[0] == "sbatch":
@@ -82,9 +82,10 @@ def make_batch(submission: Submission, options: list[str]) -> Batch:
             path = folder.put(submission.id, f"{paths.JOB_SLURM}/lf-{os.path.basename(path)}", tidy)
         if re.match(_BASH, tidy):
             env["BASH_ENV"] = _prelude(submission.id, begin, env.get("BASH_ENV", ""))
-        text, last = b"", [path, *words[1:]]
+        text, last, doubt = b"", [path, *words[1:]], ""
         directives = os.fsdecode(b"\n".join(re.findall(_DIRECTIVE, tidy)))
     else:
+        doubt = _check_command(words, submission.cwd or "", env)
         # A warning signal goes to the script's own process, so the command must be that.
         has_signal = any(word.startswith("--signal=") for word in options)
         run = '_consolelog_begin; exec "$@"\n' if has_signal or "SBATCH_SIGNAL" in env else None
@@ -94,9 +95,8 @@ def make_batch(submission: Submission, options: list[str]) -> Batch:
             name = submission.name if submission.is_named else os.path.basename(words[0])
             options = [f"--job-name={name}", *options]
     appends = _can_append("\n".join([directives, *options]), env)
-    return Batch(
-        [*(["--open-mode=append"] if appends else []), *options, *last], text, env, appends
-    )
+    mode = ["--open-mode=append"] if appends else []
+    return Batch([*mode, *options, *last], text, env, appends, doubt)
 
 
 def report_path(job_id: str) -> str:
@@ -115,9 +115,27 @@ def _batch_script(path: str, program: str, env: dict[str, str]) -> bytes | None:
         return None
     if len(script) > _MAX_SCRIPT_BYTES or b"\0" in script:
         return None
-    is_a_command = shutil.which(path if os.sep in program else program, path=env.get("PATH"))
+    is_a_command = programs.find(path if os.sep in program else program, "", env.get("PATH"))
     is_a_script = script.removeprefix(codecs.BOM_UTF8).startswith(b"#!") and not is_a_command
     return script if is_a_script or re.search(_DIRECTIVE, script) else None
+
+
+def _check_command(words: list[str], cwd: str, env: dict[str, str]) -> str:
+    """A mistake would show only after the wait in the queue. But a node may have more programs."""
+    program = words[0]
+    if program.startswith("-"):
+        raise ConsoleLogError(f"{program} is not a command. Give it as a Slurm option, KEY=VALUE.")
+    if not programs.find(program, cwd, env.get("PATH")):
+        if os.path.isfile(os.path.join(cwd, program)):
+            raise ConsoleLogError(
+                f"Cannot run {program!r}. Name its interpreter first, or give it a #! line."
+            )
+        return "Its program is not found here. The job will fail, unless its node has it."
+    if os.path.basename(program) in ("sh", "bash", "zsh") and words[1:]:
+        script = _batch_script(os.path.join(cwd, words[1]), words[1], env)
+        if re.search(_DIRECTIVE, script or b""):
+            return "Its script's #SBATCH lines do not count. They do if no shell is named first."
+    return ""
 
 
 def _command_script(submission: Submission, words: list[str], run: str) -> str:

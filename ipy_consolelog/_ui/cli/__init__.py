@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from ... import __version__
-from ..._os.conventions import allow_terminal_codes
+from ..._os.conventions import UTF8_OUTPUT, allow_terminal_codes
 from ..._session.capture.unrecorded import unrecorded_stdout
 from .commands import MISTAKES, explain, make_group, run_command
 from .console import Console
@@ -54,11 +54,11 @@ def run(console: Console, arguments: list[str]) -> int:
 
 
 def _prefer_utf8() -> None:
-    """An ASCII locale is one that nobody has set up, so pass text on whole, as `cat` would."""
+    """Nobody has chosen an ASCII locale or Windows' code page, so pass text on as `cat` would."""
     for stream in (sys.stdout, sys.stderr):
         if (
             isinstance(stream, io.TextIOWrapper)
-            and codecs.lookup(stream.encoding).name == "ascii"
+            and (codecs.lookup(stream.encoding).name == "ascii" or UTF8_OUTPUT)
             and not os.environ.get("PYTHONIOENCODING")
         ):
             stream.reconfigure(encoding="utf-8", errors=stream.errors)

@@ -33,7 +33,9 @@ def run_command(group: click.Group, arguments: list[str], console: Console, name
 
 def explain(error: Exception) -> str:
     if isinstance(error, click.UsageError) and error.ctx:
-        return one_line(f"{error.format_message()} (See `{error.ctx.command_path} --help`.)")
+        may_be_slurms = isinstance(error, click.NoSuchOption) and error.ctx.command is submit
+        hint = " One of sbatch's goes in --slurm-option KEY=VALUE." * may_be_slurms
+        return one_line(f"{error.format_message()}{hint} (See `{error.ctx.command_path} --help`.)")
     if isinstance(error, click.ClickException):
         return one_line(error.format_message())
     if isinstance(error, UnicodeEncodeError):

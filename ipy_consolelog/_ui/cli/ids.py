@@ -1,6 +1,7 @@
 """Finds the log that a command's arguments name."""
 
 import os
+import re
 
 import click
 
@@ -12,6 +13,7 @@ from .console import Console
 from .table import table
 
 _MAX_CANDIDATES = 10
+_SLURM_NUMBER = re.compile("[0-9]+(_[0-9]+)?")
 
 
 def resolve(console: Console, source: str | None, notebook: str | None = None) -> str:
@@ -30,6 +32,8 @@ def resolve(console: Console, source: str | None, notebook: str | None = None) -
         for row in table([each for each in shown if each], console.width()).splitlines():
             console.say(row)
         raise ConsoleLogError(f"{len(fitting)} ids begin with {source!r}. Give more of one.")
+    if not fitting and _SLURM_NUMBER.fullmatch(source):
+        return load_record(console, source).id
     return fitting[0].id if fitting else source
 
 
@@ -57,6 +61,8 @@ def load_record(console: Console, log_id: str) -> Record:
         remedy = f"`{console.program} list` shows the ids."
         if whole := next((each.id for each in index.scan() if each.id.startswith(log_id)), None):
             remedy = f"This command needs a whole id, such as {whole}."
+        if _SLURM_NUMBER.fullmatch(log_id):
+            remedy += f" For a Slurm job, write slurm:{log_id}."
         raise ConsoleLogError(f"There is no job or session {log_id!r}. {remedy}")
     return record
 
@@ -79,7 +85,8 @@ def _latest_of(console: Console, notebook: str) -> str:
         silent = silent or record.id
     if silent is None:
         raise ConsoleLogError(
-            f"No recorded kernel has run {path}. `{console.program} list` shows the notebooks."
+            f"No recorded kernel has run {path}, as far as a Jupyter server has said. "
+            f"Give an id: `{console.program} list` shows them."
         )
     return silent
 

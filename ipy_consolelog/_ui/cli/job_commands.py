@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..._jobs.requests import STOP_REFUSED
+from ..._jobs.requests import STOP_REFUSED, TASKS
 from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
@@ -194,6 +194,8 @@ def _report_stop(console: Console, before: Record) -> int:
         console.say(f"Nothing to stop. {summary.ending(record)}")
     else:
         console.say(summary.ending(record))
+    if TASKS in record.backend:
+        console.say(f"To stop them all: scancel {record.backend['slurm_id'].partition('_')[0]}")
     if record.status is Status.LOST and process.is_running(record.process) is False:
         console.say("Its own process had already ended. Any that it left are being stopped.")
     return int(record.status is Status.LOST)

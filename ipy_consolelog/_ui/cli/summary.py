@@ -3,6 +3,7 @@
 import signal
 import time
 
+from ..._jobs.requests import TASKS
 from ..._os.conventions import join_command
 from ..._store.completeness import why_incomplete
 from ..._store.info import cluster_of, size_of, submitting_notebook
@@ -50,7 +51,9 @@ def details(record: Record) -> str:
 
 def ending(record: Record) -> str:
     """How a finished job or session ended, and what its log lacks."""
-    return f"{_outcome(record)} {lack(record)}".strip()
+    tasks = record.backend.get(TASKS)  # An array is submitted under its first task's id.
+    array = f"It is only the first task of an array: {tasks}." if tasks else ""
+    return " ".join(filter(None, (_outcome(record), array, lack(record))))
 
 
 def lack(record: Record) -> str:

@@ -137,6 +137,33 @@ def test_each_task_of_an_array_is_a_job():
         assert (task.exit_code, task.name, task.log.read()) == (number, "sweep", f"task {number}\n")
     assert len(json.loads(cli_here("list", "--json").stdout)) == 3
     assert_one_line_error(cli("logs", array), "is an array", tasks)
+    assert f"only the first task of an array: {tasks}" in done.stderr.splitlines()[-1]
+
+
+def test_stopping_an_arrays_first_task_says_how_to_stop_the_rest():
+    first = cl.submit("true", slurm={"array": "1-2", "hold": True})
+    assert f"scancel {slurm_id(first).partition('_')[0]}\n" in cli_here("stop", first.id).stderr
+
+
+def test_a_file_that_other_jobs_write_to_does_not_pass_for_this_ones_alone(slurm):
+    task = cl.submit("echo mine", slurm={"array": "1-2", "output": "all-%A.out"})
+    task.wait(60)
+    assert "Every task of its array writes to" in task.info()["incomplete"]
+
+    for name, is_shared in (("fixed.out", True), ("own-%j.out", False)):
+        number = slurm.submit(f"--output={name}", script=f"echo {name}; touch -d 1min /dev/stdout")
+        job = cl.get_job(f"slurm:{number}")
+        job.wait(60)
+        assert ("another job's output" in (job.info()["incomplete"] or "")) is is_shared
+
+
+def test_a_likely_mistake_that_cannot_be_refused_gets_a_warning(capsys):
+    Path("job.sh").write_text(SCRIPT)
+    for command, said in (("bash job.sh", "#SBATCH lines do not count"), ("jbo.sh", "not found")):
+        cl.submit(command, slurm={"hold": True})
+        assert said in capsys.readouterr().err
+    cl.submit("job.sh", slurm={"hold": True})
+    assert capsys.readouterr().err == ""
 
 
 def test_a_large_array_has_one_runner_and_any_task_can_be_asked_for(slurm, capsys):

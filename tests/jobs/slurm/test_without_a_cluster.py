@@ -29,6 +29,8 @@ def test_without_sbatch_the_error_says_where_to_go(tmp_path):
         ({"slurm": True, "address": "http://127.0.0.1:1"}, "only one of them"),
         ({"slurm": True, "entrypoint_num_gpus": 1}, "is for Ray jobs"),
         ({"slurm": True, "command": "sbatch job.sh"}, "Leave sbatch out"),
+        ({"slurm": True, "command": "--time=5 job.sh"}, "Give it as a Slurm option"),
+        ({"slurm": True, "command": __file__}, "Name its interpreter first"),
     ],
 )
 def test_a_mistake_is_named_before_slurm_is_asked(arguments, said):
@@ -39,6 +41,12 @@ def test_a_mistake_is_named_before_slurm_is_asked(arguments, said):
 @pytest.mark.parametrize("name", ["slurm:", "slurm:--all", "slurm:1,2", "slurm:1_[1-3]"])
 def test_only_one_jobs_number_can_follow_the_colon(name):
     assert_one_line_error(cli("stop", name), "is not a Slurm job", "slurm:1234_5")
+
+
+def test_slurms_own_spellings_are_pointed_to_ours():
+    assert "--slurm-option KEY=VALUE" in cli_here("submit", "--slurm", "--time=5", "true").stderr
+    for command in ("logs", "status", "stop"):
+        assert_one_line_error(cli_here(command, "8_1"), "write slurm:8_1")
 
 
 @pytest.mark.parametrize("name", ["RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"])

@@ -156,6 +156,8 @@ def test_a_cell_whose_end_nobody_saw_is_not_called_dead_or_running():
 def test_vs_codes_ids_tell_the_notebook_and_which_runs_are_of_one_cell():
     def run(log_id, path, *runs):
         session = Session(log_id)
+        path = Path(path).as_uri().removeprefix("file://")
+        path = path.replace(":", "%3A").replace("nb.", "n%62.")
         for handle, source, text in runs:
             cell = f"vscode-notebook-cell://ssh-remote%2Bhost{path}#W{handle}sZmlsZQ%3D%3D"
             session.run(source, text, cell=cell)
@@ -167,7 +169,7 @@ def test_vs_codes_ids_tell_the_notebook_and_which_runs_are_of_one_cell():
         (2, "p", "second"),
         (1, "p", "first"),
     ]
-    run("ours", here().replace("nb.", "n%62."), *runs)
+    run("ours", here(), *runs)
     run("other", here("other.ipynb"), (0, "a\nb", "wrong"))
     write_notebook(code("a\r\nb", "a"), code("p", "b", ["old"], 2), code("p", "c"))
     assert restore()[0] == ["a", "first", "second"]

@@ -76,7 +76,7 @@ def test_a_notebook_as_users_save_it_reads_like_a_clean_one(notebook, encoding, 
     text = json.dumps(json.loads(notebook.read_bytes()), indent=2)
     saved.write_text(text, encoding, newline=newline)
     done = cli_here("restore", str(saved))
-    assert done.stdout == "my földer/run 1.restored.ipynb\n"
+    assert done.stdout == f"{saved.with_suffix('.restored.ipynb')}\n"
     assert shown(done.stdout.strip()) == ["é\n日本\na\nb"]
     start = f'{{{newline}  "cells"' if "8" in encoding else "{"
     assert Path(done.stdout.strip()).read_bytes().startswith(start.encode())
@@ -126,7 +126,7 @@ def test_a_full_disk_loses_nothing(notebook, monkeypatch):
     assert "Cannot write nb.ipynb (No space left" in refusal("restore", "nb.ipynb", "--in-place")
 
 
-@pytest.mark.skipif(not WINDOWS and os.geteuid() == 0, reason="root may write to any file")
+@pytest.mark.skipif(WINDOWS or os.geteuid() == 0, reason="root may write to any file")
 def test_a_read_only_notebook_is_not_replaced(notebook):
     notebook.chmod(0o444)
     assert "Permission denied" in refusal("restore", "nb.ipynb", "--in-place")

@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import child_env, processes_using, wait_until
+from support import WINDOWS, child_env, processes_using, wait_until
 from support.cli import cli, cli_here
 from support.disks import Disks
 from support.hosts import ON
@@ -80,12 +80,13 @@ def test_a_stripped_copy_and_an_export_get_what_nbclient_kept(sources, minor, mo
     client = NotebookClient(nbformat.read(stripped, 4), allow_errors=True, record_timing=False)
     # A free TCP port can be taken by a parallel test before the kernel binds it.
     client.km = client.create_kernel_manager()
-    client.km.transport, client.km.ip = "ipc", f"@nbclient-{os.urandom(8).hex()}"
+    if not WINDOWS:
+        client.km.transport, client.km.ip = "ipc", f"@nbclient-{os.urandom(8).hex()}"
     ran = client.execute(env=child_env(**ON), cleanup_kc=True)
     (record,) = records()
 
     done = cli("restore", str(stripped))
-    assert done.stdout == "elsewhere/copy.restored.ipynb\n", done.stderr
+    assert done.stdout == f"{stripped.with_suffix('.restored.ipynb')}\n", done.stderr
     restored = read_valid(done.stdout.strip())
     assert results(restored) == results(ran)
     assert (restored.metadata, restored.nbformat_minor) == ({}, minor)
