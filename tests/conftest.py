@@ -31,8 +31,8 @@ def pytest_collection_modifyitems(items):
     if not IS_LINUX:
         reasons = linux_only()
         for item in items:
-            for pattern in filter(lambda each: each.match(item.nodeid), reasons):
-                item.add_marker(pytest.mark.skip(reason=f"Linux only: {reasons[pattern]}"))
+            if reason := reasons.get(item.nodeid) or reasons.get(item.nodeid.partition("[")[0]):
+                item.add_marker(pytest.mark.skip(reason=f"Linux only: {reason}"))
 
 
 @pytest.fixture(autouse=True)

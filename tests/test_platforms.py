@@ -89,6 +89,12 @@ def test_a_death_is_reported_before_the_parent_collects_it(portable):
     assert texts() == ["last words"]
 
 
+@pytest.mark.skipif(WINDOWS, reason="it has no exec")
+def test_a_reader_who_collects_a_script_only_after_its_output_is_not_kept_waiting(portable):
+    done = run_script("import os; os.execvp('echo', ['echo', 'last'])", **ON)
+    assert (done.stdout, texts(), len(markers("end"))) == ("last\n", ["last"], 1)
+
+
 @pytest.mark.skipif(WINDOWS, reason="it has no fork")
 def test_a_jobs_runner_is_no_fork_of_another_python(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(

@@ -15,6 +15,7 @@ _SAMPLE_SECONDS = 1.0
 # A large process can take this long to go once the kernel has chosen to kill it.
 _OOM_KILL_SECONDS = 10.0
 _EXIT_SECONDS = 2.0  # From closing its descriptors until it has ended, at most.
+_LONGEST_PS_PAUSE = 10.0
 _FLAGS, _RESIDENT_PAGES, _EXIT_STATUS = 6, 21, 49
 _EXITING = 4
 _PIDFD_GET_INFO = 0xC040FF0B
@@ -37,24 +38,26 @@ class Watch:
         self._oom_file = _find_oom_counter(pid)
         self._oom_kills = self._count_oom_kills()
         self._oom_seen: float | None = None
-        self._sampled = 0.0
+        self._sampled = self._next_ps = 0.0
+        self._ps_pause = 0.01
 
     @property
     def is_exact(self) -> bool:
         """Otherwise a process that has ended may seem alive until its parent collects it."""
         return bool(process.pid_space())
 
-    def is_alive(self) -> bool:
+    def is_alive(self, *, is_in_doubt: bool = False) -> bool:
+        """With `is_in_doubt`, it is worth some cost to find a process that nobody has collected."""
         if self.pidfd is not None:
             return not wait(0, [self.pidfd])
         if self._identity:
             return process.is_running(self._identity) is not False
-        return process.exists(self._pid)
+        return process.exists(self._pid) and not (is_in_doubt and self._is_found_ended())
 
     def is_staying(self) -> bool:
         """Whether it is known to be alive, and not on its way out."""
         if not self.is_exact:
-            return sys.platform != "win32" and _is_staying_by_ps(self._pid)
+            return sys.platform != "win32" and all(map(self._is_there_after, (0.01, 0.1, 0.5)))
         fields = process.stat_fields(self._pid)
         return bool(fields) and not int(fields[_FLAGS]) & _EXITING and self.is_alive()
 
@@ -82,6 +85,19 @@ class Watch:
             return os.waitstatus_to_exitcode(int(fields[_EXIT_STATUS]))
         return self._exit_code_after_reaping()
 
+    def _is_found_ended(self) -> bool:
+        """Asked less and less often, since the doubt may last: after an exec, say."""
+        if sys.platform == "win32" or time.monotonic() < self._next_ps:
+            return False
+        self._ps_pause = min(2 * self._ps_pause, _LONGEST_PS_PAUSE)
+        self._next_ps = time.monotonic() + self._ps_pause
+        return _has_ended_by_ps(self._pid)
+
+    def _is_there_after(self, pause: float) -> bool:
+        """A process that is on its way out may not be marked so at once."""
+        time.sleep(pause)
+        return process.exists(self._pid) and not _has_ended_by_ps(self._pid)
+
     def _exit_code_after_reaping(self) -> int | None:
         """Linux keeps it with the pidfd from version 6.15."""
         if self.pidfd is None:
@@ -105,19 +121,13 @@ class Watch:
         return int(match[1]) if match else 0
 
 
-def _is_staying_by_ps(pid: int) -> bool:
-    """It is asked again, since a process that is on its way out may not be marked so yet."""
+def _has_ended_by_ps(pid: int) -> bool:
     import subprocess
 
-    for pause in (0.01, 0.1, 0.5):
-        time.sleep(pause)
-        if not process.exists(pid):
-            return False
-        with contextlib.suppress(OSError):
-            asked = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True)
-            if re.search(b"[ZE]", asked.stdout):  # A zombie, or exiting.
-                return False
-    return True
+    with contextlib.suppress(OSError):
+        asked = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True)
+        return re.search(b"[ZE]", asked.stdout) is not None  # A zombie, or exiting.
+    return False
 
 
 def _open_pidfd(pid: int) -> int | None:

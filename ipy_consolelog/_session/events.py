@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Literal
 
 SETUP_VARIABLE = "IPY_CONSOLELOG_RECORDER_SETUP"
+INTERRUPTED = -2  # As a code: Python ends by SIGINT after a KeyboardInterrupt.
 
 
 class NewLog(Message):

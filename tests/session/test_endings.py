@@ -16,6 +16,7 @@ from support.logs import markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
 
 from ipy_consolelog._os import watch
+from ipy_consolelog._os.system import IS_LINUX
 from ipy_consolelog._session.recorder.ending import Evidence, conclude
 
 DEATHS = {
@@ -54,10 +55,11 @@ def test_a_death_leaves_the_last_words_and_a_report(host, host_name, death, stat
     """)
     died = wait_for_marker("died")
     assert re.search(evidence, died)
-    assert "memory_mb=" in died
+    assert ("memory_mb=" in died) is IS_LINUX
     assert "out of memory" not in died
     assert ("cell=1 cell_seconds=" in died) == (host_name in ("kernel", "ipython"))
-    assert {"from C", "half a line"} <= set(texts())
+    assert "half a line" in texts()
+    assert "from C" in texts() or "terminal outside Linux" in markers("start")[0]
     if death in ("segfault", "abort"):
         assert [line for line in texts("exc") if line.endswith("in crash")]
         assert len(texts("exc")) < 10

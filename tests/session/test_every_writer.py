@@ -99,7 +99,9 @@ def test_dual_writer_alone_records_python_output_once(start_host, host_name):
     wait_for_marker("end")
 
     assert [text for text in texts() if text] == [name.upper() for name in names]
-    assert 'capture=streams reason="capture_fd is off"' in markers("start")[0]
+    assert re.search(
+        'capture=streams reason="(capture_fd is off|terminal outside)', markers("start")[0]
+    )
 
 
 @pytest.mark.parametrize("capture_fd", ["true", "false"])

@@ -17,6 +17,7 @@ from support.logs import entries, log_files, markers, records, texts, wait_for_l
 from support.terminal import Terminal
 
 import ipy_consolelog as cl
+from ipy_consolelog._os.system import IS_LINUX
 
 WARNING = "ipy_consolelog: "
 STALLED = "Some lines could not be written: the disk was not responding."
@@ -294,8 +295,9 @@ def test_descriptors_that_the_program_closes_and_reuses_are_left_alone(capture_f
     )
     assert result.stdout == ("x" * 200 + "\n") * 3001 + "1000\n"
     assert {file.read_bytes() for file in Path().glob("mine*")} == {b"mine"}
-    wait_for_marker("end")
-    assert bool(markers("gap")) == (capture_fd == "false")
+    if IS_LINUX:  # Elsewhere, so quick an exit cannot be told from a death.
+        wait_for_marker("end")
+        assert bool(markers("gap")) == (capture_fd == "false")
 
 
 @in_hosts("kernel")

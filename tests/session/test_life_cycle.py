@@ -94,8 +94,9 @@ def test_unloading_removes_the_magic_and_reloading_records_again(host):
 
 
 @in_shells
-def test_a_start_whose_message_is_hidden_still_records_later_cells(start_host):
-    host = start_host()
+@pytest.mark.parametrize("capture_fd", ["auto", "false"])
+def test_a_start_whose_message_is_hidden_still_records_later_cells(start_host, capture_fd):
+    host = start_host(IPY_CONSOLELOG_CAPTURE_FD=capture_fd)
     host.run("%%capture\n%consolelog on")
     host.run("print('later')")
     assert texts()[1:] == ["later"]

@@ -105,7 +105,7 @@ class CellHooks:
             self._channel.wait_for_start()  # Or it could miss how this cell kills the kernel.
         if may_wait and not is_kernel(self._shell):
             flush_streams()
-            self._streams.reset_kind()
+            self._streams.begin_cell()
             self._channel.barrier(cell.start)
         else:
             self._channel.event(cell.start)

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from types import FrameType
 
 from ..._user.notices import harmless
-from ..events import Leaving
+from ..events import INTERRUPTED, Leaving
 from .channel import Channel
 from .errors import summarize
 from .stdlib_taps import tell_first
@@ -56,7 +56,10 @@ class Exits:
     def _say(self) -> None:
         """The taps stay in place: later exit handlers and finalizers may still print."""
         error = self._uncaught()
-        leaving = Leaving(how="exit", code=1 if error else self._code(), error=error)
+        code = 1 if error else self._code()
+        if error and isinstance(sys.last_value, KeyboardInterrupt):
+            code = INTERRUPTED
+        leaving = Leaving(how="exit", code=code, error=error)
         self._outermost = None
         self._channel.barrier(leaving, settle=True)
         self._channel.show_notices()

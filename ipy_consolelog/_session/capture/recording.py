@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import ExitStack
 from functools import partial
+from io import StringIO
 from typing import Any
 
 from ..._os import fds, system
@@ -122,6 +123,8 @@ class Recording:
         from ..._user.submitter import Submitter
 
         stdout = dual_writer.underlying(sys.stdout)
+        if type(stdout) is StringIO:  # Under `%%capture`. The prompt must not end up there.
+            stdout = host.kernel_stream("stdout") or sys.__stdout__
         streams = Streams(undo, self.channel, self._descriptors)
         self._echoes = streams.echoes
         bypass = Bypass(stdout, self.channel, None if self._in_kernel else self._descriptors)

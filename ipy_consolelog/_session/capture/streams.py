@@ -56,6 +56,7 @@ def _may_pass_text_on(stream: Any) -> bool:
 class Streams:
     def __init__(self, undo: ExitStack, channel: Channel, descriptors: Redirection | None) -> None:
         self._channel = channel
+        self._undo = undo
         self._descriptors = descriptors
         self._forced_kind: str | None = None
         self._labels = Labels(channel)
@@ -75,8 +76,11 @@ class Streams:
         finally:
             self._force(previous)
 
-    def reset_kind(self) -> None:
-        """Begin a cell afresh, whatever was written last, and wherever Ctrl-C has landed."""
+    def begin_cell(self) -> None:
+        """Afresh, whatever was written last, and wherever Ctrl-C has landed."""
+        for name, kind in () if self._descriptors else STREAMS.items():
+            if getattr(sys, name) is getattr(sys, f"__{name}__"):  # Something has put it back.
+                self._install(self._undo, name, kind)
         self._forced_kind = None
         self._labels.reset()
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ..._os.process import crash_of, signal_name
 from ..._os.system import HAS_SIGNALS
 from ..._store.status import RECORDING_STOPPED, Status
+from ..events import INTERRUPTED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ def conclude(evidence: Evidence) -> Ending:
     if evidence.leaving == "orphaned":
         message = f"It stopped{_place(evidence)}, because its server went away."
         return Ending(Status.STOPPED, "end", {"reason": "its server went away"}, message, code)
-    if evidence.leaving and killer == "SIGINT":  # How Python exits after a KeyboardInterrupt.
-        return Ending(Status.STOPPED, "end", {"signal": killer}, "It was interrupted.", code)
+    if evidence.leaving and INTERRUPTED in (code, evidence.announced_code):
+        return Ending(Status.STOPPED, "end", {"signal": "SIGINT"}, "It was interrupted.", code)
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
     was_hurried = evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
     if evidence.leaving and (not (killer or crash_of(code)) or was_hurried):

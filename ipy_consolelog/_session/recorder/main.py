@@ -246,7 +246,8 @@ class SessionRecorder:
         self._connections.attend()
         self._logs.check_disks()
         if not self._has_ended:
-            if self._watch.is_alive():
+            # Its parent may not collect it until we have let go of its stderr.
+            if self._watch.is_alive(is_in_doubt=self._channel is None or bool(self._leaving.how)):
                 self._watch.sample()
             else:
                 self._end()

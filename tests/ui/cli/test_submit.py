@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from jobs.helpers import is_gone
 from support import wait_until
 from support.cli import cli, start_cli, waits_for
 from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api
-from ipy_consolelog._os import process
 from ipy_consolelog._store import liveness
 from ipy_consolelog._ui.cli import main
 from ipy_consolelog._ui.cli.commands import make_group, run_command
@@ -82,7 +82,7 @@ def test_a_killed_recorder_is_reported_as_lost():
 
     pid = liveness.load("j").pid
     stopped = cli("stop", "j")
-    assert (stopped.returncode, process.identify(pid)) == (0, "")
+    assert (stopped.returncode, is_gone(pid)) == (0, True)
     assert "Job j was stopped" in stopped.stderr
     assert "This log is incomplete" in stopped.stderr
 
