@@ -59,6 +59,15 @@ def reopen_without_blocking(fd: int) -> int | None:
         return None
 
 
+def pipe_size(fd: int) -> int:
+    """Of one of ours, at least."""
+    if IS_LINUX:
+        import fcntl
+
+        return fcntl.fcntl(fd, fcntl.F_GETPIPE_SZ)
+    return 1 << 20 if sys.platform == "win32" else 1 << 14
+
+
 def enlarge_pipe(fd: int, size: int) -> None:
     """Nothing happens to anything but a pipe, outside Linux, or past the user's quota."""
     if IS_LINUX:

@@ -7,6 +7,7 @@ import time
 
 from ..._journal import messages
 from ..._os import signals
+from ..._os.devices import pipe_size
 from ..._os.waiting import wait
 from ..._os.watch import Watch
 from ..._store import liveness
@@ -26,7 +27,6 @@ _FLOOD_ROUNDS = 50
 _NAP_SECONDS = 0.004  # A terminal's buffer is small, and the channel's is not.
 _LONG_NAP_SECONDS = 0.03
 _NAP_BELOW_BYTES = 3 << 14  # Of late. At a faster pace, a pipe would fill during the nap.
-_LONG_NAP_BELOW_BYTES = 1 << 18
 _FAULT_SECONDS = 2.0
 _EXIT_SECONDS = 0.1
 _PAUSE_SECONDS = 0.05  # After which the binary filter no longer waits for more to go by.
@@ -45,6 +45,7 @@ class SessionRecorder:
         self._kernel_reads_descriptors = setup.kernel_reads_descriptors
         self._connections = Connections(setup, is_successor=is_successor)
         self._channel: int | None = 0
+        self._channel_bytes = pipe_size(0)
         self._pipe = io.FileIO(0, closefd=False)
         self._buffer = memoryview(bytearray(_READ_BYTES))  # Allocating one costs more than a read.
         self._frames = FrameReader()
@@ -98,9 +99,9 @@ class SessionRecorder:
         self._recent_bytes += text_bytes + relayed_bytes
         if self._busy_rounds <= _FLOOD_ROUNDS or self._connections.has_pending_output:
             return
-        if not relayed_bytes and text_bytes < _LONG_NAP_BELOW_BYTES:
+        if not relayed_bytes and text_bytes < self._channel_bytes // 4:
             time.sleep(_LONG_NAP_SECONDS)
-        elif self._recent_bytes < _NAP_BELOW_BYTES:
+        elif self._recent_bytes < min(_NAP_BELOW_BYTES, self._channel_bytes // 2):
             wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
 
     def _tick(self) -> float:
