@@ -187,6 +187,17 @@ def test_stop_ends_a_jobs_children_too(state_home):
     wait_until(lambda: not processes_using(state_home))
 
 
+@windows_only
+def test_a_session_whose_recorder_is_killed_goes_on_and_says_so_once():
+    with PipeScriptHost(**ON) as host:
+        (session,) = records()
+        psutil.Process(session["recorder_pid"]).kill()
+        host.run("for _ in range(3): print('after')")
+        assert host.exit() == 0
+    assert (host.count("after"), host.shown.count("recording has stopped")) == (3, 1)
+    assert liveness.load(session["id"]).status is cl.Status.LOST
+
+
 SEGFAULT = "import faulthandler; faulthandler._read_null()"
 
 
