@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from jobs.ray.ray_cluster import running_cluster
+from support.cli import cli
 
 import ipy_consolelog as cl
 
@@ -85,19 +86,18 @@ def _catching_up(client: Any, address: str) -> Iterator[Row]:
     job_id = client.submit_job(entrypoint=shlex.join(printer(200)))
     while not client.get_job_status(job_id).is_terminal():
         time.sleep(0.5)
-    home = os.environ["IPY_CONSOLELOG_HOME"]
 
-    def forget_mirror() -> None:
-        os.environ["IPY_CONSOLELOG_HOME"] = f"{home}/{time.time()}"
+    def with_no_copy(way: Callable[[], None]) -> float:
+        if any(log.id == job_id for log in cl.list_logs()):
+            assert cli("clean", job_id).returncode == 0
+        return seconds(way)
 
     def follow() -> None:
-        forget_mirror()
         command = [sys.executable, "-m", "ipy_consolelog", "logs", "-f", "--address", address]
-        text = subprocess.run([*command, job_id], capture_output=True, check=True).stdout.decode()
-        assert text.count(LINE) == 2_000_000
+        text = subprocess.run([*command, job_id], capture_output=True, check=True).stdout
+        assert text.count(LINE.encode()) == 2_000_000
 
     def wait_and_read() -> None:
-        forget_mirror()
         job = cl.get_job(job_id, address)
         job.wait()
         assert job.log.read().count(LINE) == 2_000_000
@@ -108,7 +108,7 @@ def _catching_up(client: Any, address: str) -> Iterator[Row]:
         assert "".join(chunks).count(LINE) == 2_000_000
 
     ways = {PEER: rays, "`logs -f`": follow, "`wait()`, then `read()`": wait_and_read}
-    times = compare({name: partial(seconds, way) for name, way in ways.items()}, 3)
+    times = compare({name: partial(with_no_copy, way) for name, way in ways.items()}, 3)
     for name in list(ways)[1:]:
         title = f"Catching up on a 200 MB Ray log with {name}"
         yield ratio(title, {**times, "ours": times[name]}, PEER, 0.5)

@@ -106,9 +106,15 @@ class OurFormat(Dialect):
         kind = block[30:33].decode(errors="replace")
         if kind not in _HEADS or not block.endswith(b"\n"):
             return None
-        data, heads = _HEADS[kind].subn(b"\n", b"\n" + block[:-1])
-        text = data[1:].decode(errors="replace")
-        return (kind, text) if heads == block.count(b"\n") and _is_plain(data) else None
+        lines = b"\n" + block[:-1]
+        if not (head := _HEADS[kind].match(lines)):
+            return None
+        if lines.startswith(head[0], lines.rfind(b"\n")):  # In a flood, all have one time.
+            data = lines.replace(head[0], b"\n")
+        else:
+            data = _HEADS[kind].sub(b"\n", lines)
+        is_alike = len(lines) - len(data) == block.count(b"\n") * (head.end() - 1)
+        return (kind, data[1:].decode(errors="replace")) if is_alike and _is_plain(data) else None
 
 
 class ForeignText(Dialect):
@@ -156,7 +162,9 @@ def _is_plain(data: bytes) -> bool:
     """Whether it holds no control but line feeds, tabs and colours."""
     if b"\x1b" in data:
         data = _SGR_BYTES.sub(b"", data)
-    return len(data.translate(None, CONTROL_BYTES)) == len(data) and not _C1_CONTROL.search(data)
+    if b"\xc2" in data and _C1_CONTROL.search(data):
+        return False
+    return len(data.translate(None, CONTROL_BYTES)) == len(data)
 
 
 def _displayable(text: str) -> str:

@@ -34,7 +34,7 @@ class RayBackend(Backend):
         self._options = options
         self._loop = asyncio.new_event_loop()
         self._mirroring: asyncio.Task[tuple[JobInfo, str]] | None = None
-        self._unread = b""
+        self._unread: list[bytes] = []
         self._offset = 0  # Of the unread bytes. Ray's log always arrives from its start.
         self._ending: Ending | None = None
         self._job_secrets: set[str] = set()
@@ -91,10 +91,12 @@ class RayBackend(Backend):
         timer = self._loop.call_later(timeout, self._loop.stop)
         self._loop.run_forever()
         timer.cancel()
-        new = self._unread[offsets["out"] - self._offset :]
-        self._offset, self._unread = self._offset + len(self._unread), b""
-        if new:
-            yield Output("out", new)
+        chunks, self._unread = self._unread, []
+        for chunk in chunks:
+            new = chunk[max(0, offsets["out"] - self._offset) :]
+            self._offset += len(chunk)
+            if new:
+                yield Output("out", new)
         if self._mirroring.done():
             info, unreadable = self._mirroring.result()
             yield Marker("gap", unreadable) if unreadable else Output("out", b"")
@@ -120,5 +122,5 @@ class RayBackend(Backend):
         return [self._cluster.scrub(word) for word in words_of(command)]
 
     def _deliver(self, data: bytes) -> None:
-        self._unread += data
+        self._unread.append(data)
         self._loop.stop()

@@ -78,7 +78,7 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def request(
-        self, method: str, route: str, *, silence: float = 0, **options: Any
+        self, method: str, route: str, *, silence: float = 0, is_live: bool = False, **options: Any
     ) -> AsyncIterator[Exchange]:
         """`silence` is how many seconds the server may send nothing, if not the usual."""
         options["timeout"] = (_CONNECT_SECONDS, silence or self._silence_seconds)
@@ -87,7 +87,8 @@ class Connection:
         try:
             while True:
                 sent = self.headers
-                with contextlib.closing(Exchange(partial(send, headers=sent))) as exchange:
+                exchange = Exchange(partial(send, headers=sent), is_live=is_live)
+                with contextlib.closing(exchange):
                     response = await exchange.response()
                     if response.status_code == 200:
                         yield exchange

@@ -6,16 +6,21 @@ Ray's own client uses that library, so it reads the proxy variables just as Ray 
 import asyncio
 import contextlib
 import threading
+import time
 from collections.abc import AsyncIterator, Callable
 
 from requests import Response
 
-_CHUNK_BYTES = 1 << 20
-_CHUNKS_AHEAD = 32
+_CHUNK_BYTES = 1 << 19
+_CHUNKS_AHEAD = 16
+# Ray sends 32 kB at a time, and handing over each piece would double the cost of a long log.
+_GATHER_SECONDS = 0.01
 
 
 class Exchange:
-    def __init__(self, send: Callable[[], Response]) -> None:
+    def __init__(self, send: Callable[[], Response], *, is_live: bool) -> None:
+        """A live answer may pause at any point, so none of it waits for what follows."""
+        self._gather_seconds = 0 if is_live else _GATHER_SECONDS
         self._loop = asyncio.get_running_loop()
         self._response: Response | None = None
         self._arrivals: asyncio.Queue[bytes | Exception] = asyncio.Queue()
@@ -54,13 +59,24 @@ class Exchange:
         try:
             with send() as self._response:
                 self._hand_over(b"")  # Once before the body, and once after it.
-                while self._room.acquire() and not self._is_closed:
-                    chunk = self._response.raw.read1(_CHUNK_BYTES, decode_content=True)
-                    self._hand_over(chunk)
-                    if not chunk:
-                        break
+                while self._room.acquire() and not self._is_closed and self._gather(self._response):
+                    pass
+                self._hand_over(b"")
         except Exception as error:
             self._hand_over(error)
+
+    def _gather(self, response: Response) -> bool:
+        """Hand over one chunk. False at the body's end."""
+        chunk, deadline = bytearray(), time.monotonic() + self._gather_seconds
+        try:
+            while piece := response.raw.read1(_CHUNK_BYTES, decode_content=True):
+                chunk += piece
+                if len(chunk) >= _CHUNK_BYTES or time.monotonic() >= deadline:
+                    return True
+            return False
+        finally:
+            if chunk:
+                self._hand_over(bytes(chunk))
 
     def _hand_over(self, arrival: bytes | Exception) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has been closed.

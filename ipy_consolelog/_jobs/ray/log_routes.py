@@ -161,7 +161,7 @@ class RemoteLog:
             query["timeout"] = _TRANSFER_SECONDS
         silence = 2 * STREAM_LIFETIME_SECONDS if is_stream else 0
         async with self._cluster.request(
-            "GET", f"/api/v0/logs/{route}", params=query, silence=silence
+            "GET", f"/api/v0/logs/{route}", params=query, silence=silence, is_live=is_stream
         ) as exchange:
             chunks = self._count(exchange.chunks(), is_stream)
             framed = self.dialect is Dialect.FRAMED and not is_stream
