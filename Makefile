@@ -22,9 +22,12 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-quick test-versions test-portable test-windows test-ray test-slurm
 .PHONY: test-firefox test-hub lint benchmark setup programs slurm
 
+# Jupyter would warn that the notebooks are unsigned, and of its own default for the time-out.
 demo: .venv/demo.stamp
+	$(BIN)/jupyter trust notebooks/*.ipynb >/dev/null
 	PATH="$(BIN):$$PATH" IPY_CONSOLELOG_TO_FILE=1 jupyter lab $(LAB_FLAGS) \
 		$$([ "$$(id -u)" = 0 ] && echo --allow-root) \
+		--ServerApp.tornado_settings='{"ws_ping_timeout": 30000}' \
 		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
 
 test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp programs
