@@ -67,6 +67,7 @@ class SessionRecorder:
             self._logs.warn(
                 "recorder", "the recorder was killed and has been restarted. The log marks the gap."
             )
+        self._watch.sample()  # The session may die as soon as it hears from us.
         self._connections.reply(events.Reply())
 
     def run(self) -> None:
