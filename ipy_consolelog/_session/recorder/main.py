@@ -1,6 +1,7 @@
 """A session's recorder: one loop over the channel, the relays and the session's life."""
 
 import io
+import mmap
 import os
 import sys
 import time
@@ -29,6 +30,7 @@ _LONG_NAP_SECONDS = 0.03
 _NAP_BELOW_BYTES = 3 << 14  # Of late. At a faster pace, a pipe would fill during the nap.
 _FAULT_SECONDS = 2.0
 _EXIT_SECONDS = 0.1
+_PROMPT_SECONDS = 1.0
 _PAUSE_SECONDS = 0.05  # After which the binary filter no longer waits for more to go by.
 
 
@@ -47,7 +49,8 @@ class SessionRecorder:
         self._channel: int | None = 0
         self._channel_bytes = pipe_size(0)
         self._pipe = io.FileIO(0, closefd=False)
-        self._buffer = memoryview(bytearray(_READ_BYTES))  # Allocating one costs more than a read.
+        # Allocating one costs more than a read. This kind takes memory only as far as it is used.
+        self._buffer = memoryview(mmap.mmap(-1, _READ_BYTES))
         self._frames = FrameReader()
         self._watch = Watch(setup.log.pid, setup.log.process)
         self._logs = OpenLogs(setup.log, self._connections, is_successor=is_successor)
@@ -113,7 +116,15 @@ class SessionRecorder:
     @property
     def _attention_interval(self) -> float:
         interval = self._connections.attention_interval
+        if interval == ATTEND_SECONDS and self._is_at_prompt:
+            interval = _PROMPT_SECONDS
         return min(interval, ATTEND_SECONDS) if self._watch.pidfd is None else interval
+
+    @property
+    def _is_at_prompt(self) -> bool:
+        """The prompt asks the real terminal for its size, and a cell's start updates ours."""
+        is_in_a_cell = any(each.journal.record.cell for each in self._logs.transcripts)
+        return self._session.runner == "terminal" and not is_in_a_cell
 
     def _read_channel(self) -> int:
         """Handle what has arrived. Returns its size if it ended in text, and 0 otherwise."""
