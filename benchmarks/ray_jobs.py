@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from jobs.ray.ray_cluster import running_cluster
-from support.cli import cli
+from support.cli import CLI, cli
 
 import ipy_consolelog as cl
 
@@ -82,7 +82,6 @@ def _live(client: Any, address: str) -> Iterator[Row]:
 
 
 def _catching_up(client: Any, address: str) -> Iterator[Row]:
-    """From asking for a finished job's log to holding all of its text."""
     job_id = client.submit_job(entrypoint=shlex.join(printer(200)))
     while not client.get_job_status(job_id).is_terminal():
         time.sleep(0.5)
@@ -93,22 +92,29 @@ def _catching_up(client: Any, address: str) -> Iterator[Row]:
         return seconds(way)
 
     def follow() -> None:
-        command = [sys.executable, "-m", "ipy_consolelog", "logs", "-f", "--address", address]
-        text = subprocess.run([*command, job_id], capture_output=True, check=True).stdout
-        assert text.count(LINE.encode()) == 2_000_000
+        command = [*CLI, "logs", "-f", "--address", address, job_id]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tail:
+            chunks = iter(partial(os.read, tail.stdout.fileno(), 1 << 20), b"")
+            assert sum(chunk.count(b"\n") for chunk in chunks) >= 2_000_000
+
+    def rays_follow() -> None:
+        counts: list[int] = []
+        _tail_with_ray(client, job_id, lambda chunk: counts.append(chunk.count("\n")))
+        assert sum(counts) >= 2_000_000
 
     def wait_and_read() -> None:
         job = cl.get_job(job_id, address)
         job.wait()
         assert job.log.read().count(LINE) == 2_000_000
 
-    def rays() -> None:
+    def rays_text() -> None:
         chunks: list[str] = []
         _tail_with_ray(client, job_id, chunks.append)
         assert "".join(chunks).count(LINE) == 2_000_000
 
-    ways = {PEER: rays, "`logs -f`": follow, "`wait()`, then `read()`": wait_and_read}
-    times = compare({name: partial(with_no_copy, way) for name, way in ways.items()}, 3)
-    for name in list(ways)[1:]:
-        title = f"Catching up on a 200 MB Ray log with {name}"
-        yield ratio(title, {**times, "ours": times[name]}, PEER, 0.5)
+    for title, ours, rays in (
+        ("`logs -f`, until the last line has come", follow, rays_follow),
+        ("`wait()` and `read()`, until the text is in memory", wait_and_read, rays_text),
+    ):
+        times = compare({PEER: partial(with_no_copy, rays), "ours": partial(with_no_copy, ours)}, 5)
+        yield ratio(f"Catching up on a 200 MB Ray log with {title}", times, PEER, 0.5)

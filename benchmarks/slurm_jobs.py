@@ -65,7 +65,7 @@ def _questions(slurm: Any) -> Iterator[Row]:
 
     def row(state: str, started: float) -> Row:
         counts = re.findall(r"REQUEST_JOB\w*INFO\w* .*count:(\d+)", slurm.run("sdiag"))
-        interval = (time.monotonic() - started) / sum(map(int, counts))
+        interval = (time.monotonic() - started) / (sum(map(int, counts)) - 1)  # Gaps, at most.
         measure = f"Questions to the controller, following {_JOBS} jobs {state}"
         return Row(measure, f"one every {interval:.1f} s", "", "", "≥ 3 s", interval >= 3)
 
