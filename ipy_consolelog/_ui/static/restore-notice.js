@@ -3,12 +3,10 @@
 import { button, element, icon, iconButton, setChildren, setText } from "./dom.js";
 import { bindKeys } from "./keys.js";
 import { isUnderWay } from "./restore-protocol.js";
+import { counted } from "./wording.js";
 
 /** @import { TrackedCell } from "./restore-cell.js" */
 /** @import { Kit } from "./restore-notebook.js" */
-
-/** @param {number} count */
-const cellCount = (count) => (count === 1 ? "1 cell" : `${count} cells`);
 
 /** @param {string} log */
 export const neverSaved = (log) =>
@@ -75,10 +73,13 @@ export class Notice {
   draw(cells, trouble) {
     this.#restored = cells.filter((cell) => cell.before);
     this.#offered = cells.filter(isOnOffer);
-    setText(this.#restoredText, `Restored the outputs of ${cellCount(this.#restored.length)}.`);
+    setText(
+      this.#restoredText,
+      `Restored the outputs of ${counted(this.#restored.length, "cell")}.`,
+    );
     setText(
       this.#offeredText,
-      `Missed outputs are on offer for ${cellCount(this.#offered.length)}.`,
+      `Missed outputs are on offer for ${counted(this.#offered.length, "cell")}.`,
     );
     setText(this.#trouble, trouble ?? "");
     this.#trouble.title = trouble ?? "";

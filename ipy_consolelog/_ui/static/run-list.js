@@ -4,7 +4,7 @@ import { addressOf } from "./address.js";
 import { button, commandParts, element, icon, setChildren, setText, showIfAny } from "./dom.js";
 import { foldersOf } from "./listed.js";
 import { drawExcerpt } from "./rows.js";
-import { dayAndClock, duration, stateOf, titleOf } from "./wording.js";
+import { counted, dayAndClock, duration, stateOf, titleOf } from "./wording.js";
 
 /** @import { Place } from "./address.js" */
 /** @import { FoundRuns, Run } from "./found-runs.js" */
@@ -12,9 +12,6 @@ import { dayAndClock, duration, stateOf, titleOf } from "./wording.js";
 const NO_LOGS = "No logs yet. Run %consolelog on in a notebook, or submit a job.";
 const MAX_UNREAD_SHOWN = 100;
 const MATCHES_SHOWN = 3;
-
-/** @type {(count: number, noun: string) => string} */
-const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 export class RunList {
   #progress = element("p", { role: "status", tabindex: "-1" });

@@ -1,10 +1,14 @@
-// Puts times, states and markers into words.
+// Puts counts, times, states and markers into words.
 
 /** @import { IconName } from "./dom.js" */
 /** @import { LogStatus } from "./protocol.js" */
 
 /** @param {number} number */
 const twoDigits = (number) => String(number).padStart(2, "0");
+
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) =>
+  `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {number} seconds */
 export function duration(seconds) {
