@@ -60,7 +60,7 @@ sys.stdout = Plain(sys.stdout)
 
 def measure() -> Iterator[Row]:
     yield from prints_in_a_kernel()
-    yield _plots_in_a_kernel()
+    yield from plots_in_a_kernel()
     yield from prints_in_a_terminal()
     yield from streams_in_turn()
     yield from binary_data()
@@ -99,7 +99,7 @@ def prints_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
         yield ratio("", times, "plain dual writer", 1)
 
 
-def _plots_in_a_kernel(rounds: int = 5) -> Row:
+def plots_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
     def run(switch: dict[str, str]) -> float:
         with Kernel(**switch) as kernel:
             kernel.run(PLOTS.format(1))  # The first one loads the fonts.
@@ -112,7 +112,16 @@ def _plots_in_a_kernel(rounds: int = 5) -> Row:
         return taken
 
     times = compare({"off": partial(run, OFF), "ours": partial(run, ON)}, rounds)
-    return ratio("A cell that draws 200 plots", times, "off", 1.1)
+    yield ratio("A cell that draws 200 plots", times, "off", 1.1)
+
+    # A machine's speed can change within one long cell, so short ones give a steadier ratio.
+    with Kernel(**OFF) as off, Kernel(**ON) as on:
+        contenders = {
+            "off": lambda: seconds(lambda: off.run(PLOTS.format(10))),
+            "ours": lambda: seconds(lambda: on.run(PLOTS.format(10))),
+        }
+        times = compare(contenders, 61)
+    yield ratio("A cell that draws 10 plots", times, "off", 1.1)
 
 
 def _read_until(terminal: Terminal, text: bytes) -> None:
