@@ -58,9 +58,9 @@ def test_the_exception_that_ended_a_script_or_job(code, error):
 
 
 def test_a_job_that_crashes_shows_its_stack_and_memory():
-    job = cl.submit(
-        [sys.executable, "-c", "import ctypes\ndef load(): ctypes.string_at(0)\nload()"]
-    )
+    # It prints more than a pipe holds, so the runner has looked at it before it crashes.
+    code = "import ctypes\ndef load(): ctypes.string_at(0)\nprint('line\\n' * 1_000_000); load()"
+    job = cl.submit([sys.executable, "-c", code])
     assert job.wait() is cl.Status.FAILED
     assert "line 2 in load" in job.log.read()
     assert "last seen using" in job.info()["message"]

@@ -68,6 +68,8 @@ class Watch:
         fields = process.stat_fields(self._pid)
         if fields and (pages := int(fields[_RESIDENT_PAGES])):
             self.memory_mb = round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+        if fields and not self.memory_mb:  # A program that has only just begun holds nothing yet.
+            self._sampled = 0.0
         self._look_for_oom_kill()
 
     def saw_oom_kill(self) -> bool:
