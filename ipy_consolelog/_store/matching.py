@@ -90,7 +90,7 @@ class Matcher:
         block = self._fold_case(block)
         if block.rfind(self._needle) < 0:  # On logs, this is a third faster than `in`.
             return b""
-        if part.is_ours and (b"~" in block or _MARKER.encode() in block):
+        if part.is_ours and (b"~" in block or block.rfind(_MARKER.encode()) >= 0):
             block = _SNAPSHOT_OR_MARKER.sub(b"\n", b"\n" + block)[1:]
         return block
 
