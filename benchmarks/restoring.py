@@ -30,12 +30,14 @@ _LINES = "for n in range({}): print(f'epoch {{n:6}}  loss {{1 / (n + 1):.6f}}  a
 
 _WATCH = f"""(plots) => {{
     window.measured = new Promise((resolve) => {{
-        let appeared, last, freeze = 0, wasWhole = false;
+        let appeared, whole, last = performance.now(), freeze = 0, wasWhole = false;
         const frame = () => {{
             const now = performance.now();
-            if (appeared) freeze = Math.max(freeze, now - last);
+            freeze = Math.max(freeze, now - last);
             last = now;
-            if (wasWhole) return resolve([(now - appeared) / 1000, freeze / 1000]);
+            if (wasWhole) whole ??= now;
+            // Lab may put off drawing until it is idle.
+            if (now - whole > 3000) return resolve([(whole - appeared) / 1000, freeze / 1000]);
             const panel = window.jupyterapp && {PANEL};
             const cells = panel?.context.isReady ? [...panel.context.model.cells] : [];
             if (cells.length) appeared ??= now;
@@ -53,8 +55,8 @@ def measure() -> Iterator[Row]:
     yield Row(
         f"Reopening a notebook that missed {PLOTS} plots and {LINES:,} lines, until it is whole",
         duration(small["time"]),
-        f"had it been saved whole: {duration(small['saved time'])}",
-        duration(small["time"]),
+        "",
+        "",
         "≤ 2 s",
         small["time"] <= 2,
     )
@@ -109,12 +111,12 @@ def _reopen(browser, scale: int) -> dict[str, float]:
             rounds.append(_open(run, scale))
         run.save()
         run.leave()
-        figures = [*map(statistics.median, zip(*rounds, strict=True)), *_open(run, scale)]
-    return added | dict(zip(("time", "freeze", "saved time", "saved freeze"), figures, strict=True))
+        figures = [*map(statistics.median, zip(*rounds, strict=True)), _open(run, scale)[1]]
+    return added | dict(zip(("time", "freeze", "saved freeze"), figures, strict=True))
 
 
 def _open(run: Run, scale: int) -> list[float]:
-    """Seconds from its appearing to the first frame that is whole, and the longest between two."""
+    """Seconds from its appearing to the first frame that is whole, and its longest freeze."""
     run.page.evaluate(_WATCH, PLOTS * scale)
     run.lab.show(run.file.name)
     figures = run.page.evaluate("measured")
