@@ -3,7 +3,7 @@
 import sys as _sys
 
 from ._session.capture import api as _api
-from ._session.capture import switch as _switch
+from ._user import switch as _switch
 from ._user.shell import find_shell as _find_shell
 
 if __name__ == "__main__":

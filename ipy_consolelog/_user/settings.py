@@ -10,9 +10,8 @@ from traitlets import TraitType, default
 from traitlets.config import Config, Configurable
 
 from .._journal.options import LogOptions
-from .._store import paths
 from .._store.errors import ConsoleLogError
-from . import notices
+from . import notices, switch
 from .parsing import parse_flag, parse_flag_or_auto, parse_folder, parse_part_count, parse_size
 from .shell import find_shell
 
@@ -86,7 +85,7 @@ class ConsoleLog(Configurable):
 
     @default("enabled")
     def _enabled_by_default(self) -> bool:
-        return os.path.exists(paths.enabled_flag_path())
+        return switch.is_enabled_by_default()
 
 
 def _variable_for(name: str) -> str:

@@ -145,6 +145,7 @@ def test_while_off_the_extension_is_loaded_and_does_nothing(start_host, host_nam
                 "streams": [type(__import__("sys").stdout).__name__],
                 "hooks": [len(each) for each in get_ipython().events.callbacks.values()],
                 "faulthandler": __import__("faulthandler").is_enabled(),
+                "imported": any("._session.capture" in each for each in __import__("sys").modules),
                 "magic": get_ipython().find_magic("consolelog") is not None,
             }));
         """)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..._os.process import CAN_FORK
 from ..._store.errors import ConsoleLogError
-from ..._user import notices
+from ..._user import notices, switch
 from ..._user.shell import find_shell
-from . import parent_recorder, switch
+from . import parent_recorder
+from .kept_elsewhere import why_redirected
 
 if TYPE_CHECKING:
     from ..._store.log import Log
@@ -133,7 +134,7 @@ def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Lo
 def start_if_switched_on(shell: Any, enabled: bool, *, is_startup: bool = False) -> None:
     if current() or parent_recorder.is_preparing_a_worker():
         return
-    if switch.is_on(enabled) and not switch.why_redirected(shell):
+    if switch.is_on(enabled) and not why_redirected(shell):
         _start({}, is_startup=is_startup)
 
 
@@ -145,7 +146,7 @@ def why_not_recording(shell: Any, enabled: bool) -> str:
     if not switch.is_on(enabled):
         variable = switch.switch_variable()
         return f"{variable} is off" if variable else f"{switch.SWITCH} is not set"
-    return switch.why_redirected(shell) or "it has not been started"
+    return why_redirected(shell) or "it has not been started"
 
 
 def _explain(error: Exception) -> str:

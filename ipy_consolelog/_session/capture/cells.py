@@ -14,11 +14,11 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from ..._user.notices import harmless
+from ..._user.patching import patch
 from ..._user.shell import is_kernel
 from ..events import CellEnd, CellStart
 from .channel import Channel
 from .errors import summarize
-from .patching import patch
 from .streams import Streams, flush_streams
 
 _MAX_SOURCE_LENGTH = 1 << 20

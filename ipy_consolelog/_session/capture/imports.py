@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from ..._user.notices import harmless
-from .patching import patch
+from ..._user.patching import patch
 
 Listeners = dict[str, Callable[[ModuleType], None]]
 

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..._user.notices import harmless
+from ..._user.patching import patch
 from ..._user.settings import ConsoleLog
 from ..events import Area, Clear, Leaving, Redraw, Typed
 from .channel import Channel
 from .display_text import WIDGET_VIEW, display_text
 from .output_tap import OutputTap
-from .patching import patch
 from .widget_bars import WidgetBars
 
 _OUR_VIEW = "application/vnd.ipy-consolelog.view+json"

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._os import fds, system
 from ..._store.log import Line, Log
+from ..._user.patching import patch
 from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
 from . import dual_writer, host, workers
@@ -19,7 +20,6 @@ from .exits import Exits
 from .faults import FaultReports
 from .imports import Listeners, when_imported
 from .new_log import describe_log, working_folder
-from .patching import patch
 from .recorder_process import RecorderProcess
 from .redirection import Redirection, why_not_capture
 from .stdlib_taps import drain_before_mode_changes, follow_secrets

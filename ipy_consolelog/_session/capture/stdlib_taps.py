@@ -8,9 +8,9 @@ from typing import Any
 
 from ..._journal.mask import secrets_in
 from ..._user.notices import harmless
+from ..._user.patching import patch
 from ..events import Secrets
 from .channel import Channel
-from .patching import patch
 
 
 def tell_first(

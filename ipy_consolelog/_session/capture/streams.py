@@ -10,13 +10,13 @@ from types import MethodType
 from typing import Any
 
 from ..._os.interruptions import ignoring
+from ..._user.patching import patch
 from ..events import BinaryData, Interrupted
 from . import dual_writer, host
 from .channel import Channel
 from .dual_writer import DualWriter
 from .echo import Echo
 from .labels import Labels
-from .patching import patch
 from .redirection import Redirection
 
 STREAMS = {"stdout": "out", "stderr": "err"}

@@ -7,11 +7,11 @@ from types import ModuleType
 from typing import Any
 
 from ..._user.notices import harmless
+from ..._user.patching import patch
 from ..._user.settings import ConsoleLog
 from ..events import EmbeddedShell, Typed
 from .cells import CellHooks
 from .channel import Channel
-from .patching import patch
 from .streams import Streams, flush_streams
 from .terminal_tap import TerminalTap
 from .unrecorded import Bypass

@@ -14,9 +14,9 @@ from typing import Any
 
 from ..._os import devices, fds
 from ..._os.interruptions import ignoring
+from ..._user.patching import patch
 from . import parent_recorder
 from .channel import Channel
-from .patching import patch
 from .redirection import Redirection
 
 MODULE = "multiprocessing.spawn"

@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 import click
 
-from ..._session.capture import switch
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.fold import fold_line
-from ..._user import notices
+from ..._user import notices, switch
 
 _STARTUP_NAME = "00-ipy-consolelog.py"
 # A second way in, for installs whose shared files IPython doesn't read, such as `pip --user`.

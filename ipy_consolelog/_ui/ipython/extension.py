@@ -1,13 +1,16 @@
-"""Loading into IPython and unloading. While the switch is off, this only registers the magic."""
+"""Loading into IPython and unloading.
+
+While the switch is off, this only registers the magic and the settings. Every kernel pays for
+that, so the code that records is imported where it is needed, here and in `magic`.
+"""
 
 import sys
 from contextlib import ExitStack
 from traceback import walk_stack
 from typing import Any
 
-from ..._session.capture import api, switch
-from ..._session.capture.patching import patch
-from ..._user import notices
+from ..._user import notices, switch
+from ..._user.patching import patch
 from ..._user.settings import ConsoleLog, settings_for
 from ..._user.shell import find_shell, is_kernel
 from . import magic
@@ -20,8 +23,11 @@ def load(shell: Any) -> None:
     if _is_loading_from_config():
         autoload()
         return
+    from ..._session.capture import api
+
     with notices.held() as warnings:
         _install(shell)
+        _start_if_switched_on(shell)
     for warning in warnings:
         notices.warn(warning)
     is_explained = warnings and not api.current()  # The warning has said why there is no log.
@@ -36,8 +42,9 @@ def autoload() -> None:
         return
     with ExitStack() as holding:
         warnings = holding.enter_context(notices.held())
-        _install(shell, is_startup=True)
-        if is_kernel(shell) and (warnings or api.has_begun()):  # Its recorder may yet fail.
+        _install(shell)
+        has_begun = _start_if_switched_on(shell, is_startup=True)
+        if is_kernel(shell) and (warnings or has_begun):  # Its recorder may yet fail.
             _hold_until_first_cell(shell, holding.pop_all(), warnings)
             return
     for warning in warnings:
@@ -45,12 +52,14 @@ def autoload() -> None:
 
 
 def unload(shell: Any) -> None:
+    from ..._session.capture import api
+
     api.stop()
     if undo := _installed.pop(shell, None):
         undo.close()
 
 
-def _install(shell: Any, *, is_startup: bool = False) -> None:
+def _install(shell: Any) -> None:
     if shell not in _installed:
         undo = _installed[shell] = ExitStack()
         settings = ConsoleLog(parent=shell)
@@ -61,10 +70,20 @@ def _install(shell: Any, *, is_startup: bool = False) -> None:
         for table in shell.magics_manager.magics.values():
             undo.callback(table.pop, magic.NAME, None)
         _allow_unloading(undo, shell.extension_manager)
-    api.start_if_switched_on(shell, settings_for(shell).enabled, is_startup=is_startup)
+
+
+def _start_if_switched_on(shell: Any, *, is_startup: bool = False) -> bool:
+    if not switch.is_on(enabled := settings_for(shell).enabled):
+        return False
+    from ..._session.capture import api
+
+    api.start_if_switched_on(shell, enabled, is_startup=is_startup)
+    return api.has_begun()
 
 
 def _obey_enabled(shell: Any, enabled: bool) -> None:
+    from ..._session.capture import api
+
     if switch.is_on(enabled):
         api.start_if_switched_on(shell, enabled)
     elif not enabled:

@@ -8,7 +8,6 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
-from ..._session.capture import api, host
 from ..._user import notices
 from ..._user.settings import settings_for
 from ..._user.shell import find_shell
@@ -33,6 +32,8 @@ def consolelog(line: str, cell: str | None = None) -> object:
 
     Each command after `off` explains itself with --help.
     """
+    from ..._session.capture import api
+
     shell = find_shell()
     word, *rest = line.split() or [""]
     if word not in ("", "on", "off"):
@@ -55,6 +56,8 @@ def consolelog(line: str, cell: str | None = None) -> object:
 
 
 def say_state(shell: Any) -> None:
+    from ..._session.capture import api
+
     if log := api.current():
         _say(f"Recording to {log.path}")
     else:
@@ -77,6 +80,7 @@ def _say(line: str) -> None:
 def _previous_death(shell: Any) -> str | None:
     """A restart keeps the kernel's id; reopening the notebook keeps only its path."""
     from ..._os import process
+    from ..._session.capture import host
     from ..._store import listing, paths, renames, status
 
     kernel_id, name, notebook_of = host.kernel_id(shell), host.session_name(shell), renames.finder()

@@ -1,44 +1,14 @@
-"""Decides whether a session is recorded unasked: the switch, then the redirection rules."""
+"""The cases in which a session is not recorded unasked, though the switch is on."""
 
 import os
 import sys
 from typing import Any
 
 from ..._os.devices import is_file_or_null
-from ..._user import notices
-from ..._user.parsing import parse_flag
 from . import host, parent_recorder
 from .dual_writer import underlying
 
-SWITCH = "IPY_CONSOLELOG_TO_FILE"
-_RAY_SWITCH = "RAY_DRIVER_CONSOLE_LOG_TO_FILE"
 _JOB_VARIABLES = ("IPY_CONSOLELOG_JOB", "RAY_JOB_CONFIG_JSON_ENV_VAR")
-_warned_of: set[str] = set()
-
-
-def switch_variable() -> str | None:
-    """The variable that decides, if either is set."""
-    return next((name for name in (SWITCH, _RAY_SWITCH) if name in os.environ), None)
-
-
-def is_on(default: bool) -> bool:
-    variable = switch_variable()
-    if variable is None:
-        return default
-    value = os.environ[variable]
-    try:
-        return parse_flag(value)
-    except ValueError as allowed:
-        if value not in _warned_of:
-            _warned_of.add(value)
-            notices.warn(f"{variable} cannot be {value!r}, so recording is off. Use {allowed}.")
-        return False
-
-
-def is_enabled_by_default() -> bool:
-    from ..._store.paths import enabled_flag_path
-
-    return os.path.exists(enabled_flag_path())
 
 
 def why_redirected(shell: Any) -> str | None:
