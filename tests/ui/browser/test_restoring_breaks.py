@@ -31,6 +31,7 @@ os.kill(os.getpid(), 9)
 def expect_the_death(run):
     expect(run.remark("dying")).to_contain_text("SIGKILL")
     expect(run.remark("queued")).to_contain_text("Never ran")
+    expect(run.prompt("dying")).to_have_text("[3]:")  # The cause may be shown before the outputs.
     run.wait_until_nothing_runs()
     saved = results(run.save())
     assert [count for count, _ in saved.values()] == [2, 3, None]
