@@ -128,7 +128,7 @@ class LogWidget(anywidget.AnyWidget):
                 self._views[arguments["page"]] = arguments["views"]
                 pump.add(self._push)
             case "resend":
-                self.send_state(["_page", "_status"])
+                self.send_state(["_page", "_status", "_forms"])
                 pump.add(self._push)
             case "read":
                 result = pages.read(self._log, pages.Query(**arguments, max_chars=MAX_LINE_CHARS))

@@ -323,11 +323,11 @@ def test_a_files_view_is_live_after_a_reload_and_says_when_its_kernel_has_gone(l
     job.write("the last line")
     job.finish(exit_code=0, losses=["Some lines could not be written."])
     expect(notebook.view(2).incomplete).to_contain_text("Some lines could not be written.")
-    of_file, *of_job = saved_forms(notebook.save())
-    assert "first\nsecond" in of_file
+    _, *of_job = saved_forms(notebook.save())
     for saved in of_job:
         assert "SUCCEEDED, exit code 0\nThis log is incomplete. Some lines" in saved
         assert "the last line" in saved
+    wait_until(lambda: "first\nsecond" in saved_forms(notebook.save())[0])
 
     panel = notebook.open_panel()
     notebook.page.get_by_label("Log to show").select_option("abc")
@@ -351,6 +351,32 @@ def test_a_files_view_is_live_after_a_reload_and_says_when_its_kernel_has_gone(l
     expect(view.state).to_have_text("No contact")
     expect(view.root).not_to_contain_text("last output")
     notebook.page.evaluate("delete navigator.userActivation")
+
+
+def test_a_files_view_is_saved_as_shown_after_a_push_was_lost(lab):
+    text = lab.server.root / "other.txt"
+    text.write_text("first\n")
+    notebook = lab.open(notebook_json("%consolelog logs other.txt"))
+    notebook.run(0)
+    view = notebook.view(0)
+    expect(view.rows).to_have_text(["first"])
+    # As when a laptop sleeps, or a page that is opening has yet to make its widgets.
+    notebook.page.evaluate(f"""() => {notebook.KERNEL}._comms.forEach((comm) => {{
+        const deliver = comm.onMsg;
+        comm.onMsg = (message) => {{
+            if (window.isLost || !JSON.stringify(message.content).includes("second"))
+                return deliver(message);
+            window.isLost = true;
+        }};
+    }})""")
+    with text.open("a") as file:
+        file.write("second\n")
+    notebook.page.wait_for_function("window.isLost")
+
+    lab.skip_time(31)
+    view.root.click()
+    expect(view.rows).to_have_text(["first", "second"])
+    wait_until(lambda: "first\nsecond" in saved_forms(notebook.save())[0])
 
 
 def test_the_unseen_widget_behind_a_view_falls_silent(lab):
