@@ -138,10 +138,11 @@ def test_a_containers_main_process_keeps_its_descriptors():
 @in_hosts("kernel", "ipython")
 def test_while_off_the_extension_is_loaded_and_does_nothing(start_host, host_name, state_home):
     def survey(host):
+        # Python counts the threads: the prompt has just joined one, which /proc may still list.
         host.run("""
             __import__("pathlib").Path("survey").write_text(__import__("json").dumps({
                 "names": sorted(globals()),
-                "threads": len(__import__("os").listdir("/proc/self/task")),
+                "threads": len(__import__("sys")._current_frames()),
                 "streams": [type(__import__("sys").stdout).__name__],
                 "hooks": [len(each) for each in get_ipython().events.callbacks.values()],
                 "faulthandler": __import__("faulthandler").is_enabled(),
