@@ -18,6 +18,7 @@ class Relay:
         self._dropped = set()
         self._unanswered = set()
         self._clients = set()
+        self._websockets = set()
         self._copiers = []
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
 
@@ -51,7 +52,9 @@ class Relay:
             self._is_up, self._keeps_callers_waiting = True, False
             while self._waiting:
                 self._connect(self._waiting.pop(0))
-            for client in self._unanswered:
+            # A browser gives up its requests on waking. Six that hung would hold up all others.
+            requests = (self._dropped & self._clients) - self._websockets
+            for client in self._unanswered | requests:
                 _hang_up(client)
 
     def _accept(self):
@@ -76,6 +79,8 @@ class Relay:
     def _copy(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
+                if data.startswith(b"HTTP/1.1 101 "):
+                    self._websockets.add(sink)
                 if source not in self._dropped:
                     sink.sendall(data)
                 elif source in self._clients:

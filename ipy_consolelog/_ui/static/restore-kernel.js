@@ -83,7 +83,7 @@ export class KernelWatch {
 
   /** @param {unknown} _ @param {string} status */
   #connectionChanged(_, status) {
-    if (status === "connected") this.#socket.heard();
+    if (status === "connected") this.#socket.connected();
     else this.#broke();
     this.#pace.now();
   }
@@ -117,7 +117,7 @@ export class KernelWatch {
 
   /** @param {any} message */
   #received({ header, parent_header: parent, content }) {
-    this.#socket.heard();
+    this.#socket.heard(header.date);
     const request = this.#requests.get(parent?.msg_id);
     if (request) request.heardAt = Date.now();
     if (parent?.msg_type !== "execute_request") return;

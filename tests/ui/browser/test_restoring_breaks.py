@@ -104,6 +104,30 @@ def test_after_silent_drops_the_page_notices_by_itself_and_catches_up(lab):
     wait_for_requests_to_stop(lab.page, "/consolelog/")
 
 
+def test_a_message_that_waited_out_a_sleep_does_not_vouch_for_the_socket(lab):
+    source = "print(1); gate('sleep'); print(2); gate('away'); print(3); gate('back')"
+    run = Run(lab, {"long": source})
+    run.run_all()
+    expect(run.output("long")).to_have_text("1")
+    queue = lab.page.evaluate_handle(f"""() => {{
+        const socket = {Notebook.KERNEL}._ws;
+        const queue = {{ events: [], handle: socket.onmessage }};
+        socket.onmessage = (event) => queue.events.push(event);
+        return queue;
+    }}""")
+    run.release("sleep")
+    run.wait_at("away")
+    lab.page.wait_for_function("(queue) => queue.events.length", arg=queue)
+    lab.network.drop()
+    lab.skip_time(600)
+    queue.evaluate("({ events, handle }) => events.forEach(handle)")
+    run.release("away")
+    run.wait_at("back")
+    lab.network.mend()
+    expect(run.output("long")).to_contain_text("3")
+    assert run.text("long") == "1\n2\n3\n"
+
+
 def test_an_unrecorded_kernel_keeps_jupyters_own_replay(lab):
     cells = {"long": "print('before'); gate('away'); print('after'); gate('back')"}
     run = Run(lab, cells, setup=SETUP.replace("%consolelog on", ""))
