@@ -215,7 +215,7 @@ def test_a_log_that_is_damaged_after_its_end(is_old):
 
 def test_parts_deleted_by_rotation_are_a_loss_even_for_a_copy_with_no_record():
     limits = {"IPY_CONSOLELOG_MAX_BYTES": "4 KB", "IPY_CONSOLELOG_MAX_PARTS": "2"}
-    run_script("for n in range(900): print(n)\nipy_consolelog.current().read()", **limits, **ON)
+    run_script("for n in range(900): print(n)", **limits, **ON)
     (log,) = cl.list_logs()
     assert [line.text for line in log.follow()][-1] == "899"
     assert why_incomplete(log.id) == "Older parts were deleted, as max_parts asks."

@@ -14,8 +14,8 @@ def send_cell(client, code, cell=None, **options):
 
 
 def executions():
-    """Of the oldest session."""
-    record = listing.load_all()[-1]
+    """Of the oldest session. A new kernel is ready before its recorder has written a record."""
+    record = wait_until(listing.load_all, what="a record")[-1]
     kept = KeptOutputs(record.id)
     try:
         kept.refresh(record)
