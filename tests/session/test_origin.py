@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import child_env, processes_using, wait_until
-from support.cli import cli_here
+from support.cli import cli_here, start_cli
 from support.handmade import HandMadeLog
 from support.hosts import ON, IPythonHost, run_script
 from support.kernel import Kernel
@@ -167,6 +167,15 @@ def test_a_slow_git_holds_nothing_up_and_its_answer_is_noted_later(head, monkeyp
     assert [log.info()["git_commit"] for log in logs] == [None, None]
     Path("go").touch()
     assert [origin(log)[3] for log in logs] == [head, head]
+
+
+def test_a_commands_log_is_complete_when_run_ends_although_git_is_slow(head, monkeypatch):
+    monkeypatch.setenv("PATH", use_git(f"until [ -e '{os.getcwd()}/go' ]; do sleep 0.05; done"))
+    for count in range(1, 4):  # The recorder may or may not find run's last message waiting.
+        with start_cli("run", "false") as run:
+            assert run.wait(60) == 1
+            assert [each["status"] for each in records()] == ["FAILED"] * count
+    Path("go").touch()
 
 
 def test_the_commit_is_found_in_every_kind_of_checkout(head, monkeypatch):

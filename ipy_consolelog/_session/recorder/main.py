@@ -280,7 +280,8 @@ class SessionRecorder:
         self._has_ended = True
         exit_code = self._watch.exit_code()
         self._connections.drain()
-        self._read_channel()
+        if self._leaving.how != "reaped":  # `run`'s last barrier must be answered after the end.
+            self._read_channel()
         self._log_relayed(is_complete=True)
         recent = self._fault and time.monotonic() - self._fault[1] < _FAULT_SECONDS
         transcripts, is_command = self._logs.transcripts, self._session.runner == "command"
