@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import wait_until
 from support.hosts import ON, IPythonHost
 from support.kernel import Kernel
 from support.logs import entries, log_files, records, texts, wait_for_line, wait_for_marker
@@ -77,7 +78,7 @@ def test_shells_and_debuggers_within_a_script_are_logged_as_in_terminal_ipython(
         "out script",
     ]
     assert [line for line in lines if "ipdb>" in line] == ["out ipdb> p x", "out ipdb> c"]
-    assert records()[0]["error"] == "ValueError: last"
+    assert wait_until(lambda: records()[0]["error"]) == "ValueError: last"
     assert not re.search(r"half|In \[|Out\[", "\n".join(lines))
 
 

@@ -286,7 +286,7 @@ def test_a_thread_that_prints_at_the_prompt_is_shown_above_it_and_logged():
         terminal.wait_for("half typed")
         Path("go").touch()
         terminal.wait_for(r"^from a thread\nIn \[2\]: half typed\Z")
-        terminal.until(lambda: not log_files() or texts())
+        terminal.until(lambda: not records() or texts())
 
     Path("later.py").write_text("""import os, threading, time
 def later():

@@ -9,6 +9,7 @@ from support import wait_until
 from support.browser import Lab, Notebook, wait_for_requests_to_stop
 from support.jupyter import Server
 from support.long_run import expect_halfway, expect_the_end, expected, start
+from support.outputs import executions
 from support.restoring import SETUP, Run, results
 
 import ipy_consolelog as cl
@@ -174,7 +175,7 @@ def test_everything_comes_back_after_the_kernel_and_the_server_are_killed(
         (record,) = listing.load_all()
         server.process.kill()
         os.kill(record.pid, signal.SIGKILL)
-        wait_until(lambda: liveness.load(record.id).finished)
+        wait_until(lambda: liveness.load(record.id).finished and executions()[-1].ended)
     with Server(tmp_path) as server:
         expect_the_death(run.elsewhere(Lab(context, server)))
 
