@@ -132,7 +132,9 @@ HOLD_BACK_A_REVIEW = """() => {
     const { json } = Response.prototype;
     Response.prototype.json = async function () {
         const answer = await json.call(this);
-        if (this.url.includes("/notebook/review")) {
+        const isReview = this.url.includes("/notebook/review");
+        // An earlier answer may be for the tab that was closed.
+        if (isReview && answer.cells.some(({ verdict }) => verdict === "restore")) {
             Response.prototype.json = json;
             window.heldBack = answer;
             await new Promise((resolve) => { window.letThrough = resolve });
@@ -144,6 +146,8 @@ HOLD_BACK_A_REVIEW = """() => {
 
 def test_what_the_user_does_while_an_answer_is_on_its_way_wins(lab):
     run = miss(lab, printing("edited", "cleared", "deleted", "moved", "untouched"))
+    wait_until(lambda: any(each.cell == "last" for each in executions()))
+    wait_until(lambda: "last" in notes.load(str(run.file)).cells)
     lab.page.evaluate(HOLD_BACK_A_REVIEW)
     run.notebook.open()
     answer = lab.page.wait_for_function("window.heldBack").json_value()
