@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from jobs.slurm.slurm_cluster import running_slurm, slurm_id
@@ -35,12 +36,13 @@ def _latency() -> Row:
         command = ["tail", "-F", f"slurm-{slurm_id(job)}.out"]
         pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, text=True, **pipes) as tail:
-            beside = threading.Thread(target=_note_delays, args=(tail.stdout, tails))
+            ticks = islice(tail.stdout or (), 60)
+            beside = threading.Thread(target=_note_delays, args=(ticks, tails))
             beside.start()
             _note_delays((line.text for line in job.log.follow()), ours)
+            beside.join(10)  # `tail` looks once a second, so our follower can end first.
             tail.kill()
-            beside.join()
-    assert len(ours) == len(tails) == 180
+    assert len(ours) == len(tails) == 180, (len(ours), len(tails))
     middle, worst = statistics.median(ours), max(ours)
     return Row(
         "From a write on Slurm to its follower",
