@@ -19,7 +19,7 @@ from ipy_consolelog._store import paths
 SECRET = {"MY_API_KEY": "a8Zk2-not-for-logs"}
 
 
-def test_a_kernel_whose_last_cell_failed_still_succeeds_and_says_so():
+def test_a_kernel_whose_last_cell_failed_keeps_its_status_and_is_found_as_a_failure():
     with Kernel(**ON, **SECRET) as kernel:
         kernel.run("1 / 0", may_fail=True)
         (log,) = cl.list_logs()
@@ -33,8 +33,9 @@ def test_a_kernel_whose_last_cell_failed_still_succeeds_and_says_so():
         )
         kernel.manager.shutdown_kernel()
     assert "Its last cell failed with ValueError: ***" in cli_here("logs", "-f").stderr
-    (row,) = cli_here("list").stdout.splitlines()[1:]
-    assert row.split()[1] == "SUCCEEDED"
+    (row,) = cli_here("list", "--failed").stdout.splitlines()[1:]
+    assert row.split()[1:3] == ["CELL", "FAILED"]
+    assert log.status() is cl.Status.SUCCEEDED
     assert row.endswith("[last cell failed: ValueError: ***]")
     assert "error:        ValueError: ***\n" in cli_here("status", log.id).stdout
 
@@ -55,6 +56,37 @@ def test_the_exception_that_ended_a_script_or_job(code, error):
         list(log.follow())
         assert log.info()["error"] == error
     assert job.info() == job.log.info() == json.loads(cli_here("status", job.id, "--json").stdout)
+
+
+def test_every_kind_of_failure_is_found_but_clean_deletes_only_those_with_that_status():
+    def ended(log_id, status=cl.Status.SUCCEEDED, **fields):
+        made = HandMadeLog(log_id, runner="kernel", **fields)
+        made.write("loss 0.5")
+        if status:
+            made.finish(status)
+        return made
+
+    for number in range(25):  # With this many records, the first listing saves an index.
+        ended(f"good{number}")
+    ended("stopped", cl.Status.STOPPED)
+    ended("idle", None)
+    ended("cell", error="KeyError: 'lr'")
+    ended("culled", cl.Status.STOPPED, error="KeyError: 'lr'")
+    ended("died", cl.Status.FAILED, death={"signal": "SIGKILL"})
+    ended("lost", None).lose_recorder()
+    ended("open", None, error="KeyError: 'lr'")
+    failures = {"cell", "culled", "died", "lost", "open"}
+    for _ in ("from the records", "from the index"):
+        listed = json.loads(cli_here("list", "--failed", "--json").stdout)
+        assert {each["id"] for each in listed} == failures
+    assert set(cli_here("search", "loss", "-l", "--failed").stdout.split()) == failures
+    rows = cli_here("list", "--failed").stdout
+    assert "STOPPED, cell failed" in rows and "RUNNING, cell failed" in rows
+    assert "SUCCEEDED (its last cell failed)" in cli_here("status", "cell").stdout
+
+    for chosen in (["--older-than", "0s"], sorted(failures)):
+        deleted = cli_here("clean", "--failed", "--dry-run", *chosen).stdout
+        assert [Path(each).name for each in deleted.splitlines()] == ["console_died.log"]
 
 
 def test_a_job_that_crashes_shows_its_stack_and_memory():

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from . import paths, status
 from .errors import ConsoleLogError
+from .failures import is_failure
 from .files import write_whole
 
 _WORTH_SAVING = 20  # Fewer records are read in less time than a large index is written.
@@ -22,11 +23,14 @@ _Row = list[Any]  # The fields of an `Indexed`, which takes too long to make for
 
 
 class Indexed(NamedTuple):
+    """What the index knows of one record: enough to sort it, and to skip it when filtering."""
+
     created: float
     id: str
     version: int  # Of the record's file.
     outcome: str  # Empty until its recorder has seen it end: only loading it then tells its status.
     ended: float
+    is_failure: bool  # Meaningful only once there is an outcome.
 
 
 def scan() -> Iterator[Indexed]:
@@ -60,8 +64,12 @@ def _read(log_id: str, version: int) -> Indexed:
     with contextlib.suppress(ConsoleLogError):
         if record := status.load_stored(log_id):
             outcome = record.status.name if record.has_outcome else ""
-            return Indexed(record.created, log_id, version, outcome, record.last_alive)
-    return Indexed(version / 1e9, log_id, -1, "", 0)  # As old as its file, and to be tried again.
+            return Indexed(
+                record.created, log_id, version, outcome, record.last_alive, is_failure(record)
+            )
+    # An unreadable record counts as being as old as its file. No file has the version -1, so the
+    # next scan reads it again.
+    return Indexed(version / 1e9, log_id, -1, "", 0, False)
 
 
 def _load() -> list[_Row]:
@@ -80,4 +88,4 @@ def _save(rows: list[_Row]) -> None:
 
 def _head(data: bytes) -> bytes:
     """One sum is checked far sooner than every row."""
-    return b"format=1 crc32=%d\n" % zlib.crc32(data)
+    return b"format=2 crc32=%d\n" % zlib.crc32(data)

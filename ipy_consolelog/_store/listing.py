@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from . import index, liveness, paths, renames
 from .errors import ConsoleLogError
+from .failures import is_failure
 from .index import Indexed
 from .outputs import notes
 from .status import Record, Status
@@ -23,7 +24,7 @@ Settled = dict[str, tuple[int, Record]]  # Records with an outcome, and their fi
 class Filters:
     """A record must pass all that are set, but with both `failed` and `running`, either will do."""
 
-    failed: bool = False
+    failed: bool = False  # See `failures.is_failure`.
     running: bool = False  # Pending ones too.
     since: float | None = None  # It was running at this time, or later. See `times.parse_since`.
     folder: str | None = None  # It ran there, or below.
@@ -107,8 +108,7 @@ def load(entry: Indexed, settled: Settled | None = None) -> Record | None:
 
 
 def _may_pass(entry: Indexed, filters: Filters) -> bool:
-    is_failed = entry.outcome == Status.FAILED
-    return not entry.outcome or _state_passes(filters, is_failed, False, entry.ended)
+    return not entry.outcome or _state_passes(filters, entry.is_failure, False, entry.ended)
 
 
 def _state_passes(filters: Filters, is_failed: bool, is_running: bool, last_alive: float) -> bool:
@@ -127,7 +127,7 @@ def sieve(filters: Filters) -> Callable[[Record], bool]:
     ran_in_folder = _folder_test(filters.folder) if filters.folder else None
 
     def passes(record: Record) -> bool:
-        is_failed, is_running = record.status is Status.FAILED, not record.finished
+        is_failed, is_running = is_failure(record), not record.finished
         last_alive = time.time() if is_running else record.last_alive
         return (
             _state_passes(filters, is_failed, is_running, last_alive)

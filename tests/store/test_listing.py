@@ -78,9 +78,10 @@ def test_listing_goes_on_after_a_record_that_has_gone_or_shares_its_time():
         ids(after="1:../x")
 
 
-def test_a_lost_run_is_neither_failed_nor_running_and_ended_at_its_last_sign_of_life():
+def test_a_lost_run_is_a_failure_and_ended_at_its_last_sign_of_life():
     HandMadeLog("lost", created=1, heartbeat=time.time() - 500).lose_recorder()
-    assert ids(Filters(failed=True, running=True)) == ids(Filters(since=time.time() - 100)) == []
+    assert ids(Filters(failed=True)) == ["lost"]
+    assert ids(Filters(running=True)) == ids(Filters(since=time.time() - 100)) == []
     assert ids(Filters(since=time.time() - 900)) == ["lost"]
 
 

@@ -14,6 +14,7 @@ from ..._store import clean as cleaning
 from ..._store import index, listing, search
 from ..._store.info import info
 from ..._store.matching import Matcher
+from ..._store.status import Status
 from . import options
 from .console import Console, one_line
 from .ids import load_record
@@ -104,7 +105,8 @@ def search_(
     type=options.age,
     help="How long ago a log must have ended, such as 30d or 12h. Needed without ids.",
 )
-@options.lasting_filters
+@click.option("--failed", is_flag=True, help="Only those whose status is FAILED.")
+@options.folder_and_name_filters
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 @click.pass_obj
 def clean(
@@ -112,6 +114,7 @@ def clean(
     /,
     log_ids: tuple[str, ...],
     older_than: float | None,
+    failed: bool,
     dry_run: bool,
     **chosen: Any,
 ) -> int:
@@ -127,6 +130,10 @@ def clean(
     passes = listing.sieve(filters)
     deleted, size, failures = [], 0, 0
     for record in named or reversed(list(listing.newest_first(filters))):
+        # This is narrower than `list --failed`, since a notebook whose last cell failed, or a lost
+        # run, may hold hours of good work.
+        if failed and record.status is not Status.FAILED:
+            continue
         try:
             old = cleaning.old_log(record, before) if passes(record) else None
             if old and not dry_run:

@@ -13,6 +13,7 @@ from ..._store.status import Record
 from ..._store.titles import rank_tag, title
 from .console import Console, one_line
 from .printer import PROMPT
+from .summary import state_label
 
 _CHARS_AROUND_MATCH = 150
 
@@ -73,7 +74,8 @@ class MatchPrinter:
 
 def _heading(record: Record) -> str:
     rank = f"[{tag}] " if (tag := rank_tag(record)) else ""
-    return f"{record.id}  {record.status}  {rank}{one_line(title(record, notebook_of(record)))}\n"
+    name = one_line(title(record, notebook_of(record)))
+    return f"{record.id}  {state_label(record)}  {rank}{name}\n"
 
 
 @lru_cache(maxsize=16)

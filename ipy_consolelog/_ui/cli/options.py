@@ -152,8 +152,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 notebook = click.option("--notebook", metavar="PATH", help="That notebook's latest log.")
 
 # Each is named as a field of `listing.Filters`.
-lasting_filters = _together(
-    click.option("--failed", is_flag=True, help="Only those that failed."),
+folder_and_name_filters = _together(
     click.option(
         "--here", "folder", is_flag=True, callback=_here, help="Only from this folder or below."
     ),
@@ -163,7 +162,12 @@ lasting_filters = _together(
 )
 
 filters = _together(
-    lasting_filters,
+    click.option(
+        "--failed",
+        is_flag=True,
+        help="Only those that failed, died or were lost, or whose last cell failed.",
+    ),
+    folder_and_name_filters,
     click.option("--running", is_flag=True, help="Only those that have not ended."),
     click.option(
         "--since",

@@ -6,6 +6,7 @@ import time
 from ..._jobs.requests import TASKS
 from ..._os.conventions import join_command
 from ..._store.completeness import why_incomplete
+from ..._store.failures import has_failed_cell
 from ..._store.info import cluster_of, size_of, submitting_notebook
 from ..._store.renames import notebook_of
 from ..._store.status import RECORDING_STOPPED, Record, Status
@@ -17,7 +18,9 @@ _SPANS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 def details(record: Record) -> str:
     cell = None if record.finished else record.cell
     rows = {
-        "status": record.status,
+        "status": f"{record.status} (its last cell failed)"
+        if has_failed_cell(record)
+        else record.status,
         "message": record.message,
         "error": record.error,
         "incomplete": why_incomplete(record),
@@ -49,11 +52,19 @@ def details(record: Record) -> str:
     )
 
 
+def state_label(record: Record) -> str:
+    """The status for a row or a heading, where a failed last cell must not look like a success."""
+    if not has_failed_cell(record) or record.status is Status.FAILED:
+        return str(record.status)
+    return "CELL FAILED" if record.status is Status.SUCCEEDED else f"{record.status}, cell failed"
+
+
 def ending(record: Record) -> str:
     """How a finished job or session ended, and what its log lacks."""
     tasks = record.backend.get(TASKS)  # An array is submitted under its first task's id.
     array = f"It is only the first task of an array: {tasks}." if tasks else ""
-    return " ".join(filter(None, (_outcome(record), array, lack(record))))
+    cell = f"Its last cell failed with {record.error}" if has_failed_cell(record) else ""
+    return " ".join(filter(None, (_outcome(record), cell, array, lack(record))))
 
 
 def lack(record: Record) -> str:
@@ -66,8 +77,7 @@ def _outcome(record: Record) -> str:
     began, ended = record.began, record.ended
     took = f" after {_duration(ended - began)}" if began is not None and ended else ""
     if record.status is Status.SUCCEEDED:
-        failure = f" Its last cell failed with {record.error}" if record.error else ""
-        return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}.{failure}"
+        return f"{subject} {'succeeded' if record.type == 'job' else 'ended'}{took}."
     if record.status is Status.LOST:
         return f"{subject} is LOST. {record.message}"
     if record.status is Status.STOPPED and record.message == RECORDING_STOPPED:

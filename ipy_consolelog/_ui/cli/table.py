@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from ..._store import renames
 from ..._store.completeness import why_incomplete
+from ..._store.failures import has_failed_cell
 from ..._store.info import is_only_listed, size_of
 from ..._store.status import Record, Status
 from ..._store.titles import Shortener, rank_tag, title
 from .console import one_line
-from .summary import format_size, format_span, signal_name
+from .summary import format_size, format_span, signal_name, state_label
 
 _HEADINGS = ("ID", "STATE", "STARTED", "TOOK", "TYPE", "SIZE")
 _RIGHT_ALIGNED = ("TOOK", "SIZE")
@@ -53,7 +54,7 @@ def table(records: Sequence[Record], width: int | None, others: Sequence[Record]
 
 
 def _cells(record: Record, is_wide: bool) -> list[str]:
-    state = str(record.status)
+    state = state_label(record)
     if record.status is Status.FAILED and record.exit_code:
         cause = signal_name(record.exit_code) or str(record.exit_code)
         state += f" ({cause if is_wide else cause.removeprefix('SIG')})"
@@ -78,8 +79,7 @@ def _before_name(record: Record) -> str:
 
 
 def _after_name(record: Record) -> str:
-    has_cells = record.runner in ("kernel", "terminal")
-    error = record.error and ("last cell failed: " if has_cells else "") + record.error
+    error = f"last cell failed: {record.error}" if has_failed_cell(record) else record.error
     return "".join(f" [{one_line(each)}]" for each in (why_incomplete(record), error) if each)
 
 

@@ -71,10 +71,9 @@ def _listed(
     orphans.revive(listing.orphans())
     entries = list(index.scan())  # Once for both, since it is most of the work.
     found = list(islice(listing.newest_first(filters, after, settled, entries), limit + 1))
-    running: list[Record] = []
-    if filters.running or not filters.failed:
-        unfinished = replace(filters, running=True, failed=False)
-        running += islice(listing.newest_first(unfinished, entries=entries), _MOST_RUNS)
+    unfinished = listing.newest_first(replace(filters, running=True, failed=False), entries=entries)
+    # The filter for failures also takes a running kernel whose last cell failed.
+    running = list(islice(filter(listing.sieve(filters), unfinished), _MOST_RUNS))
     neighbours = found + running + listing.around(found, entries)
     return {
         "runs": _rows(found[:limit], neighbours),

@@ -55,7 +55,8 @@ export function stateOf(log) {
     case "RUNNING":
       return { label: isJob ? "Running" : "Recording", look: "running" };
     case "SUCCEEDED":
-      return { label: isJob ? "Succeeded" : "Ended", look: lookOfSuccess(log) };
+      if (hasFailedCell(log)) return { label: "Cell failed", look: "failed" };
+      return { label: isJob ? "Succeeded" : "Ended", look: log.incomplete ? "warning" : "ok" };
     case "FAILED":
       return { label: "Failed", look: "failed" };
     case "STOPPED":
@@ -67,16 +68,14 @@ export function stateOf(log) {
   }
 }
 
-/** Only a clean one is green. @param {LogStatus} log @returns {IconName} */
-function lookOfSuccess({ error, incomplete }) {
-  if (error) return "failed";
-  return incomplete ? "warning" : "ok";
+/** @param {LogStatus} log */
+function hasFailedCell({ error, runner }) {
+  return Boolean(error) && (runner === "kernel" || runner === "terminal");
 }
 
 /** @param {LogStatus} log */
-export function errorSentence({ error, runner }) {
-  const hasCells = runner === "kernel" || runner === "terminal";
-  return error && hasCells ? `Its last cell failed: ${error}` : (error ?? "");
+export function errorSentence(log) {
+  return hasFailedCell(log) ? `Its last cell failed: ${log.error}` : (log.error ?? "");
 }
 
 /** @param {LogStatus} log */

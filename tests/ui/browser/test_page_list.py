@@ -135,11 +135,14 @@ def test_filters_take_what_people_type_and_all_of_it_stays_text(context, server)
     site.field("Since").fill("2 days ago")
     expect(site.names).to_have_count(4)
     site.button("Failed").click()
+    expect(site.names).to_have_text(["unknown damaged"])
+    site.field("Name").fill("<IMG")
     expect(site.progress).to_have_text("No run fits these filters.")
+    site.field("Name").fill("")
     site.field("Since").fill(f"{date.fromtimestamp(now - 10 * 86400):%d %b %Y}")
-    expect(site.names).to_have_text([odd_name])
+    expect(site.names).to_have_text(["unknown damaged", odd_name])
     site.button("Running").click()
-    expect(site.names).to_have_text([*ranks, odd_name])
+    expect(site.names).to_have_text([*ranks, "unknown damaged", odd_name])
     site.field("Name").fill("<IMG")
     expect(site.names).to_have_text([odd_name])
 
@@ -231,3 +234,20 @@ def test_a_job_and_the_session_and_notebook_that_submitted_it_link_to_each_other
     site.detail("Submitted by").get_by_role("link").click()
     expect(site.detail("Id")).to_have_text("session")
     assert site.page.url.endswith("?log=session")
+
+
+def test_the_failed_filter_finds_a_failed_last_cell_and_a_lost_run(context, server):
+    def kernel(name, **fields):
+        return HandMadeLog(name, runner="kernel", name=f"{name}.ipynb", **fields)
+
+    kernel("good").finish()
+    kernel("idle")
+    kernel("closed", error="KeyError: 'lr'").finish()
+    kernel("lost").lose_recorder()
+    kernel("open", error="KeyError: 'lr'")
+
+    site = Page(context, server, "failed=true")
+    expect(site.names).to_have_text(["open.ipynb", "lost.ipynb", "closed.ipynb"])
+    expect(site.page.locator(".cl-runs h2")).to_have_text(["Running", "Finished"])
+    states = [re.compile(f"^{state}") for state in ("Recording", "Lost", "Cell failed")]
+    expect(site.page.locator(".cl-link-detail")).to_have_text(states)
