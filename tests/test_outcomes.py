@@ -81,7 +81,8 @@ def test_every_kind_of_failure_is_found_but_clean_deletes_only_those_with_that_s
         assert {each["id"] for each in listed} == failures
     assert set(cli_here("search", "loss", "-l", "--failed").stdout.split()) == failures
     rows = cli_here("list", "--failed").stdout
-    assert "STOPPED, cell failed" in rows and "RUNNING, cell failed" in rows
+    assert "STOPPED, cell failed" in rows
+    assert "RUNNING, cell failed" in rows
     assert "SUCCEEDED (its last cell failed)" in cli_here("status", "cell").stdout
 
     for chosen in (["--older-than", "0s"], sorted(failures)):

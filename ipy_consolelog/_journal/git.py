@@ -14,7 +14,7 @@ _OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
 class Question:
-    """Its `answer` is None until there is one, and if there is none."""
+    """A call that runs on a thread. `answer` is its result, and None until it has returned."""
 
     def __init__(self, ask: Callable[[], str | None]) -> None:
         self.answer: str | None = None
@@ -47,10 +47,10 @@ def head_commit(folder: str) -> str | None:
     return output if code == 0 and output.isalnum() else None
 
 
-def would_add(path: str) -> bool:
-    """Whether git says that it does not ignore this file. It need not read its index for that."""
+def ignores(path: str) -> bool:
+    """Whether git says that it ignores this file. It need not read its index for that."""
     folder, name = os.path.split(path)
-    return _git(folder, "check-ignore", "--quiet", "--no-index", name)[0] == 1
+    return _git(folder, "check-ignore", "--quiet", "--no-index", name)[0] == 0
 
 
 def _git(folder: str, *arguments: str) -> tuple[int | None, str]:

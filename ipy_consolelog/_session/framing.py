@@ -10,7 +10,7 @@ import select
 from collections.abc import Iterator
 
 from .._journal import messages
-from .events import Envelope, Text
+from .events import Envelope, Reply, Text
 
 END = b"\xff"
 MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
@@ -19,6 +19,10 @@ MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
 _EVENT = "end"
 _EVENT_PIECE = "..."
 _MAX_OPEN_EVENTS = 64
+
+
+class ServerNotice(Reply):
+    """A reply whose `notice` goes to the Jupyter server's terminal, so that no cell saves it."""
 
 
 def head(frame_type: str, pid: int, key: int) -> bytes:

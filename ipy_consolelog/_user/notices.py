@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import ParamSpec
 
+from .._os.home_folder import abbreviate_home
 from .._os.interruptions import ignoring, reraise_if_from_handler
+from .shell import find_shell, is_kernel
 
 _P = ParamSpec("_P")
 
@@ -19,8 +21,16 @@ def warn(message: str) -> None:
         holders[-1].append(message)
         return
     with ignoring(Exception):  # Stderr may be None, closed or broken.
+        if is_kernel(find_shell()):
+            message = abbreviate_home(message)
         sys.stderr.write(printable(f"ipy_consolelog: {message}\n", sys.stderr))
         sys.stderr.flush()
+
+
+def warn_in_server_log(message: str) -> None:
+    """Warn through the kernel's own logger, which writes to its server's terminal."""
+    with ignoring(Exception):
+        find_shell().kernel.log.warning("ipy_consolelog: %s", message)
 
 
 def printable(text: str, stream: object) -> str:

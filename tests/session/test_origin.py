@@ -1,4 +1,4 @@
-"""Each run knows what it was, and a log in a git work tree is not committed by accident."""
+"""Each run knows what it was."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import child_env, processes_using, wait_until
+from support import child_env, wait_until
 from support.cli import cli_here, start_cli
 from support.handmade import HandMadeLog
 from support.hosts import ON, IPythonHost, run_script
@@ -25,7 +25,6 @@ from ipy_consolelog._os.programs import python_of, words_of
 
 KEYS = ("command", "cwd", "python", "git_commit", "rank")
 SECRET = "x7Qk29fhZp41"
-ADVICE = "add the line `console_*.log` to "
 
 
 def git(*arguments):
@@ -107,18 +106,13 @@ def test_an_old_record_and_a_foreign_file_give_nulls():
 
 
 @pytest.mark.slow
-def test_a_notebook_and_its_jobs_name_each_other_and_its_first_cell_has_the_advice(head):
+def test_a_notebook_and_its_jobs_name_each_other(head):
     notebook = os.path.realpath("my run.ipynb")
     with Kernel(JPY_SESSION_NAME=notebook, **ON) as kernel:
-        first = kernel.send("import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)")
-        kernel.wait_for(f"{ADVICE}{os.getcwd()}/.gitignore\n")
-        assert kernel.everything.messages[-1]["parent_header"]["msg_id"] == first
-        Path("go").touch()
         kernel.run("%consolelog submit --no-wait --submission-id one --name 'lr 0.1' -- true")
         kernel.run("%%consolelog submit --no-wait --submission-id two\nprint(2)")
         expected = ['submitted job=one name="lr 0.1"', 'submitted job=two name="python: print(2)"']
         wait_until(lambda: markers("submitted") == expected)
-        assert kernel.everything.stderr.count(ADVICE) == 1
     session, *jobs = records()
     command, *rest = origin(cl.open_log(session["id"]))
     assert command[1:3] == ["-m", "ipykernel_launcher"]
@@ -130,32 +124,12 @@ def test_a_notebook_and_its_jobs_name_each_other_and_its_first_cell_has_the_advi
 
 
 @pytest.mark.slow
-def test_a_terminal_knows_its_origin_and_gives_the_advice_after_a_cell(head):
+def test_a_terminal_knows_its_origin(head):
     with IPythonHost(**ON) as terminal:
-        wait_until(lambda: terminal.run("1") or ADVICE in terminal.shown)
+        terminal.run("1")
         command, *rest = origin(cl.list_logs()[0])
     assert command[1:3] == ["-m", "IPython"]
     assert rest == [os.getcwd(), sys.executable, head, None]
-
-
-def test_the_advice_is_given_once_and_only_where_it_is_needed_and_seen(head, state_home):
-    def stderr_of_a_run(**options):
-        done = run_script("import time; print('hello', flush=True); time.sleep(0.1)", **options)
-        wait_until(lambda: not processes_using(state_home))
-        return done.stderr
-
-    Path(".gitignore").write_text("console_*.log\n")
-    assert stderr_of_a_run(**ON) == ""
-    Path(".gitignore").write_text("*.pyc\n")
-    run_script("import ipy_consolelog as cl; cl.start(); print(1)", stderr=subprocess.DEVNULL)
-    Path("waits.py").write_text("import ipy_consolelog.auto\nprint('hello', flush=True); input()")
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    env = child_env(IPY_CONSOLELOG_DIRECTORY="logs", **ON)
-    with subprocess.Popen([sys.executable, "waits.py"], env=env, text=True, **pipes) as script:
-        assert script.stderr.readline().endswith(f"{ADVICE}{os.getcwd()}/.gitignore\n")
-        assert script.communicate("\n") == ("hello\n", "")
-    assert stderr_of_a_run(**ON) == ""
-    assert Path(".gitignore").read_text() == "*.pyc\n"
 
 
 def test_a_slow_git_holds_nothing_up_and_its_answer_is_noted_later(head, monkeypatch):

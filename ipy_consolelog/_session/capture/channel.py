@@ -19,7 +19,7 @@ from ..._os.waiting import wait
 from ..._user import notices
 from .. import framing
 from ..events import Envelope, Event, Gap, Reply
-from ..framing import END, MAX_PAYLOAD
+from ..framing import END, MAX_PAYLOAD, ServerNotice
 
 _KINDS = ("out", "err", "res", "exc")
 _encode = str.encode  # Not the method, which a subclass of str may have changed.
@@ -31,6 +31,8 @@ _REPLY_SLICE_SECONDS = 0.01
 
 
 class Channel:
+    """Sends a session's text and events to its recorder, and reads the recorder's replies."""
+
     def __init__(self, lasting: fds.Owned, private: fds.Owned, theirs: fds.Owned) -> None:
         """Forked children keep `lasting` and close `private`. `theirs` go to the recorder."""
         self.outlet, inlet = theirs.pipe(writer=lasting, lowest=FAR_DESCRIPTOR)
@@ -51,7 +53,7 @@ class Channel:
         self._is_stuck = False
         self._is_starting = True
         self.why_not_started: str | None = None
-        self._notices: list[str] = []
+        self._notices: list[Reply] = []
         self.adopt()
 
     @property
@@ -119,7 +121,9 @@ class Channel:
     def show_notices(self) -> None:
         """Show warnings that the recorder could not show itself."""
         while self._notices:
-            notices.warn(self._notices.pop(0))
+            reply = self._notices.pop(0)
+            warn = notices.warn_in_server_log if isinstance(reply, ServerNotice) else notices.warn
+            warn(reply.notice)
 
     def _frames(self, event: Event | None, barrier: int = 0, settle: bool = False) -> list[bytes]:
         envelope = Envelope(
@@ -144,7 +148,7 @@ class Channel:
             reply = messages.decode(line, Reply)
             self._answered = max(self._answered, reply.barrier)
             if reply.notice:
-                self._notices.append(reply.notice)
+                self._notices.append(reply)
         self._is_stuck = False
         return True
 

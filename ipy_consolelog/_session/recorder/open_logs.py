@@ -12,15 +12,16 @@ from ..._journal import messages
 from ..._journal.disk import LAST_WRITE_SECONDS
 from ..._journal.mask import secrets_in
 from ..._journal.options import LogOptions
+from ..._os.home_folder import abbreviate_home
 from ..._store import paths
 from ..events import NewLog, OutputEvent, Started
 from .connections import Connections
 from .ending import STOPPED, Ending
+from .git_exclusion import GitExclusion
 from .transcript import Transcript
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .git_advice import GitAdvice
     from .outputs.keeper import OutputKeeper
 
 
@@ -33,6 +34,8 @@ class Handover(messages.Message):
 
 
 class OpenLogs:
+    """The transcripts that a recorder writes, and the kept outputs and warnings they share."""
+
     def __init__(self, first: NewLog, connections: Connections, *, is_successor: bool) -> None:
         self._connections = connections
         known = Handover(logs=[first], secrets=list(secrets_in(os.environ)), warned_of=[])
@@ -44,7 +47,8 @@ class OpenLogs:
             Transcript(log, self._secrets, resume=is_successor) for log in known.logs
         ]
         self._session_id = first.id
-        self._advice: dict[str, GitAdvice] = {}  # By the folder of a log.
+        self._is_kernel = first.runner == "kernel"
+        self._exclusions = {each: GitExclusion(each, connections) for each in self.transcripts}
         self.outputs: OutputKeeper | None = None
         self.each(lambda transcript: transcript.journal.wait_for_record(0.25))
         if is_successor and os.path.isdir(paths.outputs_folder(first.id)):
@@ -64,13 +68,15 @@ class OpenLogs:
 
     def tick(self) -> float:
         """Do what time has made due. Returns how long the caller may sleep."""
-        timeouts = [self._advise()]
+        timeouts = [math.inf, *(each.tick() for each in self._exclusions.values())]
         self.each(lambda transcript: timeouts.append(transcript.tick()))
         return min(timeouts)
 
     def open(self, log: NewLog) -> None:
-        self.transcripts.append(Transcript(log, self._secrets))
-        self.transcripts[-1].journal.wait_for_record(0.25)
+        transcript = Transcript(log, self._secrets)
+        self.transcripts.append(transcript)
+        self._exclusions[transcript] = GitExclusion(transcript, self._connections)
+        transcript.journal.wait_for_record(0.25)
         self._hand_over()
 
     def keep_output(self, event: OutputEvent, *, is_own: bool) -> None:
@@ -84,7 +90,8 @@ class OpenLogs:
             self.outputs.end(ending)
         self.each(lambda transcript: transcript.end(ending))
         self.check_disks()
-        self._advise(is_last_chance=True)
+        for exclusion in self._exclusions.values():
+            exclusion.tick(is_last_chance=True)
 
     def add_secrets(self, values: list[str]) -> None:
         self._secrets = list({*self._secrets, *values})
@@ -100,6 +107,9 @@ class OpenLogs:
             self.outputs.end(STOPPED)
         self.each(lambda each: each.end(STOPPED) if each.log.id in ids else None)
         self._stopped += (each for each in self.transcripts if each.log.id in ids)
+        for transcript in self.transcripts:
+            if transcript.log.id in ids:
+                self._exclusions.pop(transcript).tick(is_last_chance=True)
         self.check_disks()
         self.transcripts = [each for each in self.transcripts if each.log.id not in ids]
         self._hand_over()
@@ -144,17 +154,7 @@ class OpenLogs:
         if cause not in self._warned_of:
             self._warned_of.append(cause)
             self._hand_over()
-            self._connections.show_notice(message)
-
-    def _advise(self, *, is_last_chance: bool = False) -> float:
-        for transcript in self.transcripts:
-            folder = os.path.dirname(transcript.log.path)
-            if folder not in self._advice and not transcript.journal.is_blank:
-                from .git_advice import GitAdvice
-
-                self._advice[folder] = GitAdvice(transcript.log, self._connections)
-        timeouts = (each.give(is_last_chance=is_last_chance) for each in self._advice.values())
-        return min(timeouts, default=math.inf)
+            self._connections.show_notice(abbreviate_home(message) if self._is_kernel else message)
 
     def _start_keeping_outputs(self) -> None:
         for transcript in self.transcripts:
