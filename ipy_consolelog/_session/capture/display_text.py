@@ -5,6 +5,8 @@ import re
 from html.parser import HTMLParser
 from typing import Any
 
+from .output_widgets import text_without_outputs
+
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 _BARE_REPR = re.compile(r"<(?:[\w.]|<locals>)+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
@@ -16,6 +18,9 @@ _UNSEEN = {"head", "script", "style", "svg", "template"}
 
 
 def display_text(data: dict[str, Any]) -> str:
+    match data.get(WIDGET_VIEW):
+        case {"model_id": str(model_id)} if (text := text_without_outputs(model_id)) is not None:
+            return text
     plain = str(data.get("text/plain", ""))
     if plain and not _BARE_REPR.fullmatch(plain):
         return plain
