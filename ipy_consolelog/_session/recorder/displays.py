@@ -1,11 +1,10 @@
 """Folds what a notebook redraws: updated displays, and those that `clear_output` wipes.
 
-Clearing never takes a printed line out of the log, unless frames come in a flood.
+Clearing never takes a printed line out of the log.
 """
 
 import math
 import time
-from collections import deque
 from collections.abc import Hashable
 
 from ..._journal.journal import Journal
@@ -19,24 +18,16 @@ _MAX_NESTING = 100
 _MAX_DISPLAYS = 256
 # `clear_output()` without `wait` is also used once, to tidy up. Only quick repeats are redraws.
 _QUICK_FRAME_SECONDS = 2.0
-_FLOOD_FRAMES, _FLOOD_SECONDS = 100, 10.0
-_THINNED_SECONDS = 1.0
 
 
 class _Area:
     """A cell's output, or an Output widget, once it has been cleared."""
 
     def __init__(self, journal: Journal, name: Hashable) -> None:
-        self._journal = journal
         self.displays = Redrawn(journal, ("displays", name))
         self._shown: list[bytes] | None = None  # None while displays are ordinary output.
         self._cleared = -math.inf
         self.has_printed = False
-        self._printed_frames: deque[float] = deque(maxlen=_FLOOD_FRAMES)
-        self._held_key = ("printed", name)
-        self._held_bytes: int | None = None  # None while prints are ordinary output.
-        self._last_kept = 0.0
-        self._has_marked_flood = False
 
     def clear(self, *, wait: bool) -> None:
         now = time.monotonic()
@@ -45,14 +36,7 @@ class _Area:
         else:
             self._stop_folding()
         self._cleared = now
-        if self.has_printed:
-            self._printed_frames.append(now)
-        frames = self._printed_frames
-        is_flood = len(frames) == _FLOOD_FRAMES and now - frames[0] < _FLOOD_SECONDS
-        self._held_bytes, self.has_printed = 0 if is_flood else None, False
-        if not is_flood:
-            self._journal.close_source(self._held_key)
-            self._last_kept, self._has_marked_flood = now, False
+        self.has_printed = False
 
     def take_display(self, data: bytes) -> bool:
         if self._shown is None:
@@ -65,42 +49,14 @@ class _Area:
             self._stop_folding()
         return True
 
-    def take_print(self, data: bytes) -> bool:
-        is_first, self.has_printed = not self.has_printed, True
-        if self._held_bytes is None:
-            return False
-        if is_first and self._held_key in self._journal.sources:
-            del self._journal.sources[self._held_key]
-            self._mark_flood()
-        self._journal.source(self._held_key).held = True
-        self._journal.feed(self._held_key, "out", data)
-        self._held_bytes += len(data)
-        if self._held_bytes > _MAX_FRAME_BYTES and data.endswith(b"\n"):
-            self._keep_prints()
-        return True
-
-    def thin(self) -> None:
-        """Keep the frame of a flood that is on show, if it is time for one."""
-        source = self._journal.sources.get(self._held_key)
-        if source and time.monotonic() - self._last_kept >= _THINNED_SECONDS:
-            self._keep_prints()
-
-    def _keep_prints(self) -> None:
-        self._journal.close_source(self._held_key)
-        self._last_kept = time.monotonic()
-        self._held_bytes = None if self.has_printed else self._held_bytes
-
-    def _mark_flood(self) -> None:
-        if not self._has_marked_flood:
-            self._has_marked_flood = True
-            self._journal.marker("gap", reason="a flood of frames, thinned to about one a second")
-
     def _stop_folding(self) -> None:
         self.displays.finish()
         self._shown = None
 
 
 class Displays:
+    """The displays of one session that may still be redrawn, and who is writing into which."""
+
     def __init__(self, journal: Journal, writers: Writers) -> None:
         self._journal = journal
         self._writers = writers
@@ -138,8 +94,8 @@ class Displays:
     def take(self, writer: Writer, kind: str, data: bytes) -> bool:
         """True if this output belongs to a frame, and has been added to it."""
         area = self._areas.get(self._area_of(writer))
-        if area and kind == "out":  # Not warnings: they matter most in the loops that clear them.
-            return area.take_print(data)
+        if area and kind == "out":
+            area.has_printed = True
         if area and kind == "res" and area.take_display(data):
             return True
         if kind in ("res", "exc"):  # The rows so far come before a result.
@@ -150,8 +106,6 @@ class Displays:
     def sweep(self) -> None:
         """Call it about once a second."""
         self._look()
-        for area in self._areas.values():
-            area.thin()
 
     def forget_frames(self) -> None:
         self._areas.clear()
