@@ -7,16 +7,21 @@ A line above the cursor is held for a moment, in case the cursor comes back up t
 the cursor has gone up n rows, the bottom n+1 are a live region and stay held until output moves
 on. A released line is never erased or repeated: if the cursor goes back there it finds a blank
 stand-in, which becomes a new line only if something is written on it.
+
+A bar that starts again after reaching its end leaves that state as a line above the live region.
+A frame may arrive in pieces, so it is compared with the one before only when it is itself erased,
+or when its rows are released.
 """
 
 import re
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .colors import apply_sgr
 from .lines import CONTINUED, FINISHED, MAX_PIECE_BYTES, format_marker
+from .progress_bars import may_be_at_end, restarted_lines
 from .row import Row
 
 MAX_ROWS = 200
@@ -68,8 +73,18 @@ class Block:
 class Screen:
     """What one writer has printed and not yet released to the log."""
 
-    def __init__(self, *, color: bool = False, terminal: bool = False, line: int = 0) -> None:
+    def __init__(
+        self,
+        *,
+        color: bool = False,
+        terminal: bool = False,
+        line: int = 0,
+        keeps_restarted_bars: bool = True,
+    ) -> None:
         """`line` is how many lines came before, unseen."""
+        self._keeps_restarted_bars = keeps_restarted_bars
+        # The rows erased since the last write, with the text that each had, by line number.
+        self._erased: dict[int, tuple[Row, str]] = {}
         self._color = color
         self._terminal = terminal
         self._above: deque[Block] = deque()
@@ -128,16 +143,18 @@ class Screen:
                 break
             released.append(self._above.popleft())
         self._above.extend(live)
-        return _without_stand_ins(released)
+        return _visible_lines(released)
 
     def finish(self) -> list[Block]:
         """Give up everything, unfinished lines too."""
+        self._end_erased_frame()
         blocks = self.unfinished(everything=True)
         self.clear()
         return blocks
 
     def clear(self) -> None:
         self._above.clear()
+        self._erased.clear()
         self._rows, self._saved = [Row()], None
         self._column = self._line = self._live_rows = 0
         self.full_screen = self.continues = self._cursor_hidden = False
@@ -145,10 +162,10 @@ class Screen:
     def unfinished(self, *, everything: bool = False) -> list[Block]:
         """The live region and the unfinished line, or with `everything`, all that is held."""
         if everything:
-            return _without_stand_ins([*self._above, *self._unfinished_rows()])
+            return _visible_lines([*self._above, *self._unfinished_rows()])
         live = self._pop_lines(self._live_rows - len(self._rows))
         self._above.extend(live)
-        return _without_stand_ins([*live, *self._unfinished_rows()])
+        return _visible_lines([*live, *self._unfinished_rows()])
 
     @property
     def is_settling(self) -> bool:
@@ -205,6 +222,11 @@ class Screen:
                 self._above.append(Block(row.kind, self._now, row.render(), CONTINUED, False))
                 self._rows[0], self._column, self.continues = Row(row.kind), 0, True
                 continue
+            # Most redraws overwrite one row that is not at its end, and need no comparison.
+            if self._column == 0 and row.length and (self._erased or _may_have_finished_bar(row)):
+                self._note_erasure(self._y)
+            if self._erased:
+                self._end_erased_frame()
             if not used and not self.continues:
                 row.kind = self._kind
             if self._column == 0 and (not row.length or row.is_blank()):
@@ -217,6 +239,27 @@ class Screen:
                 self._column = row.write(self._column, part, self._style)
             row.changed = self._now
             start += len(part)
+
+    def _note_erasure(self, y: int) -> None:
+        """Call this just before a row is erased, or overwritten from its first column."""
+        row = self._rows[y]
+        if self._keeps_restarted_bars and 0 < row.length <= MAX_REDRAWN_LENGTH:
+            self._erased[self._line - self._y + y] = row, row.render()
+
+    def _end_erased_frame(self) -> None:
+        """Compare the frame that has just been erased with the one that was there before it."""
+        if not self._erased:
+            return
+        erased, self._erased = self._erased, {}
+        top, frame = erased[min(erased)][0], [erased[line][1] for line in sorted(erased)]
+        if top.last_frame and (kept := _restarted_bars(top, frame, self._now)):
+            self._retire()
+            live = self._pop_lines(self._live_rows - len(self._rows))
+            self._above.extend([*kept, *live])
+        for row, _ in erased.values():
+            row.last_frame = None
+        if any(map(may_be_at_end, frame)):
+            top.last_frame = frame
 
     def _retire(self, *, redrawable: bool = True) -> None:
         """Hand over the rows above the cursor. `redrawable` is said of the last of them."""
@@ -315,6 +358,10 @@ class Screen:
     def _set_mode(self, mode: str, on: bool) -> None:
         if mode == "?25":
             self._cursor_hidden = not on
+            if not on and not self.is_mid_line:
+                # A new display begins. A transient one that was erased here is not its past.
+                self._end_erased_frame()
+                self._rows[self._y].last_frame = None
         elif self._terminal and mode in _FULL_SCREEN_MODES:
             if on and not self.full_screen:
                 gap = format_marker("gap", {"reason": "full-screen program"})
@@ -349,9 +396,12 @@ class Screen:
         """Clearing the screen, or all above the cursor, leaves the history as it is."""
         row = self._rows[self._y]
         if command == "J" and not number:
+            for y in range(self._y + 1, len(self._rows)):
+                self._note_erasure(y)
             del self._rows[self._y + 1 :]
         if (command, number) == ("K", 2) or (not number and self._column == 0):
             self._column = self._find_column()
+            self._note_erasure(self._y)
             row.clear()
         elif number == 1:
             self._column = self._find_column()
@@ -391,8 +441,33 @@ def _row_of(line: Block) -> Row:
     return row
 
 
-def _without_stand_ins(blocks: list[Block]) -> list[Block]:
-    return [block for block in blocks if block.changed is not None or block.text]
+def _may_have_finished_bar(row: Row) -> bool:
+    """Whether the row shows a bar at its end, or did so in its last frame."""
+    if row.last_frame:
+        return True
+    return row.length <= MAX_REDRAWN_LENGTH and may_be_at_end(row.render())
+
+
+def _restarted_bars(top: Row, frame: Sequence[str], time: float) -> list[Block]:
+    """The final state of each bar that starts again in this frame, whose first row is `top`."""
+    if not (previous := top.last_frame):
+        return []
+    return [
+        Block(top.kind, time, previous[index].rstrip(" "), redrawable=False)
+        for index in restarted_lines(previous, frame)
+    ]
+
+
+def _visible_lines(blocks: list[Block]) -> list[Block]:
+    """Drop the stand-ins, and add the bars that restarted in a frame that was never erased."""
+    lines = []
+    for index, block in enumerate(blocks):
+        if block.row and block.row.last_frame:
+            frame = [each.text for each in blocks[index : index + len(block.row.last_frame)]]
+            lines += _restarted_bars(block.row, frame, block.time)
+        if block.changed is not None or block.text:
+            lines.append(block)
+    return lines
 
 
 def _may_hold_controls(text: str) -> bool:
@@ -405,6 +480,6 @@ def fold_line(text: str, *, color: bool) -> str:
     """What remains of one line once its control sequences have been applied."""
     if not _may_hold_controls(text):
         return text
-    screen = Screen(color=color)
+    screen = Screen(color=color, keeps_restarted_bars=False)
     screen.feed(text, "out", 0.0)
     return " ".join(block.text for block in screen.finish())

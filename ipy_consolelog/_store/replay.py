@@ -135,7 +135,7 @@ def _play(encoding: str, start: int, before: bytes, own: bytes, after: bytes | N
     if rest and after is not None:
         ends.append(start + len(own))
     *texts, rest_text = dialect.decode_lines(own)
-    screen = Screen(color=True, line=MAX_ROWS if is_midway else 0)
+    screen = Screen(color=True, line=MAX_ROWS if is_midway else 0, keeps_restarted_bars=False)
     screen.play(
         [
             ("\n".join(dialect.decode_lines(before)), start),

@@ -18,13 +18,19 @@ _ALL_NARROW = re.compile("[ -\u02ff\u2500-\u259f\u2800-\u28ff]*")  # Latin, and 
 
 
 class Row:
-    __slots__ = ("_cells", "_edited", "_runs", "_styles", "changed", "kind", "length", "time")
+    """One line of a screen: its text, its styles, and when it was written."""
+
+    __slots__ = (
+        "_cells", "_edited", "_runs", "_styles", "changed", "kind", "last_frame", "length", "time"
+    )  # fmt: skip
 
     def __init__(self, kind: str = "out", text: str = "") -> None:
         self.kind = kind
         self.time = 0.0  # When the cursor last went down from it.
         self.changed: float | None = None
         self.length = len(text)  # In characters, or once it is edited, in cells.
+        # The frame that was last erased from this row down, if it may hold a finished bar.
+        self.last_frame: list[str] | None = None
         self._runs = [(text, "")] if text else []
         self._cells: list[str] = []
         self._styles: list[str] = []
@@ -75,6 +81,8 @@ class Row:
 
     def render(self) -> str:
         """The row's text. Each coloured run sets its whole style and ends with a reset."""
+        if len(self._runs) == 1 and not self._runs[0][1]:  # The usual case: one uncoloured run.
+            return self._runs[0][0].rstrip(" ") if self._edited else self._runs[0][0]
         joined = list(self._runs)
         if len(joined) != 1:
             runs = joined or zip(self._cells, self._styles, strict=True)

@@ -7,8 +7,6 @@ from support import wait_until
 from support.hosts import ON, in_hosts
 from support.logs import entries, log_files, markers, records, texts, wait_for_line, wait_for_marker
 
-import ipy_consolelog as cl
-
 WAIT = """
     import os, time
     def wait_for_test(redraw=lambda: None):
@@ -150,7 +148,7 @@ def test_clearing_folds_displays_and_keeps_each_printed_line(host):
 
 
 @in_kernel
-def test_only_a_flood_of_frames_is_thinned_and_the_log_says_so(host):
+def test_a_flood_of_clears_loses_no_printed_line(host):
     host.run("""
         from IPython.display import clear_output
         for n in range(1000):
@@ -158,13 +156,8 @@ def test_only_a_flood_of_frames_is_thinned_and_the_log_says_so(host):
             print(f"step {n}")
             print(f"loss {n}")
     """)
-    steps = [int(line[5:]) for line in texts() if line.startswith("step")]
-    assert steps == sorted(set(steps))
-    assert (steps[:100], steps[-1]) == ([*range(100)], 999)
-    assert len(steps) < 500
-    assert texts()[-2:] == ["step 999", "loss 999"]
-    assert "a flood of frames" in markers("gap")[0]
-    assert cl.list_logs()[0].info()["incomplete"] is None
+    assert texts() == [f"{name} {n}" for n in range(1000) for name in ("step", "loss")]
+    assert not markers("gap")
 
 
 GROWING = {
@@ -240,3 +233,22 @@ def test_colour_split_over_writes_is_removed_or_kept_on_request(start_host):
                 print(piece, end="", flush=True)
         """)
         assert wait_until(lambda folder=color: texts(folder=folder)) == [expected]
+
+
+@in_kernel
+def test_a_displayed_output_widget_leaves_what_it_shows_and_no_repr(host):
+    host.run("""
+        from ipywidgets import Accordion, HBox, IntSlider, Output, VBox, interact
+        class Console(Output):
+            pass
+        framed, filled = Output(layout={"border": "1px solid"}), Output()
+        filled.append_stdout("appended\\n")
+        display(framed, filled, Console(), VBox([HBox([Output(), Console()]), Accordion([framed])]))
+        display(framed, display_id=True)
+        with framed:
+            print("captured")
+        framed
+    """)
+    assert texts() == ["appended", "captured"]
+    host.run("display(IntSlider(1)); interact(lambda rate: None, rate=IntSlider(2));")
+    assert texts("res") == ["IntSlider(value=1)", "IntSlider(value=2, description='rate')"]

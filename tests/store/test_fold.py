@@ -117,3 +117,63 @@ def test_only_a_terminal_has_a_full_screen():
 
 def test_one_line_folds_by_itself():
     assert fold_line("\x1b[31m1%\r99%", color=False) == "99%"
+
+
+def redrawn(*frames):
+    """As rich draws frames: it erases all the rows of one, from the bottom, and prints the next."""
+    erasures = ["", *("\r" + ERASE + (UP + ERASE) * frame.count("\n") for frame in frames)]
+    return "".join(erasure + frame for erasure, frame in zip(erasures, frames, strict=False))
+
+
+@pytest.mark.parametrize(
+    ("frames", "kept"),
+    [
+        (["a: 100%|██| 9/9 loss=1", "b:   0%|  | 0/9", "b:  50%|█ | 4/9"], [0, 2]),
+        (["100%|██| 9/9", "100%|██| 9/9 loss=1", "  0%|  | 0/9"], [1, 2]),
+        (["100%|██| 1.5k/1.5k", "  1%|  | 20.0/1.5k", "100%|██| 1.5k/1.5k"], [0, 2]),
+        (["Epoch 9/9 ━━ 8/8", "Epoch 9/9 ━━ 1/8"], [0, 1]),
+        (["Epoch 0 ━━ 8/--", "Epoch 1 ━━ 0/--"], [0, 1]),
+        (["epoch 1/3 step 8/8", "epoch 2/3 step 1/8"], [0, 1]),
+        (["[=====] 100.0% loss 1", "[     ] 0.5%"], [0, 1]),
+        (["a ━━ 100% loss\n      0.5", "a ━━   0% loss\n      0.4"], [0, 1]),
+        (["\x1b[32m━━\x1b[0m \x1b[35m100%\x1b[0m", "━━   0%"], [0, 1]),
+        # None of these is a bar that reached its end and started again.
+        ([" 90%|█ | 8/9", "  0%|  | 0/9"], [1]),
+        (["100%|██| 2/2", " 20%|  | 2/10"], [1]),
+        ([" 10%|  | 1/9 right=4/4", " 20%|  | 2/9 right=0/4"], [1]),
+        (["step 1/9 accuracy 100%", "step 2/9 accuracy 3%"], [1]),
+        (["CPU 100%", "CPU 40%"], [1]),
+        (["on 2026/12/12", "on 2027/01/01"], [1]),
+        (["100%|██| 9/9", "   ", "  0%|  | 0/9"], [2]),
+        (["file 1 ━━ 100%\nfile 2 ━━  10%", "file 2 ━━  20%"], [1]),
+        (["file 1 ━━  10%\nfile 2 ━━ 100%", "file 2 ━━ 100%\nfile 1 ━━  10%"], [1]),
+    ],
+)
+def test_a_bar_leaves_its_final_state_when_it_starts_again(frames, kept):
+    text = redrawn(*frames)
+    expected = [line for index in kept for line in fold(frames[index])]
+    assert fold(text) == fold(*text) == expected
+    assert fold(*re.split("(?=\r)", text + "\n"), seconds_apart=0.01) == expected
+
+
+def test_a_restarted_inner_bar_is_released_while_the_outer_one_stays_live():
+    screen = Screen()
+    screen.feed("before\nouter 0", "out", 0)
+    for inner in ("100%|██| 9/9", "  0%|  | 0/9", " 10%|  | 1/9"):
+        screen.feed(f"\n\r{inner}{UP}\router 1", "out", 0)
+    assert lines_of(screen.release(1)) == ["before", "100%|██| 9/9"]
+    assert lines_of(screen.finish()) == ["outer 1", " 10%|  | 1/9"]
+
+
+def test_a_transient_display_that_ended_is_not_restarted_by_the_next():
+    transient = "\x1b[?25l" + redrawn("a ━━   0%", "a ━━ 100%") + f"\n\x1b[?25h\r{UP}{ERASE}"
+    assert fold(transient * 3, "done\n") == ["done"]
+
+
+BAR_PIECES = [*("\r100%|█| 9/9", "\r  0%| | 0/9") * 3, "\n", UP, ERASE, "\r", "a", "\x1b[J"]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(BAR_PIECES), max_size=25).map("".join))
+def test_restarted_bars_are_the_same_however_input_is_cut(text):
+    assert fold(*text) == fold(text)

@@ -4,6 +4,8 @@ import html
 import re
 from typing import Any
 
+from ..._store.progress_bars import may_be_at_end, restarted_lines
+
 _MAX_WIDGETS = 3000
 _BAR_WIDTH = 10
 _LABELS = ("HTMLModel", "LabelModel")
@@ -12,11 +14,14 @@ _KEYS = ("_model_name", "bar_style", "children", "description", "max", "min", "v
 
 
 class WidgetBars:
-    """A bar is a progress widget, or a row of labels around one."""
+    """The state of each bar that is displayed: a progress widget, or a row of labels around one."""
 
     def __init__(self) -> None:
         self._states: dict[str, dict[str, Any]] = {}
         self._bar_of: dict[str, str] = {}
+        # tqdm resets a bar with one message for the bar and one for each label. The states between
+        # these mix two epochs, so the text that the bar had at its end stands in for them.
+        self._text_before_reset: dict[str, str] = {}
 
     def opened(self, widget: str, state: dict[str, Any]) -> None:
         if state.get("_model_name") in (*_LABELS, *_BARS, "HBoxModel"):
@@ -42,6 +47,8 @@ class WidgetBars:
         """The bar that this changes, if any."""
         if (state := self._states.get(widget)) is None:
             return None
+        if (bar := self._bar_of.get(widget)) and state.get("_model_name") in _BARS:
+            self._note_reset(bar, state, changes)
         state.update({key: changes[key] for key in _KEYS if key in changes})
         if isinstance(state.get("value"), str):
             state["value"] = state["value"][:1000]
@@ -50,6 +57,7 @@ class WidgetBars:
     def closed(self, widget: str) -> bool:
         """Forget a widget. True if it was a bar on show."""
         is_bar = self.is_on_show(widget)
+        self._text_before_reset.pop(widget, None)
         for part in (widget, *self._parts(widget)) if is_bar else (widget,):
             self._states.pop(part, None)
             self._bar_of.pop(part, None)
@@ -61,7 +69,21 @@ class WidgetBars:
 
     def text(self, bar: str) -> str:
         states = (self._states.get(part, {}) for part in self._parts(bar))
-        return "".join(map(_text_of, states)).strip()
+        text = "".join(map(_text_of, states)).strip()
+        if before := self._text_before_reset.get(bar):
+            if not restarted_lines([before], [text]) and not self.is_finished(bar):
+                return before
+            del self._text_before_reset[bar]
+        return text
+
+    def _note_reset(self, bar: str, state: dict[str, Any], changes: dict[str, Any]) -> None:
+        """Call this with a progress widget's changes, before they are applied to its state."""
+        value = changes.get("value", state["value"])
+        is_reset = state["value"] >= state["max"] and (value < state["value"] or "max" in changes)
+        if value > state["value"]:
+            self._text_before_reset.pop(bar, None)
+        elif is_reset and may_be_at_end(text := self.text(bar)):
+            self._text_before_reset[bar] = text
 
     def _parts(self, widget: str) -> list[str]:
         children = self._states.get(widget, {}).get("children")

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from ..._journal.journal import Journal
+from ..._store.progress_bars import restarted_lines
 
 _DRAWING_SECONDS = 0.5
 _MAX_HELD_LENGTH = 1 << 16
@@ -15,7 +16,10 @@ _COMPARED_LENGTH = 200
 
 
 class Redrawn:
-    """The journal holds the lines that are not in the log yet, and writes them when a cell ends."""
+    """One display, or one area that is cleared, as the lines of its latest frame.
+
+    The journal holds the lines that are not in the log yet, and writes them when a cell ends.
+    """
 
     def __init__(self, journal: Journal, key: Hashable) -> None:
         self._journal = journal
@@ -31,10 +35,9 @@ class Redrawn:
         if self._key not in self._journal.sources:
             self._seen = [*map(_words, self._lines)]
             self._written, self._added = Counter(self._seen), set()
-        self._lines, self._drawn = (
-            text.removesuffix("\n").split("\n") if text else [],
-            time.monotonic(),
-        )
+        lines = text.removesuffix("\n").split("\n") if text else []
+        self._write_restarted_bars(lines)
+        self._lines, self._drawn = lines, time.monotonic()
         self._seen = self._seen or [*map(_words, self._lines)]
         self._hold()
         if len(text) > _MAX_HELD_LENGTH:
@@ -67,9 +70,16 @@ class Redrawn:
             line for place, line in self._unwritten() if place <= last_row and _words(line) in still
         ]
         self._written.update(map(_words, rows))
-        self._journal.feed("rows", "res", _encode(rows))
-        self._journal.close_source("rows")
+        self._log(rows)
         self._hold()
+
+    def _write_restarted_bars(self, new_lines: list[str]) -> None:
+        if restarted := restarted_lines(self._lines, new_lines):
+            self._log([line.rstrip() for place, line in self._unwritten() if place in restarted])
+
+    def _log(self, lines: list[str]) -> None:
+        self._journal.feed("rows", "res", _encode(lines))
+        self._journal.close_source("rows")
 
     def _hold(self) -> None:
         source = self._journal.source(self._key)

@@ -1,0 +1,165 @@
+"""Recognises a progress bar that has reached its end and then starts again. No I/O.
+
+A training loop often resets one bar for each epoch, with that epoch's metrics beside it. Folding
+would keep only the last epoch, so the state of a bar just before its restart becomes a line.
+
+A frame is the lines that are redrawn together: one for tqdm, and all of its tasks for rich.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .colors import strip_color
+
+_MAX_BAR_LENGTH = 2000  # A longer line is not parsed.
+_NUMBER = r"\d{1,15}(?:[.,]\d{1,6})?"
+_GLYPHS = "━╸╺█▏▎▍▌▋▊▉"
+_DRAWN_BAR = re.compile(rf"[{_GLYPHS}]|%\||[#=-]{{5}}")
+# Any other percentage on the line of a drawn bar is a metric, such as the accuracy.
+_PERCENT_BESIDE_BAR = re.compile(
+    rf"({_NUMBER})%(?:\|| *[\[{_GLYPHS}])|(?:[{_GLYPHS}]|[-#=>.][\]|]) +({_NUMBER})%"
+)
+_PERCENT = re.compile(rf"({_NUMBER}) ?%")
+# "3/10" or "1.5M/20.0M", but no date or path. An unknown total is "3/?", "3/--" or "3it [".
+_COUNT = re.compile(
+    rf"(?<![\w/.])({_NUMBER}[kMGT]?)"
+    rf"(?:/({_NUMBER}[kMGT]?)(?![\d/])|/\?|/--|[a-zA-Z]+ \[(?=\d+:\d\d))"
+)
+# Every frame is tested with these, so each starts with a literal, which `re` finds fast.
+_FULL_PERCENT = re.compile(r"100(?:[.,]0+)? ?%")
+_TOTAL = re.compile(r"/(?<=[\dkMGT]/)([\d.,]+[kMGT]?)")
+_ELAPSED = re.compile(r"\[(?<=[a-zA-Z] \[)\d+:\d\d")  # As in "3it [00:05".
+_ZERO_WITH_NO_TOTAL = re.compile(r"0(?<![\d.]0)(?:\.0+)?(?:/\?|/--|[a-zA-Z]+ \[)")
+_SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_LABEL = re.compile(rf".*?(?=[{_GLYPHS}|]|{_NUMBER} ?%|\d/|$)")
+# How far along a bar may be in its first frame after a restart, since frames are drawn only a few
+# times a second. Text without a drawn bar may be any gauge, so it must begin nearer to zero.
+_RESTART_SHARE_OF_BAR, _RESTART_SHARE_OF_TEXT = 0.5, 0.1
+
+
+@dataclass(slots=True)
+class _Count:
+    """The steps that a bar has done, and its total if that is known."""
+
+    done: float
+    total: float | None
+
+
+@dataclass(slots=True)
+class _Bar:
+    """What one line of a frame says about its progress."""
+
+    index: int  # Of its line in the frame.
+    label: str
+    percent: float | None
+    counts: list[_Count]
+    is_drawn: bool
+
+
+def may_be_at_end(text: str) -> bool:
+    """A quick test of one line. If it is false, the line is no bar that could restart."""
+    if "%|" in text:  # This is tqdm, which draws more frames than any other.
+        return "100%|" in text
+    return _has_no_total(text) or _has_reached_total(text)
+
+
+def restarted_lines(old: Sequence[str], new: Sequence[str]) -> list[int]:
+    """The indexes of the lines of frame `old` whose bars start again in frame `new`."""
+    if not _may_restart(old, new):
+        return []
+    old_bars = _parse_frame(old)
+    bar_indexes = {bar.index for bar in old_bars}
+    indexes = []
+    for before, after in _pair(old_bars, _parse_frame(new)):
+        if _has_restarted(before, after):
+            indexes.append(before.index)
+            # Rich wraps a task's last column, with the metrics, onto indented lines.
+            for index in range(before.index + 1, len(old)):
+                line = strip_color(old[index])
+                if index in bar_indexes or not line.startswith("  ") or line.isspace():
+                    break
+                indexes.append(index)
+    return sorted(indexes)
+
+
+def _may_restart(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Spares nearly every frame the parsing, which takes ten times as long as folding it."""
+    for line in set(old).difference(new):
+        if _has_no_total(line):  # Such a bar has no end but its reset, which draws it at zero.
+            if any(_ZERO_WITH_NO_TOTAL.search(strip_color(each)) for each in new):
+                return True
+        elif may_be_at_end(line):
+            return True
+    return False
+
+
+def _has_no_total(text: str) -> bool:
+    return "/?" in text or "/--" in text or ("%|" not in text and bool(_ELAPSED.search(text)))
+
+
+def _has_reached_total(text: str) -> bool:
+    if "100" in text and _FULL_PERCENT.search(text):
+        return True
+    if "/" not in text:
+        return False
+    text = strip_color(text)
+    for total in _TOTAL.findall(text):  # noqa: SIM110 (`any` would double the cost of this test.)
+        if f"{total}/{total}" in text:
+            return True
+    return False
+
+
+def _pair(old: list[_Bar], new: list[_Bar]) -> list[tuple[_Bar, _Bar]]:
+    """Bars come and go, so they are paired by label. Those whose label changed go by order."""
+    by_label: dict[str, list[_Bar]] = {}
+    for bar in old:
+        by_label.setdefault(bar.label, []).append(bar)
+    pairs, unpaired = [], []
+    for bar in new:
+        if namesakes := by_label.get(bar.label):
+            pairs.append((namesakes.pop(0), bar))
+        else:
+            unpaired.append(bar)
+    left = sorted((bar for bars in by_label.values() for bar in bars), key=lambda bar: bar.index)
+    return [*pairs, *zip(left, unpaired, strict=False)]
+
+
+def _has_restarted(old: _Bar, new: _Bar) -> bool:
+    if old.percent not in (None, 100):
+        return False
+    share = _RESTART_SHARE_OF_BAR if old.is_drawn else _RESTART_SHARE_OF_TEXT
+    if not (old.counts and new.counts):
+        return old.percent == 100 and new.percent is not None and new.percent <= 100 * share
+    # The percentage also falls when a bar's total grows, and only the count tells the two apart.
+    return any(
+        (old.percent == 100 or before.total is None or before.done == before.total)
+        and after.done < before.done
+        and after.done <= max(1, share * (after.total or before.done))
+        for before, after in zip(old.counts, new.counts, strict=False)
+    )
+
+
+def _parse_frame(lines: Sequence[str]) -> list[_Bar]:
+    bars = (_parse(index, strip_color(line)) for index, line in enumerate(lines))
+    return [bar for bar in bars if bar]
+
+
+def _parse(index: int, line: str) -> _Bar | None:
+    if len(line) > _MAX_BAR_LENGTH:
+        return None
+    counts = [
+        _Count(_value(done), _value(total) if total else None)
+        for done, total in _COUNT.findall(line)
+    ]
+    found = _PERCENT_BESIDE_BAR.search(line) or (None if counts else _PERCENT.search(line))
+    if not (found or counts):
+        return None
+    percent = _value(found[found.lastindex or 1]) if found else None
+    label = _LABEL.match(line)
+    is_drawn = _DRAWN_BAR.search(line) is not None
+    return _Bar(index, label[0].strip() if label else "", percent, counts, is_drawn)
+
+
+def _value(number: str) -> float:
+    return float(number.rstrip("kMGT").replace(",", ".")) * _SCALES.get(number[-1], 1)
