@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -16,7 +17,7 @@ from support.logs import markers, records, texts, wait_for_line, wait_for_marker
 from support.terminal import Terminal
 
 from ipy_consolelog._os import watch
-from ipy_consolelog._os.system import IS_LINUX
+from ipy_consolelog._os.system import IS_LINUX, PORTABLE_VARIABLE
 from ipy_consolelog._session.recorder.ending import Evidence, conclude
 
 DEATHS = {
@@ -288,6 +289,26 @@ Channel.barrier = lambda self, event, **how: print(event.code) or barrier(self, 
     assert result.stdout == f"{announced}\n"
     ending = conclude(evidence(runner="script", leaving="exit", announced_code=announced))
     assert ending.status == {0: "SUCCEEDED", None: "LOST"}.get(announced, "FAILED")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has on_exit")
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("raise SystemExit", 0),
+        ("def main(): return 7\nraise SystemExit(main())", 7),
+        ("def main(): raise SystemExit('no key')\nmain()", 1),
+        ("exit(255)", 255),
+        ("import sys\ntry: sys.exit(3)\nexcept SystemExit: pass\nraise SystemExit(0)", 0),
+    ],
+)
+def test_the_code_of_system_exit_is_known_where_the_system_keeps_it_from_us(code, expected):
+    Path("temporary").mkdir()
+    env = {PORTABLE_VARIABLE: "1", "TMPDIR": os.path.abspath("temporary"), **ON}
+    assert run_script(f"print('ran')\n{code}", **env).returncode == expected
+    assert finished_record()["status"] == ("FAILED" if expected else "SUCCEEDED")
+    assert markers("end")[0].endswith(f" exit_code={expected}")
+    assert os.listdir("temporary") == []
 
 
 @pytest.mark.parametrize(

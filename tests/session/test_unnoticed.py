@@ -210,5 +210,15 @@ def test_an_interrupt_that_lands_in_a_cell_hook_interrupts_the_cell_and_its_queu
         kernel.run("print('next')")
         wait_for_line("next")
     assert texts("out") == ["next"]
-    cells = [(text.split()[1], "running" in text) for text in markers("cell")]
-    assert cells == [(f"n={n}", is_start) for n in range(1, 14) for is_start in (True, False)]
+    states = {}
+    for text in markers("cell"):
+        _, n, state, *_ = text.split()
+        states.setdefault(int(n.removeprefix("n=")), []).append(state.removeprefix("state="))
+    assert list(states) == [*range(1, 14)]
+    for n in (1, 2, 4, 7, 9, 13):
+        assert states[n] == ["running", "ok"]
+    for n in (3, 5, 6, 8, 10):
+        assert states[n] == ["running", "interrupted"]
+    # The recorder had been told that cell 11 was ok, and perhaps cell 12, before they were failed.
+    assert states[11] == ["running", "ok", "interrupted"]
+    assert states[12][-1] == "interrupted"

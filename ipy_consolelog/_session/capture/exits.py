@@ -7,19 +7,24 @@ import atexit
 import os
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import FrameType
 
+from ..._os.exit_status import write_status_at_exit
 from ..._user.notices import harmless
 from ..events import INTERRUPTED, Leaving
+from ..framing import LeavingWithStatusFile
 from .channel import Channel
 from .errors import summarize
 from .stdlib_taps import tell_first
 
 
 class Exits:
+    """The hooks that hear a process exit, or replace itself with another program."""
+
     def __init__(self, undo: ExitStack, channel: Channel, *, in_script: bool) -> None:
         self._channel = channel
+        self._in_script = in_script
         # Asked now, since a shell that the script opens later leaves `ps1` behind too.
         is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
         self._outermost = _outermost_frame() if in_script and not is_interactive else None
@@ -61,7 +66,10 @@ class Exits:
             code = INTERRUPTED
         leaving = Leaving(how="exit", code=code, error=error)
         self._outermost = None
-        self._channel.barrier(leaving, settle=True)
+        with ExitStack() as cleanup:
+            if code is None and self._in_script and (path := _make_status_file(cleanup)):
+                leaving = LeavingWithStatusFile(how="exit", path=path)
+            self._channel.barrier(leaving, settle=True)
         self._channel.show_notices()
 
     def _uncaught(self) -> str | None:
@@ -77,9 +85,24 @@ class Exits:
         frame = self._outermost
         if frame is None:
             return self._requested_code
-        if opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+        last_instruction = opcode.opname[frame.f_code.co_code[frame.f_lasti]]
+        if last_instruction.startswith("RETURN"):
             return 0
-        return self._requested_code
+        # After `raise SystemExit`, the code of an earlier `sys.exit` that was caught is stale.
+        return None if last_instruction == "RAISE_VARARGS" else self._requested_code
+
+
+def _make_status_file(cleanup: ExitStack) -> str | None:
+    """A file that will get the exit code. The recorder must open it before `cleanup` deletes it."""
+    import tempfile
+
+    with suppress(OSError):
+        fd, path = tempfile.mkstemp(prefix="consolelog-exit-")
+        cleanup.callback(os.unlink, path)
+        os.close(fd)
+        if write_status_at_exit(path):
+            return path
+    return None
 
 
 def _is_parent_poller(thread: threading.Thread) -> bool:

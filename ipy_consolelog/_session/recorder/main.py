@@ -1,5 +1,6 @@
 """A session's recorder: one loop over the channel, the relays and the session's life."""
 
+import contextlib
 import io
 import mmap
 import os
@@ -15,7 +16,7 @@ from ..._store import liveness
 from .. import events
 from ..binary import BinaryFilter
 from ..events import Envelope, Leaving, Setup
-from ..framing import FrameReader
+from ..framing import FrameReader, LeavingWithStatusFile
 from .connections import Connections
 from .crash_report import find_signal
 from .ending import Evidence, conclude
@@ -42,6 +43,8 @@ def main() -> None:
 
 
 class SessionRecorder:
+    """The recorder's loop. It reads all that a session sends or writes, and sees it end."""
+
     def __init__(self, setup: Setup, *, is_successor: bool) -> None:
         self._session = setup.log
         self._kernel_reads_descriptors = setup.kernel_reads_descriptors
@@ -58,6 +61,7 @@ class SessionRecorder:
         self._label: str | None = None
         self._last_cell_event: object = None
         self._leaving = Leaving(how=None)
+        self._status_file: int | None = None
         self._busy_rounds = 0
         self._recent_bytes = self._counted = 0.0
         self._filters = {name: BinaryFilter(setup.log.encoding) for name in ("out", "err")}
@@ -182,7 +186,9 @@ class SessionRecorder:
                     self._logs.each(Transcript.leave_full_screen)
             case events.CellStart() | events.CellEnd():
                 # A hook that was interrupted cannot tell whether we have heard, and says it again.
-                if (said := (type(event), event.id, event.n)) != self._last_cell_event:
+                # If that interrupt has failed the cell, the new outcome is logged too.
+                state = event.state if isinstance(event, events.CellEnd) else "running"
+                if (said := (state, event.id, event.n)) != self._last_cell_event:
                     self._last_cell_event = said
                     self._keep(event, writer)
             case events.Interrupted():
@@ -191,6 +197,9 @@ class SessionRecorder:
             case Leaving():
                 if self._leaving.how != "shutdown":
                     self._leaving, self._fault = event, None  # Any crash so far was a child's.
+                if isinstance(event, LeavingWithStatusFile):
+                    with contextlib.suppress(OSError):
+                        self._status_file = os.open(event.path, os.O_RDONLY)
                 if event.how == "reaped":
                     self._end()
             case events.Secrets():
@@ -274,6 +283,12 @@ class SessionRecorder:
             self._read_channel()
             self._attend()
 
+    def _announced_code(self) -> int | None:
+        """The exit code that the session gave for itself, once it has ended."""
+        if self._status_file is not None and (status := os.read(self._status_file, 1)):
+            return status[0]
+        return self._leaving.code
+
     def _end(self) -> None:
         if self._has_ended:
             return
@@ -288,7 +303,7 @@ class SessionRecorder:
         evidence = Evidence(
             runner=self._session.runner,
             leaving=self._leaving.how,
-            announced_code=self._leaving.code,
+            announced_code=self._announced_code(),
             error=self._leaving.error,
             exit_code=exit_code,
             fault=self._fault[0] if self._fault and recent else None,
