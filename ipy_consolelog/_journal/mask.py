@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 from string import ascii_letters, digits
 
-from .secret_names import SECRET_WORDS, is_code, is_secret, is_wordy
+from .secret_names import (
+    SECRET_WORDS,
+    is_bare_name,
+    is_code,
+    is_printed_password,
+    is_secret,
+    is_wordy,
+)
 
 MASK = "***"
 # Shorter values, such as "admin" or "123456", would blank out ordinary text.
@@ -46,7 +53,14 @@ _LITERAL = rf"{_NAME}{_IS_GIVEN}[rbf]?{_QUOTED}"
 # Without quotes, as in YAML or a URL, only a mixture of letters and digits is surely a value.
 _MIXED = r"(?=[\w+/.~-]*\d)(?=[\w+/.~-]*[A-Za-z])[\w+/.~!@#$%^*-]{8,4096}=*(?![\w+/.~(\[=-])"
 _PRINTED = rf"{_NAME}{_IS_GIVEN}(?=(?P<quote>)(?P<value>{_MIXED}))"
-# What follows a word such as `key` where one of those two may match. These are far quicker.
+# A value of any other shape must end its line or its field. A sentence or a call would go on.
+_WORD = r"""(?=(?P<value>[^\s"'`(\[{<$*=,;&][^\s"'()\[\]{},;&=]{3,255}=*)"""
+_PRINTED_WORD = (
+    rf"{_NAME}(?:(?P<colon>: +)|(?P<equals>=)| += +){_WORD}"
+    r"(?:[ \r]*$|(?(equals)[ ;&]|(?(colon)[,;]? +[\w-]+: |(?!)))))"
+)
+# What follows a word such as `key` where one of those three may match. These are far quicker.
+_BEFORE_A_WORD = r"(?:word|wd|phrase)?(?:: +| *= *)[^\s\"']{4}"
 _BEFORE_A_LITERAL = rf"""\w{{0,40}}\b{_IS_GIVEN}[rbf]?["']"""
 _BEFORE_MIXED = rf"(?!s)(?:word|wd|phrase)?{_IS_GIVEN}{_MIXED}"
 _SOURCE_PATTERNS = (
@@ -71,61 +85,101 @@ def secrets_in(environ: Mapping[str, str]) -> set[str]:
 
 
 class Masker:
+    """Masks a text log, which people share, so in doubt it hides. `DataMasker` is more sparing.
+
+    Its sets of values are replaced and never changed, so that another thread may read them.
+    """
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets: list[str] = []
+        self.secrets: list[str] = []  # These are hidden wherever they appear, the longest first.
+        self.assigned_words: frozenset[str] = frozenset()  # Code gave these to a secret's name.
+        self.probable_data: frozenset[str] = frozenset()  # These secrets may be a model's tokens.
         self.add(secrets)
 
     def add(self, values: Iterable[str]) -> None:
         # Text is masked a line at a time, so a key of several lines is several secrets.
         lines = {line.strip() for value in values for line in value.splitlines()}
-        known = {line for line in lines if re.match(_LONG_ENOUGH, line)}.union(self._secrets)
-        self._secrets = sorted(known, key=len, reverse=True)[:_MAX_SECRETS]
+        known = {line for line in lines if re.match(_LONG_ENOUGH, line)}.union(self.secrets)
+        self.secrets = sorted(known, key=len, reverse=True)[:_MAX_SECRETS]
 
     def learn(self, values: Iterable[str]) -> None:
         """As `add`, but not plain words, which would be hidden wherever they happen to stand."""
-        self.add(each for each in values if re.search(r"\d", each) or not is_wordy(each))
-
-    def mask_values(self, text: str) -> str:
-        """Only the values of secret variables, so that signed links and map keys survive."""
-        for secret in self._secrets:
-            if secret.isalpha() and secret in text:  # `postgres` is not in `postgresql`.
-                text = re.sub(f"{secret}(?![a-z])", MASK, text)
-            else:
-                text = text.replace(secret, MASK)
-        return text
+        values = set(values)
+        words = {each for each in values if not re.search(r"\d", each) and is_wordy(each)}
+        if len(self.assigned_words) < _MAX_SECRETS:
+            self.assigned_words |= words
+        self.add(values - words)
 
     def mask(self, text: str) -> str:
-        text = self.mask_values(text)
-        may_hold_token = _RUN in text.encode(errors="replace").translate(_RUN_CHARACTERS)
-        for hint, shape in _CREDENTIALS + (_TOKENS if may_hold_token else ()):
-            if hint in text:
-                text = re.sub(shape, _hide, text, flags=re.ASCII)
-        return _hide_named_values(text) if "=" in text or ":" in text else text
+        text = hide_known_shapes(hide_secrets(text, self.secrets))
+        return hide_values(text, find_named_values(text))
 
     def mask_source(self, source: str) -> str:
         """Like `mask`, and also hides what the code gives to a secret's name.
 
         A cell is logged before it runs. What it sets is hidden from then on, unless it is words.
         """
-        if any(word in source.lower() for word in SECRET_WORDS):
-            for pattern in _SOURCE_PATTERNS + _SHELL_PATTERNS:
-                found = _secret_values(pattern, source)
-                self.learn(each["value"] for each in found)
-                source = _hide_values(source, found)
-        return self.mask(source)
+        return self.mask(self.hide_assigned_values(source))
+
+    def hide_assigned_values(self, source: str, *, keep_data: bool = False) -> str:
+        """Hide and learn each literal that the source gives to a secret's name."""
+        if not any(word in source.lower() for word in SECRET_WORDS):
+            return source
+        for pattern in _SOURCE_PATTERNS + _SHELL_PATTERNS:
+            found = _secret_values(pattern, source)
+            data = [each for each in found if _is_probably_data(each)]
+            if data and len(self.probable_data) < _MAX_SECRETS:
+                self.probable_data |= {each["value"] for each in data}.difference(self.secrets)
+            self.learn(each["value"] for each in found)
+            hidden = [each for each in found if not (keep_data and each in data)]
+            source = hide_values(source, hidden)
+        return source
 
 
-def _hide_named_values(text: str) -> str:
-    """As in a printed config, or a traceback's source."""
+def hide_secrets(text: str, secrets: Iterable[str]) -> str:
+    """Hide these values wherever they appear."""
+    for secret in secrets:
+        if secret.isalpha() and secret in text:  # `postgres` is not in `postgresql`.
+            text = re.sub(f"{secret}(?![a-z])", MASK, text)
+        else:
+            text = text.replace(secret, MASK)
+    return text
+
+
+def hide_known_shapes(text: str) -> str:
+    """Hide the tokens of well-known services, HTTP credentials and passwords in URLs."""
+    may_hold_token = _RUN in text.encode(errors="replace").translate(_RUN_CHARACTERS)
+    for hint, shape in _CREDENTIALS + (_TOKENS if may_hold_token else ()):
+        if hint in text:
+            text = re.sub(shape, _hide, text, flags=re.ASCII)
+    return text
+
+
+def find_named_values(text: str) -> list[re.Match[str]]:
+    """Each `value` beside a credential's `name`, as in a printed config or a traceback's source."""
+    if "=" not in text and ":" not in text:
+        return []
     lower = text.lower()
     words = [word for word in SECRET_WORDS if lower.rfind(word) >= 0]  # Far faster than `in`.
+    found = []
     is_quoted = "'" in text or '"' in text
     if is_quoted and any(re.search(word + _BEFORE_A_LITERAL, lower) for word in words):
-        text = _hide_values(text, _secret_values(_LITERAL, text, only_if_certain=True))
+        found += _secret_values(_LITERAL, text, only_if_certain=True)
     if any(re.search(word + _BEFORE_MIXED, lower) for word in words):
         printed = _secret_values(_PRINTED, text, only_if_certain=True)
-        text = _hide_values(text, [each for each in printed if not is_code(each["value"])])
-    return text
+        found += (each for each in printed if not is_code(each["value"]))
+    if any(re.search(word + _BEFORE_A_WORD, lower) for word in words if word != "token"):
+        printed = list(re.finditer(_PRINTED_WORD, text, re.MULTILINE))
+        found += (each for each in printed if is_printed_password(each["name"], each["value"]))
+    return sorted(found, key=lambda each: (each.start("value"), -each.end("value")))
+
+
+def _is_probably_data(match: re.Match[str]) -> bool:
+    """Whether this is like `{"token": "hello123"}`: a bare name, and no credential's shape."""
+    if not is_bare_name(match["name"]):
+        return False
+    is_dictionary_key = re.match(r"""["'] *:""", match.string[match.end("name") : match.end()])
+    return not match["value"].isascii() or (bool(is_dictionary_key) and is_wordy(match["value"]))
 
 
 def _secret_values(
@@ -147,7 +201,8 @@ def _is_between_strings(match: re.Match[str]) -> bool:
     return bool(is_closing) and not match["value"][0].isalnum()
 
 
-def _hide_values(text: str, matches: list[re.Match[str]]) -> str:
+def hide_values(text: str, matches: Iterable[re.Match[str]]) -> str:
+    """Hide the group `value` of each match. The matches are in the text's order."""
     pieces: list[str] = []
     done = 0
     for match in matches:

@@ -39,6 +39,14 @@ _FEW_WORDS = r"(?:[A-Za-z]+\d?[_./ -]){0,2}[A-Za-z]+\d?"
 _SOUNDS_SECRET = r"(?i)secret|passw|changeme"
 _UNPRONOUNCEABLE = r"(?i)[b-df-hj-np-tv-xz]{5}(?<!ths)|[a-z]{16}|\d{9}"
 _LONG_TOKEN = r"(?a)(?=.*\d)(?=.*[A-Za-z])[\w+/.~=-]{16,}"
+# Programs print these words after `password:` to say something about a password, or its type.
+_REMARK = (
+    r"(?i)(?:in)?(?:correct|valid)|(?:un)?(?:changed|defined|known|available|specified)|unset|wrong"
+    r"|accepted|rejected|denied|expired|failed|missing|empty|blank|found|present|provided|loaded"
+    r"|saved|stored|updated|reset|verified|configured|success|error|hidden|masked|redacted|null"
+    r"|weak|medium|strong|string|bytes|bool|text|object|float\d*|int\d*|varchar|secretstr|x+"
+)
+_PLAIN_NUMBER = r"\d{1,15}(?:\.\d+)?"
 _MIN_TOKEN_LENGTH = 8
 _MAX_ORDINARY_LENGTH = 1024
 
@@ -58,6 +66,30 @@ def is_secret(name: str, value: str, *, only_if_certain: bool = False) -> bool:
     if len(value) < _MIN_TOKEN_LENGTH:
         return False
     return len(value) > _MAX_ORDINARY_LENGTH or not _is_plainly_ordinary(words, value)
+
+
+def is_bare_name(name: str) -> bool:
+    """Whether the name is only `token` or `key`, which tokenizers and dictionaries use for data."""
+    return name.strip("-_").lower() in ("token", "key")
+
+
+def is_plain_word_or_number(value: str) -> bool:
+    """Whether ordinary text could hold this value by chance, as it could `postgres`."""
+    if re.fullmatch(_PLAIN_NUMBER, value):
+        return True
+    is_one_word = value.isalpha() and (value.islower() or value.isupper() or value.istitle())
+    return is_one_word and is_wordy(value.lower())
+
+
+def is_printed_password(name: str, value: str) -> bool:
+    """Whether an unquoted value of any shape is a secret, as in `password: correcthorse`."""
+    if re.fullmatch(r"(?i)(?:secret|credential)s?", name):  # These are also everyday words.
+        return False
+    is_count_or_score = re.fullmatch(r"\d{1,7}|-?\d*\.\d+(?:e[+-]?\d+)?", value)
+    is_variable = value.lower() in name.lower() or (not value.isalnum() and is_code(value))
+    if is_count_or_score or is_variable or re.fullmatch(_REMARK, value.rstrip(".!")):
+        return False
+    return is_secret(name, value, only_if_certain=True)
 
 
 def is_code(value: str) -> bool:

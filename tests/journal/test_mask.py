@@ -234,3 +234,37 @@ def test_what_a_cell_sets_is_hidden_later_unless_it_is_an_ordinary_word():
 def test_a_credential_in_a_command_is_hidden():
     assert Masker().mask_source(f"!wandb login {HEX}") == "!wandb login ***"
     assert Masker().mask_source("DB_PASSWORD=sunshine python a.py") == "DB_PASSWORD=*** python a.py"
+
+
+@pytest.mark.parametrize("value", ["correcthorse", "hunter2", "admin", "p@ss!word", "123456789"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password: {}",
+        "db:\n  Password: {}\r\n  port: 5432",
+        "user: ada, password: {}, port: 5432",
+        "DB_PASSWORD={}",
+        "passphrase = {}",
+        "host=db password={} port=5432",
+        "Server=db;Pwd={};Port=1",
+        "https://example.org/?api_key={}&page=2",
+        "client_secret: {}",
+    ],
+)
+def test_a_password_of_any_shape_is_hidden_beside_its_name(text, value):
+    assert Masker().mask(text.format(value)) == text.format("***")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Wrong password: please try again",
+        "password: 5231\nsecret: garden\npassword: 0.73125001",
+        "api_key: missing\nPassword: changed.",
+        "password: Optional[str]",
+        "    password=password\n    password = args.password",
+        "forward pass: complete",
+    ],
+)
+def test_what_is_said_about_a_password_is_left_alone(text):
+    assert Masker().mask(text) == text
