@@ -65,6 +65,10 @@ class CellEnd(Message):
     summary: str | None = None  # Its name and message.
 
 
+class HelperEnd(Message):
+    """A request that is no cell has ended. Its output is logged, but nothing else of it."""
+
+
 class Gap(Message):
     reason: str
     lost_writes: int | None = None
@@ -215,7 +219,7 @@ class Unkept(Message):
 
 
 OutputEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
-Boundary = CellStart | CellEnd | EmbeddedShell
+Boundary = CellStart | CellEnd | HelperEnd | EmbeddedShell
 # Each open log gets these.
 About = Invoked | RecordWanted | Submitted
 Content = Text | Typed | Boundary | About | Gap | BinaryData | Redraw | Area | Clear

@@ -1,4 +1,4 @@
-"""Writes a file so that no reader ever sees part of it."""
+"""Writes a file so that no reader ever sees part of it, and measures folders."""
 
 import contextlib
 import os
@@ -22,3 +22,12 @@ def read_whole(path: str) -> bytes:
     with patiently(open, path, "rb") as file:
         data: bytes = file.read()
     return data
+
+
+def folder_size(folder: str) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # The file has just been deleted.
+                size += os.path.getsize(os.path.join(parent, name))
+    return size

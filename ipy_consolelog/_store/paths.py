@@ -88,6 +88,11 @@ def outputs_root() -> str:
     return os.path.join(state_home(), "outputs")
 
 
+def output_sizes_path() -> str:
+    """A cache of the size of each finished session's outputs, which can be deleted at any time."""
+    return os.path.join(state_home(), "output-sizes")
+
+
 def outputs_folder(log_id: str) -> str:
     return os.path.join(outputs_root(), check_id(log_id))
 

@@ -1,6 +1,5 @@
 """What a real kernel's recorder keeps of each execution."""
 
-import json
 import os
 import signal
 from hashlib import sha256
@@ -172,25 +171,43 @@ def test_a_new_recorder_carries_on_and_marks_the_gap(kernel):
     assert run_cell(kernel, "pass").number == 3
 
 
-def test_the_cap_takes_earlier_runs_first_then_the_oldest_and_holds_in_a_loop(state_home):
+def test_the_cap_takes_the_largest_cells_earlier_runs_then_its_middle(state_home):
     with Kernel(IPY_CONSOLELOG_MAX_OUTPUT_BYTES="500 KB", **ON) as kernel:
         five = f"import os\nfor n in range(5): {DRAW}"
         for cell in "abbc":
             run_cell(kernel, five, cell)
         kept = [texts_of(each) for each in executions()]
         assert [each == list("01234") for each in kept] == [True, False, True, True]
-        assert "max_output_bytes" in kept[1][0]
+        assert "max_output_bytes" in "".join(kept[1])
 
         huge = run_cell(kernel, "display({'text/plain': 'x' * 300_000}, raw=True)")
         assert texts_of(huge) == ["[This output was not kept: it is larger than 250,000 bytes.]"]
 
         endless = run_cell(kernel, f"for n in range(300): {DRAW}; print('line', n)")
         assert stored_bytes(state_home) <= 500_000
-        first, *rest = texts_of(endless)
-        assert ("max_output_bytes" in first, rest[-2:]) == (True, ["299", "line 299\n"])
-        assert all("max_output_bytes" in texts_of(each)[0] for each in executions())
+        first, gap, *rest = texts_of(endless)
+        assert (first, "max_output_bytes" in gap, rest[-2:]) == ("0", True, ["299", "line 299\n"])
+        latest_runs = [texts_of(executions()[index]) for index in (0, 2, 3)]
+        assert [(each[0], each[-1]) for each in latest_runs] == [("0", "4")] * 3
         wait_for_line("line 299")
         assert "line 0" in texts()
+
+
+def test_a_flood_loses_its_middle_and_costs_no_other_cell_its_result():
+    with Kernel(IPY_CONSOLELOG_MAX_OUTPUT_BYTES="2 MB", **ON) as kernel:
+        result = run_cell(kernel, "6 * 7", "a")
+        large = run_cell(kernel, "display({'text/plain': 'x' * 990_000}, raw=True)", "b")
+        flood = run_cell(
+            kernel,
+            "bar = display('0%', display_id=True)\n"
+            "for n in range(100_000): print(f'{n:040}')\n"
+            "bar.update('100%')",
+            "c",
+        )
+        assert (texts_of(result), texts_of(large)) == (["42"], ["x" * 990_000])
+        bar, start, gap, end = texts_of(flood)
+        assert (bar, start[:41], end[-41:]) == ("'100%'", f"{0:040}\n", f"{99_999:040}\n")
+        assert "max_output_bytes" in gap
 
 
 @pytest.mark.slow
@@ -201,25 +218,6 @@ def test_a_bundle_past_100_mb_is_one_line_and_the_rest_goes_on(kernel):
         "next\n",
     ]
     assert texts() == ["<image/png>", "next"]
-
-
-def test_all_sessions_share_2_gb_and_the_oldest_finished_give_way(state_home):
-    for age, (name, state) in enumerate(
-        [("new", "FAILED"), ("old", "FAILED"), ("live", "RUNNING")]
-    ):
-        segment = state_home / "outputs" / name / "1" / "0.jsonl"
-        segment.parent.mkdir(parents=True)
-        segment.touch()
-        os.truncate(segment, 700_000_000)
-        os.utime(segment, (1000 - age, 1000 - age))
-        (state_home / "records").mkdir(exist_ok=True)
-        record = {"id": name, "status": state, "created": 2**32}
-        (state_home / "records" / f"{name}.json").write_text(json.dumps(record))
-    with Kernel(**ON) as kernel:
-        run_cell(kernel, "1")
-        wait_until(lambda: not (state_home / "outputs" / "old" / "1").exists())
-    assert stored_bytes(state_home) // 10**6 == 1400
-    assert "to make room" in (state_home / "outputs" / "old" / "index.jsonl").read_text()
 
 
 def test_with_record_outputs_off_nothing_is_kept(state_home):
@@ -239,3 +237,52 @@ def test_an_unwritable_store_is_one_warning_and_the_text_log_goes_on(state_home)
         kernel.run("pass")
         assert kernel.everything.stderr.count("ipy_consolelog:") == 1
     assert "logged" in texts()
+
+
+def test_a_restored_table_and_exported_source_keep_words_that_only_look_secret():
+    source = (
+        "import os\nprint('engine\\n0  postgres', {'token': 'Ġhello123world'})\n"
+        "print('password:', 'correct' + 'horse')\n"
+        "display({'text/html': '<td>postgres</td>' + os.environ['API_KEY']}, raw=True)"
+    )
+    with Kernel(DB_PASSWORD="postgres", API_KEY="k3y-9f8e7d6c", **ON) as kernel:
+        run = run_cell(kernel, source)
+        wait_for_line("password: ***")
+    printed, table = read_outputs(run)
+    assert printed["text"] == "engine\n0  postgres {'token': 'Ġhello123world'}\npassword: ***\n"
+    assert (table["data"], run.source) == ({"text/html": "<td>postgres</td>***"}, source)
+    assert "0  *** {'token': '***'}" in texts("out")
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["float('nan')", "[-float('inf')]", "(n for n in range(3))", "{(1, 2): 3}", "'\\udcff'"],
+)
+def test_an_output_is_kept_as_the_client_received_it(kernel, value):
+    request = send_cell(kernel.client, f"display({{'application/json': [{value}]}}, raw=True)")
+    (received,) = kernel.collect(request).of_type("display_data")
+    kept = [each["data"] for each in read_outputs(ended(request)) if "data" in each]
+    assert kept == [received["data"]]
+
+
+@pytest.mark.skipif(WINDOWS, reason="it has no fork")
+def test_a_forked_childs_display_is_kept_only_if_a_client_got_it(kernel):
+    request = send_cell(
+        kernel.client,
+        """import os
+if not (child := os.fork()):
+    display('refused'); print('child', flush=True); display('sent'); os._exit(0)
+os.waitpid(child, 0);""",
+    )
+    wait_until(lambda: kernel.read_available() or kernel.everything.of_type("display_data"))
+    received = [each["data"] for each in kernel.everything.of_type("display_data")]
+    kept = [each["data"] for each in read_outputs(ended(request)) if "data" in each]
+    assert kept == received == [{"text/plain": "'sent'"}]
+
+
+def test_an_output_that_is_nested_too_deeply_for_jupyter_is_one_line(kernel):
+    nested = "v = 1\nfor _ in range({}): v = [v]\ndisplay({{'application/json': v}}, raw=True)"
+    (line,) = texts_of(run_cell(kernel, nested.format(600)))
+    assert "nested more than 300 levels" in line
+    run_cell(kernel, nested.format(290))
+    assert cli("export", records()[0]["id"]).returncode == 0

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from ..._user.notices import harmless
 from ..._user.patching import patch
-from ..._user.shell import is_kernel
-from ..events import CellEnd, CellStart
+from ..._user.shell import is_cell, is_kernel
+from ..events import CellEnd, CellStart, HelperEnd
 from .channel import Channel
 from .errors import summarize
 from .streams import Streams, flush_streams
@@ -25,12 +25,16 @@ _MAX_SOURCE_LENGTH = 1 << 20
 
 
 class _Cell(NamedTuple):
+    """A cell that is running."""
+
     info: Any
     start: CellStart
     started: float
 
 
 class CellHooks:
+    """A shell's `pre_run_cell` and `post_run_cell` hooks."""
+
     def __init__(
         self,
         undo: ExitStack,
@@ -82,7 +86,7 @@ class CellHooks:
     @harmless
     def _join_cell_under_way(self) -> None:
         for result in self._results_in_progress():
-            if not result.info.silent:  # No hook would hear of its end.
+            if is_cell(self._shell, result.info):
                 start = CellStart(
                     n=self._number(result), id=_id_of(result.info), source="", is_under_way=True
                 )
@@ -94,6 +98,10 @@ class CellHooks:
     def _begin(self, info: Any, *, may_wait: bool) -> None:
         """After an interrupt it is called again. The recorder ignores what it hears twice."""
         cell = self._running.get(get_ident())
+        if not is_cell(self._shell, info):
+            if may_wait:
+                self._channel.wait_for_start()
+            return
         if cell is None or self._result_in_progress(cell.info) is None:
             n = self._number(self._result_in_progress(info))
             start = CellStart(n=n, id=_id_of(info), source=self._source_of(info))
@@ -131,9 +139,18 @@ class CellHooks:
             else:
                 self._channel.event(end)
             del self._running[get_ident()]
+        elif result is not None and self._is_helper(result.info):
+            if may_wait:
+                flush_streams()
+                self._channel.barrier(HelperEnd(), settle=True)
+            return  # No user would see a warning in a helper's output.
         elif may_wait:
             self._channel.barrier(settle=True)
         self._channel.show_notices()
+
+    def _is_helper(self, info: Any) -> bool:
+        """Whether this was a client's request that is no cell, and not code run within another."""
+        return not is_cell(self._shell, info) and not any(self._results_in_progress())
 
     def _source_of(self, info: Any) -> str:
         source: str = info.raw_cell if self._records_input() else ""

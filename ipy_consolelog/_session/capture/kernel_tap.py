@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from ..._user.notices import harmless
@@ -11,14 +12,20 @@ from ..._user.settings import ConsoleLog
 from ..events import Area, Clear, Leaving, Redraw, Typed
 from .channel import Channel
 from .display_text import WIDGET_VIEW, display_text
+from .iopub_tap import IOPubTap
 from .output_tap import OutputTap
 from .widget_bars import WidgetBars
 
 _OUR_VIEW = "application/vnd.ipy-consolelog.view+json"
 _ASKS_FOR_A_SECRET = r"(?i)pass(?:word|wd|phrase|code)|secret|token|credential|key|\bpin\b"
+_OUTPUT_TYPES = frozenset(
+    ("stream", "display_data", "update_display_data", "execute_result", "error", "clear_output")
+)
 
 
 class KernelTap:
+    """Wraps a kernel's session, and tells the recorder of the messages that pass through it."""
+
     def __init__(self, undo: ExitStack, kernel: Any, channel: Channel, settings: ConsoleLog):
         self._channel = channel
         self._settings = settings
@@ -26,13 +33,19 @@ class KernelTap:
         self._bars = WidgetBars()
         self._lists: dict[str, Sequence[Any]] = {}  # Each Output widget's `outputs`.
         self._outputs = OutputTap(kernel, channel, settings, self._bars)
-        session = kernel.session
+        self._iopub = IOPubTap(kernel)
+        session = self._session = kernel.session
         send, observe = session.send, harmless(self._observe)
+        observe_output = harmless(self._observe_output)
         receive, observe_reply = session.recv, harmless(self._observe_reply)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
+            message_type, content, parent = _parts_of(msg_or_type, *args, **kwargs)
+            if message_type in _OUTPUT_TYPES and self._iopub.is_iopub(stream):
+                stream = self._iopub.wrap(stream, partial(observe_output, message_type, parent))
+                return send(stream, msg_or_type, *args, **kwargs)
             try:
-                observe(msg_or_type, *args, **kwargs)
+                observe(message_type, content, parent)
             finally:  # An interrupt here must not cost a cell its reply.
                 sent = send(stream, msg_or_type, *args, **kwargs)
             return sent
@@ -45,15 +58,13 @@ class KernelTap:
         patch(undo, session, "send", tapped_send)
         patch(undo, session, "recv", tapped_receive)
 
-    def _observe(
-        self, message: Any, content: Any = None, parent: Any = None, *_: Any, **__: Any
-    ) -> None:
-        if isinstance(message, dict):
-            content, parent = message["content"], message.get("parent_header")
-            message = message["header"]["msg_type"]
-        self._log(message, content, parent)
+    def _observe(self, message_type: str, content: Any, parent: Any) -> None:
+        self._log(message_type, content, parent)
         if isinstance(content, dict):
-            self._outputs.sent(message, content, parent or {})
+            self._outputs.sent(message_type, content, parent or {})
+
+    def _observe_output(self, message_type: str, parent: Any, packed_content: bytes) -> None:
+        self._observe(message_type, self._session.unpack(packed_content), parent)
 
     def _observe_reply(self, received: Any) -> None:
         match received:
@@ -142,6 +153,16 @@ class KernelTap:
     def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
         self._channel.event(Redraw(key=bar, text=text, final=is_last))
         self._outputs.bar_changed(bar, text, is_last=is_last)
+
+
+def _parts_of(
+    message: Any, content: Any = None, parent: Any = None, *_: Any, **__: Any
+) -> tuple[str, Any, Any]:
+    """The type, content and parent of a message, from the arguments of `Session.send`."""
+    if isinstance(message, dict):
+        message_type = message.get("header", {}).get("msg_type", "")
+        return message_type, message.get("content"), message.get("parent_header")
+    return str(message), content, parent
 
 
 def _widget_state(content: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,11 @@
 """Tells the recorder what each cell's outputs are, from the messages that the kernel sends."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
-
-from jupyter_client.jsonutil import json_default
 
 from ..._store.outputs import layout
 from ..._user.settings import ConsoleLog
+from ..._user.shell import is_cell_request
 from .. import events
 from .channel import Channel
 from .display_text import WIDGET_VIEW
@@ -21,6 +19,8 @@ _PASSWORD_ECHO = "········"  # As JupyterLab shows one.
 
 
 class OutputTap:
+    """Turns a kernel's messages into output events, each for the request whose cell shows it."""
+
     def __init__(self, kernel: Any, channel: Channel, settings: ConsoleLog, bars: WidgetBars):
         self._kernel = kernel
         self._channel = channel
@@ -35,7 +35,7 @@ class OutputTap:
     def sent(self, message_type: str, content: dict[str, Any], parent: dict[str, Any]) -> None:
         request = parent.get("header", parent).get("msg_id", "")
         if not self._settings.record_outputs and request not in self._running:
-            if self._has_kept and message_type == "execute_input":
+            if self._has_kept and message_type == "execute_input" and _is_cell(parent):
                 self._has_kept = False
                 self._send(events.Unkept(request=request))
             return
@@ -79,6 +79,8 @@ class OutputTap:
         self._channel.event(event)
 
     def _start(self, request: str, parent: dict[str, Any], count: int | None) -> None:
+        if not _is_cell(parent):
+            return
         source, cell = parent["content"]["code"], (parent.get("metadata") or {}).get("cellId")
         self._running.add(request)
         self._has_kept = True
@@ -98,7 +100,7 @@ class OutputTap:
         state = _STATES.get(reply.get("status", ""), "unknown")
         if state == "skipped":
             self._start(request, parent, None)
-        if request not in self._running:  # It was silent, or started the recording.
+        if request not in self._running:  # It was no cell, or it started the recording.
             return
         self._running.remove(request)
         if (parent.get("metadata") or {}).get("cellId"):  # Only a notebook's page shows these.
@@ -149,6 +151,15 @@ class OutputTap:
             )
 
 
+def _is_cell(request: dict[str, Any]) -> bool:
+    silent = request["content"].get("silent", False)
+    return is_cell_request(
+        silent=silent,
+        store_history=request["content"].get("store_history", not silent),
+        cell_id=(request.get("metadata") or {}).get("cellId"),
+    )
+
+
 def _is_a_bar(content: dict[str, Any]) -> bool:
     return "━" in str(content.get("data", {}).get("text/plain", ""))
 
@@ -157,10 +168,5 @@ def _to_json(content: dict[str, Any]) -> str | None:
     values = content.get("data", {}).values()
     if sum(len(each) for each in values if isinstance(each, str | bytes)) > layout.MAX_BUNDLE_BYTES:
         return None
-    text = json.dumps(content, default=_plain, ensure_ascii=False, skipkeys=True)
+    text = json.dumps(content, default=str, ensure_ascii=False)
     return text if len(text) <= layout.MAX_BUNDLE_BYTES else None
-
-
-def _plain(value: object) -> object:
-    """As the kernel will send it. Reading an iterator here would leave it nothing to send."""
-    return None if isinstance(value, Iterator) else json_default(value)

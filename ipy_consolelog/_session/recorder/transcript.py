@@ -23,6 +23,7 @@ from ..events import (
     Content,
     EmbeddedShell,
     Gap,
+    HelperEnd,
     Invoked,
     NewLog,
     RecordWanted,
@@ -94,6 +95,8 @@ class Transcript:
                 self._start_cell(event)
             case CellEnd():
                 self._end_cell(event, writer)
+            case HelperEnd():
+                self._finish_drawing(writer)
             case Invoked():
                 if event.log_id == self.log.id:
                     self._note_origin(event)
@@ -226,12 +229,15 @@ class Transcript:
             self.journal.close_source("in")
         self.journal.update_soon(cell=cell, error=None)
 
-    def _end_cell(self, end: CellEnd, writer: Writer) -> None:
-        cell = self._cells.pop(end.id, {})
-        self._recover_from_full_screen(math.inf)
+    def _finish_drawing(self, writer: Writer) -> None:
         if not self._cells:  # Otherwise a subshell's cell is still drawing.
             self._writers.finish_lines(writer)
             self._displays.forget_frames()
+
+    def _end_cell(self, end: CellEnd, writer: Writer) -> None:
+        cell = self._cells.pop(end.id, {})
+        self._recover_from_full_screen(math.inf)
+        self._finish_drawing(writer)
         seconds = f"{end.seconds:.3f}"
         if "joined" not in cell:
             self.journal.marker(

@@ -9,9 +9,13 @@ from typing import Any
 
 Json = dict[str, Any]
 
+DAMAGED = "Some output is missing here: the file that kept it is damaged or was deleted."
+
 
 @dataclass
 class Output:
+    """One of a cell's outputs, as the stored events that make it up."""
+
     first: Json
     event: Json  # The first, or the latest update of its display.
     display: str | None = None
@@ -33,8 +37,11 @@ class Output:
 
 @dataclass
 class Built:
+    """A cell's outputs, after a run of stored events has been applied."""
+
     outputs: list[Output] = field(default_factory=list)
     has_gaps: bool = False
+    is_damaged: bool = False  # A gap is due to damage, and not to a limit.
     # These two matter where the events are only the latest of an execution's.
     was_cleared: bool = False
     updates: dict[str, Json] = field(default_factory=dict)  # The last event of each display.
@@ -64,8 +71,10 @@ def build(events: Iterable[Json]) -> Built:
             clear_is_waiting = True
         elif event["type"] == "clear" or (is_output and clear_is_waiting):
             built.outputs, built.was_cleared, built.has_gaps = [], True, False
+            built.is_damaged = False
             clear_is_waiting &= not is_output
         built.has_gaps |= is_gap
+        built.is_damaged |= event.get("reason") == DAMAGED
         if event["type"] == "stream":
             _add_text(built.outputs, event)
         elif is_output:

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import groupby
 
 from . import layout
-from .building import Json, Output, stream_output
-from .reading import Execution, read_built, superseded_sums, to_notebook
+from .building import DAMAGED, Json, Output, gap_text, stream_output
+from .reading import Execution, content_of, read_built, superseded_sums, to_notebook
 
 _MASK = "***"
 DEATH = "DeadKernelError"  # The error that `restore` and `export` give a cell whose kernel died.
@@ -19,6 +19,8 @@ _EARLIER_RUNS = 20
 
 @dataclass
 class Comparison:
+    """An execution's kept outputs, beside the outputs and count that its cell holds."""
+
     execution: Execution
     held: list[Json]  # In nbformat, with each text as one string.
     count: int | None
@@ -53,6 +55,11 @@ class Comparison:
 
     def may_replace(self, runs: Iterable[Execution], *, is_vouched_for: bool = False) -> bool:
         """Whether the cell holds only part of this execution, or of an earlier one among `runs`."""
+        held_sums = set(self._held_sums)
+        held = (each for each in self.outputs if held_sums & set(each.event.get("sums", ())))
+        if any(content_of(self.execution, each.event) is None for each in held):
+            self.built.has_gaps = self.built.is_damaged = True
+            return False
         if self.is_part:
             return True
         if self.built.has_gaps:  # The cell may have what we lack.
@@ -75,6 +82,10 @@ class Comparison:
         unmasked = {layout.sum_of_output(each): each for each in self.held if "text" not in each}
         own = {place: text for _, place, text in _pieces(_joined(self.held))}
         merged = [to_notebook(self.execution, output) for output in self.outputs]
+        if any(a.type != b["output_type"] for a, b in zip(self.outputs, merged, strict=True)):
+            # Only reading a bundle shows that its bytes have changed.
+            self.built.has_gaps = True
+            self.built.is_damaged |= stream_output("stderr", gap_text(DAMAGED)) in merged
         texts: dict[int, list[str]] = {}
         for index, place, text in _pieces(merged):
             texts.setdefault(index, []).append(_prefer(own.get(place, ""), text))

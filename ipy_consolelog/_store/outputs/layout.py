@@ -14,8 +14,15 @@ FORMAT = 1
 MAX_BUNDLE_BYTES = 100_000_000
 LIVE_VIEW = "application/vnd.ipy-consolelog.view+json"
 
+# Jupyter reads and writes notebooks by recursion, and fails on JSON that is not much deeper.
+MAX_NESTING = 300
+NESTING_AROUND_AN_OUTPUT = 4  # These are the notebook, `cells`, the cell and `outputs`.
+TOO_DEEP = f"it has JSON that is nested more than {MAX_NESTING} levels deep"
+
 INDEX = "index.jsonl"
-# In an execution's folder. The name of every other file there starts with its segment's number.
+# Each folder has a manifest, which says what its other files should hold.
+MANIFEST = "manifest"
+# This is in an execution's folder. Other names there start with their segment's number.
 SUPERSEDED = "superseded"
 _SEGMENT_FILE = re.compile(r"(\d+)(?:\.jsonl|-\w+\.(frame|bundle))")
 
@@ -72,7 +79,22 @@ def sum_of_output(content: Json) -> str:
 
 def live_view_in(output: Json) -> object:
     """What names the log that an output shows. A `LogWidget` has it in its metadata."""
-    return output.get("data", {}).get(LIVE_VIEW) or (output.get("metadata") or {}).get(LIVE_VIEW)
+    bundles = (output.get("data"), output.get("metadata"))
+    views = (each.get(LIVE_VIEW) for each in bundles if isinstance(each, dict))
+    return next(filter(None, views), None)
+
+
+def is_nested_too_deeply(value: object, outer_levels: int = 0) -> bool:
+    """Whether JSON has more than `MAX_NESTING` levels below its outer ones. It does not recurse."""
+    level = [value]
+    for _ in range(outer_levels + MAX_NESTING + 1):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        if not containers:
+            return False
+        level = []
+        for each in containers:
+            level.extend(each.values() if isinstance(each, dict) else each)
+    return True
 
 
 def sum_of_stream(name: str, text: str) -> str:

@@ -14,10 +14,10 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..status import Record
 from . import layout
-from .building import Built, Json, Output, build, gap_text, stream_output
+from .building import DAMAGED, Built, Json, Output, build, gap_text, stream_output
+from .manifest import Manifest
 
-DAMAGED = "Some output is missing here: the file that kept it is damaged or was deleted."
-_TRIMMED = "Earlier output was not kept, to stay within max_output_bytes."
+_TRIMMED = "Some output was not kept here, to stay within max_output_bytes."
 _START = re.compile(rb'"cell":(?:null|"([^"]*)"),"hash":"(\w+)"')
 _FRAME_SECONDS = 2.0  # Frames that were written together may be seen apart.
 _TRIES = 5  # A loop that redraws deletes files between our listing them and reading them.
@@ -25,6 +25,8 @@ _TRIES = 5  # A loop that redraws deletes files between our listing them and rea
 
 @dataclass
 class Execution:
+    """One run of one cell, as a session's index describes it."""
+
     log_id: str
     number: int
     request: str
@@ -83,13 +85,24 @@ class KeptOutputs:
 
         `record` must have been read first, so that what was written before the end is seen.
         """
-        path = os.path.join(paths.outputs_folder(self.log_id), layout.INDEX)
+        folder = paths.outputs_folder(self.log_id)
+        path = os.path.join(folder, layout.INDEX)
+        manifest = Manifest.read(folder)
         is_final = record.finished and not process.is_running(record.recorder)
         self._unwritten = _why_unwritten(record)
         try:
             with open(path, "rb") as file:
                 self._read_index(file.fileno(), is_final)
+            # An index is empty only for the moment before its recorder's first write.
+            least_size = manifest.sizes.get(layout.INDEX, 1 if is_final else 0)
+            if (manifest.is_damaged or self._read[1] < least_size) and not self.trouble:
+                self._note_damage()
         except FileNotFoundError:
+            if manifest.sizes:
+                raise ConsoleLogError(
+                    f"No outputs are kept for {self.log_id}: they are damaged, since {path} was "
+                    f"deleted. Its text is in `jupyter consolelog logs {self.log_id}`."
+                ) from None
             if not self._unwritten:
                 raise
         except OSError as error:
@@ -109,11 +122,14 @@ class KeptOutputs:
             try:
                 self._apply(json.loads(line))
             except (ValueError, KeyError, TypeError):
-                self._stored_trouble = (
-                    f"The kept outputs of session {self.log_id} are damaged, so some are missing. "
-                    f"Its text is in `jupyter consolelog logs {self.log_id}`."
-                )
+                self._note_damage()
         self._read = (info.st_ino, info.st_size - len(rest))
+
+    def _note_damage(self) -> None:
+        self._stored_trouble = (
+            f"The kept outputs of session {self.log_id} are damaged, so some are missing. "
+            f"Its text is in `jupyter consolelog logs {self.log_id}`."
+        )
 
     def _apply(self, entry: Json) -> None:
         match entry["type"]:
@@ -195,63 +211,98 @@ def read_built(
     execution: Execution, after: Place | None = None, budget: float = float("inf")
 ) -> tuple[Built, Place, bool]:
     """About `budget` bytes of what follows `after`, where that ends, and whether there is more."""
+    after = after or Place()
     for _ in range(_TRIES):
+        manifest = Manifest.read(execution.folder)
         with contextlib.suppress(FileNotFoundError):
-            events, place, more = _read_events(execution, after or Place(), budget)
-            return build(events), place, more
-    return build([]), after or Place(), True
+            events, place, more = _read_events(execution, manifest, after, budget)
+            built = build(events)
+            for index, output in enumerate(built.outputs):
+                if not _has_its_bundle(execution, output.event):
+                    built.outputs[index] = build([layout.gap_event(DAMAGED)]).outputs[0]
+                    built.has_gaps = built.is_damaged = True
+            # A file is also missing when the recorder has just cleared the cell.
+            if not built.is_damaged or Manifest.read(execution.folder) == manifest:
+                return built, place, more
+    return build([]), after, True
 
 
 def content_of(execution: Execution, event: Json) -> Json | None:
-    """None if its file has gone."""
+    """None if its file has gone, or no longer has the checksum that its name gives."""
     if "file" not in event:
         return dict(event.get("content", {}))
+    name = os.path.basename(event["file"])
     try:
-        return dict(json.loads(_read(execution, os.path.basename(event["file"]))))
-    except (OSError, ValueError, TypeError):
+        data = _read(execution, name)
+    except OSError:
         return None
+    is_intact = name.partition("-")[2] == layout.bundle_name(0, data).partition("-")[2]
+    return dict(json.loads(data)) if is_intact else None
 
 
 def to_notebook(execution: Execution, output: Output) -> Json:
     content = content_of(execution, output.event)
     if content is None:
         return stream_output("stderr", gap_text(DAMAGED))
+    if layout.is_nested_too_deeply(content):  # The first release of this format kept such outputs.
+        return stream_output("stderr", gap_text(f"This output is left out: {layout.TOO_DEEP}."))
     return output.to_notebook(content)
 
 
+def _has_its_bundle(execution: Execution, event: Json) -> bool:
+    if "file" not in event:
+        return True
+    try:
+        path = os.path.join(execution.folder, os.path.basename(event["file"]))
+        return bool(os.path.getsize(path) == event["size"])
+    except OSError:
+        return False
+
+
 def _read_events(
-    execution: Execution, after: Place, budget: float
+    execution: Execution, manifest: Manifest, after: Place, budget: float
 ) -> tuple[list[Json], Place, bool]:
     try:
-        names = os.listdir(execution.folder)
+        names = set(os.listdir(execution.folder))
     except OSError:
-        names = []
-    files = [(*parsed, name) for name in names if (parsed := layout.parse_name(name))]
-    segments = sorted(number for number, kind, _ in files if kind == "segment")
+        names = set()
+    damage = layout.gap_event(execution.gone or DAMAGED)
+    parsed = filter(None, map(layout.parse_name, names | manifest.sizes.keys()))
+    segments = sorted(number for number, kind in parsed if kind == "segment")
+    had_outputs = execution.gone or execution.has_outputs or execution.changed_late
+    if not segments and had_outputs and after == Place():
+        return [damage], Place(frame_sum="missing"), False
     events: list[Json] = []
-    is_missing = not segments and (execution.gone or execution.has_outputs)
-    if is_missing and after == Place():
-        return [layout.gap_event(execution.gone or DAMAGED)], Place(frame_sum="missing"), False
     segment, offset = after.segment, after.offset
     for number in (each for each in segments if each >= after.segment):
-        follows = number == segment or (number == segment + 1 and offset > 0)
-        segment, offset = number, offset if number == segment else 0
-        data = _read(execution, layout.segment_name(number), offset)
-        if not follows:  # Unless the segment starts by clearing, which removes this too.
+        if number != segment and number - 1 not in segments:
+            # If this segment starts by clearing the cell, that removes the gap too.
             events.append(layout.gap_event(execution.gone or _TRIMMED))
+        segment, offset = number, offset if number == segment else 0
+        name = layout.segment_name(number)
+        data = _read(execution, name, offset) if name in names else b""
+        least_size = manifest.sizes.get(name, 1 if execution.has_outputs else 0)
+        is_cut = offset + len(data) < least_size
         is_final = number != segments[-1] or execution.state != "running"
-        for size, event in _parse(data, is_final):
+        for size, event in _parse(data, is_final and not is_cut):
             if budget <= 0:
                 return events, after._replace(segment=segment, offset=offset), True
             events.append(event)
             offset, budget = offset + size, budget - size - event.get("size", 0)
+        if is_cut:
+            events.append(damage)
+            offset = least_size
     # Frames come only once all that they could apply to has.
-    frames = sorted(name for _, kind, name in files if kind == "frame")
+    frames = sorted(name for name in names if name.endswith(".frame"))
     stats = [os.stat(os.path.join(execution.folder, name)) for name in frames]
     frame_sum = layout.checksum(str([(each.st_ino, each.st_mtime_ns) for each in stats]))
-    for name, stat in zip(frames, stats, strict=True):
-        if frame_sum != after.frame_sum and stat.st_mtime > after.frame_time - _FRAME_SECONDS:
-            events += (event for _, event in _parse(_read(execution, name), is_final=True))
+    if frame_sum != after.frame_sum:
+        for name, stat in zip(frames, stats, strict=True):
+            if stat.st_mtime > after.frame_time - _FRAME_SECONDS:
+                frame = _parse(_read(execution, name), is_final=True)
+                events.append(next((event for _, event in frame), damage))
+        if manifest.is_damaged or len(frames) < manifest.frames:
+            events.append(damage)
     frame_time = max((each.st_mtime for each in stats), default=0.0)
     return events, Place(segment, offset, frame_time, frame_sum), False
 

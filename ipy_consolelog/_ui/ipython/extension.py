@@ -12,7 +12,7 @@ from typing import Any
 from ..._user import notices, switch
 from ..._user.patching import patch
 from ..._user.settings import ConsoleLog, settings_for
-from ..._user.shell import find_shell, is_kernel
+from ..._user.shell import find_shell, is_cell, is_kernel
 from . import magic
 
 _EXTENSION = "ipy_consolelog"
@@ -112,9 +112,10 @@ def _is_loading_from_config() -> bool:
 
 
 def _hold_until_first_cell(shell: Any, holding: ExitStack, warnings: list[str]) -> None:
-    def show(_info: object) -> None:
-        if not getattr(shell, "parent_header", True):
-            return  # `exec_lines` and `.ipy` startup files run as cells that nobody sees.
+    def show(info: object) -> None:
+        # Nobody sees the output of `exec_lines`, `.ipy` startup files or a client's helpers.
+        if not getattr(shell, "parent_header", True) or not is_cell(shell, info):
+            return
         shell.events.unregister("pre_run_cell", show)
         holding.close()
         for warning in warnings:

@@ -40,7 +40,7 @@ class Cells(Handler):
             "started": execution.started,
             "title": title_of(execution.source or ""),
             "images": [each["time"] for each in self.state.pictures.events_of(execution)],
-            "gone": execution.gone,
+            "gone": execution.gone or self.state.pictures.damage_of(execution),
         }
 
 

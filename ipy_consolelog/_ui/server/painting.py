@@ -1,5 +1,6 @@
 """What a page must do to a cell's outputs to catch up, in pieces of bounded size."""
 
+import contextlib
 import json
 import re
 
@@ -8,14 +9,19 @@ from ..._store.outputs.comparing import Comparison
 from ..._store.outputs.reading import Execution, Place, content_of, read_built, to_notebook
 
 _ANSWER_BYTES = 4_000_000
+_MAX_CURSOR_NUMBER = 1 << 40
 _THIN_ABOVE_CHARS = 20_000
 _REDRAWN_LINE = re.compile(r"^[^\n\r\x08]*(?:\r[^\n\r\x08]*){3,}$", re.MULTILINE)
 
 
 def parse_cursor(cursor: str) -> tuple[str, Place]:
     """The request that a page is following, and how far it has come."""
-    request, segment, offset, frame_time, frame_sum = json.loads(cursor)
-    return str(request), Place(int(segment), int(offset), float(frame_time), str(frame_sum))
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(cursor):
+            case [str(request), int(segment), int(offset), float(frame_time), str(frame_sum)]:
+                if all(0 <= each < _MAX_CURSOR_NUMBER for each in (segment, offset, frame_time)):
+                    return request, Place(segment, offset, frame_time, frame_sum)
+    raise ValueError("its `cursor` is not one that an answer gave")
 
 
 class Painter:

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from ..._store.outputs.building import Json
+from ..._store.outputs.building import DAMAGED, Json
 from ..._store.outputs.reading import Execution, Place, content_of, read_built
 
 # An `img` element runs no script of an SVG's, and these reach a page in no other way.
@@ -12,14 +12,23 @@ _MAX_KNOWN = 2000
 
 
 class Pictures:
-    """Call it from one thread."""
+    """A cache of where each execution's images are. Call it from one thread."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[Place | None, dict[object, Json]]] = {}
+        self._damaged: set[str] = set()  # The folders of executions.
+
+    def damage_of(self, execution: Execution) -> str | None:
+        """What to say if `events_of` has found that some of its outputs are damaged."""
+        return DAMAGED if execution.folder in self._damaged else None
 
     def events_of(self, execution: Execution) -> list[Json]:
         place, events = self._known.pop(execution.folder, (None, {}))
+        if execution.gone:  # The images that were known may have been deleted.
+            place, events = None, {}
         built, place, _ = read_built(execution, place, _READ_BYTES)
+        if built.is_damaged:
+            self._damaged.add(execution.folder)
         events = {} if built.was_cleared else events
         events |= {key: event for key, event in built.updates.items() if key in events}
         for output in built.outputs:

@@ -1,5 +1,6 @@
 """The two routes by which a page gets its missed outputs back. docs/http-api.md describes them."""
 
+import json
 import math
 import os
 from typing import Any
@@ -8,6 +9,7 @@ from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
 from ..._store.outputs.building import Json
+from ..._store.outputs.parsing import parse_outputs
 from .base import Handler, Refusal
 from .painting import parse_cursor
 from .renaming import full_path
@@ -16,12 +18,19 @@ from .review import Review
 # Each keeps the document, or runs its cells, on the server. Two restorers would double outputs.
 _OTHER_KEEPERS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_server_nbmodel")
 _NOTE_STATES = ("queued", "partly saved", "saved", "cleared", "dismissed")
+_OPTIONAL_TEXTS = ("owned", "holds", "cursor")
 
 
 class NotebookHandler(Handler):
+    """A route whose body names a notebook and its kernel, and has a list of items."""
+
     def read_body(self, items: str) -> tuple[str, str | None, list[Any]]:
-        match body := self.get_json_body() or {}:
-            case {"path": str(path), "kernel": str() | None} if "\0" not in path:
+        try:
+            body = json.loads(self.request.body)
+        except (ValueError, RecursionError):
+            body = None
+        match body:
+            case {"path": str(path), "kernel": str() | None} if _could_name_a_file(path):
                 if self.serverapp and isinstance(body.get(items), list):
                     return full_path(self.serverapp, path), body["kernel"], body[items]
         raise Refusal(400, f"Give a JSON object with `path`, `kernel` and a list of `{items}`.")
@@ -47,8 +56,10 @@ class ReviewCells(NotebookHandler):
     @authorized("read")  # type: ignore[untyped-decorator]
     async def post(self) -> None:
         path, kernel, cells = self.read_body("cells")
-        if not all(map(_is_cell, cells)):
-            raise Refusal(400, "A cell needs `id`, `source`, `count` and `empty`, all valid.")
+        try:
+            cells = list(map(_parse_cell, cells))
+        except ValueError as error:
+            raise Refusal(400, f"A cell is not valid: {error}.") from None
 
         def review() -> Json:
             if self._stands_back():
@@ -63,7 +74,11 @@ class ReviewCells(NotebookHandler):
 
     def _stands_back(self) -> bool:
         loaded = self.serverapp.extension_manager.extensions if self.serverapp else {}
-        return any(name in loaded and loaded[name].enabled for name in _OTHER_KEEPERS)
+        keepers = {name for name in _OTHER_KEEPERS if name in loaded and loaded[name].enabled}
+        # jupyter-collaboration tells pages in this way that `YDocExtension.disable_rtc` is set.
+        if self.settings.get("page_config_data", {}).get("disableRTC"):
+            keepers.discard("jupyter_server_ydoc")
+        return bool(keepers)
 
 
 def _last_written(path: str) -> float:
@@ -82,24 +97,21 @@ def _is_note(note: object) -> bool:
     return False
 
 
-def _is_cell(cell: Any) -> bool:
-    """Also joins the lines of its outputs' texts, as nbformat does on reading."""
+def _could_name_a_file(path: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(path)
+    except UnicodeError:
+        return False
+
+
+def _parse_cell(cell: Any) -> Json:
+    """Raises ValueError, with the reason, for anything that a page would not send."""
     match cell:
         case {"id": str(), "source": str(), "count": int() | None, "empty": bool()}:
-            try:
-                if cell.get("cursor"):
-                    parse_cursor(cell["cursor"])
-                for output in cell.get("outputs", ()):
-                    _join_lines(output)
-            except (ValueError, TypeError, KeyError, AttributeError):
-                return False
-            return all(isinstance(cell.get(key), str | None) for key in ("owned", "holds"))
-    return False
-
-
-def _join_lines(output: Json) -> None:
-    if output["output_type"] == "stream":
-        output["text"] = "".join(output["text"])
-    for mime_type, value in output.get("data", {}).items():
-        if isinstance(value, list) and not mime_type.endswith("json"):
-            output["data"][mime_type] = "".join(value)
+            if not all(isinstance(cell.get(key), str | None) for key in _OPTIONAL_TEXTS):
+                raise ValueError("`owned`, `holds` and `cursor` must be text")
+            if cell.get("cursor"):
+                parse_cursor(cell["cursor"])
+            outputs = {"outputs": parse_outputs(cell["outputs"])} if "outputs" in cell else {}
+            return dict(cell) | outputs
+    raise ValueError("it needs `id`, `source`, `count` and `empty`")

@@ -142,6 +142,8 @@ class Review:
         was_saved_running = note.state == "partly saved" and cell["count"] is None
         is_vouched_for = was_saved_running or cell.get("holds") == execution.request
         if held and not held.may_replace(self._by_cell[cell["id"]], is_vouched_for=is_vouched_for):
+            if held.built.is_damaged:
+                return "Its kept outputs are damaged, and the cell may have more."
             if held.built.has_gaps:
                 return "Some of its outputs were not kept, and the cell may have more."
             return "The cell holds other outputs, which these would replace."

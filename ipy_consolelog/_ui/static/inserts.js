@@ -72,11 +72,12 @@ export class Inserts {
     const since = atStart ? 0 : (timeOf(lines[0]) ?? 0);
     const until = atEnd ? Infinity : (timeOf(lines.at(-1)) ?? 0) + STAMP_SECONDS;
     return this.#cells.executions
-      .flatMap(({ number, images, gone, started }) =>
-        gone
+      .flatMap(({ number, images, gone, started }) => [
+        ...(gone
           ? [{ time: started + STAMP_SECONDS, node: this.#note(`gone ${number}`, gone) }]
-          : images.map((time) => ({ time, node: this.#plot(number, time) })),
-      )
+          : []),
+        ...images.map((time) => ({ time, node: this.#plot(number, time) })),
+      ])
       .filter(({ time }) => since <= time && time <= until)
       .sort((one, other) => one.time - other.time);
   }

@@ -79,7 +79,7 @@
  * @property {number} started
  * @property {string} title
  * @property {number[]} images The time of each.
- * @property {string | null} gone Why its outputs were deleted.
+ * @property {string | null} gone Why some or all of its outputs are missing.
  *
  * @typedef {{executions: Execution[], queued: string[], trouble: string | null}} Cells
  *

@@ -331,3 +331,14 @@ class TestWithCollaboration:
         question = {"path": run.file.name, "kernel": None, "cells": []}
         answer = server.http.post("consolelog/api/v1/notebook/review", json=question)
         assert answer.json()["stands_back"]
+
+
+class TestWithCollaborationTurnedOff:
+    @pytest.fixture
+    def shared_server(self, servers):
+        return servers(python=COLLABORATION_PYTHON, config="c.YDocExtension.disable_rtc = True")
+
+    def test_it_restores(self, context, server):
+        run = miss(Lab(context, server), printing("missed"))
+        run.come_back()
+        expect(run.output("missed")).to_have_text("missed ran")

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 from support import WINDOWS
 from support.cli import cli_here
 from support.handmade import HandMadeLog
-from support.notebooks import HandMadeSession, cells_of, code, shown, write_notebook
+from support.notebooks import HandMadeSession, cells_of, code, shown, stream, write_notebook
 
 from ipy_consolelog._ui.cli.notebooks import restoring
 
@@ -145,9 +146,10 @@ def test_a_read_only_notebook_is_not_replaced(notebook):
         (b'{"nbformat": 4, "nbformat_minor": 2, "metadata": {}, "cells": [7]}', "(cell 1: "),
         (
             b'{"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": '
-            b'[{"cell_type": "code", "metadata": {}, "source": "", "execution_count": 1}]}',
-            "(cell 1: 'outputs' is a required",
+            b'[{"cell_type": "code", "metadata": {}, "source": 7, "execution_count": 1}]}',
+            "(cell 1: its source is not text",
         ),
+        pytest.param(b"[" * 100_000, "nested more than 300 levels", id="endless"),
     ],
 )
 def test_what_is_not_a_notebook_gets_one_line(notebook, content, cause):
@@ -216,3 +218,99 @@ def test_a_later_session_that_kept_nothing_is_mentioned(notebook):
 def test_other_commands_do_not_load_nbformat():
     program = "import sys, ipy_consolelog._ui.cli; sys.exit('nbformat' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_an_output_that_is_nested_too_deeply_gets_one_line_that_names_the_limit(notebook):
+    output = {"output_type": "display_data", "data": {"application/json": "HERE"}, "metadata": {}}
+    text = write_notebook(code(SOURCE, "a", [output])).read_text("utf-8")
+    notebook.write_text(text.replace('"HERE"', "[" * 600 + "]" * 600), "utf-8")
+    assert "nested more than 300 levels" in refusal("restore", "nb.ipynb")
+
+
+@pytest.mark.parametrize(
+    "quirk",
+    [
+        lambda nb: nb["metadata"].update(kernelspec={"name": "python3"}),
+        lambda nb: [cell.pop("execution_count", None) for cell in nb["cells"]],
+        lambda nb: [cell.pop("outputs", None) for cell in nb["cells"]],
+        lambda nb: nb["cells"][1].update(outputs=[], execution_count=None),
+        lambda nb: nb["cells"][2]["outputs"][0].update(metadata={}),
+        lambda nb: nb["cells"][0].update(outputs=[stream("é\n") | {"metadata": {"tags": []}}]),
+        lambda nb: nb["cells"][2]["outputs"].append({"output_type": "display_data", "data": {}}),
+        lambda nb: nb["cells"][2]["metadata"].update(tags=["a", "a"], collapsed="no"),
+        lambda nb: nb["cells"][1].update(cell_type="sql", extra=1),
+        lambda nb: nb.pop("nbformat_minor"),
+    ],
+)
+def test_a_notebook_that_jupyter_opens_is_restored_and_the_rest_left_as_it_is(notebook, quirk):
+    text = {"cell_type": "markdown", "metadata": {}, "source": "# Title"}
+    write_notebook(code(SOURCE, "a"), text, code("other", "b", ["own\n"], 9))
+    content = json.loads(notebook.read_bytes())
+    quirk(content)
+    notebook.write_text(json.dumps(content))
+    assert cli_here("restore", "nb.ipynb", "--in-place").returncode == 0
+    restored = json.loads(notebook.read_bytes())
+    assert len(restored["cells"].pop(0)["outputs"]) == 2
+    assert restored == content | {"cells": content["cells"][1:]}
+
+
+def acl_with_a_named_user():
+    """The owner and user 1234 may write, and the owning group may not even read."""
+    entries = [(0x01, 6, -1), (0x02, 6, 1234), (0x04, 0, -1), (0x10, 6, -1), (0x20, 0, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *each) for each in entries)
+
+
+def access(path):
+    info = os.stat(path)
+    attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    return info.st_mode, info.st_uid, info.st_gid, attributes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Python reads attributes only on Linux")
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_file_keeps_its_acl_attributes_and_hard_links(notebook, is_linked):
+    os.setxattr(notebook, "system.posix_acl_access", acl_with_a_named_user())
+    os.setxattr(notebook, "user.origin", b"lab")
+    if is_linked:
+        os.link(notebook, "twin.ipynb")
+    before, inode, names = access(notebook), notebook.stat().st_ino, set(files())
+    cli_here("restore", "nb.ipynb", "--in-place")
+    assert (access(notebook), set(files())) == (before, names)
+    assert (notebook.stat().st_ino == inode) == is_linked
+    assert shown("twin.ipynb" if is_linked else notebook) == ["é\n日本\na\nb"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Python reads attributes only on Linux")
+def test_neither_a_folders_acl_nor_a_files_own_admits_anybody_new(notebook):
+    before = access(notebook)
+    os.setxattr(".", "system.posix_acl_default", acl_with_a_named_user())
+    cli_here("restore", "nb.ipynb", "--in-place")
+    assert access(notebook) == before
+
+    os.removexattr(".", "system.posix_acl_default")
+    os.setxattr(
+        write_notebook(code(SOURCE, "a")), "system.posix_acl_access", acl_with_a_named_user()
+    )
+    cli_here("restore", "nb.ipynb")
+    assert os.stat("nb.restored.ipynb").st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_a_failed_rewrite_of_a_linked_file_is_undone_or_names_its_backup(
+    notebook, monkeypatch, failures
+):
+    os.link(notebook, "twin.ipynb")
+    before, left = notebook.read_bytes(), [failures]
+
+    def fail_on_the_notebook(fd):
+        if os.fstat(fd).st_nlink == 2 and left[0]:
+            left[0] -= 1
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail_on_the_notebook)
+    said = cli_here("restore", "nb.ipynb", "--in-place").stderr
+    backups = list(Path().glob("*.backup"))
+    assert ("No space left" in said, notebook.read_bytes()) == (True, before)
+    assert [(each.name in said, each.read_bytes()) for each in backups] == [(True, before)] * (
+        failures - 1
+    )

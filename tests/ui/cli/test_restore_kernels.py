@@ -4,6 +4,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -15,7 +17,7 @@ from support.disks import Disks
 from support.hosts import ON
 from support.kernel import Kernel
 from support.logs import records
-from support.notebooks import code, joined, shown, write_notebook
+from support.notebooks import HandMadeSession, code, joined, shown, write_notebook
 from support.outputs import ended, run_cell, send_cell
 
 pytestmark = pytest.mark.slow
@@ -156,3 +158,22 @@ def test_after_kill_9_and_a_restart_the_magic_restores_and_exports_its_own_sessi
         kernel.run("%consolelog export {cl.current().id} -o mine.ipynb")
         assert shown("mine.ipynb")[-1] == "the very last\n"
         assert "is a folder" in kernel.run("%consolelog restore .", may_fail=True).stderr
+
+
+def test_an_export_names_the_kernel_of_its_python_and_papermill_runs_it():
+    with Kernel(**ON) as kernel:
+        run_cell(kernel, "print(6 * 7)")
+    (record,) = records()
+    exported = cli("export", record["id"]).stdout.strip()
+    assert read_valid(exported).metadata.kernelspec.name == "python3"
+    papermill = [sys.executable, "-m", "papermill", exported, "again.ipynb"]
+    subprocess.run(papermill, env=child_env(), check=True, capture_output=True)
+    assert shown("again.ipynb") == ["42\n"]
+
+    spec = Path("jupyter", "kernels", "torch", "kernel.json")
+    spec.parent.mkdir(parents=True)
+    argv = ["/opt/torch/bin/python", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec.write_text(json.dumps({"argv": argv, "display_name": "Torch", "language": "python"}))
+    HandMadeSession("other", python="/opt/torch/bin/python3").run("1")
+    exported = cli("export", "other", JUPYTER_PATH=os.path.abspath("jupyter")).stdout.strip()
+    assert read_valid(exported).metadata.kernelspec.display_name == "Torch"

@@ -1,5 +1,6 @@
 """The rules of restoring, asked of a real server about a real kernel. The test plays the page."""
 
+import json
 import os
 import shutil
 import signal
@@ -213,6 +214,20 @@ def test_a_torn_newer_or_missing_store_is_one_line(page, server):
     assert page.answer["trouble"].endswith("Upgrade ipy-consolelog.")
 
 
+BAD_CELL_FIELDS = [
+    {"owned": []},
+    {"cursor": "x"},
+    {"cursor": 7},
+    *({"cursor": json.dumps(["r", 0, offset, 0.0, ""])} for offset in (-1, 10**30, float("inf"))),
+    {"outputs": 1},
+    {"outputs": [{}]},
+    {"outputs": [{"output_type": "display_data", "data": {}, "metadata": 3}]},
+    {"outputs": [{"output_type": "display_data", "data": 3}]},
+    {"outputs": [{"output_type": "stream", "name": "stdout", "text": [3]}]},
+    {"outputs": [{"output_type": "error", "evalue": json.loads("[" * 400 + "]" * 400)}]},
+]
+
+
 @pytest.mark.parametrize(
     ("route", "body"),
     [
@@ -223,13 +238,18 @@ def test_a_torn_newer_or_missing_store_is_one_line(page, server):
         ("review", {"cells": [{"id": "a"}]}),
         *(
             ("review", {"cells": [{"id": "a", "source": "", "count": 1, "empty": False, **bad}]})
-            for bad in ({"cursor": "x"}, {"outputs": [{}]}, {"outputs": 1}, {"owned": []})
+            for bad in BAD_CELL_FIELDS
         ),
+        ("notes", {"path": "\ud800", "notes": []}),
+        ("review", {"path": "\ud800", "cells": []}),
+        *((route, body) for route in ("notes", "review") for body in (b"\xff\xfe", b"[" * 9999)),
     ],
+    ids=lambda value: f"{value!a:.40}",
 )
 def test_a_bad_request_gets_400_and_a_reason(server, route, body):
-    body = body and {"path": "a.ipynb", "kernel": None} | body
-    response = server.http.post(f"{API}/notebook/{route}", json=body)
+    if not isinstance(body, bytes):
+        body = json.dumps(body and {"path": "a.ipynb", "kernel": None} | body)
+    response = server.http.post(f"{API}/notebook/{route}", content=body)
     assert (response.status_code, bool(response.json()["message"])) == (400, True)
 
 
@@ -241,3 +261,16 @@ def test_a_later_cell_gets_no_crumbs_of_an_answer_that_is_full(monkeypatch):
         painter = painting.Painter()
         assert painter.paint(plots, None)["paint"]["more"]
         assert painter.paint(lines, None)["paint"]["outputs"] == []
+
+
+def test_a_page_is_told_of_a_damaged_plot_and_keeps_its_own_copy(page, server):
+    page.run("a", "display({'image/png': 'x' * 9000}, raw=True)")
+    (plot,) = painted(page.review("a"))
+    log_id = records()[0]["id"]
+    (bundle,) = (server.state / "outputs" / log_id).glob("1/*.bundle")
+    os.truncate(bundle, 4500)
+    assert "damaged" in painted(page.review("a"))[0]["text"]
+    answer = page.review("a", plot)
+    assert (answer["verdict"], "damaged" in answer["reason"]) == ("offer", True)
+    (execution,) = server.http.get(f"{API}/logs/{log_id}/cells").json()["executions"]
+    assert "damaged" in execution["gone"]

@@ -5,23 +5,36 @@ import os
 
 from ...._store import paths
 from ...._store.files import write_whole
+from ...._store.outputs import layout
+from ...._store.outputs.manifest import Manifest
+
+_MANIFEST_BYTES_PER_FILE = 50  # This is an upper bound.
 
 
 class Batch:
+    """The changes to one folder that have yet to be written, and the sizes of its files."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.sizes: dict[str, int] = {}  # Of each file, as it will be.
-        self.size = 0
+        self._file_bytes = 0
         self._appended: dict[str, bytearray] = {}
         self._replaced: dict[str, bytes] = {}
         self._removed: set[str] = set()
+        self._manifest = Manifest({})  # As it is on disk.
+
+    @property
+    def size(self) -> int:
+        """Of the whole folder, as it will be."""
+        return self._file_bytes + _MANIFEST_BYTES_PER_FILE * len(self.sizes)
 
     def scan(self) -> None:
         """Take over the files that an earlier recorder wrote."""
         with contextlib.suppress(FileNotFoundError), os.scandir(self.folder) as files:
             for file in files:
-                if file.is_file():
+                if file.is_file() and file.name != layout.MANIFEST:
                     self._resize(file.name, file.stat().st_size)
+        self._manifest = Manifest.read(self.folder)
 
     def append(self, name: str, data: bytes) -> None:
         self._appended.setdefault(name, bytearray()).extend(data)
@@ -35,11 +48,11 @@ class Batch:
         self._appended.pop(name, None)
         self._replaced.pop(name, None)
         self._removed.add(name)
-        self.size -= self.sizes.pop(name, 0)
+        self._file_bytes -= self.sizes.pop(name, 0)
 
     def write(self) -> None:
         """After an OSError, what was not written is still here, and no file is left torn."""
-        if self._appended or self._replaced:
+        if self.sizes and (self._appended or self._replaced or self._removed):
             paths.make_private_folder(paths.outputs_root())
             for folder in (os.path.dirname(self.folder), self.folder):
                 paths.make_private_folder(folder)
@@ -50,6 +63,7 @@ class Batch:
                 _append(os.path.join(self.folder, name), self._appended[name])
                 del self._appended[name]
             self._write_whole(list(self._replaced))
+            self._write_manifest()
         finally:
             while self._removed:
                 with contextlib.suppress(OSError):
@@ -58,6 +72,14 @@ class Batch:
             with contextlib.suppress(OSError):
                 os.rmdir(self.folder)
 
+    def _write_manifest(self) -> None:
+        manifest = Manifest.of_files(self.sizes)
+        if not self.sizes:
+            self._removed.add(layout.MANIFEST)
+        elif manifest != self._manifest:
+            write_whole(os.path.join(self.folder, layout.MANIFEST), manifest.to_bytes())
+        self._manifest = manifest
+
     def _write_whole(self, names: list[str]) -> None:
         for name in names:
             write_whole(os.path.join(self.folder, name), self._replaced[name])
@@ -65,7 +87,7 @@ class Batch:
 
     def _resize(self, name: str, size: int) -> None:
         self._removed.discard(name)
-        self.size += size - self.sizes.get(name, 0)
+        self._file_bytes += size - self.sizes.get(name, 0)
         self.sizes[name] = size
 
 

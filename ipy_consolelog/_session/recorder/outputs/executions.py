@@ -4,35 +4,43 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import time
 
 from ...._journal import messages
 from ...._journal.journal import Journal
+from ...._journal.mask_data import DataMasker
 from ...._store import paths
 from ...._store.outputs import layout
 from ... import events
-from . import room
+from . import session_cap
 from .batch import Batch
 from .masking import StreamMasker, mask_content
 from .segments import Segments
+from .shared_cap import SharedCap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...._store.outputs.building import Json
 
-_ROOM_STEP_BYTES = 32_000_000  # Other sessions are measured again each time we grow by this.
+# A thread's message can name a request just before that starts. Most requests that are named and
+# have not started never will, since they are no cells, so little is remembered of them.
+_MAX_UNSTARTED_REQUESTS = 8
+_MAX_UNSTARTED_BYTES = 2 << 20
 _GONE = "These outputs were deleted, to stay within max_output_bytes."
 
 _Sequel = events.Streamed | events.Cleared | events.Prompted | events.Answered | events.Replied
 
 
 class Executions:
+    """The writer of one session's kept outputs: its index, and the files of each execution."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._masker = DataMasker(journal.masker)
         self._log_id = journal.record.id
         self._index = Batch(paths.outputs_folder(self._log_id))
         self._by_request: dict[str, Segments] = {}
+        self._unstarted: dict[str, Segments] = {}  # By request, the oldest first.
         self._running: list[Segments] = []
         self._holding: dict[int, Segments] = {}  # Those that have files.
         self._showing: dict[str, set[Segments]] = {}  # By display: those that have shown it.
@@ -40,13 +48,12 @@ class Executions:
         self._unwritten: set[Segments] = set()
         self._time = 0.0
         self._last_number = 0
-        self._room = room.SHARED_BYTES
-        self._next_survey = 0
+        self._shared_cap = SharedCap()
         self._is_full = False
 
     @property
     def _cap(self) -> int:
-        return min(self._journal.options.max_output_bytes, max(self._room, _ROOM_STEP_BYTES))
+        return self._journal.options.max_output_bytes
 
     def resume(self) -> None:
         """Carry on from a recorder that was killed, if there was one."""
@@ -58,7 +65,7 @@ class Executions:
         for execution in open_outputs(self._journal.record).executions:
             kept = self._open(execution.request, execution.number, execution.cell or execution.hash)
             kept.resume()
-            self._touch(kept)
+            self._holding[kept.number] = kept
             for display in kept.displays:
                 self._showing.setdefault(display, set()).add(kept)
             kept.has_ended = execution.ended is not None
@@ -69,15 +76,17 @@ class Executions:
 
     def apply(self, event: events.OutputEvent, now: float) -> None:
         self._time = max(now, self._time + 1e-6)
-        kept = self._by_request.get(event.request or "")
         if isinstance(event, events.Started):
             self._start(event)
         elif isinstance(event, events.Unkept):
             reason = f"Session {self._log_id} ran some cells with record_outputs off."
             self._note(type="trouble", reason=f"{reason} Their outputs were not kept.")
         elif isinstance(event, events.Shown):
-            self._show(kept, event)
-        elif kept:
+            self._show(self._execution_of(event.request) if event.request else None, event)
+        elif isinstance(event, events.Streamed | events.Cleared):
+            if event.request:
+                self._continue(self._execution_of(event.request), event)
+        elif kept := self._by_request.get(event.request):
             self._continue(kept, event)
 
     def add_gap(self, reason: str) -> None:
@@ -97,10 +106,13 @@ class Executions:
             kept.files.write()
             self._unwritten.remove(kept)
         self._index.write()  # Last, so that an execution that has ended is all there.
-        if size > self._next_survey:
-            self._next_survey = size + _ROOM_STEP_BYTES
-            cap = self._journal.options.max_output_bytes
-            self._room = room.make_room(self._log_id, min(self._next_survey, cap), cap)
+        self._shared_cap.note_size(size, self._cap)
+
+    def _execution_of(self, request: str) -> Segments:
+        kept = self._by_request.get(request) or self._unstarted.setdefault(request, Segments())
+        if len(self._unstarted) > _MAX_UNSTARTED_REQUESTS:
+            self._unstarted.pop(next(iter(self._unstarted))).drop_all()
+        return kept
 
     def _start(self, start: events.Started) -> None:
         if not self._index.size:
@@ -115,14 +127,17 @@ class Executions:
         self._running.append(self._open(start.request, number, start.cell or start.hash))
         source = start.source
         if source and self._journal.options.mask_secrets:
-            source = self._journal.masker.mask_source(source)
+            source = self._masker.mask_source(source)
         fields = {"request": start.request, "cell": start.cell, "hash": start.hash}
         self._note(
             type="start", number=number, **fields, source=source, count=start.count, time=self._time
         )
 
     def _open(self, request: str, number: int, cell: str) -> Segments:
-        kept = Segments(os.path.join(self._index.folder, str(number)), number, cell)
+        kept = self._unstarted.pop(request, None) or Segments()
+        kept.start(self._index.folder, number, cell)
+        if kept.files.size:
+            self._touch(kept)
         self._by_request[request] = self._latest[cell] = kept
         self._last_number = number
         return kept
@@ -166,8 +181,8 @@ class Executions:
             kept.stream = StreamMasker(name)
         erase = 0
         if self._journal.options.mask_secrets:
-            erase, text = kept.stream.mask(text, self._journal.masker)
-        step = max(1000, self._cap // 64)  # No one event may take up the cap.
+            erase, text = kept.stream.mask(text, self._masker)
+        step = max(1000, min(self._cap // 128, 1 << 20))  # A segment ends only between events.
         for start in range(0, len(text) or 1, step):
             event = {"type": "stream", "time": self._time, "name": name}
             event |= {"erase": erase} if erase and not start else {}
@@ -190,15 +205,15 @@ class Executions:
         event: Json = {"type": shown.type, "time": self._time, "count": shown.count}
         limit = min(layout.MAX_BUNDLE_BYTES, self._cap // 2)
         if shown.content is None or len(shown.content) > limit:
-            text = f"[This output was not kept: it is larger than {limit:,} bytes.]"
-            content = {"data": {"text/plain": text}, "metadata": {}}
-            return event | {"type": "display_data", "content": content, "sums": [], "lost": True}
+            return event | _in_place_of_an_output(f"it is larger than {limit:,} bytes")
         raw = json.loads(shown.content, parse_constant=lambda _: None)  # No browser reads NaN.
+        if layout.is_nested_too_deeply(raw):
+            return event | _in_place_of_an_output(layout.TOO_DEEP)
         if shown.type != "error":
             raw = {"data": raw.get("data") or {}, "metadata": raw.get("metadata") or {}}
         content, sums = raw, [shown.stands_for or layout.sum_of_output(raw)]
         if self._journal.options.mask_secrets:
-            content = mask_content(raw, self._journal.masker)
+            content = mask_content(raw, self._masker)
         if shown.stands_for or content != raw:
             sums.append(layout.sum_of_output(content))
             event["bar" if shown.stands_for else "masked"] = True
@@ -207,13 +222,18 @@ class Executions:
         return event | {"content": content, "sums": sums}
 
     def _mask(self, text: str) -> str:
-        return self._journal.masker.mask(text) if self._journal.options.mask_secrets else text
+        return self._masker.mask_text(text) if self._journal.options.mask_secrets else text
 
     def _add(self, kept: Segments, event: Json) -> None:
         kept.add(event, self._cap)
         self._touch(kept)
 
     def _touch(self, kept: Segments) -> None:
+        """Note that an execution's outputs have changed."""
+        if not kept.has_started:
+            while kept.files.size > _MAX_UNSTARTED_BYTES and kept.has_a_middle:
+                kept.drop_from_the_middle()
+            return
         if kept.has_ended and not kept.changed_late:
             kept.changed_late = True
             self._note(type="late", number=kept.number)
@@ -224,21 +244,20 @@ class Executions:
         self._index.append(layout.INDEX, layout.to_line(entry))
 
     def _keep_within_cap(self) -> int:
-        """Earlier runs of a cell go first, then the oldest. Returns the size that is left."""
-        size = sum(each.files.size for each in self._holding.values())
-        if self._index.size + size <= self._cap:
-            return self._index.size + size
-        held = [each for each in self._holding.values() if each.files.size]
-        for kept in sorted(held, key=lambda each: (self._latest[each.cell] is each, each.number)):
-            size -= kept.files.size
-            room_left = self._cap - self._index.size - size
-            while kept.files.size > room_left and kept.drop_oldest():
-                pass
-            if kept.files.size > room_left and kept.has_ended:
-                kept.drop_all()
-                self._note(type="gone", number=kept.number, reason=_GONE)
-            size += kept.files.size
-            self._unwritten.add(kept)
-            if self._index.size + size <= self._cap:
-                break
-        return self._index.size + size
+        """Returns the size that is left."""
+        excess = self._size() - self._cap
+        if excess > 0:
+            for kept in session_cap.shrink(self._holding.values(), self._latest, excess):
+                self._unwritten.add(kept)
+                if not kept.files.size and not kept.is_noted_as_gone:
+                    kept.is_noted_as_gone = True
+                    self._note(type="gone", number=kept.number, reason=_GONE)
+        return self._size()
+
+    def _size(self) -> int:
+        return self._index.size + sum(each.files.size for each in self._holding.values())
+
+
+def _in_place_of_an_output(why: str) -> Json:
+    content = {"data": {"text/plain": f"[This output was not kept: {why}.]"}, "metadata": {}}
+    return {"type": "display_data", "content": content, "sums": [], "lost": True}

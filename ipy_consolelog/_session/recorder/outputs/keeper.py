@@ -23,6 +23,8 @@ _Task = Callable[[], None]
 
 
 class OutputKeeper:
+    """A bounded backlog of output events, and the thread that stores them."""
+
     def __init__(self, journal: Journal) -> None:
         self.trouble: str | None = None
         self._journal = journal

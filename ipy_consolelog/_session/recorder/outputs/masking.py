@@ -1,50 +1,66 @@
-"""Masks outputs. No I/O."""
+"""Masks each kind of output. No I/O."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
-from ...._journal.mask import Masker
+from ...._journal.mask_data import DataMasker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_PLAIN_KEYS = ("text/plain", "evalue", "traceback")
-_BINARY = re.compile(r"image/(?!svg)|audio/|video/|application/pdf")
+    from ...._store.outputs.building import Json
+
+_BINARY_MIME_TYPE = re.compile(r"image/(?!svg)|audio/|video/|application/pdf")
 _CONTEXT_CHARS = 2000
 
 
-def mask_content(value: Any, masker: Masker, mask: Callable[[str], str] | None = None) -> Any:
-    """Plain text is masked as the log is, and anything else only by the values of secrets."""
-    if isinstance(value, str):
-        return (mask or masker.mask_values)(value)
-    if isinstance(value, list):
-        return [mask_content(each, masker, mask) for each in value]
-    if not isinstance(value, dict):
+def mask_content(content: Json, masker: DataMasker) -> Json:
+    """Mask a display, result or error. Rich types lose only the values of known secrets."""
+    return {key: _mask_value(value, key, masker) for key, value in content.items()}
+
+
+def _mask_value(value: Any, key: str, masker: DataMasker) -> Any:
+    if _BINARY_MIME_TYPE.match(key):
         return value
-    return {
-        key: each
-        if _BINARY.match(key)
-        else mask_content(each, masker, masker.mask if key in _PLAIN_KEYS else mask)
-        for key, each in value.items()
-    }
+    if isinstance(value, dict):
+        return {name: _mask_value(each, name, masker) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_mask_value(each, key, masker) for each in value]
+    if not isinstance(value, str):
+        return value
+    if key == "traceback":
+        return masker.mask_traceback(value)
+    if key in ("text/plain", "evalue"):
+        return masker.mask_text(value)
+    return masker.mask_values(value, key)
 
 
 class StreamMasker:
-    """A secret may come in two messages, so each is masked with the line that it continues."""
+    """Masks one stream's messages, each with the line that it continues.
+
+    A secret may be split between two messages.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._line = ""
+        self._masked_line = ""
 
-    def mask(self, text: str, masker: Masker) -> tuple[int, str]:
+    def mask(self, text: str, masker: DataMasker) -> tuple[int, str]:
         """How many characters to take back, and the text to add."""
-        before, raw = masker.mask(self._line), self._line + text
-        masked = masker.mask(raw)
-        self._line = raw[max(raw.rfind("\n"), raw.rfind("\r")) + 1 :][-_CONTEXT_CHARS:]
+        before, raw = self._masked_line, self._line + text
+        masked = masker.mask_text(raw)
+        self._line, self._masked_line = _last_line(raw), _last_line(masked)
+        if len(self._line) > _CONTEXT_CHARS:
+            self._line = self._line[-_CONTEXT_CHARS:]
+            self._masked_line = masker.mask_text(self._line)
         same = len(before)
         while not masked.startswith(before[:same]):
             same -= 1
         return len(before) - same, masked[same:]
+
+
+def _last_line(text: str) -> str:
+    return text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]

@@ -1,5 +1,7 @@
-"""One execution's files. Its events go into numbered segments, so that clearing it, or dropping
-its oldest outputs, only ever deletes files.
+"""One execution's files.
+
+Its events go into numbered segments, so that clearing the cell, or giving up part of its outputs,
+only ever deletes files.
 """
 
 from __future__ import annotations
@@ -16,42 +18,61 @@ if TYPE_CHECKING:
     from ...._store.outputs.building import Json
 
 _MAX_SEGMENT_BYTES = 1 << 20
+# A flood keeps its first and last segments, so those must be a small part of the session's cap.
+_MIN_SEGMENTS_IN_CAP = 64
 _INLINE_BYTES = 4096
+_MAX_REMEMBERED_SUMS = 4096
 _DISPLAY = re.compile(rb'"display":"(\w+)"')
 
 
 class Segments:
-    def __init__(self, folder: str, number: int, cell: str) -> None:
-        """`cell` is its cell's id or, failing that, the hash of its source."""
-        self.number = number
-        self.cell = cell
-        self.files = Batch(folder)
-        self.displays: dict[str, int] = {}  # The last segment that showed each.
-        self.stream: StreamMasker | None = None  # If its last output is a stream.
+    """The files of one execution, and what its recorder must remember in order to add to them."""
+
+    def __init__(self) -> None:
+        """Outputs can come before their execution starts. They wait in memory until `start`."""
+        self.number = 0
+        self.cell = ""  # The cell's id or, failing that, the hash of its source.
+        self.files = Batch("")
+        self.displays: dict[str, int] = {}  # The segment that each display's frame belongs to.
+        self.stream: StreamMasker | None = None  # This is set while the last output is a stream.
         self.clear_is_waiting = self.has_ended = self.changed_late = False
-        self._first = self._segment = self._segment_bytes = 0
-        self._sums: list[str] = []  # Of what it shows now.
+        self.has_lost_its_middle = self.is_noted_as_gone = False
+        self._closed: list[int] = []  # The segments that are kept, but for the one being written.
+        self._segment = self._segment_bytes = 0
+        self._sums: list[str] = []  # The checksums of the outputs that the cell shows now.
         self._first_lines: dict[str, str] = {}
 
+    @property
+    def has_started(self) -> bool:
+        return self.number > 0
+
+    @property
+    def has_a_middle(self) -> bool:
+        return len(self._closed) > 1
+
+    def start(self, session_folder: str, number: int, cell: str) -> None:
+        self.number, self.cell = number, cell
+        self.files.folder = os.path.join(session_folder, str(number))
+
     def resume(self) -> None:
+        """Take over the files that an earlier recorder wrote."""
         self.files.scan()
         parsed = filter(None, map(layout.parse_name, self.files.sizes))
-        numbers = sorted(number for number, kind in parsed if kind == "segment")
-        for number in numbers:
+        self._closed = sorted(number for number, kind in parsed if kind == "segment")
+        for number in reversed(self._closed):
             with open(os.path.join(self.files.folder, layout.segment_name(number)), "rb") as file:
                 self.displays |= {key.decode(): number for key in _DISPLAY.findall(file.read())}
-        if numbers:
-            self._first, self._segment = numbers[0], numbers[-1] + 1
+        self._segment = max(self._closed, default=-1) + 1
 
     def add(self, event: Json, cap: int) -> None:
         if self.clear_is_waiting and event["type"] != "update":
             self.clear(event["time"], cap)
-        elif self._segment_bytes >= min(_MAX_SEGMENT_BYTES, cap // 8):
-            self._segment, self._segment_bytes = self._segment + 1, 0
+        elif self._segment_bytes >= min(_MAX_SEGMENT_BYTES, cap // _MIN_SEGMENTS_IN_CAP):
+            self._begin_segment()
         if event["type"] not in ("stream", "update"):
             self.stream = None
             self._sums += event.get("sums", ())
-            if "display" in event:
+            if "display" in event and not self._is_in_first_segment(event["display"]):
                 self._remove_frame(event["display"])
                 self.displays[event["display"]] = self._segment
         if "content" in event and len(data := layout.to_line(event["content"])) > _INLINE_BYTES:
@@ -74,7 +95,9 @@ class Segments:
     def update(self, event: Json, cap: int, *, is_last: bool) -> None:
         display = event["display"]
         self._supersede(event["sums"][:1] if event.get("bar") else event["sums"], cap)
-        if is_last:  # Nested bars come in thousands, too many for a file each.
+        # Nested bars come in thousands, too many for a file each. But the last state of a display
+        # in the first segment must not go into the middle, which may be dropped.
+        if is_last and not self._is_in_first_segment(display):
             self._remove_frame(display)
             self.add(event, cap)
         else:
@@ -84,35 +107,45 @@ class Segments:
     def clear(self, time: float, cap: int) -> None:
         self._supersede(self._sums, cap)
         self._sums, self._first_lines = [], {}
-        self.clear_is_waiting, self.stream = False, None
-        self._segment, self._segment_bytes = self._segment + 1, 0
-        self._remove_before(self._segment)
+        self.clear_is_waiting, self.stream, self.has_lost_its_middle = False, None, False
+        self._remove_every_segment()
         self.add({"type": "clear", "time": time, "wait": False}, cap)
 
-    def drop_oldest(self) -> bool:
-        """False if only the segment that is being written is left."""
-        if self._first >= self._segment:
-            return False
-        self._remove_before(self._first + 1)
-        del self._sums[:-_INLINE_BYTES]
-        return True
+    def drop_from_the_middle(self) -> None:
+        """Delete the oldest segment after the first. Call it only if there `has_a_middle`."""
+        self._remove_segments({self._closed[1]})
+        self.has_lost_its_middle = True
+        del self._sums[:-_MAX_REMEMBERED_SUMS]
 
     def drop_all(self) -> None:
-        self._segment, self._segment_bytes = self._segment + 1, 0
-        self._remove_before(self._segment)
+        self._remove_every_segment()
         self.files.remove(layout.SUPERSEDED)
+        self.stream = None
+
+    def _begin_segment(self) -> None:
+        self._closed.append(self._segment)
+        self._segment, self._segment_bytes = self._segment + 1, 0
+
+    def _is_in_first_segment(self, display: str) -> bool:
+        """Whether the display is in the first of several segments."""
+        return bool(self._closed) and self.displays.get(display) == self._closed[0]
 
     def _supersede(self, sums: list[str], cap: int) -> None:
-        if sums and self.files.sizes.get(layout.SUPERSEDED, 0) < min(2 << 20, cap // 8):
+        limit = min(2 << 20, cap // _MIN_SEGMENTS_IN_CAP)
+        if sums and self.files.sizes.get(layout.SUPERSEDED, 0) < limit:
             self.files.append(layout.SUPERSEDED, "".join(f"{each}\n" for each in sums).encode())
 
     def _remove_frame(self, display: str) -> None:
         if display in self.displays:
             self.files.remove(layout.frame_name(self.displays[display], display))
 
-    def _remove_before(self, segment: int) -> None:
+    def _remove_every_segment(self) -> None:
+        self._begin_segment()
+        self._remove_segments(set(self._closed))
+
+    def _remove_segments(self, segments: set[int]) -> None:
         for name in list(self.files.sizes):
-            if (parsed := layout.parse_name(name)) and parsed[0] < segment:
+            if (parsed := layout.parse_name(name)) and parsed[0] in segments:
                 self.files.remove(name)
-        self.displays = {key: each for key, each in self.displays.items() if each >= segment}
-        self._first = segment
+        self.displays = {key: each for key, each in self.displays.items() if each not in segments}
+        self._closed = [each for each in self._closed if each not in segments]

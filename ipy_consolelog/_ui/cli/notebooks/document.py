@@ -6,17 +6,15 @@ from collections import Counter
 from dataclasses import dataclass
 
 import nbformat
-from nbformat.v4.rwbase import rejoin_lines, split_lines
-from nbformat.validator import iter_validate
+from nbformat.v4.rwbase import split_lines
 
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs import layout
 from ...._store.outputs.building import Json
+from ...._store.outputs.parsing import join_lines, parse_outputs
 from ...view.saved import fresh_forms
 
 _INDENT = re.compile(rb'\{\r?\n([ \t]+)"')
-_MINOR_WITH_IDS = 5
-_CELL_TYPES = ("code", "markdown", "raw")
 
 
 @dataclass(eq=False)
@@ -31,17 +29,18 @@ class Cell:
 
     @property
     def count(self) -> int | None:
-        count: int | None = self.stored["execution_count"]
-        return count
+        count = self.stored.get("execution_count")
+        return count if isinstance(count, int) else None
 
     @property
     def outputs(self) -> list[Json]:
         """With each text as one string."""
-        cell = {"cell_type": "code", "outputs": self.stored["outputs"]}
-        return list(rejoin_lines(nbformat.from_dict({"cells": [cell]})).cells[0].outputs)
+        return parse_outputs(self.stored.get("outputs") or [])
 
 
 class Document:
+    """A notebook's file: its bytes, and the JSON that they hold."""
+
     def __init__(self, path: str) -> None:
         try:
             with open(path, "rb") as file:
@@ -58,7 +57,7 @@ class Document:
         uses = Counter(str(each.get("id")) for each in self.content["cells"])
         cells = []
         for number, cell in enumerate(self.content["cells"], 1):
-            if cell["cell_type"] == "code" and (source := "".join(cell["source"])).strip():
+            if cell["cell_type"] == "code" and (source := _source_of(cell)).strip():
                 hashes = (
                     layout.hash_source(source.replace("\r\n", "\n")),
                     layout.hash_source(source),
@@ -86,18 +85,25 @@ def fill(cell: Json, outputs: list[Json], count: int | None) -> None:
         output["data"].update(forms)
     cell["outputs"] = json.loads(json.dumps(split_lines(new).cells[0].outputs, sort_keys=True))
     cell["execution_count"] = count
-    cell["metadata"].pop("trusted", None)
+    if isinstance(cell.get("metadata"), dict):
+        cell["metadata"].pop("trusted", None)
 
 
 def _parse(data: bytes, path: str) -> Json:
+    too_deep = ConsoleLogError(
+        f"Cannot restore {path}: {layout.TOO_DEEP}. "
+        "Remove that output or metadata, or build a new notebook with `export`."
+    )
     try:
         content = json.loads(data)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
         raise ConsoleLogError(
             f"{path} is not JSON ({error}). Mend it, or build a new notebook with `export`."
         ) from None
     match content:
-        case {"nbformat": 4, "nbformat_minor": int(minor), "cells": list(cells)} if minor >= 0:
+        case {"nbformat": 4, "cells": list()}:
             pass
         case {"nbformat": int(major)} if major != 4:
             raise ConsoleLogError(
@@ -106,10 +112,12 @@ def _parse(data: bytes, path: str) -> Json:
             )
         case _:
             raise ConsoleLogError(
-                f"{path} is JSON, but not a notebook, which has a list of `cells` and whole "
-                "numbers for `nbformat` and `nbformat_minor`. Check its name."
+                f"{path} is JSON, but not a notebook, which has a list of `cells` and a whole "
+                "number for `nbformat`. Check its name."
             )
-    if fault := _fault_in(content, cells, minor):
+    if layout.is_nested_too_deeply(content, layout.NESTING_AROUND_AN_OUTPUT):
+        raise too_deep
+    if fault := _fault_in(content):
         raise ConsoleLogError(
             f"{path} is not a valid notebook ({fault}). "
             "Mend it, or build a new notebook with `export`."
@@ -117,24 +125,21 @@ def _parse(data: bytes, path: str) -> Json:
     return dict(content)
 
 
-def _fault_in(content: Json, cells: list[object], minor: int) -> str | None:
-    for number, cell in enumerate(cells, 1):  # nbformat's own check trips over these.
-        kind = cell.get("cell_type") if isinstance(cell, dict) else None
-        if kind not in _CELL_TYPES and not (isinstance(kind, str) and minor > _MINOR_WITH_IDS):
-            return f"cell {number}: its cell_type is {kind!r:.40}"
-    if minor <= _MINOR_WITH_IDS:  # Many tools get ids wrong, and Jupyter opens their files.
-        minor = min(minor, _MINOR_WITH_IDS - 1)
-        content = content | {"cells": list(map(_without_id, cells)), "nbformat_minor": minor}
-    try:
-        problem = next(iter_validate(content, version=4, version_minor=minor), None)
-    except TypeError:
-        return "an output_type is not text"
-    if problem is None:
-        return None
-    place = list(problem.absolute_path)
-    where = f"cell {place[1] + 1}: " if place[:1] == ["cells"] and place[1:] else ""
-    return f"{where}{problem.message:.150}"
+def _fault_in(content: Json) -> str | None:
+    """Jupyter opens many files that break nbformat's schema, so only what we read is checked."""
+    if not isinstance(content.get("metadata"), dict):
+        return "'metadata' is a required object"
+    for number, cell in enumerate(content["cells"], 1):
+        if not isinstance(cell, dict) or not isinstance(cell.get("cell_type"), str):
+            return f"cell {number}: it has no cell_type"
+        try:
+            if cell["cell_type"] == "code":
+                _source_of(cell)
+                parse_outputs(cell.get("outputs") or [])
+        except ValueError as error:
+            return f"cell {number}: {error}"
+    return None
 
 
-def _without_id(cell: object) -> object:
-    return {key: cell[key] for key in cell if key != "id"} if isinstance(cell, dict) else cell
+def _source_of(cell: Json) -> str:
+    return join_lines(cell.get("source") or "", "its source")

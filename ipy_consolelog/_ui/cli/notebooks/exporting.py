@@ -5,6 +5,8 @@ import json
 import os
 import re
 
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs import layout
 from ...._store.outputs.building import Json
@@ -46,13 +48,34 @@ def export_session(console: Console, record: Record, output: str | None) -> None
         raise ConsoleLogError(
             f"{target} has cells that this would lose. Name another file with -o, or use `restore`."
         )
-    metadata = json.loads(json.dumps(kept.kernel, sort_keys=True))
+    metadata = json.loads(
+        json.dumps(kept.kernel | {"kernelspec": _kernelspec(record)}, sort_keys=True)
+    )
     content = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     save(target, to_bytes(content), replaces=replaces)
     remarks.say(console)
     if skipped:
         console.say(f"Left out {skipped} that the kernel skipped after an error.")
     console.write(f"{target}\n")
+
+
+def _kernelspec(record: Record) -> Json:
+    """The installed kernel that runs the session's Python, or else Jupyter's default one.
+
+    A kernel is not told its own name, and papermill and nbconvert need one.
+    """
+    specs = {name: each["spec"] for name, each in KernelSpecManager().get_all_specs().items()}
+    # Links are not followed, since every virtual environment links to the same Python.
+    folder = os.path.dirname(record.python or "")
+    fitting = (
+        name
+        for name in sorted(specs, key=lambda name: (name != NATIVE_KERNEL_NAME, name))
+        if folder and [os.path.dirname(each) for each in specs[name]["argv"][:1]] == [folder]
+        if specs[name]["language"] == "python"
+    )
+    name = next(fitting, NATIVE_KERNEL_NAME)
+    display_name = specs[name]["display_name"] if name in specs else "Python 3"
+    return {"display_name": display_name, "language": "python", "name": name}
 
 
 def _cell(execution: Execution, number: int, remarks: Remarks, *, is_latest: bool) -> Json:

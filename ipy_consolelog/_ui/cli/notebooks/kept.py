@@ -64,7 +64,8 @@ def remarks_on(held: Comparison) -> Iterator[str]:
     elif execution.state not in ("ok", "error"):
         yield f"not seen to finish. {cause}"
     if held.built.has_gaps:
-        yield f"some or all outputs are gone. `logs {execution.log_id}` may have their text."
+        why = ", since the files that kept them are damaged" if held.built.is_damaged else ""
+        yield f"some or all outputs are gone{why}. `logs {execution.log_id}` may have their text."
 
 
 def _valid(output: Json) -> Json:

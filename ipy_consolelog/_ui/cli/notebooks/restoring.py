@@ -42,8 +42,7 @@ def restore_notebook(
     # A script that names a file counts on its being there.
     is_written = changed or (output is not None and not is_in_place)
     if is_written:
-        mode = os.stat(path).st_mode & 0o666 | 0o600
-        save(target, document.to_bytes(), replaces=replaces, mode=mode)
+        save(target, document.to_bytes(), replaces=replaces, copy_of=path)
     restoration.remarks.say(console)
     for log_id, counts in restoration.elsewhere.items():
         console.say(
@@ -121,7 +120,7 @@ class _Restoration:
         if cell not in self.runs:
             if cell in self.unsure:
                 self._remark(cell, "left alone: which of several alike was run is not known.")
-            elif cell.count is None and not cell.stored["outputs"]:
+            elif cell.count is None and not cell.stored.get("outputs"):
                 self._remark(cell, "left alone: no run of this source was found.")
             return False
         execution = self.runs[cell][-1]
@@ -157,7 +156,8 @@ class _Restoration:
             )
         if held.held and not held.may_replace(chain(self._other_runs(cell), self.runs[cell])):
             if held.built.has_gaps:
-                return "left alone: some kept outputs are gone, and the notebook may have more."
+                state = "are gone (damaged)" if held.built.is_damaged else "are gone"
+                return f"left alone: some kept outputs {state}, and the notebook may have more."
             return "left alone: other outputs are there. Clear them to have them replaced."
         return None
 

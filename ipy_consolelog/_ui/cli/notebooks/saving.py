@@ -1,44 +1,42 @@
-"""Writes a notebook whole or not at all, and never over anything unexpected."""
+"""Writes a notebook whole or not at all, and never over anything unexpected.
+
+A file is replaced in one step by a draft that has been given its owner, mode, ACL and extended
+attributes. Where no draft can stand in for it, as when it has other hard links, it is rewritten in
+place, beside a backup.
+"""
 
 import contextlib
+import errno
 import os
 import stat
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
 
 from ...._os.sharing import patiently
 from ...._store.errors import ConsoleLogError
 
+_ACL_ATTRIBUTE = "system.posix_acl_access"
+_PRIVATE = 0o600
 
-def save(path: str, data: bytes, *, replaces: bytes | None = None, mode: int = 0o666) -> None:
+
+def save(
+    path: str, data: bytes, *, replaces: bytes | None = None, copy_of: str | None = None
+) -> None:
     """`replaces` is what the file must still hold, or None if there must be none yet.
 
-    `mode` is for a new file. An old one keeps its own, and a link to it stays a link.
+    A new file admits nobody whom the file `copy_of` does not. A link to an old file stays a link.
     """
     target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".consolelog-{os.urandom(4).hex()}.tmp")
-    mode = mode if replaces is None else 0o600
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
         if replaces is None:
-            open(target, "xb").close()  # Not a hard link, which many shared drives cannot make.
+            _create(target, data, copy_of)
         else:
-            _copy_access(target, draft)
-            # Opened for writing, since a rename would take no notice of a read-only file.
-            with open(target, "r+b") as old:
-                if old.read() != replaces:
-                    raise ConsoleLogError(
-                        f"{path} has changed since it was read, so it was left alone. Try again."
-                    )
-        patiently(os.replace, draft, target)
+            _replace(path, target, data, replaces)
     except FileExistsError:
         raise ConsoleLogError(f"{path} exists. Delete it, or name another file with -o.") from None
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
 
 
 def present_content(path: str) -> bytes | None:
@@ -56,13 +54,109 @@ def present_content(path: str) -> bytes | None:
         raise _unwritable(path, error.strerror) from None
 
 
-def _copy_access(old: str, new: str) -> None:
+def _create(target: str, data: bytes, copy_of: str | None) -> None:
+    mode = os.stat(copy_of).st_mode & 0o666 | _PRIVATE if copy_of else 0o666
+    with _draft(target, data, mode) as draft:
+        # With an ACL or another group, the same mode would admit other people.
+        if copy_of and _group_and_acl(draft) != _group_and_acl(copy_of):
+            with contextlib.suppress(PermissionError):  # Some drives have no modes.
+                os.chmod(draft, _PRIVATE)
+        open(
+            target, "xb"
+        ).close()  # A hard link would claim the name too, but few shares have them.
+        patiently(os.replace, draft, target)
+
+
+def _replace(path: str, target: str, data: bytes, old_data: bytes) -> None:
+    with _draft(target, data, _PRIVATE) as draft:
+        can_stand_in = os.stat(target).st_nlink == 1 and _copy_access(target, draft)
+        # The file is opened for writing, since a rename would take no notice of a read-only one.
+        with open(target, "r+b", buffering=0) as file:
+            if file.read() != old_data:
+                raise ConsoleLogError(
+                    f"{path} has changed since it was read, so it was left alone. Try again."
+                )
+            if not can_stand_in:
+                os.unlink(draft)
+                _rewrite_in_place(path, file, data, old_data)
+                return
+        patiently(os.replace, draft, target)
+
+
+def _rewrite_in_place(path: str, file: BinaryIO, data: bytes, old_data: bytes) -> None:
+    """The backup stays only if the file is left with neither its old data nor its new."""
+    backup = f"{file.name}.{os.urandom(4).hex()}.backup"
+    with _draft(backup, old_data, _PRIVATE) as draft:
+        os.replace(draft, backup)
+    try:
+        _overwrite(file, data)
+    except BaseException:
+        try:
+            _overwrite(file, old_data)
+        except OSError as error:
+            raise ConsoleLogError(
+                f"Cannot write {path} ({error.strerror}), and it may now be damaged. "
+                f"Copy {backup} over it to get it back."
+            ) from None
+        os.unlink(backup)
+        raise
+    os.unlink(backup)
+
+
+@contextlib.contextmanager
+def _draft(beside: str, data: bytes, mode: int) -> Iterator[str]:
+    """A temporary file that holds the data, and is deleted unless it has been renamed."""
+    draft = os.path.join(os.path.dirname(beside), f".consolelog-{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "xb", 0, opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            _overwrite(file, data)
+        yield draft
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+
+
+def _overwrite(file: BinaryIO, data: bytes) -> None:
+    """The file must be unbuffered, or a failed write would be tried again as it closes."""
+    file.seek(0)
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
+    file.truncate()
+    os.fsync(file.fileno())
+
+
+def _copy_access(old: str, new: str) -> bool:
+    """Give `new` the owner, mode, ACL and extended attributes of `old`. False if it cannot."""
+    if sys.platform != "linux":  # Python cannot read an ACL there.
+        return False
     info = os.stat(old)
-    for owner in ((-1, info.st_gid), (info.st_uid, -1)):  # Only root may do the second.
-        with contextlib.suppress(OSError, AttributeError):
-            os.chown(new, *owner)
-    with contextlib.suppress(PermissionError):  # Some drives have no modes.
+    try:
+        attributes = _attributes(old)
+        for name in _attributes(new).keys() - attributes.keys():  # A folder can pass on an ACL.
+            os.removexattr(new, name)
+        for name, value in attributes.items() - _attributes(new).items():
+            os.setxattr(new, name, value)
+        os.chown(new, info.st_uid, info.st_gid)
         os.chmod(new, stat.S_IMODE(info.st_mode))
+    except OSError:
+        return False
+    return True
+
+
+def _group_and_acl(path: str) -> tuple[int, bytes | None]:
+    return os.stat(path).st_gid, _attributes(path).get(_ACL_ATTRIBUTE)
+
+
+def _attributes(path: str) -> dict[str, bytes]:
+    if sys.platform != "linux":
+        return {}
+    try:
+        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        return {}
 
 
 def _unwritable(path: str, why: str | None) -> ConsoleLogError:
