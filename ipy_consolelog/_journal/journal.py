@@ -45,6 +45,8 @@ class Source:
 
 
 class Journal:
+    """The writing end of one log: it folds, masks and timestamps text, and keeps the record."""
+
     def __init__(
         self,
         record: Record,
@@ -71,6 +73,7 @@ class Journal:
         fields = {"host": record.host, "pid": record.pid, **(start_fields or {})}
         self.writer = RotatingWriter(record.path, record.id, fields, options)
         self.writer.written = record.written or 0
+        self.writer.size_limit.bytes = record.size_limit
         self.disk = LogDisk(self.writer)
         self._record_disk = RecordDisk()
         self._cpu_limit = process.cpu_limit()
@@ -301,6 +304,7 @@ class Journal:
         if (path := writer.path) != record.path:
             _note_move(record, path)
         record.written, record.unwritten = writer.written, ""
+        record.size_limit = writer.size_limit.bytes
         if trouble:
             folder = os.path.dirname(path)
             record.unwritten = f"Its last lines have not been written to {folder}: {trouble}."
@@ -308,8 +312,8 @@ class Journal:
             self._add_loss(f"Some lines could not be written: {disk.dropped_for}.")
         if writer.has_vanished:
             self._add_loss("The log was deleted or emptied while it was being written.")
-        if writer.has_deleted_parts:
-            self._add_loss("Older parts were deleted, as max_parts asks.")
+        for reason in writer.deletion_reasons:
+            self._add_loss(f"Older parts were deleted, {reason}.")
         return _disk_state(record) != before
 
     def _add_loss(self, sentence: str) -> None:

@@ -1,11 +1,19 @@
 """The settings that shape a log."""
 
+from __future__ import annotations
+
 from .messages import Message
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
 
 
 class LogOptions(Message):
+    """The user's settings that a recorder needs, under the names that the user knows."""
+
     max_bytes: int = 100_000_000
-    max_parts: int = 10
+    max_parts: int | Literal["auto"] = "auto"  # `retention` has the rule for "auto".
     color: bool = False
     mask_secrets: bool = True
     max_output_bytes: int = 500_000_000

@@ -9,15 +9,17 @@ import errno
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from .._os.folders import Folder
 from .._store import paths
 from .._store.lines import FINISHED, FORMAT, format_lines, format_marker
+from . import retention
 from .options import LogOptions
 
 _STAMP = re.compile(rb"^\d{4}-\S{24}(?= )", re.MULTILINE)
 _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def marker_line(keyword: str, fields: Mapping[str, object]) -> bytes:
@@ -31,6 +33,8 @@ def _restamped(lines: bytearray, following: bytearray) -> bytearray:
 
 
 class RotatingWriter:
+    """Writes one log as a series of parts, and deletes those that `retention` gives up."""
+
     def __init__(
         self, path: str, log_id: str, start_fields: Mapping[str, object], options: LogOptions
     ) -> None:
@@ -42,12 +46,15 @@ class RotatingWriter:
         self._part: int | None = None
         self._size = 0
         self._preamble = bytearray()  # Our own lines, which go before any others.
+        self._deletion_gaps = bytearray()  # They join the preamble once no line is half written.
         self._has_lines = False
         self._mid_line = False
         self._folder: Folder | None = None
         self.written = 0  # By this writer, and neither deleted by it nor known to have gone.
         self.has_vanished = False  # Someone else has removed lines that were written.
-        self.has_deleted_parts = False
+        self.deletion_reasons: tuple[str, ...] = ()  # Why it has deleted parts, if it has.
+        self.size_limit = retention.SizeLimit()
+        self._log_bytes = 0  # Of all parts. Too high if someone else has deleted one.
 
     @property
     def end(self) -> tuple[int, int] | None:
@@ -62,26 +69,45 @@ class RotatingWriter:
     def write(self, data: bytearray) -> None:
         """Move `data`, which ends with a line feed, to the disk."""
         self.look()
-        while data:
-            if self._fd is None:
-                self._open()
-            if self._preamble and not self._mid_line:
-                self._preamble = _restamped(self._preamble, data)
-            self._move(self._preamble, len(self._preamble))
-            end = data.rfind(b"\n", 0, max(0, self.options.max_bytes - self._size)) + 1
-            if not end and (self._mid_line or not self._has_lines):
-                end = data.find(b"\n") + 1  # A line is never split between parts.
-            if end:
-                self._has_lines = True
-                self._move(data, end)
-            else:
-                self._rotate()
+        while data or (self._deletion_gaps and not self._mid_line):
+            try:
+                self._write_some(data)
+            except OSError as error:
+                if error.errno not in _DISK_FULL or not self._make_space_on_a_full_disk():
+                    raise
 
     def close(self) -> None:
         fd, self._fd = self._fd, None
         if fd is not None:
             with contextlib.suppress(OSError):
                 os.close(fd)
+
+    def _write_some(self, data: bytearray) -> None:
+        """Write as much as the current part takes, or else move on to the next part."""
+        if self._fd is None:
+            self._open()
+        if self._deletion_gaps and not self._mid_line:
+            self._preamble += self._deletion_gaps
+            self._deletion_gaps.clear()
+        if self._preamble and not self._mid_line:
+            self._preamble = _restamped(self._preamble, data)
+        self._move(self._preamble, len(self._preamble))
+        if not data:
+            return
+        end = data.rfind(b"\n", 0, max(0, self._part_bytes - self._size)) + 1
+        if self._mid_line or not (end or self._has_lines):
+            end = data.find(b"\n") + 1  # A line is never split between parts.
+        if end:
+            self._has_lines = True
+            self._move(data, end)
+        else:
+            self._rotate()
+
+    @property
+    def _part_bytes(self) -> int:
+        if self.options.max_parts == "auto":
+            return min(self.options.max_bytes, self.size_limit.part_bytes)
+        return self.options.max_bytes
 
     def _move(self, data: bytearray, end: int) -> None:
         assert self._fd is not None
@@ -96,6 +122,7 @@ class RotatingWriter:
             self._mid_line = data[written - 1 : written] != b"\n"
             del data[:written]
             self._size += written
+            self._log_bytes += written
             self.written += written
             end -= written
 
@@ -119,18 +146,21 @@ class RotatingWriter:
         self.close()
         self._preamble = bytearray(marker_line("gap", {"reason": "the log was deleted or emptied"}))
         self.has_vanished, self.written = True, 0
+        self._log_bytes = sum(retention.part_sizes(self.path).values())
 
     def _open(self) -> None:
         os.makedirs(os.path.dirname(self.path), exist_ok=True)
         if self._part is None:  # A recorder that replaces another carries on in its last part.
-            self._part = max(paths.existing_parts(self.path), default=0)
+            sizes = retention.part_sizes(self.path)
+            self._part, self._log_bytes = max(sizes, default=0), sum(sizes.values())
+        self.size_limit.measure(os.path.dirname(self.path), self._log_bytes)
         self._fd = os.open(paths.part_path(self.path, self._part), _FLAGS, 0o600)
         self._size = os.fstat(self._fd).st_size
         self._has_lines = self._size > 0
         if not self._size:
             fields = {"format": FORMAT, "id": self._id, "part": self._part, **self._start_fields}
             self._preamble[:0] = marker_line("start", fields)
-            self._preamble += self._drop_old_parts(self._part)
+            self._make_space_for_a_new_part()
             self._mid_line = False
         elif not self._mid_line:
             os.lseek(self._fd, -1, os.SEEK_END)
@@ -142,22 +172,48 @@ class RotatingWriter:
         self.close()
         self._part += 1
 
-    def _drop_old_parts(self, newest: int) -> bytes:
-        """Make room for a new part, and return the `gap` lines that say so."""
-        if not self.options.max_parts:
-            return b""
-        middle = [part for part in paths.existing_parts(self.path) if 0 < part < newest]
-        gaps = b""
-        for part in middle[: max(0, len(middle) + 2 - self.options.max_parts)]:
-            before = self.has_deleted_parts, self.written
-            try:
-                size = os.path.getsize(path := paths.part_path(self.path, part))
-                self.has_deleted_parts, self.written = True, max(0, self.written - size)
-                os.unlink(path)
-            except OSError:  # Windows refuses while it is being read. The next part tries again.
-                self.has_deleted_parts, self.written = before
-            else:
-                gaps += marker_line(
-                    "gap", {"reason": "an older part was deleted", "deleted_part": part}
-                )
-        return gaps
+    def _make_space_for_a_new_part(self) -> None:
+        max_parts, limit = self.options.max_parts, self.size_limit
+        if max_parts == "auto":
+            if limit.is_passed_by(self._log_bytes):
+                self._delete_parts(limit.reason, lambda _: limit.is_passed_by(self._log_bytes))
+        elif max_parts:
+            # The first part and the new one count towards `max_parts` too.
+            self._delete_parts(retention.MAX_PARTS_REASON, lambda middle: middle + 2 > max_parts)
+
+    def _make_space_on_a_full_disk(self) -> bool:
+        """Give up one part if the log is large enough. True if that is worth another try."""
+        threshold = retention.MAX_LOG_BYTES_ON_A_FULL_DISK
+        if self.options.max_parts != "auto" or self._log_bytes <= threshold:
+            return False
+        gaps_before = len(self._deletion_gaps)
+        self._delete_parts(
+            retention.FULL_DISK_REASON,
+            lambda _: self._log_bytes > threshold and len(self._deletion_gaps) == gaps_before,
+        )
+        return len(self._deletion_gaps) > gaps_before
+
+    def _delete_parts(self, reason: str, is_too_large: Callable[[int], bool]) -> None:
+        """Delete the oldest middle parts while `is_too_large`, given how many of them are left."""
+        sizes = retention.part_sizes(self.path)
+        self._log_bytes = sum(sizes.values())
+        middle = [part for part in sizes if 0 < part < (self._part or 0)]
+        for index, part in enumerate(middle):
+            if not is_too_large(len(middle) - index):
+                return
+            self._delete_part(part, sizes[part], reason)
+
+    def _delete_part(self, part: int, size: int, reason: str) -> None:
+        # The counts change first, so that no reader takes the missing part for damage.
+        before = self.deletion_reasons, self.written
+        self.deletion_reasons = tuple(dict.fromkeys((*self.deletion_reasons, reason)))
+        self.written = max(0, self.written - size)
+        try:
+            os.unlink(paths.part_path(self.path, part))
+        except OSError:  # Windows refuses while it is being read. The next part tries again.
+            self.deletion_reasons, self.written = before
+            return
+        self._log_bytes -= size
+        why = "" if reason == retention.MAX_PARTS_REASON else f", {reason}"
+        fields = {"reason": f"an older part was deleted{why}", "deleted_part": part}
+        self._deletion_gaps += marker_line("gap", fields)

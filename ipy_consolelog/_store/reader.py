@@ -25,6 +25,8 @@ PartBlock = tuple[Part, int, bytes]  # An open part, an offset in it, and the wh
 
 
 class Reader:
+    """Reads the parts of one log as if they were one file."""
+
     def __init__(self, path: str) -> None:
         """`path` is the log's first part. Does no I/O."""
         self.path = path
@@ -124,12 +126,28 @@ class Reader:
             with first:
                 if first.size and (not first.is_ours or _is_only_part(first)):
                     return [0]
-        later = [number for number in paths.existing_parts(self.path) if number]
+        later = self._later_numbers()
         for number in reversed(later):
             with contextlib.suppress(ConsoleLogError), self._open(number) or _NOTHING as part:
                 if part and _continues(part, first):
                     return [0] * bool(first) + [each for each in later if each <= number]
         return [0] * bool(first)
+
+    def _later_numbers(self) -> list[int]:
+        """The numbers after 0 that have a file.
+
+        A listing of a folder may miss a file that is created meanwhile, and yet have a newer one.
+        A follower would skip that part as deleted, so each number that is missing is asked for.
+        """
+        numbers = [0]
+        for listed in filter(None, paths.existing_parts(self.path)):
+            while (missing := numbers[-1] + 1) < listed and self._has_file(missing):
+                numbers.append(missing)
+            numbers.append(listed)
+        return numbers[1:]
+
+    def _has_file(self, number: int) -> bool:
+        return os.path.exists(paths.part_path(self.path, number))
 
     def _resolve_end(
         self, cursor: str | None, numbers: list[int]

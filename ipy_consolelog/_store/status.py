@@ -81,6 +81,7 @@ class Record:
     unwritten_outputs: str = ""  # Likewise for a kernel's kept outputs.
     is_draining: bool = False  # It has ended, and its last lines may yet reach the disk.
     written: int | None = None  # The log has at least this many bytes. Older records don't say.
+    size_limit: int | None = None  # The bytes past which the log gives up parts, by default.
     cpu_limit: int | None = None  # In seconds, once the recorder is about to reach it.
     live: list[dict[str, Any]] = field(default_factory=list)  # Unfinished lines: kind, text, time.
     backend: dict[str, Any] = field(default_factory=dict)  # The job backend's own; never a secret.

@@ -23,11 +23,13 @@ def parse_size(value: object) -> int:
     raise ValueError('a number of bytes or a size such as "50 MB", at least 4 KB')
 
 
-def parse_part_count(value: object) -> int:
+def parse_part_count(value: object) -> int | str:
+    if str(value).strip().lower() == "auto":
+        return "auto"
     # The first part is always kept, so one part would leave no room for the newest.
     if re.fullmatch(r"[0-9]{1,9}", text := str(value).strip()) and int(text) != 1:
         return int(text)
-    raise ValueError("a whole number from 2 up, or 0 to keep every part")
+    raise ValueError("a whole number from 2 up, 0 to keep every part, or auto")
 
 
 def parse_folder(value: object) -> str:

@@ -55,7 +55,9 @@ class ConsoleLog(Configurable):
         LogOptions.max_bytes, parse_size, 'Open a new part at this size: bytes, or "50 MB".'
     )
     max_parts = Setting(
-        LogOptions.max_parts, parse_part_count, "How many parts to keep. 0 keeps them all."
+        LogOptions.max_parts,
+        parse_part_count,
+        "How many parts to keep. 0 keeps all; auto does too, unless the log would fill the disk.",
     )
     capture_fd = Setting(
         "auto", parse_flag_or_auto, "Also record C code and child processes: auto, True or False."
