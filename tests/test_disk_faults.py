@@ -17,6 +17,7 @@ from support.logs import log_files, records, wait_for_marker
 from support.readers import why_incomplete
 
 import ipy_consolelog as cl
+from ipy_consolelog._journal.disk import DISK_WAIT_VARIABLE
 from ipy_consolelog._store import listing, liveness, paths, status
 
 STEPS, LINES = 4, 100  # Each step is more than a part holds.
@@ -28,6 +29,11 @@ for step in range({STEPS}):
 sys.exit(3)
 """
 EXIT = STEPS  # The moment after the last step.
+
+
+@pytest.fixture(autouse=True)
+def short_wait_for_the_disk(monkeypatch):
+    monkeypatch.setenv(DISK_WAIT_VARIABLE, "5")
 
 
 @pytest.fixture
@@ -135,7 +141,8 @@ def test_a_disk_that_is_still_full_at_the_end_is_named_and_the_status_is_true(di
     subprocess.run(
         ["sh", "-c", limited, "sh", *submit, sys.executable, "-c", code], env=child_env()
     )
-    result = run_script(code, IPY_CONSOLELOG_DIRECTORY=str(disk), **ON)
+    keep_all = {"IPY_CONSOLELOG_MAX_PARTS": "0"}  # Or the log would never fill its disk.
+    result = run_script(code, IPY_CONSOLELOG_DIRECTORY=str(disk), **keep_all, **ON)
     assert (result.returncode, result.stdout.count("line")) == (0, 30_000)
     script = records()[-1]["id"]
     for log_id, cause in ((script, f"{disk}: No space left on device"), ("limited", "too large")):

@@ -101,14 +101,15 @@ def test_a_job_that_crashes_shows_its_stack_and_memory():
 
 
 @pytest.mark.slow
-def test_a_recorder_that_runs_out_of_processor_time_names_the_limit():
+def test_a_recorder_that_runs_out_of_processor_time_is_restarted_and_names_the_limit():
     limited = ["sh", "-c", 'ulimit -t 2; exec "$@"', "sh", *CLI, "submit", "--no-wait", "--"]
     bars = ["yes", "\r1\r2\r3\r4\r5"]  # Far cheaper to print than to fold.
     job_id = subprocess.check_output([*limited, *bars], env=child_env(), text=True).strip()
     job = cl.get_job(job_id)
-    assert job.wait() is cl.Status.LOST
-    assert "limit of 2 s of processor time" in job.info()["message"]
-    assert job.info()["incomplete"] == "Its recorder stopped before the end."
+    why = wait_until(lambda: job.info()["incomplete"])
+    assert why.endswith("the recorder was restarted at its limit of processor time (ulimit -t).")
+    job.stop()
+    assert job.wait() is cl.Status.STOPPED
 
 
 DAMAGED = [

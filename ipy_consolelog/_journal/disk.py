@@ -1,6 +1,7 @@
 """The threads that wait on disks, so that a full or stalled one holds nothing else up."""
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -15,17 +16,27 @@ _PATIENCE_SECONDS = 0.5
 _STALL_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
 _LOOK_SECONDS = 1.0  # A quiet log may be deleted or moved too.
-# Once a run has ended, this is how long a disk may refuse, or not answer, before we give up.
+# The tests set this variable, which every process inherits, so as not to wait a whole minute.
+DISK_WAIT_VARIABLE = "_IPY_CONSOLELOG_DISK_WAIT"
+# How long a job waits for a failing disk, and how long a run's last lines are offered to it.
+DISK_WAIT_SECONDS = float(os.environ.get(DISK_WAIT_VARIABLE) or 60)
+# Once a session has ended, its readers wait only this long for a disk that refuses.
 _REFUSAL_SECONDS = 5.0
-LAST_WRITE_SECONDS = 120.0
+LAST_WRITE_SECONDS = 120.0  # Likewise, for any run, if the disk does not answer.
 _BATCH_BYTES = 1 << 20
 
 
 class LogDisk:
-    """A bounded backlog in front of a log's writer. What doesn't fit becomes a `gap` line."""
+    """A bounded backlog in front of a log's writer. What doesn't fit becomes a `gap` line.
 
-    def __init__(self, writer: RotatingWriter) -> None:
+    A caller that can leave its input unread, as a job's recorder can, gives a `max_wait` in
+    seconds and pauses while `should_pause`. Nothing is dropped until it has waited that long.
+    """
+
+    def __init__(self, writer: RotatingWriter, max_wait: float = 0.0) -> None:
         self._writer = writer
+        self._max_wait = max_wait
+        self._full_since: float | None = None  # The disk has taken nothing since then.
         self._changed = threading.Condition()
         self._backlog = bytearray()
         self._writing_since: float | None = None
@@ -39,15 +50,21 @@ class LogDisk:
     def put(self, lines: bytes, *, vital: bool = False) -> None:
         """Queue lines. A `vital` one, such as a death report, is kept even past the bound."""
         with self._changed:
-            if len(self._backlog) > _MAX_BACKLOG_BYTES:
-                self._wait_while_healthy(lambda: len(self._backlog) <= _MAX_BACKLOG_BYTES)
-            if len(self._backlog) > _MAX_BACKLOG_BYTES and not vital:
+            if not self._max_wait:
+                self._wait_while_healthy(lambda: not self._is_full())
+            if self._is_full() and self._has_waited_enough() and not vital:
                 self._lost_lines += lines.count(b"\n")
                 self.dropped_for = self.dropped_for or self._error or "the disk was not responding"
                 return
             self._note_lost_lines()
             self._backlog += lines
             self._changed.notify_all()
+
+    def should_pause(self, extra_backlogs: int = 0) -> bool:
+        """Whether the caller should leave its input unread. It may ask for a larger bound."""
+        with self._changed:
+            is_over = len(self._backlog) > _MAX_BACKLOG_BYTES * (1 + extra_backlogs)
+            return is_over and not self._has_waited_enough()
 
     def flush(self, patience: float = _PATIENCE_SECONDS) -> bool:
         """Wait until everything is written, unless the disk is failing. True if it was."""
@@ -69,9 +86,31 @@ class LogDisk:
         return self._error
 
     @property
+    def is_overdue(self) -> bool:
+        """Whether the readers of a run that has ended should stop waiting for its last lines."""
+        refusal_seconds = DISK_WAIT_SECONDS if self._max_wait else _REFUSAL_SECONDS
+        return self._seconds_in_this_write() > (
+            refusal_seconds if self._error else LAST_WRITE_SECONDS
+        )
+
+    @property
     def is_hopeless(self) -> bool:
-        waited = time.monotonic() - (self._writing_since or time.monotonic())
-        return waited > (_REFUSAL_SECONDS if self._error else LAST_WRITE_SECONDS)
+        """Whether the recorder of a run that has ended should give up its last lines."""
+        return self.is_overdue and self._seconds_in_this_write() > max(
+            self._max_wait, DISK_WAIT_SECONDS
+        )
+
+    def _is_full(self) -> bool:
+        return len(self._backlog) > _MAX_BACKLOG_BYTES
+
+    def _has_waited_enough(self) -> bool:
+        """The first call with a full backlog starts the clock, and the next write resets it."""
+        self._full_since = self._full_since or time.monotonic()
+        return time.monotonic() - self._full_since >= self._max_wait
+
+    def _seconds_in_this_write(self) -> float:
+        since = self._writing_since
+        return 0.0 if since is None else time.monotonic() - since
 
     def _is_idle(self) -> bool:
         return not self._backlog and self._writing_since is None
@@ -80,16 +119,17 @@ class LogDisk:
         self, done: Callable[[], bool], patience: float = _PATIENCE_SECONDS
     ) -> None:
         while not done() and not self._error:
-            waited = time.monotonic() - (self._writing_since or time.monotonic())
+            waited = self._seconds_in_this_write()
             if waited >= patience:
                 return
             self._changed.wait(patience - waited)
 
     def _note_lost_lines(self) -> None:
-        if self._lost_lines or self._gap_reason:
+        # A session's lines were only delayed if none was lost, and its log marks that too.
+        if self._lost_lines or (self._gap_reason and not self._max_wait):
             reason = self._gap_reason or self._error or "the disk was not responding"
             self._backlog += marker_line("gap", {"reason": reason, "lost_lines": self._lost_lines})
-            self._lost_lines, self._gap_reason = 0, None
+        self._lost_lines, self._gap_reason = 0, None
 
     def _run(self) -> None:
         self._writer.look()
@@ -102,7 +142,7 @@ class LogDisk:
             if time.monotonic() - started > _STALL_SECONDS:
                 failure = failure or "the disk was not responding"
             with self._changed:
-                self._error = self._writing_since = None
+                self._error = self._writing_since = self._full_since = None
                 self._gap_reason = failure or self._gap_reason
                 self._note_lost_lines()
                 self._changed.notify_all()

@@ -55,8 +55,12 @@ class Journal:
         *,
         resume: bool = False,
         start_fields: Mapping[str, object] | None = None,
+        max_disk_wait: float = 0.0,
     ) -> None:
-        """With `resume`, carry on from a recorder that was lost, after a `gap` line."""
+        """With `resume`, carry on from a recorder that was lost, after a `gap` line.
+
+        `max_disk_wait` is for a caller that pauses while the disk is behind: see `LogDisk`.
+        """
         self.record = record
         self.masker = Masker(secrets)
         self.sources: dict[Hashable, Source] = {}
@@ -74,7 +78,7 @@ class Journal:
         self.writer = RotatingWriter(record.path, record.id, fields, options)
         self.writer.written = record.written or 0
         self.writer.size_limit.bytes = record.size_limit
-        self.disk = LogDisk(self.writer)
+        self.disk = LogDisk(self.writer, max_disk_wait)
         self._record_disk = RecordDisk()
         self._cpu_limit = process.cpu_limit()
         if resume:
@@ -300,7 +304,7 @@ class Journal:
         before = _disk_state(record)
         is_behind = (record.is_draining or record.unwritten) and not disk.flush(0)
         trouble = disk.trouble or (is_behind and "the disk is not responding")
-        record.is_draining = record.is_draining and bool(is_behind) and not disk.is_hopeless
+        record.is_draining = record.is_draining and bool(is_behind) and not disk.is_overdue
         if (path := writer.path) != record.path:
             _note_move(record, path)
         record.written, record.unwritten = writer.written, ""

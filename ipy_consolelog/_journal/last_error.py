@@ -1,26 +1,161 @@
-"""Finds the Python exception that ended another program, in the last of its output. No I/O."""
+"""Finds Python's tracebacks in another program's output, and the exception that ended it. No I/O.
+
+A launcher such as torchrun, srun or Ray may put a prefix before each line, and mix the lines of
+several processes. So a traceback is followed by the prefix that its first frame has.
+"""
 
 import re
+from collections import deque
+from dataclasses import dataclass
 
-_TAIL_BYTES = 1 << 14
-# The last frame, the exception, and no more than a long message or a launcher's few lines after it.
-_ENDING = re.compile(
-    r'^  File ".*\n(?:    .*\n)*(?P<error>[A-Za-z_][\w.<>]*(?::.*)?)\n(?!(?:.*\n)*  File ")'
-    r"(?:.*\n){0,10}.*\Z",
-    re.MULTILINE,
-)
+from .._store.colors import strip_color
+
+_TAIL_BYTES = 1 << 18
+# A long message or a launcher's report may follow the exception. After more lines than this, the
+# program evidently carried on, and the exception is not why it failed.
+_MAX_LINES_AFTER = 40
+_MAX_LINES_OF_OTHERS = 200  # In a row, within one process's traceback.
+_KILLED_IN_A_SHELL = (128 + 9, 128 + 15)
+
+_HEADING = "Traceback (most recent call last)"
+_FRAME = re.compile(r'  File ".*", line \d+(?P<function>, in .*)?$')
+_EXCEPTION = re.compile(r"[^\W\d][\w.<>]*(?::.*)?")
+_SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")  # Printed with no heading.
+_FRAME_STARTS = (" ", "> ", "│", "╰")  # Python's own, then loguru's and rich's.
+_GROUP_MEMBER_PREFIX = "    | "
+# This only says that a worker failed. The worker's own traceback comes before it.
+_TORCHRUN_REPORT = "torch.distributed.elastic.multiprocessing.errors.ChildFailedError"
+
+_START = re.compile(rb"Traceback \(most recent call last\)|Fatal Python error: ")
+# What stands before a heading that only continues a chain, a group or a worker's traceback.
+_CONTINUATION = re.compile(rb"above exception.*\n.*\n.*\Z|(?:  \| |Original )\Z")
+_CONTINUATION_BYTES = 400
+
+
+def may_follow_an_exception(exit_code: int | None) -> bool:
+    """Whether the program chose to fail, rather than succeeding or being killed."""
+    return exit_code is not None and exit_code > 0 and exit_code not in _KILLED_IN_A_SHELL
+
+
+def start_of_last_traceback(data: bytes) -> int | None:
+    """Where the line starts that opens the last traceback or crash report in `data`."""
+    for heading in reversed(list(_START.finditer(data))):
+        before = data[max(0, heading.start() - _CONTINUATION_BYTES) : heading.start()]
+        if not _CONTINUATION.search(before):
+            return data.rfind(b"\n", 0, heading.start()) + 1
+    return None
 
 
 class LastError:
+    """Keeps the end of each of a program's streams, to search once the program has failed."""
+
     def __init__(self) -> None:
-        self._tails: dict[str, bytes] = {}
+        self._tails = {"err": _Tail(), "out": _Tail()}
 
     def feed(self, stream: str, data: bytes) -> None:
-        self._tails[stream] = (self._tails.get(stream, b"") + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        if tail := self._tails.get(stream):
+            tail.add(data)
+        if stream == "err" and b'  File "' in data:
+            self._tails["out"].lines_since_traceback = 0
 
     def find(self) -> str | None:
-        for stream in ("err", "out"):  # Some backends have only one.
-            text = self._tails.get(stream, b"").decode(errors="replace").replace("\r\n", "\n")
-            if match := _ENDING.search(text):
-                return match["error"]
-        return None
+        """The first line of the last exception, unless the program went on long after it."""
+        out, err = self._tails["out"], self._tails["err"]
+        if out.lines_since_traceback <= _MAX_LINES_AFTER and (found := _last_error(err.lines())):
+            return found
+        # Some backends have only this stream, and `logging` is often pointed at it.
+        return _last_error(out.lines())
+
+
+class _Tail:
+    """The last bytes of one stream."""
+
+    def __init__(self) -> None:
+        self._chunks: deque[bytes] = deque()
+        self._size = 0
+        self.lines_since_traceback = 0
+
+    def add(self, data: bytes) -> None:
+        if self.lines_since_traceback <= _MAX_LINES_AFTER:
+            self.lines_since_traceback += data.count(b"\n")
+        self._chunks.append(data[-_TAIL_BYTES:])
+        self._size += len(self._chunks[-1])
+        while self._size - len(self._chunks[0]) >= _TAIL_BYTES:
+            self._size -= len(self._chunks.popleft())
+
+    def lines(self) -> list[str]:
+        """As a terminal would leave them: without colours, or text that was drawn over."""
+        text = strip_color(b"".join(self._chunks).decode(errors="replace"))
+        return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
+
+
+@dataclass
+class _Traceback:
+    """One traceback among a stream's lines."""
+
+    exception: str
+    prefix: str  # What a launcher or an exception group has put before each of its lines.
+    end: int  # The index of the exception's line.
+
+
+def _last_error(lines: list[str]) -> str | None:
+    has_group = any(f"Exception Group {_HEADING}" in line for line in lines)
+    reported_at = None  # Where torchrun's report of a failed worker ends.
+    for start in reversed(range(len(lines))):
+        traceback = _traceback_at(lines, start)
+        if traceback is None or _is_ignored_by_python(lines, start):
+            continue
+        if has_group and traceback.prefix.endswith(_GROUP_MEMBER_PREFIX):
+            continue
+        if reported_at is not None:
+            return traceback.exception
+        if _count_later_lines(lines, traceback) > _MAX_LINES_AFTER:
+            return None
+        if not traceback.exception.startswith(_TORCHRUN_REPORT):
+            return traceback.exception
+        reported_at = traceback.end
+    return None if reported_at is None else _TORCHRUN_REPORT
+
+
+def _traceback_at(lines: list[str], start: int) -> _Traceback | None:
+    """The traceback whose first line is there, if there is one."""
+    if _HEADING in lines[start]:
+        if "╭" in lines[start]:
+            return _follow(lines, start + 1, lines[start].partition("╭")[0])
+        for index in range(start + 1, min(len(lines), start + _MAX_LINES_OF_OTHERS)):
+            if frame := _FRAME.search(lines[index]):
+                return _follow(lines, index, lines[index][: frame.start()])
+    elif (frame := _FRAME.search(lines[start])) and not frame["function"]:
+        traceback = _follow(lines, start, lines[start][: frame.start()])
+        if traceback and traceback.exception.startswith(_SYNTAX_ERRORS):
+            return traceback
+    return None
+
+
+def _follow(lines: list[str], first_frame: int, prefix: str) -> _Traceback | None:
+    """Skip the frames that have this prefix. The line after them names the exception."""
+    exact = re.escape(prefix)
+    # A prefix that holds a time is never quite the same twice.
+    for pattern in dict.fromkeys((exact, re.sub(r"\d+", r"\\d+", exact))):
+        has_prefix, last_own = re.compile(pattern).match, first_frame
+        for index in range(first_frame, len(lines)):
+            if own := has_prefix(lines[index]):
+                text, last_own = lines[index][own.end() :].rstrip(), index
+                if _EXCEPTION.fullmatch(text):
+                    return _Traceback(text, prefix, index)
+                if text and not text.startswith(_FRAME_STARTS) and _HEADING not in text:
+                    break
+            elif index - last_own > _MAX_LINES_OF_OTHERS:
+                break
+    return None
+
+
+def _is_ignored_by_python(lines: list[str], start: int) -> bool:
+    """Errors in finalizers and exit handlers are often printed after the one that matters."""
+    return start > 0 and "Exception ignored " in lines[start - 1]
+
+
+def _count_later_lines(lines: list[str], traceback: _Traceback) -> int:
+    """Indented lines don't count, since they belong to a message, a group or a report."""
+    later = (line.removeprefix(traceback.prefix) for line in lines[traceback.end + 1 :])
+    return sum(bool(line) and not line.startswith(" ") and "   | " not in line for line in later)

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from subprocess import PIPE, Popen
 from typing import IO, Any
 
@@ -18,7 +18,7 @@ _GO_BETWEEN = (
 )
 
 
-def spawn(command: str | list[str], **options: Any) -> Popen[bytes]:
+def spawn(command: str | bytes | Sequence[str | bytes], **options: Any) -> Popen[bytes]:
     """`Popen`, in a session of its own and with no window."""
     if sys.platform == "win32":
         options["creationflags"] = options.get("creationflags", 0) | subprocess.CREATE_NO_WINDOW

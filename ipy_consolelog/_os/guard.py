@@ -13,13 +13,16 @@ from typing import Any
 
 from . import orphans
 
-# In the background, so that it is not the program's child and `os.wait` never sees it. It gives up
-# after a hundred kills, or three failures of the process's own.
-_GUARD = (
-    "trap '' HUP INT TERM; exec 3<&0; "
-    '(n=0; again=; until "$@" $again; do n=$((n + ($? > 128 ? 1 : 40))); '
-    "[ $n -lt 100 ] || exit; again=again; done) <&3 3<&- &"
+# The loop gives up after a hundred kills, or three failures of the process's own.
+_RESTART_LOOP = (
+    'n=0; until "$@" $again; do n=$((n + ($? > 128 ? 1 : 40))); '
+    "[ $n -lt 100 ] || exit; again=again; done"
 )
+_IGNORE_SIGNALS = "trap '' HUP INT TERM"
+# In the background, so that it is not the program's child and `os.wait` never sees it.
+_GUARD = f"{_IGNORE_SIGNALS}; exec 3<&0; (again=; {_RESTART_LOOP}) <&3 3<&- &"
+# A line on stdin dismisses it. The end of stdin means that the process that started it has died.
+_STANDBY = f"{_IGNORE_SIGNALS}; read _ && exit; again=again; {_RESTART_LOOP}"
 _CAT = "exec 3<&0; cat <&3 &"
 
 
@@ -34,6 +37,25 @@ def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *oth
         _run_shell(_GUARD, *command, pass_fds=others, **options)
 
 
+class Standby:
+    """A guard for this process, which is running already. If it dies, `command` takes its place."""
+
+    def __init__(self, command: list[str], env: dict[str, str], *kept_fds: int) -> None:
+        self._shell = _start_shell(
+            _STANDBY,
+            *command,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=kept_fds,
+        )
+        self.pid = self._shell.pid
+
+    def dismiss(self) -> None:
+        """Call it before a normal exit, so that nothing takes this process's place."""
+        self._shell.communicate(b"\n")
+
+
 def leave_cat(source: int, sink: int) -> None:
     """Keep a pipe or pty flowing, with nothing of ours left to do it."""
     if os.isatty(source):
@@ -44,9 +66,13 @@ def leave_cat(source: int, sink: int) -> None:
     _run_shell(_CAT, stdin=source, stdout=sink)
 
 
-def _run_shell(script: str, *arguments: str, **options: Any) -> None:
+def _start_shell(script: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
     command = ["/bin/sh", "-c", script, "consolelog-guard", *arguments]
     options |= {"stderr": subprocess.DEVNULL, "cwd": "/", "start_new_session": True}
-    with orphans.passed_over(), subprocess.Popen(command, **options) as shell:
+    return subprocess.Popen(command, **options)
+
+
+def _run_shell(script: str, *arguments: str, **options: Any) -> None:
+    with orphans.passed_over(), _start_shell(script, *arguments, **options) as shell:
         shell.wait()
     orphans.hide_if_adopted(shell.pid)

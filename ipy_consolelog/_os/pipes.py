@@ -1,4 +1,4 @@
-"""Reads a child's stdout and stderr, in the order of their arrival as far as pipes tell it."""
+"""Reads a job's stdout and stderr, and keeps them flowing if every recorder has gone."""
 
 import contextlib
 import os
@@ -11,10 +11,8 @@ from .detach import python
 from .waiting import wait
 
 _READ_BYTES = 1 << 20  # No less than a pipe holds, so one read empties it.
-# Should we die, the child's next print would kill it. The keeper sleeps until its stdin, which
-# only we hold, is closed, and then keeps the pipes drained.
-_KEEPER = ["/bin/sh", "-c", "read _; cat <&2 >/dev/null & exec cat <&1 >/dev/null"]
-_WINDOWS_KEEPER = """
+_DRAINER = ["/bin/sh", "-c", "read _; cat <&2 >/dev/null & exec cat <&1 >/dev/null"]
+_WINDOWS_DRAINER = """
 import os, threading
 def drain(fd):
     while os.read(fd, 1 << 16): pass
@@ -23,21 +21,29 @@ threading.Thread(target=drain, args=[1]).start()
 drain(2)
 """
 if sys.platform == "win32":
-    _KEEPER = [*python(stdlib_only=True), "-c", _WINDOWS_KEEPER]
+    _DRAINER = [*python(stdlib_only=True), "-c", _WINDOWS_DRAINER]
+
+
+def start_drainer(out: int, err: int) -> subprocess.Popen[bytes] | None:
+    """Start a process that takes over these pipes, and discards their text, if we die.
+
+    Without a reader, the job's next print would kill it. The drainer sleeps until its stdin gets
+    a line or loses its last writer.
+    """
+    with contextlib.suppress(OSError):  # The job has started, and can do without.
+        return spawn(_DRAINER, stdin=subprocess.PIPE, stdout=out, stderr=err, cwd="/")
+    return None
 
 
 class OutputPipes:
-    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+    """The reading ends of two pipes, read in the order of arrival as far as the system tells it."""
+
+    def __init__(self, out: int, err: int) -> None:
+        self._fds = {"out": out, "err": err}
         self._selector = selectors.DefaultSelector()
         self.open = self._selector.get_map()
-        for stream, pipe in (("out", child.stdout), ("err", child.stderr)):
-            assert pipe is not None
-            self._selector.register(pipe, selectors.EVENT_READ, stream)
-        self._keeper = None
-        with contextlib.suppress(OSError):  # The job has started, and can do without.
-            self._keeper = spawn(
-                _KEEPER, stdin=subprocess.PIPE, stdout=child.stdout, stderr=child.stderr, cwd="/"
-            )
+        for stream, fd in self._fds.items():
+            self._selector.register(fd, selectors.EVENT_READ, stream)
 
     def read(self, timeout: float) -> list[tuple[str, bytes]]:
         """Each ready stream's name and its next bytes, which are empty at its end."""
@@ -48,11 +54,15 @@ class OutputPipes:
             ready = [key for key in keys if key.fd in has_input]
         else:  # Unlike `wait`, a selector knows which pipe was written to first.
             ready = [key for key, _ in self._selector.select(timeout)]
-        chunks = []
-        for key in ready:
-            chunks.append((key.data, data := os.read(key.fd, _READ_BYTES)))
-            if not data:
-                self._selector.unregister(key.fd)
-                if self._keeper and not self.open:
-                    self._keeper.communicate()
-        return chunks
+        return [self._read(key.data) for key in ready]
+
+    def read_waiting(self, stream: str) -> list[tuple[str, bytes]]:
+        """As `read`, for one stream and with no wait."""
+        fd = self._fds[stream]
+        return [self._read(stream)] if fd in self.open and wait(0, [fd]) else []
+
+    def _read(self, stream: str) -> tuple[str, bytes]:
+        data = os.read(self._fds[stream], _READ_BYTES)
+        if not data:
+            self._selector.unregister(self._fds[stream])
+        return stream, data

@@ -19,14 +19,19 @@ _POLL_SECONDS = 0.05
 _KILL_SECONDS = 10.0
 
 
-def end_tree(tag: str, roots: set[psutil.Process], grace_seconds: float) -> int:
-    """Ask the job's processes to end, then force them. Returns how many survived."""
+def ask_tree_to_end(tag: str, roots: set[psutil.Process]) -> set[psutil.Process]:
+    """Send SIGTERM to the job's processes, and return them."""
     members = _find(tag, roots)
     for member in sorted(members, key=_depth):
         with contextlib.suppress(psutil.Error):
             member.terminate()
             if sys.platform != "win32":
                 member.send_signal(signal.SIGCONT)  # A paused process handles no signal.
+    return members
+
+
+def force_tree_to_end(tag: str, members: set[psutil.Process], grace_seconds: float) -> int:
+    """Kill those that are left after that long, and any new ones. Returns how many survived."""
     force_at = time.monotonic() + grace_seconds
     while members and time.monotonic() < force_at:
         time.sleep(_POLL_SECONDS)

@@ -18,6 +18,18 @@ def outlast_shutdown() -> None:
             os.setsid()
 
 
+def on_notification(listener: Callable[[], None]) -> None:
+    """Call `listener` when another process calls `notify`. Not for the user's own process."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGURG, lambda *_: listener())
+
+
+def notify(pid: int) -> None:
+    """SIGURG is ignored by default, so it cannot harm a process that is not listening yet."""
+    if sys.platform != "win32":
+        os.kill(pid, signal.SIGURG)
+
+
 def native_handler(name: str) -> int | None:
     """Its address: 0 for none, None if unknown. `getsignal` misses those that C code installs."""
     try:

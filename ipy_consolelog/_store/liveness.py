@@ -48,6 +48,8 @@ def _is_attended(record: Record) -> bool:
     running = process.is_running(record.recorder)
     if running is None:
         return time.time() - record.heartbeat < _SILENT_SECONDS
+    if not running and record.type == "job":
+        return bool(process.is_running(record.guard))  # It is starting a new recorder.
     if not running and record.type == "session" and _will_be_restarted(record):
         # It is replaced at once, and the new one sends a heartbeat.
         return time.time() - record.heartbeat < HEARTBEAT_SECONDS + 5

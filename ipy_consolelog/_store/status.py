@@ -71,7 +71,7 @@ class Record:
     process: str = ""  # `process.identify` of the session or job.
     recorder_pid: int | None = None
     recorder: str = ""  # `process.identify` of the recorder.
-    guard: str = ""  # `process.identify` of what restarts a session's recorder.
+    guard: str = ""  # `process.identify` of what restarts the recorder of a session or local job.
     kernel_id: str | None = None
     cell: dict[str, Any] | None = None  # The running cell: n, id, started.
     death: dict[str, Any] | None = None  # The fields of the `died` line.

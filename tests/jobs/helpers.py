@@ -32,7 +32,14 @@ def wait_for_text(job, text):
     wait_until(lambda: text in job.log.read(), what=f"{text!r} in the log")
 
 
+def guard_of(job):
+    return psutil.Process(int(record(job).guard.split("/")[-2]))
+
+
 def kill_recorder(job):
+    """Kill it for good: with its guard, if it has one."""
+    if record(job).guard:
+        guard_of(job).kill()
     psutil.Process(record(job).recorder_pid).kill()
     wait_until(lambda: record(job).status is cl.Status.LOST)
 

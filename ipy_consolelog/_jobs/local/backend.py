@@ -1,4 +1,4 @@
-"""A job on this machine. The runner is its parent, and so alone can learn its exit code."""
+"""A job on this machine. Its output comes through two pipes."""
 
 import contextlib
 import math
@@ -10,10 +10,11 @@ from collections.abc import Mapping
 
 import psutil
 
-from ..._os import daemons, process, programs
-from ..._os.pipes import OutputPipes
-from ..._os.process_tree import TAG_VARIABLE, end_tree
-from ..._os.watch import Watch
+from ..._journal.options import LogOptions
+from ..._os import process, programs
+from ..._os.pipes import start_drainer
+from ..._os.process_tree import TAG_VARIABLE, ask_tree_to_end, force_tree_to_end
+from ..._os.system import CAN_GUARD
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
@@ -22,7 +23,10 @@ from ..requests import Submission
 from ..runner.origin import origin_of
 from ..runner.protocol import Backend, Ending, Output, Progress
 from ..runner.start import run
+from .handover import Handover, JobNote, secrets_in_command
+from .job_process import ChildJob, DetachedJob, JobProcess
 from .options import LocalOptions
+from .output import JobOutput
 
 # A helper such as `tee` may hand over the job's last lines just after the job has exited.
 _LAST_LINES_SECONDS = 0.2
@@ -35,18 +39,21 @@ def main() -> None:
 
 
 class LocalBackend(Backend):
+    """Starts a job on this machine, or takes it over from a recorder that was killed."""
+
     name = "local"
     can_resume = False
 
     def __init__(self, job_id: str, options: LocalOptions) -> None:
         self._id = job_id
-        self._grace_seconds = options.grace_seconds
+        self._options = options
         self._roots: set[psutil.Process] = set()
         # On a thread, since a job that cannot print cannot finish cleaning up.
         self._stopper = threading.Thread(target=self._end_tree)
-        self._code: int | None = None
+        self._output: JobOutput | None = None  # None for a lost job, which can only be stopped.
+        self._handover: Handover | None = None
+        self._drainer: subprocess.Popen[bytes] | None = None
         self._was_stopped = False
-        self._has_pipes = False
         self._survivors = 0
         self._last_lines_by = math.inf
 
@@ -56,85 +63,132 @@ class LocalBackend(Backend):
         return submission.name
 
     def start(self, submission: Submission) -> int:
-        command = submission.command
+        command, cwd = submission.command, self.notes["cwd"]
         if submission.source is not None:
             # A real file gives tracebacks their lines, and lets multiprocessing import the program.
             source = submission.source.encode(errors="replace")
             command = [*command, folder.put(self._id, paths.JOB_SOURCE, source)]
+        env = submission.env | {TAG_VARIABLE: self.notes["tag"]}
         try:
-            self._child = daemons.spawn(
-                command,
-                shell=isinstance(command, str),
-                cwd=submission.cwd,
-                env=submission.env | {TAG_VARIABLE: self.notes["tag"]},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-            )
+            job = (DetachedJob.start if CAN_GUARD else ChildJob)(command, cwd, env)
         except (OSError, ValueError) as error:
-            raise ConsoleLogError(
-                programs.why_cannot_run(command, self.notes["cwd"], error)
-            ) from None
-        self._pipes, self._has_pipes = OutputPipes(self._child), True
-        with contextlib.suppress(psutil.Error):  # Windows forgets a process as soon as it ends.
-            self._roots = {psutil.Process(self._child.pid)}
-        self._watch = Watch(self._child.pid, process.identify(self._child.pid))
-        return self._child.pid
+            raise ConsoleLogError(programs.why_cannot_run(command, cwd, error)) from None
+        self._follow(job)
+        self._drainer = start_drainer(job.fds["out"], job.fds["err"])
+        if self._drainer and self._drainer.stdin:
+            # While the guard's store holds this, the drainer leaves the pipes to the next recorder.
+            job.fds["drainer"] = self._drainer.stdin.fileno()
+        return job.pid
+
+    def guard_recorder(self, record: Record, log_options: LogOptions, secrets: set[str]) -> str:
+        if not CAN_GUARD:
+            return ""
+        note = JobNote(
+            record=vars(record),
+            options=self._options,
+            log_options=log_options,
+            secrets=[*secrets, *secrets_in_command(self.origin.command or [])],
+        )
+        try:
+            self._handover = Handover.create(self._job.fds, note)
+        except OSError:  # The job has started, and can do without.
+            return ""
+        return self._handover.guard_identity
+
+    def take_over(self, record: Record, handover: Handover) -> None:
+        """In the place of `prepare` and `start`, for a recorder that the guard has started."""
+        assert record.pid is not None
+        self.notes = {name: record.backend[name] for name in ("tag", "cwd")}
+        self._handover = handover
+        self._follow(DetachedJob(record.pid, record.process, handover.fds))
+        self._was_stopped = handover.note.was_stopped
+        if self._was_stopped:
+            self.stop()
 
     def attach(self, known: Record | None) -> str:
-        """Its pipes went with its runner, so it can only be stopped."""
+        """Its pipes went with its recorder and guard, so it can only be stopped."""
         assert known is not None
         if known.host != process.hostname():
             raise ConsoleLogError(
                 f"Job {known.id} has lost its recorder. If it still runs, stop it on {known.host}."
             )
         self.notes = known.backend
-        with contextlib.suppress(psutil.Error):
-            root = psutil.Process(known.pid)
-            if process.is_running(known.process):
-                self._roots = {root}
+        self._find_root(known.pid, known.process)
         return known.name
 
+    @property
+    def has_exited(self) -> bool:  # type: ignore[override]
+        return self._job.has_exited()
+
     def state(self) -> Progress | Ending:
-        self._code = self._child.poll()
-        if self._code is None:
-            self._watch.sample()
+        if not self._job.has_exited():
+            self._job.watch.sample()
         elif not self.lingers() or time.monotonic() >= self._last_lines_by:
-            return self._ending(self._code)
+            return self._ending(self._job.exit_code)
         return Progress(Status.RUNNING)
 
     def read(self, timeout: float, offsets: Mapping[str, int]) -> list[Output]:
-        if self._code is not None:
+        assert self._output is not None
+        if self._job.has_exited():
             if not self._stopper.is_alive():
                 deadline = time.monotonic() + _LAST_LINES_SECONDS
                 self._last_lines_by = min(self._last_lines_by, deadline)
             if time.monotonic() < self._last_lines_by:
                 timeout = min(timeout, _EXIT_POLL_SECONDS)
-        elif not self._pipes.open:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._child.wait(timeout)
+        elif not self._output.is_open:
+            self._job.has_exited(timeout)
             return []
-        return [Output(*chunk) for chunk in self._pipes.read(timeout)]
+        return self._output.read(timeout)
 
     def stop(self) -> None:
-        self._was_stopped = self._code is None
+        if self._stopper.ident is not None:  # `take_over` has resumed the stop already.
+            return
+        if self._output and not self._job.has_exited():
+            self._was_stopped = True
+            if self._handover:
+                self._handover.note_stop()
         self._stopper.start()
 
     def lingers(self) -> bool:
         """Background children may hold the pipes for much longer than the job runs."""
-        return bool(self._has_pipes and self._pipes.open) or self._stopper.is_alive()
+        return bool(self._output and self._output.is_open) or self._stopper.is_alive()
+
+    def close(self) -> None:
+        if self._handover:
+            self._handover.close()
+        if "drainer" in self._job.fds:
+            with contextlib.suppress(OSError):  # It has been killed.
+                os.write(self._job.fds["drainer"], b"\n")
+        # A child of ours that we left behind could be adopted by the submitter, and surprise it.
+        if self._drainer and not self.lingers():
+            self._drainer.wait()
+        self._job.close()
+
+    def _follow(self, job: JobProcess) -> None:
+        self._job, self._output = job, JobOutput(job.fds["out"], job.fds["err"])
+        self._find_root(job.pid, job.identity)
+
+    def _find_root(self, pid: int | None, identity: str) -> None:
+        with contextlib.suppress(psutil.Error):  # Windows forgets a process as soon as it ends.
+            root = psutil.Process(pid)
+            if process.is_running(identity):
+                self._roots = {root}
 
     def _end_tree(self) -> None:
-        self._survivors = end_tree(self.notes["tag"], self._roots, self._grace_seconds)
+        members = ask_tree_to_end(self.notes["tag"], self._roots)
+        self.was_asked_to_exit = True
+        self._survivors = force_tree_to_end(self.notes["tag"], members, self._options.grace_seconds)
 
-    def _ending(self, code: int) -> Ending:
+    def _ending(self, code: int | None) -> Ending:
         left = f"{self._survivors} of its processes could not be ended." if self._survivors else ""
         if self._was_stopped:
             return Ending(Status.STOPPED, code, left)
-        cause = process.crash_of(code) or ""
+        if code is None:
+            return Ending(Status.LOST, None, "It ended, but the system did not give its exit code.")
+        watch, cause = self._job.watch, process.crash_of(code) or ""
         if code < 0:
             cause = f"killed by {process.signal_name(-code)}"
-        if code in _KILLED and self._watch.saw_oom_kill():
+        if code in _KILLED and watch.saw_oom_kill():
             cause = "out of memory"
-        memory_mb = self._watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.
+        memory_mb = watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.
         return Ending(Status.FAILED if code else Status.SUCCEEDED, code, left, cause, memory_mb)

@@ -25,6 +25,8 @@ def main() -> None:
 
 
 class RayBackend(Backend):
+    """Submits a job to a Ray cluster or finds one there, and reads its log from the dashboard."""
+
     name = "ray"
     can_resume = True
 
@@ -85,20 +87,16 @@ class RayBackend(Backend):
         return self._ending or self._mirror.progress()
 
     def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
-        if self._mirroring is None:
-            self._mirroring = self._loop.create_task(self._mirror.run())
-            self._mirroring.add_done_callback(lambda _: self._loop.stop())
-        timer = self._loop.call_later(timeout, self._loop.stop)
-        self._loop.run_forever()
-        timer.cancel()
+        self._mirror.may_read_log.set()
+        mirroring = self._run_mirror(timeout)
         chunks, self._unread = self._unread, []
         for chunk in chunks:
             new = chunk[max(0, offsets["out"] - self._offset) :]
             self._offset += len(chunk)
             if new:
                 yield Output("out", new)
-        if self._mirroring.done():
-            info, unreadable = self._mirroring.result()
+        if mirroring.done():
+            info, unreadable = mirroring.result()
             yield Marker("gap", unreadable) if unreadable else Output("out", b"")
             if message := self._cluster.failure(info):
                 # A job that could not start has no log: Ray gives the cause only here.
@@ -106,8 +104,22 @@ class RayBackend(Backend):
             ended = info.ended if self.started else None  # Two clocks would misstate its length.
             self._ending = Ending(info.status, info.exit_code, message, ended=ended)
 
+    def pause(self, timeout: float) -> None:
+        self._mirror.may_read_log.clear()
+        self._run_mirror(timeout)
+
     def stop(self) -> None:
         self._mirror.is_stopping = True
+
+    def _run_mirror(self, timeout: float) -> asyncio.Task[tuple[JobInfo, str]]:
+        """Run the event loop until that time is up, more of the log comes, or the job is over."""
+        if self._mirroring is None:
+            self._mirroring = self._loop.create_task(self._mirror.run())
+            self._mirroring.add_done_callback(lambda _: self._loop.stop())
+        timer = self._loop.call_later(timeout, self._loop.stop)
+        self._loop.run_forever()
+        timer.cancel()
+        return self._mirroring
 
     def _connect(self, address: str, usual_verify: bool | str) -> None:
         given = self._options

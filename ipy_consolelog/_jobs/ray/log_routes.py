@@ -1,5 +1,6 @@
 """Reads a job's log by the best route that its cluster has, and passes on what is new."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 from enum import Enum, auto
@@ -43,7 +44,7 @@ async def find_dialect(cluster: Cluster, info: JobInfo) -> Dialect:
 
 
 class RemoteLog:
-    """Its reads may overlap in time, since each knows its own offset in the file."""
+    """A job's log on a cluster. Its reads may overlap in time, since each knows its own offset."""
 
     def __init__(
         self,
@@ -52,7 +53,9 @@ class RemoteLog:
         node_id: str | None,
         dialect: Dialect,
         deliver: Callable[[bytes], None],
+        may_read: asyncio.Event | None = None,
     ) -> None:
+        """While `may_read` is cleared, the rest of the log is left on the cluster."""
         self.dialect = dialect
         self.copy = LogCopy()
         self.has_caught_up = False  # At least once.
@@ -62,9 +65,11 @@ class RemoteLog:
         self._job_id = job_id
         self._node_id = node_id
         self._deliver = deliver
+        self._may_read = may_read
 
     async def catch_up(self) -> None:
         """On return, all that the log held at the call has been delivered."""
+        await self._wait_while_paused()
         if self.dialect is Dialect.WHOLE:
             self._accept(0, await self._cluster.whole_log(self._job_id))
         else:
@@ -139,8 +144,13 @@ class RemoteLog:
 
     async def _copy(self, offset: int, chunks: AsyncIterator[bytes]) -> None:
         async for chunk in chunks:
+            await self._wait_while_paused()
             self._accept(offset, chunk)
             offset += len(chunk)
+
+    async def _wait_while_paused(self) -> None:
+        if self._may_read:
+            await self._may_read.wait()
 
     def _accept(self, offset: int, data: bytes) -> None:
         try:

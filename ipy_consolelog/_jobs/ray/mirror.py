@@ -24,6 +24,8 @@ _MAX_STREAMS = 40
 
 
 class Mirror:
+    """Polls one Ray job's state, passes on a request to stop it, and has its log read."""
+
     def __init__(
         self,
         cluster: Cluster,
@@ -33,6 +35,7 @@ class Mirror:
         deliver: Callable[[bytes], None],
     ) -> None:
         self.is_stopping = False
+        self.may_read_log = asyncio.Event()  # Cleared while our own disk is behind.
         self._cluster = cluster
         self._id = job_id
         self._notes = notes
@@ -134,7 +137,9 @@ class Mirror:
             self._next_stop = self._last_activity + _REPEAT_STOP_SECONDS
         if self._log is None and info.status is not Status.PENDING:
             dialect = await find_dialect(self._cluster, info)
-            self._log = RemoteLog(self._cluster, self._id, info.node_id, dialect, self._deliver)
+            self._log = RemoteLog(
+                self._cluster, self._id, info.node_id, dialect, self._deliver, self.may_read_log
+            )
             self._last_activity = time.monotonic()
         return info
 

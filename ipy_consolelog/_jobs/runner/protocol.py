@@ -1,8 +1,10 @@
 """What the runner asks of a backend. A backend never writes a job's log or its record."""
 
+import time
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple, Protocol
 
+from ..._journal.options import LogOptions
 from ..._journal.origin import Origin
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
@@ -55,12 +57,18 @@ class Backend(Protocol):
     origin: Origin = Origin()  # As far as `prepare` or `attach` has found.
     started: float | None = None  # When a job that `attach` has found began, if it can tell.
     secrets: Set[str] = frozenset()  # To mask, beside those in the environment.
+    was_asked_to_exit: bool = False  # `stop` has reached a job that blocks unless it is read.
+    has_exited: bool = False  # The job is over, and little of its output is left to read.
 
     def prepare(self, submission: Submission) -> str:
         """Do what may be slow or refused, before the id is claimed. Returns the job's name."""
 
     def start(self, submission: Submission) -> int | None:
         """Returns the job's pid, if it runs on this host."""
+
+    def guard_recorder(self, record: Record, log_options: LogOptions, secrets: set[str]) -> str:
+        """After `start`, arrange for a new recorder if this one is killed. Names the guard."""
+        return ""
 
     def attach(self, known: Record | None) -> str:
         """Find the job, and make sure that a lost one's output can be read. Returns its name."""
@@ -71,12 +79,20 @@ class Backend(Protocol):
     def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterable[Output | Marker]:
         """Wait that long at most for what follows `offsets`, the bytes we have of each stream."""
 
+    def pause(self, timeout: float) -> None:
+        """In the place of `read` while the disk is behind: keep up with all but the output."""
+        time.sleep(timeout)
+
     def stop(self) -> None:
         """Begin to stop the job, without waiting. Called once at most."""
 
     def lingers(self) -> bool:
         """Whether something of an ended job is still there to be read or stopped."""
         return False
+
+    def close(self) -> None:
+        """The log has been closed, and no other recorder need take over."""
+        return
 
     def companions(self) -> "Iterable[tuple[str, Backend]]":
         """More jobs for this runner to attach to, with their ids, such as an array's tasks."""

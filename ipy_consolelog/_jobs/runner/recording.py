@@ -1,22 +1,32 @@
 """The one loop that keeps a job's log and record in step with its backend."""
 
-import time
+import contextlib
 
+from ..._journal.disk import DISK_WAIT_SECONDS, LAST_WRITE_SECONDS
 from ..._journal.journal import Journal
-from ..._journal.last_error import LastError
+from ..._journal.last_error import LastError, may_follow_an_exception
 from ..._journal.options import LogOptions
 from ..._journal.origin import OriginNotes
 from ..._store import paths
+from ..._store.errors import ConsoleLogError
+from ..._store.lines import FINISHED
 from ..._store.status import Record, Status
 from .. import folder
 from ..requests import IS_BEHIND
 from . import takeover
 from .protocol import Backend, Ending, Lost, Marker, Output, Progress
+from .stop_request import LocalStopRequest, StopRequest
 
 _STOP_POLL_SECONDS = 0.2
+_PAUSE_SECONDS = 0.02
+# A cluster keeps its job's output, and the job does not wait for us, so a copy can wait far longer.
+_COPY_DISK_WAIT_SECONDS = 24 * 3600.0
+_RECALLED_LINES = 500
 
 
 class Recording:
+    """Copies one job's output into its log, and its state into its record, until it has ended."""
+
     def __init__(
         self,
         backend: Backend,
@@ -24,8 +34,13 @@ class Recording:
         options: LogOptions,
         secrets: set[str],
         offsets: dict[str, int],
+        *,
+        is_restarted: bool = False,
     ) -> None:
-        """`offsets` are the bytes of each stream that an earlier runner has already written."""
+        """`offsets` are the bytes of each stream that an earlier runner has already written.
+
+        A recorder that `is_restarted` by a guard cannot read those again, and carries on.
+        """
         self._backend = backend
         self._record = record
         self._offsets = {"out": 0, "err": 0} | offsets
@@ -34,52 +49,87 @@ class Recording:
         self._gap = ""
         self._last_error = LastError()
         self._is_stopping = False
-        self._next_look = 0.0
+        self._stop_request = (StopRequest if backend.can_resume else LocalStopRequest)(record.id)
+        self._max_disk_wait = _COPY_DISK_WAIT_SECONDS if backend.can_resume else DISK_WAIT_SECONDS
         self._shown: object = None
-        is_new = record.status is not Status.LOST
+        is_new = record.status is not Status.LOST and not is_restarted
+        # Only background children are left, whose lines follow the `end` that the log has.
+        self._has_logged_end = is_restarted and record.finished
         state = backend.state()
         progress = state if isinstance(state, Progress) else Progress(Status.RUNNING)
-        record.status, record.message, record.ended = progress.status, "", None
+        if not self._has_logged_end:
+            record.status, record.message, record.ended = progress.status, "", None
+            record.is_draining = False
         start_fields = {"job": record.name[:200]}
         if "address" in backend.notes:
             start_fields["address"] = backend.notes["address"]
-        self._journal = Journal(record, options, secrets, start_fields=start_fields)
+        if is_restarted or any(offsets.values()):
+            self._recall_last_lines()
+        self._journal = Journal(
+            record,
+            options,
+            secrets,
+            resume=is_restarted,
+            start_fields=start_fields,
+            max_disk_wait=self._max_disk_wait,
+        )
         # A runner that takes over knows less of the job than the first one did.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):
             self._journal.marker("resumed", reason="Lines printed meanwhile bear this time.")
-        self._show(progress)
+        if not self._has_logged_end:
+            self._show(progress)
         self._journal.wait_for_record(timeout=10)
 
     def run(self) -> None:
+        if self._has_logged_end or self._record_until_the_end():
+            while self._backend.lingers():  # These lines follow `end`.
+                self._step()
+            folder.remove(self._record.id, paths.JOB_STOP_REQUEST)
+        if self._origin:
+            self._origin.wait()
+        self._journal.close(max(self._max_disk_wait, LAST_WRITE_SECONDS))
+        self._backend.close()
+        takeover.unlock(self._record.id)
+
+    def _record_until_the_end(self) -> bool:
+        """False if we had to give up before the job's end was known."""
         try:
             while isinstance(state := self._backend.state(), Progress):
                 self._show(state)
                 self._step()
         except Lost as error:
             self._give_up(str(error))
+            return False
         except Exception as error:
             self._give_up(f"Its recorder failed ({type(error).__name__}).")
-        else:
-            self._finish(state)
-            while self._backend.lingers():  # These lines follow `end`.
-                self._step()
-            folder.remove(self._record.id, paths.JOB_STOP_REQUEST)
-        if self._origin:
-            self._origin.wait()
-        self._journal.close()
-        takeover.unlock(self._record.id)
+            return False
+        self._finish(state)
+        return True
 
     def _step(self) -> None:
-        if not self._is_stopping and time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _STOP_POLL_SECONDS / 2
-            if folder.holds(self._record.id, paths.JOB_STOP_REQUEST):
-                self._is_stopping = True
-                self._backend.stop()
+        if not self._is_stopping and self._stop_request.is_made():
+            self._is_stopping = True
+            self._backend.stop()
         if self._origin:
             self._origin.tick()
         timeout = min(self._journal.tick(), _STOP_POLL_SECONDS)
         self._note_checkpoint()
+        if self._must_wait_for_the_disk():
+            self._backend.pause(
+                _STOP_POLL_SECONDS if self._journal.disk.trouble else _PAUSE_SECONDS
+            )
+        else:
+            self._copy_output(timeout)
+
+    def _must_wait_for_the_disk(self) -> bool:
+        """Unread output stays on the cluster, or fills a local job's pipes and so blocks it."""
+        # A job that is being stopped must be able to print in order to clean up. Once it has
+        # exited, its outcome is reported only when the last of its output has been read.
+        extra_backlogs = self._backend.was_asked_to_exit + self._backend.has_exited
+        return self._journal.disk.should_pause(extra_backlogs)
+
+    def _copy_output(self, timeout: float) -> None:
         for item in self._backend.read(timeout, self._offsets):
             self._note_checkpoint()  # A job that never pauses is at rest only just here.
             self._learn_secrets()
@@ -99,6 +149,15 @@ class Recording:
                 case Marker(keyword, reason):
                     self._finish_lines()
                     self._journal.marker(keyword, reason=reason)
+
+    def _recall_last_lines(self) -> None:
+        """The traceback that explains the job's failure may have been logged by the last runner."""
+        from ..._store.reader import Reader  # Slow to import, and seldom needed.
+
+        with contextlib.suppress(ConsoleLogError):
+            for entry in Reader(self._record.path).read_before(None, _RECALLED_LINES).entries:
+                if entry.mark == FINISHED:
+                    self._last_error.feed(entry.kind, f"{entry.text}\n".encode())
 
     def _finish_lines(self) -> None:
         self._journal.close_sources()
@@ -133,6 +192,7 @@ class Recording:
         if self._origin:
             self._origin.wait_briefly()
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
+        code = 1 if ending.exit_code is None else ending.exit_code  # An old Ray gives none.
         message, death = ending.message, None
         if ending.cause:
             death, memory = fields | {"reason": ending.cause}, ""
@@ -142,7 +202,7 @@ class Recording:
                     f", last seen using {ending.memory_mb:,} MB",
                 )
             message = f"It died{memory}: {ending.cause}. {message}"
-        if ending.exit_code == 1:  # Python's, after an exception.
+        if ending.status is Status.FAILED and not ending.cause and may_follow_an_exception(code):
             self._journal.note_error(self._last_error.find())
         if self._gap:
             message += f" Its log may be incomplete. {self._gap}"

@@ -59,9 +59,11 @@ def _start(request: Request, submission: Submission, backend: Backend) -> Record
         raise
     if record.pid is not None:
         record.process = process.identify(record.pid)
+    secrets = _secrets(request, backend)
+    record.guard = backend.guard_recorder(record, request.log_options, secrets)
     if backend.can_resume:
         takeover.try_lock(request.id)
-    return Recording(backend, record, request.log_options, _secrets(request, backend), {})
+    return Recording(backend, record, request.log_options, secrets, {})
 
 
 def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:

@@ -35,7 +35,7 @@ def test_a_job_tells_its_streams_apart_and_keeps_its_exit_code(state_home):
     assert job.exit_code == 3
     assert repr(job) == "<Job mine FAILED, exit code 3: 'echo one; echo two >&2; exit 3'>"
     assert stat.S_IMODE(job.log.path.stat().st_mode) == 0o600
-    wait_until(lambda: not processes_using(state_home), what="the recorder and keeper to exit")
+    wait_until(lambda: not processes_using(state_home), what="the job's helper processes to exit")
 
 
 def test_a_list_is_run_as_it_is():
@@ -177,7 +177,7 @@ def test_a_shell_that_is_ended_by_force_runs_no_further_command(monkeypatch):
     assert job.log.read() == "ready\n" * 30
 
 
-def test_a_job_whose_recorder_is_killed_is_lost_but_runs_on_and_can_be_stopped(tmp_path):
+def test_a_job_whose_recorder_and_guard_are_killed_is_lost_but_runs_on_and_can_be_stopped(tmp_path):
     job = cl.submit(
         f"echo seen; {waits_for('go')}; seq 200000 && seq 200000 >&2 && touch unharmed; sleep 600"
     )
@@ -243,7 +243,7 @@ def test_pipes_deliver_everything_and_then_close():
     source = "import sys; print('o' * 300_000); print('e' * 300_000, file=sys.stderr)"
     received = {"out": b"", "err": b""}
     with subprocess.Popen(python(source), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-        pipes = OutputPipes(child)
+        pipes = OutputPipes(child.stdout.fileno(), child.stderr.fileno())
         while pipes.open:
             for kind, data in pipes.read(timeout=1):
                 received[kind] += data
@@ -254,7 +254,7 @@ def test_of_two_pipes_the_one_written_to_first_is_read_first(tmp_path):
     pipe = subprocess.PIPE
     script = "read _; echo 1 >&2; echo 2; touch written; read _"
     with subprocess.Popen(script, shell=True, stdin=pipe, stdout=pipe, stderr=pipe) as child:
-        pipes = OutputPipes(child)
+        pipes = OutputPipes(child.stdout.fileno(), child.stderr.fileno())
         os.write(child.stdin.fileno(), b"\n")
         wait_until((tmp_path / "written").exists)
         assert pipes.read(timeout=1) == [("err", b"1\n"), ("out", b"2\n")]

@@ -1,0 +1,90 @@
+"""What a local job's recorder leaves for the one that its guard starts if it is killed.
+
+As for a session, the descriptors and a note wait in a `DescriptorStore`, and so never on a disk.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ..._journal import messages
+from ..._journal.mask import Masker
+from ..._journal.mask_command import mask_command
+from ..._journal.options import LogOptions
+from ..._os import fds, guard, process
+from ..._os.detach import python_command
+from ..._os.fd_store import DescriptorStore
+from .options import LocalOptions
+
+_SUCCESSOR = f"{__package__}.successor"
+
+
+class JobNote(messages.Message):
+    """All that a new recorder needs, beside the job's descriptors."""
+
+    record: dict[str, Any]  # As it was when the job started.
+    options: LocalOptions
+    log_options: LogOptions
+    secrets: list[str]
+    was_stopped: bool = False  # A recorder has begun to stop the job while it still ran.
+
+
+class Handover:
+    """One recorder's hold on the store and, for the first recorder, on the guard."""
+
+    def __init__(self, store: DescriptorStore, job_fds: dict[str, int], note: JobNote) -> None:
+        self.fds, self.note = job_fds, note
+        self._store = store
+        self._guard: guard.Standby | None = None
+
+    @classmethod
+    def create(cls, job_fds: dict[str, int], note: JobNote) -> "Handover":
+        """Fill a store, and start a guard that stands by for as long as this process lives."""
+        with contextlib.ExitStack() as on_failure:
+            store_ends = on_failure.enter_context(contextlib.closing(fds.Owned()))
+            store = DescriptorStore.create(store_ends, job_fds)
+            store.replace(job_fds, messages.encode(note))
+            handover, ends = cls(store, job_fds, note), (store.inlet, store.outlet)
+            command = [*python_command(_SUCCESSOR, stdlib_only=False), *map(str, ends)]
+            handover._guard = guard.Standby(command, dict(os.environ), *ends)
+            on_failure.pop_all()
+        return handover
+
+    @classmethod
+    def take_over(cls, inlet: int, outlet: int) -> "Handover":
+        store = DescriptorStore(inlet, outlet)
+        job_fds, note = store.open()
+        return cls(store, job_fds, messages.decode(note, JobNote))
+
+    @property
+    def guard_identity(self) -> str:
+        return process.identify(self._guard.pid if self._guard else os.getppid())
+
+    def note_stop(self) -> None:
+        self.note = messages.replace(self.note, was_stopped=True)
+        with contextlib.suppress(OSError):
+            self._store.replace(self.fds, messages.encode(self.note))
+
+    def close(self) -> None:
+        if self._guard:
+            self._guard.dismiss()
+
+
+class _ListingMasker(Masker):
+    """A masker that lists the secrets that it is given or learns."""
+
+    def __init__(self) -> None:
+        self.listed: set[str] = set()
+        super().__init__()
+
+    def add(self, values: Iterable[str]) -> None:
+        self.listed.update(values)
+        super().add(self.listed)
+
+
+def secrets_in_command(words: list[str]) -> set[str]:
+    """The record has the command only as it was masked, so a new recorder must be told these."""
+    masker = _ListingMasker()
+    mask_command(words, masker)
+    return masker.listed

@@ -1,0 +1,136 @@
+"""A local job's main process, as its recorder sees it: a pid, two pipes and an exit code."""
+
+import contextlib
+import errno
+import os
+import socket
+import subprocess
+import time
+from typing import Protocol
+
+from ..._journal.messages import decode, encode
+from ..._os import daemons, fds, process
+from ..._os.detach import python_command
+from ..._os.waiting import wait
+from ..._os.watch import Watch
+from . import parent
+from .parent import JobStarted, StartJob, as_raw_text
+
+
+class JobProcess(Protocol):
+    """What the two ways of starting a job have in common."""
+
+    pid: int
+    identity: str  # From `process.identify`.
+    fds: dict[str, int]  # All that a recorder needs of the job, "out" and "err" included.
+    watch: Watch
+    exit_code: int | None = None  # It stays None if the system keeps the code from us.
+
+    def has_exited(self, timeout: float = 0) -> bool:
+        """Waits up to that long for the job to exit."""
+
+    def close(self) -> None:
+        """Collect any process that was started along with a job that has exited."""
+
+
+class ChildJob(JobProcess):
+    """A job that is the recorder's own child. For Windows, where no recorder is restarted."""
+
+    def __init__(self, command: str | list[str], cwd: str, env: dict[str, str]) -> None:
+        self._child = daemons.spawn(
+            command,
+            shell=isinstance(command, str),
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        assert self._child.stdout is not None
+        assert self._child.stderr is not None
+        self.pid = self._child.pid
+        self.identity = process.identify(self.pid)
+        self.fds = {"out": self._child.stdout.fileno(), "err": self._child.stderr.fileno()}
+        self.watch = Watch(self.pid, self.identity)
+
+    def has_exited(self, timeout: float = 0) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.exit_code = self._child.wait(timeout)
+        return self.exit_code is not None
+
+    def close(self) -> None:
+        pass
+
+
+class DetachedJob(JobProcess):
+    """A job whose exit code comes from `parent`, so that any recorder of it can learn the code."""
+
+    def __init__(self, pid: int, identity: str, job_fds: dict[str, int]) -> None:
+        self.pid, self.identity, self.fds = pid, identity, job_fds
+        self.watch = Watch(pid, identity)
+        self._exit_report = socket.socket(fileno=job_fds["exit"])
+        self._has_exited = False
+        self._parent: subprocess.Popen[bytes] | None = None  # Only for the recorder that began it.
+
+    @classmethod
+    def start(cls, command: str | list[str], cwd: str, env: dict[str, str]) -> "DetachedJob":
+        """Raises what `Popen` would."""
+        with contextlib.closing(parents_ends := fds.Owned()):
+            out, out_inlet = fds.Owned().pipe(writer=parents_ends)
+            err, err_inlet = fds.Owned().pipe(writer=parents_ends)
+            exit_report, exit_inlet = (end.detach() for end in socket.socketpair())
+            request = StartJob(
+                command=(
+                    as_raw_text(command)
+                    if isinstance(command, str)
+                    else [as_raw_text(word) for word in command]
+                ),
+                cwd=as_raw_text(cwd),
+                env={as_raw_text(name): as_raw_text(value) for name, value in env.items()},
+                out=out_inlet,
+                err=err_inlet,
+                exit_report=parents_ends.add(exit_inlet),
+            )
+            parent_process, reply = _start_parent(request)
+        if reply.pid is None:
+            parent_process.wait()
+            raise OSError(reply.errno, reply.reason, cwd if reply.is_cwd_at_fault else None)
+        job_fds = {"out": out, "err": err, "exit": exit_report}
+        job = cls(reply.pid, process.identify(reply.pid), job_fds)
+        job._parent = parent_process
+        return job
+
+    def has_exited(self, timeout: float = 0) -> bool:
+        if not self._has_exited and wait(timeout, [self.fds["exit"]]):
+            # The report is left unread, for the next recorder if this one is killed.
+            if report := self._exit_report.recv(32, socket.MSG_PEEK):
+                self._has_exited, self.exit_code = True, int(report)
+            elif self.watch.is_alive(is_in_doubt=True):  # The parent has been killed.
+                time.sleep(timeout)
+            else:
+                self._has_exited, self.exit_code = True, self.watch.exit_code()
+        return self._has_exited
+
+    def close(self) -> None:
+        if self._parent and self._has_exited:
+            self._parent.wait()
+
+
+def _start_parent(request: StartJob) -> tuple[subprocess.Popen[bytes], JobStarted]:
+    started = daemons.spawn(
+        python_command(parent.__name__, stdlib_only=True),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        pass_fds=(request.out, request.err, request.exit_report),
+        cwd=os.sep,
+    )
+    assert started.stdin is not None
+    assert started.stdout is not None
+    with started.stdin:
+        started.stdin.write(encode(request) + b"\n")
+    with started.stdout:
+        line = started.stdout.readline()
+    if not line:
+        return started, JobStarted(errno=errno.ECHILD, reason="the process that starts it died")
+    return started, decode(line, JobStarted)

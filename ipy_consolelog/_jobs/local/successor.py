@@ -1,0 +1,28 @@
+"""The recorder that a local job's guard starts after the last one was killed."""
+
+import contextlib
+import sys
+
+from ..._os import daemons
+from ..._store import liveness, status
+from ..._store.errors import ConsoleLogError
+from ..._store.status import Record
+from ..runner.recording import Recording
+from .backend import LocalBackend
+from .handover import Handover
+
+
+def main() -> None:
+    """The arguments are the two descriptors of the store."""
+    daemons.outlast_signals()
+    liveness.become_recorder()
+    handover = Handover.take_over(int(sys.argv[1]), int(sys.argv[2]))
+    note, first = handover.note, Record(**handover.note.record)
+    record = first
+    with contextlib.suppress(ConsoleLogError):  # A damaged record is written afresh.
+        record = status.load_stored(first.id) or first
+    # The last recorder may have been killed before it stored these.
+    record.pid, record.process, record.guard = first.pid, first.process, handover.guard_identity
+    backend = LocalBackend(record.id, note.options)
+    backend.take_over(first, handover)
+    Recording(backend, record, note.log_options, set(note.secrets), {}, is_restarted=True).run()
