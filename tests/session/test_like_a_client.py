@@ -118,7 +118,9 @@ def random_cell(chance):
 @pytest.mark.parametrize("seed", range(4))
 def test_threads_tasks_displays_updates_and_clears_across_queued_cells(seed):
     chance = random.Random(seed)
-    expected = assert_restore_equals_a_client([random_cell(chance) for _ in range(60)])
+    throughout = [f"in_a_thread({chance.choices(STEPS, k=100)} * 8, 0.001)" for _ in range(2)]
+    cells = [*throughout, *(random_cell(chance) for _ in range(60))]
+    expected = assert_restore_equals_a_client(cells)
     assert sum(map(len, expected)) > 60
 
 

@@ -114,6 +114,19 @@ def test_outputs_never_wait_for_old_sessions_to_be_measured(state_home):
         assert [texts_of(run_cell(kernel, code)) for code in "12"] == [["1"], ["2"]]
 
 
+@pytest.mark.slow
+def test_with_10_000_sessions_a_restore_right_after_a_shutdown_has_every_cell(state_home):
+    for number in range(10_000):
+        (state_home / "outputs" / f"old{number}" / "1").mkdir(parents=True)
+    write_notebook("print(1)", "print(2)")
+    with Kernel(**ON) as kernel:
+        run_cell(kernel, "print(1)")
+        kernel.run("print(2)")
+        kernel.manager.shutdown_kernel(now=True)
+    cli_here("restore", "nb.ipynb", "--in-place")
+    assert [each[:2] for each in shown("nb.ipynb")] == ["1\n", "2\n"]
+
+
 def test_a_finished_session_is_measured_only_once(make_session, monkeypatch):
     make_session("finished", "a")
     make_session("live", "a", is_running=True)

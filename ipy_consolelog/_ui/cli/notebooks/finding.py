@@ -17,6 +17,7 @@ from ...._store.outputs.notes import Notes
 from ...._store.outputs.reading import open_outputs, skim
 from ...._store.status import Record
 from .document import Cell
+from .kept import wait_for_last_outputs
 from .wording import name_session
 
 _MAX_LISTED = 10
@@ -108,6 +109,7 @@ class Finder:
         """All that fit at all, newest first."""
         histories: dict[str, History] = {}
         for record in (each for each in listing.load_all() if each.runner == "kernel"):
+            wait_for_last_outputs(record)
             runs = skim(record.id)
             if not runs and self._is_of_path(record, _name_now(record)):
                 self._unread.append(record)

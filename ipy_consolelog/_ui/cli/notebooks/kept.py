@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 
+from ...._os import process
 from ...._store import liveness
 from ...._store.errors import ConsoleLogError
 from ...._store.outputs.building import Json
@@ -19,12 +20,22 @@ _CATCH_UP_SECONDS = 3.0
 
 
 def open_session(console: Console, record: Record) -> KeptOutputs:
+    wait_for_last_outputs(record)
     kept = open_outputs(record)
     if kept.trouble and not kept.executions:
         raise ConsoleLogError(kept.trouble)
     if kept.trouble:
         console.say(kept.trouble)
     return kept
+
+
+def wait_for_last_outputs(record: Record) -> None:
+    """A recorder writes its last outputs just after its kernel has exited, and then exits too."""
+    deadline = (record.ended or time.time()) + _CATCH_UP_SECONDS
+    while time.time() < deadline and process.is_running(record.recorder):
+        if process.is_running(record.process) is not False:
+            return
+        time.sleep(0.02)
 
 
 def catch_up(console: Console) -> None:
