@@ -74,7 +74,7 @@ class Review:
         if request and not execution:
             state = self._state_of_unstarted(note) if request == note.request else None
             is_shown = state == "queued" or (state and note.hash == cell["hash"])
-            return {"verdict": "watch", "request": request, "state": state} if is_shown else None
+            return {"action": "watch", "request": request, "state": state} if is_shown else None
         if execution and cell.get("owned"):
             # Told that another page has run the cell since, this one lets go of its own run.
             noted = self._by_request.get(note.request or "", execution)
@@ -108,7 +108,7 @@ class Review:
             return None
         if execution.changed_late and changed > note.since - _NOTE_SECONDS:
             verdict = self._judge(cell, note, execution, None)
-            return verdict if verdict["verdict"] != "offer" or not self._auto_restore else None
+            return verdict if verdict["action"] != "offer" or not self._auto_restore else None
         has_cause = execution.message and execution.hash == cell["hash"]
         return _describe(execution, "watch") if has_cause else None
 
@@ -200,7 +200,7 @@ def _has_frozen_bar(held: Comparison, note: CellNote) -> bool:
 
 def _describe(execution: Execution, verdict: str) -> Json:
     return {
-        "verdict": verdict,
+        "action": verdict,
         "request": execution.request,
         "state": execution.state,
         "count": execution.count,

@@ -13,7 +13,7 @@ export const neverSaved = (log) =>
   `A cell that was run was never saved. \`jupyter consolelog export ${log}\` has it, with its outputs.`;
 
 /** @param {TrackedCell} cell */
-export const isOnOffer = (cell) => cell.verdict?.verdict === "offer" && !cell.painter;
+export const isOnOffer = (cell) => cell.verdict?.action === "offer" && !cell.painter;
 
 export class Notice {
   /** @type {TrackedCell[]} */

@@ -38,7 +38,7 @@
 /**
  * @typedef {object} Verdict
  * @property {string} id
- * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} verdict
+ * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} action
  * @property {string} request
  * @property {RunState} state
  * @property {number | null} [count]

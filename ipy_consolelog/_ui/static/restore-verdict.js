@@ -48,8 +48,8 @@ export class CellReview {
       cell.sent.isBroken = true; // Another page has run the cell since.
       return false;
     }
-    if (verdict?.verdict !== "update") cell.painter = undefined;
-    if (verdict?.verdict === "ask") {
+    if (verdict?.action !== "update") cell.painter = undefined;
+    if (verdict?.action === "ask") {
       const facts = [this.#era, this.#edition, this.report.source, verdict.request, verdict.state];
       cell.question = JSON.stringify(facts);
       cell.isAsked = !this.report.outputs && cell.question !== cell.answered;
@@ -58,7 +58,7 @@ export class CellReview {
     if (this.report.outputs) cell.answered = cell.question;
     if (cell.wish === this.#wish) cell.wish = undefined;
     if (verdict) this.#choose(verdict);
-    if (verdict?.verdict !== "offer" || verdict.request !== cell.verdict?.request)
+    if (verdict?.action !== "offer" || verdict.request !== cell.verdict?.request)
       cell.preview = undefined;
     cell.verdict = verdict && { ...verdict, paint: undefined };
     if (verdict && cell.painter && !(await this.#paint(verdict))) return false;
@@ -71,7 +71,7 @@ export class CellReview {
     const { cell, report } = this;
     if (cell.era !== this.#era || cell.model.isDisposed) return false;
     if (cell.owned !== report.owned || cell.painter !== this.#painter) return false;
-    if (!verdict?.cursor || verdict.verdict === "update") return true;
+    if (!verdict?.cursor || verdict.action === "update") return true;
     // What its own future has added meanwhile is in the paint too.
     const replacesOwn = verdict.paint?.reset && verdict.request === report.holds;
     const hasSameOutputs = cell.edition === this.#edition;
@@ -82,17 +82,17 @@ export class CellReview {
   #choose(verdict) {
     const { cell } = this;
     if (this.report.owned) return;
-    if (verdict.verdict === "restore") cell.follow(verdict, true);
-    if (verdict.verdict === "current") cell.follow(verdict, cell.model.trusted);
+    if (verdict.action === "restore") cell.follow(verdict, true);
+    if (verdict.action === "current") cell.follow(verdict, cell.model.trusted);
     // The user chose what was on offer then, which a newer run is not.
-    if (verdict.verdict !== "offer" || !verdict.paint || verdict.request !== cell.verdict?.request)
+    if (verdict.action !== "offer" || !verdict.paint || verdict.request !== cell.verdict?.request)
       return;
     if (this.#wish === "accept") cell.follow(verdict, false);
     else if (this.#wish === "preview") cell.preview = verdict.paint;
   }
 
   /** @param {Verdict} verdict */
-  async #paint({ paint, cursor, state, count, verdict }) {
+  async #paint({ paint, cursor, state, count, action }) {
     const { cell } = this;
     const { painter, model } = cell;
     const isStillWanted = () => cell.painter === painter && !model.isDisposed;
@@ -103,7 +103,7 @@ export class CellReview {
     // As in Jupyter, a cell gets its count when it ends.
     const hasEnded = painter.isCaughtUp && !isUnderWay(state);
     const wanted = hasEnded ? count : paint?.reset ? null : undefined;
-    if (verdict !== "current" && wanted !== undefined && wanted !== model.executionCount)
+    if (action !== "current" && wanted !== undefined && wanted !== model.executionCount)
       model.executionCount = wanted;
     return true;
   }
@@ -125,6 +125,6 @@ export class CellReview {
         : sent.finish("unknown", model.executionCount));
       if (cell.era !== this.#era || model.isDisposed) return;
     }
-    cell.mark(isRunning && (verdict?.verdict !== "offer" || Boolean(painter ?? isOfSent)));
+    cell.mark(isRunning && (verdict?.action !== "offer" || Boolean(painter ?? isOfSent)));
   }
 }

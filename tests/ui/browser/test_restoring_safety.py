@@ -155,7 +155,7 @@ def test_what_the_user_does_while_an_answer_is_on_its_way_wins(lab):
     run.command("cleared", "clear-cell-output")
     run.command("deleted", "delete-cell")
     run.command("moved", "move-cell-down")
-    assert sum(each["verdict"] == "restore" for each in answer["cells"]) >= 5
+    assert sum(each["action"] == "restore" for each in answer["cells"]) >= 5
     lab.page.evaluate("letThrough()")
 
     expect(run.output("untouched")).to_have_text("untouched ran")

@@ -62,7 +62,7 @@ class Page:
         return next(iter(self.answer["cells"]), {})
 
     def verdict(self, cell, *outputs, **fields):
-        return self.review(cell, *outputs, **fields).get("verdict")
+        return self.review(cell, *outputs, **fields).get("action")
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_only_an_empty_cell_or_one_with_outputs_that_we_know_is_restored(page):
     page.run("a", "print('first run')")
     request = page.run("a", "print('one'); print('two'); 3")
     answer = page.review("a")
-    assert (answer["verdict"], answer["count"], answer["request"]) == ("restore", 2, request)
+    assert (answer["action"], answer["count"], answer["request"]) == ("restore", 2, request)
     whole = painted(answer)
     assert (whole[0], whole[1]["data"]) == (stream("one\ntwo\n"), {"text/plain": "3"})
 
@@ -86,7 +86,7 @@ def test_only_an_empty_cell_or_one_with_outputs_that_we_know_is_restored(page):
     script = {"output_type": "display_data", "data": {"text/html": "<script>"}, "metadata": {}}
     for others in ([stream("someone else's\n")], [whole[0], script]):
         offer = page.review("a", *others)
-        assert (offer["verdict"], "paint" in offer) == ("offer", False)
+        assert (offer["action"], "paint" in offer) == ("offer", False)
         assert painted(page.review("a", *others, take=True)) == whole
     assert "edited" in page.review("a", source="print('edited')")["reason"]
     assert "Only its source" in page.review("new", source=page.sources["a"])["reason"]
@@ -118,7 +118,7 @@ def test_a_cells_own_text_is_never_replaced_by_its_masked_twin(page):
     shown = {"output_type": "display_data", "data": {"text/plain": "'open-sesame-42'"}}
     held = [stream("is open-sesame-42\n"), shown | {"metadata": {}}]
     answer = page.review("a", *held)
-    assert (answer["verdict"], painted(answer)) == ("restore", [*held, stream("***\n")])
+    assert (answer["action"], painted(answer)) == ("restore", [*held, stream("***\n")])
     assert page.verdict("a", *held, stream("open-sesame-42\n"), count=1) == "current"
 
 
@@ -173,7 +173,7 @@ def test_only_the_kernel_just_before_is_restored_and_its_queue_never_ran(page):
     page.kernel.restart(now=True)
     page.run("c", "pass")
     answer = page.review("a")
-    assert (answer["verdict"], answer["state"], answer["message"][:7]) == (
+    assert (answer["action"], answer["state"], answer["message"][:7]) == (
         "restore",
         "died",
         "It died",
@@ -271,6 +271,6 @@ def test_a_page_is_told_of_a_damaged_plot_and_keeps_its_own_copy(page, server):
     os.truncate(bundle, 4500)
     assert "damaged" in painted(page.review("a"))[0]["text"]
     answer = page.review("a", plot)
-    assert (answer["verdict"], "damaged" in answer["reason"]) == ("offer", True)
+    assert (answer["action"], "damaged" in answer["reason"]) == ("offer", True)
     (execution,) = server.http.get(f"{API}/logs/{log_id}/cells").json()["executions"]
     assert "damaged" in execution["gone"]
