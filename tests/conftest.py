@@ -1,19 +1,17 @@
 import contextlib
 import os
 import signal
-import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import settings
 from support import WINDOWS, processes_using, wait_until
 from support.platforms import linux_only
+from support.releases import RELEASED_COMMITS, unpack_release
 
 from ipy_consolelog._os.system import IS_LINUX
 
-RELEASED_COMMIT = "74f2990"
 AMBIENT_SETTINGS = (
     "IPY_CONSOLELOG_", "RAY_DRIVER_", "XDG_", "JUPYTER_", "IPYTHON", "SLURM_", "SBATCH_"
 )  # fmt: skip
@@ -64,11 +62,5 @@ def state_home(tmp_path_factory, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def released(tmp_path_factory):
-    """A folder that holds the last release, for a child's PYTHONPATH. It needs Python 3.11."""
-    archive = ["git", "archive", RELEASED_COMMIT, "ipy_consolelog"]
-    made = subprocess.run(archive, cwd=Path(__file__).parents[1], capture_output=True)
-    if made.returncode or sys.version_info < (3, 11):
-        pytest.skip("needs Python 3.11, and a clone with its history")
-    folder = tmp_path_factory.mktemp("released")
-    subprocess.run(["tar", "-x"], input=made.stdout, cwd=folder, check=True)
-    return folder
+    """A folder that holds the oldest release, for a child's PYTHONPATH. It needs Python 3.11."""
+    return unpack_release(RELEASED_COMMITS[0], tmp_path_factory.mktemp("released"))

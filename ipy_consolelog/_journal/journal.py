@@ -16,6 +16,7 @@ from .._store.status import HEARTBEAT_SECONDS, Record, Status
 from .disk import LAST_WRITE_SECONDS, LogDisk, RecordDisk
 from .mask import Masker
 from .options import LogOptions
+from .retention import part_sizes
 from .writer import RotatingWriter
 
 CRASH_HEADING = b"Fatal Python error: "
@@ -81,6 +82,8 @@ class Journal:
         self.disk = LogDisk(self.writer, max_disk_wait)
         self._record_disk = RecordDisk()
         self._cpu_limit = process.cpu_limit()
+        if resume and record.type == "job":
+            self._write_lines_left_unfinished()
         if resume:
             limit = " at its limit of processor time (ulimit -t)" if record.cpu_limit else ""
             self.note_loss(f"the recorder was restarted{limit}")
@@ -223,6 +226,14 @@ class Journal:
 
     def wait_for_record(self, timeout: float) -> None:
         self._record_disk.flush(timeout)
+
+    def _write_lines_left_unfinished(self) -> None:
+        """The record still has the unfinished lines of a recorder that was killed."""
+        record = self.record
+        # If the log has grown since the record was stored, it may have these lines already.
+        if record.live and sum(part_sizes(record.path).values()) == (record.written or 0):
+            now = time.time()
+            self._write([Block(line["kind"], now, line["text"]) for line in record.live], None)
 
     def _finish_lines_before_a_stack(self, source_key: Hashable, data: bytes) -> None:
         """Last words stand before the stack. A crash cuts every writer short, an error only one."""

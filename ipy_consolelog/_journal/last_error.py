@@ -5,6 +5,7 @@ several processes. So a traceback is followed by the prefix that its first frame
 """
 
 import re
+import time
 from collections import deque
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ _TAIL_BYTES = 1 << 18
 # A long message or a launcher's report may follow the exception. After more lines than this, the
 # program evidently carried on, and the exception is not why it failed.
 _MAX_LINES_AFTER = 40
+# Stdout that the program had buffered arrives just after its traceback, though printed before it.
+_FLUSH_SECONDS, _FLUSH_BYTES = 1.0, 1 << 17
 _MAX_LINES_OF_OTHERS = 200  # In a row, within one process's traceback.
 _KILLED_IN_A_SHELL = (128 + 9, 128 + 15)
 
@@ -51,17 +54,25 @@ class LastError:
 
     def __init__(self) -> None:
         self._tails = {"err": _Tail(), "out": _Tail()}
+        # Of the last traceback on stderr: when it came, and how much stdout has had since.
+        self._traceback_time = 0.0
+        self._later_bytes = self._later_lines = 0
 
     def feed(self, stream: str, data: bytes) -> None:
         if tail := self._tails.get(stream):
             tail.add(data)
-        if stream == "err" and b'  File "' in data:
-            self._tails["out"].lines_since_traceback = 0
+        if stream == "err" and (b"Traceback " in data or b'File "' in data):
+            self._traceback_time, self._later_bytes, self._later_lines = time.monotonic(), 0, 0
+        elif stream == "out" and self._later_lines <= _MAX_LINES_AFTER:
+            self._later_bytes += len(data)
+            is_soon = time.monotonic() - self._traceback_time < _FLUSH_SECONDS
+            if not is_soon or self._later_bytes > _FLUSH_BYTES:
+                self._later_lines += data.count(b"\n")
 
     def find(self) -> str | None:
         """The first line of the last exception, unless the program went on long after it."""
         out, err = self._tails["out"], self._tails["err"]
-        if out.lines_since_traceback <= _MAX_LINES_AFTER and (found := _last_error(err.lines())):
+        if self._later_lines <= _MAX_LINES_AFTER and (found := _last_error(err.lines())):
             return found
         # Some backends have only this stream, and `logging` is often pointed at it.
         return _last_error(out.lines())
@@ -73,11 +84,8 @@ class _Tail:
     def __init__(self) -> None:
         self._chunks: deque[bytes] = deque()
         self._size = 0
-        self.lines_since_traceback = 0
 
     def add(self, data: bytes) -> None:
-        if self.lines_since_traceback <= _MAX_LINES_AFTER:
-            self.lines_since_traceback += data.count(b"\n")
         self._chunks.append(data[-_TAIL_BYTES:])
         self._size += len(self._chunks[-1])
         while self._size - len(self._chunks[0]) >= _TAIL_BYTES:

@@ -11,6 +11,7 @@ from .reader import Reader
 from .status import Record, Status
 
 RECORDER_STOPPED = "Its recorder stopped before the end."
+LACKS_ONLY_EXIT_CODE = "lacks_only_exit_code"  # In the `backend` of a `LOST` job with a whole log.
 
 _LAST_BYTES = 8192
 
@@ -22,6 +23,7 @@ def why_incomplete(record: Record) -> str | None:
         record.status is Status.LOST
         and record.runner
         and (record.type == "job" or not record.ended)
+        and not record.backend.get(LACKS_ONLY_EXIT_CODE)
     ):
         causes.append(RECORDER_STOPPED)
     return " ".join(filter(None, dict.fromkeys(causes))) or None

@@ -1,4 +1,4 @@
-"""Jobs that the last release started, and whose recorders still run its code."""
+"""Jobs that an earlier release started, and whose recorders still run its code."""
 
 import subprocess
 
@@ -8,8 +8,14 @@ from jobs.helpers import is_gone, kill_recorder, python, record, wait_for_text
 from jobs.ray.old_cluster import OldCluster
 from support import child_env, wait_until
 from support.cli import waits_for
+from support.releases import RELEASED_COMMITS, unpack_release
 
 import ipy_consolelog as cl
+
+
+@pytest.fixture(scope="module", params=RELEASED_COMMITS)
+def released(request, tmp_path_factory):
+    return unpack_release(request.param, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture
@@ -31,6 +37,7 @@ def test_a_local_job_can_be_followed_and_stopped(submit_as_released, tmp_path):
     job = submit_as_released(f"echo before; {waits_for('go')}; echo after; sleep 600")
     lines = job.log.follow()
     assert next(lines).text == "before"
+    assert [(log.id, log.status()) for log in cl.list_logs()] == [(job.id, cl.Status.RUNNING)]
     (tmp_path / "go").touch()
     assert next(lines).text == "after"
     job.stop()

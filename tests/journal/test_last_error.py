@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -113,6 +114,19 @@ def test_torchruns_report_gives_way_to_the_workers_exception(traceback_text):
 def test_a_traceback_that_starts_on_a_progress_bars_line_or_has_windows_line_ends(traceback_text):
     assert find(f"\r 10%|#  |\r 20%|## |{traceback_text}") == "KeyError: 'k'"
     assert find(traceback_text.replace("\n", "\r\n")) == "KeyError: 'k'"
+
+
+@pytest.mark.parametrize(("seconds", "error"), [(0, "KeyError: 'k'"), (60, None)])
+def test_later_stdout_shows_that_the_program_went_on_unless_it_was_only_flushed(
+    traceback_text, seconds, error, monkeypatch
+):
+    last_error = LastError()
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "monotonic", lambda: 1000)
+        last_error.feed("err", traceback_text.encode())
+        patch.setattr(time, "monotonic", lambda: 1000 + seconds)
+        last_error.feed("out", b"step\n" * 500)
+    assert last_error.find() == error
 
 
 def test_the_colours_of_python_3_13():

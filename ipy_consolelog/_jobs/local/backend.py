@@ -16,6 +16,7 @@ from ..._os.pipes import start_drainer
 from ..._os.process_tree import TAG_VARIABLE, ask_tree_to_end, force_tree_to_end
 from ..._os.system import CAN_GUARD
 from ..._store import paths
+from ..._store.completeness import LACKS_ONLY_EXIT_CODE
 from ..._store.errors import ConsoleLogError
 from ..._store.status import Record, Status
 from .. import folder
@@ -184,6 +185,7 @@ class LocalBackend(Backend):
         if self._was_stopped:
             return Ending(Status.STOPPED, code, left)
         if code is None:
+            self.notes[LACKS_ONLY_EXIT_CODE] = True
             return Ending(Status.LOST, None, "It ended, but the system did not give its exit code.")
         watch, cause = self._job.watch, process.crash_of(code) or ""
         if code < 0:

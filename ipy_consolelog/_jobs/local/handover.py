@@ -5,7 +5,6 @@ As for a session, the descriptors and a note wait in a `DescriptorStore`, and so
 
 import contextlib
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from ..._journal import messages
@@ -71,20 +70,8 @@ class Handover:
             self._guard.dismiss()
 
 
-class _ListingMasker(Masker):
-    """A masker that lists the secrets that it is given or learns."""
-
-    def __init__(self) -> None:
-        self.listed: set[str] = set()
-        super().__init__()
-
-    def add(self, values: Iterable[str]) -> None:
-        self.listed.update(values)
-        super().add(self.listed)
-
-
-def secrets_in_command(words: list[str]) -> set[str]:
+def secrets_in_command(words: list[str]) -> list[str]:
     """The record has the command only as it was masked, so a new recorder must be told these."""
-    masker = _ListingMasker()
+    masker = Masker()
     mask_command(words, masker)
-    return masker.listed
+    return masker.secrets

@@ -113,6 +113,15 @@ def test_a_new_recorder_masks_and_rotates_as_the_first_did(state_home, monkeypat
     assert len(list(job.log.path.parent.glob("*.log"))) > 2
 
 
+def test_a_line_that_was_unfinished_at_the_kill_is_kept():
+    job = cl.submit(f"printf 'loading...'; {waits_for('go')}; echo done")
+    wait_until(lambda: job.log.path.exists() and "~ loading" in job.log.path.read_text())
+    wait_until(lambda: record(job).written == job.log.path.stat().st_size)
+    kill_and_wait_for_a_new_recorder(job)
+    Path("go").touch()
+    assert printed(job) == ["loading...", "done"]
+
+
 def test_a_traceback_that_the_killed_recorder_logged_is_still_the_error():
     source = f"""
 import os, sys, traceback
@@ -150,3 +159,4 @@ def test_a_job_whose_parent_is_killed_is_recorded_to_its_end_and_never_called_a_
     assert printed(job) == ["before", "after"]
     # Only a recent Linux tells the exit code to a process that is not the parent.
     assert (job.status(), job.exit_code) in [(cl.Status.FAILED, 7), (cl.Status.LOST, None)]
+    assert job.info()["incomplete"] is None
