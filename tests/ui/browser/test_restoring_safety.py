@@ -134,7 +134,7 @@ HOLD_BACK_A_REVIEW = """() => {
         const answer = await json.call(this);
         const isReview = this.url.includes("/notebook/review");
         // An earlier answer may be for the tab that was closed.
-        if (isReview && answer.cells.some(({ verdict }) => verdict === "restore")) {
+        if (isReview && answer.cells.some(({ action }) => action === "restore")) {
             Response.prototype.json = json;
             window.heldBack = answer;
             await new Promise((resolve) => { window.letThrough = resolve });
