@@ -13,10 +13,13 @@ from ..view import assets
 from .base import RESOURCE, Handler
 
 # Read at start-up: an upgrade under a running server must not mix new scripts with old routes.
-_PAGE = Template(assets.read("page.html"))
+_PAGE = Template(assets.read("hosts/page.html"))
 _PAGE_SCRIPT = assets.script("page.js")
-_PAGE_STYLE = assets.style("page.css")
-_LAB_PLUGIN = {"script": assets.script("lab.js"), "style": assets.style("lab.css")}
+_PAGE_STYLE = assets.style("runs/runs-page.css")
+_LAB_PLUGIN = {
+    "script": assets.script("lab.js"),
+    "style": assets.style("hosts/lab.css", "restore/restore.css"),
+}
 
 
 def _source_hash(text: str) -> str:
@@ -30,6 +33,8 @@ _PAGE_POLICY = (
 
 
 class Page(JupyterHandler):
+    """Serves the standalone page, with its script and style inline."""
+
     auth_resource = RESOURCE
 
     @property
@@ -51,6 +56,8 @@ class Page(JupyterHandler):
 
 
 class LabPlugin(Handler):
+    """Serves the Lab plugin's script and style, which the labextension fetches."""
+
     @authenticated
     @authorized
     async def get(self) -> None:

@@ -1,8 +1,8 @@
 // A module federation container, which is what JupyterLab expects of a prebuilt extension.
 //
 // Browsers cache this file for ever, so it only fetches the plugin from our server extension
-// (ipy_consolelog/_ui/static/lab.js). Without that extension there is no plugin, and cells show
-// the widget instead.
+// (ipy_consolelog/_ui/static/hosts/lab.js). Without that extension there is no plugin, and cells
+// show the widget instead.
 
 (() => {
   /** @type {Record<string, Record<string, {loaded?: unknown, get: () => Promise<() => any>}>>} */

@@ -1,0 +1,267 @@
+// Reads through the kernel: recent lines from what it pushes, and the rest by asking.
+
+import { saveAs } from "../shared/dom.js";
+import { precedes, SourceError, withStarts } from "../shared/protocol.js";
+import { HeldLines } from "../viewer/loaded-lines.js";
+
+/** @import { LogStatus, Page, Query, Source } from "../shared/protocol.js" */
+
+const HEARTBEAT_MISSED_MS = 7000;
+const IDLE_CHECK_MS = 30_000;
+const SLOW_REQUEST_MS = 30_000;
+
+/** @implements {Source} */
+export class KernelSource {
+  #model;
+  #kernel;
+  #pushed = new HeldLines();
+  #heardAt = 0;
+  /** When to question the kernel's silence. 0 until a question has been answered. */
+  #askAt = 0;
+  #stopWatching;
+  #rewinds = 0;
+  #rewound = false;
+  #listener = () => {};
+
+  /** @param {Model} model */
+  constructor(model) {
+    this.#model = model;
+    this.#kernel = new KernelCalls(model);
+    this.#absorb();
+    model.on("change:_page", this.#absorb);
+    model.on("change:_status", this.#absorb);
+    // Not at once, since a kernel that is shutting down may still answer.
+    this.#stopWatching = onUpheaval(model, () => {
+      this.#askAt &&= Date.now() + HEARTBEAT_MISSED_MS;
+    });
+  }
+
+  dispose() {
+    this.#model.off("change:_page", this.#absorb);
+    this.#model.off("change:_status", this.#absorb);
+    this.#kernel.dispose();
+    this.#stopWatching();
+  }
+
+  /** @param {() => void} listener */
+  onPush(listener) {
+    this.#listener = listener;
+  }
+
+  /** @param {Query} query @returns {Promise<Page>} */
+  async read(query) {
+    const held = query.q || query.markers ? undefined : this.#fromPushes(query);
+    if (!held) return withStarts(await this.#kernel.ask("read", query));
+    if (query.before === undefined) await this.#checkContact();
+    return held;
+  }
+
+  /** @param {string} q @param {string} [after] */
+  count(q, after) {
+    return this.#kernel.ask("count", { q, after });
+  }
+
+  /** The kernel honours a stop only with a ticket that it has just issued. */
+  async stop() {
+    /** @type {(outcome: string) => (error: unknown) => never} */
+    const explain = (outcome) => (error) => {
+      if (!(error instanceof KernelBusy)) throw error;
+      const remedy = `Interrupt the cell, or run: jupyter consolelog stop ${this.#status.id}`;
+      throw new SourceError(`The kernel is busy, so the job ${outcome}. ${remedy}`);
+    };
+    const ticket = await this.#kernel.ask("ticket").catch(explain("was not stopped"));
+    await this.#kernel.ask("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
+  }
+
+  async download() {
+    const name = await this.#kernel.ask("file name"); // A busy kernel fails this one quickly.
+    const contents = await this.#kernel.ask("download", {}, SLOW_REQUEST_MS);
+    const url = URL.createObjectURL(new Blob([contents]));
+    saveAs(url, name);
+    setTimeout(() => URL.revokeObjectURL(url), SLOW_REQUEST_MS);
+  }
+
+  /** @returns {LogStatus & {trouble?: string, heartbeat?: boolean}} */
+  get #status() {
+    return this.#model.get("_status");
+  }
+
+  #absorb = () => {
+    const { rewinds, ...sent } = this.#model.get("_page");
+    const page = withStarts(sent);
+    const held = this.#pushed;
+    const overlaps = held.end && !precedes(held.end, page.start) && !precedes(page.end, held.end);
+    if (held.end && rewinds !== this.#rewinds) this.#rewound = true;
+    if (overlaps && rewinds === this.#rewinds) {
+      held.append({ ...page, lines: page.lines.filter((line) => precedes(held.end, line.cursor)) });
+    } else {
+      held.replace(page);
+    }
+    this.#rewinds = rewinds;
+    this.#heardAt = Date.now();
+    this.#askAt = this.#heardAt + HEARTBEAT_MISSED_MS;
+    this.#listener();
+  };
+
+  /** Pushes are lost without a sign while a laptop sleeps, so silence must be questioned. */
+  async #checkContact() {
+    const { trouble, finished, heartbeat } = this.#status;
+    if (trouble) throw new SourceError(trouble);
+    if (finished && this.#pushed.atEnd) return;
+    const heardAt = this.#heardAt;
+    const userIsBack = navigator.userActivation?.isActive && Date.now() - heardAt > IDLE_CHECK_MS;
+    if (Date.now() < this.#askAt && !userIsBack) return;
+    this.#askAt = 0;
+    await this.#kernel.ask("resend").catch(() => {
+      if (this.#heardAt !== heardAt) return;
+      throw new SourceError("No word from the kernel. The lines below may be out of date.");
+    });
+    this.#heardAt = Date.now();
+    // An idle kernel sends no heartbeat, so that it can be culled. Nor may we keep asking it.
+    this.#askAt ||= heartbeat ? this.#heardAt + HEARTBEAT_MISSED_MS : Infinity;
+  }
+
+  /** @param {Query} query @returns {Page | undefined} */
+  #fromPushes({ after, before, limit = 0, skip }) {
+    const { lines, start, end, atStart, atEnd } = this.#pushed;
+    /** @type {(from: number, to: number) => Page} */
+    const slice = (from, to) => ({
+      lines: lines.slice(from, to),
+      start: from ? lines[from - 1].cursor : start,
+      end: to < lines.length ? lines[to].start : end,
+      at_start: atStart && !from,
+      at_end: atEnd && to >= lines.length,
+      log: this.#status,
+    });
+    const upTo = (/** @type {string} */ cursor) =>
+      lines.findLastIndex((line) => !precedes(cursor, line.cursor)) + 1;
+
+    if (before !== undefined) {
+      if (!precedes(start, before) || precedes(end, before)) {
+        return atStart && before === start ? { ...slice(0, 0), end: before } : undefined;
+      }
+      return { ...slice(Math.max(0, upTo(before) - limit), upTo(before)), end: before };
+    }
+    if (after !== undefined && !limit) {
+      return { ...slice(0, 0), start: after, end: after, at_end: !precedes(after, end) };
+    }
+    const missed = after !== undefined && precedes(after, start);
+    const farBehind = after !== undefined && lines.length - upTo(after) > 2 * limit;
+    if (after === undefined || this.#rewound || (skip && (missed || farBehind))) {
+      this.#rewound = false;
+      return slice(Math.max(0, lines.length - limit), lines.length);
+    }
+    if (missed) return undefined;
+    const page = { ...slice(upTo(after), upTo(after) + limit), start: after };
+    // Asking may have taken the view further than the pushes have come.
+    return precedes(page.end, after) ? { ...page, end: after } : page;
+  }
+}
+
+// Asks the kernel things. A request waits behind a running cell, perhaps for hours, so each has a
+// short time-out, and once one has timed out no more are queued but for a rare probe.
+
+/**
+ * @typedef {object} Model anywidget's.
+ * @property {(name: string) => any} get
+ * @property {(event: string, listener: (...details: any[]) => void) => void} on
+ * @property {(event: string, listener: (...details: any[]) => void) => void} off
+ * @property {(content: unknown) => void} send
+ * @property {any} [widget_manager]
+ */
+
+const ANSWER_MS = 2500;
+const LONGEST_PROBE_PAUSE_MS = 60_000;
+
+export class KernelBusy extends SourceError {
+  constructor() {
+    super("The kernel is busy, and can answer only when its cell has ended.");
+  }
+}
+
+export const randomName = () => Math.random().toString(36).slice(2);
+
+/**
+ * Calls `listener` when the kernel stops, starts or loses its connection. Only JupyterLab's and
+ * Notebook's widget managers tell. Returns what undoes this.
+ * @param {Model} model
+ * @param {() => void} listener
+ */
+export function onUpheaval(model, listener) {
+  const kernel = model.widget_manager?.kernel;
+  /** @type {(_: unknown, status: string) => unknown} */
+  const onStatus = (_, status) => status === "busy" || status === "idle" || listener();
+  // A restart that another client has asked for shows only as this.
+  /** @type {(_: unknown, message: any) => unknown} */
+  const onMessage = (_, { header }) => header.msg_type === "shutdown_reply" && listener();
+  const slots = [
+    [kernel?.statusChanged, onStatus],
+    [kernel?.iopubMessage, onMessage],
+    [kernel?.connectionStatusChanged, listener],
+    [kernel?.disposed, listener],
+  ];
+  for (const [signal, slot] of slots) signal?.connect?.(slot);
+  return () => {
+    for (const [signal, slot] of slots) signal?.disconnect?.(slot);
+  };
+}
+
+export class KernelCalls {
+  #model;
+  /** @type {Map<string, (reply: {result?: any, error?: string}, buffers: DataView[]) => void>} */
+  #pending = new Map();
+  /** Set while the kernel is not answering. @type {{at: number, pause: number} | undefined} */
+  #probe;
+
+  /** @param {Model} model */
+  constructor(model) {
+    this.#model = model;
+    model.on("msg:custom", this.#onReply);
+  }
+
+  dispose() {
+    this.#model.off("msg:custom", this.#onReply);
+  }
+
+  /** @param {string} op @param {object} values */
+  tell(op, values = {}) {
+    const id = randomName();
+    this.#model.send({ id, op, arguments: values });
+    return id;
+  }
+
+  /** @param {string} op @param {object} values @returns {Promise<any>} */
+  async ask(op, values = {}, timeout = ANSWER_MS) {
+    if (this.#probe) {
+      this.#probeIfDue(this.#probe);
+      throw new KernelBusy();
+    }
+    const id = this.tell(op, values);
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        this.#pending.delete(id);
+        this.#probe ??= { at: Date.now(), pause: ANSWER_MS };
+        reject(new KernelBusy());
+      }, timeout);
+      this.#pending.set(id, ({ result, error }, buffers) => {
+        clearTimeout(timer);
+        if (error) reject(new SourceError(error));
+        else resolve(buffers?.[0] ?? result);
+      });
+    });
+  }
+
+  /** The request that timed out may have been lost. @param {{at: number, pause: number}} probe */
+  #probeIfDue({ at, pause }) {
+    if (Date.now() < at + pause) return;
+    this.#probe = { at: Date.now(), pause: Math.min(2 * pause, LONGEST_PROBE_PAUSE_MS) };
+    this.tell("ticket");
+  }
+
+  /** @type {(reply: {id: string, result?: unknown, error?: string}, buffers: DataView[]) => void} */
+  #onReply = (reply, buffers) => {
+    this.#probe = undefined;
+    this.#pending.get(reply.id)?.(reply, buffers);
+    this.#pending.delete(reply.id);
+  };
+}

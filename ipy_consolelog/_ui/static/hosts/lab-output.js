@@ -1,0 +1,111 @@
+// Draws a displayed job or log in its cell, reading through the server.
+
+import { element } from "../shared/dom.js";
+import { SourceError } from "../shared/protocol.js";
+import { Viewer } from "../viewer/viewer.js";
+
+/** @import { Api } from "../shared/server-api.js" */
+
+const MIME_TYPE = "application/vnd.ipy-consolelog.view+json";
+const WIDGET_TYPE = "application/vnd.jupyter.widget-view+json";
+const MANAGER_POLL_MS = 250;
+const NOT_LIVE = "Not live: this is what the notebook saved.";
+
+/** @typedef {{data: Record<string, any>, setData: (options: object) => void}} OutputModel */
+
+/** @param {any} Panel Lumino's. @param {Api} api @param {any} registry The application's. */
+export function outputRendererFactory(Panel, api, registry) {
+  class LogOutput extends Panel {
+    /** @type {Viewer | undefined} */
+    #viewer;
+    /** @type {unknown} */
+    #drawn;
+
+    /** @type {OutputModel | undefined} */
+    #model;
+
+    constructor() {
+      super();
+      // The server refreshes only its own logs as it saves. Of others, the widget tells.
+      this.node.addEventListener("cl-forms", (/** @type {CustomEvent} */ { detail }) => {
+        const isNews = (/** @type {string} */ type) => detail[type] !== this.#model?.data[type];
+        if (!Object.keys(detail ?? {}).some(isNews)) return; // It would make the notebook unsaved.
+        this.#model?.setData({ data: { ...this.#model.data, ...detail } });
+      });
+    }
+
+    /** @param {OutputModel} model */
+    async renderModel(model) {
+      this.#model = model;
+      const { id, path } = model.data[MIME_TYPE];
+      if (this.#drawn === path) return;
+      this.#drawn = path;
+      const isHere = await serverHas(api, id, path);
+      if (this.isDisposed || this.#drawn !== path) return;
+      this.#clear();
+      this.addClass("cl-output");
+      if (isHere) {
+        this.#viewer = new Viewer(api.source(id));
+        this.node.append(this.#viewer.node);
+      } else {
+        this.#drawFallbacks(model);
+      }
+    }
+
+    dispose() {
+      this.#clear();
+      super.dispose();
+    }
+
+    #clear() {
+      this.#viewer?.dispose();
+      for (const child of [...this.widgets]) child.dispose();
+      this.node.replaceChildren();
+    }
+
+    /**
+     * For a plain file, a remote kernel or another machine's notebook. Only trying tells whether
+     * the widget is alive, so both are drawn and lab.css shows the one that works.
+     * @param {OutputModel} model
+     */
+    async #drawFallbacks(model) {
+      let area = this.parent;
+      while (area && !area.rendermime) area = area.parent;
+      const rendermime = area?.rendermime ?? registry;
+      /** @type {(type: string, className: string) => void} */
+      const draw = (type, className) => {
+        if (!rendermime.getFactory(type) || !(type in model.data)) return;
+        const renderer = rendermime.createRenderer(type);
+        renderer.addClass(className);
+        this.addWidget(renderer);
+        renderer.renderModel(model).catch(() => renderer.dispose());
+      };
+      draw("text/html", "cl-saved");
+      this.node.append(element("div", { class: "cl-not-live cl-theme" }, NOT_LIVE));
+      // A notebook that has just been opened has the application's stand-in for a widget manager,
+      // and when it gets its own, tells only the widgets that are outputs themselves.
+      const drawn = this.#drawn;
+      const isWanted = () => !this.isDisposed && this.#drawn === drawn;
+      const standIn = registry.getFactory(WIDGET_TYPE);
+      while (standIn && rendermime.getFactory(WIDGET_TYPE) === standIn && isWanted()) {
+        await new Promise((resolve) => setTimeout(resolve, MANAGER_POLL_MS));
+      }
+      if (isWanted()) draw(WIDGET_TYPE, "cl-through-kernel");
+    }
+  }
+
+  // Safe, because the output holds only an id, and the viewer inserts only text.
+  return { safe: true, mimeTypes: [MIME_TYPE], createRenderer: () => new LogOutput() };
+}
+
+/** @param {Api} api @param {unknown} id @param {unknown} path */
+async function serverHas(api, id, path) {
+  if (typeof id !== "string") return false;
+  try {
+    // An id can be used again and a folder renamed, but a file's name has its time.
+    const fileOf = (/** @type {unknown} */ each) => String(each).replace(/^.*[/\\]/, "");
+    return fileOf((await api.status(id)).path) === fileOf(path);
+  } catch (error) {
+    return !(error instanceof SourceError && error.permanent); // The viewer will keep trying.
+  }
+}

@@ -1,0 +1,97 @@
+// The log's panel in Jupyter's shell: whose kernel it shows, and where it stands.
+
+import { Chooser } from "../runs/chooser.js";
+import { repeat } from "../runs/listing.js";
+
+/** @import { KernelChoice } from "../runs/chooser.js" */
+/** @import { Api } from "../shared/server-api.js" */
+
+/** @param {any} Widget Lumino's. @param {Api} api @param {any} app @param {any} notebooks */
+export function createPanel(Widget, api, app, notebooks) {
+  const { shell } = app;
+  /** The notebook or console that was last in use. @type {any} */
+  let owner;
+  const presentKernel = () => {
+    if (shell.currentWidget?.sessionContext) owner = shell.currentWidget;
+    if (!owner || owner.isDisposed) owner = notebooks?.currentWidget;
+    return owner ? kernelOf(owner, app.serviceManager.contents) : undefined;
+  };
+  const chooser = new Chooser(api, presentKernel);
+  const widget = Object.assign(new Widget(), { chooser, id: "ipy-consolelog-panel" });
+  widget.node.append(chooser.node);
+  widget.addClass("cl-panel");
+  Object.assign(widget.title, { label: "Console Log", caption: "Console Log", closable: true });
+
+  const lifetime = new AbortController();
+  repeat(async () => widget.isVisible && (await chooser.refresh()), lifetime.signal);
+  const stayInSight = hasTabs(shell) ? keeperOfSight(shell, widget) : () => {};
+  const currentChanged = () => {
+    stayInSight();
+    chooser.refresh();
+  };
+  shell.currentChanged?.connect(currentChanged);
+  widget.onCloseRequest = () => widget.dispose();
+  widget.disposed.connect(() => {
+    shell.currentChanged?.disconnect(currentChanged);
+    lifetime.abort();
+    chooser.dispose();
+  });
+  return widget;
+}
+
+/** @param {any} shell @param {any} widget */
+export function showPanel(shell, widget) {
+  if (hasTabs(shell)) {
+    if (!widget.parent) shell.add(widget, "main", { mode: "split-right", activate: false });
+    shell.activateById(widget.id);
+  } else {
+    if (!widget.parent) shell.add(widget, "right");
+    if (!widget.isVisible) shell.expandRight(widget.id);
+  }
+}
+
+/** Notebook 7's main area holds one document, so there the panel goes to the side. @param {any} shell */
+const hasTabs = (shell) => "addRequested" in shell;
+
+/** @param {any} owner @param {any} contents @returns {KernelChoice} */
+function kernelOf({ sessionContext, context, title }, contents) {
+  const path = contents.localPath(context?.path ?? sessionContext.path);
+  return {
+    id: sessionContext.session?.kernel?.id,
+    owner: context ? "notebook" : "console",
+    title: context ? path : title.label,
+    path,
+  };
+}
+
+/**
+ * Lab opens everything on top of the current widget. This gives a function, to be called when
+ * that changes, which moves what has opened on the panel to where the user was working before.
+ * @param {any} shell @param {any} panel
+ */
+function keeperOfSight(shell, panel) {
+  /** What was open when the panel became current. @type {any[] | undefined} */
+  let before;
+  let lastUsed = shell.currentWidget;
+  return () => {
+    const current = shell.currentWidget;
+    const others = [...shell.widgets("main")].filter((each) => each !== panel);
+    const known = before;
+    before = current === panel ? others : undefined;
+    if (known && !panel.isVisible && shell.mode === "multiple-document") {
+      const old = others.filter((each) => known.includes(each));
+      const opened = others.filter((each) => !known.includes(each));
+      let beside = [lastUsed, ...old].find((each) => old.includes(each) && each.isVisible);
+      // If all the rest are hidden, the user has made the panel one tab among them.
+      if (opened.includes(current) && (beside || !old.length)) {
+        for (const each of opened) {
+          const mode = beside ? "tab-after" : "split-left";
+          shell.add(each, "main", { mode, ref: (beside ?? panel).id, activate: false });
+          beside = each;
+        }
+        shell.activateById(current.id);
+      }
+    }
+    if (current !== panel) lastUsed = current;
+  };
+}

@@ -1,0 +1,111 @@
+// What restoring needs of Jupyter that is private, surprising, or differs between its versions.
+
+/** @import { RunState } from "./protocol.js" */
+
+/** @typedef {{outputs: object[], count: number | null, trusted: boolean, mark: unknown}} Contents */
+
+/** @param {any} cell A widget. */
+export const futureOf = (cell) => cell.outputArea?.future;
+
+/** @param {any} cell A widget. */
+export const hasOwnInputBox = (cell) => Boolean(cell.outputArea?.node.querySelector(".jp-Stdin"));
+
+/**
+ * Shows `[*]` or the count. The file holds no such state, so the notebook stays unmodified.
+ * @param {any} notebook Its model.
+ * @param {any[]} cells The widgets of one cell.
+ * @param {boolean} isRunning
+ */
+export function showRunning(notebook, cells, isRunning) {
+  const { dirty } = notebook;
+  for (const cell of cells) {
+    const { model } = cell;
+    if ("executionState" in model) model.executionState = isRunning ? "running" : "idle";
+    else cell.setPrompt?.(isRunning ? "*" : String(model.executionCount ?? "")); // Lab 4.2.
+  }
+  notebook.dirty = dirty;
+}
+
+/**
+ * Trust is only ever changed on an empty cell, since gaining it runs what is already there.
+ * @param {any} model
+ * @param {boolean} trusted
+ */
+export function emptyCell(model, trusted) {
+  model.outputs.clear();
+  // Jupyter shows adjacent streams as one, and then clears too few from what it will save.
+  if (model.sharedModel.getOutputs().length) model.sharedModel.setOutputs([]);
+  model.trusted = trusted;
+  // The server signs by the metadata, which losing trust leaves as it was.
+  if (!trusted) model.deleteMetadata("trusted");
+}
+
+/** @param {any} model @returns {Contents} */
+export const contentsOf = (model) => ({
+  outputs: model.sharedModel.getOutputs(),
+  count: model.executionCount,
+  trusted: model.trusted,
+  mark: model.getMetadata("trusted"),
+});
+
+/** @param {any} model @param {Contents} contents */
+export function putBack(model, { outputs, count, trusted, mark }) {
+  emptyCell(model, trusted);
+  model.setMetadata("trusted", mark);
+  model.sharedModel.setOutputs(outputs);
+  model.executionCount = count;
+}
+
+/**
+ * Gives a future the reply and the idle status that it lost, so that whoever awaits it goes on.
+ * @param {any} future
+ * @param {RunState} state
+ * @param {number | null} count
+ * @param {any} error The cell's error output, if it has one.
+ */
+export async function finishFuture(future, state, count, error) {
+  const { ename = "", evalue = "", traceback = [] } = error ?? {};
+  const outcome =
+    state === "ok"
+      ? { status: "ok", payload: [], user_expressions: {} }
+      : { status: state === "error" ? "error" : "aborted", ename, evalue, traceback };
+  const { header } = future.msg;
+  /** @type {(channel: string, msg_type: string, content: object) => unknown} */
+  const deliver = (channel, msg_type, content) =>
+    future.handleMsg({
+      channel,
+      header: { ...header, msg_type, date: new Date().toISOString() },
+      parent_header: header,
+      metadata: {},
+      content,
+    });
+  try {
+    await deliver("iopub", "status", { execution_state: "idle" });
+    await deliver("shell", "execute_reply", { ...outcome, execution_count: count });
+  } catch {
+    future.dispose(); // Which also ends the wait, as a cancellation.
+  }
+}
+
+/**
+ * Calls `began` as each save starts, and what that returns if the save reaches this very file.
+ * @param {any} context
+ * @param {() => () => void} began
+ * @param {object} receiver
+ */
+export function watchSaves(context, began, receiver) {
+  /** @type {{file: unknown, succeeded: () => void}[]} */
+  let saves = [];
+  /** @type {(_: unknown, state: string) => void} */
+  const changed = (_, state) => {
+    if (state === "started") {
+      saves.push({ file: context.contentsModel, succeeded: began() });
+      return;
+    }
+    // Of overlapping saves, the first claims least. "Save As" leaves this file's record alone.
+    const [first] = saves;
+    saves = [];
+    if (state === "completed" && first && first.file !== context.contentsModel) first.succeeded();
+  };
+  context.saveState.connect(changed, receiver);
+}

@@ -1,0 +1,57 @@
+// Tells the server what only this page knows, in order, keeping what could not be delivered.
+
+import { nextTask } from "./scheduler.js";
+
+/** @import { Note } from "./protocol.js" */
+/** @import { Api } from "../shared/server-api.js" */
+
+export class NoteQueue {
+  /** @type {{kernel: string | null, notes: Note[]}[]} */
+  #batches = [];
+  /** @type {Promise<void> | undefined} */
+  #sending;
+  /** @type {unknown} */
+  #inFlight;
+  #api;
+  #path;
+  #failed;
+
+  /** @param {Api} api @param {() => string} path @param {() => void} failed */
+  constructor(api, path, failed) {
+    this.#api = api;
+    this.#path = path;
+    this.#failed = failed;
+  }
+
+  /**
+   * With no notes, it only tells which kernel the notebook has.
+   * @param {string | null} kernel
+   * @param {Note[]} notes
+   */
+  add(kernel, notes) {
+    const last = this.#batches.at(-1);
+    if (last?.kernel === kernel && last !== this.#inFlight) last.notes.push(...notes);
+    else this.#batches.push({ kernel, notes });
+    this.deliver().catch(this.#failed);
+  }
+
+  /** Resolves once the server has every note. */
+  deliver() {
+    this.#sending ??= this.#sendAll();
+    return this.#sending;
+  }
+
+  async #sendAll() {
+    await nextTask(); // So that "Run All" makes one batch.
+    try {
+      while (this.#batches.length) {
+        const [batch] = this.#batches;
+        this.#inFlight = batch;
+        await this.#api.post("notebook/notes", { path: this.#path(), ...batch }, true);
+        this.#batches.shift();
+      }
+    } finally {
+      this.#sending = this.#inFlight = undefined;
+    }
+  }
+}

@@ -1,0 +1,232 @@
+// What is said under a cell: its fate, an offer, or a box for input(). None of it is in the cell's
+// model, so none of it is saved.
+
+import { button, element, icon, setChildren, setText } from "../shared/dom.js";
+import { bindKeys } from "../shared/keys.js";
+import { hasOwnInputBox } from "./jupyter.js";
+import { isOnOffer } from "./notice.js";
+
+/** @import { IconName } from "../shared/dom.js" */
+/** @import { TrackedCell } from "./cell.js" */
+/** @import { Kit } from "./restorer.js" */
+/** @import { Paint, RunState, Verdict } from "./protocol.js" */
+
+const PREVIEWED_OUTPUTS = 50;
+
+/** @type {Partial<Record<RunState, [IconName, string]>>} */
+const FATES = {
+  skipped: ["pending", "Skipped, because an earlier cell failed."],
+  dropped: ["pending", "Never ran: its request was lost, or the kernel ended first."],
+  died: ["failed", "The kernel did not survive this cell."],
+  stopped: ["stopped", "The kernel was shut down while this cell ran."],
+  unknown: ["unknown", "How this cell ended is not known."],
+};
+
+/** A page that saw the cell end needs no telling. @param {TrackedCell} cell */
+const fateOf = ({ verdict, owned }) => (verdict && !owned ? FATES[verdict.state] : undefined);
+
+/** @param {TrackedCell} cell */
+const promptOf = ({ verdict, owned, widgets }) =>
+  !verdict?.prompt || owned || widgets.some(hasOwnInputBox) ? undefined : verdict.prompt;
+
+export class Remarks {
+  /** @type {Map<any, Remark>} By the cell's widget. */
+  #shown = new Map();
+  #create;
+
+  /** @param {Kit} kit @param {() => any} kernel @param {() => void} review */
+  constructor(kit, kernel, review) {
+    /** @type {(cell: TrackedCell, widget: any) => Remark} */
+    this.#create = (cell, widget) => new Remark(kit, cell, widget, kernel, review);
+  }
+
+  /** @param {TrackedCell[]} cells */
+  draw(cells) {
+    const stale = this.#shown;
+    this.#shown = new Map();
+    for (const cell of cells) {
+      if (!cell.verdict || !(fateOf(cell) || promptOf(cell) || isOnOffer(cell))) continue;
+      for (const widget of cell.widgets) {
+        const remark = stale.get(widget) ?? this.#create(cell, widget);
+        stale.delete(widget);
+        this.#shown.set(widget, remark);
+        remark.draw();
+      }
+    }
+    for (const remark of stale.values()) remark.dispose();
+  }
+}
+
+class Remark {
+  #lifetime = new AbortController();
+  #lines = element("div");
+  #fate = element("div", { class: "cl-remark-line" });
+  #reason = element("span");
+  #more = element("div", { class: "cl-remark-more" }, "More follows when it is restored.");
+  /** @type {Paint | undefined} */
+  #previewed;
+  /** @type {any} */
+  #previewArea;
+  #kit;
+  #cell;
+  #rendermime;
+  #panel;
+  #input;
+  #offer;
+  #previewButton;
+
+  /**
+   * @param {Kit} kit
+   * @param {TrackedCell} cell
+   * @param {any} widget The cell's.
+   * @param {() => any} kernel
+   * @param {() => void} review
+   */
+  constructor(kit, cell, widget, kernel, review) {
+    this.#kit = kit;
+    this.#cell = cell;
+    this.#rendermime = widget.outputArea.rendermime;
+    this.#input = new InputBox(kernel, review);
+    /** @param {TrackedCell["wish"]} wish */
+    const ask = (wish) => {
+      cell.wish = wish;
+      review();
+    };
+    const togglePreview = () => {
+      if (!cell.preview) return ask("preview");
+      cell.preview = undefined;
+      this.draw();
+    };
+    this.#previewButton = button("cl-button", togglePreview, "Preview");
+    this.#offer = element(
+      "div",
+      { class: "cl-remark-line", "data-look": "running" },
+      icon("clock"),
+      this.#reason,
+      this.#previewButton,
+      button("cl-button", () => ask("accept"), "Restore"),
+      button("cl-button", () => cell.dismiss(), "Dismiss"),
+    );
+
+    this.#panel = new kit.Panel();
+    this.#panel.addClass("cl-theme");
+    this.#panel.addClass("cl-remark");
+    this.#panel.addWidget(new kit.Widget({ node: this.#lines }));
+    const keys = { plain: {}, typing: { Enter: () => this.#input.answer() }, control: {} };
+    bindKeys(this.#panel.node, keys, this.#lifetime.signal);
+    // In the cell's layout it survives windowing. A cell not yet drawn has no parts to come after.
+    widget.ready.then(() => {
+      if (!this.#panel.isDisposed && !widget.isDisposed) widget.layout.addWidget(this.#panel);
+    });
+  }
+
+  draw() {
+    const cell = this.#cell;
+    const { verdict } = cell;
+    if (!verdict || this.#panel.isDisposed) return;
+    const lines = [];
+    const fate = fateOf(cell);
+    if (fate) {
+      const text = [fate[1], verdict.message].filter(Boolean).join(" ");
+      this.#fate.dataset.look = fate[0];
+      if (this.#fate.textContent !== text)
+        this.#fate.replaceChildren(icon(fate[0]), element("span", {}, text));
+      lines.push(this.#fate);
+    }
+    if (promptOf(cell)) lines.push(this.#input.show(verdict));
+    else this.#input.reset();
+    if (isOnOffer(cell)) lines.push(this.#offer);
+    setText(this.#reason, `Missed outputs can be restored. ${verdict.reason ?? ""}`);
+    setChildren(this.#lines, lines);
+    this.#previewButton.ariaPressed = String(Boolean(cell.preview));
+    if (cell.preview !== this.#previewed) this.#drawPreview(cell.preview);
+  }
+
+  dispose() {
+    this.#lifetime.abort();
+    this.#drawPreview(undefined);
+    this.#panel.dispose();
+  }
+
+  /** @param {Paint | undefined} paint */
+  #drawPreview(paint) {
+    this.#previewed = paint;
+    this.#previewArea?.dispose();
+    this.#previewArea?.model.dispose();
+    this.#previewArea = undefined;
+    this.#more.remove();
+    if (!paint) return;
+    const values = paint.outputs.map(({ output }) => output);
+    this.#previewArea = new this.#kit.OutputArea({
+      model: new this.#kit.OutputAreaModel({ values, trusted: false }),
+      rendermime: this.#rendermime,
+      maxNumberOutputs: PREVIEWED_OUTPUTS,
+    });
+    this.#previewArea.addClass("cl-remark-preview");
+    this.#panel.addWidget(this.#previewArea);
+    if (paint.more) this.#panel.node.append(this.#more);
+  }
+}
+
+// Answers an input() that was asked of a page that has gone.
+
+const ANSWER_PATIENCE_MS = 10_000;
+
+export class InputBox {
+  #prompt = element("span");
+  #field = element("input", { autocomplete: "off", spellcheck: "false" });
+  #node = element(
+    "div",
+    { class: "cl-remark-line cl-remark-input", "data-look": "running" },
+    element("label", {}, this.#prompt, element("span", { class: "cl-field" }, this.#field)),
+    button("cl-button", () => this.answer(), "Send"),
+  );
+  #request = "";
+  /** @type {number | undefined} */
+  #answeredAt;
+  #kernel;
+  #review;
+
+  /** @param {() => any} kernel @param {() => void} review */
+  constructor(kernel, review) {
+    this.#kernel = kernel;
+    this.#review = review;
+  }
+
+  /** @param {Verdict} verdict One with a prompt. */
+  show({ request, prompt, age }) {
+    const type = prompt?.password ? "password" : "text";
+    // Half a password must not show in the next prompt's field.
+    if (type !== this.#field.type) this.#field.value = "";
+    this.#field.type = type;
+    this.#request = request;
+    setText(this.#prompt, prompt?.text || "Input:");
+    // A loop asks in the same words, so only the time tells a new prompt from the answered one.
+    const waitedMs = Date.now() - (this.#answeredAt ?? 0);
+    if (waitedMs > Math.min(ANSWER_PATIENCE_MS, (age ?? Infinity) * 1000)) this.#setAnswered(false);
+    return this.#node;
+  }
+
+  reset() {
+    this.#field.value = "";
+    this.#setAnswered(false);
+  }
+
+  answer() {
+    const kernel = this.#kernel();
+    // Jupyter would keep it for later, when it might answer another question.
+    if (this.#field.readOnly || kernel?.connectionStatus !== "connected") return;
+    const parent = { msg_id: this.#request, msg_type: "input_request" };
+    kernel.sendInputReply({ status: "ok", value: this.#field.value }, parent);
+    this.#field.value = "";
+    this.#setAnswered(true);
+    this.#review();
+  }
+
+  /** Read-only and not disabled, which would hand the next keys to Jupyter. @param {boolean} is */
+  #setAnswered(is) {
+    this.#answeredAt = is ? Date.now() : undefined;
+    this.#field.readOnly = is;
+    this.#field.placeholder = is ? "Sent" : "";
+  }
+}

@@ -1,0 +1,238 @@
+// The panel's content: a choice of log, by default that of the present kernel, and its viewer.
+
+import { button, element, setChildren, setText } from "../shared/dom.js";
+import { takeLinks } from "../shared/links.js";
+import { LOG_START, messageOf } from "../shared/protocol.js";
+import { dayAndClock, stateOf, titleOf } from "../shared/wording.js";
+import { Viewer } from "../viewer/viewer.js";
+import { foldersOf } from "./listing.js";
+
+/** @import { LogStatus } from "../shared/protocol.js" */
+/** @import { Api } from "../shared/server-api.js" */
+
+/**
+ * @typedef {object} KernelChoice
+ * @property {string | undefined} id
+ * @property {"notebook" | "console"} owner
+ * @property {string} title Its owner's.
+ * @property {string} path Its owner's, from the server's root.
+ */
+
+const THIS_KERNEL = "";
+const NOTEBOOK_LOGS = 20; // These are in the menu however old they are.
+
+/** @param {number} count */
+const olderLogs = (count) =>
+  `${count.toLocaleString()} older ${count === 1 ? "log is" : "logs are"} not listed.`;
+
+const howToRecord = () =>
+  element(
+    "div",
+    { class: "cl-help" },
+    element("h2", {}, "This kernel is not being recorded"),
+    element("p", {}, "To record it from now on, run this in a cell:"),
+    element("pre", {}, "%load_ext ipy_consolelog\n%consolelog on"),
+    element("p", {}, "To record every kernel from its start, run this once in a terminal:"),
+    element("pre", {}, "jupyter consolelog enable"),
+  );
+
+export class Chooser {
+  #select = element("select", { "aria-label": "Log to show" });
+  #thisKernel = element("option", { value: THIS_KERNEL });
+  #groups = {
+    job: element("optgroup", { label: "Jobs" }),
+    session: element("optgroup", { label: "Sessions" }),
+    unknown: element("optgroup", { label: "Unreadable" }),
+  };
+  #older = element("option", { disabled: "" });
+  #hintText = element("span");
+  #hintButton = button("cl-button", () => this.#takeHint(), "Show");
+  #hint = element("div", { class: "cl-hint", hidden: "" }, this.#hintText, this.#hintButton);
+  #body = element("div", { class: "cl-chosen" });
+  node = element(
+    "div",
+    { class: "cl-chooser cl-theme" },
+    element("div", { class: "cl-choice" }, this.#select),
+    this.#hint,
+    this.#body,
+  );
+
+  /** @type {Map<string | null, HTMLOptionElement>} */
+  #options = new Map();
+  /** The id of the log chosen, or `THIS_KERNEL`. */
+  #choice = THIS_KERNEL;
+  /** A log's id. Null for how to record, and undefined for nothing. @type {string | null | undefined} */
+  #shown;
+  #refreshes = 0;
+  /** @type {LogStatus | undefined} */
+  #hinted;
+  /** A dead session whose report the user has left for the kernel's new log. @type {unknown} */
+  #dismissed;
+  /** A session that followed a death, and has since run a cell. @type {unknown} */
+  #inUse;
+  /** @type {Viewer | undefined} */
+  #viewer;
+  #api;
+  #kernel;
+
+  /** @param {Api} api @param {() => KernelChoice | undefined} kernel */
+  constructor(api, kernel) {
+    this.#api = api;
+    this.#kernel = kernel;
+    this.#select.addEventListener("change", () => this.choose(this.#select.value));
+    takeLinks(this.#body, "[data-log]", (link) => {
+      this.#select.focus(); // The link is about to go.
+      this.choose(link.dataset.log);
+    });
+  }
+
+  dispose() {
+    this.#viewer?.dispose();
+  }
+
+  /** @param {string} [id] */
+  choose(id = THIS_KERNEL) {
+    this.#choice = id;
+    this.refresh();
+  }
+
+  async refresh() {
+    const turn = ++this.#refreshes;
+    const choice = this.#choice;
+    const kernel = this.#kernel();
+    try {
+      const [{ logs, total }, own, runs, chosen] = await Promise.all([
+        this.#api.list(),
+        kernel?.id ? this.#logsOfKernel(kernel.id) : [],
+        // Reopening a notebook starts a kernel with a new id, so only the path links it to the last.
+        kernel ? this.#newestFirst({ notebook: kernel.path, limit: NOTEBOOK_LOGS }) : [],
+        // A link may have led to one that is too old for the menu.
+        choice ? this.#api.status(choice).catch(() => []) : [],
+      ]);
+      if (turn !== this.#refreshes) return;
+      this.#drawOptions([logs, own, runs, chosen].flat(), total, kernel);
+      const earlier = runs.find((log) => log.kernel_id !== kernel?.id);
+      if (choice === THIS_KERNEL && kernel && !kernel.id) {
+        this.#showWithoutKernel(kernel, earlier);
+      } else if (choice === THIS_KERNEL && kernel) {
+        this.#showKernel(own, earlier);
+      } else {
+        this.#setHint("");
+        this.#show(choice || (this.#shown ?? logs.at(0)?.id ?? null));
+        this.#select.value = this.#shown ?? THIS_KERNEL;
+      }
+    } catch (error) {
+      if (!this.#viewer) this.#setHint(messageOf(error));
+    }
+  }
+
+  /** @param {import("../shared/server-api.js").Parameters} only */
+  async #newestFirst(only) {
+    const { logs } = await this.#api.list(only);
+    return logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
+  }
+
+  /** Newest first. @param {string} kernelId */
+  async #logsOfKernel(kernelId) {
+    const logs = await this.#newestFirst({ kernel_id: kernelId });
+    const [newest, previous] = logs;
+    if (previous?.death && newest.id && this.#inUse !== newest.id) {
+      // Having output proves nothing, since a kernel that nobody has used may print warnings.
+      const firstCell = { after: LOG_START, markers: true, q: "cell n=", limit: 1 };
+      const { lines } = await this.#api.source(newest.id).read(firstCell);
+      if (lines.length) this.#inUse = newest.id;
+    }
+    return logs;
+  }
+
+  /**
+   * Jupyter restarts a dead kernel under the same id, and its new log must not hide the death.
+   * @param {LogStatus[]} logs The kernel's, newest first.
+   * @param {LogStatus | undefined} earlier The last of the notebook's other kernels.
+   */
+  #showKernel([newest, previous], earlier) {
+    this.#select.value = THIS_KERNEL;
+    const unseen = previous?.death && previous.id !== this.#dismissed;
+    if (unseen && (this.#shown === previous.id || this.#inUse !== newest.id)) {
+      this.#show(previous.id);
+      this.#setHint("The kernel has restarted since, and has a new log.", newest);
+      return;
+    }
+    this.#show(newest?.id ?? null);
+    if (previous?.death) {
+      this.#setHint("This kernel died before its last restart.", previous);
+    } else if (earlier?.death && !previous) {
+      this.#setHint("This notebook's previous kernel died.", earlier);
+    } else if (newest?.finished) {
+      this.#setHint("This kernel is not being recorded now. To record it, run %consolelog on.");
+    } else {
+      this.#setHint("");
+    }
+  }
+
+  /** @param {KernelChoice} kernel @param {LogStatus | undefined} last */
+  #showWithoutKernel({ owner }, last) {
+    this.#select.value = THIS_KERNEL;
+    this.#show(last?.id);
+    const shown = last ? "This is its last log." : "It has no earlier log.";
+    this.#setHint(`This ${owner} has no kernel now. ${shown}`);
+  }
+
+  #takeHint() {
+    const isDeath = Boolean(this.#hinted?.death);
+    if (!isDeath) this.#dismissed = this.#shown;
+    this.choose(isDeath ? (this.#hinted?.id ?? THIS_KERNEL) : THIS_KERNEL);
+  }
+
+  /** @param {string} text @param {LogStatus} [log] What its button leads to. */
+  #setHint(text, log) {
+    this.#hinted = log;
+    this.#hint.hidden = !text;
+    this.#hintButton.hidden = !log;
+    setText(this.#hintText, text);
+  }
+
+  /** @param {string | null | undefined} id */
+  #show(id) {
+    if (id === this.#shown) return;
+    this.#shown = id;
+    this.#viewer?.dispose();
+    this.#viewer = id ? new Viewer(this.#api.source(id)) : undefined;
+    this.#body.replaceChildren(this.#viewer?.node ?? (id === null ? howToRecord() : ""));
+  }
+
+  /** @param {LogStatus[]} found @param {number} total @param {KernelChoice | undefined} kernel */
+  #drawOptions(found, total, kernel) {
+    const logs = [...new Map(found.map((log) => [log.id, log])).values()];
+    const folders = foldersOf(logs);
+    setText(this.#thisKernel, kernel ? `Kernel of ${kernel.title}` : "No logs yet");
+    for (const [type, group] of Object.entries(this.#groups)) {
+      const options = logs
+        .filter((log) => log.type === type)
+        .map((log) => this.#option(log, folders.get(log.notebook)));
+      setChildren(group, options);
+    }
+    setText(this.#older, `${olderLogs(total - logs.length)} Open a log in a new tab to find one.`);
+    setChildren(this.#select, [
+      ...(kernel || !logs.length ? [this.#thisKernel] : []),
+      ...Object.values(this.#groups).filter((group) => group.children.length),
+      ...(total > logs.length ? [this.#older] : []),
+    ]);
+  }
+
+  /** @param {LogStatus} log @param {string | undefined} folder */
+  #option(log, folder) {
+    const option = this.#options.get(log.id) ?? element("option", { value: log.id ?? "" });
+    this.#options.set(log.id, option);
+    const title = log._command_line && log.runner === "script" ? log._title : titleOf(log);
+    const parts = [
+      `${folder ? `${folder}/` : ""}${title.slice(0, 80)}`,
+      stateOf(log).label,
+      log.incomplete && "Incomplete",
+      dayAndClock(log.created ?? log.now),
+      log.error?.slice(0, 80),
+    ];
+    setText(option, parts.filter(Boolean).join(" · "));
+    return option;
+  }
+}

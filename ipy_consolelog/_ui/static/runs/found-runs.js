@@ -1,0 +1,143 @@
+// The runs that fit one set of filters and search text, newest first. No DOM.
+//
+// The server does a bounded piece of work for each request, so a search ends when we stop asking.
+
+import { messageOf, SourceError } from "../shared/protocol.js";
+
+/** @import { Place } from "./address.js" */
+/** @import { LogStatus } from "../shared/protocol.js" */
+/** @import { Api } from "../shared/server-api.js" */
+
+/**
+ * @typedef {object} Finding What a run has beyond its status.
+ * @property {string} label Its command, or the part that tells it from its neighbours.
+ * @property {string} rank_tag
+ * @property {string | null} launch The same for the ranks of one launch.
+ * @property {{text: string, cursor: string, cell: number | null}[]} matches The first few.
+ *
+ * @typedef {LogStatus & Finding} Run
+ *
+ * @typedef {object} Answer
+ * @property {Run[]} runs One whose log is long may come again, with more matches.
+ * @property {Run[]} [running] All of them. A search doesn't give these.
+ * @property {string[]} [unread] Why logs could not be searched.
+ * @property {number} [searched] How many logs it has searched to their ends, or far enough.
+ * @property {string | null} next What to give as `after`. Null at the end.
+ */
+
+const RUNS_AT_ONCE = 50;
+
+export class FoundRuns {
+  /** @type {Run[]} */
+  runs = [];
+  /** However old they are, since a long run must stay in sight. @type {Run[]} */
+  running = [];
+  /** @type {string[]} */
+  unread = [];
+  searched = 0;
+  trouble = "";
+  /** Whether the server has refused the filters. */
+  isRefused = false;
+  isBusy = false;
+  /** @type {Answer["next"] | undefined} */
+  next;
+
+  #wanted = 0;
+  #api;
+  #draw;
+
+  /** @param {Api} api @param {Place} finding @param {() => void} draw */
+  constructor(api, finding, draw) {
+    this.#api = api;
+    this.finding = finding;
+    this.#draw = draw;
+  }
+
+  stop() {
+    this.#wanted = 0;
+  }
+
+  more() {
+    this.#wanted = this.runs.length + RUNS_AT_ONCE;
+    return this.#readOn();
+  }
+
+  /** Brings the states up to date and, unless this is a search, adds the runs that are new. */
+  async refresh() {
+    if (this.isBusy || this.isRefused) return;
+    if (this.#wantsMore) return this.#readOn();
+    if (this.finding.q && this.runs.every((run) => run.finished)) return this.#draw();
+    await this.#reporting(async () => {
+      const { q, ...filters } = this.finding;
+      const newest = await this.#api.runs({ ...filters, limit: RUNS_AT_ONCE });
+      this.running = newest.running ?? [];
+      if (!q) this.#takeNewest(newest);
+      const fresh = new Map(this.running.map((run) => [run.id, run]));
+      for (const run of this.runs.filter((each) => !each.finished)) {
+        const { label, matches } = run;
+        const status = fresh.get(run.id) ?? (await this.#statusOf(run));
+        Object.assign(run, status, { label, matches });
+      }
+    });
+    this.#draw();
+  }
+
+  get #wantsMore() {
+    return this.next !== null && this.runs.length < this.#wanted;
+  }
+
+  async #readOn() {
+    if (this.isBusy) return;
+    this.isBusy = true;
+    this.#draw();
+    await this.#reporting(async () => {
+      while (this.#wantsMore) {
+        const after = this.next ?? undefined;
+        this.#append(await this.#api.runs({ ...this.finding, after, limit: RUNS_AT_ONCE }));
+        if (this.#wantsMore) this.#draw();
+      }
+    });
+    this.isBusy = false;
+    this.#draw();
+  }
+
+  /** @param {Run} run */
+  #statusOf(run) {
+    return this.#api.status(run.id ?? "").catch((error) => {
+      if (!(error instanceof SourceError && error.permanent)) throw error;
+      this.runs = this.runs.filter((each) => each !== run); // It has been deleted.
+    });
+  }
+
+  /** @param {Answer} answer */
+  #append({ runs, running = this.running, unread = [], searched = 0, next }) {
+    this.running = running;
+    for (const run of runs) {
+      const last = this.runs.at(-1);
+      if (last?.id === run.id) run.matches.unshift(...(this.runs.pop()?.matches ?? []));
+      this.runs.push(run);
+    }
+    this.unread.push(...unread);
+    this.searched += searched;
+    this.next = next;
+  }
+
+  /** The older runs are kept only if they join on. @param {Answer} answer */
+  #takeNewest({ runs, next }) {
+    if (this.isBusy) return; // Older ones are on their way, to follow those that we have.
+    const joint = next === null ? -1 : this.runs.findIndex((run) => run.id === runs.at(-1)?.id);
+    if (joint < 0) this.next = next;
+    this.runs = joint < 0 ? runs : [...runs, ...this.runs.slice(joint + 1)];
+  }
+
+  /** @param {() => Promise<void>} work */
+  async #reporting(work) {
+    try {
+      await work();
+      this.trouble = "";
+    } catch (error) {
+      this.trouble = messageOf(error);
+      this.isRefused = error instanceof SourceError && error.permanent;
+    }
+  }
+}

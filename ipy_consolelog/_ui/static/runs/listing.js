@@ -1,0 +1,44 @@
+// What the panel's menu and the page's list both say of their logs.
+
+/** @import { LogStatus } from "../shared/protocol.js" */
+
+/**
+ * By notebook, its folder, with as many of those above it as tell it from its namesakes.
+ * @param {LogStatus[]} logs
+ * @returns {Map<string | null, string>}
+ */
+export function foldersOf(logs) {
+  const paths = [...new Set(logs.flatMap((log) => log.notebook ?? []))];
+  return new Map(
+    paths.map((path) => {
+      const parts = path.split("/");
+      const isShared = (/** @type {number} */ count) => {
+        const ending = `/${parts.slice(-count).join("/")}`;
+        return paths.some((other) => other !== path && other.endsWith(ending));
+      };
+      let count = 2;
+      while (count < parts.length && isShared(count)) count++;
+      return [path, parts.slice(-count, -1).join("/")];
+    }),
+  );
+}
+
+// Polling for the lists of logs.
+
+const REPEAT_MS = 2000;
+const SLOWEST_REPEAT_MS = 15_000;
+
+/**
+ * Runs a task again and again, never twice at once, and only while the page is in sight.
+ * @param {() => Promise<void>} task
+ * @param {AbortSignal} [signal]
+ */
+export async function repeat(task, signal) {
+  while (!signal?.aborted) {
+    const started = performance.now();
+    if (!document.hidden) await task();
+    // Among thousands of runs, an open list must not take more than a tenth of the server's time.
+    const rest = Math.min(10 * (performance.now() - started), SLOWEST_REPEAT_MS);
+    await new Promise((resolve) => setTimeout(resolve, Math.max(rest, REPEAT_MS)));
+  }
+}

@@ -1,0 +1,145 @@
+// Reads through the Jupyter server, so it works whether the kernel is idle, busy or dead.
+
+import { saveAs } from "./dom.js";
+import { MAX_LINE_CHARS, SourceError, withStarts } from "./protocol.js";
+
+/** @import { LogStatus, Source } from "./protocol.js" */
+
+// A browser allows six connections to a server, and Jupyter needs its share of them.
+const MAX_REQUESTS = 3;
+const TIMEOUT_MS = 20_000;
+const LONGEST_TIMEOUT_MS = 320_000;
+// Browsers refuse more than 64 kB in all of requests that outlive their page.
+const KEEPALIVE_BYTES = 30_000;
+const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
+
+/** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
+
+/** @returns {never} */
+function unreachable() {
+  throw new SourceError(UNREACHABLE);
+}
+
+/** A proxy's error page fails here. @param {Response} response */
+const jsonOf = (response) => response.json().catch(unreachable);
+
+export class Api {
+  #send;
+  #active = 0;
+  #postTimeout = TIMEOUT_MS;
+  /** @type {((value?: unknown) => void)[]} */
+  #waiting = [];
+
+  /**
+   * @param {string} baseUrl The server's, ending in a slash.
+   * @param {(url: string, init: RequestInit) => Promise<Response>} send Adds the credentials.
+   */
+  constructor(baseUrl, send) {
+    this.root = `${baseUrl}consolelog`;
+    this.#send = send;
+  }
+
+  /** @param {Parameters} only @returns {Promise<{logs: LogStatus[], total: number}>} */
+  list(only = {}) {
+    return this.#get("logs", only);
+  }
+
+  /** @param {Parameters} finding @returns {Promise<import("../runs/found-runs.js").Answer>} */
+  runs(finding) {
+    return this.#get("_runs", finding);
+  }
+
+  /** @param {string} id @returns {Promise<LogStatus>} */
+  status(id) {
+    return this.#get(`logs/${encodeURIComponent(id)}`, {});
+  }
+
+  /** @param {string} id @returns {Source} */
+  source(id) {
+    const log = `logs/${encodeURIComponent(id)}`;
+    const pageOf = (/** @type {string} */ log) => `${this.root}?${new URLSearchParams({ log })}`;
+    return {
+      pageUrl: pageOf(id),
+      pageOf,
+      notebook: () => this.#get(`${log}/_notebook`, {}),
+      read: async (query) => {
+        const route = query.q || query.markers ? "search" : "lines";
+        const page = await this.#get(`${log}/${route}`, { ...query, max_chars: MAX_LINE_CHARS });
+        return withStarts(page);
+      },
+      count: (q, after) => this.#get(`${log}/count`, { q, after }),
+      kept: {
+        cells: (since, until) => this.#get(`${log}/cells`, { since, until }),
+        image: (execution, time) => this.#get(`${log}/image`, { execution, time }),
+      },
+      // Never queued and never repeated: a stop that cannot go now must not go later.
+      stop: () =>
+        this.#request("POST", `${log}/stop`, {}).catch((error) => {
+          const unsure = "The server didn't answer, so the job may not have been stopped.";
+          throw error.message === UNREACHABLE ? new SourceError(unsure) : error;
+        }),
+      download: async () => {
+        // A browser would keep the server's reason for refusing to itself.
+        const trial = await this.#accepted("GET", `${log}/download`, {});
+        await trial.body?.cancel();
+        const xsrf = document.cookie.match(/\b_xsrf=([^;]*)/)?.[1];
+        saveAs(this.#url(`${log}/download`, { _xsrf: xsrf }), "");
+      },
+    };
+  }
+
+  /** @param {string} route @param {object} content @param {boolean} outlivesPage */
+  async post(route, content, outlivesPage = false) {
+    const body = JSON.stringify(content);
+    const keepalive = outlivesPage && new Blob([body]).size < KEEPALIVE_BYTES;
+    const signal = AbortSignal.timeout(this.#postTimeout);
+    try {
+      return await this.#request("POST", route, {}, { body, keepalive, signal });
+    } finally {
+      // One large plot on a slow line would otherwise time out for ever.
+      const longer = Math.min(2 * this.#postTimeout, LONGEST_TIMEOUT_MS);
+      this.#postTimeout = signal.aborted ? longer : TIMEOUT_MS;
+    }
+  }
+
+  /** @param {string} route @param {Parameters} parameters */
+  #url(route, parameters) {
+    const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+    return `${this.root}/api/v1/${route}${query.size ? "?" : ""}${query}`;
+  }
+
+  /** @param {string} route @param {Parameters} parameters */
+  async #get(route, parameters) {
+    if (this.#active < MAX_REQUESTS) this.#active++;
+    else await new Promise((resolve) => this.#waiting.push(resolve));
+    try {
+      return await this.#request("GET", route, parameters);
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#active--;
+    }
+  }
+
+  /** @param {string} method @param {string} route @param {Parameters} parameters */
+  async #request(method, route, parameters, init = {}) {
+    return jsonOf(await this.#accepted(method, route, parameters, init));
+  }
+
+  /** @param {string} method @param {string} route @param {Parameters} parameters */
+  async #accepted(method, route, parameters, init = {}) {
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const url = this.#url(route, parameters);
+    const response = await this.#send(url, { method, signal, ...init }).catch(unreachable);
+    if (response.ok) return response;
+    const body = await jsonOf(response);
+    if (response.status === 403) {
+      throw new SourceError(
+        "The server refused. Your login may have ended: reload the page.",
+        true,
+      );
+    }
+    throw new SourceError(body?.message ?? UNREACHABLE, [400, 404].includes(response.status));
+  }
+}

@@ -1,0 +1,62 @@
+// What a run was: its command, where it ran, and what it came from.
+
+import { commandParts, element } from "../shared/dom.js";
+import { logLink } from "../shared/links.js";
+import { dayAndClock, errorSentence } from "../shared/wording.js";
+
+/** @import { LogStatus, Source } from "../shared/protocol.js" */
+
+/** @param {string | null} text */
+const code = (text) => text && element("code", {}, text);
+
+export class Details {
+  node = element("dl", { class: "cl-details", tabindex: "0", "aria-label": "Details", hidden: "" });
+  #drawn = "";
+  #source;
+
+  /** @param {Source} source */
+  constructor(source) {
+    this.#source = source;
+  }
+
+  /** @param {LogStatus} log */
+  update(log) {
+    if (this.node.hidden) return;
+    const notebook = code(log.notebook ?? log._submitted_from);
+    const session = log._submitted_by && logLink(this.#source, log._submitted_by);
+    const process = [log.host, log.pid && `pid ${log.pid}`].filter(Boolean).join(" · ");
+    /** @type {[string, Node | string | null | 0][]} */
+    const facts = [
+      ["Command", log._command_line && element("code", {}, ...commandParts(log._command_line))],
+      ["Folder", code(log.cwd)],
+      ["Python", code(log.python)],
+      ["Commit", code(log.git_commit)],
+      ["Rank", log.rank === null ? null : String(log.rank)],
+      ["Notebook", notebook],
+      ["Submitted by", session && element("span", {}, "Session ", session)],
+      ["Error", errorSentence(log)],
+      ["Submitted", log.created && log.created !== log._began ? dayAndClock(log.created) : null],
+      ["Started", log._began && dayAndClock(log._began)],
+      ["Host", process],
+      ["Id", code(log.id)],
+      ["Log file", code(log.path)],
+    ];
+    const nodes = facts.flatMap(([name, value]) =>
+      value ? [element("dt", {}, name), element("dd", {}, value)] : [],
+    );
+    const drawn = nodes.map((node) => node.textContent).join("\n");
+    if (drawn === this.#drawn) return; // A selection must survive, since these are for copying.
+    this.#drawn = drawn;
+    this.node.replaceChildren(...nodes);
+    if (notebook) this.#linkNotebook(notebook);
+  }
+
+  /** @param {HTMLElement} name */
+  async #linkNotebook(name) {
+    const place = await this.#source.notebook?.().catch(() => undefined);
+    if (!place?.url) return;
+    const link = element("a", { href: place.url, target: "_blank", "data-notebook": place.path });
+    name.replaceWith(link);
+    link.append(name);
+  }
+}

@@ -1,0 +1,227 @@
+// The scrolling list: draws the held lines as groups of rows, and keeps the reader's place in it.
+
+import { button, element, icon, setChildren, setText } from "../shared/dom.js";
+import { precedes } from "../shared/protocol.js";
+import { duration, exactDuration } from "../shared/wording.js";
+import { takeBefore } from "./inserts.js";
+import { drawRow, findAll } from "./rows.js";
+import { tracebackLines } from "./tracebacks.js";
+
+/** @import { IconName } from "../shared/dom.js" */
+/** @import { Excerpts } from "./search.js" */
+/** @import { Group } from "./loaded-lines.js" */
+/** @import { Inserts } from "./inserts.js" */
+/** @import { Pager } from "./pager.js" */
+/** @import { Line, Source } from "../shared/protocol.js" */
+
+const NEAR_PIXELS = 600;
+
+/** @type {Record<string, IconName>} */
+const CELL_LOOKS = {
+  running: "running",
+  ok: "ok",
+  error: "failed",
+  died: "failed",
+  interrupted: "stopped",
+};
+
+/** One cell's header and rows, or a loose run of rows. */
+class GroupView {
+  body = element("div", { class: "cl-rows" });
+  node = element("section", { class: "cl-group" });
+  #look = element("span", { class: "cl-cell-look" });
+  #number = element("span", { class: "cl-cell-number" });
+  #title = element("span", { class: "cl-cell-title" });
+  #outcome = element("span", { class: "cl-cell-outcome" });
+  #header;
+
+  /** @param {() => void} toggle */
+  constructor(toggle) {
+    const parts = [icon("right"), this.#look, this.#number, this.#title, this.#outcome];
+    this.#header = button("cl-cell", toggle, ...parts);
+  }
+
+  /** @param {Group} group @param {boolean} folded @param {number} now */
+  update({ cell, lines }, folded, now) {
+    setChildren(this.node, cell ? [this.#header, this.body] : [this.body]);
+    if (!cell) return;
+    const look = CELL_LOOKS[cell.state] ?? "pending";
+    if (this.#header.dataset.look !== look) this.#look.replaceChildren(icon(look));
+    this.#header.dataset.look = look;
+    this.#header.ariaExpanded = String(!folded);
+    setText(this.#number, `Cell ${cell.n}`);
+    const source = lines[0]?.kind === "in" ? lines[0].text.trim() : "";
+    if (source) setText(this.#title, source);
+    let took = cell.seconds === undefined ? "" : exactDuration(Number(cell.seconds));
+    if (cell.state === "running" && cell.started) took = duration(now - cell.started);
+    const outcome = cell.state === "unknown" ? "" : (cell.error ?? cell.state);
+    setText(this.#outcome, [outcome, took].filter(Boolean).join(" · "));
+  }
+}
+
+export class LineList {
+  #above = element("div", { class: "cl-edge" });
+  #groups = element("div");
+  #live = element("div", { class: "cl-rows cl-live" });
+  #ending = element("div");
+  #below = element("div", { class: "cl-edge" });
+  #content = element(
+    "div",
+    { class: "cl-content" },
+    this.#above,
+    this.#groups,
+    this.#live,
+    this.#ending,
+    this.#below,
+  );
+  divider = element("div", { class: "cl-divider" }, element("span", {}, "New since you left"));
+  node = element(
+    "div",
+    // Reading every line of a fast log aloud would drown a screen reader.
+    { class: "cl-scroll", tabindex: "0", role: "log", "aria-live": "off", "aria-label": "Log" },
+    this.#content,
+  );
+
+  /** @type {WeakMap<Line, HTMLElement>} */
+  #rows = new WeakMap();
+  /** @type {Map<string, GroupView>} */
+  #views = new Map();
+  /** @type {[Line, HTMLElement][]} */
+  #shown = [];
+  #needle = "";
+  #liveDrawn = "";
+  #source;
+  #toggle;
+
+  /** @param {Source} source @param {(key: string) => void} toggle Folds or unfolds a cell. */
+  constructor(source, toggle) {
+    this.#source = source;
+    this.#toggle = toggle;
+  }
+
+  get pixelsBelow() {
+    return this.node.scrollHeight - this.node.clientHeight - this.node.scrollTop;
+  }
+
+  /** @param {"start" | "end"} edge */
+  isNear(edge) {
+    return (edge === "start" ? this.node.scrollTop : this.pixelsBelow) < NEAR_PIXELS;
+  }
+
+  /** The row of the line that ends at a cursor, or else the next. @param {string} cursor */
+  rowAt(cursor) {
+    return this.#shown.find(([line]) => !precedes(line.cursor, cursor))?.[1];
+  }
+
+  /** @param {Element} target */
+  centre(target) {
+    const box = this.node.getBoundingClientRect();
+    const match = target.querySelector("mark")?.getBoundingClientRect();
+    // A wrapped line can be taller than the view.
+    const { top } = match ?? target.getBoundingClientRect();
+    this.node.scrollTop += top - box.top - box.height / 2;
+    if (match && (match.left < box.left || match.right > box.right)) {
+      this.node.scrollLeft += match.left - box.left - box.width / 2;
+    }
+  }
+
+  /** Make a change without moving the first row in sight. @param {() => void} change */
+  keepingPlace(change) {
+    const { top } = this.node.getBoundingClientRect();
+    const inSight = (/** @type {Element} */ node) => node.getBoundingClientRect().bottom > top;
+    const [line, row] = this.#shown.find(([, node]) => inSight(node)) ?? [];
+    const offset = row?.getBoundingClientRect().top ?? 0;
+    change();
+    const redrawn = line && this.#rows.get(line);
+    if (redrawn?.isConnected) this.node.scrollTop += redrawn.getBoundingClientRect().top - offset;
+  }
+
+  /**
+   * @param {Pager} pager
+   * @param {Inserts} inserts
+   * @param {{needle: string, current?: string, excerpts: Excerpts, leftAt?: string, now: number}} marks
+   */
+  draw(pager, inserts, { needle, current, excerpts, leftAt, now }) {
+    const { held } = pager;
+    if (needle !== this.#needle) this.#rows = new WeakMap();
+    this.#needle = needle;
+    let divideAt = leftAt !== undefined && !precedes(leftAt, held.start) ? leftAt : undefined;
+    const previous = this.#views;
+    this.#views = new Map();
+    this.#shown = [];
+
+    // Filtered lines have no markers among them, so they may be from any cell.
+    const all = { key: "found", start: "", cell: null, lines: held.lines, closed: true };
+    const nodes = [];
+    const tracebacks = tracebackLines(held.lines);
+    const groups = pager.filter ? [all] : held.groups;
+    const [plots, skipped] = pager.filter ? [[], []] : [inserts.plots(held), inserts.skipped()];
+    for (const [index, group] of groups.entries()) {
+      const key = this.#views.has(group.key) ? `${group.key} ${group.start}` : group.key;
+      const view = previous.get(key) ?? new GroupView(() => this.#toggle(group.key));
+      const folded = held.folded.has(group.key);
+      this.#views.set(key, view);
+      view.update(group, folded, now);
+      if (divideAt !== undefined && group.cell && !precedes(group.start, divideAt)) {
+        nodes.push(this.divider);
+        divideAt = undefined;
+      }
+      const rows = [];
+      for (const line of folded ? [] : group.lines) {
+        rows.push(...takeBefore(plots, line));
+        if (divideAt !== undefined && precedes(divideAt, line.cursor)) {
+          rows.push(this.divider);
+          divideAt = undefined;
+        }
+        const row = this.#rowFor(line, excerpts.of(line));
+        row.classList.toggle("cl-current", line.cursor === current);
+        row.classList.toggle("cl-traceback", tracebacks.has(line));
+        rows.push(row);
+      }
+      const next = groups.find((each, later) => later > index && each.lines.length)?.lines[0];
+      const lastPlots = takeBefore(plots, next);
+      setChildren(view.body, folded ? [] : [...rows, ...lastPlots]);
+      nodes.push(view.node, ...takeBefore(skipped, next));
+    }
+    setChildren(this.#ending, held.atEnd && !pager.filter ? inserts.ending() : []);
+    setChildren(this.#groups, nodes);
+    this.#drawLive(pager);
+    this.#drawEdges(pager);
+  }
+
+  /** @param {Line} line @param {string} [excerpt] It may come after the row was drawn. */
+  #rowFor(line, excerpt) {
+    let row = this.#rows.get(line);
+    if (!row || (excerpt && !row.querySelector(".cl-excerpt"))) {
+      row = drawRow(line, this.#source, this.#needle, excerpt);
+    }
+    this.#rows.set(line, row);
+    this.#shown.push([line, row]);
+    return row;
+  }
+
+  /** @param {Pager} pager */
+  #drawLive({ held, filter }) {
+    const live = (held.atEnd ? (held.log?.live ?? []) : []).filter(
+      (line) => !filter || findAll(line.text, filter).length,
+    );
+    const drawn = JSON.stringify([live, this.#needle]);
+    if (drawn === this.#liveDrawn) return;
+    this.#liveDrawn = drawn;
+    this.#live.replaceChildren(...live.map((line) => drawRow(line, this.#source, this.#needle)));
+  }
+
+  /** @param {Pager} pager */
+  #drawEdges({ held, filter, earlierTrouble, following }) {
+    const { log, atStart, atEnd } = held;
+    const earlier = earlierTrouble ? `Earlier lines are waiting. ${earlierTrouble}` : "Loading…";
+    setText(this.#above, atStart ? "" : earlier);
+    let below = log && !atEnd && !following ? "Loading…" : "";
+    if (atStart && atEnd && !held.lines.length && !this.#live.firstChild) {
+      below = log?.finished ? "Nothing was printed." : "Waiting for output…";
+      if (log?.incomplete || log?.status === "LOST") below = "No lines can be shown.";
+      if (filter) below = "No line matches.";
+    }
+    setText(this.#below, below);
+  }
+}

@@ -1,0 +1,180 @@
+// The part of a log that a view holds: consecutive lines, bounded in number and size. No DOM.
+//
+// The one exception to "consecutive" is the inside of a folded cell, which is skipped or dropped
+// so that folding a cell of a million lines costs nothing. Such a cell is called hollow.
+
+import { timeOf } from "../shared/protocol.js";
+
+/** @import { Line, LogStatus, Page } from "../shared/protocol.js" */
+
+const MAX_LINES = 5000;
+const MAX_CHARS = 3_000_000;
+
+export class HeldLines {
+  /** @type {Line[]} */
+  lines = [];
+  start = "";
+  end = "";
+  atStart = false;
+  atEnd = false;
+  /** Undefined until the first page. @type {LogStatus | undefined} */
+  log;
+  /** @type {Set<string>} */
+  folded = new Set();
+  /** @type {Set<string>} */
+  hollow = new Set();
+
+  get groups() {
+    return this.log ? groupLines(this.lines, this.start, this.log) : [];
+  }
+
+  /** Whether another page is sure to fit without pushing out what the user is reading. */
+  get hasRoom() {
+    return this.lines.length < MAX_LINES / 2 && sizeOf(this.lines) < MAX_CHARS / 3;
+  }
+
+  /** @param {Page} page */
+  replace(page) {
+    this.lines = page.lines;
+    this.start = page.start;
+    this.end = page.end;
+    this.atStart = page.at_start;
+    this.atEnd = page.at_end;
+    this.hollow.clear();
+  }
+
+  /** @param {Page} page */
+  append(page) {
+    this.lines = [...this.lines, ...page.lines];
+    this.end = page.end;
+    this.atEnd = page.at_end;
+    this.#dropFoldedIfFull();
+    const kept = fitting(this.lines.toReversed());
+    if (kept === this.lines.length) return;
+    this.lines = this.lines.slice(-kept);
+    this.start = this.lines[0].start;
+    this.atStart = false;
+  }
+
+  /** @param {Page} page */
+  prepend(page) {
+    this.lines = [...page.lines, ...this.lines];
+    this.start = page.start;
+    this.atStart = page.at_start;
+    this.#dropFoldedIfFull();
+    const kept = fitting(this.lines);
+    if (kept === this.lines.length) return;
+    this.lines = this.lines.slice(0, kept);
+    this.end = this.lines[kept - 1].cursor;
+    this.atEnd = false;
+  }
+
+  /** The folded cell that reading on from an edge would only add to. @param {"start" | "end"} edge */
+  foldedAt(edge) {
+    const group = this.groups.at(edge === "start" ? 0 : -1);
+    if (!group || !this.folded.has(group.key)) return undefined;
+    const goesOn =
+      edge === "start" ? this.lines[0]?.marker?.fields.state !== "running" : !group.closed;
+    return goesOn ? group.key : undefined;
+  }
+
+  #dropFoldedIfFull() {
+    if (!this.folded.size || fitting(this.lines) === this.lines.length) return;
+    const dropped = new Set();
+    for (const { key, lines } of this.groups) {
+      if (!this.folded.has(key) || lines.length < 2) continue;
+      this.hollow.add(key);
+      for (const line of lines.slice(1)) dropped.add(line); // The first is the cell's title.
+    }
+    this.lines = this.lines.filter((line) => !dropped.has(line));
+  }
+}
+
+/** A styled span costs about as much as a short line's text. @param {Line} line */
+const weightOf = (line) => line.text.length + 30 * (line.spans?.length ?? 0);
+
+/** @param {Line[]} lines */
+const sizeOf = (lines) => lines.reduce((sum, line) => sum + weightOf(line), 0);
+
+/** How many of the leading lines are within the bounds. @param {Line[]} lines */
+function fitting(lines) {
+  let size = 0;
+  const over = lines.findIndex((line, index) => {
+    size += weightOf(line);
+    return index >= MAX_LINES || (index > 0 && size > MAX_CHARS);
+  });
+  return over < 0 ? lines.length : over;
+}
+
+// Sorts consecutive lines into cells and the loose runs between them. No DOM.
+
+/**
+ * @typedef {object} Cell
+ * @property {string} n
+ * @property {string} state "running", "ok", "error", "interrupted", "died" or "unknown".
+ * @property {number} [started]
+ * @property {string} [seconds]
+ * @property {string} [error]
+ *
+ * @typedef {object} Group
+ * @property {string} key The same for a cell whichever of its lines are loaded.
+ * @property {string} start
+ * @property {Cell | null} cell
+ * @property {Line[]} lines
+ * @property {boolean} closed Whether its end is loaded.
+ */
+
+/** @param {{n?: string | number, id?: string}} fields */
+const cellKey = ({ n, id }) => `cell ${n ?? ""} ${id ?? ""}`;
+
+/**
+ * @param {Line[]} lines
+ * @param {string} start Where the lines start, which may be in the middle of a cell.
+ * @param {LogStatus} log
+ */
+export function groupLines(lines, start, log) {
+  /** @type {Group} */
+  let current = { key: "loose", start, cell: null, lines: [], closed: false };
+  const groups = [current];
+  /** @type {(key: string, from: string, cell: Cell | null) => void} */
+  const open = (key, from, cell) => {
+    current.closed = true;
+    current = { key, start: from, cell, lines: [], closed: false };
+    groups.push(current);
+  };
+
+  for (const line of lines) {
+    const { keyword, fields = {} } = line.marker ?? {};
+    if (keyword === "cell") {
+      const key = cellKey(fields);
+      const { n = "", state = "unknown", seconds, error } = fields;
+      if (state === "running") {
+        open(key, line.start, { n, state, started: timeOf(line) });
+        continue;
+      }
+      const headless = groups.length === 1 ? current : undefined;
+      const ended = groups.findLast((group) => group.key === key) ?? headless;
+      if (ended) Object.assign(ended, { key, cell: { n, state, seconds, error } });
+      if (ended === current) open(`after ${key}`, line.cursor, null);
+    } else if (keyword === "died" && current.cell) {
+      Object.assign(current.cell, { state: "died", seconds: fields.cell_seconds });
+      open(`after ${current.key}`, line.start, null);
+      current.lines.push(line);
+    } else {
+      current.lines.push(line);
+    }
+  }
+
+  const { n, started } = log.cell ?? {};
+  const firstTime = timeOf(lines[0]);
+  if (groups.length === 1 && log.cell && started && firstTime && firstTime >= started - 0.001) {
+    current.key = cellKey(log.cell);
+    current.cell = { n: String(n ?? ""), state: "running", started };
+  }
+  for (const { cell, key } of groups) {
+    // Its end is not loaded, or was never written.
+    const isRunning = !log.finished && log.cell && cellKey(log.cell) === key;
+    if (cell?.state === "running" && !isRunning) cell.state = "unknown";
+  }
+  return groups.filter((group) => group.cell || group.lines.length);
+}

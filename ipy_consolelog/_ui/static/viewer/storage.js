@@ -1,0 +1,62 @@
+// What the browser remembers between visits: the toggles, and how far each log has been seen.
+
+import { precedes } from "../shared/protocol.js";
+
+const REMEMBERED_LOGS = 200;
+// Longer than any pause between the polls of a view that is on screen.
+const AWAY_MS = 8000;
+
+/** @template T @param {string} name @param {T} fallback @returns {T} */
+export function recall(name, fallback) {
+  try {
+    return JSON.parse(localStorage.getItem(`ipy-consolelog:${name}`) ?? "null") ?? fallback;
+  } catch {
+    return fallback;
+  }
+}
+
+/** @param {string} name @param {unknown} value */
+export function remember(name, value) {
+  try {
+    localStorage.setItem(`ipy-consolelog:${name}`, JSON.stringify(value));
+  } catch {
+    // Storage is full or forbidden, and the view works without it.
+  }
+}
+
+/** Notices that a log grew while nobody looked. The views of one log share one bookmark. */
+export class Bookmark {
+  /** @type {Map<string, Bookmark>} */
+  static #all = new Map();
+
+  /** @param {import("../shared/protocol.js").LogStatus} log */
+  static of(log) {
+    const key = `${log.id ?? log.path}@${log.created}`;
+    const bookmark = Bookmark.#all.get(key) ?? new Bookmark(key);
+    Bookmark.#all.set(key, bookmark);
+    return bookmark;
+  }
+
+  /** Where the log ended when the user left. @type {string | undefined} */
+  leftAt;
+  #key;
+  #seen;
+  #seenTime = 0;
+
+  /** @param {string} key */
+  constructor(key) {
+    this.#key = key;
+    this.#seen = recall("seen", /** @type {Record<string, string | undefined>} */ ({}))[key];
+  }
+
+  /** The user is looking at the log, which a view holds up to `end`. @param {string} end */
+  see(end) {
+    const grew = this.#seen === undefined || precedes(this.#seen, end);
+    if (grew && Date.now() - this.#seenTime > AWAY_MS) this.leftAt = this.#seen;
+    this.#seenTime = Date.now();
+    if (!grew) return;
+    this.#seen = end;
+    const others = Object.entries(recall("seen", {})).filter(([key]) => key !== this.#key);
+    remember("seen", Object.fromEntries([...others.slice(1 - REMEMBERED_LOGS), [this.#key, end]]));
+  }
+}

@@ -1,0 +1,82 @@
+// What a log is and how it is doing: its state, its Stop button, and the report of a bad end.
+
+import { button, element, icon, setText, showIfAny } from "../shared/dom.js";
+import { deathFacts, errorSentence, factsOf, stateOf, titleOf } from "../shared/wording.js";
+
+/** @import { LogStatus } from "../shared/protocol.js" */
+
+export class Summary {
+  #state = element("span", { class: "cl-state", role: "status" });
+  #name = element("span", { class: "cl-name" });
+  #id = element("span", { class: "cl-id" });
+  #facts = element("span", { class: "cl-facts" });
+  #stop = button("cl-button cl-danger", () => this.#ask(true), "Stop");
+  #cancel = button("cl-button", () => this.#ask(false), "Cancel");
+  #question = element(
+    "span",
+    { class: "cl-question", role: "group", "aria-label": "Stop this job?", hidden: "" },
+    "Stop this job?",
+    button("cl-button cl-confirm", () => this.#confirm(), "Stop job"),
+    this.#cancel,
+  );
+  node = element(
+    "div",
+    { class: "cl-summary" },
+    this.#state,
+    element("span", { class: "cl-title" }, this.#name, this.#id),
+    this.#facts,
+    this.#stop,
+    this.#question,
+  );
+  #report = element("div", { class: "cl-report", hidden: "" });
+  #error = element("div", { class: "cl-error", "data-look": "failed", hidden: "" });
+  #incomplete = element("div", { class: "cl-incomplete", "data-look": "warning", hidden: "" });
+  footer = element("div", { role: "status" }, this.#report, this.#error, this.#incomplete);
+  #requestStop;
+
+  /** @param {() => Promise<boolean>} requestStop Resolves to whether the request got through. */
+  constructor(requestStop) {
+    this.#requestStop = requestStop;
+    this.#stop.hidden = true;
+    this.#question.addEventListener("keydown", (event) => {
+      if (event.key === "Escape") this.#ask(false);
+    });
+  }
+
+  /** @param {LogStatus} log @param {number} now @param {boolean} stale Whether `log` may be old. */
+  update(log, now, stale) {
+    const offline = { label: "No contact", look: /** @type {const} */ ("unknown") };
+    const { label, look } = stale && !log.finished ? offline : stateOf(log);
+    if (this.#state.textContent !== label) this.#state.replaceChildren(icon(look), label);
+    this.#state.dataset.look = look;
+    setText(this.#name, titleOf(log));
+    this.#name.title = [log.name, log.id && `id ${log.id}`, log.path].filter(Boolean).join("\n");
+    setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : ""); // Commands repeat.
+    setText(this.#facts, stale && !log.finished ? "" : factsOf(log, now));
+
+    if (!log._stoppable) this.#question.hidden = true;
+    this.#stop.hidden = !log._stoppable || !this.#question.hidden;
+
+    const report = log.message || (log.death ? `Died: ${deathFacts(log.death).join(", ")}.` : "");
+    showIfAny(this.#report, log.status === "SUCCEEDED" ? "" : report);
+    this.#report.dataset.look = stateOf(log).look;
+    showIfAny(this.#error, errorSentence(log));
+    showIfAny(this.#incomplete, log.incomplete ? `This log is incomplete. ${log.incomplete}` : "");
+  }
+
+  /** @param {boolean} asking */
+  #ask(asking) {
+    this.#question.hidden = !asking;
+    this.#stop.hidden = asking;
+    (asking ? this.#cancel : this.#stop).focus();
+  }
+
+  async #confirm() {
+    this.#ask(false);
+    this.#stop.disabled = true;
+    this.#stop.textContent = "Stopping…";
+    if (await this.#requestStop()) return;
+    this.#stop.disabled = false;
+    this.#stop.textContent = "Stop";
+  }
+}

@@ -1,0 +1,30 @@
+// Finds Python's tracebacks among plain lines, which is how a job or a file has them. No DOM.
+
+/** @import { Text } from "../shared/protocol.js" */
+
+// What torchrun and Ray put before each line of a worker.
+const WORKER = /^(\[\w+\]: ?|\([^)]*pid=\d+[^)]*\) )/;
+// A syntax error has no heading, and the lines held may start after it.
+const OPENING = /Traceback \(most recent call last\)|^Fatal Python error: |^ +File ".*", line \d/;
+const LINK = /^(During handling of the above|The above exception was|.*most recent call first\):$)/;
+const INSIDE = /^[\s│╰]/;
+const EXCEPTION = /^[A-Za-z_][\w.<>]*(: |:?$)/;
+
+/** @template {Text} T @param {T[]} lines Consecutive. @returns {Set<T>} */
+export function tracebackLines(lines) {
+  const found = new Set();
+  /** The streams and workers that are in the middle of one. */
+  const open = new Set();
+  for (const line of lines) {
+    if (line.kind !== "err" && line.kind !== "out") continue;
+    const worker = WORKER.exec(line.text)?.[0] ?? "";
+    const [writer, text] = [line.kind + worker, line.text.slice(worker.length)];
+    if (OPENING.test(text) || LINK.test(text) || (open.has(writer) && INSIDE.test(text))) {
+      open.add(writer);
+      found.add(line);
+    } else if (open.delete(writer) && EXCEPTION.test(text)) {
+      found.add(line);
+    }
+  }
+  return found;
+}
