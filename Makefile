@@ -8,6 +8,10 @@ CONDA_NEWEST := .venv-conda/bin/python
 PYTHON_NEWEST ?= $(if $(shell command -v micromamba),$(CONDA_NEWEST),$(call pyenv_or,3.14))
 # Clusters start inside this, which leaves them no network but loopback.
 CLUSTER_SANDBOX ?= tools/loopback-only
+# The release of Slurm for the tests and the benchmark: 22.05, 24.11 or 26.05.
+SLURM_VERSION ?= 24.11
+SLURM_FOLDER := .slurm/$(SLURM_VERSION)
+WITH_SLURM := PATH="$(CURDIR)/$(SLURM_FOLDER)/bin:$$PATH" $(CLUSTER_SANDBOX)
 
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --reinstall-package ipy-consolelog -e .
@@ -20,7 +24,7 @@ VERSION_TESTS ?= @tests/every-version.txt
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-versions test-portable test-windows test-ray test-slurm
-.PHONY: test-firefox test-hub lint benchmark setup programs slurm
+.PHONY: test-slurm-long test-firefox test-hub lint benchmark setup programs slurm
 
 # Jupyter would warn that the notebooks are unsigned, and of its own default for the time-out.
 demo: .venv/demo.stamp
@@ -62,7 +66,11 @@ test-ray: .venv/dev.stamp
 	$(CLUSTER_SANDBOX) $(BIN)/python -m pytest -q -m "ray and not long"
 
 test-slurm: .venv/dev.stamp programs slurm
-	$(CLUSTER_SANDBOX) $(BIN)/python -m pytest -q -n 5 --dist worksteal -m "slurm and not long"
+	$(WITH_SLURM) $(BIN)/python -m pytest -q -n 5 --dist worksteal -m "slurm and not long"
+
+test-slurm-long: .venv/dev.stamp slurm
+	.ci/install-programs mariadb-install-db:mariadb-server
+	$(WITH_SLURM) $(BIN)/python -m pytest -q -n 2 tests/jobs/slurm -m long
 
 lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/ruff check .
@@ -73,7 +81,7 @@ lint: .venv/dev.stamp node_modules/.package-lock.json
 
 benchmark: .venv/dev.stamp programs slurm
 	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
-	$(CLUSTER_SANDBOX) $(BIN)/python -m benchmarks $(ONLY)
+	$(WITH_SLURM) $(BIN)/python -m benchmarks $(ONLY)
 
 setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp .venv-collaboration/stamp programs
 
@@ -82,8 +90,14 @@ programs: .venv/dev.stamp
 	.ci/install-programs chromium-headless-shell:chromium-headless-shell || command -v chromium \
 		|| $(BIN)/playwright install chromium
 
-slurm:
-	.ci/install-programs ip:iproute2 munged:munge sbatch:slurm-client slurmd:slurmd slurmctld:slurmctld
+slurm: $(SLURM_FOLDER)/stamp
+	.ci/install-programs ip:iproute2
+
+.slurm/%/stamp: tools/fetch-slurm
+	.ci/install-programs patchelf:patchelf
+	rm -rf "$(@D)"
+	$(PYTHON) tools/fetch-slurm "$*" "$(@D)"
+	touch $@
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

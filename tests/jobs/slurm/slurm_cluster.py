@@ -1,7 +1,12 @@
-"""A real one-node Slurm, with its own key, ports and folders."""
+"""A real one-node Slurm, with its own key, ports and folders.
+
+It is the release that `tools/fetch-slurm` has unpacked, whose `bin` must come first on the PATH.
+"""
 
 import contextlib
 import os
+import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -18,6 +23,7 @@ SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={controller_port}
 SlurmdPort={node_port}
 SlurmUser=root
+PluginDir={plugins}
 AuthInfo=socket={home}/munge.socket
 StateSaveLocation={home}/state
 SlurmdSpoolDir={home}/spool
@@ -49,6 +55,7 @@ AccountingStoragePass={home}/munge.socket
 """
 _ACCOUNTING_DAEMON = """
 AuthInfo=socket={home}/munge.socket
+PluginDir={plugins}
 DbdHost=localhost
 DbdPort={port}
 PidFile={home}/accounting.pid
@@ -63,8 +70,16 @@ def slurm_id(job):
     return record(job).backend["slurm_id"]
 
 
+def _release_folder():
+    folder = Path(shutil.which("slurmctld") or "/").parent.parent
+    assert (folder / "plugins").is_dir(), "Run this through `make test-slurm`, which fetches Slurm."
+    return folder
+
+
 @dataclass
 class SlurmCluster:
+    """The daemons of one cluster, and Slurm's own commands aimed at it."""
+
     home: Path
     daemons: list = field(default_factory=list)
 
@@ -73,9 +88,18 @@ class SlurmCluster:
         return {"SLURM_CONF": str(self.home / "slurm.conf")}
 
     @property
+    def version(self):
+        """Such as (24, 11)."""
+        return tuple(map(int, self.run("sinfo", "--version").split()[1].split(".")[:2]))
+
+    @property
     def has_other_users(self):
-        """A user namespace that was made without root has only one."""
-        return Path("/proc/self/uid_map").read_text().split()[2] != "1"
+        """Whether another user exists and can reach Slurm's programs.
+
+        A user namespace that was made without root has only one user.
+        """
+        is_reachable = all(each.stat().st_mode & 0o001 for each in _release_folder().parents)
+        return is_reachable and Path("/proc/self/uid_map").read_text().split()[2] != "1"
 
     def start(self, *command):
         with (self.home / "output").open("ab") as sink:
@@ -129,10 +153,15 @@ def running_slurm(remembered_seconds=300, *, accounting=False):
         home.chmod(0o755)
         cluster = SlurmCluster(home)
         ports = {"controller_port": free_port(), "node_port": free_port()}
-        settings = _CONFIGURATION.format(home=home, remembered_seconds=remembered_seconds, **ports)
+        places = {"home": home, "plugins": _release_folder() / "plugins"}
+        settings = _CONFIGURATION.format(remembered_seconds=remembered_seconds, **places, **ports)
         if accounting:
             settings += _ACCOUNTING.format(home=home, port=(accounting_port := free_port()))
         (home / "slurm.conf").write_text(settings)
+        for name in ("state", "spool"):
+            (home / name).mkdir()
+        if cluster.version >= (24, 11):  # Older releases have no such setting, and need none.
+            (home / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         (home / "munge.key").write_bytes(os.urandom(64))
         (home / "munge.key").chmod(0o600)
         # With 127.0.0.1 alone, `getaddrinfo` takes the machine to have no IPv4 at all.
@@ -150,11 +179,37 @@ def running_slurm(remembered_seconds=300, *, accounting=False):
             if accounting:
                 _start_accounting(cluster, accounting_port)
             start("slurmctld", "-D")
-            start("slurmd", "-D", "-N", "localhost")
+            start("slurmd", "-D", "-N", "localhost", "-d", shutil.which("slurmstepd"))
             wait_until(is_idle, what="Slurm to start")
             yield cluster
         finally:
             _end(daemons, home)
+
+
+def add_sibling(cluster):
+    """Start a second cluster, and join both in a federation. The first needs accounting."""
+    sibling = SlurmCluster(cluster.home / "sibling", cluster.daemons)
+    shutil.copytree(cluster.home, sibling.home, ignore=_all_but_configuration)
+    changes = {"ClusterName": "annex", "SlurmctldPort": free_port(), "SlurmdPort": free_port()}
+    for key in ("StateSaveLocation", "SlurmdSpoolDir"):
+        changes[key] = tempfile.mkdtemp(dir=sibling.home)
+    changes |= {key: sibling.home / key for key in ("SlurmctldPidFile", "SlurmdPidFile")}
+    settings = (cluster.home / "slurm.conf").read_text()
+    for key, value in changes.items():
+        settings = re.sub(f"(?m)^{key}=.*", f"{key}={value}", settings)
+    (sibling.home / "slurm.conf").write_text(settings)
+    sibling.start("slurmctld", "-D")
+    sibling.start("slurmd", "-D", "-N", "localhost", "-d", shutil.which("slurmstepd"))
+    wait_until(lambda: sibling.run("sinfo", "--noheader", "--format=%t") == "idle")
+    wait_until(lambda: "annex" in cluster.run("sacctmgr", "list", "clusters"))
+    cluster.run("sacctmgr", "--immediate", "add", "federation", "both", "clusters=lab,annex")
+    for each in (cluster, sibling):
+        wait_until(lambda each=each: "Send/Recv:Yes/Yes" in each.run("scontrol", "show", "fed"))
+    return sibling
+
+
+def _all_but_configuration(_folder, names):
+    return set(names) - {"cgroup.conf"}
 
 
 def _start_accounting(cluster, port):
@@ -164,7 +219,8 @@ def _start_accounting(cluster, port):
     where = (f"--port={database_port}", "--bind-address=127.0.0.1", f"--socket={home}/db.socket")
     cluster.start("mariadbd", *database, *where, "--skip-grant-tables")
     wait_until((home / "db.socket").exists)
-    settings = _ACCOUNTING_DAEMON.format(home=home, port=port, database_port=database_port)
+    places = {"home": home, "plugins": _release_folder() / "plugins"}
+    settings = _ACCOUNTING_DAEMON.format(port=port, database_port=database_port, **places)
     (home / "slurmdbd.conf").write_text(settings)
     (home / "slurmdbd.conf").chmod(0o600)
     cluster.start("slurmdbd", "-D")
