@@ -15,7 +15,7 @@ from . import orphans
 from .job import CATCH_UP_SECONDS, Job
 from .local import options as local
 from .ray import options as ray
-from .requests import DOUBT, TASKS
+from .requests import DOUBT
 from .slurm import options as slurm_options
 from .submission import PythonSource, StrPath, check_id, complete, make_submission
 
@@ -46,7 +46,9 @@ def submit(
     `env` adds to the job's environment.
 
     With `slurm`, True or a dict of sbatch's long options, it runs on Slurm, and may be a batch
-    script. With an `address` it runs on that Ray cluster, `cwd` is uploaded as its working
+    script. An array is one job, which has the lines of all its tasks and succeeds only if all do.
+
+    With an `address` it runs on that Ray cluster, `cwd` is uploaded as its working
     directory, and the options after `address` mean what they do in Ray.
     """
     submission = make_submission(command, cwd, env, submission_id, name)
@@ -80,8 +82,6 @@ def submit(
     notes = job._record().backend if is_for_slurm else {}
     if doubt := notes.get(DOUBT):
         notices.warn(doubt)
-    if tasks := notes.get(TASKS):
-        notices.warn(f"Each task of the array is a job: {tasks}. This is the first.")
     if submitter := Submitter.current:
         with contextlib.suppress(ConsoleLogError):  # The job has started, whatever its record does.
             submitter.announce(job.id, job.name)

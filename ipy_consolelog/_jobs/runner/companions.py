@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -11,37 +13,91 @@ from .protocol import Backend
 # Each costs three threads, which login nodes count as processes. The rest take their turns, unless
 # someone asks for them sooner.
 AT_ONCE = 32
+# A job that ends before its turn is copied on one of these, before its cluster forgets it.
+_EXTRA_FOR_ENDED_JOBS = 8
+_POLL_SECONDS = 0.5
+
+_Companion = tuple[str, Backend]
 
 
 class Runnable(Protocol):
+    """What records one job until its end."""
+
     def run(self) -> None: ...
+
+
+class Deferrable(ABC):
+    """A backend that keeps track of its job while it waits for its turn."""
+
+    @abstractmethod
+    def has_ended(self) -> bool:
+        """Never waits."""
+
+    @abstractmethod
+    def note_turn_taken(self) -> None:
+        """From now on the job has a record and a runner, or could not get them."""
 
 
 def run_with_companions(
     job: Runnable | None,
-    companions: Iterable[tuple[str, Backend]],
+    companions: Iterable[_Companion],
     attach: Callable[[str, Backend], Runnable | None],
     on_attached: Callable[[], None],
 ) -> None:
-    def try_attach(companion: tuple[str, Backend]) -> Runnable | None:
-        with contextlib.suppress(ConsoleLogError, OSError):  # Whoever asks for it will be told.
-            return attach(*companion)
-        return None
+    """`on_attached` is called once the first companions have their records."""
 
-    def run_later(companion: tuple[str, Backend]) -> None:
-        if later := try_attach(companion):
-            later.run()
+    def attach_and_run(companion: _Companion) -> None:
+        try:
+            # Whoever asks for the job will be told what is wrong.
+            with contextlib.suppress(ConsoleLogError, OSError):
+                runnable = attach(*companion)
+                _note_turn_taken(companion)
+                if runnable:
+                    runnable.run()
+        finally:
+            _note_turn_taken(companion)
 
-    waiting = iter(companions)
-    attached = [job, *map(try_attach, itertools.islice(waiting, AT_ONCE - 1))]
+    later = iter(companions)
+    attached, waiting = [job], deque[_Companion]()
+    for companion in itertools.islice(later, AT_ONCE):
+        try:
+            attached.append(attach(*companion))
+            _note_turn_taken(companion)
+        except (ConsoleLogError, OSError):  # After Ctrl-C, every claim fails until we have replied.
+            waiting.append(companion)
+    waiting.extend(later)
     on_attached()
-    if len(attached) == 1:
-        return job.run() if job else None
-    from concurrent.futures import ThreadPoolExecutor  # Slow to import.
+    if len(attached) > 1 or waiting:
+        _take_turns([each for each in attached if each], waiting, attach_and_run)
+    elif job:
+        job.run()
 
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        for each in filter(None, attached):
-            pool.submit(each.run)
-        for companion in waiting:
-            pool.submit(run_later, companion)
-    return None
+
+def _take_turns(
+    attached: list[Runnable],
+    waiting: deque[_Companion],
+    attach_and_run: Callable[[_Companion], None],
+) -> None:
+    from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait  # Slow to import.
+
+    usual = 1 + AT_ONCE  # The runner's own job, and its companions.
+    most = usual + _EXTRA_FOR_ENDED_JOBS
+    with ThreadPoolExecutor(most) as pool:
+        running = {pool.submit(each.run) for each in attached}
+        while waiting:
+            while waiting and len(running) < usual:
+                running.add(pool.submit(attach_and_run, waiting.popleft()))
+            ended = list(itertools.islice(filter(_has_ended, waiting), most - len(running)))
+            for companion in ended:
+                waiting.remove(companion)
+                running.add(pool.submit(attach_and_run, companion))
+            running = wait(running, _POLL_SECONDS, FIRST_COMPLETED).not_done
+
+
+def _has_ended(companion: _Companion) -> bool:
+    return isinstance(backend := companion[1], Deferrable) and backend.has_ended()
+
+
+def _note_turn_taken(companion: _Companion) -> None:
+    if isinstance(backend := companion[1], Deferrable):
+        backend.note_turn_taken()

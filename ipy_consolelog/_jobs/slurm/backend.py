@@ -1,29 +1,30 @@
-"""A job on Slurm: its state comes from the shared queue, and its output from its files."""
+"""Submits a job to Slurm or finds it there, and hands it to the follower for its kind."""
 
 import contextlib
 import dataclasses
 import os
-import threading
 import time
 from collections.abc import Iterator, Mapping
 
 from ..._journal.messages import replace
 from ..._journal.origin import Origin
-from ..._store.status import Record
-from ..requests import DOUBT, TASKS, Submission
+from ..._store import liveness
+from ..._store.status import Record, Status
+from ..requests import DOUBT, Submission
+from ..runner.companions import Deferrable
 from ..runner.origin import origin_of
 from ..runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
 from ..runner.start import run
-from . import commands, names, script, states
+from . import commands, fingerprints, names, script
+from .array import Array, WaitingTasks
+from .array_follower import ArrayFollower
 from .commands import Refused, Row
+from .job_follower import IsAnArray, JobFollower
 from .known import Known
-from .mirror import Mirror
-from .options import SlurmOptions
-from .watch import Watch
+from .options import SlurmOptions, make_options
 
-_POLL_SECONDS = 0.1
-_PENDING_POLL_SECONDS = 0.2
-_RETRY_SECONDS = 10.0
+# For this long after a submission, its folder's commit is taken to be the one that it runs.
+_FRESH_SUBMISSION_SECONDS = 10.0
 
 
 def main() -> None:
@@ -31,6 +32,8 @@ def main() -> None:
 
 
 class SlurmBackend(Backend):
+    """A job on Slurm, which may be a whole array."""
+
     name = "slurm"
     can_resume = True
 
@@ -39,119 +42,143 @@ class SlurmBackend(Backend):
         self._id = job_id
         self._options = options
         self._name = ""  # As it was submitted, if by this runner.
-        self._tasks: list[Row] = []
-        self._is_behind = False
-        self._next_read: float | None = None
-        self._stop_trouble = ""
-        self._ending: Ending | None = None
+        self._submitted = 0.0
+        self._waiting_tasks: WaitingTasks | None = None
+        self._task_backends: list[tuple[str, Backend]] = []
+        self._follower: JobFollower | ArrayFollower
 
     def prepare(self, submission: Submission) -> str:
         # A rank in these variables is the submitter's.
         self.origin = dataclasses.replace(origin_of(submission), environ={})
         self._name = submission.name
+        self.secrets = fingerprints.secrets_of(self.origin.command or [], submission.env)
         return submission.name
 
     def start(self, submission: Submission) -> None:
         batch, cwd = script.make_batch(submission, self._options.words), submission.cwd or ""
+        report = script.report_path(self._id)
+        with contextlib.suppress(OSError):  # As with its report, the job can run without them.
+            fingerprints.save(report, self.secrets)
         number, cluster = commands.submit(batch.words, batch.text, cwd, batch.env)
         self._submitted = time.time()
+        rows = [Row(number, uid=str(os.getuid()), folder=cwd)]
         with contextlib.suppress(Refused):  # The job stands, and the queue will tell of it.
-            self._tasks = commands.rows_in(commands.list_queue(f"--jobs={number}", cluster), number)
-        row = self._tasks[0] if self._tasks else Row(number, uid=str(os.getuid()), folder=cwd)
-        self._follow(Known(row, cluster, script.report_path(self._id), batch.appends), time.time())
+            rows = commands.rows_in(commands.list_queue(f"--jobs={number}", cluster)) or rows
+        job = Known(rows[0], cluster, report, batch.appends)
+        if job.row.task:
+            array = Array.submitted(self._id, job, rows)
+            waiting = self._plan_tasks(array, rows, heard=self._submitted)
+            self._follow(job, ArrayFollower(self._id, array, waiting, is_behind=False))
+        else:
+            self._follow(job, JobFollower(job, self._submitted, is_behind=False))
         self.notes[DOUBT] = batch.doubt
-        if row.task:
-            self.notes[TASKS] = names.name_tasks(self._tasks)
-        for slurm_id in {number, row.id}:
-            names.point(slurm_id, self._id)
+        names.point(number, self._id)
 
     def attach(self, known: Record | None) -> str:
-        if not (job := Known.of(known.backend if known else self._options.notes)):
+        notes = known.backend if known else self._options.notes
+        if not (job := Known.of(notes)):
             raise Lost("Its recorder died while submitting it. Look for it with `squeue --me`.")
-        self._follow(job, 0 if known else self._options.notes["heard"])
-        self._is_behind = True
+        if known and (array := Array.of(notes)):
+            waiting = self._waiting_tasks or self._plan_unrecorded_tasks(array, known)
+            self._follow(job, ArrayFollower(self._id, array, waiting, is_behind=True))
+            return known.name
+        follower = JobFollower(job, 0 if known else notes["heard"], is_behind=True)
+        self._follow(job, follower)
         if known:
-            if known.ended:  # A runner has given up on it, and so would we, unless there is news.
-                self._watch.wait_for_answer()
-                if self._watch.has_no_news(since=known.ended):
-                    raise Lost(self._watch.silence or "Slurm does not answer.")
+            if known.ended and not known.has_outcome:
+                follower.check_for_news(since=known.ended)
             return known.name
         names.point(job.row.id, self._id)
         self.started = commands.seconds(job.row.submitted)
         if not self._name:
             self.origin = Origin(cwd=job.row.folder, is_past=True)
-        elif time.time() - self._options.notes["heard"] > _RETRY_SECONDS:
+        elif time.time() - self._submitted > _FRESH_SUBMISSION_SECONDS:
             self.origin = dataclasses.replace(self.origin, is_past=True)
         return self._name or job.row.name
 
     def companions(self) -> Iterator[tuple[str, Backend]]:
-        alone = replace(self._options, others=[])
-        for job_id in self._options.others:
-            yield job_id, SlurmBackend(job_id, alone)
-        for row in self._tasks[1:]:
-            job_id, notes = names.task_id(self._id, row.task), self._job.sibling(row).notes()
-            task = SlurmBackend(job_id, replace(alone, notes=notes | {"heard": self._submitted}))
-            task.origin, task._name = self.origin, self._name
-            yield job_id, task
+        """The other jobs that have lost their runner, and the tasks of every array among all."""
+        others = {job_id: SlurmBackend(job_id, make_options()) for job_id in self._options.others}
+        tasks = dict(self._task_backends)
+        for job_id, other in others.items():
+            if (record := liveness.load(job_id)) and (array := Array.of(record.backend)):
+                other._plan_unrecorded_tasks(array, record)
+                tasks.update(other._task_backends)
+        yield from (each for each in others.items() if each[0] not in tasks)
+        if isinstance(own := tasks.pop(self._id, None), Deferrable):
+            own.note_turn_taken()
+        yield from tasks.items()
 
     def state(self) -> Progress | Ending:
-        if self._ending:
-            return self._ending
-        progress = states.progress(self._watch.row)
-        if self._is_behind:
-            progress = progress._replace(message="The job's log is still being copied.")
-        trouble = self._stop_trouble or self._watch.trouble or self._mirror.trouble
-        return progress._replace(trouble=trouble, is_behind=self._is_behind)
+        state = self._follower.state()
+        if isinstance(state, Ending) and not self._may_need_another_recorder():
+            fingerprints.delete(self._job.report)
+        return state
 
     def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
-        watch, mirror = self._watch, self._mirror
-        if self._next_read is None:
-            watch.wait_for_answer()
-            yield from mirror.begin(watch.row, offsets, had_run=states.reruns(self._job.row))
-        elif mirror.is_drained and (wait := self._next_read - time.monotonic()) > 0:
-            time.sleep(min(timeout, wait))
-            if timeout < wait:
-                return
-        is_waiting = states.is_waiting(watch.row)
-        self._next_read = time.monotonic() + (
-            _PENDING_POLL_SECONDS if is_waiting else _POLL_SECONDS
-        )
-        watch.update()
-        for item in mirror.read(watch.row, offsets):
-            if isinstance(item, Output) and b"*** JOB " in item.data:
-                watch.expect_news()
-            yield item
-        self._note()
-        if mirror.is_drained:
-            self._ending = watch.ending(mirror)
-            if self._ending:
-                yield from mirror.finish(watch.row)
-            elif not watch.may_be_over:
-                self._is_behind = False
+        try:
+            for item in self._follower.read(timeout, offsets):
+                if isinstance(item, Output):
+                    self.secrets = self.secrets | self._secret_finder.find(*item)
+                yield item
+        except IsAnArray as news:  # The next runner reads these notes, and records the tasks.
+            self.notes = self.notes | Array.submitted(self._id, self._job, news.rows).notes()
+            raise
+        self.notes = self.notes | self._follower.notes()
 
     def stop(self) -> None:
-        threading.Thread(target=self._cancel, daemon=True).start()
+        self._follower.stop()
 
-    def _follow(self, job: Known, heard: float) -> None:
-        self._job, self._watch, self._mirror = job, Watch(job, heard), Mirror(job)
-        self._note()
+    def _may_need_another_recorder(self) -> bool:
+        """Whether, after this job's end, any task of its array may still be recorded."""
+        if isinstance(self._follower, ArrayFollower):
+            return self._follower.has_lost_tasks
+        return bool(self._job.row.task)
 
-    def _note(self) -> None:
-        mirror = self._mirror
-        job = self._job._replace(row=self._watch.row, files=mirror.places, marked=mirror.marked)
-        self.notes = self.notes | job.notes()
+    def _follow(self, job: Known, follower: JobFollower | ArrayFollower) -> None:
+        self._job, self._follower = job, follower
+        self.notes = self.notes | follower.notes()
+        is_array = isinstance(follower, ArrayFollower)
+        # An array's lines come from its tasks' logs, where they have been masked.
+        self._secret_finder = fingerprints.SecretFinder(
+            "" if is_array else job.report, self.secrets
+        )
 
-    def _cancel(self) -> None:
-        while not self._ending:
-            try:
-                commands.cancel(self._watch.row.id, self._job.cluster)
-            except Refused as error:
-                self._stop_trouble = f"It could not be stopped: {error}"
-                if "denied" in str(error):
-                    self._job = self._job._replace(is_stop_refused=True)
-                    return
-                time.sleep(_RETRY_SECONDS)
-            else:
-                self._stop_trouble = ""
-                self._watch.expect_news()
-                return
+    def _plan_unrecorded_tasks(self, array: Array, record: Record) -> WaitingTasks:
+        """For an array whose runner has gone: the tasks that have no recorder or outcome."""
+        self._name = record.name
+        self.origin = Origin(record.command, record.cwd, record.python, is_past=True)
+        rows = []
+        for task in [] if record.has_outcome else array.tasks:
+            known = liveness.load(array.job_id(task))
+            if known is None or known.status is Status.LOST:
+                rows.append(array.first_task.row.as_submitted(str(task)))
+        return self._plan_tasks(array, rows, heard=0)
+
+    def _plan_tasks(self, array: Array, rows: list[Row], heard: float) -> WaitingTasks:
+        self._waiting_tasks = WaitingTasks(array, rows, heard)
+        for task in (int(row.task) for row in rows):
+            backend = TaskBackend(array.job_id(task), task, self._waiting_tasks)
+            backend.origin, backend.secrets = self.origin, self.secrets
+            backend._name, backend._submitted = self._name, self._submitted
+            self._task_backends.append((array.job_id(task), backend))
+        return self._waiting_tasks
+
+
+class TaskBackend(SlurmBackend, Deferrable):
+    """A task that its array's runner records when its turn comes."""
+
+    def __init__(self, job_id: str, task: int, waiting: WaitingTasks) -> None:
+        super().__init__(job_id, make_options())
+        self._task, self._waiting = task, waiting
+
+    def attach(self, known: Record | None) -> str:
+        job, heard = self._waiting.last_seen(self._task)
+        self._options = replace(self._options, notes=job.notes() | {"heard": heard})
+        return super().attach(known)
+
+    def has_ended(self) -> bool:
+        return self._waiting.has_ended(self._task)
+
+    def note_turn_taken(self) -> None:
+        self._waiting.remove(self._task)

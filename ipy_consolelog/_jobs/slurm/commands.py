@@ -1,18 +1,22 @@
 """Runs Slurm's own programs, and reads what they say of jobs."""
 
 import contextlib
+import functools
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..._store.errors import ConsoleLogError
 
 _PATIENCE_SECONDS = 90
-_FIELD_END, _ROW_END = "\x1f", "\x1e"  # Names and paths may hold any printable character.
+FIELD_END, _ROW_END = "\x1f", "\x1e"  # Names and paths may hold any printable character.
 # A user's defaults would filter or reshape the answers.
 _PREFERENCES = ("SQUEUE_", "SCANCEL_", "SACCT_")
+_FIRST_FEDERATED_NUMBER = 1 << 26  # A federation keeps the job's first cluster in the higher bits.
+REVOKED = "REVOKED"  # The state of a cluster's copy of a job that another cluster has started.
+SLUID_RELEASE = (25, 11)
 
 
 class Refused(ConsoleLogError):
@@ -26,7 +30,7 @@ class Row(NamedTuple):
     number: str = ""  # A task gets one of its own when it starts.
     state: str = "PENDING"
     reason: str = ""
-    status: str = "0"  # As `wait` gives it, or "CODE:SIGNAL".
+    status: str = "0"  # As `wait` gives it, or "CODE:SIGNAL". Empty if Slurm has none.
     restarts: str = "0"
     submitted: str = ""  # Seconds since the epoch. A requeue renews it.
     started: str = ""
@@ -43,6 +47,7 @@ class Row(NamedTuple):
     folder: str = ""
     out: str = ""  # A pattern, with such as %j left in. Empty for the default.
     err: str = ""  # Empty where it goes to `out`.
+    sluid: str = ""  # The unique id of this run of the job, from Slurm 25.11.
 
     @property
     def task(self) -> str:
@@ -53,8 +58,15 @@ class Row(NamedTuple):
         """The array's id, for a task."""
         return self.id.partition("_")[0]
 
+    def as_submitted(self, task: str) -> "Row":
+        """Another task of this one's array, as it was before it started."""
+        unstarted = {"state": "PENDING", "restarts": "0", "host": "", "nodes": "", "sluid": ""}
+        return self._replace(id=f"{self.base}_{task}", number=self.base, **unstarted)
+
     def continues(self, old: "Row") -> bool:
         """Numbers go round, and two clusters may share a home folder."""
+        if self.base.isdecimal() and int(self.base) >= _FIRST_FEDERATED_NUMBER:
+            return self.uid == old.uid  # Each cluster of a federation has a copy of its own.
         is_same_run = self.submitted == old.submitted or self.restarts != "0"
         is_same_owner = (self.cluster, self.uid) == (old.cluster, old.uid)
         return not old.submitted or (is_same_owner and is_same_run)
@@ -65,22 +77,6 @@ _QUEUE_FIELDS = (
     *("StartTime", "EndTime", "TimeLimit", "Dependency", "Cluster", "NodeList", "BatchHost"),
     *("UserName", "UserID", "BatchFlag", "Name", "WorkDir", "STDOUT", "STDERR"),
 )
-_ACCOUNT_FIELDS = {
-    "id": "JobID",
-    "number": "JobIDRaw",
-    "state": "State",
-    "status": "ExitCode",
-    "submitted": "Submit",
-    "started": "Start",
-    "ended": "End",
-    "limit": "Timelimit",
-    "cluster": "Cluster",
-    "nodes": "NodeList",
-    "user": "User",
-    "uid": "UID",
-    "name": "JobName",
-    "folder": "WorkDir",
-}
 
 
 def seconds(text: str) -> float | None:
@@ -88,60 +84,77 @@ def seconds(text: str) -> float | None:
     return float(text) if text.isdecimal() else None
 
 
-def list_queue(selection: str, cluster: str) -> str:
-    """What the controller has of some jobs or users, finished ones included, for `rows_in`."""
-    layout = ",".join(f"{field}:{_FIELD_END}" for field in _QUEUE_FIELDS) + _ROW_END
-    everything = ("--noheader", "--all", "--array", "--states=all")
+def is_at_least(release: tuple[int, int]) -> bool:
+    """Whether Slurm is that release or a later one. If it will not say, it is taken to be."""
     try:
-        return _run("squeue", cluster, *everything, selection, f"--Format={layout}")
+        return _installed_release() >= release
+    except Refused:
+        return True
+
+
+@functools.cache
+def _installed_release() -> tuple[int, int]:
+    if not (found := re.search(r"(\d+)\.(\d+)\.\d", run("squeue", "", "--version"))):
+        raise Refused("squeue gave no version.")
+    return int(found[1]), int(found[2])
+
+
+def list_queue(selection: str, cluster: str) -> str:
+    """What the controller has of one job or one user, finished jobs included, for `rows_in`."""
+    fields = (*_QUEUE_FIELDS, "SLUID") if is_at_least(SLUID_RELEASE) else _QUEUE_FIELDS
+    layout = ",".join(f"{field}:{FIELD_END}" for field in fields) + _ROW_END
+    # Without --sibling, a federation shows only the first cluster's copy, even if it is revoked.
+    everything = ("--noheader", "--all", "--array", "--states=all", "--sibling")
+    try:
+        return run("squeue", cluster, *everything, selection, f"--Format={layout}")
     except Refused as error:
-        if "Invalid job id" not in str(error):  # Of several ids, it says nothing.
+        if "Invalid job id" not in str(error):
             raise
         return ""
 
 
-def rows_in(listing: str, slurm_id: str | None = None) -> list[Row]:
-    """With an id, only that job or that array's tasks. They come in the order of their tasks."""
-    start = r"\d+(?:_\d+)?" if slurm_id is None else rf"{re.escape(slurm_id)}(?:_\d+)?"
+def rows_in(listing: str) -> list[Row]:
+    """One for each job, with an array's tasks in order."""
     rows = []
     # The first part of a heterogeneous job is the one that runs its script.
-    for found in re.finditer(f"\n({start})(?:\\+0)?{_FIELD_END}([^{_ROW_END}]*)", f"\n{listing}"):
-        fields = [found[1], *found[2].split(_FIELD_END)[:-1]]
-        if len(fields) == len(Row._fields):
-            rows.append(_without_placeholders(Row(*fields)))
-    return sorted(rows, key=lambda row: int(row.task or 0))
+    pattern = rf"\n(\d+(?:_\d+)?)(?:\+0)?{FIELD_END}([^{_ROW_END}]*)"
+    for found in re.finditer(pattern, f"\n{listing}"):
+        fields = [found[1], *found[2].split(FIELD_END)[:-1]]
+        if len(_QUEUE_FIELDS) <= len(fields) <= len(Row._fields):
+            rows.append(without_placeholders(Row(*fields)))
+    return one_row_per_job(rows)
 
 
-def _without_placeholders(row: Row) -> Row:
-    """For the default file, `squeue` makes up a name that is wrong for a task."""
-    is_default = re.fullmatch(rf"{re.escape(row.folder)}/+slurm-{row.number}\.out", row.out)
+def one_row_per_job(rows: Iterable[Row]) -> list[Row]:
+    """Of a federation's copies of a job, the one that has got furthest. Tasks come in order."""
+    ranked = sorted(rows, key=lambda row: (row.state != REVOKED, row.state != "PENDING"))
+    return sorted({row.id: row for row in ranked}.values(), key=lambda row: int(row.task or 0))
+
+
+def without_placeholders(row: Row) -> Row:
+    """Each release has its own words for the default file, and for having no error file.
+
+    The default's name in Slurm 22.05 is even wrong for a task.
+    """
+    default_names = (f"slurm-{row.number}.out", "slurm-%A_%a.out" if row.task else "slurm-%j.out")
+    is_default = row.out == "(null)" or any(
+        re.fullmatch(f"{re.escape(row.folder)}/+{re.escape(name)}", row.out)
+        for name in default_names
+    )
     return row._replace(
         host="" if row.host == "n/a" else row.host,
         out="" if is_default else row.out,
-        err="" if row.err == row.out else row.err,
+        err="" if row.err in (row.out, "(null)", "N/A") else row.err,
+        sluid=row.sluid if row.nodes else "",  # Until it starts, a task has its array's.
     )
 
 
-def accounted(slurm_id: str, cluster: str) -> list[Row]:
-    """What the accounting database has of a job. It knows nothing of its files."""
-    layout = f"--format={','.join(_ACCOUNT_FIELDS.values())}"
-    plain = ("--noheader", "--allocations", "--parsable2", f"--delimiter={_FIELD_END}")
-    rows = []
-    for line in _run("sacct", cluster, *plain, layout, f"--jobs={slurm_id}").splitlines():
-        fields = dict(zip(_ACCOUNT_FIELDS, line.split(_FIELD_END), strict=False))
-        if len(fields) == len(_ACCOUNT_FIELDS) and re.fullmatch(r"\d+(_\d+|\+0)?", fields["id"]):
-            # It says "CANCELLED by 1000".
-            tidy = {"id": fields["id"].removesuffix("+0"), "state": fields["state"].split()[0]}
-            rows.append(Row(**fields | tidy))
-    return sorted(rows, key=lambda row: int(row.task or 0))
-
-
 def cancel(slurm_id: str, cluster: str) -> None:
-    _run("scancel", cluster, slurm_id)
+    run("scancel", cluster, slurm_id)
 
 
 def partitions() -> list[str]:
-    return _run("sinfo", "", "--noheader", "--format=%R").split()
+    return run("sinfo", "", "--noheader", "--format=%R").split()
 
 
 def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) -> tuple[str, str]:
@@ -176,12 +189,13 @@ def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) ->
     raise Refused(f"Slurm refused the job: {_gist(said)}")
 
 
-def _run(program: str, cluster: str, *words: str) -> str:
+def run(program: str, cluster: str, *words: str) -> str:
+    """Its output, with times as seconds since the epoch, and lists of tasks uncut."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
     try:
         done = subprocess.run(
             [program, *([f"--clusters={cluster}"] if cluster else []), *words],
-            env=env | {"SLURM_TIME_FORMAT": "%s"},
+            env=env | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_PATIENCE_SECONDS,

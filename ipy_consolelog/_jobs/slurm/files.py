@@ -7,45 +7,83 @@ import stat
 from collections.abc import Iterable
 from typing import BinaryIO
 
+from . import commands
 from .commands import Row
 
 _BYTES_A_TURN = 1 << 18
 _OVERLAP_BYTES = 64
 _NO_TASK = "4294967294"
+# The releases that brought these symbols. An earlier one leaves them in the file's name.
+_NEWER_SYMBOLS = {"b": (24, 5), "r": (25, 11), "S": commands.SLUID_RELEASE}
+_SYMBOL = r"%(\d*)(.)"
 
 
 def paths(row: Row) -> dict[str, str]:
     """For each stream. There is no `err` where both go to one file, as they do by default."""
-    default = "slurm-%A_%a.out" if row.task else "slurm-%j.out"
-    patterns = {"out": row.out or default, "err": row.err}
     return {
         stream: os.path.join(row.folder, _expand(pattern, row))
-        for stream, pattern in patterns.items()
-        if pattern and (stream == "out" or pattern != os.devnull)
+        for stream, pattern in _patterns(row).items()
     }
+
+
+def known_paths(row: Row) -> dict[str, str]:
+    """As `paths`, less those whose names need something that the row doesn't have."""
+    unknown = {symbol for symbol, value in (("N", row.host), ("S", row.sluid)) if not value}
+    return {name: path for name, path in paths(row).items() if not symbols(row, name) & unknown}
+
+
+def symbols(row: Row, stream: str) -> set[str]:
+    """The letters of the symbols that Slurm fills in, in that stream's file name."""
+    pattern = _patterns(row).get(stream, "")
+    found = [] if "\\" in pattern else re.findall(_SYMBOL, pattern)
+    return {letter for _, letter in found if _is_supported(letter)}
+
+
+def has_file_per_run(row: Row, stream: str) -> bool:
+    return bool(symbols(row, stream) & {"r", "S"})
+
+
+def may_change_files(row: Row) -> bool:
+    """Whether the job's next run, after a requeue, may write to other files."""
+    return any(symbols(row, stream) & {"r", "S", "N"} for stream in _patterns(row))
 
 
 def is_shared(row: Row, stream: str, *, by_tasks: bool = False) -> bool:
     """Whether another job, or another task of its array, would write to a file of that name."""
-    other = f"{row.base}_{int(row.task) + 1}" if by_tasks else f"0_{row.task}".rstrip("_")
-    return paths(row).get(stream) == paths(row._replace(id=other, number="0")).get(stream)
+    if paths(row).get(stream) in (None, os.devnull):
+        return False
+    return not symbols(row, stream) & set("jJS" + ("ab" if by_tasks else "A"))
+
+
+def _patterns(row: Row) -> dict[str, str]:
+    out = row.out or ("slurm-%A_%a.out" if row.task else "slurm-%j.out")
+    return {"out": out} if row.err in ("", os.devnull) else {"out": out, "err": row.err}
+
+
+def _is_supported(letter: str) -> bool:
+    return letter not in _NEWER_SYMBOLS or commands.is_at_least(_NEWER_SYMBOLS[letter])
 
 
 def _expand(pattern: str, row: Row) -> str:
     """As sbatch's manual has it under "filename pattern"."""
     if "\\" in pattern:
         return re.sub(r"\\(.)", r"\1", pattern)
-    numbers = {"A": row.base, "a": row.task or _NO_TASK, "j": row.number, "J": row.number}
-    numbers |= {"n": "0", "t": "0", "b": str(int(row.task or 0) % 10)}
-    host = row.host.partition(".")[0] or "%N"
-    texts = {"%": "%", "N": host, "s": "batch", "u": row.user, "x": row.name}
+    task = row.task or _NO_TASK
+    numbers = {"A": row.base, "a": task, "b": task[-1], "j": row.number, "J": row.number}
+    numbers |= {"n": "0", "r": row.restarts, "t": "0"}
+    texts = {"%": "%", "s": "batch", "u": row.user, "x": row.name}
+    texts |= {"N": row.host.partition(".")[0] or "%N", "S": row.sluid or "%S"}
 
     def value(found: re.Match[str]) -> str:
-        if found[2] in numbers:
-            return numbers[found[2]].zfill(min(int(found[1] or 0), 10))
-        return texts.get(found[2], found[0])
+        width, letter = found.groups()
+        if letter in numbers and _is_supported(letter):
+            return numbers[letter].zfill(min(int(width or 0), 10))
+        if letter in texts and _is_supported(letter):
+            return texts[letter]
+        # Of an unknown symbol with a width, older releases keep only the last two characters.
+        return found[0] if not width or _is_supported("r") else found[0][-2:]
 
-    return re.sub(r"%(\d*)(.)", value, pattern)
+    return re.sub(_SYMBOL, value, pattern)
 
 
 def last_change(paths: Iterable[str]) -> float:

@@ -10,6 +10,8 @@ from ..._store.errors import ConsoleLogError
 from ..._store.status import Record
 from ..requests import TASKS
 from . import commands, files, names, states
+from .accounting import accounted_rows
+from .array import Array
 from .commands import Refused, Row
 from .known import Known
 from .mirror import APPEARING_SECONDS
@@ -24,25 +26,32 @@ def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
     record = names.record_of(slurm_id)
     if record and not record.finished and record.host == process.hostname():
         return record.id, make_options()
-    first = names.pointed(slurm_id.partition("_")[0])
-    ours = Known.of(first.backend) if first else None
+    submitted = names.pointed(slurm_id.partition("_")[0])
+    ours = Known.of(submitted.backend) if submitted else None
+    array = Array.of(submitted.backend) if submitted else None
     try:
-        row = _ask(slurm_id, ours.cluster if ours else "", has_record=record is not None)
+        rows = _ask(slurm_id, ours, has_record=record is not None)
     except Refused:
         if not record:
             raise
-        row = None
+        rows = []
+    if tasks := [row for row in rows if row.task and row.base == slurm_id]:
+        if record and array and tasks[0].continues(array.first_task.row):
+            return record.id, make_options()
+        raise _is_an_array(slurm_id, names.name_tasks(tasks))
+    row = next((row for row in rows if slurm_id in (row.id, row.number)), None)
     record = names.record_of(row.id) if row else record  # A task also has a number of its own.
     if record and (row is None or _is_of(record, row)):
         return record.id, make_options()
     heard = time.time() if row else 0
     task = slurm_id.partition("_")[2]
     if row is None and ours and task and read_report(ours.report, task):
-        row = _as_submitted(ours.row, slurm_id)  # Forgotten before its turn to be copied came.
+        row = ours.row.as_submitted(task)  # Slurm has forgotten it, and no recorder saw it.
     if row is None:
-        raise _unknown(slurm_id, first)
-    if first and ours and row.task and not record and row.continues(ours.row):
-        job_id, job = names.task_id(first.id, row.task), ours.sibling(row)
+        raise _unknown(slurm_id, submitted)
+    if submitted and ours and row.task and not record and row.continues(ours.row):
+        job_id = names.task_id(array.id_prefix if array else submitted.id, row.task)
+        job = ours.sibling(row)
     else:
         if needs_output:
             _check_output(row)
@@ -52,19 +61,14 @@ def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
     return job_id, replace(make_options(), notes=job.notes() | {"heard": heard})
 
 
-def _as_submitted(sibling: Row, slurm_id: str) -> Row:
-    return sibling._replace(id=slurm_id, state="PENDING", restarts="0", host="", nodes="")
-
-
-def _ask(slurm_id: str, cluster: str, *, has_record: bool) -> Row | None:
-    rows = Queue("", cluster).recent(slurm_id)
+def _ask(slurm_id: str, known: Known | None, *, has_record: bool) -> list[Row]:
+    cluster = known.cluster if known else ""
+    rows = Queue(known.row.uid, cluster).recent(slurm_id) if known else []
     rows = rows or commands.rows_in(commands.list_queue(f"--jobs={slurm_id}", cluster))
     if not rows and not has_record:
         with contextlib.suppress(Refused):  # Many clusters have no accounting.
-            rows = commands.accounted(slurm_id, cluster)
-    if tasks := [row for row in rows if row.task and row.base == slurm_id]:
-        raise _is_an_array(slurm_id, names.name_tasks(tasks))
-    return next((row for row in rows if slurm_id in (row.id, row.number)), None)
+            rows = accounted_rows(slurm_id, cluster)
+    return rows
 
 
 def _is_of(record: Record, row: Row) -> bool:
@@ -96,6 +100,7 @@ def _has_just_begun(row: Row) -> bool:
 
 
 def _unknown(slurm_id: str, first: Record | None) -> ConsoleLogError:
+    # An earlier release recorded an array under its first task, and noted the others there.
     if first and TASKS in first.backend and "_" not in slurm_id:
         return _is_an_array(slurm_id, first.backend[TASKS])
     return ConsoleLogError(

@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 
 from ..requests import STOP_REFUSED
 from . import states
-from .commands import Row, seconds
+from .commands import Row, seconds, without_placeholders
 
 
 class Known(NamedTuple):
+    """All that a runner has learnt about one job or task."""
+
     row: Row  # As last seen.
     cluster: str = ""  # For --clusters, if it is not this machine's own.
     report: str = ""  # The path of its report, less a task's ending, if we submitted it.
     appends: bool = False  # A requeue will not empty its files.
     files: Mapping[str, tuple[str, int]] = {}  # Each stream's, and how much of it came before.
     marked: int = 0  # How many requeues the log tells of.
+    run: int | None = None  # The restart count of the run whose files those are.
     is_stop_refused: bool = False
 
     @classmethod
@@ -22,7 +25,11 @@ class Known(NamedTuple):
         if not (kept := notes.get("job")):
             return None
         row = Row(**{key: kept["row"][key] for key in Row._fields if key in kept["row"]})
-        return cls(row, *(kept[key] for key in cls._fields[1:-1]))
+        # An earlier release stored the placeholders of newer Slurms as if they were paths.
+        others = {key: kept[key] for key in cls._fields[1:] if key in kept}
+        job = cls(without_placeholders(row), **others)
+        streams = {name: place for name, place in job.files.items() if name == "out" or job.row.err}
+        return job._replace(files=streams, run=kept.get("run", job.marked if streams else None))
 
     def sibling(self, row: Row) -> "Known":
         """Another task of this one's array."""

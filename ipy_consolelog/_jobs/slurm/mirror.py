@@ -15,8 +15,11 @@ _SKEW_SECONDS = 3.0  # Between the clocks of the controller and the file server.
 
 
 class Mirror:
+    """Reads one job's output files in order, and gives their bytes and our markers."""
+
     def __init__(self, job: Known) -> None:
         self.marked = job.marked
+        self.run = job.run
         self.is_drained = False  # As of the last `read`.
         self.last_growth = 0.0
         self._appends = job.appends
@@ -38,12 +41,14 @@ class Mirror:
         """`had_run` is how many reruns there had been when the job was last seen."""
         reruns, is_afresh = states.reruns(row), not any(offsets.values())
         if is_afresh:
-            had_run, self.marked = 0, 0
+            had_run, self.marked, self.run = 0, 0, None
             self._tails.clear()
-        if reruns > had_run and not self._appends:
-            self._tails = {
-                name: Tail(tail.path, offsets[name]) for name, tail in self._tails.items()
-            }
+        paths = files.paths(row)
+        reused = [stream for stream in paths if not files.has_file_per_run(row, stream)]
+        if reruns > had_run and reused and not self._appends:
+            for stream, tail in self._tails.items():
+                if stream in reused and tail.path == paths[stream]:
+                    self._tails[stream] = Tail(tail.path, offsets[stream])
             self.marked = reruns
             unseen = "which may have emptied its files. They follow from their start"
             yield Marker("gap", f"Slurm has run it again unseen, {unseen}.")
@@ -54,15 +59,47 @@ class Mirror:
             yield from self._read_one(stream, tail, row, offsets[stream])
             if not self.is_drained:  # Stderr comes second, so that an old job's traceback is last.
                 return
-        paths = states.files_so_far(row)
-        if self._tails and int(row.restarts) > self.marked and row.state != "COMPLETING":
-            self.marked, self._to_be_emptied = int(row.restarts), set(self._tails)
-            where = "follows" if states.is_waiting(row) else "may have begun above"
-            yield Marker("requeued", f"Run {self.marked + 1} {where}.")
+        latest, has_files = states.latest_run(row), bool(self._tails)
+        if latest is None:
+            return
+        if not files.may_change_files(row):
+            self.run = latest
+            yield from self._switch_to(states.files_so_far(row), offsets)
+        elif self.run is None or self.run < latest:
+            yield from self._begin_next_run(row, latest, offsets)
+            return
+        if has_files and int(row.restarts) > self.marked and row.state != "COMPLETING":
+            yield self._mark_requeue(int(row.restarts), is_exact=states.is_waiting(row))
+
+    def _begin_next_run(
+        self, row: Row, latest: int, offsets: Mapping[str, int]
+    ) -> Iterator[Marker]:
+        """Where runs have files of their own, each run's are read in turn."""
+        self.run = 0 if self.run is None else self.run + 1
+        self.is_drained = False
+        if self.run < latest:  # Slurm tells the node and the SLUID of the latest run only.
+            row = row._replace(host="", sluid="")
+        paths = files.known_paths(row._replace(restarts=str(self.run)))
+        if self.run > self.marked:
+            is_new = {tail.path for tail in self._tails.values()}.isdisjoint(paths.values())
+            yield self._mark_requeue(self.run, is_exact=is_new)
+        if len(paths) < len(files.paths(row)):
+            unnamed = "Slurm does not say what the name of its file was"
+            yield Marker("gap", f"Run {self.run + 1} may be missing, since {unnamed}.")
+        yield from self._switch_to(paths, offsets)
+
+    def _mark_requeue(self, restarts: int, *, is_exact: bool) -> Marker:
+        self.marked, self._to_be_emptied = restarts, set(self._tails)
+        where = "follows" if is_exact else "may have begun above"
+        return Marker("requeued", f"Run {restarts + 1} {where}.")
+
+    def _switch_to(self, paths: Mapping[str, str], offsets: Mapping[str, int]) -> Iterator[Marker]:
         for stream, path in paths.items():
             if (old := self._tails.get(stream)) is None or old.path != path:
                 if old:
                     old.close()
+                if why := self._unreadable.pop(stream, None):
+                    yield Marker("gap", why)
                 self._tails[stream] = Tail(path, offsets[stream])
                 self._since, self.is_drained = time.monotonic(), False
 

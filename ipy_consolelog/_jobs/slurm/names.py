@@ -22,9 +22,9 @@ def parse(name: str) -> str:
     return found[1]
 
 
-def task_id(first_id: str, task: str) -> str:
-    """An array's first task has the id that it was submitted with."""
-    return f"{first_id[:110]}_{task}"
+def task_id(prefix: str, task: str) -> str:
+    """The id that a task has here. The prefix is usually its array's id."""
+    return f"{prefix[:110]}_{task}"
 
 
 def name_tasks(rows: list[Row]) -> str:
@@ -37,8 +37,16 @@ def name_tasks(rows: list[Row]) -> str:
     return f"slurm:{rows[0].base}_[{','.join(as_ranges(numbers))}]"
 
 
+def task_numbers(ranges: str) -> list[int]:
+    """The numbers in a list of ranges as Slurm writes them, such as `1-3,7` or `0-90:5`."""
+    numbers: list[int] = []
+    for first, last, step in re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", ranges):
+        numbers += range(int(first), int(last or first) + 1, int(step or 1))
+    return numbers
+
+
 def point(slurm_id: str, job_id: str) -> None:
-    """Note which record is that job's, or that array's first task's."""
+    """Note which record is that job's, or that array's."""
     with contextlib.suppress(OSError):  # Then asking by Slurm's id makes a second copy.
         paths.make_private_folder(paths.slurm_folder())
         write_whole(paths.slurm_path(slurm_id), job_id.encode())

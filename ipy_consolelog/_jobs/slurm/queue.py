@@ -1,7 +1,8 @@
-"""One question to the controller, shared by all of this user's runners on this host.
+"""One question to the controller for each owner, shared by all of this user's runners on this host.
 
 Whoever finds the last answer too old asks again, for everybody, and leaves the answer in a file.
-It asks by owner, which is cheap for the controller, and needs no list of who follows what.
+A question names one owner, since the controller then sends only that owner's jobs. For a list of
+owners or of jobs it would send its whole table.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ import shutil
 import threading
 import time
 import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._os import process
@@ -23,13 +25,13 @@ from .commands import Refused, Row
 
 QUICKEST_SECONDS = 3.0
 _SLOWEST_SECONDS = 30.0
-_OWNER_SECONDS = 600.0  # Then an owner is dropped, and added again if anyone still follows them.
 
 
 class Answer(NamedTuple):
+    """What `squeue` said of one owner's jobs, or why it failed."""
+
     asked: float = 0.0
     answered: float = 0.0
-    owners: dict[str, float] = {}  # noqa: RUF012 - It is never changed.
     error: str = ""
     listing: str = ""
 
@@ -37,13 +39,26 @@ class Answer(NamedTuple):
     def age(self) -> float:
         return abs(time.time() - self.answered)  # The clock may have been set back.
 
+    @property
+    def rows(self) -> Mapping[str, Row]:
+        """By their ids."""
+        return _rows_by_id(self.listing)
+
+    def rows_of(self, slurm_id: str) -> list[Row]:
+        """That job's row, or those of that array's tasks."""
+        if row := self.rows.get(slurm_id):
+            return [row]
+        return [row for row in self.rows.values() if row.base == slurm_id]
+
 
 class Queue:
+    """One reader's view of the shared answer about an owner's jobs."""
+
     def __init__(self, owner: str, cluster: str) -> None:
         self._owner, self._cluster = owner, cluster
         where = (process.hostname(), cluster, os.environ.get("SLURM_CONF"), shutil.which("squeue"))
         key = zlib.crc32(ascii(where).encode())
-        self._path = paths.slurm_path(f"queue-{key:08x}")
+        self._path = paths.slurm_path(f"queue-{key:08x}-{owner}")
         self._answer = Answer()
         self._last_news = time.monotonic()
         self._asking: threading.Thread | None = None
@@ -56,16 +71,15 @@ class Queue:
         quiet = time.monotonic() - self._last_news
         interval = min(max(QUICKEST_SECONDS, quiet / 10), _SLOWEST_SECONDS)
         answer = self._load()
-        is_due = answer.age >= (interval if self._owner in answer.owners else QUICKEST_SECONDS)
-        if is_due and not (self._asking and self._asking.is_alive()):
+        if answer.age >= interval and not (self._asking and self._asking.is_alive()):
             self._asking = threading.Thread(target=self._ask, daemon=True)
             self._asking.start()
-        return answer if self._owner in answer.owners else Answer()
+        return answer
 
     def recent(self, slurm_id: str) -> list[Row]:
-        """Of any owner, if the last answer is as new as any would be."""
+        """That job's rows, if the last answer is as new as any would be."""
         answer = self._load()
-        return commands.rows_in(answer.listing, slurm_id) if answer.age < QUICKEST_SECONDS else []
+        return answer.rows_of(slurm_id) if answer.age < QUICKEST_SECONDS else []
 
     def _ask(self) -> None:
         with contextlib.suppress(OSError):
@@ -74,22 +88,20 @@ class Queue:
             time.sleep(QUICKEST_SECONDS / 10)  # The asker may wait long, and we need not try often.
             return
         try:
-            if (last := self._load()).age >= QUICKEST_SECONDS:
-                self._answer = self._renewed(last)
+            if self._load().age >= QUICKEST_SECONDS:
+                self._answer = self._new_answer()
                 with contextlib.suppress(OSError):  # On a full disk, each runner asks for itself.
                     write_whole(self._path, json.dumps(self._answer).encode())
         finally:
             locking.unlock(lock)
 
-    def _renewed(self, last: Answer) -> Answer:
+    def _new_answer(self) -> Answer:
         asked = time.time()
-        owners = {name: at for name, at in last.owners.items() if asked - at < _OWNER_SECONDS}
-        owners.setdefault(self._owner, asked)
         try:
-            listing = commands.list_queue(f"--user={','.join(owners)}", self._cluster)
+            listing = commands.list_queue(f"--user={self._owner}", self._cluster)
         except Refused as refusal:
-            return Answer(asked, time.time(), owners, error=str(refusal))
-        return Answer(asked, time.time(), owners, listing=listing)
+            return Answer(asked, time.time(), error=str(refusal))
+        return Answer(asked, time.time(), listing=listing)
 
     def _load(self) -> Answer:
         with contextlib.suppress(OSError, ValueError, TypeError):
@@ -99,6 +111,11 @@ class Queue:
         return self._answer
 
 
-@functools.lru_cache(maxsize=2)  # The tasks of a large array all want the same long answer.
+@functools.lru_cache(maxsize=4)  # The tasks of a large array all want the same long answer.
 def _read(path: str, _version: object) -> Answer:
     return Answer(*json.loads(read_whole(path)))
+
+
+@functools.lru_cache(maxsize=4)
+def _rows_by_id(listing: str) -> Mapping[str, Row]:
+    return {row.id: row for row in commands.rows_in(listing)}

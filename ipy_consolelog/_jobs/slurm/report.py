@@ -8,11 +8,14 @@ from .files import open_fresh
 
 
 class Report(NamedTuple):
+    """What the latest run of a job has written. `written` is the time of its last line."""
+
     restarts: int
     number: str
     host: str
     exit_code: int | None
     written: float
+    sluid: str = ""
 
 
 def read_report(path: str, task: str) -> Report | None:
@@ -24,7 +27,7 @@ def read_report(path: str, task: str) -> Report | None:
             text, written = os.fsdecode(file.read(1000)), os.fstat(file.fileno()).st_mtime
     except OSError:
         return None
-    if found := re.match(r"(\d+) (\d+) (\S*)\n(?:(-?\d+)\n)?", text):
-        code = int(found[4]) if found[4] else None
-        return Report(int(found[1]), found[2], found[3], code, written)
+    if found := re.match(r"(\d+) (\d+) (\S*) ?(\S*)\n(?:(-?\d+)\n)?", text):
+        code = int(found[5]) if found[5] else None
+        return Report(int(found[1]), found[2], found[3], code, written, found[4])
     return None

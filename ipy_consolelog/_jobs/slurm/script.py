@@ -24,7 +24,8 @@ _DIRECTIVE = rb"(?m)^#SBATCH\b.*"
 _BEGIN_REPORT = """\
 _consolelog_report={report}"${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}"
 _consolelog_begin() {{
-  echo "${{SLURM_RESTART_COUNT:-0}} $SLURM_JOB_ID $SLURMD_NODENAME" >"$_consolelog_report"
+  echo "${{SLURM_RESTART_COUNT:-0}} $SLURM_JOB_ID $SLURMD_NODENAME ${{SLURM_JOB_SLUID-}}" \\
+    >"$_consolelog_report"
 }} 2>/dev/null
 """
 # The node may not see the job's folder.

@@ -6,7 +6,7 @@ from ..._os import process
 from ..._store.status import Status
 from ..runner.protocol import Ending, Progress
 from . import files
-from .commands import Row, seconds
+from .commands import REVOKED, Row, seconds
 from .report import Report
 
 _CAUSES = {
@@ -19,7 +19,7 @@ _CAUSES = {
 }
 _FINAL = {"COMPLETED", "FAILED", "CANCELLED", *_CAUSES}
 MAY_BE_REQUEUED = ("PREEMPTED", "NODE_FAIL")
-_WAITING = ("PENDING", "CONFIGURING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+_WAITING = ("PENDING", "CONFIGURING", "EXPEDITING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT")
 _REASONS = {
     "Resources": "free resources",
     "Priority": "jobs with a higher priority",
@@ -28,16 +28,26 @@ _REASONS = {
     "BeginTime": "its start time",
     "JobHeldUser": "its owner to release it",
     "JobHeldAdmin": "an administrator to release it",
+    "EXPEDITING": "its rerun, which has the highest priority",
     "JobArrayTaskLimit": "other tasks of its array",
 }
 _REMARKS = {
     "SUSPENDED": "Slurm has suspended it.",
     "STOPPED": "It has been paused with SIGSTOP.",
     "COMPLETING": "Slurm is ending it.",
+    "STAGE_OUT": "Slurm is staging its files out.",
+    REVOKED: "Another cluster of the federation has taken it.",
 }
-# As slurmstepd writes them in a job's file.
-_NOTICE = r"ON \S+ CANCELLED AT \S+(?: DUE TO ([A-Za-z ]+?))?(?:,.*)? \*\*\*"
-_NOTICES = {"TIME LIMIT": "TIMEOUT", "PREEMPTION": "PREEMPTED", "NODE FAILURE": "NODE_FAIL"}
+# As slurmstepd writes them in a job's file. From 25.05, a cancel is "DUE to SIGNAL Terminated".
+_NOTICE = r"ON \S+ (?:CANCELLED AT \S+(?: DUE (?:TO|to) ([^,*]+?))?(?:,.*)?|(FAILED) \(.*\)) \*\*\*"
+# The state that each cause in a notice stands for. Any other means that the job was cancelled.
+_NOTICES = {
+    "TIME LIMIT": "TIMEOUT",
+    "PREEMPTION": "PREEMPTED",
+    "NODE FAILURE": "NODE_FAIL",
+    "TASK FAILURE": "FAILED",
+    "FAILED": "FAILED",
+}
 _CANNOT_OPEN_FILES = 53  # No signal, but what is left of one of Slurm's own error numbers.
 _FORGOTTEN = "Slurm no longer says, so this is from the job's own files."
 
@@ -51,7 +61,8 @@ def is_waiting(row: Row) -> bool:
 
 
 def has_run(row: Row) -> bool:
-    return not is_waiting(row) and not row.nodes.startswith("None ") and row.nodes != ""
+    has_nodes = row.nodes != "" and not row.nodes.startswith("None ")
+    return row.state == REVOKED or (has_nodes and not is_waiting(row))
 
 
 def could_not_start(row: Row) -> bool:
@@ -59,8 +70,27 @@ def could_not_start(row: Row) -> bool:
 
 
 def files_so_far(row: Row) -> dict[str, str]:
-    has_files = (has_run(row) and not could_not_start(row)) or row.restarts != "0"
-    return files.paths(row) if has_files else {}
+    """The files of the latest run that has begun."""
+    run = latest_run(row)
+    return {} if run is None else files.known_paths(row._replace(restarts=str(run)))
+
+
+def latest_run(row: Row) -> int | None:
+    """The restart count of the latest run that has begun, or None if there is none."""
+    if has_run(row) and not could_not_start(row):
+        return reruns(row)
+    return int(row.restarts) - 1 if row.restarts != "0" else None
+
+
+def has_left_queue_unstarted(row: Row, report: Report | None) -> bool:
+    """Whether a job that the controller listed a moment ago, and lists no more, was cancelled.
+
+    The controller keeps no trace of a pending task that is cancelled apart from its array.
+    """
+    was_pending = bool(row.task) and row.state == "PENDING" and row.restarts == "0"
+    changed = files.last_change(files.paths(row).values())
+    is_shared = files.is_shared(row, "out", by_tasks=True)
+    return was_pending and not report and (is_shared or changed < (seconds(row.submitted) or 1))
 
 
 def reruns(row: Row) -> int:
@@ -100,14 +130,20 @@ def ending(row: Row) -> Ending:
 
 def ending_in_files(row: Row, report: Report | None, text: str, changed: float) -> Ending | None:
     """For a job that Slurm has forgotten. `text` is the end of its stderr, last `changed` then."""
-    notices = re.findall(rf"\*\*\* JOB {row.number} {_NOTICE}", text)
+    notices = [
+        "FAILED" if failed else cause
+        for cause, failed in re.findall(rf"\*\*\* JOB {row.number} {_NOTICE}", text)
+    ]
     code = report.exit_code if report and report.restarts >= int(row.restarts) else None
     restarts = max(int(row.restarts), report.restarts if report else 0)
-    if re.search(rf"oom.kill event.* (?:StepId=|step ){row.number}\.batch", text):
+    # A file of one run alone has none of the notices that ended the earlier runs.
+    runs_before = 0 if files.has_file_per_run(row, "err" if row.err else "out") else restarts
+    job = "|".join(filter(None, (row.number, row.sluid)))
+    if re.search(rf"oom.kill event.*(?:StepId=|step |SLUID=)(?:{job})\.batch", text):
         state = "OUT_OF_MEMORY"
     elif notices and (notices[-1] not in ("JOB REQUEUE", "PREEMPTION", "NODE FAILURE")):
         state = _NOTICES.get(notices[-1], "CANCELLED")
-    elif len(notices) > restarts:  # Its last run was cut short, and no other has begun.
+    elif len(notices) > runs_before:  # Its last run was cut short, and no other has begun.
         if notices[-1] not in _NOTICES:
             return None
         state = _NOTICES[notices[-1]]
@@ -122,8 +158,8 @@ def ending_in_files(row: Row, report: Report | None, text: str, changed: float) 
 
 
 def _exit_code(status: str) -> int:
-    """Negative for a signal."""
-    code, colon, signal = status.partition(":")
+    """Negative for a signal, and 0 where Slurm has none."""
+    code, colon, signal = (status or "0").partition(":")
     if colon:
         return -int(signal) or int(code)
     raw = int(code)

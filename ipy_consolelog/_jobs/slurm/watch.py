@@ -1,13 +1,15 @@
 """A job's state: from the controller, else the accounting database, else the job's own files."""
 
+import math
 import time
 
 from ..runner.protocol import Ending, Lost
 from . import commands, files, states
-from .commands import Refused, Row
+from .accounting import accounted_rows
+from .commands import REVOKED, Refused, Row
 from .known import Known
 from .mirror import Mirror
-from .queue import Queue
+from .queue import Answer, Queue
 from .report import Report, read_report
 
 # How long a job that Slurm doesn't speak of may print nothing before it is LOST.
@@ -17,18 +19,29 @@ _UNREACHABLE_SECONDS = 1800.0  # Jobs run on while a controller is restarted.
 _ACCOUNT_SECONDS = 15.0
 _FIRST_ANSWER_SECONDS = 6.0
 _WAIT_SECONDS = 0.05
+# A job that runs stays listed for MinJobAge after its end, which is 300 s by default.
+JUST_LISTED_SECONDS = 60.0
 
 
 class Watch:
+    """Keeps `row` up to date, and decides when the job has ended and how."""
+
     def __init__(self, job: Known, heard: float) -> None:
         """`heard` is when Slurm said what `job` holds."""
         self.row = job.row
         self.silence = ""  # Why Slurm says nothing of it.
+        self.array_rows: list[Row] = []  # Its tasks, if the job has turned out to be an array.
+        self.other_writers: dict[str, str] = {}  # For each of its files, a job that shares it.
         self._job = job
+        self._cluster = job.cluster
         self._queue = Queue(job.row.uid, job.cluster)
+        self._last_listed = heard
         self._report: Report | None = None
         self._heard = time.time()
-        self._is_current = self._heard - heard < _FIRST_ANSWER_SECONDS
+        # Only an answer about all of the owner's jobs tells whether another wrote to its file.
+        self._is_current = self._heard - heard < _FIRST_ANSWER_SECONDS and not _shared_paths(
+            job.row
+        )
         self._is_confirmed = False  # Two answers running have given its state.
         self._patience = 0.0
         self._silent_since = 0.0
@@ -95,21 +108,64 @@ class Watch:
         self._heard, self._is_current = answer.asked, True
         if answer.error:
             self._note_silence(f"Slurm does not answer: {answer.error}", _UNREACHABLE_SECONDS)
-        elif not self._take(commands.rows_in(answer.listing, self.row.id)):
-            self._ask_accounting()
+            return True
+        rows = [row for row in answer.rows_of(self.row.id) if row.continues(self.row)]
+        if not rows:
+            self._explain_absence(answer)
+        elif rows[0].id != self.row.id:
+            self.array_rows = rows
+        elif rows[0].state == REVOKED:
+            self._follow_to_sibling()
+        else:
+            self._last_listed = answer.asked
+            self._take(rows[0])
+        self._note_other_writers(answer)
         return True
 
-    def _take(self, rows: list[Row]) -> bool:
-        if not rows or not rows[0].continues(self.row):
-            return False
-        row, old = rows[0], self.row
+    def _explain_absence(self, answer: Answer) -> None:
+        was_just_listed = answer.asked - self._last_listed < JUST_LISTED_SECONDS
+        self._read_report()
+        if was_just_listed and states.has_left_queue_unstarted(self.row, self._report):
+            self._take(self.row._replace(state="CANCELLED", ended=str(int(answer.asked))))
+        else:
+            self._ask_accounting()
+
+    def _follow_to_sibling(self) -> None:
+        """Another cluster of the federation has the job, and this answer lacks its copy."""
+        self.row = self.row._replace(state=REVOKED)
+        if self._cluster:  # Only a question that names no cluster goes to all of the federation.
+            self._cluster, self._queue = "", Queue(self.row.uid, "")
+        else:
+            self._ask_accounting()
+            self._note_silence("Another cluster of the federation has taken it.", math.inf)
+
+    def _note_other_writers(self, answer: Answer) -> None:
+        row = self.row
+        if not states.has_run(row) or not (ours := _shared_paths(row)):
+            return
+        started = commands.seconds(row.started) or answer.asked
+        is_one_file_for_all_tasks = files.is_shared(row, "out", by_tasks=True)
+        for other in answer.rows.values():
+            if other.id == row.id or other.is_batch == "0" or not states.has_run(other):
+                continue
+            if other.base == row.base and is_one_file_for_all_tasks:  # The mirror tells of that.
+                continue
+            began, ended = commands.seconds(other.started), commands.seconds(other.ended)
+            if states.is_final(other) and (began or 0) < started and (ended or 0) <= started:
+                continue
+            for path in ours.intersection(files.paths(other).values()):
+                self.other_writers.setdefault(path, other.id)
+
+    def _take(self, row: Row) -> None:
+        old = self.row
         if not states.has_run(row):  # Its files are still those of its last run.
-            row = row._replace(host=old.host)
+            row = row._replace(host=old.host, sluid=old.sluid)
+        elif row.restarts == old.restarts:
+            row = row._replace(sluid=row.sluid or old.sluid)  # Its report may have told it.
         self._is_confirmed = row.state == old.state
         if not self._is_confirmed:
             self.expect_news()
         self.row, self.silence = row, ""
-        return True
 
     def _ask_accounting(self) -> None:
         if time.monotonic() < self._next_account:
@@ -117,15 +173,27 @@ class Watch:
         self._next_account = time.monotonic() + _ACCOUNT_SECONDS
         forgotten = f"Slurm no longer knows job {self.row.id}."
         try:
-            rows = commands.accounted(self.row.id, self._job.cluster)
+            rows = accounted_rows(self.row.id, self._cluster)
         except Refused:
             self._note_silence(forgotten, _FORGOTTEN_SECONDS)
             return
         self._note_silence(forgotten, _UNACCOUNTED_SECONDS)
-        for row in filter(states.is_final, rows[:1]):
-            if (row.uid, row.folder) == (self.row.uid, self.row.folder):
-                told = ("state", "status", "started", "ended", "number", "nodes")
-                self.row = self.row._replace(**{key: getattr(row, key) for key in told})
+        old = self.row
+        rows = [row for row in rows if (row.uid, row.folder) == (old.uid, old.folder)]
+        if rows and rows[0].id != old.id:
+            self.array_rows = rows
+        elif rows and states.is_final(row := rows[0]):
+            self.row = old._replace(
+                state=row.state,
+                status=row.status,
+                started=row.started,
+                ended=row.ended,
+                number=row.number,
+                nodes=row.nodes,
+                restarts=max(old.restarts, row.restarts, key=int),
+                host=row.host or old.host,
+                sluid=row.sluid or old.sluid,
+            )
 
     def _note_silence(self, why: str, patience: float) -> None:
         if not self.silence:
@@ -144,6 +212,16 @@ class Watch:
             where = {"number": report.number, "host": report.host, "nodes": report.host}
             started = str(int(report.written)) if report.exit_code is None else ""
             restarts = str(report.restarts)
+            where["sluid"] = report.sluid
             self.row = row._replace(state=state, restarts=restarts, started=started, **where)
-        elif report and not row.host:
-            self.row = row._replace(host=report.host)
+        elif report:
+            self.row = row._replace(host=row.host or report.host, sluid=row.sluid or report.sluid)
+
+
+def _shared_paths(row: Row) -> set[str]:
+    """Those of its files whose names another job could have too. `%b` repeats every ten tasks."""
+    return {
+        path
+        for stream, path in files.paths(row).items()
+        if files.is_shared(row, stream) or "b" in files.symbols(row, stream)
+    }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..._jobs.requests import STOP_REFUSED, TASKS
+from ..._jobs.requests import STOP_REFUSED
 from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
@@ -59,7 +59,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         console.say(f"Interrupted. `{console.program} list` shows whether the job has started.")
         return INTERRUPTED
     console.submitted, record = job, job._record()
-    for remark in (*remarks, *_unused_addresses(record)):
+    for remark in (*remarks, *_unused_addresses(record), *_array_remarks(record)):
         console.say(remark)
     if no_wait:
         console.write(f"{job.id}\n")
@@ -70,6 +70,8 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         alias = f" as {rank_tag(record)}" if record.runner == "slurm" else ""
         console.say(f"Submitted job {job.id}{alias}. Ctrl-C detaches and leaves it running.")
         record = Printer(console).follow(job.log)
+        if record.is_orphan:
+            record = _wait_with_new_recorder(console, job)
     except KeyboardInterrupt:
         return detach(console, job.log)
     except BrokenPipeError:
@@ -79,11 +81,30 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     return summary.exit_code(record)
 
 
+def _wait_with_new_recorder(console: Console, job: "Job") -> Record:
+    """A Slurm job outlives its recorder, and our exit code must still be the job's."""
+    rest = f"{console.program} logs -f {join_command([job.id])}"
+    console.say(f"Its recorder died, so another takes over. `{rest}` shows the rest.")
+    job.wait()
+    return job._record()
+
+
 def _unused_addresses(record: Record) -> list[str]:
     """`ray job submit` would have obeyed these."""
     names = [name for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS") if os.environ.get(name)]
     remark = "It runs on this machine, although {0} is set. For Ray, add --address ${0}."
     return [remark.format(names[0])] if names and record.runner == "local" else []
+
+
+def _array_remarks(record: Record) -> list[str]:
+    if record.runner != "slurm":
+        return []
+    from ..._jobs.slurm.array import Array
+
+    if not (array := Array.of(record.backend)):
+        return []
+    tasks = array.name_tasks(array.tasks)
+    return [f"Each line begins with its task's number. Each task also has its own log: {tasks}."]
 
 
 def _submit_for_any_session_above(console: Console) -> None:
@@ -194,8 +215,6 @@ def _report_stop(console: Console, before: Record) -> int:
         console.say(f"Nothing to stop. {summary.ending(record)}")
     else:
         console.say(summary.ending(record))
-    if TASKS in record.backend:
-        console.say(f"To stop them all: scancel {record.backend['slurm_id'].partition('_')[0]}")
     if record.status is Status.LOST and process.is_running(record.process) is False:
         console.say("Its own process had already ended. Any that it left are being stopped.")
     return int(record.status is Status.LOST)

@@ -6,11 +6,19 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
-from jobs.helpers import assert_one_line_error, kill_recorder, python, record, wait_for_text
+from jobs.helpers import (
+    assert_one_line_error,
+    files_holding,
+    kill_recorder,
+    python,
+    record,
+    wait_for_text,
+)
 from jobs.slurm.slurm_cluster import running_slurm, slurm_id
 from support import wait_until
-from support.cli import cli, cli_here, waits_for
+from support.cli import cli, cli_here, start_cli, waits_for
 
 import ipy_consolelog as cl
 
@@ -80,6 +88,30 @@ def test_after_a_killed_mirror_the_next_look_catches_up_and_keeps_the_times(look
     assert (job.wait(60), job.exit_code, job.info()["incomplete"]) == (cl.Status.FAILED, 7, None)
     assert job.log.read() == "one\ntwo\n1\n2\n3\n"
     assert job.log.tail()[0] == first
+
+
+def test_submit_exits_with_the_jobs_code_although_its_recorder_is_killed(slurm):
+    words = ("--slurm", "--submission-id=fit", "--", f"echo one; {waits_for('go')}; exit 7")
+    with start_cli("submit", *words) as submit:
+        assert submit.stdout.readline() == "one\n"
+        psutil.Process(record(cl.get_job("fit")).recorder_pid).kill()
+        next(line for line in submit.stderr if "another takes over" in line)
+        Path("go").touch()
+        assert submit.wait(60) == 7
+
+
+def test_a_new_recorder_masks_the_secrets_that_only_the_submitter_had(slurm, state_home):
+    secrets = {"DB_PASSWORD": "two words & more", "SERVICE_TOKEN": "q7Zk2Lw9Xc4Vb8Nm"}
+    script = f'echo one; {waits_for("go")}; echo "<$DB_PASSWORD> a${{SERVICE_TOKEN}}b $2"'
+    command = ["sh", "-c", script, "sh", "--api-key", "Hj5Kd8Ps3Wq6"]
+    job = cl.submit(command, slurm=True, env=secrets)
+    wait_for_text(job, "one")
+    kill_recorder(job)
+    for secret in (*secrets.values(), command[-1]):
+        assert files_holding(secret, state_home) == []
+    Path("go").touch()
+    assert (job.wait(60), job.log.read()) == (cl.Status.SUCCEEDED, "one\n<***> a***b ***\n")
+    assert list(state_home.rglob("fingerprints")) == []
 
 
 def test_a_mirror_killed_again_and_again_in_a_flood_copies_each_line_once(slurm):
@@ -167,8 +199,18 @@ def test_what_the_controller_has_forgotten_is_asked_of_the_accounting_database(m
         followed = cl.get_job(f"slurm:{slurm.submit(script=waits_for('go') + '; exit 4')}")
         kill_recorder(followed)
         unseen = slurm.submit("--array=1-2", script="echo task $SLURM_ARRAY_TASK_ID; exit 6")
+        apart = ("--output=%x on %N-%j.txt", "--error=errors-%j.txt")
+        named = slurm.submit(*apart, script="echo out; echo err >&2")
+        never_ran = slurm.submit("--array=1-3%2", "--hold")
+        slurm.run("scancel", never_ran)
         Path("go").touch()
         wait_until(lambda: not slurm.states(), what="Slurm to forget them")
+        assert cl.get_job(f"slurm:{never_ran}_2").status() is cl.Status.STOPPED
+        if slurm.version >= (24, 5):
+            lines = {line.kind: line.text for line in cl.get_job(f"slurm:{named}").log.tail()}
+            assert lines == {"out": "out", "err": "err"}
+        else:
+            assert_one_line_error(cli("logs", f"slurm:{named}"), "give its path")
         assert (followed.wait(60), followed.exit_code) == (cl.Status.FAILED, 4)
         task = cl.get_job(f"slurm:{unseen}_2")
         assert (task.status(), task.exit_code, task.log.read()) == ("FAILED", 6, "task 2\n")

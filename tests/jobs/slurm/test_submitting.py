@@ -1,8 +1,6 @@
 """Commands, scripts and arrays that we submit to a real Slurm."""
 
-import json
 import os
-import re
 import time
 from pathlib import Path
 
@@ -14,7 +12,6 @@ from support.cli import cli, cli_here, waits_for
 
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.api import submit_python
-from ipy_consolelog._jobs.runner.companions import AT_ONCE
 
 pytestmark = [pytest.mark.slurm, pytest.mark.usefixtures("slurm")]
 
@@ -120,41 +117,34 @@ def test_a_requeued_job_goes_on_in_the_same_log(options, slurm):
     assert job.status() is cl.Status.PENDING
     slurm.start_now(slurm_id(job))
     assert job.wait(60) is cl.Status.SUCCEEDED
-    lines = [line for line in job.log.read().splitlines() if "slurmstepd" not in line]
+    lines = [line for line in job.log.read().splitlines() if "*** JOB" not in line]
     assert lines == ["run 0", '[consolelog: requeued reason="Run 2 follows."]', "run 1"]
     assert job.info()["incomplete"] is None
 
 
-def test_each_task_of_an_array_is_a_job():
-    command = 'echo "task $SLURM_ARRAY_TASK_ID"; exit $SLURM_ARRAY_TASK_ID'
-    done = cli("submit", "--slurm-option", "array=0,2,5", "--name", "sweep", "--", command)
-    array = re.search(r"slurm:\d+", done.stderr)[0]
-    tasks = f"{array}_0, {array}_2, {array}_5"
-    assert (done.returncode, done.stdout, tasks in done.stderr) == (0, "task 0\n", True)
-    for number in (2, 5):
-        task = cl.get_job(f"{array}_{number}")
-        task.wait(60)
-        assert (task.exit_code, task.name, task.log.read()) == (number, "sweep", f"task {number}\n")
-    assert len(json.loads(cli_here("list", "--json").stdout)) == 3
-    assert_one_line_error(cli("logs", array), "is an array", tasks)
-    assert f"only the first task of an array: {tasks}" in done.stderr.splitlines()[-1]
-
-
-def test_stopping_an_arrays_first_task_says_how_to_stop_the_rest():
-    first = cl.submit("true", slurm={"array": "1-2", "hold": True})
-    assert f"scancel {slurm_id(first).partition('_')[0]}\n" in cli_here("stop", first.id).stderr
-
-
 def test_a_file_that_other_jobs_write_to_does_not_pass_for_this_ones_alone(slurm):
-    task = cl.submit("echo mine", slurm={"array": "1-2", "output": "all-%A.out"})
-    task.wait(60)
-    assert "Every task of its array writes to" in task.info()["incomplete"]
-
     for name, is_shared in (("fixed.out", True), ("own-%j.out", False)):
         number = slurm.submit(f"--output={name}", script=f"echo {name}; touch -d 1min /dev/stdout")
         job = cl.get_job(f"slurm:{number}")
         job.wait(60)
         assert ("another job's output" in (job.info()["incomplete"] or "")) is is_shared
+
+
+def test_two_jobs_that_write_to_one_file_at_once_both_say_so():
+    command = f"echo $SLURM_JOB_ID; touch $SLURM_JOB_ID; {waits_for('go')}"
+    one, other = (cl.submit(command, slurm={"output": "same.out"}) for _ in range(2))
+    wait_until(lambda: all(os.path.exists(slurm_id(job)) for job in (one, other)))
+    Path("go").touch()
+    for job, rival in ((one, other), (other, one)):
+        assert job.wait(60) is cl.Status.SUCCEEDED
+        assert f"slurm:{slurm_id(rival)} also writes to" in job.info()["incomplete"]
+
+    wait_until(
+        lambda: time.time() > record(one).ended + 2 and time.time() > record(other).ended + 2
+    )
+    later = cl.submit("echo alone", slurm={"output": "same.out"})
+    later.wait(60)
+    assert (later.log.read(), later.info()["incomplete"]) == ("alone\n", None)
 
 
 def test_a_likely_mistake_that_cannot_be_refused_gets_a_warning(capsys):
@@ -164,19 +154,6 @@ def test_a_likely_mistake_that_cannot_be_refused_gets_a_warning(capsys):
         assert said in capsys.readouterr().err
     cl.submit("job.sh", slurm={"hold": True})
     assert capsys.readouterr().err == ""
-
-
-def test_a_large_array_has_one_runner_and_any_task_can_be_asked_for(slurm, capsys):
-    options = {"array": f"1-{AT_ONCE + 3}", "hold": True}
-    first = cl.submit("echo $SLURM_ARRAY_TASK_ID", slurm=options)
-    array = slurm_id(first).partition("_")[0]
-    assert f"slurm:{array}_[1-{AT_ONCE + 3}]" in capsys.readouterr().err
-    assert len({log._record().recorder_pid for log in cl.list_logs()}) == 1
-    assert cl.get_job(f"slurm:{array}_{AT_ONCE + 3}").status() is cl.Status.PENDING
-    slurm.run("scontrol", "release", array)
-    wanted = sorted(f"{number + 1}\n" for number in range(AT_ONCE + 3))
-    wait_until(lambda: [log.status() for log in cl.list_logs()] == ["SUCCEEDED"] * len(wanted))
-    assert sorted(log.read() for log in cl.list_logs()) == wanted
 
 
 def test_the_allocation_that_we_run_in_does_not_leak_into_the_job():

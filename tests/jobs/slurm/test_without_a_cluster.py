@@ -5,7 +5,7 @@ from jobs.helpers import assert_one_line_error
 from support.cli import cli, cli_here
 
 import ipy_consolelog as cl
-from ipy_consolelog._jobs.slurm import files, names, states
+from ipy_consolelog._jobs.slurm import commands, files, names, states
 from ipy_consolelog._jobs.slurm.commands import Row
 from ipy_consolelog._jobs.slurm.report import Report
 
@@ -66,6 +66,24 @@ def test_a_job_that_runs_here_despite_rays_variable_says_so(name, monkeypatch):
             "Detected 1 oom-kill event(s) in StepId=12.batch. Some of your processes",
         ),
         (
+            "OUT_OF_MEMORY",
+            "0:125",
+            "out of memory",
+            "Detected 1 oom_kill event in StepId=12.batch. Some of the step tasks",
+        ),
+        (
+            "FAILED",
+            "",
+            "",
+            "*** JOB 12 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TASK FAILURE ***",
+        ),
+        (
+            "FAILED",
+            "",
+            "",
+            "*** JOB 12 ON n1 FAILED (non-zero exit code or other failure mode) ***",
+        ),
+        (
             "NODE_FAIL",
             "0",
             "its node failed",
@@ -88,8 +106,15 @@ def test_a_cause_is_named_by_slurm_or_by_its_notice_in_the_file(state, status, c
     assert states.ending_in_files(ROW._replace(number="1"), None, notice, 2.0) is None
 
 
+@pytest.mark.parametrize("cause", ["", " DUE to SIGNAL Terminated", " DUE to SIGNAL Killed"])
+def test_a_cancelled_job_that_exits_cleanly_is_stopped_by_every_releases_notice(cause):
+    notice = f"error: *** JOB 12 ON n1 CANCELLED AT 2026-01-02T03:04:05{cause} ***\n"
+    found = states.ending_in_files(ROW, Report(0, "12", "n1", 0, 1.0), notice, 2.0)
+    assert found.status is cl.Status.STOPPED
+
+
 def test_a_state_that_we_have_never_heard_of_is_not_an_ending():
-    assert not states.is_final(ROW._replace(state="EXPEDITING"))
+    assert not states.is_final(ROW._replace(state="HIBERNATING"))
 
 
 @pytest.mark.parametrize(
@@ -99,10 +124,13 @@ def test_a_state_that_we_have_never_heard_of_is_not_an_ending():
         ("%N.%n.%t.%s", "/w/n1.0.0.batch"),
         ("/x/%5j-%A-%a", "/x/00012-12-4294967294"),
         (r"\%j", "/w/%j"),
+        ("%b-%3b", "/w/4-004"),
+        ("%r-%3r", "/w/0-000"),
         ("50%-%q", "/w/50%-%q"),
     ],
 )
-def test_a_pattern_is_filled_in_as_slurm_does(pattern, path):
+def test_a_pattern_is_filled_in_as_slurm_does(pattern, path, monkeypatch):
+    monkeypatch.setattr(commands, "is_at_least", lambda release: True)
     assert files.paths(ROW._replace(out=pattern)) == {"out": path}
 
 

@@ -1,0 +1,107 @@
+"""An array that was submitted from here. It is a job, and so is each of its tasks."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..._store import status
+from ..._store.titles import as_ranges
+from . import names, states
+from .commands import Row
+from .known import Known
+from .queue import Queue
+from .report import read_report
+from .watch import JUST_LISTED_SECONDS
+
+_NOTES_KEY = "array"
+_POLL_SECONDS = 0.2
+
+
+class Array(NamedTuple):
+    """What an array's record keeps: which tasks it has, and what ids they get here."""
+
+    first_task: Known  # As it was submitted. The other tasks differ only in their ids.
+    tasks: list[int]
+    id_prefix: str
+
+    @classmethod
+    def submitted(cls, job_id: str, job: Known, rows: list[Row]) -> "Array":
+        array = cls(job.sibling(rows[0]), [int(row.task) for row in rows], job_id[:100])
+        # An unrelated job under a task's id would lend that task its output and its outcome.
+        if any(status.load_stored(array.job_id(task)) for task in array.tasks):
+            return array._replace(id_prefix=f"{array.id_prefix}-{array.slurm_id}")
+        return array
+
+    @classmethod
+    def of(cls, notes: Mapping[str, Any]) -> "Array | None":
+        """None if the notes are not an array's."""
+        if (kept := notes.get(_NOTES_KEY)) and (first_task := Known.of(notes)):
+            return cls(first_task, names.task_numbers(kept["tasks"]), kept["id_prefix"])
+        return None
+
+    @property
+    def slurm_id(self) -> str:
+        return self.first_task.row.base
+
+    def job_id(self, task: int) -> str:
+        return names.task_id(self.id_prefix, str(task))
+
+    def name_tasks(self, tasks: list[int]) -> str:
+        return names.name_tasks([Row(f"{self.slurm_id}_{task}") for task in tasks])
+
+    def notes(self) -> dict[str, Any]:
+        kept = {"tasks": ",".join(as_ranges(self.tasks)), "id_prefix": self.id_prefix}
+        shown = {"slurm_id": self.slurm_id, "nodes": "", "began": None}
+        return self.first_task.notes() | shown | {_NOTES_KEY: kept}
+
+
+class WaitingTasks:
+    """The tasks that await their turn to be recorded, with what Slurm last said of each."""
+
+    def __init__(self, array: Array, rows: list[Row], heard: float) -> None:
+        """`heard` is when Slurm listed those rows, or 0 if they are only as submitted."""
+        self._first_task = array.first_task
+        self._queue = Queue(array.first_task.row.uid, array.first_task.cluster)
+        self._last_answer = time.time()
+        self._next_look = 0.0
+        self._seen = {int(row.task): (row, heard) for row in rows}
+        self._waiting = set(self._seen)
+        self._forgotten: set[int] = set()
+
+    def __contains__(self, task: int) -> bool:
+        return task in self._waiting
+
+    def remove(self, task: int) -> None:
+        self._waiting.discard(task)
+
+    def last_seen(self, task: int) -> tuple[Known, float]:
+        """The task, and when that was true of it."""
+        row, heard = self._seen[task]
+        return self._first_task.sibling(row), time.time() if states.is_final(row) else heard
+
+    def has_ended(self, task: int) -> bool:
+        if time.monotonic() >= self._next_look:
+            self._hear()
+            self._next_look = time.monotonic() + _POLL_SECONDS
+        return task in self._forgotten or states.is_final(self._seen[task][0])
+
+    def _hear(self) -> None:
+        answer = self._queue.poll()
+        if answer.error or answer.asked <= self._last_answer <= time.time():
+            return
+        self._last_answer = answer.asked
+        for task in self._waiting.copy():  # Other threads remove tasks meanwhile.
+            old, heard = self._seen[task]
+            row = answer.rows.get(old.id)
+            if row is None or not row.continues(old):
+                if states.is_final(old) or task in self._forgotten:
+                    continue
+                report = read_report(self._first_task.report, old.task)
+                was_just_listed = answer.asked - heard < JUST_LISTED_SECONDS
+                if not (was_just_listed and states.has_left_queue_unstarted(old, report)):
+                    self._forgotten.add(task)
+                    continue
+                row = old._replace(state="CANCELLED", ended=str(int(answer.asked)))
+            if row.state != old.state:
+                self._queue.expect_news()
+            self._seen[task] = (row, answer.asked)

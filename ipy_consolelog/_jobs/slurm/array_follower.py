@@ -1,0 +1,214 @@
+"""Makes an array's log and state from those of its tasks, which are recorded as jobs themselves.
+
+Each line gets its task's number in front, as in `[3] loss 0.2`. The order of the tasks' lines
+cannot be repeated, so a byte offset does not say where to resume. The number of lines that the
+array's log has of each task does.
+"""
+
+import contextlib
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..._store import liveness
+from ..._store.colors import strip_color
+from ..._store.completeness import why_incomplete
+from ..._store.entries import Entry, plain_text
+from ..._store.errors import ConsoleLogError
+from ..._store.follow import Follower
+from ..._store.log import Log
+from ..._store.status import Record, Status
+from ..._store.tail import lines_so_far
+from ..._user.settings import job_log_options
+from ..launch import launch
+from ..requests import IS_BEHIND, STOP_REFUSED, LaunchReply, Request
+from ..runner.protocol import Ending, Marker, Output, Progress
+from . import files
+from .array import Array, WaitingTasks
+from .array_outcome import TaskOutcome, array_ending, describe_bad_tasks
+from .cancelling import Canceller
+from .options import make_options
+from .queue import Queue
+
+_POLL_SECONDS = 0.2
+_ANY_TASK = "*"  # The label of lines from a file that all the tasks write to.
+_LABELLED_LINE = re.compile(r"\[(\d+|\*)\] ?(.*)")
+
+
+class TaskReader:
+    """Reads one task's log. It starts again if the task gets a new recorder, which may cut it."""
+
+    def __init__(self, job_id: str) -> None:
+        self.record: Record | None = None  # As of the last `read`.
+        self.outcome: TaskOutcome | None = None  # Set once the log has been read to its end.
+        self.is_drained = False
+        self.lines_read: Counter[str] = Counter()  # By `_line_kind`. The caller counts them.
+        self._job_id = job_id
+        self._follower: Follower | None = None
+
+    def read(self) -> list[Entry]:
+        if self._follower is None or self.record is None:
+            self._open()
+            return []
+        update = self._follower.poll()
+        record = update.record
+        if record is None or record.is_orphan or record.recorder != self.record.recorder:
+            self._open()
+            return []
+        self.record, self.is_drained = record, update.page.at_end
+        if update.done:
+            cause = (record.death or {}).get("reason", "")
+            lack = why_incomplete(record)
+            self.outcome = TaskOutcome(record.status, record.exit_code, cause, record.ended, lack)
+        return update.lines
+
+    def _open(self) -> None:
+        if (record := liveness.load(self._job_id)) and record.is_orphan:
+            _start_recorder(self._job_id)
+            record = liveness.load(self._job_id)
+        self.record, self.is_drained = record, False
+        self.lines_read.clear()
+        if record is None or record.is_orphan:
+            self.outcome = TaskOutcome(Status.LOST, incomplete="It could not be recorded.")
+        else:
+            self._follower = Follower(Log(record.path, record.id), inputs=False, merge=True)
+
+
+class ArrayFollower:
+    """The `state`, `read` and `stop` of a backend, for a whole array."""
+
+    def __init__(
+        self, job_id: str, array: Array, waiting: WaitingTasks, *, is_behind: bool
+    ) -> None:
+        self._job_id = job_id
+        self._array = array
+        self._array_notes = array.notes()
+        self._waiting = waiting
+        self._is_behind = is_behind
+        job = array.first_task
+        self._queue = Queue(job.row.uid, job.cluster)
+        self._canceller = Canceller(array.slurm_id, job.cluster, self._queue.expect_news)
+        # Each task's log has the whole of such a file, and the array's needs it only once.
+        self._shared_streams = {
+            stream
+            for stream in ("out", "err")
+            if job.appends and files.is_shared(job.row, stream, by_tasks=True)
+        }
+        self._unread = set(array.tasks)
+        self._readers: dict[int, TaskReader] = {}
+        self._outcomes: dict[int, TaskOutcome] = {}
+        self._lines_written: Counter[tuple[str, str]] = Counter()  # By label and `_line_kind`.
+        self._next_read: float | None = None
+        self._began: float | None = None
+        self._bad_tasks = ""
+        self._controller_error = ""
+        self._ending: Ending | None = None
+
+    @property
+    def has_lost_tasks(self) -> bool:
+        return any(each.status is Status.LOST for each in self._outcomes.values())
+
+    def notes(self) -> dict[str, Any]:
+        return self._array_notes | {"began": self._began, STOP_REFUSED: self._canceller.is_refused}
+
+    def state(self) -> Progress | Ending:
+        if self._ending:
+            return self._ending
+        records = [reader.record for reader in self._readers.values() if reader.record]
+        if self._began is not None or any(each.status is Status.RUNNING for each in records):
+            status, message = Status.RUNNING, self._bad_tasks
+        else:
+            has_news = (each for each in records if not each.backend.get(IS_BEHIND))
+            status, message = Status.PENDING, next((each.message for each in has_news), "")
+        trouble = self._canceller.trouble or self._controller_error
+        return Progress(status, message, trouble, self._is_behind)
+
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
+        if self._next_read is None:
+            if any(offsets.values()):
+                self._count_lines_written()
+        elif (wait := self._next_read - time.monotonic()) > 0:
+            time.sleep(min(timeout, wait))
+            if timeout < wait:
+                return
+        error = self._queue.poll().error
+        self._controller_error = error and f"Slurm does not answer: {error}"
+        for task in sorted(task for task in self._unread if task not in self._waiting):
+            self._unread.remove(task)
+            self._readers[task] = TaskReader(self._array.job_id(task))
+        yield from self._read_tasks()
+        is_drained = all(reader.is_drained for reader in self._readers.values())
+        self._next_read = time.monotonic() + (_POLL_SECONDS if is_drained else 0)
+        records = [reader.record for reader in self._readers.values() if reader.record]
+        if is_drained and records and not any(each.backend.get(IS_BEHIND) for each in records):
+            self._is_behind = False
+        if not self._unread and not self._readers:
+            self._canceller.has_job_ended = True
+            yield from self._gaps()
+            self._ending = array_ending(self._array, self._outcomes)
+
+    def stop(self) -> None:
+        self._canceller.start()
+
+    def _read_tasks(self) -> Iterator[Output]:
+        has_bad_news = False
+        for task, reader in list(self._readers.items()):
+            yield from self._new_lines(task, reader)
+            if reader.record and (began := reader.record.began) is not None:
+                self._began = min(began, self._began or began)
+            if reader.outcome:
+                self._outcomes[task] = reader.outcome
+                has_bad_news |= reader.outcome.status is not Status.SUCCEEDED
+                del self._readers[task]
+        if has_bad_news:
+            self._bad_tasks = f"So far, {describe_bad_tasks(self._array, self._outcomes)}"
+
+    def _new_lines(self, task: int, reader: TaskReader) -> Iterator[Output]:
+        """The task's next lines, less those that the array's log already has."""
+        for entry in reader.read():
+            stream = "err" if entry.kind == "err" else "out"
+            text = plain_text(entry) if entry.kind == "log" else entry.text
+            new_lines = []
+            for line in text.split("\n"):
+                kind = _line_kind(stream, line)
+                label = _ANY_TASK if kind in self._shared_streams else str(task)
+                reader.lines_read[kind] += 1
+                if reader.lines_read[kind] > self._lines_written[label, kind]:
+                    self._lines_written[label, kind] += 1
+                    new_lines.append(f"[{label}] {line}\n")
+            if new_lines:
+                yield Output(stream, "".join(new_lines).encode(errors="replace"))
+
+    def _count_lines_written(self) -> None:
+        record = liveness.load(self._job_id)
+        assert record, "A runner records a job only once it has stored the job's record."
+        for entries in lines_so_far(Log(record.path, record.id), None, inputs=False, merge=True):
+            for entry in entries:
+                for line in strip_color(entry.text).split("\n"):
+                    if found := _LABELLED_LINE.match(line):
+                        self._lines_written[found[1], _line_kind(entry.kind, found[2])] += 1
+
+    def _gaps(self) -> Iterator[Marker]:
+        lacking = {
+            task: each.incomplete for task, each in self._outcomes.items() if each.incomplete
+        }
+        if lacking:
+            named, first = self._array.name_tasks(sorted(lacking)), min(lacking)
+            yield Marker("gap", f"Not all is known of {named}. Task {first}: {lacking[first]}")
+
+
+def _start_recorder(job_id: str) -> None:
+    """For a task that someone asked for before its turn, and whose own recorder has died."""
+    with contextlib.suppress(ConsoleLogError):  # The task then stays lost.
+        options, log_options = make_options(), job_log_options(is_new=False)
+        request = Request(
+            id=job_id, options=options, log_options=log_options, submission=None, to_stop=False
+        )
+        launch(options.module, request, LaunchReply)
+
+
+def _line_kind(stream: str, line: str) -> str:
+    """Our markers in a task's log are counted apart, since a new recorder may write others."""
+    return "marker" if line.startswith("[consolelog: ") else stream
