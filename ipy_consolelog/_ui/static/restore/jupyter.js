@@ -88,24 +88,37 @@ export async function finishFuture(future, state, count, error) {
 }
 
 /**
- * Calls `began` as each save starts, and what that returns if the save reaches this very file.
+ * Identifies the notebook's file as Jupyter last read or wrote it. `contentsModel` gives a new
+ * copy each time, so it can be compared only by its fields.
  * @param {any} context
- * @param {() => () => void} began
- * @param {object} receiver
  */
-export function watchSaves(context, began, receiver) {
-  /** @type {{file: unknown, succeeded: () => void}[]} */
+const fileVersionOf = ({ contentsModel }) =>
+  `${contentsModel?.last_modified} ${contentsModel?.hash}`;
+
+/**
+ * Calls `onStart` as each save starts. If that save then reaches the notebook's own file, calls
+ * the function that `onStart` returned. "Save As" emits the same signals, but writes another file.
+ * @param {any} context
+ * @param {() => () => void} onStart
+ * @param {object} receiver Disconnecting this receiver ends the watch.
+ */
+export function watchSaves(context, onStart, receiver) {
+  /** @type {{fileVersion: string, onSuccess: () => void}[]} */
   let saves = [];
   /** @type {(_: unknown, state: string) => void} */
-  const changed = (_, state) => {
+  const onSaveState = (_, state) => {
+    const fileVersion = fileVersionOf(context);
     if (state === "started") {
-      saves.push({ file: context.contentsModel, succeeded: began() });
+      // A save that the user cancels emits no end. Forget it once the file has been read again.
+      saves = saves.filter((save) => save.fileVersion === fileVersion);
+      saves.push({ fileVersion, onSuccess: onStart() });
       return;
     }
-    // Of overlapping saves, the first claims least. "Save As" leaves this file's record alone.
+    // The signal does not say which of several overlapping saves has ended. Assume the first,
+    // since it holds the fewest outputs.
     const [first] = saves;
     saves = [];
-    if (state === "completed" && first && first.file !== context.contentsModel) first.succeeded();
+    if (state === "completed" && first && first.fileVersion !== fileVersion) first.onSuccess();
   };
-  context.saveState.connect(changed, receiver);
+  context.saveState.connect(onSaveState, receiver);
 }
