@@ -1,6 +1,7 @@
 // One cell's part in one review: its report, and acting on the answer.
 // A verdict is about the cell as it was reported, so it is dropped if the cell has changed since.
 
+import { finalErrorOf } from "./jupyter.js";
 import { isUnderWay } from "./protocol.js";
 
 /** @import { TrackedCell } from "./cell.js" */
@@ -117,8 +118,7 @@ export class CellReview {
     const isOfSent = verdict && sent?.id === verdict.request;
     const isOrphan = sent?.isKnown && !isOfSent && !isBusy;
     if (sent && !sent.isOver && ((isOfSent && !isRunning) || isOrphan)) {
-      const last = model.outputs.length ? model.outputs.get(model.outputs.length - 1) : undefined;
-      const error = last?.type === "error" ? last.toJSON() : undefined;
+      const error = finalErrorOf(model);
       cell.mark(true); // So that it is ours to unmark, whatever Jupyter makes of the reply.
       await (isOfSent
         ? sent.finish(verdict.state, verdict.count ?? null, error)

@@ -10,6 +10,12 @@ export const futureOf = (cell) => cell.outputArea?.future;
 /** @param {any} cell A widget. */
 export const hasOwnInputBox = (cell) => Boolean(cell.outputArea?.node.querySelector(".jp-Stdin"));
 
+/** Returns a cell's last output, as JSON, if that is an error. @param {any} model */
+export function finalErrorOf({ outputs }) {
+  const last = outputs.length ? outputs.get(outputs.length - 1) : undefined;
+  return last?.type === "error" ? last.toJSON() : undefined;
+}
+
 /**
  * Shows `[*]` or the count. The file holds no such state, so the notebook stays unmodified.
  * @param {any} notebook Its model.

@@ -3,7 +3,7 @@
 
 import { button, element, icon, setChildren, setText } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
-import { hasOwnInputBox } from "./jupyter.js";
+import { finalErrorOf, hasOwnInputBox } from "./jupyter.js";
 import { isOnOffer } from "./notice.js";
 
 /** @import { IconName } from "../shared/dom.js" */
@@ -22,8 +22,21 @@ const FATES = {
   unknown: ["unknown", "How this cell ended is not known."],
 };
 
-/** A page that saw the cell end needs no telling. @param {TrackedCell} cell */
-const fateOf = ({ verdict, owned }) => (verdict && !owned ? FATES[verdict.state] : undefined);
+/** The name of the error output that the server adds to a cell whose kernel ended while it ran. */
+const DEAD_KERNEL_ERROR = "DeadKernelError";
+
+/**
+ * Returns the remark on how a cell's execution ended, unless the user can already see that.
+ * @param {TrackedCell} cell
+ */
+function fateOf(cell) {
+  const { verdict, owned, model } = cell;
+  if (!verdict || owned) return undefined;
+  const wasCutShort = verdict.state === "died" || verdict.state === "stopped";
+  // While outputs are only offered, an error in the cell is from another execution.
+  const showsDeath = !isOnOffer(cell) && finalErrorOf(model)?.ename === DEAD_KERNEL_ERROR;
+  return wasCutShort && showsDeath ? undefined : FATES[verdict.state];
+}
 
 /** @param {TrackedCell} cell */
 const promptOf = ({ verdict, owned, widgets }) =>
