@@ -59,7 +59,7 @@ def test_a_jobs_error_is_the_exception_that_it_printed_just_before_failing(handl
         ("raise ValueError('first\\n' + 'Hint: more\\n' * 30)", "ValueError: first"),
         ("raise ValueError('first\\n' + '  detail\\n' * 3000)", "ValueError: first"),
         ("raise ValueError('x' * 50_000)", f"ValueError: {'x' * 50_000}"),
-        ("class Größe(Exception): pass\nraise Größe", "Größe"),
+        ("raise type('Größe', (Exception,), {'__module__': 'maße'})", "maße.Größe"),
         ("if", "SyntaxError: invalid syntax"),
         (f"import atexit; atexit.register(lambda: 1 / 0); {RAISE}", "KeyError: 'k'"),
         (f"class A:\n def __del__(self): 1 / 0\na = A(); {RAISE}", "KeyError: 'k'"),
