@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from .fds import Owned, move_up
 
 _MAX_MESSAGE = 1 << 17
-_MAX_FDS = 8
+_MAX_FDS = 16
 
 
 class DescriptorStore:

@@ -115,7 +115,8 @@ class RecorderProcess:
     def _keep_output_flowing(self) -> None:
         """Running children still write to the relays."""
         held = self._store.open()[0] if self._store else {}
-        for name in held.keys() & {"out", "err"}:
-            guard.leave_cat(held[name], held[f"{name} sink"])
+        for name, source in held.items():
+            if f"{name} sink" in held:
+                guard.leave_cat(source, held[f"{name} sink"])
         for fd in held.values():
             os.close(fd)

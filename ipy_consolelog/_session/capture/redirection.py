@@ -5,6 +5,7 @@ import stat
 
 from ..._os import devices, fds
 from . import parent_recorder
+from .child_output import ChildOutput
 
 _NAMES = {1: "out", 2: "err"}
 
@@ -34,7 +35,10 @@ def why_not_capture(setting: object, *, in_kernel: bool) -> str | None:
 
 
 class Redirection:
-    """Made before the recorder starts; `redirect` is called only once it is running."""
+    """The pipes or ptys that take the place of descriptors 1 and 2, and the originals.
+
+    It is made before the recorder starts, and `redirect` is called only once that is running.
+    """
 
     def __init__(self, owned: fds.Owned, lent: fds.Owned) -> None:
         self._owned = owned
@@ -50,6 +54,8 @@ class Redirection:
         self._writing_ends: dict[str, int] = {}
         for fd in (1,) if self.shared else (1, 2):
             self._prepare(fd, lent)
+        self.child_output = ChildOutput(owned, lent)
+        self.for_recorder |= self.child_output.for_recorder
 
     def _prepare(self, fd: int, lent: fds.Owned) -> None:
         name = _NAMES[fd]

@@ -54,6 +54,8 @@ def _may_pass_text_on(stream: Any) -> bool:
 
 
 class Streams:
+    """The taps on `sys.stdout` and `sys.stderr`, and the kind that their text is logged as."""
+
     def __init__(self, undo: ExitStack, channel: Channel, descriptors: Redirection | None) -> None:
         self._channel = channel
         self._undo = undo
@@ -65,6 +67,8 @@ class Streams:
         for name, kind in STREAMS.items():
             self._install(undo, name, kind)
         undo.callback(self._labels.retire)
+        if descriptors:
+            descriptors.child_output.tap(undo)
 
     @contextlib.contextmanager
     def as_kind(self, kind: str) -> Iterator[None]:

@@ -18,6 +18,8 @@ _CRASH_REPORT_SECONDS = 0.5
 
 
 class Connections:
+    """The descriptors that a session has lent to its recorder, and the open barriers."""
+
     def __init__(self, setup: Setup, *, is_successor: bool) -> None:
         self._store = None
         self._fds: dict[str, int] = {}
@@ -32,7 +34,7 @@ class Connections:
         self._fault_due = 0.0
         self._barriers: list[tuple[int, list[tuple[Relay, int]]]] = []
         self.relays = {
-            name: self._make_relay(name, setup) for name in ("out", "err") if name in self._fds
+            name: self._make_relay(name, setup) for name in self._fds if f"{name} sink" in self._fds
         }
         stop_blocking(_REPLIES)
         if self._store and not is_successor:
@@ -40,6 +42,8 @@ class Connections:
 
     def _make_relay(self, name: str, setup: Setup) -> Relay:
         source, sink = self._fds[name], self._fds[f"{name} sink"]
+        if name.startswith("child "):  # A server's terminal that stalls must not hold up a cell.
+            return Relay(name.removeprefix("child "), source, sink, into_kernel=True)
         if not os.isatty(source):
             return Relay(name, source, sink, into_kernel=setup.kernel_reads_descriptors)
         from .terminal_relay import TerminalRelay

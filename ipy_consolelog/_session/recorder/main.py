@@ -64,7 +64,9 @@ class SessionRecorder:
         self._status_file: int | None = None
         self._busy_rounds = 0
         self._recent_bytes = self._counted = 0.0
-        self._filters = {name: BinaryFilter(setup.log.encoding) for name in ("out", "err")}
+        self._filters = {
+            name: BinaryFilter(setup.log.encoding) for name in self._connections.relays
+        }
         self._relayed = 0.0
         self._has_unsettled_output = False
         self._fault: tuple[str, float] | None = None
@@ -228,14 +230,14 @@ class SessionRecorder:
             outputs.add_gap(f"Some output may be missing here: {event.reason}.")
 
     def _log_relayed(self, *, is_complete: bool = False) -> int:
-        relays = self._connections.relays.values()
-        size = sum(self._log_relay(relay, is_complete=is_complete) for relay in relays)
+        relays = self._connections.relays.items()
+        size = sum(self._log_relay(name, relay, is_complete=is_complete) for name, relay in relays)
         if report := self._connections.take_crash_report():
             self._log_captured("faults", "exc", report, is_terminal=False)
         return size
 
-    def _log_relay(self, relay: Relay, *, is_complete: bool) -> int:
-        pieces, binary = relay.take_captured(), self._filters[relay.kind]
+    def _log_relay(self, name: str, relay: Relay, *, is_complete: bool) -> int:
+        pieces, binary = relay.take_captured(), self._filters[name]
         texts = [text for piece in pieces for text in binary.split(piece, more_follows=True)]
         if pieces:
             self._relayed = time.monotonic()
@@ -248,7 +250,7 @@ class SessionRecorder:
             if text is None:
                 self._keep(events.BinaryData(), (self._session.pid, 0))
             else:
-                self._log_captured(relay.kind, relay.kind, text, is_terminal=relay.is_terminal)
+                self._log_captured(name, relay.kind, text, is_terminal=relay.is_terminal)
         return sum(map(len, pieces))
 
     def _log_captured(self, name: str, kind: str, data: bytes, *, is_terminal: bool) -> None:
@@ -256,7 +258,8 @@ class SessionRecorder:
         if fault := find_signal(self._output_tail + data):
             self._fault = (fault, time.monotonic())
         self._output_tail = (self._output_tail + data[-60:])[-60:]
-        if self._logs.outputs and (self._kernel_reads_descriptors or kind == "exc"):
+        is_in_notebook = self._kernel_reads_descriptors and name in ("out", "err")
+        if self._logs.outputs and (is_in_notebook or kind == "exc"):
             self._logs.outputs.heard(kind, data)
         if self._label is not None and name == "out":
             kind = self._label
