@@ -44,6 +44,10 @@ class Reply(Message):
     notice: str = ""
 
 
+class ServerNotice(Reply):
+    """A reply whose `notice` goes to the Jupyter server's terminal, so that no cell saves it."""
+
+
 class Text(Message):
     kind: str
     data: bytes  # Never JSON: text has frames of its own.
@@ -160,6 +164,12 @@ class Leaving(Message):
     code: int | None = None
     error: str | None = None
     memory_mb: int | None = None
+
+
+class LeavingWithStatusFile(Leaving):
+    """The process cannot tell its exit code yet. It will be in this file, as one byte."""
+
+    path: str
 
 
 class Started(Message):

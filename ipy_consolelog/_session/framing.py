@@ -10,7 +10,7 @@ import select
 from collections.abc import Iterator
 
 from .._journal import messages
-from .events import Envelope, Leaving, Reply, Text
+from .events import Envelope, Text
 
 END = b"\xff"
 MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
@@ -19,16 +19,6 @@ MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
 _EVENT = "end"
 _EVENT_PIECE = "..."
 _MAX_OPEN_EVENTS = 64
-
-
-class ServerNotice(Reply):
-    """A reply whose `notice` goes to the Jupyter server's terminal, so that no cell saves it."""
-
-
-class LeavingWithStatusFile(Leaving):
-    """The process cannot tell its exit code yet. It will be in this file, as one byte."""
-
-    path: str
 
 
 def head(frame_type: str, pid: int, key: int) -> bytes:

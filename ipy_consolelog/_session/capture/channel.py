@@ -18,8 +18,8 @@ from ..._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
 from ..._os.waiting import wait
 from ..._user import notices
 from .. import framing
-from ..events import Envelope, Event, Gap, Reply
-from ..framing import END, MAX_PAYLOAD, ServerNotice
+from ..events import Envelope, Event, Gap, Reply, ServerNotice
+from ..framing import END, MAX_PAYLOAD
 
 _KINDS = ("out", "err", "res", "exc")
 _encode = str.encode  # Not the method, which a subclass of str may have changed.

@@ -12,8 +12,7 @@ from types import FrameType
 
 from ..._os.exit_status import write_status_at_exit
 from ..._user.notices import harmless
-from ..events import INTERRUPTED, Leaving
-from ..framing import LeavingWithStatusFile
+from ..events import INTERRUPTED, Leaving, LeavingWithStatusFile
 from .channel import Channel
 from .errors import summarize
 from .stdlib_taps import tell_first

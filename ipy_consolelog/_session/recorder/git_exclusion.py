@@ -6,8 +6,7 @@ import time
 
 from ..._journal import git, git_exclude
 from ..._store import paths
-from ..events import Reply
-from ..framing import ServerNotice
+from ..events import Reply, ServerNotice
 from .connections import Connections
 from .transcript import Transcript
 

@@ -16,7 +16,7 @@ from ..._store import liveness
 from .. import events
 from ..binary import BinaryFilter
 from ..events import Envelope, Leaving, Setup
-from ..framing import FrameReader, LeavingWithStatusFile
+from ..framing import FrameReader
 from .connections import Connections
 from .crash_report import find_signal
 from .ending import Evidence, conclude
@@ -199,7 +199,7 @@ class SessionRecorder:
             case Leaving():
                 if self._leaving.how != "shutdown":
                     self._leaving, self._fault = event, None  # Any crash so far was a child's.
-                if isinstance(event, LeavingWithStatusFile):
+                if isinstance(event, events.LeavingWithStatusFile):
                     with contextlib.suppress(OSError):
                         self._status_file = os.open(event.path, os.O_RDONLY)
                 if event.how == "reaped":
