@@ -14,7 +14,7 @@ from ..._journal.mask import secrets_in
 from ..._journal.options import LogOptions
 from ..._os.home_folder import abbreviate_home
 from ..._store import paths
-from ..events import NewLog, OutputEvent, Started
+from ..events import NewLog, OutputEvent
 from .connections import Connections
 from .ending import STOPPED, Ending
 from .git_exclusion import GitExclusion
@@ -80,7 +80,7 @@ class OpenLogs:
         self._hand_over()
 
     def keep_output(self, event: OutputEvent, *, is_own: bool) -> None:
-        if not self.outputs and isinstance(event, Started):
+        if not self.outputs:  # A thread's output can come before the first cell's start.
             self._start_keeping_outputs()
         if self.outputs:
             self.outputs.apply(event, is_own=is_own)
