@@ -6,17 +6,15 @@ place, beside a backup.
 """
 
 import contextlib
-import errno
 import os
 import stat
-import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from ...._os.file_access import copy_access, group_and_acl
 from ...._os.sharing import patiently
 from ...._store.errors import ConsoleLogError
 
-_ACL_ATTRIBUTE = "system.posix_acl_access"
 _PRIVATE = 0o600
 
 
@@ -58,7 +56,7 @@ def _create(target: str, data: bytes, copy_of: str | None) -> None:
     mode = os.stat(copy_of).st_mode & 0o666 | _PRIVATE if copy_of else 0o666
     with _draft(target, data, mode) as draft:
         # With an ACL or another group, the same mode would admit other people.
-        if copy_of and _group_and_acl(draft) != _group_and_acl(copy_of):
+        if copy_of and group_and_acl(draft) != group_and_acl(copy_of):
             with contextlib.suppress(PermissionError):  # Some drives have no modes.
                 os.chmod(draft, _PRIVATE)
         open(
@@ -69,7 +67,7 @@ def _create(target: str, data: bytes, copy_of: str | None) -> None:
 
 def _replace(path: str, target: str, data: bytes, old_data: bytes) -> None:
     with _draft(target, data, _PRIVATE) as draft:
-        can_stand_in = os.stat(target).st_nlink == 1 and _copy_access(target, draft)
+        can_stand_in = os.stat(target).st_nlink == 1 and copy_access(target, draft)
         # The file is opened for writing, since a rename would take no notice of a read-only one.
         with open(target, "r+b", buffering=0) as file:
             if file.read() != old_data:
@@ -124,39 +122,6 @@ def _overwrite(file: BinaryIO, data: bytes) -> None:
         rest = rest[file.write(rest) :]
     file.truncate()
     os.fsync(file.fileno())
-
-
-def _copy_access(old: str, new: str) -> bool:
-    """Give `new` the owner, mode, ACL and extended attributes of `old`. False if it cannot."""
-    if sys.platform != "linux":  # Python cannot read an ACL there.
-        return False
-    info = os.stat(old)
-    try:
-        attributes = _attributes(old)
-        for name in _attributes(new).keys() - attributes.keys():  # A folder can pass on an ACL.
-            os.removexattr(new, name)
-        for name, value in attributes.items() - _attributes(new).items():
-            os.setxattr(new, name, value)
-        os.chown(new, info.st_uid, info.st_gid)
-        os.chmod(new, stat.S_IMODE(info.st_mode))
-    except OSError:
-        return False
-    return True
-
-
-def _group_and_acl(path: str) -> tuple[int, bytes | None]:
-    return os.stat(path).st_gid, _attributes(path).get(_ACL_ATTRIBUTE)
-
-
-def _attributes(path: str) -> dict[str, bytes]:
-    if sys.platform != "linux":
-        return {}
-    try:
-        return {name: os.getxattr(path, name) for name in os.listxattr(path)}
-    except OSError as error:
-        if error.errno != errno.ENOTSUP:
-            raise
-        return {}
 
 
 def _unwritable(path: str, why: str | None) -> ConsoleLogError:
