@@ -45,12 +45,17 @@ def test_a_kernel_whose_last_cell_failed_keeps_its_status_and_is_found_as_a_fail
     [
         ("try: {}['a']\nexcept KeyError: raise ValueError('bad\\ninput')", "ValueError: bad"),
         ("import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()", None),
+        (
+            "import traceback\ntry: {}['a']\nexcept KeyError: traceback.print_exc(); exit(7)",
+            "KeyError: 'a'",
+        ),
         ("import sys; sys.exit('no traceback')", None),
     ],
 )
-def test_the_exception_that_ended_a_script_or_job(code, error):
+def test_the_exception_that_ended_a_script_command_or_job(code, error):
     job = cl.submit([sys.executable, "-c", code])
     run_script(code, **ON)
+    subprocess.run([*CLI, "run", "--", sys.executable, "-c", code], env=child_env())
     job.wait()
     for log in cl.list_logs():
         list(log.follow())

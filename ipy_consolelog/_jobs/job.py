@@ -1,10 +1,11 @@
 """One handle for a job on any backend. All that it knows comes from the job's status record."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
 
-from .._os import process
+from .._os import process, signals
 from .._store import liveness, paths
 from .._store.completeness import why_incomplete
 from .._store.errors import ConsoleLogError
@@ -80,7 +81,11 @@ class Job(Viewable):
         record = self._record()
         # A finished job's runner stays for as long as background children hold its output.
         if not record.finished or process.is_running(record.recorder):
-            folder.put(self._id, paths.JOB_STOP_REQUEST)
+            try:
+                folder.put(self._id, paths.JOB_STOP_REQUEST)
+            except ConsoleLogError:
+                if not _notify_recorder(record):
+                    raise
 
     def __repr__(self) -> str:
         try:
@@ -127,6 +132,15 @@ class Job(Viewable):
         if record is None:
             raise ConsoleLogError(f"The record of job {self._id} has been deleted.")
         return record
+
+
+def _notify_recorder(record: Record) -> bool:
+    """Ask for a stop by a signal, which needs no disk. Only a recorder with a guard listens."""
+    if record.guard and record.recorder_pid and process.is_running(record.recorder):
+        with contextlib.suppress(OSError):
+            signals.notify(record.recorder_pid)
+            return True
+    return False
 
 
 def _has_caught_up(record: Record) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from jobs.helpers import is_gone, printed, python, record, wait_for_text
 from jobs.ray.old_cluster import OldCluster
 from support import processes_using, wait_until
-from support.cli import waits_for
+from support.cli import cli_here, waits_for
 from support.disks import Disks, leased
 from support.hosts import ON, run_script
 from support.logs import markers, texts
@@ -121,13 +121,26 @@ def test_a_waiting_job_can_be_stopped_and_say_its_last_words():
     with refusing(job):
         Path("go").touch()
         wait_until_it_stops_reading(job)
-        job.stop()
-        wait_until(lambda: job.status() is not cl.Status.RUNNING)
+        stopped = cli_here("stop", job.id)
+        assert (stopped.returncode, "was stopped" in stopped.stderr) == (0, True)
         assert (job.status(), job.exit_code) == (cl.Status.STOPPED, 1)
         assert is_gone(record(job).pid)
     job.wait()
     assert f"saved {'y' * 10**5}" in printed(job)
     assert job.info()["incomplete"] is None
+
+
+def test_a_job_can_be_stopped_although_its_folder_takes_no_new_file(monkeypatch):
+    with Disks() as disks:
+        disk = disks.new("disk")
+        monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(disk))
+        job = cl.submit("echo begin; sleep 600")
+        wait_for_text(job, "begin")
+        with disks.read_only(disk):
+            job.stop()
+            wait_until(lambda: is_gone(record(job).pid))
+        assert job.wait() is cl.Status.STOPPED
+        wait_until(lambda: not processes_using(disk))
 
 
 @pytest.mark.slow
@@ -175,6 +188,8 @@ def test_a_copy_outwaits_a_local_job_and_its_job_can_be_stopped(backend, request
         wait_until_it_stops_reading(job)
         job.stop()
         wait_until(lambda: is_gone(pid))
+        if backend == "slurm":  # The outcome is noted at once, since Slurm soon forgets it.
+            wait_until(lambda: "CANCELLED" in str(record(job).backend))
     wait_until(lambda: job.wait() is cl.Status.STOPPED and not job.info()["incomplete"])
     assert numbers(printed(job)) == list(range(LINES))
 

@@ -126,6 +126,12 @@ class SlurmBackend(Backend):
             raise
         self.notes = self.notes | self._follower.notes()
 
+    def pause(self, timeout: float) -> None:
+        time.sleep(timeout)
+        if isinstance(self._follower, JobFollower):
+            self._follower.pause()
+            self.notes = self.notes | self._follower.notes()
+
     def stop(self) -> None:
         self._follower.stop()
 

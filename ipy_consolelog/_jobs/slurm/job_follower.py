@@ -90,6 +90,11 @@ class JobFollower:
             elif not watch.may_be_over:
                 self._is_behind = False
 
+    def pause(self) -> None:
+        """Keep hearing from Slurm, which may forget the job's outcome before we read again."""
+        if self._next_read is not None:
+            self._watch.update()
+
     def stop(self) -> None:
         self._canceller.start()
 

@@ -76,7 +76,8 @@ class Transcript:
         self._swept = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
         self._last_error = None
-        if log.runner == "command":  # Any other session tells us its exception.
+        # A script tells us only of an exception that it has not caught, and a command of none.
+        if log.runner in ("command", "script"):
             from ..._journal.last_error import LastError
 
             self._last_error = LastError()
@@ -157,8 +158,11 @@ class Transcript:
         self._displays.forget_frames()
         if ending.error:
             self.journal.note_error(ending.error)
-        elif self._last_error and ending.exit_code == 1:  # Python's, after an exception.
-            self.journal.note_error(self._last_error.find())
+        elif self._last_error and ending.keyword != "died":
+            from ..._journal.last_error import may_follow_an_exception
+
+            if may_follow_an_exception(ending.exit_code):
+                self.journal.note_error(self._last_error.find())
         died = ending.keyword == "died"
         fields = ending.fields if died else {"status": ending.status, **ending.fields}
         outcome = {
@@ -206,6 +210,8 @@ class Transcript:
     def _write(self, writer: Writer, kind: str, data: bytes) -> None:
         if kind == "err":
             data = _COMM_CHATTER.sub(b"", data)
+        if self._last_error:
+            self._last_error.feed(kind, data)
         if self._is_prompt_spacing(data) and not self._writers.is_mid_line(writer[0], kind):
             return
         if data and not self._displays.take(writer, kind, data):

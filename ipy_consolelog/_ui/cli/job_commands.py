@@ -199,14 +199,19 @@ def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tup
 
 
 def _is_settled(record: Record) -> bool:
-    return record.finished or bool(record.backend.get(STOP_REFUSED))
+    return _has_ended(record) or bool(record.backend.get(STOP_REFUSED))
+
+
+def _has_ended(record: Record) -> bool:
+    """Unlike `finished`, this does not wait for a failing disk to take the job's last lines."""
+    return record.finished or record.is_draining
 
 
 def _report_stop(console: Console, before: Record) -> int:
     record = load_record(console, before.id)
-    if not record.finished and record.backend.get(STOP_REFUSED):
+    if not _has_ended(record) and record.backend.get(STOP_REFUSED):
         raise ConsoleLogError(f"Job {record.id} goes on. {record.message} Ask its owner.")
-    if not record.finished:
+    if not _has_ended(record):
         raise ConsoleLogError(
             f"Job {record.id} was asked to stop, but has not yet. {record.message} "
             f"Check again with `{console.program} status {record.id}`."
