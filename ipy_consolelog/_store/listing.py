@@ -10,7 +10,7 @@ from . import index, liveness, paths, renames
 from .errors import ConsoleLogError
 from .failures import is_failure
 from .index import Indexed
-from .outputs import notes
+from .outputs import page_reports
 from .status import Record, Status
 from .titles import title
 
@@ -123,7 +123,7 @@ def sieve(filters: Filters) -> Callable[[Record], bool]:
     """Whether a record passes. It remembers what it has seen on disk, so use it for one pass."""
     notebook_of = renames.finder()
     notebook = filters.notebook and os.path.realpath(filters.notebook)
-    kernels = notes.load(notebook).kernels if notebook else []
+    kernels = page_reports.load(notebook).kernels if notebook else []
     ran_in_folder = _folder_test(filters.folder) if filters.folder else None
 
     def passes(record: Record) -> bool:

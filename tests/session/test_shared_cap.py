@@ -13,7 +13,7 @@ from support.outputs import run_cell, texts_of
 
 from ipy_consolelog._session.recorder.outputs import shared_cap
 from ipy_consolelog._store import status
-from ipy_consolelog._store.outputs import notes
+from ipy_consolelog._store.outputs import page_reports
 from ipy_consolelog._store.outputs.reading import open_outputs
 
 DAY = 24 * 3600
@@ -53,9 +53,9 @@ def kept(state_home):
 
 
 def note(request, state, cell):
-    known = notes.load("/nb.ipynb")
-    known.put(cell, notes.CellNote(request, state=state, since=time.time()))
-    notes.save(known)
+    known = page_reports.load("/nb.ipynb")
+    known.put(cell, page_reports.CellReport(request, state=state, since=time.time()))
+    page_reports.save(known)
 
 
 def test_replaced_runs_go_first_then_settled_ones_then_old_sessions(make_session, state_home):

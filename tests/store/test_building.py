@@ -17,11 +17,11 @@ from support.outputs import read_outputs
 
 from ipy_consolelog._journal.mask import Masker
 from ipy_consolelog._journal.options import LogOptions
+from ipy_consolelog._notebooks.comparing import Comparison
 from ipy_consolelog._session import events
 from ipy_consolelog._session.capture.kernel_tap import KernelTap
 from ipy_consolelog._session.recorder.outputs.executions import Executions
 from ipy_consolelog._store import paths
-from ipy_consolelog._store.outputs.comparing import Comparison
 from ipy_consolelog._store.outputs.reading import (
     content_of,
     open_outputs,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.outputs import read_outputs, texts_of
 
-from ipy_consolelog._store.outputs.comparing import Comparison
+from ipy_consolelog._notebooks.comparing import Comparison
 from ipy_consolelog._store.outputs.reading import open_outputs
 from ipy_consolelog._store.status import Record, Status
 

@@ -36,7 +36,7 @@ class Output:
 
 
 @dataclass
-class Built:
+class BuiltOutputs:
     """A cell's outputs, after a run of stored events has been applied."""
 
     outputs: list[Output] = field(default_factory=list)
@@ -55,9 +55,9 @@ def gap_text(reason: str) -> str:
     return f"[{reason}]\n"
 
 
-def build(events: Iterable[Json]) -> Built:
+def build(events: Iterable[Json]) -> BuiltOutputs:
     """Events of a type that a later version has added are passed over."""
-    built = Built()
+    built = BuiltOutputs()
     clear_is_waiting = False
     for event in events:
         is_gap = event["type"] == "gap" or event.get("lost", False)

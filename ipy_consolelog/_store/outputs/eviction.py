@@ -19,8 +19,8 @@ from .. import liveness, paths, renames
 from ..errors import ConsoleLogError
 from ..files import folder_size, write_whole
 from ..status import Record
-from . import layout, notes
-from .notes import CellNote
+from . import layout, page_reports
+from .page_reports import CellReport
 from .reading import Execution, changed_at, open_outputs
 
 _OLD_SESSION_SECONDS = 30 * 24 * 3600
@@ -60,7 +60,9 @@ def _load_record(log_id: str) -> Record | None:
 
 def _expendable_executions(records: list[Record]) -> Iterator[Execution]:
     notes_by_request = {
-        note.request: note for notebook in notes.load_all() for note in notebook.cells.values()
+        note.request: note
+        for notebook in page_reports.load_all()
+        for note in notebook.cells.values()
     }
     executions = list(_executions_with_their_notebooks(records))
     latest = {
@@ -88,7 +90,7 @@ def _executions_with_their_notebooks(records: Iterable[Record]) -> Iterator[tupl
                 yield notebook, execution
 
 
-def _is_settled(execution: Execution, note: CellNote | None) -> bool:
+def _is_settled(execution: Execution, note: CellReport | None) -> bool:
     """Whether a page has saved, cleared or dismissed all that the execution showed."""
     if note is None or note.state not in _SETTLED_STATES:
         return False

@@ -14,7 +14,7 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..status import Record
 from . import layout
-from .building import DAMAGED, Built, Json, Output, build, gap_text, stream_output
+from .building import DAMAGED, BuiltOutputs, Json, Output, build, gap_text, stream_output
 from .manifest import Manifest
 
 _TRIMMED = "Some output was not kept here, to stay within max_output_bytes."
@@ -54,7 +54,7 @@ class Execution:
         return os.path.join(paths.outputs_folder(self.log_id), str(self.number))
 
 
-class Place(NamedTuple):
+class OutputCursor(NamedTuple):
     """How far an execution has been read: its events, and the updates of its displays."""
 
     segment: int = 0
@@ -208,10 +208,10 @@ def superseded_sums(execution: Execution) -> set[str]:
 
 
 def read_built(
-    execution: Execution, after: Place | None = None, budget: float = float("inf")
-) -> tuple[Built, Place, bool]:
+    execution: Execution, after: OutputCursor | None = None, budget: float = float("inf")
+) -> tuple[BuiltOutputs, OutputCursor, bool]:
     """About `budget` bytes of what follows `after`, where that ends, and whether there is more."""
-    after = after or Place()
+    after = after or OutputCursor()
     for _ in range(_TRIES):
         manifest = Manifest.read(execution.folder)
         with contextlib.suppress(FileNotFoundError):
@@ -260,8 +260,8 @@ def _has_its_bundle(execution: Execution, event: Json) -> bool:
 
 
 def _read_events(
-    execution: Execution, manifest: Manifest, after: Place, budget: float
-) -> tuple[list[Json], Place, bool]:
+    execution: Execution, manifest: Manifest, after: OutputCursor, budget: float
+) -> tuple[list[Json], OutputCursor, bool]:
     try:
         names = set(os.listdir(execution.folder))
     except OSError:
@@ -270,8 +270,8 @@ def _read_events(
     parsed = filter(None, map(layout.parse_name, names | manifest.sizes.keys()))
     segments = sorted(number for number, kind in parsed if kind == "segment")
     had_outputs = execution.gone or execution.has_outputs or execution.changed_late
-    if not segments and had_outputs and after == Place():
-        return [damage], Place(frame_sum="missing"), False
+    if not segments and had_outputs and after == OutputCursor():
+        return [damage], OutputCursor(frame_sum="missing"), False
     events: list[Json] = []
     segment, offset = after.segment, after.offset
     for number in (each for each in segments if each >= after.segment):
@@ -304,7 +304,7 @@ def _read_events(
         if manifest.is_damaged or len(frames) < manifest.frames:
             events.append(damage)
     frame_time = max((each.st_mtime for each in stats), default=0.0)
-    return events, Place(segment, offset, frame_time, frame_sum), False
+    return events, OutputCursor(segment, offset, frame_time, frame_sum), False
 
 
 def _parse(data: bytes, is_final: bool) -> Iterator[tuple[int, Json]]:

@@ -22,7 +22,7 @@ def restore(
     if in_place and output is not None:
         raise click.UsageError("Give -o or --in-place, not both.")
     record = None if log_id is None else ids.record_of(console, ids.resolve(console, log_id))
-    from .notebooks.restoring import restore_notebook
+    from ..._notebooks.restore import restore_notebook
 
     restore_notebook(console, notebook, record, notebook if in_place else output)
     return 0
@@ -41,7 +41,7 @@ def export(
     It has the cells in the order that they ran, with their outputs.
     """
     record = ids.record_of(console, ids.resolve(console, log_id, notebook))
-    from .notebooks.exporting import export_session
+    from ..._notebooks.export import export_session
 
     export_session(console, record, output)
     return 0

@@ -8,7 +8,7 @@ from traitlets import Bool
 from traitlets.config import Configurable
 
 from ..view.saved import PAGE_VARIABLE
-from . import api, cells, page, restoring, runs, saving, streams
+from . import api, cells, notebook_routes, page, runs, saving, streams
 from .base import ServerState
 from .renaming import RenameListener
 
@@ -29,8 +29,8 @@ _ROUTES = {
     f"{_LOG}/stop": api.Stop,
     f"{_LOG}/download": streams.Download,
     f"{_LOG}/follow": streams.Follow,
-    "api/v1/notebook/notes": restoring.TakeNotes,
-    "api/v1/notebook/review": restoring.ReviewCells,
+    "api/v1/notebook/notes": notebook_routes.TakeNotes,
+    "api/v1/notebook/review": notebook_routes.ReviewCells,
 }
 
 

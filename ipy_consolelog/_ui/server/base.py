@@ -11,12 +11,12 @@ from jupyter_server.base.handlers import APIHandler
 from tornado.web import HTTPError
 
 from ..._jobs import orphans
+from ..._notebooks.open_notebooks import Notebooks
 from ..._store import listing, liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
 from ..view.pages import Query
 from ..view.shapes import UNCUT
-from .notebooks import Notebooks
 from .pictures import Pictures
 
 RESOURCE = "consolelog"

@@ -3,10 +3,10 @@
 from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
+from ..._notebooks.open_notebooks import title_of
 from ..._store.outputs.building import Json
 from ..._store.outputs.reading import Execution
 from .base import Handler, Refusal, find_record
-from .notebooks import title_of
 
 _MAX_EXECUTIONS = 500
 

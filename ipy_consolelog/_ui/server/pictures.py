@@ -3,7 +3,7 @@
 from base64 import b64encode
 
 from ..._store.outputs.building import DAMAGED, Json
-from ..._store.outputs.reading import Execution, Place, content_of, read_built
+from ..._store.outputs.reading import Execution, OutputCursor, content_of, read_built
 
 # An `img` element runs no script of an SVG's, and these reach a page in no other way.
 _TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
@@ -15,7 +15,7 @@ class Pictures:
     """A cache of where each execution's images are. Call it from one thread."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[Place | None, dict[object, Json]]] = {}
+        self._known: dict[str, tuple[OutputCursor | None, dict[object, Json]]] = {}
         self._damaged: set[str] = set()  # The folders of executions.
 
     def damage_of(self, execution: Execution) -> str | None:

@@ -13,7 +13,7 @@ from support.jupyter import COLLABORATION_PYTHON
 from support.outputs import executions
 from support.restoring import PANEL, Run, click, results
 
-from ipy_consolelog._store.outputs import notes
+from ipy_consolelog._store.outputs import page_reports
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -147,7 +147,7 @@ HOLD_BACK_A_REVIEW = """() => {
 def test_what_the_user_does_while_an_answer_is_on_its_way_wins(lab):
     run = miss(lab, printing("edited", "cleared", "deleted", "moved", "untouched"))
     wait_until(lambda: any(each.cell == "last" for each in executions()))
-    wait_until(lambda: "last" in notes.load(str(run.file)).cells)
+    wait_until(lambda: "last" in page_reports.load(str(run.file)).cells)
     lab.page.evaluate(HOLD_BACK_A_REVIEW)
     run.notebook.open()
     answer = lab.page.wait_for_function("window.heldBack").json_value()
@@ -205,7 +205,7 @@ def test_a_cell_that_was_never_saved_is_not_recreated_but_is_pointed_to(lab):
         {{id: "added", cell_type: "code", source: "print('added ran'); gate('away')"}})"""
     lab.page.evaluate(f"void {add}")
     run.command("added", "run-cell")
-    wait_until(lambda: "added" in notes.load(str(run.file)).cells)
+    wait_until(lambda: "added" in page_reports.load(str(run.file)).cells)
     wait_until(lambda: any(each.cell == "added" for each in executions()))
     run.leave()
     run.come_back()

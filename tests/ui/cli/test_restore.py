@@ -14,7 +14,7 @@ from support.notebooks import HandMadeSession as Session
 from support.notebooks import cells_of, code, shown, write_notebook
 
 from ipy_consolelog._session import events
-from ipy_consolelog._store.outputs import layout, notes
+from ipy_consolelog._store.outputs import layout, page_reports
 
 RESTORED = "nb.restored.ipynb"
 
@@ -195,8 +195,10 @@ def test_a_restarted_kernel_and_the_one_that_died_count_together(copy):
 
 def test_notes_tell_a_notebook_from_its_duplicate_and_what_was_left_queued():
     def note(path, **requests):
-        cells = {cell: notes.CellNote(each, sent=time.time()) for cell, each in requests.items()}
-        notes.save(notes.Notes(here(path), ["shared"], cells))
+        cells = {
+            cell: page_reports.CellReport(each, sent=time.time()) for cell, each in requests.items()
+        }
+        page_reports.save(page_reports.NotebookState(here(path), ["shared"], cells))
 
     ours = Session("ours", kernel_id="shared", name=here("before the rename.ipynb"))
     ours.run("a", "ours", cell="a").run("b", "stale", cell="b").run("a", "the copy's", cell="a")

@@ -16,8 +16,6 @@ from support.cli import cli_here
 from support.handmade import HandMadeLog
 from support.notebooks import HandMadeSession, cells_of, code, shown, stream, write_notebook
 
-from ipy_consolelog._ui.cli.notebooks import restoring
-
 SOURCE = "print('é 日本')\n1"
 
 

@@ -18,7 +18,7 @@ from support.kernel import Kernel
 
 import ipy_consolelog as cl
 from ipy_consolelog._store import listing, liveness
-from ipy_consolelog._store.outputs import notes
+from ipy_consolelog._store.outputs import page_reports
 from ipy_consolelog._ui.cli.table import table
 
 LOGS = "consolelog/api/v1/logs"
@@ -86,14 +86,14 @@ def test_notes_from_before_a_users_first_recording_are_kept_at_a_save_and_at_exi
         note_then_record("saved.ipynb")
         file = {"type": "file", "format": "text", "content": "{}"}
         server.http.put("api/contents/saved.ipynb", json=file).raise_for_status()
-        wait_until(lambda: notes.load(str(server.root / "saved.ipynb")).cells)
+        wait_until(lambda: page_reports.load(str(server.root / "saved.ipynb")).cells)
 
         wait_for_the_listener(server)
         shutil.rmtree(server.state)
         note_then_record("left.ipynb")
         server.process.terminate()
         server.process.wait()
-        assert notes.load(str(server.root / "left.ipynb")).cells
+        assert page_reports.load(str(server.root / "left.ipynb")).cells
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from support.notebooks import HandMadeSession
 from support.outputs import send_cell
 
 from ipy_consolelog._store.outputs.reading import open_outputs
-from ipy_consolelog._ui.server import painting
+from ipy_consolelog._ui.server import output_patches
 
 API = "consolelog/api/v1"
 WAIT = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
@@ -258,7 +258,7 @@ def test_a_later_cell_gets_no_crumbs_of_an_answer_that_is_full(monkeypatch):
     plots, lines = open_outputs(session.log.record).executions
     for size in range(10_000, 16_000, 100):
         monkeypatch.setattr(painting, "_ANSWER_BYTES", size)
-        painter = painting.Painter()
+        painter = output_patches.Painter()
         assert painter.paint(plots, None)["paint"]["more"]
         assert painter.paint(lines, None)["paint"]["outputs"] == []
 

@@ -5,8 +5,8 @@ This is laxer than nbformat's schema, because Jupyter opens and saves outputs th
 
 from typing import TypeGuard
 
-from . import layout
-from .building import Json, stream_output
+from .._store.outputs import layout
+from .._store.outputs.building import Json, stream_output
 
 _KEYS_BY_TYPE = {
     "display_data": ("data", "metadata"),

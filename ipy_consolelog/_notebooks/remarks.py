@@ -2,9 +2,9 @@
 
 import time
 
-from ...._store.status import Record
-from ...._store.titles import as_ranges
-from ..console import Console
+from .._store.status import Record
+from .._store.titles import as_ranges
+from .._ui.cli.console import Console
 
 
 class Remarks:

@@ -4,9 +4,9 @@ import contextlib
 import json
 import re
 
-from ..._store.outputs.building import Built, Json
-from ..._store.outputs.comparing import Comparison
-from ..._store.outputs.reading import Execution, Place, content_of, read_built, to_notebook
+from ..._notebooks.comparing import Comparison
+from ..._store.outputs.building import BuiltOutputs, Json
+from ..._store.outputs.reading import Execution, OutputCursor, content_of, read_built, to_notebook
 
 _ANSWER_BYTES = 4_000_000
 _MAX_CURSOR_NUMBER = 1 << 40
@@ -14,23 +14,23 @@ _THIN_ABOVE_CHARS = 20_000
 _REDRAWN_LINE = re.compile(r"^[^\n\r\x08]*(?:\r[^\n\r\x08]*){3,}$", re.MULTILINE)
 
 
-def parse_cursor(cursor: str) -> tuple[str, Place]:
+def parse_cursor(cursor: str) -> tuple[str, OutputCursor]:
     """The request that a page is following, and how far it has come."""
     with contextlib.suppress(ValueError, RecursionError):
         match json.loads(cursor):
             case [str(request), int(segment), int(offset), float(frame_time), str(frame_sum)]:
                 if all(0 <= each < _MAX_CURSOR_NUMBER for each in (segment, offset, frame_time)):
-                    return request, Place(segment, offset, frame_time, frame_sum)
+                    return request, OutputCursor(segment, offset, frame_time, frame_sum)
     raise ValueError("its `cursor` is not one that an answer gave")
 
 
-class Painter:
+class OutputPatcher:
     """Serves one answer, whose cells share its bytes."""
 
     def __init__(self) -> None:
         self._budget = _ANSWER_BYTES
 
-    def paint(self, execution: Execution, after: Place | None) -> Json:
+    def paint(self, execution: Execution, after: OutputCursor | None) -> Json:
         """With no place, from the start."""
         built, place, more = read_built(execution, after, max(0, self._budget))
         outputs = [to_notebook(execution, each) for each in built.outputs]
@@ -56,9 +56,9 @@ class Painter:
     def _answer(
         self,
         execution: Execution,
-        built: Built,
+        built: BuiltOutputs,
         outputs: list[Json],
-        place: Place,
+        place: OutputCursor,
         *,
         reset: bool,
         more: bool = False,

@@ -6,14 +6,14 @@ import re
 import time
 from collections.abc import Iterator
 
-from ...._os import process
-from ...._store import liveness
-from ...._store.errors import ConsoleLogError
-from ...._store.outputs.building import Json
-from ...._store.outputs.comparing import DEATH, Comparison
-from ...._store.outputs.reading import KeptOutputs, open_outputs
-from ...._store.status import Record
-from ..console import Console
+from .._os import process
+from .._store import liveness
+from .._store.errors import ConsoleLogError
+from .._store.outputs.building import Json
+from .._store.outputs.reading import KeptOutputs, open_outputs
+from .._store.status import Record
+from .._ui.cli.console import Console
+from .comparing import DEATH, Comparison
 
 _JSON_TYPE = re.compile(r"application/(.*\+)?json")
 _CATCH_UP_SECONDS = 3.0

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 
-from ...._store.errors import ConsoleLogError
-from ...._store.outputs.comparing import Comparison
-from ...._store.outputs.reading import Execution, KeptOutputs, open_outputs
-from ...._store.status import Record
-from ..console import Console
+from .._store.errors import ConsoleLogError
+from .._store.outputs.reading import Execution, KeptOutputs, open_outputs
+from .._store.status import Record
+from .._ui.cli.console import Console
 from .aligning import align
-from .document import Cell, Document, fill
+from .comparing import Comparison
 from .finding import Finder
+from .ipynb import Cell, Document, fill
 from .kept import catch_up, open_session, outputs_for, remarks_on
-from .saving import present_content, save
-from .wording import Remarks, name_counts, name_session
+from .remarks import Remarks, name_counts, name_session
+from .safe_write import present_content, save
 
 _EARLIER_SESSIONS = 20
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from . import layout
-from .building import DAMAGED, Json, Output, gap_text, stream_output
-from .reading import Execution, content_of, read_built, superseded_sums, to_notebook
+from .._store.outputs import layout
+from .._store.outputs.building import DAMAGED, Json, Output, gap_text, stream_output
+from .._store.outputs.reading import Execution, content_of, read_built, superseded_sums, to_notebook
 
 _MASK = "***"
 DEATH = "DeadKernelError"  # The error that `restore` and `export` give a cell whose kernel died.

@@ -10,15 +10,15 @@ from functools import cached_property
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ...._store import listing, renames
-from ...._store.errors import ConsoleLogError
-from ...._store.outputs import notes
-from ...._store.outputs.notes import Notes
-from ...._store.outputs.reading import open_outputs, skim
-from ...._store.status import Record
-from .document import Cell
+from .._store import listing, renames
+from .._store.errors import ConsoleLogError
+from .._store.outputs import page_reports
+from .._store.outputs.page_reports import NotebookState
+from .._store.outputs.reading import open_outputs, skim
+from .._store.status import Record
+from .ipynb import Cell
 from .kept import wait_for_last_outputs
-from .wording import name_session
+from .remarks import name_session
 
 _MAX_LISTED = 10
 _VS_CODE = "vscode-notebook-cell:"  # Its cell ids go on with the notebook's path.
@@ -52,7 +52,7 @@ class Finder:
         self._hashes = {digest: cell.hashes[0] for cell in cells for digest in cell.hashes}
         self._pairs = {(cell.id, digest) for cell in cells for digest in cell.hashes}
         self._sources = len(set(self._hashes.values()))
-        self.notes: Notes = notes.load(self._real_path)
+        self.notes: NotebookState = page_reports.load(self._real_path)
         self._unread: list[Record] = []  # Of this path, but with no execution that we can see.
 
     def choose(self) -> list[History]:
@@ -100,7 +100,7 @@ class Finder:
     @cached_property
     def foreign_requests(self) -> set[str | None]:
         """A copy of a notebook has the same cell ids, and may share its kernel."""
-        others = (each for each in notes.load_all() if each.path != self._real_path)
+        others = (each for each in page_reports.load_all() if each.path != self._real_path)
         foreign = {note.request for each in others for note in each.cells.values()}
         return foreign - {note.request for note in self.notes.cells.values()}
 

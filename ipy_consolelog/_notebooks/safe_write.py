@@ -11,9 +11,9 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ...._os.file_access import copy_access, group_and_acl
-from ...._os.sharing import patiently
-from ...._store.errors import ConsoleLogError
+from .._os.file_access import copy_access, group_and_acl
+from .._os.sharing import patiently
+from .._store.errors import ConsoleLogError
 
 _PRIVATE = 0o600
 

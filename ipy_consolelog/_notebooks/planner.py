@@ -12,13 +12,13 @@ A cell is restored unasked only if all of these hold. docs/restoring.md says the
 import time
 from functools import cached_property
 
-from ..._store.outputs import layout, notes
-from ..._store.outputs.building import Json
-from ..._store.outputs.comparing import Comparison
-from ..._store.outputs.notes import CellNote, Notes
-from ..._store.outputs.reading import Execution, changed_at
-from .notebooks import Session
-from .painting import Painter, parse_cursor
+from .._store.outputs import layout, page_reports
+from .._store.outputs.building import Json
+from .._store.outputs.page_reports import CellReport, NotebookState
+from .._store.outputs.reading import Execution, changed_at
+from .._ui.server.output_patches import OutputPatcher, parse_cursor
+from .comparing import Comparison
+from .open_notebooks import Session
 
 _ARRIVAL_SECONDS = 5.0  # How long a request may take to reach a kernel that is idle.
 _NOTE_SECONDS = 2.0  # And a page's note to reach us.
@@ -26,11 +26,13 @@ _SETTLED = ("saved", "cleared", "dismissed")
 
 
 class Review:
-    def __init__(self, known: Notes, sessions: list[Session], *, auto_restore: bool) -> None:
+    def __init__(
+        self, known: NotebookState, sessions: list[Session], *, auto_restore: bool
+    ) -> None:
         self._known = known
         self._sessions = sessions
         self._auto_restore = auto_restore
-        self._painter = Painter()
+        self._painter = OutputPatcher()
         self._ages = {each.record.id: each.age for each in sessions}
         self._executions = [run for each in sessions for run in each.kept.executions]
         self._by_request = {each.request: each for each in self._executions}
@@ -68,7 +70,7 @@ class Review:
         ]
 
     def _review(self, cell: Json, strays: dict[str, list[Execution]]) -> Json | None:
-        note = self._known.cells.get(cell["id"], CellNote())
+        note = self._known.cells.get(cell["id"], CellReport())
         request = cell.get("owned") or note.request
         execution = self._by_request.get(request or "")
         if request and not execution:
@@ -99,7 +101,7 @@ class Review:
             return self._review_settled(cell, note, execution)
         return self._judge(cell, note, execution, doubt)
 
-    def _review_settled(self, cell: Json, note: CellNote, execution: Execution) -> Json | None:
+    def _review_settled(self, cell: Json, note: CellReport, execution: Execution) -> Json | None:
         """It has been saved whole, cleared or dismissed, so only what came later can be missing."""
         changed = changed_at(execution)
         if note.state == "cleared" and changed > note.since:
@@ -112,7 +114,7 @@ class Review:
         has_cause = execution.message and execution.hash == cell["hash"]
         return _describe(execution, "watch") if has_cause else None
 
-    def _judge(self, cell: Json, note: CellNote, execution: Execution, doubt: str | None) -> Json:
+    def _judge(self, cell: Json, note: CellReport, execution: Execution, doubt: str | None) -> Json:
         if "outputs" not in cell and not cell["empty"]:
             return _describe(execution, "ask")
         held = None
@@ -137,7 +139,7 @@ class Review:
         return "It ran on an earlier kernel." if self._ages[execution.log_id] > 1 else None
 
     def _doubt(
-        self, cell: Json, note: CellNote, execution: Execution, held: Comparison | None
+        self, cell: Json, note: CellReport, execution: Execution, held: Comparison | None
     ) -> str | None:
         was_saved_running = note.state == "partly saved" and cell["count"] is None
         is_vouched_for = was_saved_running or cell.get("holds") == execution.request
@@ -149,7 +151,7 @@ class Review:
             return "The cell holds other outputs, which these would replace."
         return None if self._auto_restore else "Restoring by itself is turned off."
 
-    def _state_of_unstarted(self, note: CellNote) -> str | None:
+    def _state_of_unstarted(self, note: CellReport) -> str | None:
         """None if we cannot know: nothing was recording when it would have run."""
         for session in self._sessions:
             record, runs = session.record, session.kept.executions
@@ -182,16 +184,16 @@ class Review:
         return request not in self._notes_by_request and request not in self._claimed
 
     @cached_property
-    def _notes_by_request(self) -> dict[str | None, CellNote]:
+    def _notes_by_request(self) -> dict[str | None, CellReport]:
         return {note.request: note for note in self._known.cells.values()}
 
     @cached_property
     def _claimed(self) -> set[str | None]:
         """A copy of a notebook has the same cell ids, and may share its kernel."""
-        return {note.request for each in notes.load_all() for note in each.cells.values()}
+        return {note.request for each in page_reports.load_all() for note in each.cells.values()}
 
 
-def _has_frozen_bar(held: Comparison, note: CellNote) -> bool:
+def _has_frozen_bar(held: Comparison, note: CellReport) -> bool:
     """The cell has a bar's widget, which no page can draw while its kernel is busy or gone."""
     was_cut_short = held.execution.state not in ("ok", "error") or note.state == "partly saved"
     widgets = (each for each in held.held if "widget-view" in " ".join(each.get("data", ())))

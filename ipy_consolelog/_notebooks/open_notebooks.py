@@ -6,15 +6,15 @@ import os
 import time
 from dataclasses import dataclass
 
-from ..._journal.mask import Masker, secrets_in
-from ..._os import process
-from ..._store import listing, liveness, paths, renames, status
-from ..._store.errors import ConsoleLogError
-from ..._store.outputs import layout, notes
-from ..._store.outputs.building import Json
-from ..._store.outputs.notes import CellNote, Notes
-from ..._store.outputs.reading import Execution, KeptOutputs
-from ..._store.status import Record
+from .._journal.mask import Masker, secrets_in
+from .._os import process
+from .._store import listing, liveness, paths, renames, status
+from .._store.errors import ConsoleLogError
+from .._store.outputs import layout, page_reports
+from .._store.outputs.building import Json
+from .._store.outputs.page_reports import CellReport, NotebookState
+from .._store.outputs.reading import Execution, KeptOutputs
+from .._store.status import Record
 
 _LISTING_SECONDS = 1.0
 _MAX_KEPT_OPEN = 64
@@ -53,7 +53,7 @@ class Notebooks:
     def __init__(self) -> None:
         self._settled: listing.Settled = {}
         # A user who has never recorded gets no state folder. Their first cell may start recording.
-        self._unsaved: dict[str, Notes] = {}
+        self._unsaved: dict[str, NotebookState] = {}
         self._unsaved_renames: dict[str, str | None] = {}  # By kernel.
         self._kept: dict[str, KeptOutputs] = {}
         # Queued requests' times and titles, by kernel. Source is never written without a recorder.
@@ -71,15 +71,15 @@ class Notebooks:
         if os.path.isdir(paths.state_home()):
             with contextlib.suppress(OSError):  # On a full disk they last as long as we do.
                 for known in list(self._unsaved.values()):
-                    notes.save(known)
+                    page_reports.save(known)
                     del self._unsaved[known.path]
                 for kernel in self.unsaved_kernels:
                     renames.save(kernel, self._unsaved_renames[kernel])
                     del self._unsaved_renames[kernel]
 
-    def notes_of(self, path: str) -> Notes:
+    def notes_of(self, path: str) -> NotebookState:
         self.save()
-        return self._unsaved.get(path) or notes.load(path)
+        return self._unsaved.get(path) or page_reports.load(path)
 
     def take_notes(self, path: str, kernel: str | None, told: list[Json]) -> None:
         known = self.notes_of(path)
@@ -87,9 +87,9 @@ class Notebooks:
             known.use_kernel(kernel)
         for each in told:
             cell, state, request = each["cell"], each["state"], each.get("request")
-            note = known.cells.get(cell, CellNote())
+            note = known.cells.get(cell, CellReport())
             if state == "queued":
-                note = CellNote(request, layout.hash_source(each["source"]), kernel, time.time())
+                note = CellReport(request, layout.hash_source(each["source"]), kernel, time.time())
                 self._note_queued(kernel, each["request"], each["source"])
             elif request and note.request not in (request, None) and "saved" in state:
                 continue  # Another page has run the cell since.
@@ -126,10 +126,10 @@ class Notebooks:
 
     def follow(self, old: str, new: str | None, open_notebooks: dict[str, str]) -> None:
         """A file or folder has been renamed, or deleted. `open_notebooks` are by kernel."""
-        for known in [*self._unsaved.values(), *notes.load_all()]:
+        for known in [*self._unsaved.values(), *page_reports.load_all()]:
             if _is_within(known.path, old):
                 self._unsaved.pop(known.path, None)
-                notes.delete(known.path)
+                page_reports.delete(known.path)
                 if new:
                     known.path = new + known.path.removeprefix(old)
                     self._unsaved[known.path] = known
@@ -155,7 +155,7 @@ class Notebooks:
         saved = {kernel: renames.load(kernel, path) for kernel, path in started_for.items()}
         return saved | self._unsaved_renames
 
-    def sessions_of(self, known: Notes, present: str | None) -> list[Session]:
+    def sessions_of(self, known: NotebookState, present: str | None) -> list[Session]:
         """Oldest first. A restart keeps a kernel's id, and is a new kernel all the same."""
         kernels = [*(each for each in known.kernels if each != present), present]
         sessions: list[Session] = []

@@ -8,12 +8,12 @@ from typing import Any
 from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
+from ..._notebooks.parsing import parse_outputs
+from ..._notebooks.planner import Review
 from ..._store.outputs.building import Json
-from ..._store.outputs.parsing import parse_outputs
 from .base import Handler, Refusal
-from .painting import parse_cursor
+from .output_patches import parse_cursor
 from .renaming import full_path
-from .review import Review
 
 # Each keeps the document, or runs its cells, on the server. Two restorers would double outputs.
 _OTHER_KEEPERS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_server_nbmodel")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...._store.outputs.reading import Execution
-from .document import Cell
+from .._store.outputs.reading import Execution
+from .ipynb import Cell
 
 # What it costs to suppose each move between two executions. Going on to the next cell is free.
 _PASS_AN_EDITED_CELL, _RUN_AGAIN, _JUMP = 1, 2, 4

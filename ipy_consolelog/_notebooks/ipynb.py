@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import nbformat
 from nbformat.v4.rwbase import split_lines
 
-from ...._store.errors import ConsoleLogError
-from ...._store.outputs import layout
-from ...._store.outputs.building import Json
-from ...._store.outputs.parsing import join_lines, parse_outputs
-from ...view.saved import fresh_forms
+from .._store.errors import ConsoleLogError
+from .._store.outputs import layout
+from .._store.outputs.building import Json
+from .._ui.view.saved import fresh_forms
+from .parsing import join_lines, parse_outputs
 
 _INDENT = re.compile(rb'\{\r?\n([ \t]+)"')
 

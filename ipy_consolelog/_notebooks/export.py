@@ -7,17 +7,17 @@ import re
 
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 
-from ...._store.errors import ConsoleLogError
-from ...._store.outputs import layout
-from ...._store.outputs.building import Json
-from ...._store.outputs.comparing import Comparison
-from ...._store.outputs.reading import Execution
-from ...._store.status import Record
-from ..console import Console
-from .document import fill, to_bytes
+from .._store.errors import ConsoleLogError
+from .._store.outputs import layout
+from .._store.outputs.building import Json
+from .._store.outputs.reading import Execution
+from .._store.status import Record
+from .._ui.cli.console import Console
+from .comparing import Comparison
+from .ipynb import fill, to_bytes
 from .kept import catch_up, open_session, outputs_for, remarks_on
-from .saving import present_content, save
-from .wording import Remarks
+from .remarks import Remarks
+from .safe_write import present_content, save
 
 _CELL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _NO_SOURCE = "# This cell's source was not recorded."
