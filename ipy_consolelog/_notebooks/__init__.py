@@ -1,1 +1,21 @@
-"""The work of `restore` and `export`."""
+"""Decides what belongs in a notebook's cells, and reads and writes notebook files.
+
+This runs in the Jupyter server, for a page, and in the `restore` and `export` commands. Start with
+`planner`, which has every rule about when a cell is changed.
+
+Pure, with no clock and no disk:
+
+- `model`: the frozen values that the planner takes and gives.
+- `matching`: which executions came from which cell.
+- `planner`: for each cell, an action and a reason.
+- `stream_folding`, `parsing`: outputs in the form that a page holds them.
+
+Around those:
+
+- `reports`: what pages have reported, as the server keeps it.
+- `kernel_sessions`, for the server, and `finding`, for the commands: a notebook's sessions.
+- `comparing`, `cell_outputs`: what a cell holds beside what was kept, and what it should hold.
+- `planning`: gathers all of that from the disk, and calls the planner.
+- `restore`, `export`: the two commands. They share `command`, `remarks` and `targets`.
+- `ipynb`, `safe_write`: reading and writing a notebook's file.
+"""

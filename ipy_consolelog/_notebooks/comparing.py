@@ -1,200 +1,253 @@
-"""Compares what a cell holds with what an execution showed. Kept text is masked and a cell's is
-not, so a mask stands for any text, and the cell's own is the one that stays.
+"""Compares the outputs in a cell with those that were kept of an execution.
+
+Kept text is masked and a cell's is not. So a mask matches any text, and where the cell has the
+unmasked text, that is what stays.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
+from .._journal.mask import MASK
 from .._store.outputs import layout
-from .._store.outputs.building import DAMAGED, Json, Output, gap_text, stream_output
-from .._store.outputs.reading import Execution, content_of, read_built, superseded_sums, to_notebook
+from .._store.outputs.building import DAMAGED, Json, gap_text, stream_output
+from .._store.outputs.reading import content_of, read_built, superseded_sums, to_notebook
+from .._store.outputs.values import Execution
+from .cell_outputs import DEATH_ENAME, cell_outputs
+from .model import Overlap
+from .stream_folding import fold_stream
 
-_MASK = "***"
-DEATH = "DeadKernelError"  # The error that `restore` and `export` give a cell whose kernel died.
 _STREAMS = ("stdout", "stderr")
-_EARLIER_RUNS = 20
+_MAX_EARLIER_RUNS = 20
 
 
-@dataclass
+class _TextMatch(Enum):
+    """How a cell's text of one stream compares with the kept text."""
+
+    SAME = auto()
+    START = auto()  # The cell has only the start of it.
+    DIFFERENT = auto()
+
+
+class _LinePlace(NamedTuple):
+    """Where a piece of text stands in its stream. Other outputs can cut a line into pieces."""
+
+    stream: str
+    line: int
+    piece: int
+    is_very_last: bool
+
+
 class Comparison:
-    """An execution's kept outputs, beside the outputs and count that its cell holds."""
+    """An execution's kept outputs, beside the outputs and the count that its cell has."""
 
-    execution: Execution
-    held: list[Json]  # In nbformat, with each text as one string.
-    count: int | None
+    def __init__(self, execution: Execution, in_cell: list[Json], count: int | None) -> None:
+        """`in_cell` is in nbformat, with each text as one string."""
+        self.execution = execution
+        self.in_cell = in_cell
+        self.kept, self.cursor, _ = read_built(execution)
+        self._count = count
+        self._kept_rich = [each for each in self.kept.outputs if each.type != "stream"]
 
-    def __post_init__(self) -> None:
-        self.built, self.place, _ = read_built(self.execution)
-        self.outputs = self.built.outputs
+    def overlap(self, earlier_runs: Iterable[Execution]) -> Overlap:
+        """`earlier_runs` are those of the same cell, and are read only if they are needed."""
+        has_death = any(map(self._is_death, self.in_cell))
+        if self.is_whole:
+            if self.execution.was_cut_short and not has_death:
+                return Overlap.WHOLE_BUT_FOR_DEATH
+            return Overlap.WHOLE_WITH_WIDGET_BAR if self._has_widget_bar else Overlap.WHOLE
+        if self._has_an_output_whose_copy_is_damaged:
+            return Overlap.BESIDE_DAMAGE
+        is_same_count = self._count == self.execution.count
+        # Outputs with a gap, or that had to be made valid, differ from what the kernel sent.
+        if is_same_count and self.in_cell == cell_outputs(self.execution, self.merged()):
+            return Overlap.WHOLE
+        if self.is_part:
+            return Overlap.RECOVERABLE
+        if self.kept.has_gaps:
+            return Overlap.BESIDE_DAMAGE if self.kept.is_damaged else Overlap.BESIDE_GAPS
+        earlier = [each for each in earlier_runs if each.started < self.execution.started]
+        earlier.sort(key=lambda each: each.count == self._count)  # The likeliest comes last.
+        is_of_earlier_run = any(
+            Comparison(each, self.in_cell, self._count).is_part
+            for each in reversed(earlier[-_MAX_EARLIER_RUNS:])
+        )
+        return Overlap.RECOVERABLE if is_of_earlier_run else Overlap.OTHER
 
     @property
     def is_whole(self) -> bool:
-        """Whether the cell has all that the execution has shown, and its number."""
-        shown = [each for each in self.outputs if each.type != "stream"]
+        """Whether the cell has all that the execution has shown, and its count."""
         return (
-            self.count == self.execution.count
-            and len(shown) == len(self._held_sums)
-            and all(map(_is_shown_as, self._held_sums, shown))
-            and all(self._compare_text(name) == "same" for name in _STREAMS)
+            self._count == self.execution.count
+            and len(self._kept_rich) == len(self._sums_in_cell)
+            and all(
+                in_cell in kept.event.get("sums", ())
+                for in_cell, kept in zip(self._sums_in_cell, self._kept_rich, strict=True)
+            )
+            and all(self._compare_text(name) is _TextMatch.SAME for name in _STREAMS)
         )
 
     @property
     def is_part(self) -> bool:
-        """Whether it holds nothing but what the execution showed at some time."""
+        """Whether the cell has nothing but what the execution showed at some time."""
         superseded = superseded_sums(self.execution)
-        events = (event for output in self.outputs for event in (output.first, output.event))
+        events = (event for output in self.kept.outputs for event in (output.first, output.event))
         current = {each for event in events for each in event.get("sums", ())}
-        frames = set() if self._bears_another_number else superseded
-        return set(self._held_sums) <= current | superseded | self._bar_sums() and all(
-            self._compare_text(name)
-            or {layout.sum_of_stream(name, text) for text in (self._held_text(name), "")} & frames
+        if not set(self._sums_in_cell) <= current | superseded | self._sums_in_place_of_bars():
+            return False
+        cleared_texts = set() if self._has_another_count else superseded
+        return all(
+            self._compare_text(name) is not _TextMatch.DIFFERENT
+            or layout.sum_of_stream(name, self._text_in_cell(name)) in cleared_texts
+            or layout.sum_of_stream(name, "") in cleared_texts  # A cleared line was redrawn.
             for name in _STREAMS
-        )
-
-    def may_replace(self, runs: Iterable[Execution], *, is_vouched_for: bool = False) -> bool:
-        """Whether the cell holds only part of this execution, or of an earlier one among `runs`."""
-        held_sums = set(self._held_sums)
-        held = (each for each in self.outputs if held_sums & set(each.event.get("sums", ())))
-        if any(content_of(self.execution, each.event) is None for each in held):
-            self.built.has_gaps = self.built.is_damaged = True
-            return False
-        if self.is_part:
-            return True
-        if self.built.has_gaps:  # The cell may have what we lack.
-            return False
-        earlier = [each for each in runs if each.started < self.execution.started]
-        earlier.sort(key=lambda each: each.count == self.count)  # The likeliest last.
-        return is_vouched_for or any(
-            Comparison(each, self.held, self.count).is_part
-            for each in reversed(earlier[-_EARLIER_RUNS:])
         )
 
     @property
     def is_masked(self) -> bool:
-        return any(_MASK in self._kept_text(name) for name in _STREAMS) or any(
-            each.event.get("masked") for each in self.outputs
+        return any(MASK in self._kept_text(name) for name in _STREAMS) or any(
+            each.event.get("masked") for each in self.kept.outputs
         )
 
     def merged(self) -> list[Json]:
-        """The execution's outputs, one for each of `outputs`, with the cell's own unmasked text."""
-        unmasked = {layout.sum_of_output(each): each for each in self.held if "text" not in each}
-        own = {place: text for _, place, text in _pieces(_joined(self.held))}
-        merged = [to_notebook(self.execution, output) for output in self.outputs]
-        if any(a.type != b["output_type"] for a, b in zip(self.outputs, merged, strict=True)):
-            # Only reading a bundle shows that its bytes have changed.
-            self.built.has_gaps = True
-            self.built.is_damaged |= stream_output("stderr", gap_text(DAMAGED)) in merged
-        texts: dict[int, list[str]] = {}
-        for index, place, text in _pieces(merged):
-            texts.setdefault(index, []).append(_prefer(own.get(place, ""), text))
-        for index, (output, kept) in enumerate(zip(self.outputs, merged, strict=True)):
-            if index in texts:
-                kept["text"] = "\n".join(texts[index])
-            elif output.event.get("masked") and (twin := unmasked.get(output.event["sums"][0])):
-                # The sum is of the raw output, so these hold just what the kernel sent.
-                sent = kept.keys() & twin.keys() & {"data", "evalue", "traceback"}
-                kept |= {key: twin[key] for key in sent}
+        """Each kept output in nbformat, with the cell's own text in place of its masked form."""
+        merged = [to_notebook(self.execution, output) for output in self.kept.outputs]
+        pairs = list(zip(self.kept.outputs, merged, strict=True))
+        if any(kept.type != output["output_type"] for kept, output in pairs):
+            # A bundle has been replaced by a notice. Only reading it could show that it must be.
+            self.kept.has_gaps = True
+            self.kept.is_damaged |= stream_output("stderr", gap_text(DAMAGED)) in merged
+        own_lines = {place: text for _, place, text in _lines_of(_join_streams(self.in_cell))}
+        lines_by_output: dict[int, list[str]] = {}
+        for index, place, text in _lines_of(merged):
+            line = _unmasked_if_known(own_lines.get(place, ""), text)
+            lines_by_output.setdefault(index, []).append(line)
+        own_rich = {layout.sum_of_output(each): each for each in self.in_cell if "text" not in each}
+        for index, (kept, output) in enumerate(pairs):
+            if index in lines_by_output:
+                output["text"] = "\n".join(lines_by_output[index])
+            elif kept.event.get("masked") and (own := own_rich.get(kept.event["sums"][0])):
+                # The first checksum is of the unmasked output, so `own` is what the kernel sent.
+                keys = output.keys() & own.keys() & {"data", "evalue", "traceback"}
+                output |= {key: own[key] for key in keys}
         return merged
 
     @property
-    def _bears_another_number(self) -> bool:
-        """Then a first line, or a redrawn one, is too little to go by."""
-        return self.count not in (None, self.execution.count)
+    def _has_another_count(self) -> bool:
+        """If so, a first line or a redrawn line is too little to recognise the execution by."""
+        return self._count not in (None, self.execution.count)
 
-    def _bar_sums(self) -> set[str]:
-        """Of what stands in each bar's place. `restore` saves a bar's text, which is not noted."""
-        shown = (each for each in self.outputs if each.type != "stream")
-        pairs = zip(self._held_sums, shown, strict=False)
-        is_this_run = self.count == self.execution.count
-        return {held for held, output in pairs if is_this_run and output.event.get("bar")}
+    @property
+    def _has_widget_bar(self) -> bool:
+        mime_types = (name for each in self.in_cell for name in each.get("data", ()))
+        has_widget = any("widget-view" in name for name in mime_types)
+        return has_widget and any(each.event.get("bar") for each in self._kept_rich)
+
+    @property
+    def _has_an_output_whose_copy_is_damaged(self) -> bool:
+        sums = set(self._sums_in_cell)
+        shared = (each for each in self._kept_rich if sums & set(each.event.get("sums", ())))
+        return any(content_of(self.execution, each.event) is None for each in shared)
 
     @cached_property
-    def _held_sums(self) -> list[str]:
-        others = (each for each in self.held if each["output_type"] != "stream")
-        died = self.execution.was_cut_short
-        return [
-            layout.sum_of_output(each)
-            for each in others
-            if not (died and each.get("ename") == DEATH)
-        ]
+    def _sums_in_cell(self) -> list[str]:
+        """The checksums of the cell's outputs, but for its streams and our own notice of death."""
+        rich = (each for each in self.in_cell if each["output_type"] != "stream")
+        return [layout.sum_of_output(each) for each in rich if not self._is_death(each)]
 
-    def _held_text(self, name: str) -> str:
-        return "".join(each["text"] for each in self.held if each.get("name") == name)
+    def _is_death(self, output: Json) -> bool:
+        return self.execution.was_cut_short and output.get("ename") == DEATH_ENAME
+
+    def _sums_in_place_of_bars(self) -> set[str]:
+        """`restore` writes a running bar's text, and no checksum of each such text is kept."""
+        if self._count != self.execution.count:
+            return set()
+        pairs = zip(self._sums_in_cell, self._kept_rich, strict=False)
+        return {in_cell for in_cell, kept in pairs if kept.event.get("bar")}
+
+    def _text_in_cell(self, name: str) -> str:
+        return "".join(each["text"] for each in self.in_cell if each.get("name") == name)
 
     def _kept_text(self, name: str) -> str:
-        streams = (each for each in self.outputs if each.type == "stream")
+        streams = (each for each in self.kept.outputs if each.type == "stream")
         return "".join("".join(each.pieces) for each in streams if each.event["name"] == name)
 
-    def _compare_text(self, name: str) -> str | None:
-        """Gives "same", "start" if the cell has only the start of the kept text, or None."""
-        *held, held_end = self._held_text(name).split("\n")
+    def _compare_text(self, name: str) -> _TextMatch:
+        *finished, unfinished = self._text_in_cell(name).split("\n")
         kept = self._kept_text(name).split("\n")
-        if len(held) >= len(kept) or not all(map(self._is_line, held, kept)):
-            return None
-        line = kept[len(held)]
-        if len(held) == len(kept) - 1 and self._is_line(held_end, line):
-            return "same"
-        head = line.partition(_MASK)[0]
-        is_start = line.startswith(held_end) or (head != line and held_end.startswith(head))
-        return "start" if is_start or self._is_redrawn_as(held_end, line) else None
+        if len(finished) >= len(kept) or not all(map(self._is_same_line, finished, kept)):
+            return _TextMatch.DIFFERENT
+        line = kept[len(finished)]
+        # An unfinished line is the same only in its latest state, since it may be a running bar.
+        if len(finished) == len(kept) - 1 and _is_same_once_folded(unfinished, line):
+            return _TextMatch.SAME
+        before_mask, mask, _ = line.partition(MASK)
+        is_start = line.startswith(unfinished) or (mask and unfinished.startswith(before_mask))
+        if is_start or self._could_be_a_state_of(unfinished, line):
+            return _TextMatch.START
+        return _TextMatch.DIFFERENT
 
-    def _is_line(self, held: str, kept: str) -> bool:
-        held, kept = held.rstrip("\r"), kept.rstrip("\r")
-        return held == kept or self._is_redrawn_as(held, kept) or _is_twin(held, kept)
+    def _is_same_line(self, in_cell: str, kept: str) -> bool:
+        in_cell, kept = in_cell.rstrip("\r"), kept.rstrip("\r")
+        return (
+            in_cell == kept
+            or self._could_be_a_state_of(in_cell, kept)
+            or _is_same_once_folded(in_cell, kept)
+        )
 
-    def _is_redrawn_as(self, held: str, kept: str) -> bool:
+    def _could_be_a_state_of(self, in_cell: str, kept: str) -> bool:
         """Front ends differ in how they fold a redrawn line, so that is taken on trust."""
-        return layout.is_redrawn(kept) and (not self._bears_another_number or held in kept)
+        return layout.is_redrawn(kept) and (not self._has_another_count or in_cell in kept)
 
 
-def _pieces(outputs: list[Json]) -> Iterator[tuple[int, tuple[str, int, int, bool], str]]:
-    """The streams' lines, each with its output's index and its place. Other outputs cut lines.
-
-    A place is a stream, a line, a piece of that line, and whether it is the very end so far.
-    """
+def _lines_of(outputs: list[Json]) -> Iterator[tuple[int, _LinePlace, str]]:
+    """Each line, or piece of one, of the streams, with the index of its output."""
     ends: dict[str, tuple[int, int]] = {}
     for index, output in enumerate(outputs):
         if name := output.get("name"):
             line, piece = ends.get(name, (0, 0))
-            *whole, last = output["text"].split("\n")
-            for text in whole:
-                yield index, (name, line, piece, False), text
+            *finished, last = output["text"].split("\n")
+            for text in finished:
+                yield index, _LinePlace(name, line, piece, False), text
                 line, piece = line + 1, 0
-            yield index, (name, line, piece, index == len(outputs) - 1), last
+            yield index, _LinePlace(name, line, piece, index == len(outputs) - 1), last
             ends[name] = (line, piece + bool(last))
 
 
-def _joined(outputs: list[Json]) -> list[Json]:
-    """nbclient keeps each message of a stream as an output."""
+def _join_streams(outputs: list[Json]) -> list[Json]:
+    """nbclient keeps each message of a stream as an output of its own."""
     joined: list[Json] = []
-    for name, group in groupby(outputs, lambda each: each.get("name")):
-        run = list(group)
-        joined += [stream_output(name, "".join(each["text"] for each in run))] if name else run
+    for name, neighbours in groupby(outputs, lambda each: each.get("name")):
+        if name:
+            joined.append(stream_output(name, "".join(each["text"] for each in neighbours)))
+        else:
+            joined.extend(neighbours)
     return joined
 
 
-def _is_shown_as(held_sum: str, output: Output) -> bool:
-    return held_sum in output.event.get("sums", ())
+def _is_same_once_folded(in_cell: str, kept: str) -> bool:
+    in_cell, kept = fold_stream(in_cell), fold_stream(kept)
+    return in_cell == kept or _matches_masked(in_cell, kept)
 
 
-def _is_twin(held: str, kept: str) -> bool:
-    first, *middle = kept.split(_MASK)
-    if not middle or not held.startswith(first):
+def _matches_masked(text: str, masked: str) -> bool:
+    """Whether hiding parts of `text` could give `masked`, which must have a mask in it."""
+    first, *middle = masked.split(MASK)
+    if not middle or not text.startswith(first):
         return False
-    last, at = middle.pop(), len(first)
+    last, position = middle.pop(), len(first)
     for piece in middle:
-        if (at := held.find(piece, at)) < 0:
+        if (position := text.find(piece, position)) < 0:
             return False
-        at += len(piece)
-    return held.endswith(last) and len(held) - len(last) >= at
+        position += len(piece)
+    return text.endswith(last) and len(text) - len(last) >= position
 
 
-def _prefer(held: str, kept: str) -> str:
-    if _MASK not in kept or not held:
+def _unmasked_if_known(in_cell: str, kept: str) -> str:
+    if MASK not in kept or not in_cell:
         return kept
     # Of a redrawn line, the cell may have only the last state.
-    last_state = kept.rstrip("\r").rpartition("\r")[2]
-    held_state = held.rstrip("\r").rpartition("\r")[2]
-    return held if _is_twin(held_state, last_state) else kept
+    last_kept, last_in_cell = (each.rstrip("\r").rpartition("\r")[2] for each in (kept, in_cell))
+    return in_cell if _matches_masked(last_in_cell, last_kept) else kept

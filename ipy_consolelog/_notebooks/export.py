@@ -1,4 +1,4 @@
-"""Builds a notebook from a kernel's session."""
+"""The `export` command: builds a new notebook from a kernel's session."""
 
 import contextlib
 import json
@@ -10,27 +10,28 @@ from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from .._store.errors import ConsoleLogError
 from .._store.outputs import layout
 from .._store.outputs.building import Json
-from .._store.outputs.reading import Execution
+from .._store.outputs.values import Execution, ExecutionState
 from .._store.status import Record
-from .._ui.cli.console import Console
+from .cell_outputs import cell_outputs
+from .command import Command, open_session
 from .comparing import Comparison
-from .ipynb import fill, to_bytes
-from .kept import catch_up, open_session, outputs_for, remarks_on
-from .remarks import Remarks
-from .safe_write import present_content, save
+from .ipynb import fill_cell, to_bytes
+from .remarks import Remarks, caveats
+from .targets import Target
 
 _CELL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _NO_SOURCE = "# This cell's source was not recorded."
 
 
-def export_session(console: Console, record: Record, output: str | None) -> None:
-    target = f"session-{record.id}.ipynb" if output is None else os.path.expanduser(output)
-    replaces = None if output is None else present_content(target)
-    catch_up(console)
-    kept = open_session(console, record)
-    ran = [each for each in kept.executions if each.state != "skipped"]
-    skipped = len(kept.executions) - len(ran)
-    ran = [each for each in ran if each.request != console.request]
+def export_session(command: Command, record: Record, output: str | None) -> str:
+    """Returns the path that it has written."""
+    target = (
+        Target.default(f"session-{record.id}.ipynb") if output is None else Target.named(output)
+    )
+    command.wait_for_own_session()
+    index = open_session(command, record)
+    started = [each for each in index.executions if each.state is not ExecutionState.SKIPPED]
+    ran = [each for each in started if each.request != command.request]
     if not ran:
         raise ConsoleLogError(f"No cells are kept for session {record.id}. Name another.")
     if all(each.source is None for each in ran):
@@ -41,22 +42,24 @@ def export_session(console: Console, record: Record, output: str | None) -> None
     remarks = Remarks()
     latest = {each.cell: each for each in ran}
     cells = [
-        _cell(each, number, remarks, is_latest=latest[each.cell] is each)
-        for number, each in enumerate(ran, 1)
+        _make_cell(command, each, remarks, is_latest=latest[each.cell] is each) for each in ran
     ]
-    if replaces and not _sources_in(replaces) <= {"".join(each["source"]) for each in cells}:
+    sources = {"".join(each["source"]) for each in cells}
+    if target.replaces and not _sources_in(target.replaces) <= sources:
         raise ConsoleLogError(
-            f"{target} has cells that this would lose. Name another file with -o, or use `restore`."
+            f"{target.path} has cells that this would lose. "
+            "Name another file with -o, or use `restore`."
         )
-    metadata = json.loads(
-        json.dumps(kept.kernel | {"kernelspec": _kernelspec(record)}, sort_keys=True)
+    metadata = index.kernel | {"kernelspec": _kernelspec(record)}
+    metadata = json.loads(json.dumps(metadata, sort_keys=True))
+    target.write(
+        to_bytes({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5})
     )
-    content = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-    save(target, to_bytes(content), replaces=replaces)
-    remarks.say(console)
-    if skipped:
-        console.say(f"Left out {skipped} that the kernel skipped after an error.")
-    console.write(f"{target}\n")
+    for line in remarks.lines():
+        command.say(line)
+    if skipped := len(index.executions) - len(started):
+        command.say(f"Left out {skipped} that the kernel skipped after an error.")
+    return target.path
 
 
 def _kernelspec(record: Record) -> Json:
@@ -78,14 +81,11 @@ def _kernelspec(record: Record) -> Json:
     return {"display_name": display_name, "language": "python", "name": name}
 
 
-def _cell(execution: Execution, number: int, remarks: Remarks, *, is_latest: bool) -> Json:
-    """A cell's last run keeps its id. Others get one that is the same in each export."""
-    source = execution.source
-    if source is None:
-        source = _NO_SOURCE
-        remarks.add("the source was not recorded.", number)
-    elif layout.hash_source(source) != execution.hash:
-        remarks.add("a secret in the source is masked as ***. Put it back before running.", number)
+def _make_cell(
+    command: Command, execution: Execution, remarks: Remarks, *, is_latest: bool
+) -> Json:
+    """A cell's last run keeps its id. Each other run gets one that is the same in every export."""
+    source = _NO_SOURCE if execution.source is None else execution.source
     keeps_id = is_latest and _CELL_ID.fullmatch(execution.cell or "")
     made_id = layout.checksum(f"{execution.log_id} {execution.number}")[:16]
     cell: Json = {
@@ -96,10 +96,16 @@ def _cell(execution: Execution, number: int, remarks: Remarks, *, is_latest: boo
         "outputs": [],
         "source": source.splitlines(keepends=True),
     }
-    held = Comparison(execution, [], None)
-    fill(cell, outputs_for(held), execution.count)
-    for remark in remarks_on(held):
-        remarks.add(remark, number)
+    comparison = Comparison(execution, [], None)
+    outputs = cell_outputs(execution, comparison.merged())
+    fill_cell(cell, command.refresh_views(outputs), execution.count)
+    to_say = list(caveats(execution, comparison.kept))
+    if execution.source is None:
+        to_say.insert(0, "the source was not recorded.")
+    elif layout.hash_source(source) != execution.hash:
+        to_say.insert(0, "a secret in the source is masked as ***. Put it back before running.")
+    for remark in to_say:
+        remarks.add(remark, execution.count, execution.source)
     return cell
 
 

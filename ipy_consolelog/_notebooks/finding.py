@@ -1,11 +1,13 @@
-"""Finds the sessions that ran a notebook.
+"""Finds the sessions that ran a notebook's file, for `restore`.
 
-Those that are known to be of its path come first, then those with its cell ids, then those with
-only its sources. Restarts and later openings of one notebook count together, as one history.
+Sessions that ran at its path are preferred, then those with its cell ids, and then those with only
+its sources. Restarts and later openings of one notebook count together, as one series.
 """
 
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -13,139 +15,167 @@ from urllib.request import url2pathname
 from .._store import listing, renames
 from .._store.errors import ConsoleLogError
 from .._store.outputs import page_reports
-from .._store.outputs.page_reports import NotebookState
-from .._store.outputs.reading import open_outputs, skim
+from .._store.outputs.index import open_index, skim
 from .._store.status import Record
-from .ipynb import Cell
-from .kept import wait_for_last_outputs
+from .command import wait_for_last_outputs
+from .ipynb import FileCell
 from .remarks import name_session
 
 _MAX_LISTED = 10
-_VS_CODE = "vscode-notebook-cell:"  # Its cell ids go on with the notebook's path.
+_VS_CODE_ID_PREFIX = "vscode-notebook-cell:"  # The rest of such a cell id has the notebook's path.
+
+
+class _Evidence(IntEnum):
+    """What ties a series of sessions to the notebook, the strongest last."""
+
+    SOURCES = 0
+    CELL_IDS = 1
+    PATH = 2
 
 
 @dataclass
-class History:
-    records: list[Record] = field(default_factory=list)  # Newest first.
-    is_of_path: bool = False
-    has_ids: bool = False
-    matched: set[str] = field(default_factory=set)  # The notebook's sources that it ran.
-    strays: set[str] = field(default_factory=set)  # And those that the notebook lacks.
+class _SessionSeries:
+    """The sessions that ran one notebook, which may or may not be the one that we look for."""
 
-    @property
-    def evidence(self) -> tuple[bool, bool]:
-        return self.is_of_path, self.has_ids and not self.is_of_path
+    evidence: _Evidence = _Evidence.SOURCES
+    records: list[Record] = field(default_factory=list)  # The newest first.
+    shared_sources: set[str] = field(default_factory=set)  # The notebook has these checksums.
+    other_sources: set[str] = field(default_factory=set)  # The notebook lacks these.
 
-    def outdoes(self, other: "History") -> bool:
-        """A later run that matches fewer cells may be the one that was cut short."""
-        more = len(self.matched) - len(other.matched)
-        cleaner = len(other.strays) - len(self.strays)
+    def fits_better_than(self, other: "_SessionSeries") -> bool:
+        """A later series that shares fewer sources may be a run that was cut short."""
+        more_shared = len(self.shared_sources) - len(other.shared_sources)
+        fewer_others = len(other.other_sources) - len(self.other_sources)
         is_later = self.records[0].created > other.records[0].created
-        return (more >= 0 and cleaner > 0) or (more > 0 and cleaner == 0 and is_later)
+        if fewer_others > 0:
+            return more_shared >= 0
+        return fewer_others == 0 and more_shared > 0 and is_later
 
 
-class Finder:
-    def __init__(self, path: str, cells: list[Cell]) -> None:
+class SessionFinder:
+    """A search of all recorded sessions for those of one notebook."""
+
+    def __init__(self, path: str, cells: list[FileCell]) -> None:
         self._path = path
         self._real_path = os.path.realpath(path)
-        self._cells = cells
-        self._hashes = {digest: cell.hashes[0] for cell in cells for digest in cell.hashes}
-        self._pairs = {(cell.id, digest) for cell in cells for digest in cell.hashes}
-        self._sources = len(set(self._hashes.values()))
-        self.notes: NotebookState = page_reports.load(self._real_path)
-        self._unread: list[Record] = []  # Of this path, but with no execution that we can see.
+        self._cells = [each.cell for each in cells]
+        # Each form of a cell's source stands for the first, so that the cell is counted once.
+        self._hashes = {
+            digest: cell.source_hashes[0] for cell in self._cells for digest in cell.source_hashes
+        }
+        self._ids_and_hashes = {
+            (cell.id, digest) for cell in self._cells for digest in cell.source_hashes
+        }
+        self.notebook_state = page_reports.load(self._real_path)
+        self._without_executions: list[Record] = []  # These ran at this path, and kept nothing.
 
-    def choose(self) -> list[History]:
-        """Those that nothing fits better, newest first."""
-        if not self.histories:
+    def choose(self, say: Callable[[str], None]) -> list[Record]:
+        """The sessions of the one series that fits best, the newest first."""
+        if not self._all_series:
             raise ConsoleLogError(
-                next(iter(self.troubles(0.0)), None)
+                next(self._why_nothing_is_kept(since=0.0), None)
                 or f"No recorded session ran the cells of {self._path}. Outputs are kept only "
                 "while recording is on. If `list` shows the session, name it with --from."
             )
-        evidence = max(each.evidence for each in self.histories)
-        rivals = [each for each in self.histories if each.evidence == evidence]
-        # Only the newest of each size can outdo another, and a nightly job has thousands alike.
-        kinds = {(len(each.matched), len(each.strays)): each for each in reversed(rivals)}.values()
-        return [each for each in rivals if not any(kind.outdoes(each) for kind in kinds)]
+        chosen, *others = best = self._best_series()
+        if others:
+            for line in self._describe(best):
+                say(line)
+            raise ConsoleLogError(
+                f"{len(best)} sessions fit this notebook. Name one with --from ID."
+            )
+        for line in self._why_nothing_is_kept(since=chosen.records[0].created):
+            say(line)
+        if later := self._later_with_weaker_evidence(chosen):
+            say(f"The later session {name_session(later)} fits too. For that, use --from.")
+        return chosen.records
 
-    def listing(self, rivals: list[History]) -> list[str]:
-        lines = [
-            f"{name_session(each.records[0])}: {self._count(each)} of {len(self._cells)} cells, "
-            f"{each.records[0].status}, {_name_now(each.records[0])}"
-            for each in rivals[:_MAX_LISTED]
+    def fitting_records(self) -> list[Record]:
+        return [record for series in self._all_series for record in series.records]
+
+    def _best_series(self) -> list[_SessionSeries]:
+        evidence = max(each.evidence for each in self._all_series)
+        rivals = [each for each in self._all_series if each.evidence == evidence]
+        # Only the newest of each size can fit better than another, and a nightly job has thousands.
+        newest_by_size = {
+            (len(each.shared_sources), len(each.other_sources)): each for each in reversed(rivals)
+        }
+        return [
+            each
+            for each in rivals
+            if not any(rival.fits_better_than(each) for rival in newest_by_size.values())
         ]
-        more = len(rivals) - len(lines)
-        return [*lines, f"and {more} earlier ones"] if more else lines
 
-    def runner_up(self, chosen: History) -> Record | None:
-        """A later one that ran several of the cells, with weaker evidence."""
-        for each in self.histories:
-            is_later = each.records[0].created > chosen.records[0].created
-            if is_later and each.evidence < chosen.evidence and self._count(each) > 1:
-                return each.records[0]
+    def _describe(self, rivals: list[_SessionSeries]) -> Iterator[str]:
+        for series in rivals[:_MAX_LISTED]:
+            record, cells = series.records[0], f"{self._cells_run(series)} of {len(self._cells)}"
+            yield f"{name_session(record)}: {cells} cells, {record.status}, {_name_now(record)}"
+        if len(rivals) > _MAX_LISTED:
+            yield f"and {len(rivals) - _MAX_LISTED} earlier ones"
+
+    def _later_with_weaker_evidence(self, chosen: _SessionSeries) -> Record | None:
+        for series in self._all_series:
+            is_later = series.records[0].created > chosen.records[0].created
+            if is_later and series.evidence < chosen.evidence and self._cells_run(series) > 1:
+                return series.records[0]
         return None
 
-    def troubles(self, since: float) -> list[str]:
-        """Why this notebook's later sessions have nothing to give."""
-        lines = []
-        for record in self._unread:
+    def _why_nothing_is_kept(self, since: float) -> Iterator[str]:
+        """A line for each later session at this path that has no execution to give."""
+        for record in self._without_executions:
             if record.created > since and (record.last_output or not since):
                 try:
-                    lines.append(open_outputs(record).trouble)
+                    trouble = open_index(record).trouble
                 except ConsoleLogError as error:
-                    lines.append(str(error))
-        return list(filter(None, lines))
+                    trouble = str(error)
+                if trouble:
+                    yield trouble
 
     @cached_property
-    def foreign_requests(self) -> set[str | None]:
-        """A copy of a notebook has the same cell ids, and may share its kernel."""
-        others = (each for each in page_reports.load_all() if each.path != self._real_path)
-        foreign = {note.request for each in others for note in each.cells.values()}
-        return foreign - {note.request for note in self.notes.cells.values()}
-
-    @cached_property
-    def histories(self) -> list[History]:
-        """All that fit at all, newest first."""
-        histories: dict[str, History] = {}
+    def _all_series(self) -> list[_SessionSeries]:
+        """All that fit at all, the newest first."""
+        by_notebook: dict[str, _SessionSeries] = {}
+        half_of_the_notebook = len(set(self._hashes.values())) / 2
         for record in (each for each in listing.load_all() if each.runner == "kernel"):
             wait_for_last_outputs(record)
             runs = skim(record.id)
-            if not runs and self._is_of_path(record, _name_now(record)):
-                self._unread.append(record)
-            if not any(digest in self._hashes for _, digest in runs):
-                continue
-            # A cell's earlier sources say nothing against it.
-            ran = set({cell or digest: digest for cell, digest in runs}.values())
-            matched = {self._hashes[digest] for digest in ran & self._hashes.keys()}
-            strays = ran - self._hashes.keys()
-            has_ids = not self._pairs.isdisjoint(runs)
+            if not runs and self._ran_at_this_path(record, _name_now(record)):
+                self._without_executions.append(record)
+            # A cell's earlier sources say nothing against the session.
+            last_sources = set({cell or digest: digest for cell, digest in runs}.values())
+            shared = {self._hashes[digest] for digest in last_sources & self._hashes.keys()}
+            others = last_sources - self._hashes.keys()
+            has_ids = not self._ids_and_hashes.isdisjoint(runs)
             # Unrelated notebooks have a few sources in common, and even a name, such as Untitled.
-            if has_ids or len(matched) > min(len(strays), self._sources / 2):
+            if has_ids or len(shared) > min(len(others), half_of_the_notebook):
                 notebook = _notebook_of(record, runs[-1][0])
-                is_of_path = self._is_of_path(record, notebook)
-                key = "" if is_of_path else notebook or record.kernel_id or record.id
-                history = histories.setdefault(key, History(is_of_path=is_of_path))
-                history.records.append(record)
-                history.has_ids |= has_ids
-                history.matched |= matched
-                history.strays |= strays
-        return list(histories.values())
+                if self._ran_at_this_path(record, notebook):
+                    key, evidence = "", _Evidence.PATH
+                else:
+                    key = notebook or record.kernel_id or record.id
+                    evidence = _Evidence.CELL_IDS if has_ids else _Evidence.SOURCES
+                series = by_notebook.setdefault(key, _SessionSeries())
+                series.evidence = max(series.evidence, evidence)
+                series.records.append(record)
+                series.shared_sources |= shared
+                series.other_sources |= others
+        return list(by_notebook.values())
 
-    def _is_of_path(self, record: Record, notebook: str | None) -> bool:
-        if record.kernel_id in self.notes.kernels:
+    def _ran_at_this_path(self, record: Record, notebook: str | None) -> bool:
+        if record.kernel_id in self.notebook_state.kernels:
             return True
         if not notebook or not os.path.isabs(notebook):
             return False  # Another folder may have a notebook of that name.
         return os.path.realpath(notebook) == self._real_path
 
-    def _count(self, history: History) -> int:
-        return sum(cell.hashes[0] in history.matched for cell in self._cells)
+    def _cells_run(self, series: _SessionSeries) -> int:
+        return sum(cell.source_hashes[0] in series.shared_sources for cell in self._cells)
 
 
 def _notebook_of(record: Record, cell_id: str) -> str | None:
-    if cell_id.startswith(_VS_CODE):
-        return url2pathname(urlsplit(cell_id).path.replace("%3A", ":"))  # It escapes a drive's.
+    if cell_id.startswith(_VS_CODE_ID_PREFIX):
+        # VS Code escapes the colon of a Windows drive.
+        return url2pathname(urlsplit(cell_id).path.replace("%3A", ":"))
     # papermill sends no ids, and its kernel inherits the name of any notebook that started it.
     return _name_now(record) if cell_id and record.name != "kernel" else None
 

@@ -1,8 +1,11 @@
-"""A notebook as its file has it. Not nbformat's reader and writer, which add ids and drop keys."""
+"""Reads and writes a notebook's JSON.
+
+nbformat's own reader and writer are not used, because they add ids and drop unknown keys.
+"""
 
 import json
+import os
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 import nbformat
@@ -11,37 +14,28 @@ from nbformat.v4.rwbase import split_lines
 from .._store.errors import ConsoleLogError
 from .._store.outputs import layout
 from .._store.outputs.building import Json
-from .._ui.view.saved import fresh_forms
+from .model import Cell
 from .parsing import join_lines, parse_outputs
 
 _INDENT = re.compile(rb'\{\r?\n([ \t]+)"')
+_JUPYTEXT_SUFFIXES = (".py", ".md", ".markdown", ".myst", ".qmd", ".rmd", ".r", ".jl", ".sh")
 
 
-@dataclass(eq=False)
-class Cell:
-    """A code cell that is not blank."""
+@dataclass(frozen=True)
+class FileCell:
+    """A code cell of a notebook's file that is not blank."""
 
-    number: int  # Among all cells, from 1.
-    id: str | None
-    # Of its source with plain line ends, as VS Code sends it, and as it is.
-    hashes: tuple[str, str]
-    stored: Json
-
-    @property
-    def count(self) -> int | None:
-        count = self.stored.get("execution_count")
-        return count if isinstance(count, int) else None
-
-    @property
-    def outputs(self) -> list[Json]:
-        """With each text as one string."""
-        return parse_outputs(self.stored.get("outputs") or [])
+    cell: Cell
+    source: str
+    outputs: list[Json]  # Each text is one string here.
+    stored: Json  # This is the cell's own JSON, so changing it changes the notebook.
 
 
-class Document:
+class NotebookFile:
     """A notebook's file: its bytes, and the JSON that they hold."""
 
     def __init__(self, path: str) -> None:
+        self.path = path
         try:
             with open(path, "rb") as file:
                 self.data = file.read()
@@ -53,18 +47,8 @@ class Document:
             ) from None
         self.content = _parse(self.data, path)
 
-    def code_cells(self) -> list[Cell]:
-        uses = Counter(str(each.get("id")) for each in self.content["cells"])
-        cells = []
-        for number, cell in enumerate(self.content["cells"], 1):
-            if cell["cell_type"] == "code" and (source := _source_of(cell)).strip():
-                hashes = (
-                    layout.hash_source(source.replace("\r\n", "\n")),
-                    layout.hash_source(source),
-                )
-                has_id = "id" in cell and uses[str(cell["id"])] == 1
-                cells.append(Cell(number, str(cell["id"]) if has_id else None, hashes, cell))
-        return cells
+    def code_cells(self) -> list[FileCell]:
+        return code_cells(self.content)
 
     def to_bytes(self) -> bytes:
         """In the file's own indent and line ends, but always in UTF-8: Jupyter reads no other."""
@@ -73,20 +57,37 @@ class Document:
         return data.replace(b"\n", b"\r\n") if b"\r\n" in self.data[:100] else data
 
 
+def code_cells(content: Json) -> list[FileCell]:
+    cells = []
+    for stored in content["cells"]:
+        if stored["cell_type"] == "code" and (source := _source_of(stored)).strip():
+            outputs = parse_outputs(stored.get("outputs") or [])
+            count = stored.get("execution_count")
+            # VS Code sends a source with plain line ends, whatever the file has.
+            sent_as = (source.replace("\r\n", "\n"), source)
+            cell = Cell(
+                id=str(stored["id"]) if "id" in stored else None,
+                source_hashes=tuple(map(layout.hash_source, sent_as)),
+                count=count if isinstance(count, int) else None,
+                is_empty=not outputs,
+            )
+            cells.append(FileCell(cell, source, outputs, stored))
+    return cells
+
+
 def to_bytes(content: Json, indent: str = " ") -> bytes:
     text = json.dumps(content, indent=indent, ensure_ascii=False) + "\n"
-    return text.encode(errors="backslashreplace")  # Which is JSON's spelling of a lone surrogate.
+    # This error handler happens to write a lone surrogate just as JSON spells one.
+    return text.encode(errors="backslashreplace")
 
 
-def fill(cell: Json, outputs: list[Json], count: int | None) -> None:
-    """Give a stored cell these outputs, spelt as Jupyter saves them."""
+def fill_cell(stored: Json, outputs: list[Json], count: int | None) -> None:
+    """Give a cell's JSON these outputs, spelt as Jupyter saves them."""
     new = nbformat.from_dict({"cells": [{"cell_type": "code", "outputs": outputs}]})
-    for output, forms in fresh_forms(new.cells[0].outputs):
-        output["data"].update(forms)
-    cell["outputs"] = json.loads(json.dumps(split_lines(new).cells[0].outputs, sort_keys=True))
-    cell["execution_count"] = count
-    if isinstance(cell.get("metadata"), dict):
-        cell["metadata"].pop("trusted", None)
+    stored["outputs"] = json.loads(json.dumps(split_lines(new).cells[0].outputs, sort_keys=True))
+    stored["execution_count"] = count
+    if isinstance(stored.get("metadata"), dict):
+        stored["metadata"].pop("trusted", None)
 
 
 def _parse(data: bytes, path: str) -> Json:
@@ -99,6 +100,8 @@ def _parse(data: bytes, path: str) -> Json:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
+        if path.lower().endswith(_JUPYTEXT_SUFFIXES):
+            raise _holds_no_outputs(path) from None
         raise ConsoleLogError(
             f"{path} is not JSON ({error}). Mend it, or build a new notebook with `export`."
         ) from None
@@ -123,6 +126,18 @@ def _parse(data: bytes, path: str) -> Json:
             "Mend it, or build a new notebook with `export`."
         )
     return dict(content)
+
+
+def _holds_no_outputs(path: str) -> ConsoleLogError:
+    # jupytext may put the name of its format before the suffix, as in `train.pct.py`.
+    stem = re.sub(r"\.(pct|lgt|spx)$", "", os.path.splitext(path)[0])
+    paired = f"{stem}.ipynb"
+    remedy = f"Restore its paired notebook, {paired}."
+    if not os.path.exists(paired):
+        remedy = (
+            f"Make its paired notebook with `jupytext --to ipynb {path}`, and restore {paired}."
+        )
+    return ConsoleLogError(f"{path} is a text file, which cannot hold outputs. {remedy}")
 
 
 def _fault_in(content: Json) -> str | None:

@@ -1,212 +1,233 @@
-"""Decides, for each cell of an open notebook, whether to restore it, offer to, or leave it alone.
+"""Decides, for each cell of a notebook, whether to restore it, offer to, or leave it alone.
 
-A cell is restored unasked only if all of these hold. docs/restoring.md says the same for users.
+`plan` is a pure function: it reads no clock and no disk. A page and the `restore` command both use
+it, and differ only in what they know and in their `Policy`.
 
-1. The execution came from this notebook's path, on its present kernel or the one just before.
-2. The cell's id and source match, and this is its latest execution.
-3. The page is not receiving that execution itself.
-4. It has never been saved whole, cleared or dismissed.
-5. The cell is empty, or holds part of this execution or of an earlier one that we know.
+A page restores a cell without asking only if all four of these hold, as docs/restoring.md says:
+
+1. It was run from this notebook, on its present kernel or the one just before.
+2. It is the same cell, with the same source, and has not been run again.
+3. Its outputs have never been saved whole, cleared or dismissed.
+4. It is empty, or holds part of this execution or of an earlier one that was kept.
+
+Naming a notebook to `restore` is consent to go without 1 and 3, and to know a cell by its source
+alone. Nothing waives the same source, or 4, except the user's accepting an offer.
 """
 
-import time
-from functools import cached_property
+from dataclasses import replace
 
-from .._store.outputs import layout, page_reports
-from .._store.outputs.building import Json
-from .._store.outputs.page_reports import CellReport, NotebookState
-from .._store.outputs.reading import Execution, changed_at
-from .._ui.server.output_patches import OutputPatcher, parse_cursor
-from .comparing import Comparison
-from .open_notebooks import Session
+from .._store.outputs.values import CellReport, Execution, ExecutionState, ReportState
+from .matching import match_executions
+from .model import Action, Cell, CellHistory, Decision, Overlap, Plan, Policy, Reason, Situation
 
-_ARRIVAL_SECONDS = 5.0  # How long a request may take to reach a kernel that is idle.
-_NOTE_SECONDS = 2.0  # And a page's note to reach us.
-_SETTLED = ("saved", "cleared", "dismissed")
+_REQUEST_DELAY = 5.0  # Seconds that a request may take to reach an idle kernel.
+_PAGE_REPORT_DELAY = 2.0  # Seconds that a page may take to report what it has done.
+
+_HARM_OF_REPLACING = {
+    Overlap.OTHER: Reason.OTHER_OUTPUTS,
+    Overlap.BESIDE_GAPS: Reason.KEPT_WITH_GAPS,
+    Overlap.BESIDE_DAMAGE: Reason.KEPT_DAMAGED,
+}
 
 
-class Review:
-    def __init__(
-        self, known: NotebookState, sessions: list[Session], *, auto_restore: bool
-    ) -> None:
-        self._known = known
-        self._sessions = sessions
-        self._auto_restore = auto_restore
-        self._painter = OutputPatcher()
-        self._ages = {each.record.id: each.age for each in sessions}
-        self._executions = [run for each in sessions for run in each.kept.executions]
-        self._by_request = {each.request: each for each in self._executions}
-        self._by_cell: dict[str | None, list[Execution]] = {}
-        for each in self._executions:
-            self._by_cell.setdefault(each.cell, []).append(each)
+def plan(situation: Situation, policy: Policy) -> Plan:
+    planner = _RestorePlanner(situation, policy)
+    histories, unmatched = match_executions(situation, trusts_source=planner.has_consent)
+    decisions = tuple(
+        replace(planner.decide(cell, history), history=history)
+        for cell, history in zip(situation.cells, histories, strict=True)
+    )
+    return Plan(decisions, tuple(unmatched))
 
-    def answer(self, cells: list[Json], saved: float) -> Json:
-        """`saved` is when the notebook's file was last written."""
-        strays = self._strays({cell["id"] for cell in cells})
-        verdicts = []
-        for cell in cells:
-            cell["hash"] = layout.hash_source(cell["source"])
-            if verdict := self._review(cell, strays):
-                verdicts.append({"id": cell["id"], **verdict})
-        recent = [each for each in self._sessions if each.age <= 1]
-        is_running = any(each.state == "running" for each in self._executions)
-        return {
-            "trouble": next((each.kept.trouble for each in recent if each.kept.trouble), None),
-            "busy": is_running or any(each["state"] == "queued" for each in verdicts),
-            "cells": verdicts,
-            "unsaved": self._unsaved(strays, cells, saved),
-        }
 
-    def _unsaved(
-        self, strays: dict[str, list[Execution]], cells: list[Json], saved: float
-    ) -> list[Json]:
-        """Cells that were added and run after the last save, and so have no place to go back to."""
-        present = {cell["hash"] for cell in cells}
-        return [
-            {"id": each.cell, "log": each.log_id}
-            for digest, runs in strays.items()
-            for each in runs
-            if digest not in present and each.started > saved and self._ages[each.log_id] <= 1
-        ]
+class _RestorePlanner:
+    """The rules, with the lookups that they need in one situation."""
 
-    def _review(self, cell: Json, strays: dict[str, list[Execution]]) -> Json | None:
-        note = self._known.cells.get(cell["id"], CellReport())
-        request = cell.get("owned") or note.request
-        execution = self._by_request.get(request or "")
-        if request and not execution:
-            state = self._state_of_unstarted(note) if request == note.request else None
-            is_shown = state == "queued" or (state and note.hash == cell["hash"])
-            return {"action": "watch", "request": request, "state": state} if is_shown else None
-        if execution and cell.get("owned"):
-            # Told that another page has run the cell since, this one lets go of its own run.
-            noted = self._by_request.get(note.request or "", execution)
-            return _describe(noted if noted.started > execution.started else execution, "watch")
-        doubt = None
-        latest = self._by_cell.get(cell["id"], [None])[-1]
-        if latest and latest.started > note.sent and self._is_unclaimed(latest):
-            if time.time() - latest.started < _NOTE_SECONDS:  # Another page is about to claim it.
-                return _describe(latest, "watch") | {"state": "queued"}
-            execution, doubt = latest, "It was run elsewhere, and maybe not from this notebook."
-        elif not execution and strays.get(cell["hash"]):
-            execution = strays[cell["hash"]].pop(0)
+    def __init__(self, situation: Situation, policy: Policy) -> None:
+        self.has_consent = policy is Policy.WITH_CONSENT
+        self._situation = situation
+        self._policy = policy
+        self._kernels_ago = {each.id: each.kernels_ago for each in situation.sessions}
+        self._reports_by_request = {each.request: each for each in situation.reports.values()}
+        executions = [each for session in situation.sessions for each in session.executions]
+        self._executions_by_request = {each.request: each for each in executions}
+        self._latest_by_cell_id = {each.cell: each for each in executions}
+
+    def decide(self, cell: Cell, history: CellHistory) -> Decision:
+        report = self._report_of(cell)
+        if cell.receiving:
+            return self._decide_while_receiving(cell.receiving, cell, report)
+        execution = self._latest_execution(cell, history, report)
+        if self._is_unstarted(report):
+            fate = self._fate_of_unstarted(report)
+            if execution is None or fate is Reason.QUEUED:
+                return self._decide_unstarted(cell, report, fate)
         if execution is None:
-            return None
-        if execution.state == "skipped":
-            is_stale = doubt or note.state in _SETTLED or self._mismatch(cell, execution)
-            return None if is_stale else _describe(execution, "watch")
-        followed, place = parse_cursor(cell["cursor"]) if cell.get("cursor") else (None, None)
-        if followed == execution.request:
-            return _describe(execution, "update") | self._painter.paint(execution, place)
-        if note.state in _SETTLED and execution.started <= note.since and not cell.get("take"):
-            return self._review_settled(cell, note, execution)
-        return self._judge(cell, note, execution, doubt)
+            reason = Reason.AMBIGUOUS if history.may_have_run_since else Reason.NEVER_RAN
+            return Decision(Action.LEAVE, reason)
+        return self._decide_execution(cell, history, report, execution)
 
-    def _review_settled(self, cell: Json, note: CellReport, execution: Execution) -> Json | None:
-        """It has been saved whole, cleared or dismissed, so only what came later can be missing."""
-        changed = changed_at(execution)
-        if note.state == "cleared" and changed > note.since:
-            return self._judge(cell, note, execution, "It was cleared, and has shown more since.")
-        if note.state != "saved" or cell["empty"]:
-            return None
-        if execution.changed_late and changed > note.since - _NOTE_SECONDS:
-            verdict = self._judge(cell, note, execution, None)
-            return verdict if verdict["action"] != "offer" or not self._auto_restore else None
-        has_cause = execution.message and execution.hash == cell["hash"]
-        return _describe(execution, "watch") if has_cause else None
+    # Which execution is the cell's?
 
-    def _judge(self, cell: Json, note: CellReport, execution: Execution, doubt: str | None) -> Json:
-        if "outputs" not in cell and not cell["empty"]:
-            return _describe(execution, "ask")
-        held = None
-        if not cell["empty"] or cell["count"] == execution.count:
-            held = Comparison(execution, cell.get("outputs", []), cell["count"])
-            if held.is_whole and not _has_frozen_bar(held, note):
-                return _describe(execution, "current") | self._painter.leave(held)
-        held = None if cell["empty"] else held
-        doubt = doubt or self._mismatch(cell, execution) or self._doubt(cell, note, execution, held)
-        verdict = _describe(execution, "offer" if doubt else "restore") | {"reason": doubt}
-        if doubt and not cell.get("take"):
-            return verdict
-        if held:
-            return verdict | self._painter.paint_over(held)
-        return verdict | self._painter.paint(execution, None)
+    def _report_of(self, cell: Cell) -> CellReport:
+        return self._situation.reports.get(cell.id or "", CellReport())
 
-    def _mismatch(self, cell: Json, execution: Execution) -> str | None:
-        if execution.cell != cell["id"]:
-            return "Only its source matches a cell that was run."
-        if execution.hash != cell["hash"]:
-            return "The cell has been edited since it ran."
-        return "It ran on an earlier kernel." if self._ages[execution.log_id] > 1 else None
+    def _is_unstarted(self, report: CellReport) -> bool:
+        return report.request is not None and report.request not in self._executions_by_request
 
-    def _doubt(
-        self, cell: Json, note: CellReport, execution: Execution, held: Comparison | None
-    ) -> str | None:
-        was_saved_running = note.state == "partly saved" and cell["count"] is None
-        is_vouched_for = was_saved_running or cell.get("holds") == execution.request
-        if held and not held.may_replace(self._by_cell[cell["id"]], is_vouched_for=is_vouched_for):
-            if held.built.is_damaged:
-                return "Its kept outputs are damaged, and the cell may have more."
-            if held.built.has_gaps:
-                return "Some of its outputs were not kept, and the cell may have more."
-            return "The cell holds other outputs, which these would replace."
-        return None if self._auto_restore else "Restoring by itself is turned off."
+    def _latest_execution(
+        self, cell: Cell, history: CellHistory, report: CellReport
+    ) -> Execution | None:
+        """The one that a page reported, unless another client has run the cell since."""
+        reported = self._executions_by_request.get(report.request or "")
+        if not history.executions:
+            return reported
+        latest = history.executions[-1]
+        # If the very last run of this id is a copy's, the runs before it may be the copy's too.
+        very_last = self._latest_by_cell_id.get(cell.id, latest) if cell.id else latest
+        if very_last.request in self._situation.foreign_requests:
+            return reported
+        return latest if report.request is None or latest.started > report.sent else reported
 
-    def _state_of_unstarted(self, note: CellReport) -> str | None:
-        """None if we cannot know: nothing was recording when it would have run."""
-        for session in self._sessions:
-            record, runs = session.record, session.kept.executions
-            if record.kernel_id != note.kernel or not runs or session.kept.trouble:
+    def _decide_while_receiving(self, request: str, cell: Cell, report: CellReport) -> Decision:
+        """The page is getting this request's messages from the kernel, so it needs none of ours."""
+        execution = self._executions_by_request.get(request)
+        if execution is None:
+            is_reported = report.request == request
+            fate = self._fate_of_unstarted(report) if is_reported else Reason.RAN_UNRECORDED
+            return self._decide_unstarted(cell, report, fate)
+        reported = self._executions_by_request.get(report.request or "", execution)
+        # If another tab ran this cell later, name that execution, so this tab gives up its own.
+        latest = max(execution, reported, key=lambda each: each.started)
+        return Decision(Action.WATCH, Reason.RECEIVED_LIVE, latest)
+
+    def _decide_unstarted(self, cell: Cell, report: CellReport, fate: Reason) -> Decision:
+        is_same_source = report.hash in cell.source_hashes
+        is_shown = fate is Reason.QUEUED or (fate is Reason.DROPPED and is_same_source)
+        action = Action.WATCH if is_shown else Action.LEAVE
+        return Decision(action, fate, awaited_request=report.request)
+
+    def _fate_of_unstarted(self, report: CellReport) -> Reason:
+        """What became of a request that a page sent, and that no recorder saw start."""
+        now = self._situation.now
+        for session in self._situation.sessions:
+            is_witness = session.executions and not session.lacks_executions
+            ended_before = session.ended is not None and session.ended < report.sent
+            if session.kernel_id != report.kernel or not is_witness or ended_before:
                 continue
-            if record.finished and (record.ended or record.heartbeat) < note.sent:
-                continue
-            started = (self._notes_by_request.get(each.request) for each in runs)
-            if any(each and each.sent > note.sent for each in started):
-                return None  # A later request has started, so this one ran unrecorded.
-            if record.finished:
-                return "dropped" if runs[-1].was_cut_short and session.age <= 1 else None
-            idle_since = max(runs[-1].ended or time.time(), note.sent)
-            if time.time() - idle_since < _ARRIVAL_SECONDS:
-                return "queued"
-            return "dropped" if record.created < note.sent else None
-        return None
+            started = (self._reports_by_request.get(each.request) for each in session.executions)
+            if any(each and each.sent > report.sent for each in started):
+                break  # A kernel takes requests in order, and it has started a later one.
+            last = session.executions[-1]
+            if session.ended is not None:
+                is_dropped = last.was_cut_short and session.kernels_ago <= 1
+            elif now - max(last.ended or now, report.sent) < _REQUEST_DELAY:
+                return Reason.QUEUED
+            else:
+                is_dropped = session.created < report.sent
+            return Reason.DROPPED if is_dropped else Reason.RAN_UNRECORDED
+        return Reason.RAN_UNRECORDED
 
-    def _strays(self, present: set[str]) -> dict[str, list[Execution]]:
-        """By source, the unsaved executions of cells that are no longer there by their id."""
-        strays: dict[str, list[Execution]] = {}
-        for cell, note in self._known.cells.items():
-            execution = self._by_request.get(note.request or "")
-            if execution and cell not in present and note.state in ("queued", "partly saved"):
-                strays.setdefault(execution.hash, []).append(execution)
-        return strays
+    # What should be done with that execution?
 
-    def _is_unclaimed(self, execution: Execution) -> bool:
-        request = execution.request
-        return request not in self._notes_by_request and request not in self._claimed
+    def _decide_execution(
+        self, cell: Cell, history: CellHistory, report: CellReport, execution: Execution
+    ) -> Decision:
+        if execution.request == self._situation.asking_request:
+            return Decision(Action.LEAVE, Reason.RECEIVED_LIVE, execution)
+        is_new = self._situation.now - execution.started < _PAGE_REPORT_DELAY
+        if is_new and self._ran_elsewhere(execution) and not self.has_consent:
+            # Another tab has probably started it, and is about to report that.
+            return Decision(Action.WATCH, Reason.QUEUED, execution)
+        if execution.state is ExecutionState.SKIPPED:
+            is_current = not (
+                report.state.is_settled
+                or execution.hash not in cell.source_hashes
+                or self._need_for_consent(cell, execution)
+            )
+            return Decision(Action.WATCH if is_current else Action.LEAVE, Reason.SKIPPED, execution)
+        if cell.following == execution.request:
+            return Decision(Action.UPDATE, Reason.FOLLOWING, execution)
+        is_settled = report.state.is_settled and execution.started <= report.since
+        if is_settled and not (self.has_consent or cell.wants_offer):
+            return self._decide_settled(cell, history, report, execution)
+        return self._decide_by_outputs(cell, history, report, execution)
 
-    @cached_property
-    def _notes_by_request(self) -> dict[str | None, CellReport]:
-        return {note.request: note for note in self._known.cells.values()}
+    def _decide_settled(
+        self, cell: Cell, history: CellHistory, report: CellReport, execution: Execution
+    ) -> Decision:
+        """Rule 3. The user has had these outputs, so only those that came later can be missing."""
+        leave = Decision(Action.LEAVE, Reason.SETTLED, execution)
+        changed_at = self._situation.changed_at.get(execution.request, 0.0)
+        if report.state is ReportState.CLEARED and changed_at > report.since:
+            decision = self._decide_by_outputs(cell, history, report, execution)
+            if decision.action in (Action.RESTORE, Action.OFFER):
+                return Decision(Action.OFFER, Reason.CLEARED_THEN_CHANGED, execution)
+            return decision
+        # A saved cell that is empty now has been stripped, and stays so.
+        if report.state is not ReportState.SAVED or cell.is_empty:
+            return leave
+        if execution.changed_late and changed_at > report.since - _PAGE_REPORT_DELAY:
+            decision = self._decide_by_outputs(cell, history, report, execution)
+            is_doubtful = decision.action is Action.OFFER and self._policy is Policy.WHEN_CERTAIN
+            return leave if is_doubtful else decision
+        has_cause_to_show = execution.message and execution.hash in cell.source_hashes
+        return replace(leave, action=Action.WATCH) if has_cause_to_show else leave
 
-    @cached_property
-    def _claimed(self) -> set[str | None]:
-        """A copy of a notebook has the same cell ids, and may share its kernel."""
-        return {note.request for each in page_reports.load_all() for note in each.cells.values()}
+    def _decide_by_outputs(
+        self, cell: Cell, history: CellHistory, report: CellReport, execution: Execution
+    ) -> Decision:
+        if cell.is_empty and cell.count != execution.count:
+            overlap = Overlap.RECOVERABLE
+        elif execution.request in cell.overlaps:
+            overlap = cell.overlaps[execution.request]
+        else:
+            return Decision(Action.COMPARE, Reason.NOT_COMPARED, execution)
+        if _needs_nothing(cell, report, execution, overlap):
+            return Decision(Action.KEEP, Reason.WHOLE, execution)
+        objection = self._harm(cell, history, execution, overlap)
+        objection = objection or self._need_for_consent(cell, execution)
+        if not objection and self._policy is Policy.OFFER_ONLY:
+            objection = Reason.AUTO_RESTORE_OFF
+        if objection:
+            return Decision(Action.OFFER, objection, execution)
+        return Decision(Action.RESTORE, Reason.MISSED, execution)
+
+    def _harm(
+        self, cell: Cell, history: CellHistory, execution: Execution, overlap: Overlap
+    ) -> Reason | None:
+        """The same source of rule 2, and rule 4. These hold under every policy."""
+        if execution.hash not in cell.source_hashes:
+            return Reason.EDITED
+        # Old outputs below the cell that a later run stopped at would make that run look finished.
+        # A page's report shows that the later run did not include this cell.
+        if history.is_unreached and execution.request not in self._reports_by_request:
+            return Reason.NOT_REACHED
+        # The page put these outputs there itself, so they are this execution's in another form.
+        if overlap is Overlap.OTHER and cell.filled_from == execution.request:
+            return None
+        return _HARM_OF_REPLACING.get(overlap)
+
+    def _need_for_consent(self, cell: Cell, execution: Execution) -> Reason | None:
+        """Rule 1, and the same cell of rule 2."""
+        if self.has_consent:
+            return None
+        if self._ran_elsewhere(execution):
+            return Reason.RAN_ELSEWHERE
+        if execution.cell != cell.id:
+            return Reason.ONLY_SOURCE_MATCHES
+        return Reason.EARLIER_KERNEL if self._kernels_ago[execution.log_id] > 1 else None
+
+    def _ran_elsewhere(self, execution: Execution) -> bool:
+        """Whether no page of this notebook has reported it."""
+        return execution.request not in self._reports_by_request
 
 
-def _has_frozen_bar(held: Comparison, note: CellReport) -> bool:
-    """The cell has a bar's widget, which no page can draw while its kernel is busy or gone."""
-    was_cut_short = held.execution.state not in ("ok", "error") or note.state == "partly saved"
-    widgets = (each for each in held.held if "widget-view" in " ".join(each.get("data", ())))
-    return was_cut_short and any(each.event.get("bar") for each in held.outputs) and any(widgets)
-
-
-def _describe(execution: Execution, verdict: str) -> Json:
-    return {
-        "action": verdict,
-        "request": execution.request,
-        "state": execution.state,
-        "count": execution.count,
-        "message": execution.message,
-        "prompt": execution.prompt,
-        "age": max(0.0, time.time() - changed_at(execution)),
-    }
+def _needs_nothing(cell: Cell, report: CellReport, execution: Execution, overlap: Overlap) -> bool:
+    if overlap is Overlap.WHOLE_WITH_WIDGET_BAR:
+        # No page can draw the widget while its kernel is busy or gone, so the text must replace it.
+        return execution.ran_to_its_end and report.state is not ReportState.PARTLY_SAVED
+    if overlap is Overlap.WHOLE_BUT_FOR_DEATH:
+        # A user who restarts the kernel in front of the cell needs no error to tell them so.
+        return execution.state is ExecutionState.STOPPED and cell.filled_from == execution.request
+    return overlap is Overlap.WHOLE

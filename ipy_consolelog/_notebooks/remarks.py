@@ -1,24 +1,45 @@
-"""How `restore` and `export` name cells and sessions."""
+"""How `restore` and `export` name cells and sessions, and what they say about an execution."""
 
 import time
+from collections.abc import Iterator
 
+from .._store.outputs.building import BuiltOutputs
+from .._store.outputs.values import Execution, ExecutionState
 from .._store.status import Record
-from .._store.titles import as_ranges
-from .._ui.cli.console import Console
+from .._store.titles import as_ranges, name_cell
+from .cell_outputs import cause_of_end
+
+_MAX_CELLS_NAMED = 6
 
 
 class Remarks:
     """One line for each thing that there is to say, with all the cells that it is true of."""
 
     def __init__(self) -> None:
-        self._cells: dict[str, list[int]] = {}
+        self._cells_by_remark: dict[str, list[str]] = {}
 
-    def add(self, remark: str, number: int) -> None:
-        self._cells.setdefault(remark, []).append(number)
+    def add(self, remark: str, count: int | None, source: str | None) -> None:
+        self._cells_by_remark.setdefault(remark, []).append(name_cell(count, source))
 
-    def say(self, console: Console) -> None:
-        for remark, numbers in self._cells.items():
-            console.say(f"{'Cell' if len(numbers) == 1 else 'Cells'} {_spans(numbers)}: {remark}")
+    def lines(self) -> Iterator[str]:
+        for remark, cells in self._cells_by_remark.items():
+            more = len(cells) - _MAX_CELLS_NAMED
+            names = ", ".join(cells[:_MAX_CELLS_NAMED]) + (f" and {more} more" if more > 0 else "")
+            yield f"{names}: {remark}"
+
+
+def caveats(execution: Execution, kept: BuiltOutputs) -> Iterator[str]:
+    """Whatever keeps these outputs from being all those of a cell that ran to its end."""
+    cause = cause_of_end(execution) or ""
+    if execution.state is ExecutionState.RUNNING:
+        yield "still running, so there may be more to come."
+    elif execution.state is ExecutionState.DIED:
+        yield f"running when the kernel died. {cause}"
+    elif not execution.ran_to_its_end:
+        yield f"not seen to finish. {cause}"
+    if kept.has_gaps:
+        why = ", since the files that kept them are damaged" if kept.is_damaged else ""
+        yield f"some or all outputs are gone{why}. `logs {execution.log_id}` may have their text."
 
 
 def name_session(record: Record) -> str:
@@ -26,8 +47,4 @@ def name_session(record: Record) -> str:
 
 
 def name_counts(counts: list[int]) -> str:
-    return f"In [{_spans(counts)}]"
-
-
-def _spans(numbers: list[int]) -> str:
-    return ", ".join(as_ranges(numbers))
+    return f"In [{', '.join(as_ranges(counts))}]"

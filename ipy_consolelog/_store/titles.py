@@ -50,6 +50,18 @@ def rank_tag(record: Record) -> str:
     return f"#{launch:03x} rank {record.rank}" if record.launch else f"rank {record.rank}"
 
 
+def first_line(source: str, max_length: int = 200) -> str:
+    """The first line of a cell that is not blank. An ellipsis marks a line that was cut."""
+    line = source.strip().partition("\n")[0].rstrip()
+    return line if len(line) <= max_length else line[: max_length - 1] + "…"
+
+
+def name_cell(count: int | None, source: str | None) -> str:
+    """A cell as its notebook shows it, such as `In [2] "model.fit(data)"`."""
+    line = first_line(source or "", 40)
+    return f"In [{count or ' '}]" + (f' "{line}"' if line else "")
+
+
 def as_ranges(numbers: list[int]) -> list[str]:
     """Such as "1-3" and "7"."""
     runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])

@@ -13,6 +13,8 @@ from support.kernel import Kernel
 from support.logs import records, texts, wait_for_line
 from support.outputs import ended, executions, read_outputs, run_cell, send_cell, texts_of
 
+from ipy_consolelog._store.outputs.values import InputPrompt
+
 WAIT = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n"
 DRAW = "display({'image/png': os.urandom(15_000).hex(), 'text/plain': str(n)}, raw=True)"
 
@@ -134,7 +136,7 @@ def test_a_prompt_is_kept_while_it_waits_and_a_password_never(kernel, state_home
     request = send_cell(kernel.client, "import getpass; input('Name:'); getpass.getpass('Word:');")
     for text, password, answer in (("Name:", False, "ada"), ("Word:", True, "swordfish")):
         kernel.client.get_stdin_msg(timeout=60)
-        prompt = {"text": text, "password": password}
+        prompt = InputPrompt(text, password)
         wait_until(lambda prompt=prompt: [each for each in executions() if each.prompt == prompt])
         kernel.client.input(answer)
     done = ended(request)

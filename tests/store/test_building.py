@@ -22,12 +22,8 @@ from ipy_consolelog._session import events
 from ipy_consolelog._session.capture.kernel_tap import KernelTap
 from ipy_consolelog._session.recorder.outputs.executions import Executions
 from ipy_consolelog._store import paths
-from ipy_consolelog._store.outputs.reading import (
-    content_of,
-    open_outputs,
-    read_built,
-    to_notebook,
-)
+from ipy_consolelog._store.outputs.index import open_index
+from ipy_consolelog._store.outputs.reading import content_of, read_built, to_notebook
 from ipy_consolelog._store.status import Record
 from ipy_consolelog._user.settings import ConsoleLog
 
@@ -130,7 +126,7 @@ class Both:
         """Write, read a piece of each execution, and note what a save would hold now."""
         self.recorder.write()
         self.saved += [(n, joined(cell.outputs)) for n, cell in enumerate(self.cells)]
-        executions = open_outputs(self.record).executions
+        executions = open_index(self.record).executions
         pages = (self.pages.setdefault(each.number, Page()) for each in executions)
         return sum(page.read(each, budget) for page, each in zip(pages, executions, strict=True))
 
@@ -162,7 +158,7 @@ def test_outputs_are_those_that_nbclient_keeps_whether_read_whole_or_in_pieces(s
         both.run(steps)
     while both.flush(300):
         pass
-    executions = open_outputs(both.record).executions
+    executions = open_index(both.record).executions
     for cell, execution in zip(both.cells, executions, strict=True):
         kept = joined(cell.outputs)
         assert read_outputs(execution) == kept

@@ -8,7 +8,8 @@ from support.cli import cli_here
 from support.notebooks import HandMadeSession, cells_of, shown, write_notebook
 
 from ipy_consolelog._session import events
-from ipy_consolelog._store.outputs.reading import open_outputs, read_built
+from ipy_consolelog._store.outputs.index import open_index
+from ipy_consolelog._store.outputs.reading import read_built
 
 
 def cut_at_a_lines_end(path):
@@ -70,7 +71,7 @@ def test_intact_outputs_are_not_called_damaged_and_never_replaced_by_damaged(ses
 
 def test_a_reader_that_goes_on_from_its_cursor_hears_of_damage_once(session, state_home):
     cut_at_a_lines_end(state_home / "outputs" / "abc" / "1" / "2.jsonl")
-    execution = open_outputs(session.log.record).executions[0]
+    execution = open_index(session.log.record).executions[0]
     first, cursor, _ = read_built(execution)
     assert (first.is_damaged, read_built(execution, cursor)[0].outputs) == (True, [])
 

@@ -7,7 +7,7 @@ import pytest
 from support.outputs import read_outputs, texts_of
 
 from ipy_consolelog._notebooks.comparing import Comparison
-from ipy_consolelog._store.outputs.reading import open_outputs
+from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._store.status import Record, Status
 
 
@@ -15,7 +15,7 @@ from ipy_consolelog._store.status import Record, Status
 def executions(state_home):
     samples = Path(__file__).with_name("outputs1")
     shutil.copytree(samples, state_home / "outputs", copy_function=shutil.copy)  # Wine lacks copy2.
-    kept = open_outputs(Record("k3f9a2", status=Status.FAILED))
+    kept = open_index(Record("k3f9a2", status=Status.FAILED))
     assert (kept.trouble, kept.kernel["language_info"]["name"]) == (None, "python")
     return kept.executions
 

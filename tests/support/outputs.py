@@ -1,7 +1,8 @@
 """Runs cells as a notebook's page does, and reads back what was kept of them."""
 
 from ipy_consolelog._store import listing
-from ipy_consolelog._store.outputs.reading import KeptOutputs, read_built, to_notebook
+from ipy_consolelog._store.outputs.index import ExecutionIndex
+from ipy_consolelog._store.outputs.reading import read_built, to_notebook
 from support import wait_until
 
 
@@ -16,7 +17,7 @@ def send_cell(client, code, cell=None, **options):
 def executions():
     """Of the oldest session. A new kernel is ready before its recorder has written a record."""
     record = wait_until(listing.load_all, what="a record")[-1]
-    kept = KeptOutputs(record.id)
+    kept = ExecutionIndex(record.id)
     try:
         kept.refresh(record)
     except FileNotFoundError:

@@ -1,1 +1,6 @@
-"""A kernel's kept outputs, and what pages have said of them. See docs/outputs-format.md."""
+"""The stored form of a kernel's outputs, and of what pages have reported about them.
+
+Any process reads these. Only a session's recorder writes outputs, and only the server writes page
+reports. Start with `values`, then `index` for a session's executions and `reading` for one's
+outputs. docs/outputs-format.md describes the files.
+"""

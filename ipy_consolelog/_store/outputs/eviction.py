@@ -14,17 +14,18 @@ import os
 import shutil
 import time
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from .. import liveness, paths, renames
 from ..errors import ConsoleLogError
 from ..files import folder_size, write_whole
 from ..status import Record
 from . import layout, page_reports
-from .page_reports import CellReport
-from .reading import Execution, changed_at, open_outputs
+from .index import open_index
+from .reading import changed_at
+from .values import CellReport, Execution, ExecutionState, ReportState
 
 _OLD_SESSION_SECONDS = 30 * 24 * 3600
-_SETTLED_STATES = ("saved", "cleared", "dismissed")
 
 
 def evict(finished_ids: Collection[str], excess: int) -> set[str]:
@@ -59,23 +60,25 @@ def _load_record(log_id: str) -> Record | None:
 
 
 def _expendable_executions(records: list[Record]) -> Iterator[Execution]:
-    notes_by_request = {
-        note.request: note
+    reports_by_request = {
+        report.request: report
         for notebook in page_reports.load_all()
-        for note in notebook.cells.values()
+        for report in notebook.cells.values()
     }
     executions = list(_executions_with_their_notebooks(records))
     latest = {
-        (notebook, each.cell): each for notebook, each in executions if each.state != "skipped"
+        (notebook, each.cell): each
+        for notebook, each in executions
+        if each.state is not ExecutionState.SKIPPED
     }
     for notebook, execution in executions:
         last_run = latest.get((notebook, execution.cell), execution)
         is_replaced = execution.cell and last_run.started > execution.started
         # A copy of a notebook has the same cell ids, and its page may still wait for this run.
-        if is_replaced and execution.request not in notes_by_request:
+        if is_replaced and execution.request not in reports_by_request:
             yield execution
     for _, execution in executions:
-        if _is_settled(execution, notes_by_request.get(execution.request)):
+        if _is_settled(execution, reports_by_request.get(execution.request)):
             yield execution
 
 
@@ -85,17 +88,17 @@ def _executions_with_their_notebooks(records: Iterable[Record]) -> Iterator[tupl
     for record in records:
         with contextlib.suppress(ConsoleLogError):
             notebook = notebook_of(record) or record.id
-            for execution in open_outputs(record).executions:
-                execution.source = None  # Thousands of sessions' sources would fill the memory.
-                yield notebook, execution
+            for execution in open_index(record).executions:
+                # Thousands of sessions' sources would fill the memory.
+                yield notebook, replace(execution, source=None)
 
 
-def _is_settled(execution: Execution, note: CellReport | None) -> bool:
+def _is_settled(execution: Execution, report: CellReport | None) -> bool:
     """Whether a page has saved, cleared or dismissed all that the execution showed."""
-    if note is None or note.state not in _SETTLED_STATES:
+    if report is None or not report.state.is_settled:
         return False
-    is_saved_after_its_end = note.state == "saved" and not execution.changed_late
-    return is_saved_after_its_end or changed_at(execution) <= note.since
+    is_saved_after_its_end = report.state is ReportState.SAVED and not execution.changed_late
+    return is_saved_after_its_end or changed_at(execution) <= report.since
 
 
 def _delete_execution(execution: Execution) -> None:

@@ -1,9 +1,14 @@
 """`restore` and `export`. Their work is imported when they run, since nbformat is slow to load."""
 
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from . import ids, options
 from .console import Console
+
+if TYPE_CHECKING:
+    from ..._notebooks.command import Command
 
 
 @click.command()
@@ -24,7 +29,9 @@ def restore(
     record = None if log_id is None else ids.record_of(console, ids.resolve(console, log_id))
     from ..._notebooks.restore import restore_notebook
 
-    restore_notebook(console, notebook, record, notebook if in_place else output)
+    target = notebook if in_place else output
+    if written := restore_notebook(_command(console), notebook, record, target):
+        console.write(f"{written}\n")
     return 0
 
 
@@ -43,5 +50,20 @@ def export(
     record = ids.record_of(console, ids.resolve(console, log_id, notebook))
     from ..._notebooks.export import export_session
 
-    export_session(console, record, output)
+    console.write(f"{export_session(_command(console), record, output)}\n")
     return 0
+
+
+def _command(console: Console) -> "Command":
+    from ..._notebooks.command import Command
+
+    own_log = console.session_log() if console.request else None
+    return Command(console.say, _with_fresh_views, console.request, own_log.id if own_log else None)
+
+
+def _with_fresh_views(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    from ..view.saved import fresh_forms
+
+    for output, forms in fresh_forms(outputs):
+        output["data"] = output["data"] | forms
+    return outputs

@@ -29,8 +29,8 @@ _ROUTES = {
     f"{_LOG}/stop": api.Stop,
     f"{_LOG}/download": streams.Download,
     f"{_LOG}/follow": streams.Follow,
-    "api/v1/notebook/notes": notebook_routes.TakeNotes,
-    "api/v1/notebook/review": notebook_routes.ReviewCells,
+    "api/v1/notebook/notes": notebook_routes.PageEventsHandler,
+    "api/v1/notebook/review": notebook_routes.PlanHandler,
 }
 
 

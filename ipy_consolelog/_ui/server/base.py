@@ -11,7 +11,8 @@ from jupyter_server.base.handlers import APIHandler
 from tornado.web import HTTPError
 
 from ..._jobs import orphans
-from ..._notebooks.open_notebooks import Notebooks
+from ..._notebooks.kernel_sessions import KernelSessions
+from ..._notebooks.reports import ReportKeeper
 from ..._store import listing, liveness, paths, status
 from ..._store.errors import ConsoleLogError
 from ..._store.log import Log
@@ -38,7 +39,8 @@ class ServerState:
         self.settled: listing.Settled = {}  # Pages ask for the list every few seconds.
         self.open_streams = 0
         self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # Keeps notes in order.
-        self.notebooks = Notebooks()
+        self.reports = ReportKeeper()
+        self.kernel_sessions = KernelSessions()
         self.pictures = Pictures()
 
 

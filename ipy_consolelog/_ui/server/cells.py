@@ -3,9 +3,9 @@
 from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
-from ..._notebooks.open_notebooks import title_of
 from ..._store.outputs.building import Json
-from ..._store.outputs.reading import Execution
+from ..._store.outputs.values import Execution
+from ..._store.titles import first_line
 from .base import Handler, Refusal, find_record
 
 _MAX_EXECUTIONS = 500
@@ -19,7 +19,7 @@ class Cells(Handler):
 
         def cells() -> Json:
             record = find_record(log_id)
-            kept = self.state.notebooks.open(record)
+            kept = self.state.kernel_sessions.index_of(record)
             within = [
                 each
                 for each in kept.executions
@@ -27,7 +27,7 @@ class Cells(Handler):
             ]
             return {
                 "executions": [self._describe(each) for each in within[-_MAX_EXECUTIONS:]],
-                "queued": self.state.notebooks.queued_titles(record, kept.executions),
+                "queued": self.state.reports.queued_first_lines(record, kept.executions),
                 "trouble": kept.trouble,
             }
 
@@ -38,7 +38,7 @@ class Cells(Handler):
             "number": execution.number,
             "state": execution.state,
             "started": execution.started,
-            "title": title_of(execution.source or ""),
+            "title": first_line(execution.source or ""),
             "images": [each["time"] for each in self.state.pictures.events_of(execution)],
             "gone": execution.gone or self.state.pictures.damage_of(execution),
         }
@@ -51,7 +51,7 @@ class Image(Handler):
         number, time = self.number("execution", 0), self.seconds("time", 0)
 
         def image() -> Json:
-            executions = self.state.notebooks.open(find_record(log_id)).executions
+            executions = self.state.kernel_sessions.index_of(find_record(log_id)).executions
             for execution in (each for each in executions if each.number == number):
                 if url := self.state.pictures.data_url(execution, time):
                     return {"url": url}

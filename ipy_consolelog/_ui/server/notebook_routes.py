@@ -1,117 +1,89 @@
-"""The two routes by which a page gets its missed outputs back. docs/http-api.md describes them."""
+"""The two routes by which a page gets its missed outputs back. They serve only our own page."""
 
-import json
 import math
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
 
-from ..._notebooks.parsing import parse_outputs
-from ..._notebooks.planner import Review
+from ..._notebooks.model import Policy
 from ..._store.outputs.building import Json
 from .base import Handler, Refusal
-from .output_patches import parse_cursor
+from .notebook_answers import answer_page
+from .notebook_requests import parse_body, parse_cell, parse_event
 from .renaming import full_path
 
-# Each keeps the document, or runs its cells, on the server. Two restorers would double outputs.
-_OTHER_KEEPERS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_server_nbmodel")
-_NOTE_STATES = ("queued", "partly saved", "saved", "cleared", "dismissed")
-_OPTIONAL_TEXTS = ("owned", "holds", "cursor")
+_Item = TypeVar("_Item")
+
+# Each of these keeps the document, or runs its cells, on the server. If our page restored cells as
+# well, their outputs would be doubled.
+_DOCUMENT_EXTENSIONS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_server_nbmodel")
 
 
 class NotebookHandler(Handler):
     """A route whose body names a notebook and its kernel, and has a list of items."""
 
-    def read_body(self, items: str) -> tuple[str, str | None, list[Any]]:
+    def read_body(
+        self, items_key: str, parse_item: Callable[[object], _Item]
+    ) -> tuple[str, str | None, list[_Item]]:
+        """The notebook's absolute path, its kernel's id, and the parsed items."""
+        assert self.serverapp
         try:
-            body = json.loads(self.request.body)
-        except (ValueError, RecursionError):
-            body = None
-        match body:
-            case {"path": str(path), "kernel": str() | None} if _could_name_a_file(path):
-                if self.serverapp and isinstance(body.get(items), list):
-                    return full_path(self.serverapp, path), body["kernel"], body[items]
-        raise Refusal(400, f"Give a JSON object with `path`, `kernel` and a list of `{items}`.")
+            body = parse_body(self.request.body, items_key)
+            items = [parse_item(each) for each in body.items]
+        except ValueError as error:
+            raise Refusal(400, f"The request is not valid: {error!s:.300}.") from None
+        return full_path(self.serverapp, body.path), body.kernel, items
 
 
-class TakeNotes(NotebookHandler):
+class PageEventsHandler(NotebookHandler):
+    """Takes a page's reports of what it has sent, saved, cleared or dismissed."""
+
     @authenticated
     @authorized("write")  # type: ignore[untyped-decorator]
     async def post(self) -> None:
-        path, kernel, told = self.read_body("notes")
-        if not all(map(_is_note, told)):
-            raise Refusal(400, "A note needs a `cell` and a `state`; `queued` its request too.")
+        path, kernel, events = self.read_body("notes", parse_event)
 
         def take() -> Json:
-            self.state.notebooks.take_notes(path, kernel, told)
+            self.state.reports.take_events(path, kernel, events)
             return {}
 
         await self.answer(take, self.state.restorer)
 
 
-class ReviewCells(NotebookHandler):
+class PlanHandler(NotebookHandler):
+    """Tells a page what to do with each of its cells."""
+
     @authenticated
     @authorized("read")  # type: ignore[untyped-decorator]
     async def post(self) -> None:
-        path, kernel, cells = self.read_body("cells")
-        try:
-            cells = list(map(_parse_cell, cells))
-        except ValueError as error:
-            raise Refusal(400, f"A cell is not valid: {error}.") from None
+        path, kernel, cells = self.read_body("cells", parse_cell)
+        policy = Policy.WHEN_CERTAIN if self.state.auto_restore else Policy.OFFER_ONLY
 
-        def review() -> Json:
-            if self._stands_back():
+        def make_plan() -> Json:
+            if self._another_extension_keeps_documents():
                 nothing: Json = {"trouble": None, "busy": False, "cells": [], "unsaved": []}
                 return {"stands_back": True, **nothing}
-            known = self.state.notebooks.notes_of(path)
-            sessions = self.state.notebooks.sessions_of(known, kernel)
-            judge = Review(known, sessions, auto_restore=self.state.auto_restore)
-            return {"stands_back": False, **judge.answer(cells, _last_written(path))}
+            notebook = self.state.reports.state_of(path)
+            sessions = self.state.kernel_sessions.of_notebook(notebook, kernel)
+            answer = answer_page(cells, notebook, sessions, policy, _last_written(path))
+            return {"stands_back": False, **answer}
 
-        await self.answer(review, self.state.restorer)
+        await self.answer(make_plan, self.state.restorer)
 
-    def _stands_back(self) -> bool:
+    def _another_extension_keeps_documents(self) -> bool:
         loaded = self.serverapp.extension_manager.extensions if self.serverapp else {}
-        keepers = {name for name in _OTHER_KEEPERS if name in loaded and loaded[name].enabled}
+        enabled = {name for name in _DOCUMENT_EXTENSIONS if name in loaded and loaded[name].enabled}
         # jupyter-collaboration tells pages in this way that `YDocExtension.disable_rtc` is set.
         if self.settings.get("page_config_data", {}).get("disableRTC"):
-            keepers.discard("jupyter_server_ydoc")
-        return bool(keepers)
+            enabled.discard("jupyter_server_ydoc")
+        return bool(enabled)
 
 
 def _last_written(path: str) -> float:
     try:
         return os.path.getmtime(path)
-    except OSError:  # Notebooks may be kept elsewhere than on a disk.
+    except OSError:  # A contents manager may keep notebooks elsewhere than on a disk.
         return math.inf
-
-
-def _is_note(note: object) -> bool:
-    match note:
-        case {"cell": str(), "state": "queued", "request": str(), "source": str()}:
-            return True
-        case {"cell": str(), "state": state, **rest} if state in _NOTE_STATES[1:]:
-            return isinstance(rest.get("request"), str | None)
-    return False
-
-
-def _could_name_a_file(path: str) -> bool:
-    try:
-        return b"\0" not in os.fsencode(path)
-    except UnicodeError:
-        return False
-
-
-def _parse_cell(cell: Any) -> Json:
-    """Raises ValueError, with the reason, for anything that a page would not send."""
-    match cell:
-        case {"id": str(), "source": str(), "count": int() | None, "empty": bool()}:
-            if not all(isinstance(cell.get(key), str | None) for key in _OPTIONAL_TEXTS):
-                raise ValueError("`owned`, `holds` and `cursor` must be text")
-            if cell.get("cursor"):
-                parse_cursor(cell["cursor"])
-            outputs = {"outputs": parse_outputs(cell["outputs"])} if "outputs" in cell else {}
-            return dict(cell) | outputs
-    raise ValueError("it needs `id`, `source`, `count` and `empty`")

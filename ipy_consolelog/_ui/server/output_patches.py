@@ -1,100 +1,111 @@
-"""What a page must do to a cell's outputs to catch up, in pieces of bounded size."""
+"""The patches that bring a page's cell up to date, each of a bounded size."""
 
 import contextlib
 import json
-import re
+from dataclasses import dataclass
+from functools import partial
 
+from ..._notebooks.cell_outputs import cell_outputs
 from ..._notebooks.comparing import Comparison
+from ..._notebooks.stream_folding import fold_piece_of_stream
 from ..._store.outputs.building import BuiltOutputs, Json
-from ..._store.outputs.reading import Execution, OutputCursor, content_of, read_built, to_notebook
+from ..._store.outputs.reading import OutputCursor, content_of, read_built, to_notebook
+from ..._store.outputs.values import Execution
 
 _ANSWER_BYTES = 4_000_000
+_BYTES_AROUND_AN_OUTPUT = 100
 _MAX_CURSOR_NUMBER = 1 << 40
-_THIN_ABOVE_CHARS = 20_000
-_REDRAWN_LINE = re.compile(r"^[^\n\r\x08]*(?:\r[^\n\r\x08]*){3,}$", re.MULTILINE)
 
 
-def parse_cursor(cursor: str) -> tuple[str, OutputCursor]:
-    """The request that a page is following, and how far it has come."""
-    with contextlib.suppress(ValueError, RecursionError):
-        match json.loads(cursor):
-            case [str(request), int(segment), int(offset), float(frame_time), str(frame_sum)]:
-                if all(0 <= each < _MAX_CURSOR_NUMBER for each in (segment, offset, frame_time)):
-                    return request, OutputCursor(segment, offset, frame_time, frame_sum)
-    raise ValueError("its `cursor` is not one that an answer gave")
+@dataclass(frozen=True)
+class PageCursor:
+    """How much of which execution a page's cell has. The page keeps this as an opaque text."""
+
+    request: str
+    outputs: OutputCursor
+    has_death: bool  # The cell has the error that says why the kernel ended.
+
+    @classmethod
+    def parse(cls, text: str) -> "PageCursor":
+        with contextlib.suppress(ValueError, RecursionError):
+            match json.loads(text):
+                case [str(request), int(segment), int(offset), float(time), str(sum_), bool(death)]:
+                    if all(0 <= each < _MAX_CURSOR_NUMBER for each in (segment, offset, time)):
+                        return cls(request, OutputCursor(segment, offset, time, sum_), death)
+        raise ValueError("its `cursor` is not one that an answer gave")
+
+    def __str__(self) -> str:
+        return json.dumps([self.request, *self.outputs, self.has_death])
 
 
 class OutputPatcher:
-    """Serves one answer, whose cells share its bytes."""
+    """Makes the patches of one answer, whose cells share a budget of bytes."""
 
     def __init__(self) -> None:
         self._budget = _ANSWER_BYTES
 
-    def paint(self, execution: Execution, after: OutputCursor | None) -> Json:
-        """With no place, from the start."""
-        built, place, more = read_built(execution, after, max(0, self._budget))
+    def patch(self, execution: Execution, after: PageCursor | None) -> Json:
+        """What follows the cursor. With none, the patch replaces all that the cell has."""
+        start = after.outputs if after else None
+        built, end, more = read_built(execution, start, max(0, self._budget))
         outputs = [to_notebook(execution, each) for each in built.outputs]
-        return self._answer(execution, built, outputs, place, reset=after is None, more=more)
+        return self._describe(execution, built, outputs, end, after=after, more=more)
 
-    def paint_over(self, held: Comparison) -> Json:
-        """Text that the cell holds is kept in place of its masked twin."""
-        if not held.is_masked:
-            return self.paint(held.execution, None)
-        return self._answer(held.execution, held.built, held.merged(), held.place, reset=True)
+    def patch_over(self, comparison: Comparison) -> Json:
+        """Replace all that the cell has, but keep its own text where ours is masked."""
+        execution = comparison.execution
+        if not comparison.is_masked:
+            return self.patch(execution, None)
+        return self._describe(execution, comparison.kept, comparison.merged(), comparison.cursor)
 
-    def leave(self, held: Comparison) -> Json:
-        """For a cell that has everything: where to go on from."""
-        # Its streams may be cut up differently, but its other outputs are ours, in our order.
-        indexes = (n for n, each in enumerate(held.held) if each["output_type"] != "stream")
-        shown = (each for each in held.built.outputs if each.type != "stream")
+    def cursor_of_whole_cell(self, comparison: Comparison) -> Json:
+        """For a cell that has everything: where to go on from, and which outputs are displays."""
+        # The cell's streams may be cut up differently, but its other outputs are ours, in order.
+        in_cell = enumerate(comparison.in_cell)
+        indexes = (index for index, each in in_cell if each["output_type"] != "stream")
+        kept = (each for each in comparison.kept.outputs if each.type != "stream")
         displays: dict[str, list[int]] = {}
-        for index, output in zip(indexes, shown, strict=False):
+        for index, output in zip(indexes, kept, strict=False):
             if output.display:
                 displays.setdefault(output.display, []).append(index)
-        return {"cursor": json.dumps([held.execution.request, *held.place]), "displays": displays}
+        execution = comparison.execution
+        cursor = PageCursor(execution.request, comparison.cursor, execution.was_cut_short)
+        return {"cursor": str(cursor), "displays": displays}
 
-    def _answer(
+    def _describe(
         self,
         execution: Execution,
         built: BuiltOutputs,
-        outputs: list[Json],
-        place: OutputCursor,
+        kept: list[Json],
+        end: OutputCursor,
         *,
-        reset: bool,
+        after: PageCursor | None = None,
         more: bool = False,
     ) -> Json:
-        reset |= built.was_cleared
+        reset = after is None or built.was_cleared
+        had_death = after is not None and after.has_death and not reset
+        adds_death = execution.was_cut_short and not (more or had_death)
+        fold = partial(fold_piece_of_stream, continues=not reset)
+        outputs = cell_outputs(execution, kept, adds_death=adds_death, fold=fold)
+        displays = [*(each.display for each in built.outputs), None]
         updates = [
             {"display": display, **content}
             for display, event in built.updates.items()
             if event["type"] == "update" and not reset and (content := content_of(execution, event))
         ]
-        painted = [
-            {"output": _thinned(output), "display": each.display}
-            for each, output in zip(built.outputs, outputs, strict=True)
-        ]
-        answer: Json = {"cursor": json.dumps([execution.request, *place])}
-        if reset or painted or updates or more:
-            answer["paint"] = {"reset": reset, "outputs": painted, "updates": updates, "more": more}
+        answer: Json = {"cursor": str(PageCursor(execution.request, end, had_death or adds_death))}
+        if reset or outputs or updates or more:
+            added = [
+                {"output": output, "display": display}
+                for output, display in zip(outputs, displays, strict=False)
+            ]
+            answer["paint"] = {"reset": reset, "outputs": added, "updates": updates, "more": more}
             self._budget -= sum(each.event.get("size", 0) for each in built.outputs)
-            self._budget -= sum(len(each.get("text", "")) + 100 for each in outputs)
-        if more:  # Crumbs for a later cell would have its whole text laid out at every answer.
+            self._budget -= sum(
+                len(each.get("text", "")) + _BYTES_AROUND_AN_OUTPUT for each in kept
+            )
+        if more:
+            # A page lays a cell's whole text out again for each patch. So later cells get nothing
+            # until this one is complete, rather than a few bytes with every answer.
             self._budget = 0
         return answer
-
-
-def _thinned(output: Json) -> Json:
-    """A bar's every frame would keep a page busy for minutes. It shows the same without them."""
-    if len(output.get("text", "")) > _THIN_ABOVE_CHARS and "\r" in output["text"]:
-        return output | {"text": _REDRAWN_LINE.sub(_without_covered_frames, output["text"])}
-    return output
-
-
-def _without_covered_frames(line: re.Match[str]) -> str:
-    first, *frames, last = line[0].split("\r")  # The first may continue what the cell has.
-    shown, width = [last], len(last)
-    for frame in reversed(frames):
-        if len(frame) > width:
-            shown.append(frame)
-            width = len(frame)
-    return "\r".join([first, *reversed(shown)])

@@ -3,7 +3,8 @@
 from base64 import b64encode
 
 from ..._store.outputs.building import DAMAGED, Json
-from ..._store.outputs.reading import Execution, OutputCursor, content_of, read_built
+from ..._store.outputs.reading import OutputCursor, content_of, read_built
+from ..._store.outputs.values import Execution
 
 # An `img` element runs no script of an SVG's, and these reach a page in no other way.
 _TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")

@@ -27,7 +27,7 @@ class RenameListener:
         assert self._server.event_logger
         schema_id = self._server.contents_manager.event_schema_id
         self._server.event_logger.add_listener(schema_id=schema_id, listener=self._on_event)
-        atexit.register(self._state.notebooks.save)
+        atexit.register(self._state.reports.save)
 
     async def _on_event(self, logger: object, schema_id: str, data: Json) -> None:
         moves = {"rename": (data.get("source_path"), data["path"]), "delete": (data["path"], None)}
@@ -37,7 +37,7 @@ class RenameListener:
             await loop.run_in_executor(self._state.restorer, self._follow, *move, sessions)
             self._save_later()
         elif data["action"] == "save":  # Its page may now close, and never ask us anything again.
-            self._state.restorer.submit(self._state.notebooks.save)
+            self._state.restorer.submit(self._state.reports.save)
 
     def _follow(self, old: str, new: str | None, sessions: list[Json]) -> None:
         # Of notebooks that share a kernel, the first has started it.
@@ -46,7 +46,7 @@ class RenameListener:
             for each in reversed(sessions)
             if each["type"] == "notebook" and each["kernel"]
         }
-        self._state.notebooks.follow(
+        self._state.reports.follow_rename(
             full_path(self._server, old), new and full_path(self._server, new), open_notebooks
         )
 
@@ -54,8 +54,6 @@ class RenameListener:
         """A kernel may yet make the state folder, by starting to record, and tells nobody."""
         if self._retry:
             self._retry.cancel()
-        if any(
-            each in self._server.kernel_manager for each in self._state.notebooks.unsaved_kernels
-        ):
-            self._state.restorer.submit(self._state.notebooks.save)
+        if any(each in self._server.kernel_manager for each in self._state.reports.unsaved_kernels):
+            self._state.restorer.submit(self._state.reports.save)
             self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._save_later)

@@ -15,6 +15,7 @@ from support.notebooks import cells_of, code, shown, write_notebook
 
 from ipy_consolelog._session import events
 from ipy_consolelog._store.outputs import layout, page_reports
+from ipy_consolelog._store.outputs.values import CellReport
 
 RESTORED = "nb.restored.ipynb"
 
@@ -56,12 +57,12 @@ def test_each_cell_gets_its_latest_execution_or_a_reason_why_not():
     counts = [each["execution_count"] for each in cells_of("nb.ipynb")]
     assert counts == [7, 8, 9, 99, None, None, 13, 6, None]
     assert remarks.splitlines() == [
-        "Cells 1-3, 7: restored from abc.",
-        "Cell 4: left alone: other outputs are there. Clear them to have them replaced.",
-        "Cell 5: left alone: edited since the last run.",
-        "Cell 6: skipped by the kernel, after an error.",
-        "Cell 7: still running, so there may be more to come.",
-        "Cell 9: left alone: no run of this source was found.",
+        'In [7] "a", In [8] "b", In [9] "c", In [13] "g": restored from abc.',
+        'In [10] "d": left alone: other outputs are there. Clear them to have them replaced.',
+        'In [5] "edited": left alone: edited since the last run.',
+        'In [ ] "f": skipped by the kernel, after an error.',
+        'In [13] "g": still running, so there may be more to come.',
+        'In [ ] "deleted": left alone: no run of this source was found.',
         "Session abc also ran In [12], which this notebook lacks. "
         "`export abc` gives every cell that ran.",
         "If the notebook is open, reload it from disk before saving it.",
@@ -140,14 +141,14 @@ def test_a_run_that_may_be_of_either_of_two_cells_goes_to_neither():
     write_notebook(*"apbpc")
     cells, remarks = restore()
     assert cells == list("12345")
-    assert "Cells 2, 4: one of several alike ran again later" in remarks
+    assert 'In [2] "p", In [4] "p": one of several alike ran again later' in remarks
 
 
 def test_a_cell_whose_end_nobody_saw_is_not_called_dead_or_running():
     Session().run("a", "so far", state=None).log.lose_recorder()
     write_notebook("a")
     cells, remarks = restore()
-    assert (cells, "Cell 1: not seen to finish. Its recorder has gone" in remarks) == (
+    assert (cells, 'In [1] "a": not seen to finish. Its recorder has gone' in remarks) == (
         ["so far"],
         True,
     )
@@ -186,7 +187,7 @@ def test_a_restarted_kernel_and_the_one_that_died_count_together(copy):
     write_notebook(*(code(cell, cell) for cell in "abcd"))
     cells, remarks = restore()
     assert cells == ["a3", "b2", "c2DeadKernelError", ""]
-    assert "Cell 4: not reached by the last run. For earlier outputs, use --from first." in remarks
+    assert '"d": not reached by the last run. For earlier outputs, use --from first.' in remarks
     assert "Nothing to restore" in restore()[1]
     assert restore("--from", "first")[0] == ["a3", "b2", "c2DeadKernelError", "d1"]
     Session("fourth", name=name).run("c", "c4", cell="c")
@@ -195,9 +196,7 @@ def test_a_restarted_kernel_and_the_one_that_died_count_together(copy):
 
 def test_notes_tell_a_notebook_from_its_duplicate_and_what_was_left_queued():
     def note(path, **requests):
-        cells = {
-            cell: page_reports.CellReport(each, sent=time.time()) for cell, each in requests.items()
-        }
+        cells = {cell: CellReport(each, sent=time.time()) for cell, each in requests.items()}
         page_reports.save(page_reports.NotebookState(here(path), ["shared"], cells))
 
     ours = Session("ours", kernel_id="shared", name=here("before the rename.ipynb"))
@@ -208,7 +207,7 @@ def test_notes_tell_a_notebook_from_its_duplicate_and_what_was_left_queued():
     write_notebook(code("a", "a"), code("b", "b"))
     cells, remarks = restore()
     assert cells == ["ours", ""]
-    assert "Cell 2: not reached" in remarks
+    assert '"b": not reached' in remarks
     assert "The later session later fits too" in remarks
 
 
@@ -250,8 +249,8 @@ def test_outputs_that_are_gone_say_so_and_replace_nothing(state_home):
     write_notebook("a", code("b", None, ["lost\n"]), "c")
     (gap, *rest), remarks = restore()
     assert ("is missing here" in gap, rest) == (True, ["lost\n", "kept\n"])
-    assert "Cell 1: some or all outputs are gone" in remarks
-    assert "Cell 2: left alone: some kept outputs are gone" in remarks
+    assert 'In [1] "a": some or all outputs are gone' in remarks
+    assert 'In [2] "b": left alone: some kept outputs are gone' in remarks
     assert "Nothing to restore" in restore()[1]
 
 
@@ -272,9 +271,10 @@ def test_export_keeps_the_order_of_running_and_warns_of_what_it_lacks():
     done = cli_here("export", "abc")
     assert (done.returncode, done.stdout) == (0, "session-abc.ipynb\n")
     assert done.stderr.splitlines() == [
-        "Cell 2: a secret in the source is masked as ***. Put it back before running.",
-        "Cell 4: the source was not recorded.",
-        "Cell 4: running when the kernel died. It died of SIGKILL.",
+        "In [2] \"a = '***'\": a secret in the source is masked as ***. "
+        "Put it back before running.",
+        "In [5]: the source was not recorded.",
+        "In [5]: running when the kernel died. It died of SIGKILL.",
         "Left out 1 that the kernel skipped after an error.",
     ]
     notebook = json.loads(Path("session-abc.ipynb").read_bytes())
@@ -291,5 +291,52 @@ def test_a_cell_that_a_shutdown_cut_short_does_not_look_finished():
     write_notebook("setup()", "train()")
     held, remarks = restore()
     assert held == ["", "epoch 1\nDeadKernelError"]
-    assert "Cell 2: not seen to finish. It stopped 3 s into this cell" in remarks
+    assert 'In [1] "train()": not seen to finish. It stopped 3 s into In [1]' in remarks
     assert "Nothing to restore" in restore()[1]
+
+
+@pytest.mark.parametrize(
+    ("in_file", "as_run"),
+    [
+        (["a", "a", "b"], ["a", "new", "b"]),
+        (["a", None, "b"], ["a", "new", "b"]),
+        (["a", "a", "b"], ["a", "a", "b"]),
+        (["a", "a", "a"], ["a", "a", "a"]),
+    ],
+)
+def test_cells_that_share_an_id_or_have_none_are_told_apart_by_their_sources(in_file, as_run):
+    session = Session(name=here())
+    for source, cell in zip("xyz", as_run, strict=True):
+        session.run(source, source.upper(), cell=cell)
+    write_notebook(*map(code, "xyz", in_file))
+    cli_here("restore", "nb.ipynb", "--in-place")
+    assert shown("nb.ipynb") == ["X", "Y", "Z"]
+
+
+@pytest.mark.parametrize("frame", ["\r{:5}/9999 [==>]", "\b" * 16 + "\r{:5}/9999 [==>]"])
+def test_a_bar_that_was_redrawn_comes_back_as_the_one_line_that_a_page_holds(frame):
+    session = Session().run("fit", "Epoch 1\n", state=None)
+    session.show("".join(map(frame.format, range(5000))))
+    write_notebook("fit")
+    assert restore()[0] == ["Epoch 1\n 4999/9999 [==>]"]
+    session.show("".join(map(frame.format, range(5000, 10_000))))
+    assert restore()[0] == ["Epoch 1\n 9999/9999 [==>]"]
+    assert "Nothing to restore" in restore()[1]
+    assert shown(cli_here("export", "abc").stdout.strip()) == ["Epoch 1\n 9999/9999 [==>]"]
+
+
+def test_in_mid_run_queued_cells_are_called_queued_and_our_own_copy_is_replaced():
+    sent = time.time()
+    session = Session(kernel_id="k", created=sent - 1).run("a", "so far", cell="a", state=None)
+    cells = {
+        cell: CellReport(request, layout.hash_source(cell), "k", sent)
+        for cell, request in (("a", "abc-1"), ("b", "abc-2"))
+    }
+    page_reports.save(page_reports.NotebookState(here(), ["k"], cells))
+    write_notebook(code("a", "a"), code("b", "b"))
+    assert 'In [ ] "b": queued, so it has no outputs yet.' in cli_here("restore", "nb.ipynb").stderr
+    cli_here("export", "abc")
+    session.send(events.Replied, state="ok")
+    session.run("b", "done", cell="b")
+    for command in (["restore", "nb.ipynb"], ["export", "abc"]):
+        assert shown(cli_here(*command).stdout.strip()) == ["so far", "done"]

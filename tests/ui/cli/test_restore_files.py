@@ -16,6 +16,8 @@ from support.cli import cli_here
 from support.handmade import HandMadeLog
 from support.notebooks import HandMadeSession, cells_of, code, shown, stream, write_notebook
 
+from ipy_consolelog._notebooks.command import Command
+
 SOURCE = "print('é 日本')\n1"
 
 
@@ -99,19 +101,21 @@ def test_writing_follows_a_link_and_keeps_the_mode(notebook, how):
     assert shown(notebook) != [""]
 
 
-def test_a_private_notebooks_copy_is_private_and_is_never_overwritten(notebook):
+def test_a_private_notebooks_copy_is_private_and_once_changed_is_never_overwritten(notebook):
     notebook.chmod(0o400)
     cli_here("restore", "nb.ipynb")
     assert os.stat("nb.restored.ipynb").st_mode & 0o777 == 0o600
-    assert "nb.restored.ipynb exists. Delete it" in refusal("restore", "nb.ipynb")
     cli_here("export", "abc")
+    for copy in ("nb.restored.ipynb", "session-abc.ipynb"):
+        Path(copy).write_bytes(Path(copy).read_bytes() + b" ")
+    assert "nb.restored.ipynb exists. Delete it" in refusal("restore", "nb.ipynb")
     assert "session-abc.ipynb exists. Delete it" in refusal("export", "abc")
 
 
 @pytest.mark.parametrize("target", ["nb.ipynb", "other.ipynb"])
 def test_a_file_that_changes_meanwhile_is_not_overwritten(notebook, monkeypatch, target):
     shutil.copy(notebook, "other.ipynb")
-    monkeypatch.setattr(restoring, "catch_up", lambda _: Path(target).write_text("newer"))
+    monkeypatch.setattr(Command, "wait_for_own_session", lambda _: Path(target).write_text("newer"))
     done = cli_here("restore", "nb.ipynb", "-o", target)
     assert (done.returncode, Path(target).read_text()) == (1, "newer")
     assert "has changed since it was read" in done.stderr
@@ -172,6 +176,10 @@ def test_a_cell_that_nbformat_cannot_even_describe_gets_one_line(notebook, fault
         ("restore nb.ipynb -o new/", "not a file's name"),
         ("restore nb.ipynb -o pipe", "it is not a file"),
         ("restore nb.ipynb -o no/x.ipynb", "Cannot write no/x.ipynb (No such file"),
+        ("restore nb.ipynb -o nb.html", "`jupyter nbconvert --to html`"),
+        ("export abc -o report.PDF", "`jupyter nbconvert --to pdf`"),
+        ("restore nb.py", "Restore its paired notebook, nb.ipynb."),
+        ("restore alone.md", "`jupytext --to ipynb alone.md`, and restore alone.ipynb"),
         ("restore nb.ipynb -o x --in-place", "not both"),
         ("restore nb.ipynb --from nobody", "There is no job or session 'nobody'"),
         ("restore nb.ipynb --from job", "Only a kernel's are"),
@@ -188,6 +196,8 @@ def test_a_mistake_gets_one_line(notebook, command, cause):
     HandMadeSession("private", record_input=False).run("other")
     write_notebook(SOURCE, "never run", path="essay.ipynb")
     os.mkfifo("pipe")
+    for text in ("nb.py", "alone.md"):
+        Path(text).write_text("# %%\nprint(1)\n")
     assert cause in refusal(*command.split())
 
 

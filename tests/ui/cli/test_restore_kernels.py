@@ -59,6 +59,8 @@ def results(notebook):
     ran = [cell for cell in notebook.cells if cell.get("execution_count")]
     found = [(cell.source, cell.execution_count, joined(cell.outputs)) for cell in ran]
     for output in (output for *_, outputs in found for output in outputs):
+        if "text" in output:  # nbclient keeps every frame of a bar, and a page only the last.
+            output["text"] = re.sub(r"(?m)^.*\r(?!\n)", "", output["text"]).replace("\r\n", "\n")
         if output.get("data", {}).get("text/plain", "").startswith("bar:"):
             output["data"] = "the bar"
     return found
@@ -143,8 +145,8 @@ def test_after_kill_9_and_a_restart_the_magic_restores_and_exports_its_own_sessi
         assert shown(notebook) == [
             *(f"{kernel.pid}\n", "'plot'last words\nDeadKernelError", "just ended\n", "")
         ]
-        assert re.search(r"Cell 2: running when the kernel died\. It died.*\n", said)
-        assert ("Cell 4" in said, said.splitlines()[-1]) == (False, "my run.ipynb")
+        assert re.search(r"In \[2\] .*: running when the kernel died\. It died.*\n", said)
+        assert ("%consolelog" in said, said.splitlines()[-1]) == (False, "my run.ipynb")
         death = read_valid(notebook).cells[1].outputs[-1]
         assert (death.evalue.startswith("It died"), death.evalue in death.traceback[0]) == (
             True,

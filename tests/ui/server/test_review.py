@@ -15,7 +15,7 @@ from support.logs import records
 from support.notebooks import HandMadeSession
 from support.outputs import send_cell
 
-from ipy_consolelog._store.outputs.reading import open_outputs
+from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._ui.server import output_patches
 
 API = "consolelog/api/v1"
@@ -218,7 +218,10 @@ BAD_CELL_FIELDS = [
     {"owned": []},
     {"cursor": "x"},
     {"cursor": 7},
-    *({"cursor": json.dumps(["r", 0, offset, 0.0, ""])} for offset in (-1, 10**30, float("inf"))),
+    *(
+        {"cursor": json.dumps(["r", 0, offset, 0.0, "", False])}
+        for offset in (-1, 10**30, float("inf"))
+    ),
     {"outputs": 1},
     {"outputs": [{}]},
     {"outputs": [{"output_type": "display_data", "data": {}, "metadata": 3}]},
@@ -255,12 +258,12 @@ def test_a_bad_request_gets_400_and_a_reason(server, route, body):
 
 def test_a_later_cell_gets_no_crumbs_of_an_answer_that_is_full(monkeypatch):
     session = HandMadeSession().run("plots", *[{"image/png": "x" * 5000}] * 9).run("lines", "a\n")
-    plots, lines = open_outputs(session.log.record).executions
+    plots, lines = open_index(session.log.record).executions
     for size in range(10_000, 16_000, 100):
-        monkeypatch.setattr(painting, "_ANSWER_BYTES", size)
-        painter = output_patches.Painter()
-        assert painter.paint(plots, None)["paint"]["more"]
-        assert painter.paint(lines, None)["paint"]["outputs"] == []
+        monkeypatch.setattr(output_patches, "_ANSWER_BYTES", size)
+        patcher = output_patches.OutputPatcher()
+        assert patcher.patch(plots, None)["paint"]["more"]
+        assert patcher.patch(lines, None)["paint"]["outputs"] == []
 
 
 def test_a_page_is_told_of_a_damaged_plot_and_keeps_its_own_copy(page, server):
@@ -274,3 +277,17 @@ def test_a_page_is_told_of_a_damaged_plot_and_keeps_its_own_copy(page, server):
     assert (answer["action"], "damaged" in answer["reason"]) == ("offer", True)
     (execution,) = server.http.get(f"{API}/logs/{log_id}/cells").json()["executions"]
     assert "damaged" in execution["gone"]
+
+
+@pytest.mark.parametrize("is_followed", [False, True])
+def test_a_cell_that_was_killed_gets_its_death_as_an_output_once(page, is_followed):
+    page.start("a", WAIT)
+    running = wait_until(lambda: (it := page.review("a")).get("state") == "running" and it)
+    os.kill(page.kernel.pid, signal.SIGKILL)
+    cursor = {"cursor": running["cursor"]} if is_followed else {}
+    died = wait_until(lambda: (it := page.review("a", **cursor))["state"] == "died" and it)
+    (death,) = painted(died)
+    assert (death["ename"], "SIGKILL" in death["evalue"]) == ("DeadKernelError", True)
+    assert "paint" not in page.review("a", death, cursor=died["cursor"])
+    assert page.verdict("a", death, count=1) == "current"
+    assert page.verdict("a", count=1) == "restore"

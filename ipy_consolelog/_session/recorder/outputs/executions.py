@@ -60,9 +60,9 @@ class Executions:
         self._index.scan()
         if not self._index.sizes:
             return
-        from ...._store.outputs.reading import open_outputs
+        from ...._store.outputs.index import open_index
 
-        for execution in open_outputs(self._journal.record).executions:
+        for execution in open_index(self._journal.record).executions:
             kept = self._open(execution.request, execution.number, execution.cell or execution.hash)
             kept.resume()
             self._holding[kept.number] = kept

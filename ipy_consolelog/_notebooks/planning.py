@@ -1,0 +1,110 @@
+"""Gathers from the disk and the clock what the pure planner needs, and calls it."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from .._store.outputs import page_reports
+from .._store.outputs.building import Json
+from .._store.outputs.index import ExecutionIndex
+from .._store.outputs.page_reports import NotebookState
+from .._store.outputs.reading import changed_at
+from .._store.outputs.values import CellReport, Execution, ReportState
+from .._store.status import Record
+from .comparing import Comparison
+from .model import Action, Cell, Decision, KernelSession, Policy, Situation
+from .planner import plan
+
+
+@dataclass(frozen=True)
+class CellWithOutputs:
+    """A cell as the planner sees it, with the outputs that only a comparison reads."""
+
+    cell: Cell
+    outputs: list[Json] | None  # None means that a page has not sent them.
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    """The planner's decision for a cell, with the comparison that it rests on, if there was one."""
+
+    decision: Decision
+    comparison: Comparison | None
+
+
+def describe_session(record: Record, index: ExecutionIndex, kernels_ago: int = 0) -> KernelSession:
+    return KernelSession(
+        id=record.id,
+        executions=tuple(index.executions),
+        kernel_id=record.kernel_id,
+        created=record.created,
+        ended=(record.ended or record.heartbeat) if record.finished else None,
+        kernels_ago=kernels_ago,
+        lacks_executions=index.trouble is not None,
+    )
+
+
+def find_foreign_requests(notebook: NotebookState) -> frozenset[str]:
+    """The requests that pages have reported for other notebooks, and not for this one."""
+    own = {each.request for each in notebook.cells.values()}
+    others = (each for each in page_reports.load_all() if each.path != notebook.path)
+    reported = (report.request for each in others for report in each.cells.values())
+    return frozenset(each for each in reported if each and each not in own)
+
+
+def plan_notebook(
+    cells: Sequence[CellWithOutputs],
+    sessions: Sequence[KernelSession],
+    policy: Policy,
+    *,
+    reports: Mapping[str, CellReport],
+    foreign_requests: frozenset[str],
+    asking_request: str | None = None,
+    runs_in_other_sessions: Callable[[Cell], Iterable[Execution]] = lambda _: (),
+) -> tuple[list[PlannedCell], tuple[Execution, ...]]:
+    """A decision for each cell, and the executions that fit none.
+
+    Comparing outputs is costly, so the planner first says which cells need it, and then plans
+    again. `COMPARE` is left in the answer only for a cell whose outputs were not given.
+    """
+    situation = Situation(
+        cells=tuple(each.cell for each in cells),
+        sessions=tuple(sessions),
+        now=time.time(),
+        reports=reports,
+        foreign_requests=foreign_requests,
+        changed_at=_times_of_late_changes(sessions, reports),
+        asking_request=asking_request,
+    )
+    result = plan(situation, policy)
+    compared_cells = list(situation.cells)
+    comparisons: dict[int, Comparison] = {}
+    for position, (given, decision) in enumerate(zip(cells, result.decisions, strict=True)):
+        cell, execution = given.cell, decision.execution
+        outputs = [] if cell.is_empty else given.outputs
+        if decision.action is Action.COMPARE and execution and outputs is not None:
+            comparison = comparisons[position] = Comparison(execution, outputs, cell.count)
+            earlier_runs = chain(runs_in_other_sessions(cell), decision.history.executions)
+            overlap = comparison.overlap(earlier_runs)
+            compared_cells[position] = replace(cell, overlaps={execution.request: overlap})
+    if comparisons:
+        result = plan(replace(situation, cells=tuple(compared_cells)), policy)
+    planned = [
+        PlannedCell(decision, comparisons.get(position))
+        for position, decision in enumerate(result.decisions)
+    ]
+    return planned, result.unmatched_executions
+
+
+def _times_of_late_changes(
+    sessions: Iterable[KernelSession], reports: Mapping[str, CellReport]
+) -> dict[str, float]:
+    states = {each.request: each.state for each in reports.values()}
+    return {
+        execution.request: changed_at(execution)
+        for session in sessions
+        for execution in session.executions
+        if states.get(execution.request) is ReportState.CLEARED
+        or (states.get(execution.request) is ReportState.SAVED and execution.changed_late)
+    }

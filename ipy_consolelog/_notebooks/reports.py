@@ -1,0 +1,168 @@
+"""Takes what pages report, and follows notebooks as they are renamed. This runs in the server."""
+
+import contextlib
+import functools
+import os
+import time
+from dataclasses import dataclass, replace
+
+from .._journal.mask import Masker, secrets_in
+from .._store import listing, paths, renames, status
+from .._store.errors import ConsoleLogError
+from .._store.outputs import layout, page_reports
+from .._store.outputs.page_reports import NotebookState
+from .._store.outputs.values import CellReport, Execution, ExecutionState, ReportState
+from .._store.status import Record
+from .._store.titles import first_line
+
+_MAX_QUEUED = 1000
+_MASKED_SOURCE_CHARS = 5000  # Only the first line is shown, so the rest need not be masked.
+
+
+@dataclass(frozen=True)
+class PageEvent:
+    """One thing that a page has done with a cell."""
+
+    cell: str
+    state: ReportState
+    request: str | None = None
+    source: str = ""  # A page gives this with `QUEUED`.
+
+
+@dataclass(frozen=True)
+class _QueuedCell:
+    """A request that a page has sent, and that may not have started."""
+
+    sent: float
+    first_line: str
+
+
+class ReportKeeper:
+    """What pages have reported of every notebook. Call it from one thread."""
+
+    def __init__(self) -> None:
+        # A user who has never recorded gets no state folder, so these wait in memory. Their first
+        # cell may start recording, and create it.
+        self._unsaved: dict[str, NotebookState] = {}
+        self._unsaved_renames: dict[str, str | None] = {}  # By kernel id.
+        # By kernel id and request. This is never stored, since only a recorder may write source.
+        self._queued: dict[str | None, dict[str, _QueuedCell]] = {}
+        self._masker = Masker(secrets_in(os.environ))
+        self._settled: listing.Settled = {}
+
+    @property
+    def unsaved_kernels(self) -> list[str]:
+        """The kernels whose notebooks' new paths are not yet stored. Any thread may ask."""
+        return list(self._unsaved_renames)
+
+    def save(self) -> None:
+        if os.path.isdir(paths.state_home()):
+            with contextlib.suppress(
+                OSError
+            ):  # On a full disk, reports last as long as the server.
+                for notebook in list(self._unsaved.values()):
+                    page_reports.save(notebook)
+                    del self._unsaved[notebook.path]
+                for kernel in self.unsaved_kernels:
+                    renames.save(kernel, self._unsaved_renames[kernel])
+                    del self._unsaved_renames[kernel]
+
+    def state_of(self, path: str) -> NotebookState:
+        self.save()
+        return self._unsaved.get(path) or page_reports.load(path)
+
+    def take_events(self, path: str, kernel: str | None, events: list[PageEvent]) -> None:
+        notebook = self.state_of(path)
+        if kernel:
+            notebook.use_kernel(kernel)
+        for event in events:
+            _apply(event, notebook, kernel)
+            if event.state is ReportState.QUEUED and event.request:
+                self._remember_queued(kernel, event.request, event.source)
+        if events or notebook.cells:
+            self._unsaved[path] = notebook
+            self.save()
+
+    def queued_first_lines(self, record: Record, executions: list[Execution]) -> list[str]:
+        """One for each cell that waits behind the running one, or "" if source is not recorded."""
+        if not executions or executions[-1].state is not ExecutionState.RUNNING:
+            return []
+        running = executions[-1]
+        queued = self._queued.get(record.kernel_id, {})
+        started = {each.request for each in executions}
+        since = queued[running.request].sent if running.request in queued else running.started
+        return [
+            "" if running.source is None else cell.first_line
+            for request, cell in queued.items()
+            if cell.sent >= since and request not in started
+        ]
+
+    def follow_rename(self, old: str, new: str | None, open_notebooks: dict[str, str]) -> None:
+        """A file or folder has been renamed, or deleted. `open_notebooks` are by kernel id."""
+        for notebook in [*self._unsaved.values(), *page_reports.load_all()]:
+            if _is_within(notebook.path, old):
+                self._unsaved.pop(notebook.path, None)
+                page_reports.delete(notebook.path)
+                if new:
+                    notebook.path = new + notebook.path.removeprefix(old)
+                    self._unsaved[notebook.path] = notebook
+        records = listing.load_all(self._settled)
+        for kernel, path in self._notebooks_by_kernel(records, open_notebooks).items():
+            if path and _is_within(path, old):
+                self._unsaved_renames[kernel] = new and new + path.removeprefix(old)
+        self.save()
+        for record in records:
+            if new and record.finished:  # Until a run has finished, only its recorder may write.
+                _update_log_path(record, old, new)
+
+    def _remember_queued(self, kernel: str | None, request: str, source: str) -> None:
+        queued = self._queued.setdefault(kernel, {})
+        masked = self._masker.mask_source(source[:_MASKED_SOURCE_CHARS])
+        queued[request] = _QueuedCell(time.time(), first_line(masked))
+        if len(queued) > _MAX_QUEUED:
+            del queued[next(iter(queued))]
+
+    def _notebooks_by_kernel(
+        self, records: list[Record], open_notebooks: dict[str, str]
+    ) -> dict[str, str | None]:
+        """An open notebook's kernel may have no record yet, and start to record later."""
+        resolve = functools.cache(os.path.realpath)
+        started_for = open_notebooks | {
+            each.kernel_id: resolve(path)
+            for each in reversed(records)
+            if each.kernel_id and (path := renames.first_path(each))
+        }
+        saved = {kernel: renames.load(kernel, path) for kernel, path in started_for.items()}
+        return saved | self._unsaved_renames
+
+
+def _apply(event: PageEvent, notebook: NotebookState, kernel: str | None) -> None:
+    now = time.time()
+    report = notebook.cells.get(event.cell, CellReport())
+    is_save = event.state in (ReportState.SAVED, ReportState.PARTLY_SAVED)
+    if event.state is ReportState.QUEUED:
+        report = CellReport(event.request, layout.hash_source(event.source), kernel, sent=now)
+    elif is_save and event.request and report.request not in (event.request, None):
+        return  # Another page has run the cell since.
+    elif event.state is ReportState.PARTLY_SAVED and report.state is not ReportState.QUEUED:
+        return  # A slower page's save must not undo what another has settled.
+    if event.request and not report.request:
+        # The execution was offered to this cell by its source. It is this cell's from now on.
+        notebook.cells = {
+            cell: each for cell, each in notebook.cells.items() if each.request != event.request
+        }
+        report = replace(report, request=event.request)
+    notebook.put(event.cell, replace(report, state=event.state, since=now))
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder + os.sep)
+
+
+def _update_log_path(record: Record, old: str, new: str) -> None:
+    folder, name = os.path.split(record.path)
+    if folder and _is_within(folder := os.path.realpath(folder), old):
+        with contextlib.suppress(OSError, ConsoleLogError):  # The log is then reported as missing.
+            if stored := status.load_stored(record.id):
+                stored.path = os.path.join(new + folder.removeprefix(old), name)
+                status.save(stored)

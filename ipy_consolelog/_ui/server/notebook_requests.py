@@ -1,0 +1,90 @@
+"""Parses what a page sends to the notebook routes. Anything else raises ValueError, with why."""
+
+import json
+import os
+from dataclasses import dataclass
+
+from ..._notebooks.model import Cell
+from ..._notebooks.parsing import parse_outputs
+from ..._notebooks.planning import CellWithOutputs
+from ..._notebooks.reports import PageEvent
+from ..._store.outputs import layout
+from ..._store.outputs.values import ReportState
+from .output_patches import PageCursor
+
+
+@dataclass(frozen=True)
+class NotebookRequest:
+    """What the bodies of both routes have."""
+
+    path: str  # This is relative to the server's root.
+    kernel: str | None
+    items: list[object]
+
+
+@dataclass(frozen=True)
+class PageCell(CellWithOutputs):
+    """A cell as a page has described it."""
+
+    cursor: PageCursor | None
+
+
+def parse_body(body: bytes, items_key: str) -> NotebookRequest:
+    try:
+        fields = json.loads(body)
+    except (ValueError, RecursionError):
+        fields = None
+    match fields:
+        case {"path": str(path), "kernel": str() | None as kernel} if _could_name_a_file(path):
+            if isinstance(items := fields.get(items_key), list):
+                return NotebookRequest(path, kernel, items)
+    raise ValueError(f"it must be a JSON object with `path`, `kernel` and a list of `{items_key}`")
+
+
+def parse_event(item: object) -> PageEvent:
+    match item:
+        case {"cell": str(cell), "state": "queued", "request": str(request), "source": str(source)}:
+            return PageEvent(cell, ReportState.QUEUED, request, source)
+        case {"cell": str(cell), "state": str(state), **rest} if state != "queued":
+            return PageEvent(cell, ReportState(state), _optional_text(rest, "request"))
+    raise ValueError("a report needs a `cell` and a `state`, and `queued` its request and source")
+
+
+def parse_cell(item: object) -> PageCell:
+    match item:
+        case {
+            "id": str(cell_id),
+            "source": str(source),
+            "count": int() | None as count,
+            "empty": bool(is_empty),
+            **rest,
+        }:
+            cursor_text = _optional_text(rest, "cursor")
+            cursor = PageCursor.parse(cursor_text) if cursor_text else None
+            cell = Cell(
+                id=cell_id,
+                source_hashes=(layout.hash_source(source),),
+                count=count,
+                is_empty=is_empty,
+                receiving=_optional_text(rest, "owned"),
+                filled_from=_optional_text(rest, "holds"),
+                following=cursor.request if cursor else None,
+                wants_offer=bool(rest.get("take")),
+            )
+            outputs = parse_outputs(rest["outputs"]) if "outputs" in rest else None
+            return PageCell(cell, outputs, cursor)
+    raise ValueError("a cell needs `id`, `source`, `count` and `empty`")
+
+
+def _optional_text(fields: dict[object, object], key: str) -> str | None:
+    value = fields.get(key)
+    if value is None or isinstance(value, str):
+        return value
+    raise ValueError(f"`{key}` must be text")
+
+
+def _could_name_a_file(path: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(path)
+    except UnicodeError:
+        return False
