@@ -1,10 +1,10 @@
 // Reads through the kernel: recent lines from what it pushes, and the rest by asking.
 
-import { saveAs } from "../shared/dom.js";
-import { precedes, SourceError, withStarts } from "../shared/protocol.js";
-import { HeldLines } from "../viewer/loaded-lines.js";
+import { startDownload } from "../shared/dom.js";
+import { precedes, SourceError, withStartCursors } from "../shared/protocol.js";
+import { LoadedLines } from "../viewer/loaded-lines.js";
 
-/** @import { LogStatus, Page, Query, Source } from "../shared/protocol.js" */
+/** @import { LogStatus, LinePage, Query, Source } from "../shared/protocol.js" */
 
 const HEARTBEAT_MISSED_MS = 7000;
 const IDLE_CHECK_MS = 30_000;
@@ -14,31 +14,31 @@ const SLOW_REQUEST_MS = 30_000;
 export class KernelSource {
   #model;
   #kernel;
-  #pushed = new HeldLines();
-  #heardAt = 0;
+  #pushed = new LoadedLines();
+  #lastPushAt = 0;
   /** When to question the kernel's silence. 0 until a question has been answered. */
-  #askAt = 0;
+  #checkContactAt = 0;
   #stopWatching;
   #rewinds = 0;
   #rewound = false;
   #listener = () => {};
 
-  /** @param {Model} model */
+  /** @param {WidgetModel} model */
   constructor(model) {
     this.#model = model;
-    this.#kernel = new KernelCalls(model);
-    this.#absorb();
-    model.on("change:_page", this.#absorb);
-    model.on("change:_status", this.#absorb);
+    this.#kernel = new KernelRequests(model);
+    this.#receivePush();
+    model.on("change:_page", this.#receivePush);
+    model.on("change:_status", this.#receivePush);
     // Not at once, since a kernel that is shutting down may still answer.
-    this.#stopWatching = onUpheaval(model, () => {
-      this.#askAt &&= Date.now() + HEARTBEAT_MISSED_MS;
+    this.#stopWatching = onKernelDisruption(model, () => {
+      this.#checkContactAt &&= Date.now() + HEARTBEAT_MISSED_MS;
     });
   }
 
   dispose() {
-    this.#model.off("change:_page", this.#absorb);
-    this.#model.off("change:_status", this.#absorb);
+    this.#model.off("change:_page", this.#receivePush);
+    this.#model.off("change:_status", this.#receivePush);
     this.#kernel.dispose();
     this.#stopWatching();
   }
@@ -48,36 +48,36 @@ export class KernelSource {
     this.#listener = listener;
   }
 
-  /** @param {Query} query @returns {Promise<Page>} */
+  /** @param {Query} query @returns {Promise<LinePage>} */
   async read(query) {
-    const held = query.q || query.markers ? undefined : this.#fromPushes(query);
-    if (!held) return withStarts(await this.#kernel.ask("read", query));
+    const loaded = query.q || query.markers ? undefined : this.#fromPushes(query);
+    if (!loaded) return withStartCursors(await this.#kernel.request("read", query));
     if (query.before === undefined) await this.#checkContact();
-    return held;
+    return loaded;
   }
 
   /** @param {string} q @param {string} [after] */
   count(q, after) {
-    return this.#kernel.ask("count", { q, after });
+    return this.#kernel.request("count", { q, after });
   }
 
   /** The kernel honours a stop only with a ticket that it has just issued. */
   async stop() {
     /** @type {(outcome: string) => (error: unknown) => never} */
     const explain = (outcome) => (error) => {
-      if (!(error instanceof KernelBusy)) throw error;
+      if (!(error instanceof KernelBusyError)) throw error;
       const remedy = `Interrupt the cell, or run: jupyter consolelog stop ${this.#status.id}`;
       throw new SourceError(`The kernel is busy, so the job ${outcome}. ${remedy}`);
     };
-    const ticket = await this.#kernel.ask("ticket").catch(explain("was not stopped"));
-    await this.#kernel.ask("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
+    const ticket = await this.#kernel.request("ticket").catch(explain("was not stopped"));
+    await this.#kernel.request("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
   }
 
   async download() {
-    const name = await this.#kernel.ask("file name"); // A busy kernel fails this one quickly.
-    const contents = await this.#kernel.ask("download", {}, SLOW_REQUEST_MS);
+    const name = await this.#kernel.request("file name"); // A busy kernel fails this one quickly.
+    const contents = await this.#kernel.request("download", {}, SLOW_REQUEST_MS);
     const url = URL.createObjectURL(new Blob([contents]));
-    saveAs(url, name);
+    startDownload(url, name);
     setTimeout(() => URL.revokeObjectURL(url), SLOW_REQUEST_MS);
   }
 
@@ -86,20 +86,24 @@ export class KernelSource {
     return this.#model.get("_status");
   }
 
-  #absorb = () => {
+  #receivePush = () => {
     const { rewinds, ...sent } = this.#model.get("_page");
-    const page = withStarts(sent);
-    const held = this.#pushed;
-    const overlaps = held.end && !precedes(held.end, page.start) && !precedes(page.end, held.end);
-    if (held.end && rewinds !== this.#rewinds) this.#rewound = true;
+    const page = withStartCursors(sent);
+    const loaded = this.#pushed;
+    const overlaps =
+      loaded.end && !precedes(loaded.end, page.start) && !precedes(page.end, loaded.end);
+    if (loaded.end && rewinds !== this.#rewinds) this.#rewound = true;
     if (overlaps && rewinds === this.#rewinds) {
-      held.append({ ...page, lines: page.lines.filter((line) => precedes(held.end, line.cursor)) });
+      loaded.append({
+        ...page,
+        lines: page.lines.filter((line) => precedes(loaded.end, line.cursor)),
+      });
     } else {
-      held.replace(page);
+      loaded.replace(page);
     }
     this.#rewinds = rewinds;
-    this.#heardAt = Date.now();
-    this.#askAt = this.#heardAt + HEARTBEAT_MISSED_MS;
+    this.#lastPushAt = Date.now();
+    this.#checkContactAt = this.#lastPushAt + HEARTBEAT_MISSED_MS;
     this.#listener();
   };
 
@@ -108,23 +112,24 @@ export class KernelSource {
     const { trouble, finished, heartbeat } = this.#status;
     if (trouble) throw new SourceError(trouble);
     if (finished && this.#pushed.atEnd) return;
-    const heardAt = this.#heardAt;
-    const userIsBack = navigator.userActivation?.isActive && Date.now() - heardAt > IDLE_CHECK_MS;
-    if (Date.now() < this.#askAt && !userIsBack) return;
-    this.#askAt = 0;
-    await this.#kernel.ask("resend").catch(() => {
-      if (this.#heardAt !== heardAt) return;
+    const lastPushAt = this.#lastPushAt;
+    const userIsBack =
+      navigator.userActivation?.isActive && Date.now() - lastPushAt > IDLE_CHECK_MS;
+    if (Date.now() < this.#checkContactAt && !userIsBack) return;
+    this.#checkContactAt = 0;
+    await this.#kernel.request("resend").catch(() => {
+      if (this.#lastPushAt !== lastPushAt) return;
       throw new SourceError("No word from the kernel. The lines below may be out of date.");
     });
-    this.#heardAt = Date.now();
+    this.#lastPushAt = Date.now();
     // An idle kernel sends no heartbeat, so that it can be culled. Nor may we keep asking it.
-    this.#askAt ||= heartbeat ? this.#heardAt + HEARTBEAT_MISSED_MS : Infinity;
+    this.#checkContactAt ||= heartbeat ? this.#lastPushAt + HEARTBEAT_MISSED_MS : Infinity;
   }
 
-  /** @param {Query} query @returns {Page | undefined} */
+  /** @param {Query} query @returns {LinePage | undefined} */
   #fromPushes({ after, before, limit = 0, skip }) {
     const { lines, start, end, atStart, atEnd } = this.#pushed;
-    /** @type {(from: number, to: number) => Page} */
+    /** @type {(from: number, to: number) => LinePage} */
     const slice = (from, to) => ({
       lines: lines.slice(from, to),
       start: from ? lines[from - 1].cursor : start,
@@ -162,7 +167,7 @@ export class KernelSource {
 // short time-out, and once one has timed out no more are queued but for a rare probe.
 
 /**
- * @typedef {object} Model anywidget's.
+ * @typedef {object} WidgetModel anywidget's.
  * @property {(name: string) => any} get
  * @property {(event: string, listener: (...details: any[]) => void) => void} on
  * @property {(event: string, listener: (...details: any[]) => void) => void} off
@@ -170,10 +175,10 @@ export class KernelSource {
  * @property {any} [widget_manager]
  */
 
-const ANSWER_MS = 2500;
+const REPLY_TIMEOUT_MS = 2500;
 const LONGEST_PROBE_PAUSE_MS = 60_000;
 
-export class KernelBusy extends SourceError {
+export class KernelBusyError extends SourceError {
   constructor() {
     super("The kernel is busy, and can answer only when its cell has ended.");
   }
@@ -184,10 +189,10 @@ export const randomName = () => Math.random().toString(36).slice(2);
 /**
  * Calls `listener` when the kernel stops, starts or loses its connection. Only JupyterLab's and
  * Notebook's widget managers tell. Returns what undoes this.
- * @param {Model} model
+ * @param {WidgetModel} model
  * @param {() => void} listener
  */
-export function onUpheaval(model, listener) {
+export function onKernelDisruption(model, listener) {
   const kernel = model.widget_manager?.kernel;
   /** @type {(_: unknown, status: string) => unknown} */
   const onStatus = (_, status) => status === "busy" || status === "idle" || listener();
@@ -206,14 +211,14 @@ export function onUpheaval(model, listener) {
   };
 }
 
-export class KernelCalls {
+export class KernelRequests {
   #model;
   /** @type {Map<string, (reply: {result?: any, error?: string}, buffers: DataView[]) => void>} */
   #pending = new Map();
   /** Set while the kernel is not answering. @type {{at: number, pause: number} | undefined} */
   #probe;
 
-  /** @param {Model} model */
+  /** @param {WidgetModel} model */
   constructor(model) {
     this.#model = model;
     model.on("msg:custom", this.#onReply);
@@ -224,24 +229,24 @@ export class KernelCalls {
   }
 
   /** @param {string} op @param {object} values */
-  tell(op, values = {}) {
+  send(op, values = {}) {
     const id = randomName();
     this.#model.send({ id, op, arguments: values });
     return id;
   }
 
   /** @param {string} op @param {object} values @returns {Promise<any>} */
-  async ask(op, values = {}, timeout = ANSWER_MS) {
+  async request(op, values = {}, timeout = REPLY_TIMEOUT_MS) {
     if (this.#probe) {
       this.#probeIfDue(this.#probe);
-      throw new KernelBusy();
+      throw new KernelBusyError();
     }
-    const id = this.tell(op, values);
+    const id = this.send(op, values);
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {
         this.#pending.delete(id);
-        this.#probe ??= { at: Date.now(), pause: ANSWER_MS };
-        reject(new KernelBusy());
+        this.#probe ??= { at: Date.now(), pause: REPLY_TIMEOUT_MS };
+        reject(new KernelBusyError());
       }, timeout);
       this.#pending.set(id, ({ result, error }, buffers) => {
         clearTimeout(timer);
@@ -255,7 +260,7 @@ export class KernelCalls {
   #probeIfDue({ at, pause }) {
     if (Date.now() < at + pause) return;
     this.#probe = { at: Date.now(), pause: Math.min(2 * pause, LONGEST_PROBE_PAUSE_MS) };
-    this.tell("ticket");
+    this.send("ticket");
   }
 
   /** @type {(reply: {id: string, result?: unknown, error?: string}, buffers: DataView[]) => void} */

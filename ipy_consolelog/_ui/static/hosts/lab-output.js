@@ -4,7 +4,7 @@ import { element } from "../shared/dom.js";
 import { SourceError } from "../shared/protocol.js";
 import { Viewer } from "../viewer/viewer.js";
 
-/** @import { Api } from "../shared/server-api.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
 
 const MIME_TYPE = "application/vnd.ipy-consolelog.view+json";
 const WIDGET_TYPE = "application/vnd.jupyter.widget-view+json";
@@ -13,13 +13,13 @@ const NOT_LIVE = "Not live: this is what the notebook saved.";
 
 /** @typedef {{data: Record<string, any>, setData: (options: object) => void}} OutputModel */
 
-/** @param {any} Panel Lumino's. @param {Api} api @param {any} registry The application's. */
+/** @param {any} Panel Lumino's. @param {ServerApi} api @param {any} registry The application's. */
 export function outputRendererFactory(Panel, api, registry) {
   class LogOutput extends Panel {
     /** @type {Viewer | undefined} */
     #viewer;
     /** @type {unknown} */
-    #drawn;
+    #drawnPath;
 
     /** @type {OutputModel | undefined} */
     #model;
@@ -28,8 +28,8 @@ export function outputRendererFactory(Panel, api, registry) {
       super();
       // The server refreshes only its own logs as it saves. Of others, the widget tells.
       this.node.addEventListener("cl-forms", (/** @type {CustomEvent} */ { detail }) => {
-        const isNews = (/** @type {string} */ type) => detail[type] !== this.#model?.data[type];
-        if (!Object.keys(detail ?? {}).some(isNews)) return; // It would make the notebook unsaved.
+        const hasChanged = (/** @type {string} */ type) => detail[type] !== this.#model?.data[type];
+        if (!Object.keys(detail ?? {}).some(hasChanged)) return; // It would make the notebook unsaved.
         this.#model?.setData({ data: { ...this.#model.data, ...detail } });
       });
     }
@@ -38,13 +38,13 @@ export function outputRendererFactory(Panel, api, registry) {
     async renderModel(model) {
       this.#model = model;
       const { id, path } = model.data[MIME_TYPE];
-      if (this.#drawn === path) return;
-      this.#drawn = path;
-      const isHere = await serverHas(api, id, path);
-      if (this.isDisposed || this.#drawn !== path) return;
+      if (this.#drawnPath === path) return;
+      this.#drawnPath = path;
+      const isOnServer = await serverHasLog(api, id, path);
+      if (this.isDisposed || this.#drawnPath !== path) return;
       this.#clear();
       this.addClass("cl-output");
-      if (isHere) {
+      if (isOnServer) {
         this.#viewer = new Viewer(api.source(id));
         this.node.append(this.#viewer.node);
       } else {
@@ -84,10 +84,14 @@ export function outputRendererFactory(Panel, api, registry) {
       this.node.append(element("div", { class: "cl-not-live cl-theme" }, NOT_LIVE));
       // A notebook that has just been opened has the application's stand-in for a widget manager,
       // and when it gets its own, tells only the widgets that are outputs themselves.
-      const drawn = this.#drawn;
-      const isWanted = () => !this.isDisposed && this.#drawn === drawn;
-      const standIn = registry.getFactory(WIDGET_TYPE);
-      while (standIn && rendermime.getFactory(WIDGET_TYPE) === standIn && isWanted()) {
+      const drawnPath = this.#drawnPath;
+      const isWanted = () => !this.isDisposed && this.#drawnPath === drawnPath;
+      const placeholderFactory = registry.getFactory(WIDGET_TYPE);
+      while (
+        placeholderFactory &&
+        rendermime.getFactory(WIDGET_TYPE) === placeholderFactory &&
+        isWanted()
+      ) {
         await new Promise((resolve) => setTimeout(resolve, MANAGER_POLL_MS));
       }
       if (isWanted()) draw(WIDGET_TYPE, "cl-through-kernel");
@@ -98,14 +102,14 @@ export function outputRendererFactory(Panel, api, registry) {
   return { safe: true, mimeTypes: [MIME_TYPE], createRenderer: () => new LogOutput() };
 }
 
-/** @param {Api} api @param {unknown} id @param {unknown} path */
-async function serverHas(api, id, path) {
+/** @param {ServerApi} api @param {unknown} id @param {unknown} path */
+async function serverHasLog(api, id, path) {
   if (typeof id !== "string") return false;
   try {
     // An id can be used again and a folder renamed, but a file's name has its time.
     const fileOf = (/** @type {unknown} */ each) => String(each).replace(/^.*[/\\]/, "");
     return fileOf((await api.status(id)).path) === fileOf(path);
   } catch (error) {
-    return !(error instanceof SourceError && error.permanent); // The viewer will keep trying.
+    return !(error instanceof SourceError && error.isPermanent); // The viewer will keep trying.
   }
 }

@@ -1,32 +1,32 @@
 // The log's panel in Jupyter's shell: whose kernel it shows, and where it stands.
 
-import { Chooser } from "../runs/chooser.js";
-import { repeat } from "../runs/listing.js";
+import { LogChooser } from "../runs/chooser.js";
+import { pollWhileVisible } from "../runs/listing.js";
 
 /** @import { KernelChoice } from "../runs/chooser.js" */
-/** @import { Api } from "../shared/server-api.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
 
-/** @param {any} Widget Lumino's. @param {Api} api @param {any} app @param {any} notebooks */
+/** @param {any} Widget Lumino's. @param {ServerApi} api @param {any} app @param {any} notebooks */
 export function createPanel(Widget, api, app, notebooks) {
   const { shell } = app;
   /** The notebook or console that was last in use. @type {any} */
   let owner;
-  const presentKernel = () => {
+  const currentKernel = () => {
     if (shell.currentWidget?.sessionContext) owner = shell.currentWidget;
     if (!owner || owner.isDisposed) owner = notebooks?.currentWidget;
     return owner ? kernelOf(owner, app.serviceManager.contents) : undefined;
   };
-  const chooser = new Chooser(api, presentKernel);
+  const chooser = new LogChooser(api, currentKernel);
   const widget = Object.assign(new Widget(), { chooser, id: "ipy-consolelog-panel" });
   widget.node.append(chooser.node);
   widget.addClass("cl-panel");
   Object.assign(widget.title, { label: "Console Log", caption: "Console Log", closable: true });
 
   const lifetime = new AbortController();
-  repeat(async () => widget.isVisible && (await chooser.refresh()), lifetime.signal);
-  const stayInSight = hasTabs(shell) ? keeperOfSight(shell, widget) : () => {};
+  pollWhileVisible(async () => widget.isVisible && (await chooser.refresh()), lifetime.signal);
+  const keepPanelVisible = hasTabs(shell) ? panelVisibilityKeeper(shell, widget) : () => {};
   const currentChanged = () => {
-    stayInSight();
+    keepPanelVisible();
     chooser.refresh();
   };
   shell.currentChanged?.connect(currentChanged);
@@ -69,18 +69,18 @@ function kernelOf({ sessionContext, context, title }, contents) {
  * that changes, which moves what has opened on the panel to where the user was working before.
  * @param {any} shell @param {any} panel
  */
-function keeperOfSight(shell, panel) {
+function panelVisibilityKeeper(shell, panel) {
   /** What was open when the panel became current. @type {any[] | undefined} */
-  let before;
+  let openBefore;
   let lastUsed = shell.currentWidget;
   return () => {
     const current = shell.currentWidget;
     const others = [...shell.widgets("main")].filter((each) => each !== panel);
-    const known = before;
-    before = current === panel ? others : undefined;
-    if (known && !panel.isVisible && shell.mode === "multiple-document") {
-      const old = others.filter((each) => known.includes(each));
-      const opened = others.filter((each) => !known.includes(each));
+    const previouslyOpen = openBefore;
+    openBefore = current === panel ? others : undefined;
+    if (previouslyOpen && !panel.isVisible && shell.mode === "multiple-document") {
+      const old = others.filter((each) => previouslyOpen.includes(each));
+      const opened = others.filter((each) => !previouslyOpen.includes(each));
       let beside = [lastUsed, ...old].find((each) => old.includes(each) && each.isVisible);
       // If all the rest are hidden, the user has made the panel one tab among them.
       if (opened.includes(current) && (beside || !old.length)) {

@@ -10,8 +10,8 @@
 // no types here.
 
 import { restoringExtension } from "../restore/restorer.js";
-import { takeLinks } from "../shared/links.js";
-import { Api } from "../shared/server-api.js";
+import { interceptLinks } from "../shared/links.js";
+import { ServerApi } from "../shared/server-api.js";
 import { outputRendererFactory } from "./lab-output.js";
 import { createPanel, showPanel } from "./lab-panel.js";
 
@@ -37,7 +37,7 @@ export async function createPlugins(load) {
   const signaling = await load("@lumino/signaling");
   const { makeRequest, makeSettings } = services.ServerConnection;
   const settings = makeSettings();
-  const api = new Api(settings.baseUrl, (url, init) => makeRequest(url, init, settings));
+  const api = new ServerApi(settings.baseUrl, (url, init) => makeRequest(url, init, settings));
   const logIcon = new components.LabIcon({ name: "ipy-consolelog:log", svgstr: LOG_ICON });
 
   const output = {
@@ -76,7 +76,7 @@ export async function createPlugins(load) {
         icon: logIcon,
         execute: open,
       });
-      takeLinks(document.body, ".cl-details [data-notebook]", (link) =>
+      interceptLinks(document.body, ".cl-details [data-notebook]", (link) =>
         app.commands.execute("docmanager:open", { path: link.dataset.notebook }),
       );
       palette?.addItem({ command: OPEN_COMMAND, category: "Console Log" });
@@ -106,8 +106,8 @@ export async function createPlugins(load) {
     activate: (app) => {
       const { OutputArea, OutputAreaModel } = outputarea;
       const { Panel, Widget } = lumino;
-      const kit = { OutputArea, OutputAreaModel, Panel, Widget, Signal: signaling.Signal };
-      app.docRegistry.addWidgetExtension("Notebook", restoringExtension(api, kit));
+      const jupyter = { OutputArea, OutputAreaModel, Panel, Widget, Signal: signaling.Signal };
+      app.docRegistry.addWidgetExtension("Notebook", restoringExtension(api, jupyter));
     },
   };
 

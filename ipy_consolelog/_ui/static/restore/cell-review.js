@@ -2,25 +2,25 @@
 // A verdict is about the cell as it was reported, so it is dropped if the cell has changed since.
 
 import { finalErrorOf } from "./jupyter.js";
-import { isUnderWay } from "./protocol.js";
+import { isQueuedOrRunning } from "./protocol.js";
 
 /** @import { TrackedCell } from "./cell.js" */
-/** @import { CellReport, Verdict } from "./protocol.js" */
+/** @import { CellReport, Decision } from "./protocol.js" */
 
 export class CellReview {
-  #era;
-  #edition;
+  #generation;
+  #outputsVersion;
   #wish;
-  #painter;
+  #patcher;
 
   /** @param {TrackedCell} cell */
   constructor(cell) {
     const { model, owned } = cell;
     this.cell = cell;
-    this.#era = cell.era;
-    this.#edition = cell.edition;
+    this.#generation = cell.generation;
+    this.#outputsVersion = cell.outputsVersion;
     this.#wish = cell.wish;
-    this.#painter = cell.painter;
+    this.#patcher = cell.patcher;
     /** @type {CellReport} */
     this.report = {
       id: model.id,
@@ -29,102 +29,113 @@ export class CellReview {
       empty: !model.outputs.length,
       owned,
       holds: owned ? undefined : cell.holds,
-      cursor: cell.painter?.cursor,
+      cursor: cell.patcher?.cursor,
       outputs: cell.isAsked || cell.wish ? model.outputs.toJSON() : undefined,
       take: cell.wish && true,
     };
   }
 
   /**
-   * @param {Verdict | undefined} verdict
+   * @param {Decision | undefined} decision
    * @param {boolean} isBusy Whether the kernel still has work.
    * @returns {Promise<boolean>} False if it came too late, and the server must be asked again.
    */
-  async apply(verdict, isBusy) {
+  async apply(decision, isBusy) {
     const { cell } = this;
     cell.isAsked = false;
-    if (!this.#stillApplies(verdict)) return false;
-    if (cell.sent && cell.sent.id === verdict?.request) cell.sent.isKnown = true;
-    else if (cell.sent && verdict && this.report.owned) {
-      cell.sent.isBroken = true; // Another page has run the cell since.
+    if (!this.#stillApplies(decision)) return false;
+    if (cell.sentRequest && cell.sentRequest.id === decision?.request)
+      cell.sentRequest.isKnownToServer = true;
+    else if (cell.sentRequest && decision && this.report.owned) {
+      cell.sentRequest.hasLostOwnership = true; // Another page has run the cell since.
       return false;
     }
-    if (verdict?.action !== "update") cell.painter = undefined;
-    if (verdict?.action === "ask") {
-      const facts = [this.#era, this.#edition, this.report.source, verdict.request, verdict.state];
+    if (decision?.action !== "update") cell.patcher = undefined;
+    if (decision?.action === "ask") {
+      const facts = [
+        this.#generation,
+        this.#outputsVersion,
+        this.report.source,
+        decision.request,
+        decision.state,
+      ];
       cell.question = JSON.stringify(facts);
       cell.isAsked = !this.report.outputs && cell.question !== cell.answered;
       return true;
     }
     if (this.report.outputs) cell.answered = cell.question;
     if (cell.wish === this.#wish) cell.wish = undefined;
-    if (verdict) this.#choose(verdict);
-    if (verdict?.action !== "offer" || verdict.request !== cell.verdict?.request)
+    if (decision) this.#choose(decision);
+    if (decision?.action !== "offer" || decision.request !== cell.decision?.request)
       cell.preview = undefined;
-    cell.verdict = verdict && { ...verdict, paint: undefined };
-    if (verdict && cell.painter && !(await this.#paint(verdict))) return false;
-    await this.#showState(verdict, isBusy);
+    cell.decision = decision && { ...decision, paint: undefined };
+    if (decision && cell.patcher && !(await this.#paint(decision))) return false;
+    await this.#showState(decision, isBusy);
     return true;
   }
 
-  /** @param {Verdict | undefined} verdict */
-  #stillApplies(verdict) {
+  /** @param {Decision | undefined} decision */
+  #stillApplies(decision) {
     const { cell, report } = this;
-    if (cell.era !== this.#era || cell.model.isDisposed) return false;
-    if (cell.owned !== report.owned || cell.painter !== this.#painter) return false;
-    if (!verdict?.cursor || verdict.action === "update") return true;
+    if (cell.generation !== this.#generation || cell.model.isDisposed) return false;
+    if (cell.owned !== report.owned || cell.patcher !== this.#patcher) return false;
+    if (!decision?.cursor || decision.action === "update") return true;
     // What its own future has added meanwhile is in the paint too.
-    const replacesOwn = verdict.paint?.reset && verdict.request === report.holds;
-    const hasSameOutputs = cell.edition === this.#edition;
+    const replacesOwn = decision.paint?.reset && decision.request === report.holds;
+    const hasSameOutputs = cell.outputsVersion === this.#outputsVersion;
     return (hasSameOutputs || replacesOwn) && cell.model.sharedModel.getSource() === report.source;
   }
 
-  /** Starts following the cell, if the server or the user says so. @param {Verdict} verdict */
-  #choose(verdict) {
+  /** Starts following the cell, if the server or the user says so. @param {Decision} decision */
+  #choose(decision) {
     const { cell } = this;
     if (this.report.owned) return;
-    if (verdict.action === "restore") cell.follow(verdict, true);
-    if (verdict.action === "current") cell.follow(verdict, cell.model.trusted);
+    if (decision.action === "restore") cell.follow(decision, true);
+    if (decision.action === "current") cell.follow(decision, cell.model.trusted);
     // The user chose what was on offer then, which a newer run is not.
-    if (verdict.action !== "offer" || !verdict.paint || verdict.request !== cell.verdict?.request)
+    if (
+      decision.action !== "offer" ||
+      !decision.paint ||
+      decision.request !== cell.decision?.request
+    )
       return;
-    if (this.#wish === "accept") cell.follow(verdict, false);
-    else if (this.#wish === "preview") cell.preview = verdict.paint;
+    if (this.#wish === "accept") cell.follow(decision, false);
+    else if (this.#wish === "preview") cell.preview = decision.paint;
   }
 
-  /** @param {Verdict} verdict */
+  /** @param {Decision} decision */
   async #paint({ paint, cursor, state, count, action }) {
     const { cell } = this;
-    const { painter, model } = cell;
-    const isStillWanted = () => cell.painter === painter && !model.isDisposed;
-    if (paint) await painter?.paint(paint, isStillWanted);
-    if (!painter || !isStillWanted()) return false;
-    painter.cursor = cursor ?? painter.cursor;
-    painter.isCaughtUp = !paint?.more;
+    const { patcher, model } = cell;
+    const isStillWanted = () => cell.patcher === patcher && !model.isDisposed;
+    if (paint) await patcher?.apply(paint, isStillWanted);
+    if (!patcher || !isStillWanted()) return false;
+    patcher.cursor = cursor ?? patcher.cursor;
+    patcher.isCaughtUp = !paint?.more;
     // As in Jupyter, a cell gets its count when it ends.
-    const hasEnded = painter.isCaughtUp && !isUnderWay(state);
+    const hasEnded = patcher.isCaughtUp && !isQueuedOrRunning(state);
     const wanted = hasEnded ? count : paint?.reset ? null : undefined;
     if (action !== "current" && wanted !== undefined && wanted !== model.executionCount)
       model.executionCount = wanted;
     return true;
   }
 
-  /** @param {Verdict | undefined} verdict @param {boolean} isBusy */
-  async #showState(verdict, isBusy) {
+  /** @param {Decision | undefined} decision @param {boolean} isBusy */
+  async #showState(decision, isBusy) {
     const { cell } = this;
-    const { sent, model, painter } = cell;
+    const { sentRequest, model, patcher } = cell;
     if (this.report.owned) return;
-    const isRunning = isUnderWay(verdict?.state) || painter?.isCaughtUp === false;
-    const isOfSent = verdict && sent?.id === verdict.request;
-    const isOrphan = sent?.isKnown && !isOfSent && !isBusy;
-    if (sent && !sent.isOver && ((isOfSent && !isRunning) || isOrphan)) {
+    const isRunning = isQueuedOrRunning(decision?.state) || patcher?.isCaughtUp === false;
+    const isOfSent = decision && sentRequest?.id === decision.request;
+    const isOrphan = sentRequest?.isKnownToServer && !isOfSent && !isBusy;
+    if (sentRequest && !sentRequest.isFinished && ((isOfSent && !isRunning) || isOrphan)) {
       const error = finalErrorOf(model);
       cell.mark(true); // So that it is ours to unmark, whatever Jupyter makes of the reply.
       await (isOfSent
-        ? sent.finish(verdict.state, verdict.count ?? null, error)
-        : sent.finish("unknown", model.executionCount));
-      if (cell.era !== this.#era || model.isDisposed) return;
+        ? sentRequest.finish(decision.state, decision.count ?? null, error)
+        : sentRequest.finish("unknown", model.executionCount));
+      if (cell.generation !== this.#generation || model.isDisposed) return;
     }
-    cell.mark(isRunning && (verdict?.action !== "offer" || Boolean(painter ?? isOfSent)));
+    cell.mark(isRunning && (decision?.action !== "offer" || Boolean(patcher ?? isOfSent)));
   }
 }

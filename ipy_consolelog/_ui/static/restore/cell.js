@@ -1,11 +1,11 @@
 // What this page knows of one code cell: whose outputs it holds, and what the user has done to it.
 
-import { contentsOf, putBack, showRunning } from "./jupyter.js";
-import { Painter } from "./output-patcher.js";
-import { isUnderWay } from "./protocol.js";
+import { applySnapshot, showRunning, snapshotOf } from "./jupyter.js";
+import { OutputPatcher } from "./output-patcher.js";
+import { isQueuedOrRunning } from "./protocol.js";
 
-/** @import { Contents } from "./jupyter.js" */
-/** @import { Note, Paint, Verdict } from "./protocol.js" */
+/** @import { CellSnapshot } from "./jupyter.js" */
+/** @import { Note, OutputPatch, Decision } from "./protocol.js" */
 /** @import { SentRequest } from "./request.js" */
 
 /**
@@ -20,20 +20,20 @@ export class TrackedCell {
   /** @type {any} */
   model;
   /** Counts runs, clears and new models. */
-  era = 0;
+  generation = 0;
   /** Counts the changes to its outputs that were not ours. */
-  edition = 0;
+  outputsVersion = 0;
   /** @type {SentRequest | undefined} */
-  sent;
-  /** @type {Painter | undefined} While it is followed. */
-  painter;
-  /** @type {Verdict | undefined} The latest. */
-  verdict;
-  /** @type {Contents | undefined} What Undo puts back. */
-  before;
+  sentRequest;
+  /** @type {OutputPatcher | undefined} While it is followed. */
+  patcher;
+  /** @type {Decision | undefined} The latest. */
+  decision;
+  /** @type {CellSnapshot | undefined} What Undo puts back. */
+  undoSnapshot;
   /** @type {"preview" | "accept" | undefined} What the user has asked of an offer. */
   wish;
-  /** @type {Paint | undefined} */
+  /** @type {OutputPatch | undefined} */
   preview;
   /** The server has asked for its outputs. */
   isAsked = false;
@@ -56,19 +56,19 @@ export class TrackedCell {
   }
 
   get owned() {
-    return this.sent?.isOwnedBy(this.widgets) ? this.sent.id : undefined;
+    return this.sentRequest?.isOwnedBy(this.widgets) ? this.sentRequest.id : undefined;
   }
 
   get holds() {
-    return this.#holder === this.model ? this.sent?.id : undefined;
+    return this.#holder === this.model ? this.sentRequest?.id : undefined;
   }
 
   /** Moving a cell, or reverting the file, gives the same id a new model. @param {any} model */
   bind(model) {
     if (model === this.model) return;
     this.model = model;
-    this.era++;
-    this.painter = undefined;
+    this.generation++;
+    this.patcher = undefined;
     model.outputs.changed.connect(() => this.#outputsChanged(), this.#host);
   }
 
@@ -76,18 +76,18 @@ export class TrackedCell {
   run(request) {
     this.#isMarked = false;
     this.#forget();
-    this.sent = request;
+    this.sentRequest = request;
     this.#holder = this.model;
   }
 
-  /** @param {Verdict} verdict @param {boolean} trusted */
+  /** @param {Decision} decision @param {boolean} trusted */
   follow({ request, paint, displays }, trusted) {
-    if (this.sent) this.sent.isSilenced = true;
-    if (this.sent?.id !== request) this.#holder = undefined;
-    if (paint) this.before ??= contentsOf(this.model);
+    if (this.sentRequest) this.sentRequest.dropsOutputs = true;
+    if (this.sentRequest?.id !== request) this.#holder = undefined;
+    if (paint) this.undoSnapshot ??= snapshotOf(this.model);
     this.preview = undefined;
     this.answered = "";
-    this.painter = new Painter(this.model, request, trusted, this.#quietly, displays);
+    this.patcher = new OutputPatcher(this.model, request, trusted, this.#changeOutputs, displays);
   }
 
   /** @param {boolean} isRunning */
@@ -97,20 +97,20 @@ export class TrackedCell {
   }
 
   /** What a save that began now would hold. @returns {Note | undefined} */
-  noteOfSave() {
-    const { painter, sent, verdict } = this;
-    const request = painter?.request ?? this.owned ?? this.holds;
-    const isWhole = painter
-      ? painter.isCaughtUp && !isUnderWay(verdict?.state)
-      : this.owned && sent?.isOver;
+  noteForSave() {
+    const { patcher, sentRequest, decision } = this;
+    const request = patcher?.request ?? this.owned ?? this.holds;
+    const isWhole = patcher
+      ? patcher.isCaughtUp && !isQueuedOrRunning(decision?.state)
+      : this.owned && sentRequest?.isFinished;
     if (!request) return undefined;
     return { cell: this.model.id, state: isWhole ? "saved" : "partly saved", request };
   }
 
   undo() {
-    const { before } = this;
-    if (!before) return;
-    this.#quietly(() => putBack(this.model, before));
+    const { undoSnapshot } = this;
+    if (!undoSnapshot) return;
+    this.#changeOutputs(() => applySnapshot(this.model, undoSnapshot));
     this.dismiss();
   }
 
@@ -120,36 +120,37 @@ export class TrackedCell {
 
   /** @param {"cleared" | "dismissed"} state */
   #giveUp(state) {
-    const request = this.painter?.request ?? this.verdict?.request ?? this.sent?.id;
+    const request = this.patcher?.request ?? this.decision?.request ?? this.sentRequest?.id;
     this.#host.note({ cell: this.model.id, state, request });
     this.#forget();
   }
 
   #forget() {
-    this.era++;
-    this.painter = this.verdict = this.before = this.wish = this.preview = undefined;
+    this.generation++;
+    this.patcher = this.decision = this.undoSnapshot = this.wish = this.preview = undefined;
     this.#holder = undefined;
     this.isAsked = false;
-    if (this.sent) this.sent.isSilenced = false;
+    if (this.sentRequest) this.sentRequest.dropsOutputs = false;
     this.mark(false);
     this.#host.changed();
   }
 
   #outputsChanged() {
     if (this.#isOurChange) return;
-    const { model, sent } = this;
-    this.edition++;
-    this.painter = undefined;
-    if (model.outputs.length || sent?.isDelivering) return;
-    const era = ++this.era;
+    const { model, sentRequest } = this;
+    this.outputsVersion++;
+    this.patcher = undefined;
+    if (model.outputs.length || sentRequest?.isChangingCell) return;
+    const generation = ++this.generation;
     // Running a cell empties it too, and then sends the request before anything else can happen.
     queueMicrotask(() => {
-      if (era === this.era && !model.isDisposed && !model.outputs.length) this.#giveUp("cleared");
+      if (generation === this.generation && !model.isDisposed && !model.outputs.length)
+        this.#giveUp("cleared");
     });
   }
 
   /** @param {() => void} change */
-  #quietly = (change) => {
+  #changeOutputs = (change) => {
     this.#isOurChange = true;
     try {
       change();

@@ -1,8 +1,8 @@
 // What restoring needs of Jupyter that is private, surprising, or differs between its versions.
 
-/** @import { RunState } from "./protocol.js" */
+/** @import { ExecutionState } from "./protocol.js" */
 
-/** @typedef {{outputs: object[], count: number | null, trusted: boolean, mark: unknown}} Contents */
+/** @typedef {{outputs: object[], count: number | null, trusted: boolean, trustedMetadata: unknown}} CellSnapshot */
 
 /** @param {any} cell A widget. */
 export const futureOf = (cell) => cell.outputArea?.future;
@@ -46,18 +46,18 @@ export function emptyCell(model, trusted) {
   if (!trusted) model.deleteMetadata("trusted");
 }
 
-/** @param {any} model @returns {Contents} */
-export const contentsOf = (model) => ({
+/** @param {any} model @returns {CellSnapshot} */
+export const snapshotOf = (model) => ({
   outputs: model.sharedModel.getOutputs(),
   count: model.executionCount,
   trusted: model.trusted,
-  mark: model.getMetadata("trusted"),
+  trustedMetadata: model.getMetadata("trusted"),
 });
 
-/** @param {any} model @param {Contents} contents */
-export function putBack(model, { outputs, count, trusted, mark }) {
+/** @param {any} model @param {CellSnapshot} contents */
+export function applySnapshot(model, { outputs, count, trusted, trustedMetadata }) {
   emptyCell(model, trusted);
-  model.setMetadata("trusted", mark);
+  model.setMetadata("trusted", trustedMetadata);
   model.sharedModel.setOutputs(outputs);
   model.executionCount = count;
 }
@@ -65,7 +65,7 @@ export function putBack(model, { outputs, count, trusted, mark }) {
 /**
  * Gives a future the reply and the idle status that it lost, so that whoever awaits it goes on.
  * @param {any} future
- * @param {RunState} state
+ * @param {ExecutionState} state
  * @param {number | null} count
  * @param {any} error The cell's error output, if it has one.
  */

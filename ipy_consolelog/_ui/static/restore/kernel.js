@@ -1,23 +1,23 @@
 // Listens to a notebook's kernel: what this page sends, what comes back, and when that breaks.
 
-import { isUnderWay } from "./protocol.js";
+import { isQueuedOrRunning } from "./protocol.js";
 import { OUTPUT_MESSAGES, SentRequest } from "./request.js";
 
 /** @import { TrackedCell } from "./cell.js" */
 /** @import { NoteQueue } from "./notes.js" */
-/** @import { Pace } from "./scheduler.js" */
-/** @import { Review, Verdict } from "./protocol.js" */
+/** @import { ReviewScheduler } from "./scheduler.js" */
+/** @import { ReviewResponse, Decision } from "./protocol.js" */
 
 const RECONNECT_PAUSE_MS = 10_000;
 
-export class KernelWatch {
+export class KernelListener {
   #isRecorded = false;
   #reconnectedAt = 0;
   #session;
   #cells;
   #notes;
-  #pace;
-  #socket = new SocketWatch();
+  #scheduler;
+  #socket = new DeadSocketDetector();
   /** @type {Map<string, SentRequest>} The latest of each cell, by its id. */
   #requests = new Map();
 
@@ -25,15 +25,15 @@ export class KernelWatch {
    * @param {any} sessionContext
    * @param {Map<string, TrackedCell>} cells By id.
    * @param {NoteQueue} notes
-   * @param {Pace} pace
+   * @param {ReviewScheduler} scheduler
    */
-  constructor(sessionContext, cells, notes, pace) {
+  constructor(sessionContext, cells, notes, scheduler) {
     this.#session = sessionContext;
     this.#cells = cells;
     this.#notes = notes;
-    this.#pace = pace;
-    sessionContext.kernelChanged.connect(this.#kernelChanged, this);
-    if (this.kernel) this.#kernelChanged();
+    this.#scheduler = scheduler;
+    sessionContext.kernelChanged.connect(this.#onKernelChanged, this);
+    if (this.kernel) this.#onKernelChanged();
   }
 
   get kernel() {
@@ -47,96 +47,96 @@ export class KernelWatch {
 
   /**
    * Mends a socket that the review shows to be dead. An unrecorded kernel's is left to Jupyter.
-   * @param {Review} review
+   * @param {ReviewResponse} review
    * @param {number} askedAt
    */
-  check(review, askedAt) {
+  reconnectIfDead(review, askedAt) {
     const { kernel } = this;
     this.#isRecorded ||= review.busy || review.cells.length > 0;
     if (!kernel || !this.#isRecorded) return;
-    const cells = review.cells.map((verdict) => ({
-      verdict,
-      sent: this.#requests.get(verdict.request),
+    const cells = review.cells.map((decision) => ({
+      decision,
+      sentRequest: this.#requests.get(decision.request),
     }));
     const isDead = this.#socket.isDead(
       kernel.connectionStatus === "connected" ? cells : [],
       askedAt,
     );
     // Jupyter gives up after two minutes. A server that hangs up at once must not make us spin.
-    const isGivenUp = kernel.connectionStatus === "disconnected";
-    if (isDead || (isGivenUp && Date.now() - this.#reconnectedAt > RECONNECT_PAUSE_MS)) {
+    const hasJupyterGivenUp = kernel.connectionStatus === "disconnected";
+    if (isDead || (hasJupyterGivenUp && Date.now() - this.#reconnectedAt > RECONNECT_PAUSE_MS)) {
       this.#reconnectedAt = Date.now();
       kernel.reconnect().catch(() => {}); // Its status tells, and brings another review.
-    } else if (isGivenUp || this.#socket.isSuspect) this.#pace.watch();
+    } else if (hasJupyterGivenUp || this.#socket.isSuspect) this.#scheduler.watchRequest();
   }
 
-  #kernelChanged() {
+  #onKernelChanged() {
     const { kernel } = this;
     this.#isRecorded = false;
-    this.#broke();
+    this.#disownRequests();
     this.#notes.add(this.id, []);
-    this.#pace.start();
-    kernel?.anyMessage.connect(this.#message, this);
-    kernel?.iopubMessage.connect(this.#handled, this);
-    kernel?.connectionStatusChanged.connect(this.#connectionChanged, this);
+    this.#scheduler.start();
+    kernel?.anyMessage.connect(this.#onMessage, this);
+    kernel?.iopubMessage.connect(this.#onHandled, this);
+    kernel?.connectionStatusChanged.connect(this.#onConnectionChanged, this);
   }
 
   /** @param {unknown} _ @param {string} status */
-  #connectionChanged(_, status) {
-    if (status === "connected") this.#socket.connected();
-    else this.#broke();
-    this.#pace.now();
+  #onConnectionChanged(_, status) {
+    if (status === "connected") this.#socket.noteConnected();
+    else this.#disownRequests();
+    this.#scheduler.reviewNow();
   }
 
   /** Finished requests too, since a later cell may have updated their displays. */
-  #broke() {
-    for (const request of this.#requests.values()) request.isBroken = true;
+  #disownRequests() {
+    for (const request of this.#requests.values()) request.hasLostOwnership = true;
   }
 
   /** @param {any} kernel @param {{msg: any, direction: string}} message */
-  #message(kernel, { msg, direction }) {
-    if (direction === "recv") this.#received(msg);
-    else if (msg.header.msg_type === "execute_request") this.#sent(kernel, msg);
+  #onMessage(kernel, { msg, direction }) {
+    if (direction === "recv") this.#onReceived(msg);
+    else if (msg.header.msg_type === "execute_request") this.#onSent(kernel, msg);
   }
 
   /** @param {any} kernel @param {any} message */
-  #sent(kernel, { header, metadata, content }) {
+  #onSent(kernel, { header, metadata, content }) {
     const cell = this.#cells.get(metadata?.cellId);
     if (!cell) return;
     const request = new SentRequest(header.msg_id);
-    this.#requests.delete(cell.sent?.id ?? "");
+    this.#requests.delete(cell.sentRequest?.id ?? "");
     this.#requests.set(request.id, request);
     cell.run(request);
     const note = { cell: cell.model.id, request: request.id, source: content.code };
     this.#notes.add(kernel.id, [{ ...note, state: "queued" }]);
-    this.#pace.watch();
-    const cancelled = () => cell.sent === request && this.#pace.stir();
+    this.#scheduler.watchRequest();
+    const onCancelled = () => cell.sentRequest === request && this.#scheduler.reviewSoon();
     // Its future is made just after this signal.
-    queueMicrotask(() => request.adopt(cell.widgets, cancelled));
+    queueMicrotask(() => request.attachToFuture(cell.widgets, onCancelled));
   }
 
   /** @param {any} message */
-  #received({ header, parent_header: parent, content }) {
-    this.#socket.heard(header.date);
+  #onReceived({ header, parent_header: parent, content }) {
+    this.#socket.noteMessage(header.date);
     const request = this.#requests.get(parent?.msg_id);
-    if (request) request.heardAt = Date.now();
+    if (request) request.lastMessageAt = Date.now();
     if (parent?.msg_type !== "execute_request") return;
     const type = header.msg_type;
     const isEnd = type === "status" && content.execution_state === "idle";
-    const isMissed = !request || request.isBroken;
+    const isMissed = !request || request.hasLostOwnership;
     // Any cell may update a display or a bar in one that is followed.
     const mayReachOthers = isEnd || content.transient?.display_id;
     if (
       (isMissed && (OUTPUT_MESSAGES.has(type) || type === "execute_input")) ||
-      (mayReachOthers && [...this.#cells.values()].some((cell) => cell.painter))
+      (mayReachOthers && [...this.#cells.values()].some((cell) => cell.patcher))
     )
-      this.#pace.stir();
+      this.#scheduler.reviewSoon();
   }
 
   /** @param {unknown} _ @param {any} message */
-  #handled(_, { parent_header: parent }) {
+  #onHandled(_, { parent_header: parent }) {
     const request = this.#requests.get(parent?.msg_id);
-    if (request) request.isDelivering = false;
+    if (request) request.isChangingCell = false;
   }
 }
 
@@ -144,15 +144,15 @@ export class KernelWatch {
 // Times are by the wall clock, since the page's own stands still during a sleep.
 
 // On a loaded machine the store can write a message well after the socket has delivered it.
-const WRITING_MS = 2000;
-const DELIVERY_MS = 4000;
+const STORE_WRITE_DELAY_MS = 2000;
+const DELIVERY_TIMEOUT_MS = 4000;
 // A message that took longer may have waited out a sleep in the browser's queue.
 const LONGEST_DELIVERY_MS = 10_000;
 
-export class SocketWatch {
-  #heardAt = Date.now();
+export class DeadSocketDetector {
+  #lastMessageAt = Date.now();
   /** When the socket is last known to have worked. */
-  #workedAt = this.#heardAt;
+  #workedAt = this.#lastMessageAt;
   /** The least time from a message's date to its arrival: how the two machines' clocks differ. */
   #clockOffset = Infinity;
   /** @type {number | undefined} */
@@ -162,33 +162,43 @@ export class SocketWatch {
     return this.#suspectedAt !== undefined;
   }
 
-  connected() {
-    this.#heardAt = this.#workedAt = Date.now();
+  noteConnected() {
+    this.#lastMessageAt = this.#workedAt = Date.now();
     this.#clockOffset = Infinity;
   }
 
   /** @param {string} date From the message's header, by the kernel's clock. */
-  heard(date) {
-    this.#heardAt = Date.now();
+  noteMessage(date) {
+    this.#lastMessageAt = Date.now();
     const sentAt = Date.parse(date);
-    this.#clockOffset = Math.min(this.#clockOffset, this.#heardAt - sentAt);
-    this.#workedAt = Math.min(this.#heardAt, sentAt + this.#clockOffset + LONGEST_DELIVERY_MS);
+    this.#clockOffset = Math.min(this.#clockOffset, this.#lastMessageAt - sentAt);
+    this.#workedAt = Math.min(
+      this.#lastMessageAt,
+      sentAt + this.#clockOffset + LONGEST_DELIVERY_MS,
+    );
   }
 
   /**
    * Whether the kernel has sent things that the socket has failed to deliver for some seconds.
-   * @param {{verdict: Verdict, sent?: SentRequest}[]} cells
+   * @param {{decision: Decision, sentRequest?: SentRequest}[]} cells
    * @param {number} askedAt
    */
   isDead(cells, askedAt) {
-    const since = this.#suspectedAt ?? Infinity;
-    const isOverdue = cells.some(({ verdict: { state, age }, sent }) => {
-      const awaitsReply = sent && !sent.isOver && !sent.isBroken && sent.heardAt < since;
-      if (awaitsReply && !isUnderWay(state)) return true;
+    const suspectedAt = this.#suspectedAt ?? Infinity;
+    const isOverdue = cells.some(({ decision: { state, age }, sentRequest }) => {
+      const awaitsReply =
+        sentRequest &&
+        !sentRequest.isFinished &&
+        !sentRequest.hasLostOwnership &&
+        sentRequest.lastMessageAt < suspectedAt;
+      if (awaitsReply && !isQueuedOrRunning(state)) return true;
       if (!["running", "ok", "error"].includes(state) || typeof age !== "number") return false;
-      return askedAt - age * 1000 > this.#workedAt + WRITING_MS && this.#heardAt < since;
+      return (
+        askedAt - age * 1000 > this.#workedAt + STORE_WRITE_DELAY_MS &&
+        this.#lastMessageAt < suspectedAt
+      );
     });
-    const isDead = isOverdue && askedAt - since > DELIVERY_MS;
+    const isDead = isOverdue && askedAt - suspectedAt > DELIVERY_TIMEOUT_MS;
     this.#suspectedAt = isOverdue && !isDead ? (this.#suspectedAt ?? Date.now()) : undefined;
     return isDead;
   }

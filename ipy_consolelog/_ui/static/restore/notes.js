@@ -3,7 +3,7 @@
 import { nextTask } from "./scheduler.js";
 
 /** @import { Note } from "./protocol.js" */
-/** @import { Api } from "../shared/server-api.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
 
 export class NoteQueue {
   /** @type {{kernel: string | null, notes: Note[]}[]} */
@@ -14,13 +14,13 @@ export class NoteQueue {
   #inFlight;
   #api;
   #path;
-  #failed;
+  #onFailure;
 
-  /** @param {Api} api @param {() => string} path @param {() => void} failed */
-  constructor(api, path, failed) {
+  /** @param {ServerApi} api @param {() => string} path @param {() => void} onFailure */
+  constructor(api, path, onFailure) {
     this.#api = api;
     this.#path = path;
-    this.#failed = failed;
+    this.#onFailure = onFailure;
   }
 
   /**
@@ -32,7 +32,7 @@ export class NoteQueue {
     const last = this.#batches.at(-1);
     if (last?.kernel === kernel && last !== this.#inFlight) last.notes.push(...notes);
     else this.#batches.push({ kernel, notes });
-    this.deliver().catch(this.#failed);
+    this.deliver().catch(this.#onFailure);
   }
 
   /** Resolves once the server has every note. */

@@ -2,50 +2,50 @@
 
 import { button, element, icon, iconButton, setChildren, setText } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
-import { counted } from "../shared/wording.js";
-import { isUnderWay } from "./protocol.js";
+import { pluralize } from "../shared/wording.js";
+import { isQueuedOrRunning } from "./protocol.js";
 
 /** @import { TrackedCell } from "./cell.js" */
-/** @import { Kit } from "./restorer.js" */
+/** @import { JupyterClasses } from "./restorer.js" */
 
 /** @param {string} log */
-export const neverSaved = (log) =>
+export const neverSavedWarning = (log) =>
   `A cell that was run was never saved. \`jupyter consolelog export ${log}\` has it, with its outputs.`;
 
 /** @param {TrackedCell} cell */
-export const isOnOffer = (cell) => cell.verdict?.action === "offer" && !cell.painter;
+export const isOnOffer = (cell) => cell.decision?.action === "offer" && !cell.patcher;
 
-export class Notice {
+export class RestoreNotice {
   /** @type {TrackedCell[]} */
   #restored = [];
   /** @type {TrackedCell[]} */
   #offered = [];
   /** @type {Set<unknown>} Requests and troubles that the user has closed the notice on. */
-  #seen = new Set();
+  #acknowledged = new Set();
   /** @type {any} */
   #widget;
   #close = () => {};
   #lifetime = new AbortController();
-  #kit;
+  #jupyter;
   #panels;
   #restoredText = element("span");
   #offeredText = element("span");
-  #trouble = element("span", { class: "cl-restore-trouble" });
+  #warning = element("span", { class: "cl-restore-warning" });
   #restoredPart;
   #offeredPart;
-  #closer = iconButton("failed", "Close this notice", () => this.#close());
+  #closeButton = iconButton("failed", "Close this notice", () => this.#close());
   #node = element("div", { class: "cl-theme cl-restore-notice", role: "status" });
 
-  /** @param {Kit} kit @param {any[]} panels @param {() => void} review */
-  constructor(kit, panels, review) {
-    this.#kit = kit;
+  /** @param {JupyterClasses} jupyter @param {any[]} panels @param {() => void} reviewNow */
+  constructor(jupyter, panels, reviewNow) {
+    this.#jupyter = jupyter;
     this.#panels = panels;
     const undo = () => {
       for (const cell of this.#restored) cell.undo();
     };
     const acceptAll = () => {
       for (const cell of this.#offered) cell.wish = "accept";
-      review();
+      reviewNow();
     };
     const dismissAll = () => {
       for (const cell of this.#offered) cell.dismiss();
@@ -69,36 +69,36 @@ export class Notice {
     bindKeys(this.#node, { plain: {}, typing: {}, control: {} }, this.#lifetime.signal);
   }
 
-  /** @param {TrackedCell[]} cells @param {string | null} trouble */
-  draw(cells, trouble) {
-    this.#restored = cells.filter((cell) => cell.before);
+  /** @param {TrackedCell[]} cells @param {string | null} warning */
+  draw(cells, warning) {
+    this.#restored = cells.filter((cell) => cell.undoSnapshot);
     this.#offered = cells.filter(isOnOffer);
     setText(
       this.#restoredText,
-      `Restored the outputs of ${counted(this.#restored.length, "cell")}.`,
+      `Restored the outputs of ${pluralize(this.#restored.length, "cell")}.`,
     );
     setText(
       this.#offeredText,
-      `Missed outputs are on offer for ${counted(this.#offered.length, "cell")}.`,
+      `Missed outputs are on offer for ${pluralize(this.#offered.length, "cell")}.`,
     );
-    setText(this.#trouble, trouble ?? "");
-    this.#trouble.title = trouble ?? "";
+    setText(this.#warning, warning ?? "");
+    this.#warning.title = warning ?? "";
     const parts = [
       this.#restored.length ? [this.#restoredPart] : [],
       this.#offered.length ? [this.#offeredPart] : [],
-      trouble ? [this.#trouble] : [],
+      warning ? [this.#warning] : [],
     ];
-    setChildren(this.#node, [...parts.flat(), this.#closer]);
+    setChildren(this.#node, [...parts.flat(), this.#closeButton]);
 
-    const news = [...this.#restored, ...this.#offered].map((cell) => cell.verdict?.request);
+    const listed = [...this.#restored, ...this.#offered].map((cell) => cell.decision?.request);
     this.#close = () => {
       // Queued cells will be restored as they run, which is no news.
-      const expected = cells.filter((cell) => isUnderWay(cell.verdict?.state));
-      for (const each of [...news, trouble, ...expected.map((cell) => cell.verdict?.request)])
-        this.#seen.add(each);
+      const expected = cells.filter((cell) => isQueuedOrRunning(cell.decision?.state));
+      for (const each of [...listed, warning, ...expected.map((cell) => cell.decision?.request)])
+        this.#acknowledged.add(each);
       this.#setShown(false);
     };
-    this.#setShown([...news, trouble].some((each) => each && !this.#seen.has(each)));
+    this.#setShown([...listed, warning].some((each) => each && !this.#acknowledged.has(each)));
   }
 
   dispose() {
@@ -110,7 +110,7 @@ export class Notice {
   #setShown(isShown) {
     if (!isShown) this.#widget?.dispose();
     if (!isShown || this.#widget?.isDisposed === false || !this.#panels.length) return;
-    this.#widget = new this.#kit.Widget();
+    this.#widget = new this.#jupyter.Widget();
     this.#widget.addClass("cl-restore-header");
     this.#widget.node.append(this.#node);
     this.#panels[0].contentHeader.addWidget(this.#widget);
@@ -118,9 +118,9 @@ export class Notice {
 
   #showNextOffer() {
     const { content } = this.#panels[0];
-    const places = this.#offered.map((cell) => content.widgets.indexOf(cell.widgets[0]));
-    const place = places.find((each) => each > content.activeCellIndex) ?? places[0];
-    content.activeCellIndex = place;
-    content.scrollToItem(place, "center").catch(() => {});
+    const indexes = this.#offered.map((cell) => content.widgets.indexOf(cell.widgets[0]));
+    const index = indexes.find((each) => each > content.activeCellIndex) ?? indexes[0];
+    content.activeCellIndex = index;
+    content.scrollToItem(index, "center").catch(() => {});
   }
 }

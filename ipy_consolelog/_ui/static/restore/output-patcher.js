@@ -3,20 +3,20 @@
 import { emptyCell } from "./jupyter.js";
 import { nextTask } from "./scheduler.js";
 
-/** @import { Paint } from "./protocol.js" */
+/** @import { OutputPatch } from "./protocol.js" */
 
-const LONGEST_STINT_MS = 50;
+const LONGEST_BLOCKING_MS = 50;
 
 /** One execution in one cell, from its first paint or from the verdict that nothing is missing. */
-export class Painter {
+export class OutputPatcher {
   /** Where the server is to go on from. */
   cursor = "";
   /** Whether the cell has all that the store had at the last review. */
   isCaughtUp = false;
   #model;
   #trusted;
-  #quietly;
-  #hasPainted = false;
+  #changeOutputs;
+  #hasAddedOutputs = false;
   /** @type {Map<string, number[]>} */
   #displays;
 
@@ -24,35 +24,35 @@ export class Painter {
    * @param {any} model
    * @param {string} request
    * @param {boolean} trusted For what it paints into an empty cell.
-   * @param {(change: () => void) => void} quietly Makes a change that is not taken for the user's.
+   * @param {(change: () => void) => void} changeOutputs Makes a change that is not taken for the user's.
    * @param {Record<string, number[]>} displays
    */
-  constructor(model, request, trusted, quietly, displays = {}) {
+  constructor(model, request, trusted, changeOutputs, displays = {}) {
     this.#model = model;
     this.request = request;
     this.#trusted = trusted;
-    this.#quietly = quietly;
+    this.#changeOutputs = changeOutputs;
     this.#displays = new Map(Object.entries(displays));
   }
 
-  /** @param {Paint} paint @param {() => boolean} isStillWanted Asked after each pause. */
-  async paint({ reset, outputs, updates }, isStillWanted) {
+  /** @param {OutputPatch} apply @param {() => boolean} isStillWanted Asked after each pause. */
+  async apply({ reset, outputs, updates }, isStillWanted) {
     this.isCaughtUp = false;
-    if (reset || outputs.length) this.#quietly(() => this.#prepare(reset));
-    let stintBegan = performance.now();
+    if (reset || outputs.length) this.#changeOutputs(() => this.#prepare(reset));
+    let yieldedAt = performance.now();
     for (const { output, display } of outputs) {
-      if (performance.now() - stintBegan > LONGEST_STINT_MS) {
+      if (performance.now() - yieldedAt > LONGEST_BLOCKING_MS) {
         await nextTask();
         if (!isStillWanted()) return;
-        stintBegan = performance.now();
+        yieldedAt = performance.now();
       }
-      this.#quietly(() => this.#model.outputs.add(output));
+      this.#changeOutputs(() => this.#model.outputs.add(output));
       if (display) {
-        const places = this.#displays.get(display) ?? [];
-        this.#displays.set(display, [...places, this.#model.outputs.length - 1]);
+        const indexes = this.#displays.get(display) ?? [];
+        this.#displays.set(display, [...indexes, this.#model.outputs.length - 1]);
       }
     }
-    this.#quietly(() => {
+    this.#changeOutputs(() => {
       for (const update of updates) this.#update(update);
     });
   }
@@ -60,17 +60,17 @@ export class Painter {
   /** @param {boolean} reset */
   #prepare(reset) {
     const { outputs } = this.#model;
-    if (reset || (!this.#hasPainted && !outputs.length)) {
+    if (reset || (!this.#hasAddedOutputs && !outputs.length)) {
       emptyCell(this.#model, this.#trusted);
       this.#displays.clear();
-    } else if (!this.#hasPainted) {
+    } else if (!this.#hasAddedOutputs) {
       // Some versions of Lab never save text that is appended to a stream read from the file.
       outputs.fromJSON(outputs.toJSON());
     }
-    this.#hasPainted = true;
+    this.#hasAddedOutputs = true;
   }
 
-  /** @param {Paint["updates"][number]} update */
+  /** @param {OutputPatch["updates"][number]} update */
   #update({ display, data, metadata }) {
     const { outputs } = this.#model;
     for (const index of this.#displays.get(display) ?? []) {

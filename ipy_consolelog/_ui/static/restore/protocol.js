@@ -23,7 +23,7 @@
  */
 
 /**
- * @typedef {object} Paint
+ * @typedef {object} OutputPatch
  * @property {boolean} reset
  * @property {{output: any, display: string | null}[]} outputs
  * @property {{display: string, data: object, metadata: object}[]} updates
@@ -32,33 +32,33 @@
 
 /**
  * @typedef {"queued" | "running" | "ok" | "error" | "skipped" | "dropped" | "died" | "stopped"
- *   | "unknown"} RunState
+ *   | "unknown"} ExecutionState
  */
 
 /**
- * @typedef {object} Verdict
+ * @typedef {object} Decision
  * @property {string} id
  * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} action
  * @property {string} request
- * @property {RunState} state
+ * @property {ExecutionState} state
  * @property {number | null} [count]
  * @property {string | null} [message]
  * @property {string | null} [reason]
  * @property {number | null} [age] Seconds since the kernel last sent anything for the request.
  * @property {{text: string, password: boolean} | null} [prompt]
- * @property {Paint | null} [paint]
+ * @property {OutputPatch | null} [paint]
  * @property {string} [cursor]
  * @property {Record<string, number[]>} [displays]
  */
 
 /**
- * @typedef {object} Review
+ * @typedef {object} ReviewResponse
  * @property {boolean} stands_back
  * @property {string | null} trouble
  * @property {boolean} busy
- * @property {Verdict[]} cells
+ * @property {Decision[]} cells
  * @property {{id: string, log: string}[]} unsaved Cells that were run, and never reached the file.
  */
 
-/** @param {RunState | undefined} state */
-export const isUnderWay = (state) => state === "queued" || state === "running";
+/** @param {ExecutionState | undefined} state */
+export const isQueuedOrRunning = (state) => state === "queued" || state === "running";

@@ -8,13 +8,13 @@ import { isOnOffer } from "./notice.js";
 
 /** @import { IconName } from "../shared/dom.js" */
 /** @import { TrackedCell } from "./cell.js" */
-/** @import { Kit } from "./restorer.js" */
-/** @import { Paint, RunState, Verdict } from "./protocol.js" */
+/** @import { JupyterClasses } from "./restorer.js" */
+/** @import { OutputPatch, ExecutionState, Decision } from "./protocol.js" */
 
 const PREVIEWED_OUTPUTS = 50;
 
-/** @type {Partial<Record<RunState, [IconName, string]>>} */
-const FATES = {
+/** @type {Partial<Record<ExecutionState, [IconName, string]>>} */
+const END_REMARKS = {
   skipped: ["pending", "Skipped, because an earlier cell failed."],
   dropped: ["pending", "Never ran: its request was lost, or the kernel ended first."],
   died: ["failed", "The kernel did not survive this cell."],
@@ -29,58 +29,58 @@ const DEAD_KERNEL_ERROR = "DeadKernelError";
  * Returns the remark on how a cell's execution ended, unless the user can already see that.
  * @param {TrackedCell} cell
  */
-function fateOf(cell) {
-  const { verdict, owned, model } = cell;
-  if (!verdict || owned) return undefined;
-  const wasCutShort = verdict.state === "died" || verdict.state === "stopped";
+function endRemarkOf(cell) {
+  const { decision, owned, model } = cell;
+  if (!decision || owned) return undefined;
+  const wasCutShort = decision.state === "died" || decision.state === "stopped";
   // While outputs are only offered, an error in the cell is from another execution.
   const showsDeath = !isOnOffer(cell) && finalErrorOf(model)?.ename === DEAD_KERNEL_ERROR;
-  return wasCutShort && showsDeath ? undefined : FATES[verdict.state];
+  return wasCutShort && showsDeath ? undefined : END_REMARKS[decision.state];
 }
 
 /** @param {TrackedCell} cell */
-const promptOf = ({ verdict, owned, widgets }) =>
-  !verdict?.prompt || owned || widgets.some(hasOwnInputBox) ? undefined : verdict.prompt;
+const promptOf = ({ decision, owned, widgets }) =>
+  !decision?.prompt || owned || widgets.some(hasOwnInputBox) ? undefined : decision.prompt;
 
-export class Remarks {
-  /** @type {Map<any, Remark>} By the cell's widget. */
+export class CellRemarks {
+  /** @type {Map<any, CellRemark>} By the cell's widget. */
   #shown = new Map();
   #create;
 
-  /** @param {Kit} kit @param {() => any} kernel @param {() => void} review */
-  constructor(kit, kernel, review) {
-    /** @type {(cell: TrackedCell, widget: any) => Remark} */
-    this.#create = (cell, widget) => new Remark(kit, cell, widget, kernel, review);
+  /** @param {JupyterClasses} jupyter @param {() => any} kernel @param {() => void} reviewNow */
+  constructor(jupyter, kernel, reviewNow) {
+    /** @type {(cell: TrackedCell, widget: any) => CellRemark} */
+    this.#create = (cell, widget) => new CellRemark(jupyter, cell, widget, kernel, reviewNow);
   }
 
   /** @param {TrackedCell[]} cells */
   draw(cells) {
-    const stale = this.#shown;
+    const unused = this.#shown;
     this.#shown = new Map();
     for (const cell of cells) {
-      if (!cell.verdict || !(fateOf(cell) || promptOf(cell) || isOnOffer(cell))) continue;
+      if (!cell.decision || !(endRemarkOf(cell) || promptOf(cell) || isOnOffer(cell))) continue;
       for (const widget of cell.widgets) {
-        const remark = stale.get(widget) ?? this.#create(cell, widget);
-        stale.delete(widget);
+        const remark = unused.get(widget) ?? this.#create(cell, widget);
+        unused.delete(widget);
         this.#shown.set(widget, remark);
         remark.draw();
       }
     }
-    for (const remark of stale.values()) remark.dispose();
+    for (const remark of unused.values()) remark.dispose();
   }
 }
 
-class Remark {
+class CellRemark {
   #lifetime = new AbortController();
   #lines = element("div");
-  #fate = element("div", { class: "cl-remark-line" });
+  #endRemark = element("div", { class: "cl-remark-line" });
   #reason = element("span");
   #more = element("div", { class: "cl-remark-more" }, "More follows when it is restored.");
-  /** @type {Paint | undefined} */
+  /** @type {OutputPatch | undefined} */
   #previewed;
   /** @type {any} */
   #previewArea;
-  #kit;
+  #jupyter;
   #cell;
   #rendermime;
   #panel;
@@ -89,21 +89,21 @@ class Remark {
   #previewButton;
 
   /**
-   * @param {Kit} kit
+   * @param {JupyterClasses} jupyter
    * @param {TrackedCell} cell
    * @param {any} widget The cell's.
    * @param {() => any} kernel
-   * @param {() => void} review
+   * @param {() => void} reviewNow
    */
-  constructor(kit, cell, widget, kernel, review) {
-    this.#kit = kit;
+  constructor(jupyter, cell, widget, kernel, reviewNow) {
+    this.#jupyter = jupyter;
     this.#cell = cell;
     this.#rendermime = widget.outputArea.rendermime;
-    this.#input = new InputBox(kernel, review);
+    this.#input = new InputBox(kernel, reviewNow);
     /** @param {TrackedCell["wish"]} wish */
     const ask = (wish) => {
       cell.wish = wish;
-      review();
+      reviewNow();
     };
     const togglePreview = () => {
       if (!cell.preview) return ask("preview");
@@ -121,10 +121,10 @@ class Remark {
       button("cl-button", () => cell.dismiss(), "Dismiss"),
     );
 
-    this.#panel = new kit.Panel();
+    this.#panel = new jupyter.Panel();
     this.#panel.addClass("cl-theme");
     this.#panel.addClass("cl-remark");
-    this.#panel.addWidget(new kit.Widget({ node: this.#lines }));
+    this.#panel.addWidget(new jupyter.Widget({ node: this.#lines }));
     const keys = { plain: {}, typing: { Enter: () => this.#input.answer() }, control: {} };
     bindKeys(this.#panel.node, keys, this.#lifetime.signal);
     // In the cell's layout it survives windowing. A cell not yet drawn has no parts to come after.
@@ -135,21 +135,21 @@ class Remark {
 
   draw() {
     const cell = this.#cell;
-    const { verdict } = cell;
-    if (!verdict || this.#panel.isDisposed) return;
+    const { decision } = cell;
+    if (!decision || this.#panel.isDisposed) return;
     const lines = [];
-    const fate = fateOf(cell);
-    if (fate) {
-      const text = [fate[1], verdict.message].filter(Boolean).join(" ");
-      this.#fate.dataset.look = fate[0];
-      if (this.#fate.textContent !== text)
-        this.#fate.replaceChildren(icon(fate[0]), element("span", {}, text));
-      lines.push(this.#fate);
+    const endRemark = endRemarkOf(cell);
+    if (endRemark) {
+      const text = [endRemark[1], decision.message].filter(Boolean).join(" ");
+      this.#endRemark.dataset.look = endRemark[0];
+      if (this.#endRemark.textContent !== text)
+        this.#endRemark.replaceChildren(icon(endRemark[0]), element("span", {}, text));
+      lines.push(this.#endRemark);
     }
-    if (promptOf(cell)) lines.push(this.#input.show(verdict));
+    if (promptOf(cell)) lines.push(this.#input.show(decision));
     else this.#input.reset();
     if (isOnOffer(cell)) lines.push(this.#offer);
-    setText(this.#reason, `Missed outputs can be restored. ${verdict.reason ?? ""}`);
+    setText(this.#reason, `Missed outputs can be restored. ${decision.reason ?? ""}`);
     setChildren(this.#lines, lines);
     this.#previewButton.ariaPressed = String(Boolean(cell.preview));
     if (cell.preview !== this.#previewed) this.#drawPreview(cell.preview);
@@ -161,29 +161,29 @@ class Remark {
     this.#panel.dispose();
   }
 
-  /** @param {Paint | undefined} paint */
-  #drawPreview(paint) {
-    this.#previewed = paint;
+  /** @param {OutputPatch | undefined} patch */
+  #drawPreview(patch) {
+    this.#previewed = patch;
     this.#previewArea?.dispose();
     this.#previewArea?.model.dispose();
     this.#previewArea = undefined;
     this.#more.remove();
-    if (!paint) return;
-    const values = paint.outputs.map(({ output }) => output);
-    this.#previewArea = new this.#kit.OutputArea({
-      model: new this.#kit.OutputAreaModel({ values, trusted: false }),
+    if (!patch) return;
+    const values = patch.outputs.map(({ output }) => output);
+    this.#previewArea = new this.#jupyter.OutputArea({
+      model: new this.#jupyter.OutputAreaModel({ values, trusted: false }),
       rendermime: this.#rendermime,
       maxNumberOutputs: PREVIEWED_OUTPUTS,
     });
     this.#previewArea.addClass("cl-remark-preview");
     this.#panel.addWidget(this.#previewArea);
-    if (paint.more) this.#panel.node.append(this.#more);
+    if (patch.more) this.#panel.node.append(this.#more);
   }
 }
 
 // Answers an input() that was asked of a page that has gone.
 
-const ANSWER_PATIENCE_MS = 10_000;
+const LONGEST_INPUT_LOCK_MS = 10_000;
 
 export class InputBox {
   #prompt = element("span");
@@ -198,15 +198,15 @@ export class InputBox {
   /** @type {number | undefined} */
   #answeredAt;
   #kernel;
-  #review;
+  #reviewNow;
 
-  /** @param {() => any} kernel @param {() => void} review */
-  constructor(kernel, review) {
+  /** @param {() => any} kernel @param {() => void} reviewNow */
+  constructor(kernel, reviewNow) {
     this.#kernel = kernel;
-    this.#review = review;
+    this.#reviewNow = reviewNow;
   }
 
-  /** @param {Verdict} verdict One with a prompt. */
+  /** @param {Decision} decision One with a prompt. */
   show({ request, prompt, age }) {
     const type = prompt?.password ? "password" : "text";
     // Half a password must not show in the next prompt's field.
@@ -216,7 +216,8 @@ export class InputBox {
     setText(this.#prompt, prompt?.text || "Input:");
     // A loop asks in the same words, so only the time tells a new prompt from the answered one.
     const waitedMs = Date.now() - (this.#answeredAt ?? 0);
-    if (waitedMs > Math.min(ANSWER_PATIENCE_MS, (age ?? Infinity) * 1000)) this.#setAnswered(false);
+    if (waitedMs > Math.min(LONGEST_INPUT_LOCK_MS, (age ?? Infinity) * 1000))
+      this.#setAnswered(false);
     return this.#node;
   }
 
@@ -233,13 +234,13 @@ export class InputBox {
     kernel.sendInputReply({ status: "ok", value: this.#field.value }, parent);
     this.#field.value = "";
     this.#setAnswered(true);
-    this.#review();
+    this.#reviewNow();
   }
 
-  /** Read-only and not disabled, which would hand the next keys to Jupyter. @param {boolean} is */
-  #setAnswered(is) {
-    this.#answeredAt = is ? Date.now() : undefined;
-    this.#field.readOnly = is;
-    this.#field.placeholder = is ? "Sent" : "";
+  /** Read-only and not disabled, which would hand the next keys to Jupyter. @param {boolean} isAnswered */
+  #setAnswered(isAnswered) {
+    this.#answeredAt = isAnswered ? Date.now() : undefined;
+    this.#field.readOnly = isAnswered;
+    this.#field.placeholder = isAnswered ? "Sent" : "";
   }
 }

@@ -2,7 +2,7 @@
 
 import { finishFuture, futureOf } from "./jupyter.js";
 
-/** @import { RunState } from "./protocol.js" */
+/** @import { ExecutionState } from "./protocol.js" */
 
 export const OUTPUT_MESSAGES = new Set([
   "stream",
@@ -14,15 +14,15 @@ export const OUTPUT_MESSAGES = new Set([
 ]);
 
 export class SentRequest {
-  isBroken = false;
-  isOver = false;
+  hasLostOwnership = false;
+  isFinished = false;
   /** The store paints its cell, so a replay by the server would double the output. */
-  isSilenced = false;
+  dropsOutputs = false;
   /** It is changing the cell at this moment: by a message, or by clearing it as it starts. */
-  isDelivering = true;
+  isChangingCell = true;
   /** The server has spoken of it, so its kernel is recorded. */
-  isKnown = false;
-  heardAt = 0;
+  isKnownToServer = false;
+  lastMessageAt = 0;
   /** @type {any} */
   #future;
 
@@ -33,44 +33,44 @@ export class SentRequest {
 
   /**
    * @param {any[]} cells The widgets of its cell.
-   * @param {() => void} cancelled By a death, a restart, or the cell's removal.
+   * @param {() => void} onCancelled By a death, a restart, or the cell's removal.
    */
-  adopt(cells, cancelled) {
-    this.isDelivering = false;
+  attachToFuture(cells, onCancelled) {
+    this.isChangingCell = false;
     this.#future = cells.map(futureOf).find((future) => future?.msg.header.msg_id === this.id);
     if (!this.#future || this.#future.isDisposed) {
-      this.isOver = this.isBroken = true; // Some extension runs cells in its own way.
+      this.isFinished = this.hasLostOwnership = true; // Some extension runs cells in its own way.
       return;
     }
     this.#future.registerMessageHook((/** @type {any} */ { header }) => {
       const isOutput = OUTPUT_MESSAGES.has(header.msg_type);
-      if (isOutput && this.isSilenced) return false;
-      this.isDelivering = isOutput;
+      if (isOutput && this.dropsOutputs) return false;
+      this.isChangingCell = isOutput;
       // Whatever broke before it began took nothing from it.
-      if (header.msg_type === "execute_input" && !this.isSilenced && !this.isOver)
-        this.isBroken = false;
+      if (header.msg_type === "execute_input" && !this.dropsOutputs && !this.isFinished)
+        this.hasLostOwnership = false;
       return true;
     });
     this.#future.done.then(
       () => {
-        this.isOver = true;
+        this.isFinished = true;
       },
       () => {
-        this.isOver = this.isBroken = true;
-        cancelled();
+        this.isFinished = this.hasLostOwnership = true;
+        onCancelled();
       },
     );
   }
 
   /** @param {any[]} cells The widgets of its cell. */
   isOwnedBy(cells) {
-    return !this.isBroken && cells.some((cell) => futureOf(cell) === this.#future);
+    return !this.hasLostOwnership && cells.some((cell) => futureOf(cell) === this.#future);
   }
 
-  /** @param {RunState} state @param {number | null} count @param {unknown} [error] */
+  /** @param {ExecutionState} state @param {number | null} count @param {unknown} [error] */
   async finish(state, count, error) {
-    if (this.isOver) return;
-    this.isOver = true;
+    if (this.isFinished) return;
+    this.isFinished = true;
     await finishFuture(this.#future, state, count, error);
   }
 }

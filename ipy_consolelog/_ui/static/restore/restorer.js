@@ -6,24 +6,24 @@ import { messageOf, SourceError } from "../shared/protocol.js";
 import { TrackedCell } from "./cell.js";
 import { CellReview } from "./cell-review.js";
 import { watchSaves } from "./jupyter.js";
-import { KernelWatch } from "./kernel.js";
+import { KernelListener } from "./kernel.js";
 import { NoteQueue } from "./notes.js";
-import { Notice, neverSaved } from "./notice.js";
-import { isUnderWay } from "./protocol.js";
-import { Remarks } from "./remarks.js";
-import { Pace } from "./scheduler.js";
+import { neverSavedWarning, RestoreNotice } from "./notice.js";
+import { isQueuedOrRunning } from "./protocol.js";
+import { CellRemarks } from "./remarks.js";
+import { ReviewScheduler } from "./scheduler.js";
 
 /** @import { CellHost } from "./cell.js" */
-/** @import { Outlook } from "./scheduler.js" */
-/** @import { Review } from "./protocol.js" */
-/** @import { Api } from "../shared/server-api.js" */
+/** @import { ReviewOutcome } from "./scheduler.js" */
+/** @import { ReviewResponse } from "./protocol.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
 
-/** @typedef {Record<"OutputArea" | "OutputAreaModel" | "Panel" | "Widget" | "Signal", any>} Kit */
+/** @typedef {Record<"OutputArea" | "OutputAreaModel" | "Panel" | "Widget" | "Signal", any>} JupyterClasses */
 
-const KERNEL_PATIENCE_MS = 3000;
+const KERNEL_WAIT_MS = 3000;
 
-/** @param {Api} api @param {Kit} kit */
-export function restoringExtension(api, kit) {
+/** @param {ServerApi} api @param {JupyterClasses} jupyter */
+export function restoringExtension(api, jupyter) {
   /** @type {WeakMap<object, any[]>} Views of one notebook share its cells, and so a restorer. */
   const views = new WeakMap();
   return {
@@ -37,7 +37,7 @@ export function restoringExtension(api, kit) {
       if (!isFirst) return;
       context.ready.then(() => {
         if (!context.isDisposed && !context.model.collaborative)
-          new Restorer(api, kit, context, panels);
+          new Restorer(api, jupyter, context, panels);
       });
     },
   };
@@ -47,10 +47,10 @@ class Restorer {
   /** @type {Map<string, TrackedCell>} */
   #cells = new Map();
   /** @type {string | null} */
-  #trouble = null;
+  #warning = null;
   #isDrawDue = false;
   #lifetime = new AbortController();
-  #pace = new Pace(() => this.#reviewSafely());
+  #scheduler = new ReviewScheduler(() => this.#reviewSafely());
   #api;
   #context;
   #notes;
@@ -60,16 +60,16 @@ class Restorer {
   /** @type {CellHost} */
   #host;
 
-  /** @param {Api} api @param {Kit} kit @param {any} context @param {any[]} panels */
-  constructor(api, kit, context, panels) {
+  /** @param {ServerApi} api @param {JupyterClasses} jupyter @param {any} context @param {any[]} panels */
+  constructor(api, jupyter, context, panels) {
     const { signal } = this.#lifetime;
-    const pace = this.#pace;
+    const scheduler = this.#scheduler;
     this.#api = api;
     this.#context = context;
     this.#notes = new NoteQueue(
       api,
       () => context.path,
-      () => pace.stir(),
+      () => scheduler.reviewSoon(),
     );
     this.#host = {
       notebook: context.model,
@@ -80,107 +80,113 @@ class Restorer {
       note: (note) => this.#notes.add(this.#kernel.id, [note]),
       changed: () => this.#drawSoon(),
     };
-    this.#kernel = new KernelWatch(context.sessionContext, this.#cells, this.#notes, pace);
-    this.#remarks = new Remarks(
-      kit,
+    this.#kernel = new KernelListener(context.sessionContext, this.#cells, this.#notes, scheduler);
+    this.#remarks = new CellRemarks(
+      jupyter,
       () => this.#kernel.kernel,
-      () => pace.now(),
+      () => scheduler.reviewNow(),
     );
-    this.#notice = new Notice(kit, panels, () => pace.now());
+    this.#notice = new RestoreNotice(jupyter, panels, () => scheduler.reviewNow());
 
-    this.#track();
-    context.model.cells.changed.connect(() => this.#track(), this.#host);
-    watchSaves(context, () => this.#saveBegan(), this.#host);
-    document.addEventListener("visibilitychange", () => pace.plan(), { signal });
-    window.addEventListener("online", () => pace.now(), { signal });
+    this.#trackCells();
+    context.model.cells.changed.connect(() => this.#trackCells(), this.#host);
+    watchSaves(context, () => this.#onSaveStart(), this.#host);
+    document.addEventListener("visibilitychange", () => scheduler.reschedule(), { signal });
+    window.addEventListener("online", () => scheduler.reviewNow(), { signal });
     context.disposed.connect(() => this.#lifetime.abort());
     // Which kernel it has matters, but the dialog that asks for one may stay open.
-    const timer = setTimeout(() => this.#kernel.kernel || pace.start(), KERNEL_PATIENCE_MS);
+    const timer = setTimeout(() => this.#kernel.kernel || scheduler.start(), KERNEL_WAIT_MS);
     signal.addEventListener("abort", () => {
       clearTimeout(timer);
-      pace.stop();
-      for (const receiver of [this.#host, this.#kernel]) kit.Signal.disconnectReceiver(receiver);
+      scheduler.stop();
+      for (const receiver of [this.#host, this.#kernel])
+        jupyter.Signal.disconnectReceiver(receiver);
       this.#remarks.draw([]);
       this.#notice.dispose();
     });
   }
 
   /** @returns {TrackedCell[]} The code cells, in order. */
-  #present() {
+  #codeCells() {
     const models = [...this.#context.model.cells].filter((model) => model?.type === "code");
     return models.flatMap((model) => this.#cells.get(model.id) ?? []);
   }
 
-  #track() {
+  #trackCells() {
     for (const model of this.#context.model.cells) {
       if (model?.type !== "code") continue;
       const cell = this.#cells.get(model.id) ?? new TrackedCell(this.#host);
-      if (cell.model !== model && cell.verdict) this.#pace.stir();
+      if (cell.model !== model && cell.decision) this.#scheduler.reviewSoon();
       this.#cells.set(model.id, cell);
       cell.bind(model);
     }
     this.#drawSoon();
   }
 
-  #saveBegan() {
+  #onSaveStart() {
     const kernel = this.#kernel.id;
-    const notes = this.#present().flatMap((cell) => cell.noteOfSave() ?? []);
+    const notes = this.#codeCells().flatMap((cell) => cell.noteForSave() ?? []);
     return () => {
       if (notes.length) this.#notes.add(kernel, notes);
     };
   }
 
-  /** @returns {Promise<Outlook>} */
+  /** @returns {Promise<ReviewOutcome>} */
   async #reviewSafely() {
     try {
       return await this.#review();
     } catch (error) {
-      if (this.#lifetime.signal.aborted) return { next: "rest", isFruitless: true, workMs: 0 };
-      const isPassing = error instanceof SourceError && !error.permanent;
-      if (!isPassing) console.warn("ipy-consolelog could not restore outputs.", error);
-      if (!isPassing && this.#present().some((cell) => cell.verdict))
-        this.#trouble = `Outputs are no longer being restored. ${messageOf(error)}`;
+      if (this.#lifetime.signal.aborted) return { next: "rest", foundNothing: true, patchingMs: 0 };
+      const isTemporary = error instanceof SourceError && !error.isPermanent;
+      if (!isTemporary) console.warn("ipy-consolelog could not restore outputs.", error);
+      if (!isTemporary && this.#codeCells().some((cell) => cell.decision))
+        this.#warning = `Outputs are no longer being restored. ${messageOf(error)}`;
       this.#drawSoon();
-      return { next: isPassing ? "follow" : "rest", isFruitless: true, workMs: 0 };
+      return { next: isTemporary ? "follow" : "rest", foundNothing: true, patchingMs: 0 };
     }
   }
 
-  /** @returns {Promise<Outlook>} */
+  /** @returns {Promise<ReviewOutcome>} */
   async #review() {
     await this.#notes.deliver();
     this.#lifetime.signal.throwIfAborted();
-    const parts = this.#present().map((cell) => new CellReview(cell));
+    const cellReviews = this.#codeCells().map((cell) => new CellReview(cell));
     const askedAt = Date.now();
-    /** @type {Review} */
+    /** @type {ReviewResponse} */
     const review = await this.#api.post("notebook/review", {
       path: this.#context.path,
       kernel: this.#kernel.id,
-      cells: parts.map((part) => part.report),
+      cells: cellReviews.map((cellReview) => cellReview.report),
     });
     if (review.stands_back) this.#lifetime.abort();
-    const began = performance.now();
-    const verdicts = new Map(review.cells.map((verdict) => [verdict.id, verdict]));
-    for (const part of parts) {
+    const patchingStartedAt = performance.now();
+    const decisions = new Map(review.cells.map((decision) => [decision.id, decision]));
+    for (const cellReview of cellReviews) {
       this.#lifetime.signal.throwIfAborted();
-      if (!(await part.apply(verdicts.get(part.report.id), review.busy))) this.#pace.stir();
+      if (!(await cellReview.apply(decisions.get(cellReview.report.id), review.busy)))
+        this.#scheduler.reviewSoon();
     }
-    this.#kernel.check(review, askedAt);
+    this.#kernel.reconnectIfDead(review, askedAt);
     // One that this page has known was deleted here, on purpose.
     const unsaved = review.unsaved.find(({ id }) => !this.#cells.has(id));
-    this.#trouble = review.trouble ?? (unsaved ? neverSaved(unsaved.log) : null);
+    this.#warning = review.trouble ?? (unsaved ? neverSavedWarning(unsaved.log) : null);
     this.#drawSoon();
-    const isFruitless = !review.busy && !review.cells.length;
-    return { next: this.#next(review), isFruitless, workMs: performance.now() - began };
+    const foundNothing = !review.busy && !review.cells.length;
+    return {
+      next: this.#nextReview(review),
+      foundNothing,
+      patchingMs: performance.now() - patchingStartedAt,
+    };
   }
 
-  /** @param {Review} review @returns {Outlook["next"]} */
-  #next({ busy, cells: verdicts }) {
-    const cells = this.#present();
-    if (cells.some((cell) => cell.isAsked || cell.painter?.isCaughtUp === false)) return "at once";
-    if (verdicts.some(({ id, state }) => isUnderWay(state) && !this.#cells.get(id)?.owned))
+  /** @param {ReviewResponse} review @returns {ReviewOutcome["next"]} */
+  #nextReview({ busy, cells: decisions }) {
+    const cells = this.#codeCells();
+    if (cells.some((cell) => cell.isAsked || cell.patcher?.isCaughtUp === false)) return "at once";
+    if (decisions.some(({ id, state }) => isQueuedOrRunning(state) && !this.#cells.get(id)?.owned))
       return "follow";
-    if (cells.some(({ sent }) => sent && !sent.isOver)) return "watch";
-    return busy && cells.some((cell) => cell.painter) ? "watch" : "rest";
+    if (cells.some(({ sentRequest }) => sentRequest && !sentRequest.isFinished)) return "watch";
+    return busy && cells.some((cell) => cell.patcher) ? "watch" : "rest";
   }
 
   #drawSoon() {
@@ -189,9 +195,9 @@ class Restorer {
     queueMicrotask(() => {
       this.#isDrawDue = false;
       if (this.#lifetime.signal.aborted) return;
-      const cells = this.#present();
+      const cells = this.#codeCells();
       this.#remarks.draw(cells);
-      this.#notice.draw(cells, this.#trouble);
+      this.#notice.draw(cells, this.#warning);
     });
   }
 }

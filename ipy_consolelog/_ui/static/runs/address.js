@@ -1,22 +1,22 @@
 // All that the page shows is in its address, so that it can be bookmarked and Back works.
 
 /** The names that choose the runs. The server's route takes the same ones. */
-const FINDING = ["q", "name", "since", "folder", "failed", "running"];
+const CRITERIA_NAMES = ["q", "name", "since", "folder", "failed", "running"];
 
-/** @typedef {Record<string, string>} Place Those, the open `log`, and the cursor `at` its match. */
+/** @typedef {Record<string, string>} PageState Those, the open `log`, and the cursor `at` its match. */
 
-/** @returns {Place} */
-export const presentPlace = () => Object.fromEntries(new URLSearchParams(location.search));
+/** @returns {PageState} */
+export const currentPageState = () => Object.fromEntries(new URLSearchParams(location.search));
 
-/** @param {Place} place @param {string[]} names @returns {Place} */
-const only = (place, names) =>
-  Object.fromEntries(names.flatMap((name) => (place[name] ? [[name, place[name]]] : [])));
+/** @param {PageState} state @param {string[]} names @returns {PageState} */
+const pick = (state, names) =>
+  Object.fromEntries(names.flatMap((name) => (state[name] ? [[name, state[name]]] : [])));
 
-/** @param {Place} place */
-export const findingOf = (place) => only(place, FINDING);
+/** @param {PageState} state */
+export const criteriaOf = (state) => pick(state, CRITERIA_NAMES);
 
-/** It leaves out all else, such as the token. @param {Place} place */
-export function addressOf(place) {
-  const query = new URLSearchParams(only(place, [...FINDING, "log", "at"]));
+/** It leaves out all else, such as the token. @param {PageState} state */
+export function addressOf(state) {
+  const query = new URLSearchParams(pick(state, [...CRITERIA_NAMES, "log", "at"]));
   return `${location.pathname}${query.size ? "?" : ""}${query}`;
 }

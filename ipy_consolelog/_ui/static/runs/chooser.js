@@ -1,14 +1,14 @@
 // The panel's content: a choice of log, by default that of the present kernel, and its viewer.
 
 import { button, element, setChildren, setText } from "../shared/dom.js";
-import { takeLinks } from "../shared/links.js";
+import { interceptLinks } from "../shared/links.js";
 import { LOG_START, messageOf } from "../shared/protocol.js";
-import { dayAndClock, stateOf, titleOf } from "../shared/wording.js";
+import { dateAndTime, stateOf, titleOf } from "../shared/wording.js";
 import { Viewer } from "../viewer/viewer.js";
-import { foldersOf } from "./listing.js";
+import { distinguishingFolders } from "./listing.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
-/** @import { Api } from "../shared/server-api.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
 
 /**
  * @typedef {object} KernelChoice
@@ -36,7 +36,7 @@ const howToRecord = () =>
     element("pre", {}, "jupyter consolelog enable"),
   );
 
-export class Chooser {
+export class LogChooser {
   #select = element("select", { "aria-label": "Log to show" });
   #thisKernel = element("option", { value: THIS_KERNEL });
   #groups = {
@@ -46,13 +46,13 @@ export class Chooser {
   };
   #older = element("option", { disabled: "" });
   #hintText = element("span");
-  #hintButton = button("cl-button", () => this.#takeHint(), "Show");
+  #hintButton = button("cl-button", () => this.#openHintedLog(), "Show");
   #hint = element("div", { class: "cl-hint", hidden: "" }, this.#hintText, this.#hintButton);
-  #body = element("div", { class: "cl-chosen" });
+  #body = element("div", { class: "cl-chooser-body" });
   node = element(
     "div",
     { class: "cl-chooser cl-theme" },
-    element("div", { class: "cl-choice" }, this.#select),
+    element("div", { class: "cl-chooser-menu" }, this.#select),
     this.#hint,
     this.#body,
   );
@@ -62,25 +62,25 @@ export class Chooser {
   /** The id of the log chosen, or `THIS_KERNEL`. */
   #choice = THIS_KERNEL;
   /** A log's id. Null for how to record, and undefined for nothing. @type {string | null | undefined} */
-  #shown;
-  #refreshes = 0;
+  #shownLog;
+  #refreshCount = 0;
   /** @type {LogStatus | undefined} */
-  #hinted;
+  #hintedLog;
   /** A dead session whose report the user has left for the kernel's new log. @type {unknown} */
-  #dismissed;
+  #dismissedDeathId;
   /** A session that followed a death, and has since run a cell. @type {unknown} */
-  #inUse;
+  #usedLogId;
   /** @type {Viewer | undefined} */
   #viewer;
   #api;
   #kernel;
 
-  /** @param {Api} api @param {() => KernelChoice | undefined} kernel */
+  /** @param {ServerApi} api @param {() => KernelChoice | undefined} kernel */
   constructor(api, kernel) {
     this.#api = api;
     this.#kernel = kernel;
     this.#select.addEventListener("change", () => this.choose(this.#select.value));
-    takeLinks(this.#body, "[data-log]", (link) => {
+    interceptLinks(this.#body, "[data-log]", (link) => {
       this.#select.focus(); // The link is about to go.
       this.choose(link.dataset.log);
     });
@@ -97,11 +97,11 @@ export class Chooser {
   }
 
   async refresh() {
-    const turn = ++this.#refreshes;
+    const refreshNumber = ++this.#refreshCount;
     const choice = this.#choice;
     const kernel = this.#kernel();
     try {
-      const [{ logs, total }, own, runs, chosen] = await Promise.all([
+      const [{ logs, total }, kernelLogs, notebookLogs, chosen] = await Promise.all([
         this.#api.list(),
         kernel?.id ? this.#logsOfKernel(kernel.id) : [],
         // Reopening a notebook starts a kernel with a new id, so only the path links it to the last.
@@ -109,26 +109,26 @@ export class Chooser {
         // A link may have led to one that is too old for the menu.
         choice ? this.#api.status(choice).catch(() => []) : [],
       ]);
-      if (turn !== this.#refreshes) return;
-      this.#drawOptions([logs, own, runs, chosen].flat(), total, kernel);
-      const earlier = runs.find((log) => log.kernel_id !== kernel?.id);
+      if (refreshNumber !== this.#refreshCount) return;
+      this.#drawOptions([logs, kernelLogs, notebookLogs, chosen].flat(), total, kernel);
+      const earlier = notebookLogs.find((log) => log.kernel_id !== kernel?.id);
       if (choice === THIS_KERNEL && kernel && !kernel.id) {
         this.#showWithoutKernel(kernel, earlier);
       } else if (choice === THIS_KERNEL && kernel) {
-        this.#showKernel(own, earlier);
+        this.#showKernel(kernelLogs, earlier);
       } else {
         this.#setHint("");
-        this.#show(choice || (this.#shown ?? logs.at(0)?.id ?? null));
-        this.#select.value = this.#shown ?? THIS_KERNEL;
+        this.#show(choice || (this.#shownLog ?? logs.at(0)?.id ?? null));
+        this.#select.value = this.#shownLog ?? THIS_KERNEL;
       }
     } catch (error) {
       if (!this.#viewer) this.#setHint(messageOf(error));
     }
   }
 
-  /** @param {import("../shared/server-api.js").Parameters} only */
-  async #newestFirst(only) {
-    const { logs } = await this.#api.list(only);
+  /** @param {import("../shared/server-api.js").QueryParameters} filters */
+  async #newestFirst(filters) {
+    const { logs } = await this.#api.list(filters);
     return logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
   }
 
@@ -136,11 +136,11 @@ export class Chooser {
   async #logsOfKernel(kernelId) {
     const logs = await this.#newestFirst({ kernel_id: kernelId });
     const [newest, previous] = logs;
-    if (previous?.death && newest.id && this.#inUse !== newest.id) {
+    if (previous?.death && newest.id && this.#usedLogId !== newest.id) {
       // Having output proves nothing, since a kernel that nobody has used may print warnings.
       const firstCell = { after: LOG_START, markers: true, q: "cell n=", limit: 1 };
       const { lines } = await this.#api.source(newest.id).read(firstCell);
-      if (lines.length) this.#inUse = newest.id;
+      if (lines.length) this.#usedLogId = newest.id;
     }
     return logs;
   }
@@ -152,8 +152,8 @@ export class Chooser {
    */
   #showKernel([newest, previous], earlier) {
     this.#select.value = THIS_KERNEL;
-    const unseen = previous?.death && previous.id !== this.#dismissed;
-    if (unseen && (this.#shown === previous.id || this.#inUse !== newest.id)) {
+    const unseen = previous?.death && previous.id !== this.#dismissedDeathId;
+    if (unseen && (this.#shownLog === previous.id || this.#usedLogId !== newest.id)) {
       this.#show(previous.id);
       this.#setHint("The kernel has restarted since, and has a new log.", newest);
       return;
@@ -178,15 +178,15 @@ export class Chooser {
     this.#setHint(`This ${owner} has no kernel now. ${shown}`);
   }
 
-  #takeHint() {
-    const isDeath = Boolean(this.#hinted?.death);
-    if (!isDeath) this.#dismissed = this.#shown;
-    this.choose(isDeath ? (this.#hinted?.id ?? THIS_KERNEL) : THIS_KERNEL);
+  #openHintedLog() {
+    const isDeath = Boolean(this.#hintedLog?.death);
+    if (!isDeath) this.#dismissedDeathId = this.#shownLog;
+    this.choose(isDeath ? (this.#hintedLog?.id ?? THIS_KERNEL) : THIS_KERNEL);
   }
 
   /** @param {string} text @param {LogStatus} [log] What its button leads to. */
   #setHint(text, log) {
-    this.#hinted = log;
+    this.#hintedLog = log;
     this.#hint.hidden = !text;
     this.#hintButton.hidden = !log;
     setText(this.#hintText, text);
@@ -194,8 +194,8 @@ export class Chooser {
 
   /** @param {string | null | undefined} id */
   #show(id) {
-    if (id === this.#shown) return;
-    this.#shown = id;
+    if (id === this.#shownLog) return;
+    this.#shownLog = id;
     this.#viewer?.dispose();
     this.#viewer = id ? new Viewer(this.#api.source(id)) : undefined;
     this.#body.replaceChildren(this.#viewer?.node ?? (id === null ? howToRecord() : ""));
@@ -204,7 +204,7 @@ export class Chooser {
   /** @param {LogStatus[]} found @param {number} total @param {KernelChoice | undefined} kernel */
   #drawOptions(found, total, kernel) {
     const logs = [...new Map(found.map((log) => [log.id, log])).values()];
-    const folders = foldersOf(logs);
+    const folders = distinguishingFolders(logs);
     setText(this.#thisKernel, kernel ? `Kernel of ${kernel.title}` : "No logs yet");
     for (const [type, group] of Object.entries(this.#groups)) {
       const options = logs
@@ -229,7 +229,7 @@ export class Chooser {
       `${folder ? `${folder}/` : ""}${title.slice(0, 80)}`,
       stateOf(log).label,
       log.incomplete && "Incomplete",
-      dayAndClock(log.created ?? log.now),
+      dateAndTime(log.created ?? log.now),
       log.error?.slice(0, 80),
     ];
     setText(option, parts.filter(Boolean).join(" · "));

@@ -3,9 +3,9 @@
 import { button, element, icon } from "../shared/dom.js";
 import { TYPING_PAUSE_MS } from "../viewer/search.js";
 
-/** @import { Place } from "./address.js" */
+/** @import { PageState } from "./address.js" */
 
-export class Filters {
+export class FilterForm {
   /** @type {Record<string, HTMLInputElement>} */
   #inputs = {};
   /** @type {Record<string, HTMLButtonElement>} */
@@ -26,23 +26,23 @@ export class Filters {
       this.#clear,
     ),
   );
-  #typing = 0;
-  #change;
+  #typingTimer = 0;
+  #onChange;
 
-  /** @param {(finding: Place, typedIn?: string) => void} change */
-  constructor(change) {
-    this.#change = change;
+  /** @param {(criteria: PageState, editedField?: string) => void} onChange */
+  constructor(onChange) {
+    this.#onChange = onChange;
     Object.assign(this.#inputs.q, { ariaLabel: "Search all logs", maxLength: 500 });
   }
 
-  /** @param {Place} finding */
-  show(finding) {
-    clearTimeout(this.#typing);
-    for (const [name, input] of Object.entries(this.#inputs)) input.value = finding[name] ?? "";
+  /** @param {PageState} criteria */
+  show(criteria) {
+    clearTimeout(this.#typingTimer);
+    for (const [name, input] of Object.entries(this.#inputs)) input.value = criteria[name] ?? "";
     for (const [name, toggle] of Object.entries(this.#toggles)) {
-      toggle.ariaPressed = String(finding[name] === "true");
+      toggle.ariaPressed = String(criteria[name] === "true");
     }
-    this.#clear.hidden = !Object.keys(finding).length;
+    this.#clear.hidden = !Object.keys(criteria).length;
   }
 
   focus() {
@@ -54,13 +54,13 @@ export class Filters {
     const input = element("input", { type: "text", placeholder, spellcheck: "false" });
     this.#inputs[name] = input;
     input.addEventListener("input", () => {
-      clearTimeout(this.#typing);
-      this.#typing = setTimeout(() => this.#report(name), TYPING_PAUSE_MS);
+      clearTimeout(this.#typingTimer);
+      this.#typingTimer = setTimeout(() => this.#emitChange(name), TYPING_PAUSE_MS);
     });
     input.addEventListener("keydown", ({ key, isComposing }) => {
       if (isComposing) return;
       if (key === "Escape") input.value = "";
-      if (key === "Escape" || key === "Enter") this.#report(name);
+      if (key === "Escape" || key === "Enter") this.#emitChange(name);
     });
     return element("label", { class: "cl-field" }, element("span", {}, label), input);
   }
@@ -69,7 +69,7 @@ export class Filters {
   #toggle(name, label) {
     const flip = () => {
       this.#toggles[name].ariaPressed = String(this.#toggles[name].ariaPressed !== "true");
-      this.#report();
+      this.#emitChange();
     };
     this.#toggles[name] = button("cl-button", flip, icon(name), label);
     this.#toggles[name].dataset.look = name;
@@ -79,21 +79,21 @@ export class Filters {
   #reset() {
     this.show({});
     this.focus(); // The button has gone.
-    this.#report();
+    this.#emitChange();
   }
 
-  /** @param {string} [typedIn] */
-  #report(typedIn) {
-    clearTimeout(this.#typing);
-    /** @type {Place} */
-    const finding = {};
+  /** @param {string} [editedField] */
+  #emitChange(editedField) {
+    clearTimeout(this.#typingTimer);
+    /** @type {PageState} */
+    const criteria = {};
     for (const [name, { value }] of Object.entries(this.#inputs)) {
-      if (value.trim()) finding[name] = name === "q" ? value : value.trim();
+      if (value.trim()) criteria[name] = name === "q" ? value : value.trim();
     }
     for (const [name, { ariaPressed }] of Object.entries(this.#toggles)) {
-      if (ariaPressed === "true") finding[name] = "true";
+      if (ariaPressed === "true") criteria[name] = "true";
     }
-    this.#clear.hidden = !Object.keys(finding).length;
-    this.#change(finding, typedIn);
+    this.#clear.hidden = !Object.keys(criteria).length;
+    this.#onChange(criteria, editedField);
   }
 }

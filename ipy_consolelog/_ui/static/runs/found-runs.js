@@ -4,20 +4,20 @@
 
 import { messageOf, SourceError } from "../shared/protocol.js";
 
-/** @import { Place } from "./address.js" */
+/** @import { PageState } from "./address.js" */
 /** @import { LogStatus } from "../shared/protocol.js" */
-/** @import { Api } from "../shared/server-api.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
 
 /**
- * @typedef {object} Finding What a run has beyond its status.
+ * @typedef {object} RunExtras What a run has beyond its status.
  * @property {string} label Its command, or the part that tells it from its neighbours.
  * @property {string} rank_tag
  * @property {string | null} launch The same for the ranks of one launch.
  * @property {{text: string, cursor: string, cell: number | null}[]} matches The first few.
  *
- * @typedef {LogStatus & Finding} Run
+ * @typedef {LogStatus & RunExtras} Run
  *
- * @typedef {object} Answer
+ * @typedef {object} RunsResponse
  * @property {Run[]} runs One whose log is long may come again, with more matches.
  * @property {Run[]} [running] All of them. A search doesn't give these.
  * @property {string[]} [unread] Why logs could not be searched.
@@ -35,43 +35,43 @@ export class FoundRuns {
   /** @type {string[]} */
   unread = [];
   searched = 0;
-  trouble = "";
+  errorMessage = "";
   /** Whether the server has refused the filters. */
   isRefused = false;
   isBusy = false;
-  /** @type {Answer["next"] | undefined} */
+  /** @type {RunsResponse["next"] | undefined} */
   next;
 
-  #wanted = 0;
+  #wantedCount = 0;
   #api;
   #draw;
 
-  /** @param {Api} api @param {Place} finding @param {() => void} draw */
-  constructor(api, finding, draw) {
+  /** @param {ServerApi} api @param {PageState} criteria @param {() => void} draw */
+  constructor(api, criteria, draw) {
     this.#api = api;
-    this.finding = finding;
+    this.criteria = criteria;
     this.#draw = draw;
   }
 
   stop() {
-    this.#wanted = 0;
+    this.#wantedCount = 0;
   }
 
   more() {
-    this.#wanted = this.runs.length + RUNS_AT_ONCE;
-    return this.#readOn();
+    this.#wantedCount = this.runs.length + RUNS_AT_ONCE;
+    return this.#fetchOlder();
   }
 
   /** Brings the states up to date and, unless this is a search, adds the runs that are new. */
   async refresh() {
     if (this.isBusy || this.isRefused) return;
-    if (this.#wantsMore) return this.#readOn();
-    if (this.finding.q && this.runs.every((run) => run.finished)) return this.#draw();
-    await this.#reporting(async () => {
-      const { q, ...filters } = this.finding;
+    if (this.#wantsMore) return this.#fetchOlder();
+    if (this.criteria.q && this.runs.every((run) => run.finished)) return this.#draw();
+    await this.#recordingErrors(async () => {
+      const { q, ...filters } = this.criteria;
       const newest = await this.#api.runs({ ...filters, limit: RUNS_AT_ONCE });
       this.running = newest.running ?? [];
-      if (!q) this.#takeNewest(newest);
+      if (!q) this.#mergeNewest(newest);
       const fresh = new Map(this.running.map((run) => [run.id, run]));
       for (const run of this.runs.filter((each) => !each.finished)) {
         const { label, matches } = run;
@@ -83,17 +83,17 @@ export class FoundRuns {
   }
 
   get #wantsMore() {
-    return this.next !== null && this.runs.length < this.#wanted;
+    return this.next !== null && this.runs.length < this.#wantedCount;
   }
 
-  async #readOn() {
+  async #fetchOlder() {
     if (this.isBusy) return;
     this.isBusy = true;
     this.#draw();
-    await this.#reporting(async () => {
+    await this.#recordingErrors(async () => {
       while (this.#wantsMore) {
         const after = this.next ?? undefined;
-        this.#append(await this.#api.runs({ ...this.finding, after, limit: RUNS_AT_ONCE }));
+        this.#append(await this.#api.runs({ ...this.criteria, after, limit: RUNS_AT_ONCE }));
         if (this.#wantsMore) this.#draw();
       }
     });
@@ -104,12 +104,12 @@ export class FoundRuns {
   /** @param {Run} run */
   #statusOf(run) {
     return this.#api.status(run.id ?? "").catch((error) => {
-      if (!(error instanceof SourceError && error.permanent)) throw error;
+      if (!(error instanceof SourceError && error.isPermanent)) throw error;
       this.runs = this.runs.filter((each) => each !== run); // It has been deleted.
     });
   }
 
-  /** @param {Answer} answer */
+  /** @param {RunsResponse} answer */
   #append({ runs, running = this.running, unread = [], searched = 0, next }) {
     this.running = running;
     for (const run of runs) {
@@ -122,22 +122,23 @@ export class FoundRuns {
     this.next = next;
   }
 
-  /** The older runs are kept only if they join on. @param {Answer} answer */
-  #takeNewest({ runs, next }) {
+  /** The older runs are kept only if they join on. @param {RunsResponse} answer */
+  #mergeNewest({ runs, next }) {
     if (this.isBusy) return; // Older ones are on their way, to follow those that we have.
-    const joint = next === null ? -1 : this.runs.findIndex((run) => run.id === runs.at(-1)?.id);
-    if (joint < 0) this.next = next;
-    this.runs = joint < 0 ? runs : [...runs, ...this.runs.slice(joint + 1)];
+    const overlapIndex =
+      next === null ? -1 : this.runs.findIndex((run) => run.id === runs.at(-1)?.id);
+    if (overlapIndex < 0) this.next = next;
+    this.runs = overlapIndex < 0 ? runs : [...runs, ...this.runs.slice(overlapIndex + 1)];
   }
 
   /** @param {() => Promise<void>} work */
-  async #reporting(work) {
+  async #recordingErrors(work) {
     try {
       await work();
-      this.trouble = "";
+      this.errorMessage = "";
     } catch (error) {
-      this.trouble = messageOf(error);
-      this.isRefused = error instanceof SourceError && error.permanent;
+      this.errorMessage = messageOf(error);
+      this.isRefused = error instanceof SourceError && error.isPermanent;
     }
   }
 }

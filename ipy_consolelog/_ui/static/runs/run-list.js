@@ -7,14 +7,14 @@ import {
   icon,
   setChildren,
   setText,
-  showIfAny,
+  setTextOrHide,
 } from "../shared/dom.js";
-import { counted, dayAndClock, duration, stateOf, titleOf } from "../shared/wording.js";
+import { dateAndTime, duration, pluralize, stateOf, titleOf } from "../shared/wording.js";
 import { drawExcerpt } from "../viewer/rows.js";
 import { addressOf } from "./address.js";
-import { foldersOf } from "./listing.js";
+import { distinguishingFolders } from "./listing.js";
 
-/** @import { Place } from "./address.js" */
+/** @import { PageState } from "./address.js" */
 /** @import { FoundRuns, Run } from "./found-runs.js" */
 
 const NO_LOGS = "No logs yet. Run %consolelog on in a notebook, or submit a job.";
@@ -24,23 +24,23 @@ const MATCHES_SHOWN = 3;
 export class RunList {
   #progress = element("p", { role: "status", tabindex: "-1" });
   #stop = button("cl-button", () => this.#found?.stop(), "Stop searching");
-  #trouble = element("div", { class: "cl-notice", role: "alert", hidden: "" });
+  #errorMessage = element("div", { class: "cl-notice", role: "alert", hidden: "" });
   #unreadCount = element("summary");
   #unreadList = element("ul");
   #unread = element("details", { class: "cl-unsearched" }, this.#unreadCount, this.#unreadList);
   #rows = element("div");
-  #more = button("cl-button cl-more", () => this.#takeMore());
+  #more = button("cl-button cl-more", () => this.#loadMore());
   #list = element("nav", { "aria-label": "Runs" }, this.#unread, this.#rows, this.#more);
   node = element(
     "div",
     { class: "cl-runs" },
-    this.#trouble,
+    this.#errorMessage,
     element("div", { class: "cl-progress" }, this.#progress, this.#stop),
     this.#list,
   );
   #headings = [element("h2", {}, "Running"), element("h2", {}, "Finished")];
   /** @type {Map<string | null, RunRow>} */
-  #drawn = new Map();
+  #rowsById = new Map();
   /** @type {FoundRuns | undefined} */
   #found;
 
@@ -48,20 +48,20 @@ export class RunList {
     this.#list.addEventListener("keydown", (event) => this.#moveFocus(event));
   }
 
-  /** @param {FoundRuns} found @param {Place} open The log and match that are shown. */
+  /** @param {FoundRuns} found @param {PageState} open The log and match that are shown. */
   draw(found, open) {
-    const { finding, isBusy, next, unread } = found;
+    const { criteria, isBusy, next, unread } = found;
     if (found !== this.#found) this.#list.scrollTop = 0;
     this.#found = found;
-    showIfAny(this.#trouble, found.trouble);
-    setText(this.#progress, found.trouble ? "" : progressOf(found));
+    setTextOrHide(this.#errorMessage, found.errorMessage);
+    setText(this.#progress, found.errorMessage ? "" : progressOf(found));
     if (!isBusy && this.#stop === document.activeElement) this.#progress.focus();
-    this.#stop.hidden = !(isBusy && finding.q);
+    this.#stop.hidden = !(isBusy && criteria.q);
     this.#more.hidden = !next || !this.#stop.hidden;
     this.#more.ariaDisabled = String(isBusy);
-    setText(this.#more, finding.q ? "Search older runs" : "Show older runs");
+    setText(this.#more, criteria.q ? "Search older runs" : "Show older runs");
     this.#unread.hidden = !unread.length;
-    setText(this.#unreadCount, `${counted(unread.length, "log")} could not be searched`);
+    setText(this.#unreadCount, `${pluralize(unread.length, "log")} could not be searched`);
     const reasons = unread.slice(0, MAX_UNREAD_SHOWN);
     if (this.#unreadList.textContent !== reasons.join("")) {
       this.#unreadList.replaceChildren(...reasons.map((each) => element("li", {}, each)));
@@ -73,55 +73,57 @@ export class RunList {
     if (!isStale) this.#drawRows(found, open);
   }
 
-  /** @param {FoundRuns} found @param {Place} open */
-  #drawRows({ finding, runs, running }, open) {
+  /** @param {FoundRuns} found @param {PageState} open */
+  #drawRows({ criteria, runs, running }, open) {
     const isRunning = new Set(running.map((run) => run.id));
-    const sections = finding.q ? [runs] : [running, runs.filter((run) => !isRunning.has(run.id))];
-    const folders = foldersOf(sections.flat());
-    const before = this.#drawn;
-    this.#drawn = new Map();
+    const sections = criteria.q ? [runs] : [running, runs.filter((run) => !isRunning.has(run.id))];
+    const folders = distinguishingFolders(sections.flat());
+    const before = this.#rowsById;
+    this.#rowsById = new Map();
     const nodes = sections.flatMap((section, index) => {
-      const rows = byLaunch(section).map((run, place, all) => {
+      const rows = byLaunch(section).map((run, position, all) => {
         const row = before.get(run.id) ?? new RunRow();
-        const { launch, label } = all[place - 1] ?? {};
-        const follows = run.launch !== null && run.launch === launch && run.label === label;
-        row.update(run, folders.get(run.notebook) ?? "", follows);
-        row.point(run, finding, open);
-        this.#drawn.set(run.id, row);
+        const { launch, label } = all[position - 1] ?? {};
+        const continuesLaunch = run.launch !== null && run.launch === launch && run.label === label;
+        row.update(run, folders.get(run.notebook) ?? "", continuesLaunch);
+        row.setLinks(run, criteria, open);
+        this.#rowsById.set(run.id, row);
         return row.node;
       });
-      return rows.length && !finding.q ? [this.#headings[index], ...rows] : rows;
+      return rows.length && !criteria.q ? [this.#headings[index], ...rows] : rows;
     });
     setChildren(this.#rows, nodes);
   }
 
-  async #takeMore() {
-    const known = this.#drawn;
+  async #loadMore() {
+    const previousRows = this.#rowsById;
     await this.#found?.more();
-    const first = [...this.#drawn].find(([id]) => !known.has(id))?.[1];
-    const hasStayed = [this.#more, document.body].some((each) => each === document.activeElement);
-    if (hasStayed) first?.link.focus();
+    const first = [...this.#rowsById].find(([id]) => !previousRows.has(id))?.[1];
+    const hasKeptFocus = [this.#more, document.body].some(
+      (each) => each === document.activeElement,
+    );
+    if (hasKeptFocus) first?.link.focus();
   }
 
   /** @param {KeyboardEvent} event */
   #moveFocus(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const stops = [...this.#rows.querySelectorAll("a"), this.#more];
-    const from = stops.findIndex((each) => each.matches(":focus"));
+    const focusable = [...this.#rows.querySelectorAll("a"), this.#more];
+    const from = focusable.findIndex((each) => each.matches(":focus"));
     if (!step || from < 0) return;
     event.preventDefault();
-    stops[from + step]?.focus();
+    focusable[from + step]?.focus();
   }
 }
 
 /** @param {FoundRuns} found */
-function progressOf({ finding, runs, running, searched, isBusy, next }) {
-  if (!finding.q) {
+function progressOf({ criteria, runs, running, searched, isBusy, next }) {
+  if (!criteria.q) {
     if (next !== null || runs.length || running.length) return "";
-    return Object.keys(finding).length ? "No run fits these filters." : NO_LOGS;
+    return Object.keys(criteria).length ? "No run fits these filters." : NO_LOGS;
   }
-  const among = `${next === null ? "" : "the newest "}${counted(searched, "run")}`;
-  if (isBusy) return `Searching… ${counted(searched, "run")} so far`;
+  const among = `${next === null ? "" : "the newest "}${pluralize(searched, "run")}`;
+  if (isBusy) return `Searching… ${pluralize(searched, "run")} so far`;
   return runs.length ? `Found in ${runs.length} of ${among}.` : `Not found in ${among}.`;
 }
 
@@ -137,37 +139,37 @@ function byLaunch(runs) {
 class RunRow {
   link = element("a", { class: "cl-link" });
   node = element("div", { class: "cl-run" }, this.link);
-  #took = element("span", { class: "cl-link-took" });
+  #elapsed = element("span", { class: "cl-link-elapsed" });
   #more = element("div", { class: "cl-match" }, "and more in the log");
   /** @type {HTMLAnchorElement[]} */
   #matches = [];
-  #drawn = "";
+  #signature = "";
 
-  /** @param {Run} run @param {string} folder @param {boolean} follows Another rank of its launch. */
-  update(run, folder, follows) {
+  /** @param {Run} run @param {string} folder @param {boolean} continuesLaunch Another rank of its launch. */
+  update(run, folder, continuesLaunch) {
     const { label: state, look } = stateOf(run);
     const end = run.finished ? run.ended : run.now;
-    setText(this.#took, run._began && end ? duration(end - run._began) : "");
-    const facts = [state, run.created && dayAndClock(run.created), run.type === "job" && "job"];
+    setText(this.#elapsed, run._began && end ? duration(end - run._began) : "");
+    const facts = [state, run.created && dateAndTime(run.created), run.type === "job" && "job"];
     const error = run.type === "unknown" ? run.message : run.error;
     const incomplete = run.incomplete && `Incomplete: ${run.incomplete}`;
     const name = run.runner === "kernel" || !run.label ? titleOf(run) : run.label;
-    const whole = [run.notebook ?? run._title, run.cwd, `id ${run.id}`, error, incomplete];
-    const drawn = JSON.stringify([name, facts, look, folder, follows, whole]);
-    if (drawn === this.#drawn) return;
-    this.#drawn = drawn;
+    const tooltip = [run.notebook ?? run._title, run.cwd, `id ${run.id}`, error, incomplete];
+    const signature = JSON.stringify([name, facts, look, folder, continuesLaunch, tooltip]);
+    if (signature === this.#signature) return;
+    this.#signature = signature;
     /** @type {(name: string, text: string | null | false, more?: {}) => Node | string} */
     const part = (name, text, more) =>
       text ? element("span", { class: `cl-link-${name}`, ...more }, text, " ") : "";
-    this.node.classList.toggle("cl-same-launch", follows);
+    this.node.classList.toggle("cl-same-launch", continuesLaunch);
     this.link.dataset.look = look;
-    this.link.title = whole.filter(Boolean).join("\n");
+    this.link.title = tooltip.filter(Boolean).join("\n");
     this.link.replaceChildren(
       icon(look),
       element(
         "span",
         { class: "cl-link-title" },
-        ...(follows ? [] : [...commandParts(name), " "]),
+        ...(continuesLaunch ? [] : [...commandParts(name), " "]),
         part("folder", folder),
         part("rank", run.rank_tag),
       ),
@@ -176,28 +178,28 @@ class RunRow {
         { class: "cl-link-detail" },
         facts.filter(Boolean).join(" · "),
         " ",
-        this.#took,
+        this.#elapsed,
       ),
       part("remark", error, { "data-look": "failed" }),
       part("remark", incomplete, { "data-look": "unknown" }),
     );
   }
 
-  /** Give each link its address. @param {Run} run @param {Place} finding @param {Place} open */
-  point({ id, matches }, finding, open) {
-    const place = { ...finding, log: id ?? "" };
+  /** Give each link its address. @param {Run} run @param {PageState} criteria @param {PageState} open */
+  setLinks({ id, matches }, criteria, open) {
+    const state = { ...criteria, log: id ?? "" };
     const isOpen = id === open.log;
-    this.link.href = addressOf({ ...place, at: matches[0]?.cursor });
+    this.link.href = addressOf({ ...state, at: matches[0]?.cursor });
     this.link.ariaCurrent = isOpen ? "page" : null;
     this.#matches = matches.slice(0, MATCHES_SHOWN).map(({ text, cursor, cell }, index) => {
-      const href = addressOf({ ...place, at: cursor });
+      const href = addressOf({ ...state, at: cursor });
       const old = this.#matches[index];
       const where =
         cell === null ? "" : element("span", { class: "cl-match-cell" }, `Cell ${cell} `);
       const link =
         old?.getAttribute("href") === href
           ? old
-          : element("a", { class: "cl-match", href }, where, drawExcerpt(text, finding.q));
+          : element("a", { class: "cl-match", href }, where, drawExcerpt(text, criteria.q));
       link.ariaCurrent = isOpen && cursor === open.at ? "location" : null;
       return link;
     });

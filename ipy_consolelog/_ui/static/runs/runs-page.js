@@ -8,45 +8,45 @@
 //   listing.js     What the page's list and the panel's menu have in common.
 
 import { button, element, icon } from "../shared/dom.js";
-import { takeLinks } from "../shared/links.js";
+import { interceptLinks } from "../shared/links.js";
 import { stateOf, titleOf } from "../shared/wording.js";
 import { Viewer } from "../viewer/viewer.js";
-import { addressOf, findingOf, presentPlace } from "./address.js";
-import { Filters } from "./filters.js";
+import { addressOf, criteriaOf, currentPageState } from "./address.js";
+import { FilterForm } from "./filters.js";
 import { FoundRuns } from "./found-runs.js";
-import { repeat } from "./listing.js";
+import { pollWhileVisible } from "./listing.js";
 import { RunList } from "./run-list.js";
 
-/** @import { Api } from "../shared/server-api.js" */
-/** @import { Place } from "./address.js" */
+/** @import { ServerApi } from "../shared/server-api.js" */
+/** @import { PageState } from "./address.js" */
 
 export class LogsPage {
-  #filters = new Filters((finding, typedIn) => this.#find(finding, typedIn));
+  #filters = new FilterForm((criteria, editedField) => this.#setCriteria(criteria, editedField));
   #list = new RunList();
   #toList = button("cl-button cl-to-list", () => this.#closeLog(), icon("left"), "Runs");
   #main = element("main");
   /** What is shown while the address names no log: the first run that was found. */
-  #byDefault = "";
-  #shown = "";
+  #defaultLog = "";
+  #shownLog = "";
   /** The field whose text the present history entry was made for. @type {string | undefined} */
-  #typedIn;
+  #editedField;
   /** @type {Viewer | undefined} */
   #viewer;
   /** @type {FoundRuns | undefined} */
   #found;
   #api;
 
-  /** @param {Api} api */
+  /** @param {ServerApi} api */
   constructor(api) {
     this.#api = api;
     const heading = element("h1", {}, "Console logs");
     const side = element("aside", {}, heading, this.#filters.node, this.#list.node);
     document.body.append(side, this.#toList, this.#main);
-    takeLinks(document.body, ".cl-run a, [data-log]", (link) => this.#follow(link));
-    window.addEventListener("popstate", () => this.#restore());
+    interceptLinks(document.body, ".cl-run a, [data-log]", (link) => this.#openLink(link));
+    window.addEventListener("popstate", () => this.#loadFromAddress());
     window.addEventListener("keydown", (event) => this.#onKey(event));
-    this.#restore();
-    repeat(async () => this.#found?.refresh());
+    this.#loadFromAddress();
+    pollWhileVisible(async () => this.#found?.refresh());
   }
 
   /** Only outside the viewer, which keeps its keys to itself. @param {KeyboardEvent} event */
@@ -60,31 +60,35 @@ export class LogsPage {
     event.preventDefault();
   }
 
-  #restore() {
-    this.#typedIn = undefined;
-    this.#filters.show(findingOf(presentPlace()));
+  #loadFromAddress() {
+    this.#editedField = undefined;
+    this.#filters.show(criteriaOf(currentPageState()));
     this.#show(true);
   }
 
-  /** Typing in one field makes one step of history. @param {Place} place @param {string} [typedIn] */
-  #go(place, typedIn) {
-    const address = addressOf(place);
-    if (address === addressOf(presentPlace())) return;
-    history[typedIn && typedIn === this.#typedIn ? "replaceState" : "pushState"](null, "", address);
-    this.#typedIn = typedIn;
+  /** Typing in one field makes one step of history. @param {PageState} state @param {string} [editedField] */
+  #navigate(state, editedField) {
+    const address = addressOf(state);
+    if (address === addressOf(currentPageState())) return;
+    history[editedField && editedField === this.#editedField ? "replaceState" : "pushState"](
+      null,
+      "",
+      address,
+    );
+    this.#editedField = editedField;
   }
 
-  /** @param {Place} finding @param {string} [typedIn] */
-  #find(finding, typedIn) {
-    const { log, at, q } = presentPlace();
-    this.#go({ ...finding, log, at: q === finding.q ? at : "" }, typedIn);
-    this.#startFinding(); // Even if nothing has changed, since Enter means to search again.
+  /** @param {PageState} criteria @param {string} [editedField] */
+  #setCriteria(criteria, editedField) {
+    const { log, at, q } = currentPageState();
+    this.#navigate({ ...criteria, log, at: q === criteria.q ? at : "" }, editedField);
+    this.#findRuns(); // Even if nothing has changed, since Enter means to search again.
   }
 
   /** @param {HTMLAnchorElement} link */
-  #follow(link) {
+  #openLink(link) {
     const { log, at } = Object.fromEntries(new URLSearchParams(link.search));
-    this.#go({ ...presentPlace(), log, at });
+    this.#navigate({ ...currentPageState(), log, at });
     this.#show(true);
     // The link may have gone with its log, or be hidden with the list.
     if (!link.checkVisibility()) this.#viewer?.node.focus();
@@ -93,31 +97,32 @@ export class LogsPage {
   /** Where there is room for only one, the list takes the log's place. */
   #closeLog() {
     const row = this.#list.node.querySelector("a[aria-current]");
-    this.#go(findingOf(presentPlace()));
+    this.#navigate(criteriaOf(currentPageState()));
     this.#show(false);
     if (row instanceof HTMLElement) row.focus();
   }
 
   /** Make the page agree with its address. @param {boolean} goesToMatch */
   #show(goesToMatch) {
-    const place = presentPlace();
-    document.body.classList.toggle("cl-reading", Boolean(place.log));
-    this.#showLog(place.log || this.#byDefault);
-    if (goesToMatch && place.q && place.at) this.#viewer?.showMatch(place.q, place.at);
-    if (this.#found && addressOf(findingOf(place)) === addressOf(this.#found.finding)) this.#draw();
-    else this.#startFinding();
+    const state = currentPageState();
+    document.body.classList.toggle("cl-log-open", Boolean(state.log));
+    this.#showLog(state.log || this.#defaultLog);
+    if (goesToMatch && state.q && state.at) this.#viewer?.showMatch(state.q, state.at);
+    if (this.#found && addressOf(criteriaOf(state)) === addressOf(this.#found.criteria))
+      this.#draw();
+    else this.#findRuns();
   }
 
-  #startFinding() {
+  #findRuns() {
     this.#found?.stop();
-    this.#found = new FoundRuns(this.#api, findingOf(presentPlace()), () => this.#draw());
+    this.#found = new FoundRuns(this.#api, criteriaOf(currentPageState()), () => this.#draw());
     this.#found.more();
   }
 
   /** @param {string} id */
   #showLog(id) {
-    if (id === this.#shown) return;
-    this.#shown = id;
+    if (id === this.#shownLog) return;
+    this.#shownLog = id;
     const showsDetails = this.#viewer?.showsDetails ?? false; // For comparing runs.
     this.#viewer?.dispose();
     this.#viewer = id ? new Viewer({ ...this.#api.source(id), pageUrl: undefined }) : undefined;
@@ -129,12 +134,12 @@ export class LogsPage {
     const found = this.#found;
     if (!found) return;
     const runs = [...found.running, ...found.runs];
-    if (!this.#shown && !found.finding.q) {
-      this.#byDefault = runs.at(0)?.id ?? "";
-      this.#showLog(this.#byDefault);
+    if (!this.#shownLog && !found.criteria.q) {
+      this.#defaultLog = runs.at(0)?.id ?? "";
+      this.#showLog(this.#defaultLog);
     }
-    this.#list.draw(found, { log: this.#shown, at: presentPlace().at });
-    const shown = runs.find((run) => run.id === this.#shown) ?? this.#viewer?.log;
+    this.#list.draw(found, { log: this.#shownLog, at: currentPageState().at });
+    const shown = runs.find((run) => run.id === this.#shownLog) ?? this.#viewer?.log;
     document.title = shown ? `${stateOf(shown).label}: ${titleOf(shown)}` : "Console logs";
   }
 }

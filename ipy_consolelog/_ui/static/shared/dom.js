@@ -95,7 +95,7 @@ export function setText(node, text) {
 }
 
 /** @param {HTMLElement} node @param {string} text */
-export function showIfAny(node, text) {
+export function setTextOrHide(node, text) {
   setText(node, text);
   node.hidden = !text;
 }
@@ -106,8 +106,8 @@ export function showIfAny(node, text) {
  * @param {Element[]} wanted
  */
 export function setChildren(parent, wanted) {
-  const kept = new Set(wanted);
-  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+  const wantedSet = new Set(wanted);
+  for (const child of [...parent.children]) if (!wantedSet.has(child)) child.remove();
   let next = parent.firstElementChild;
   for (const child of wanted) {
     if (child === next) next = child.nextElementSibling;
@@ -116,4 +116,4 @@ export function setChildren(parent, wanted) {
 }
 
 /** @type {(url: string, name: string) => void} */
-export const saveAs = (url, name) => element("a", { href: url, download: name }).click();
+export const startDownload = (url, name) => element("a", { href: url, download: name }).click();

@@ -6,7 +6,7 @@ import { element } from "./dom.js";
 
 /** Plain text where no server has a page for it. @param {Source} source @param {string} id */
 export function logLink(source, id, text = id) {
-  const href = source.pageOf?.(id);
+  const href = source.pageUrlOf?.(id);
   return href ? element("a", { href, target: "_blank", "data-log": id }, text) : text;
 }
 
@@ -16,7 +16,7 @@ export function logLink(source, id, text = id) {
  * @param {string} selector
  * @param {(link: HTMLAnchorElement) => void} open
  */
-export function takeLinks(root, selector, open) {
+export function interceptLinks(root, selector, open) {
   root.addEventListener("click", (event) => {
     const link = event.target instanceof Element && event.target.closest(selector);
     if (!(link instanceof HTMLAnchorElement)) return;

@@ -18,7 +18,7 @@
  * @property {boolean} [strike]
  * @property {boolean} [inverse]
  *
- * @typedef {object} Text
+ * @typedef {object} LineContent
  * @property {string} kind
  * @property {string | null} time
  * @property {string} text
@@ -27,7 +27,7 @@
  * @property {string | null} [_excerpt] From a search: the text around a match in what was cut.
  * @property {{keyword: string, fields: Record<string, string>}} [marker]
  *
- * @typedef {Text & {start: string, cursor: string}} Line The cursors before and after it.
+ * @typedef {LineContent & {start: string, cursor: string}} Line The cursors before and after it.
  *
  * @typedef {object} LogStatus
  * @property {string | null} id
@@ -62,9 +62,9 @@
  * @property {{n?: number, id?: string, started?: number} | null} cell
  * @property {Record<string, string | number> | null} death
  * @property {string | null} kernel_id
- * @property {Text[]} live
+ * @property {LineContent[]} live
  *
- * @typedef {object} Page
+ * @typedef {object} LinePage
  * @property {Line[]} lines
  * @property {string} start
  * @property {string} end
@@ -88,21 +88,21 @@
  * @property {number[]} images The time of each.
  * @property {string | null} gone Why some or all of its outputs are missing.
  *
- * @typedef {{executions: Execution[], queued: string[], trouble: string | null}} Cells
+ * @typedef {{executions: Execution[], queued: string[], trouble: string | null}} ExecutionList
  *
  * @typedef {object} KeptOutputs Only a server has these.
- * @property {(since?: number, until?: number) => Promise<Cells>} cells
+ * @property {(since?: number, until?: number) => Promise<ExecutionList>} cells
  * @property {(execution: number, time: number) => Promise<{url: string}>} image
  *
  * @typedef {object} Source
- * @property {(query: Query) => Promise<Page>} read
+ * @property {(query: Query) => Promise<LinePage>} read
  * @property {(q: string, after?: string) => Promise<{count: number, end: string, at_end: boolean}>} count
  * @property {() => Promise<unknown>} stop
  * @property {() => Promise<void>} download
  * @property {(listener: () => void) => void} [onPush]
- * @property {KeptOutputs} [kept]
+ * @property {KeptOutputs} [keptOutputs]
  * @property {string} [pageUrl] Where the log has a page of its own.
- * @property {(id: string) => string} [pageOf] Where another log has.
+ * @property {(id: string) => string} [pageUrlOf] Where another log has.
  * @property {() => Promise<{path: string, url: string}>} [notebook] Both empty if Jupyter cannot open it.
  */
 
@@ -111,12 +111,12 @@ export const LOG_START = "0-0-0";
 /** Longer lines are cut for display, since a browser lays them out very slowly. */
 export const MAX_LINE_CHARS = 5000;
 
-/** A failure whose message is fit to show. Asking again cannot mend a `permanent` one. */
+/** A failure whose message is fit to show. Asking again cannot mend a `isPermanent` one. */
 export class SourceError extends Error {
   /** @param {string} message */
-  constructor(message, permanent = false) {
+  constructor(message, isPermanent = false) {
     super(message);
-    this.permanent = permanent;
+    this.isPermanent = isPermanent;
   }
 }
 
@@ -132,11 +132,11 @@ export function precedes(one, other) {
   return (+part - +otherPart || +offset - +otherOffset || +line - +otherLine) < 0;
 }
 
-/** Only the cursor after each line is sent. This adds the one before it. @param {Page} page */
-export function withStarts(page) {
+/** Only the cursor after each line is sent. This adds the one before it. @param {LinePage} page */
+export function withStartCursors(page) {
   const startOf = (/** @type {number} */ index) => page.lines[index - 1]?.cursor ?? page.start;
   return { ...page, lines: page.lines.map((line, index) => ({ ...line, start: startOf(index) })) };
 }
 
-/** Seconds since the epoch. @param {Text | undefined} line */
+/** Seconds since the epoch. @param {LineContent | undefined} line */
 export const timeOf = (line) => (line?.time ? Date.parse(line.time) / 1000 : undefined);

@@ -1,7 +1,7 @@
 // Reads through the Jupyter server, so it works whether the kernel is idle, busy or dead.
 
-import { saveAs } from "./dom.js";
-import { MAX_LINE_CHARS, SourceError, withStarts } from "./protocol.js";
+import { startDownload } from "./dom.js";
+import { MAX_LINE_CHARS, SourceError, withStartCursors } from "./protocol.js";
 
 /** @import { LogStatus, Source } from "./protocol.js" */
 
@@ -13,22 +13,22 @@ const LONGEST_TIMEOUT_MS = 320_000;
 const KEEPALIVE_BYTES = 30_000;
 const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 
-/** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
+/** @typedef {Record<string, string | number | boolean | undefined>} QueryParameters */
 
 /** @returns {never} */
-function unreachable() {
+function throwUnreachable() {
   throw new SourceError(UNREACHABLE);
 }
 
 /** A proxy's error page fails here. @param {Response} response */
-const jsonOf = (response) => response.json().catch(unreachable);
+const jsonOf = (response) => response.json().catch(throwUnreachable);
 
-export class Api {
+export class ServerApi {
   #send;
-  #active = 0;
+  #activeGets = 0;
   #postTimeout = TIMEOUT_MS;
   /** @type {((value?: unknown) => void)[]} */
-  #waiting = [];
+  #waitingGets = [];
 
   /**
    * @param {string} baseUrl The server's, ending in a slash.
@@ -39,14 +39,14 @@ export class Api {
     this.#send = send;
   }
 
-  /** @param {Parameters} only @returns {Promise<{logs: LogStatus[], total: number}>} */
-  list(only = {}) {
-    return this.#get("logs", only);
+  /** @param {QueryParameters} filters @returns {Promise<{logs: LogStatus[], total: number}>} */
+  list(filters = {}) {
+    return this.#get("logs", filters);
   }
 
-  /** @param {Parameters} finding @returns {Promise<import("../runs/found-runs.js").Answer>} */
-  runs(finding) {
-    return this.#get("_runs", finding);
+  /** @param {QueryParameters} criteria @returns {Promise<import("../runs/found-runs.js").RunsResponse>} */
+  runs(criteria) {
+    return this.#get("_runs", criteria);
   }
 
   /** @param {string} id @returns {Promise<LogStatus>} */
@@ -57,33 +57,33 @@ export class Api {
   /** @param {string} id @returns {Source} */
   source(id) {
     const log = `logs/${encodeURIComponent(id)}`;
-    const pageOf = (/** @type {string} */ log) => `${this.root}?${new URLSearchParams({ log })}`;
+    const pageUrlOf = (/** @type {string} */ log) => `${this.root}?${new URLSearchParams({ log })}`;
     return {
-      pageUrl: pageOf(id),
-      pageOf,
+      pageUrl: pageUrlOf(id),
+      pageUrlOf,
       notebook: () => this.#get(`${log}/_notebook`, {}),
       read: async (query) => {
         const route = query.q || query.markers ? "search" : "lines";
         const page = await this.#get(`${log}/${route}`, { ...query, max_chars: MAX_LINE_CHARS });
-        return withStarts(page);
+        return withStartCursors(page);
       },
       count: (q, after) => this.#get(`${log}/count`, { q, after }),
-      kept: {
+      keptOutputs: {
         cells: (since, until) => this.#get(`${log}/cells`, { since, until }),
         image: (execution, time) => this.#get(`${log}/image`, { execution, time }),
       },
       // Never queued and never repeated: a stop that cannot go now must not go later.
       stop: () =>
         this.#request("POST", `${log}/stop`, {}).catch((error) => {
-          const unsure = "The server didn't answer, so the job may not have been stopped.";
-          throw error.message === UNREACHABLE ? new SourceError(unsure) : error;
+          const outcomeUnknown = "The server didn't answer, so the job may not have been stopped.";
+          throw error.message === UNREACHABLE ? new SourceError(outcomeUnknown) : error;
         }),
       download: async () => {
         // A browser would keep the server's reason for refusing to itself.
-        const trial = await this.#accepted("GET", `${log}/download`, {});
-        await trial.body?.cancel();
+        const probe = await this.#fetchOk("GET", `${log}/download`, {});
+        await probe.body?.cancel();
         const xsrf = document.cookie.match(/\b_xsrf=([^;]*)/)?.[1];
-        saveAs(this.#url(`${log}/download`, { _xsrf: xsrf }), "");
+        startDownload(this.#url(`${log}/download`, { _xsrf: xsrf }), "");
       },
     };
   }
@@ -102,36 +102,36 @@ export class Api {
     }
   }
 
-  /** @param {string} route @param {Parameters} parameters */
+  /** @param {string} route @param {QueryParameters} parameters */
   #url(route, parameters) {
     const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
     return `${this.root}/api/v1/${route}${query.size ? "?" : ""}${query}`;
   }
 
-  /** @param {string} route @param {Parameters} parameters */
+  /** @param {string} route @param {QueryParameters} parameters */
   async #get(route, parameters) {
-    if (this.#active < MAX_REQUESTS) this.#active++;
-    else await new Promise((resolve) => this.#waiting.push(resolve));
+    if (this.#activeGets < MAX_REQUESTS) this.#activeGets++;
+    else await new Promise((resolve) => this.#waitingGets.push(resolve));
     try {
       return await this.#request("GET", route, parameters);
     } finally {
-      const next = this.#waiting.shift();
+      const next = this.#waitingGets.shift();
       if (next) next();
-      else this.#active--;
+      else this.#activeGets--;
     }
   }
 
-  /** @param {string} method @param {string} route @param {Parameters} parameters */
+  /** @param {string} method @param {string} route @param {QueryParameters} parameters */
   async #request(method, route, parameters, init = {}) {
-    return jsonOf(await this.#accepted(method, route, parameters, init));
+    return jsonOf(await this.#fetchOk(method, route, parameters, init));
   }
 
-  /** @param {string} method @param {string} route @param {Parameters} parameters */
-  async #accepted(method, route, parameters, init = {}) {
+  /** @param {string} method @param {string} route @param {QueryParameters} parameters */
+  async #fetchOk(method, route, parameters, init = {}) {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const url = this.#url(route, parameters);
-    const response = await this.#send(url, { method, signal, ...init }).catch(unreachable);
+    const response = await this.#send(url, { method, signal, ...init }).catch(throwUnreachable);
     if (response.ok) return response;
     const body = await jsonOf(response);
     if (response.status === 403) {

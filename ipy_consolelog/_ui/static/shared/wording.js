@@ -7,7 +7,7 @@
 const twoDigits = (number) => String(number).padStart(2, "0");
 
 /** @type {(count: number, noun: string) => string} */
-export const counted = (count, noun) =>
+export const pluralize = (count, noun) =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {number} seconds */
@@ -31,7 +31,7 @@ export function exactDuration(seconds) {
 const age = (seconds) => (seconds < 3 ? "just now" : `${duration(seconds)} ago`);
 
 /** @param {number} time */
-export function clock(time) {
+export function timeOfDay(time) {
   const date = new Date(time * 1000);
   return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoDigits).join(":");
 }
@@ -40,9 +40,9 @@ const dayFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "num
 const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 
 /** With its year, if that is not this one. @param {number} time */
-export function dayAndClock(time) {
+export function dateAndTime(time) {
   const isThisYear = new Date(time * 1000).getFullYear() === new Date().getFullYear();
-  return `${(isThisYear ? dayFormat : dateFormat).format(time * 1000)}, ${clock(time)}`;
+  return `${(isThisYear ? dayFormat : dateFormat).format(time * 1000)}, ${timeOfDay(time)}`;
 }
 
 /** @param {LogStatus} log @returns {{label: string, look: IconName}} */
@@ -94,10 +94,10 @@ export const factsOf = (log, now) => {
   if (log._slurm_id) facts.push(`slurm:${log._slurm_id}`);
   if (log.exit_code !== null) facts.push(log.death?.signal ?? exitOf(log.exit_code));
   if (log._began && log.ended) facts.push(`ran ${duration(log.ended - log._began)}`);
-  if (log.ended) facts.push(`ended ${dayAndClock(log.ended)}`);
+  if (log.ended) facts.push(`ended ${dateAndTime(log.ended)}`);
   if (!log.last_output) facts.push(log.finished ? "" : "no output yet");
   else if (!log.finished) facts.push(`last output ${age(now - log.last_output)}`);
-  else if (!log.ended) facts.push(`last output ${dayAndClock(log.last_output)}`);
+  else if (!log.ended) facts.push(`last output ${dateAndTime(log.last_output)}`);
   return facts.filter(Boolean).join(" · ");
 };
 

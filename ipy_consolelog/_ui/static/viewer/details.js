@@ -2,16 +2,16 @@
 
 import { commandParts, element } from "../shared/dom.js";
 import { logLink } from "../shared/links.js";
-import { dayAndClock, errorSentence } from "../shared/wording.js";
+import { dateAndTime, errorSentence } from "../shared/wording.js";
 
 /** @import { LogStatus, Source } from "../shared/protocol.js" */
 
 /** @param {string | null} text */
 const code = (text) => text && element("code", {}, text);
 
-export class Details {
+export class RunDetails {
   node = element("dl", { class: "cl-details", tabindex: "0", "aria-label": "Details", hidden: "" });
-  #drawn = "";
+  #signature = "";
   #source;
 
   /** @param {Source} source */
@@ -35,8 +35,8 @@ export class Details {
       ["Notebook", notebook],
       ["Submitted by", session && element("span", {}, "Session ", session)],
       ["Error", errorSentence(log)],
-      ["Submitted", log.created && log.created !== log._began ? dayAndClock(log.created) : null],
-      ["Started", log._began && dayAndClock(log._began)],
+      ["Submitted", log.created && log.created !== log._began ? dateAndTime(log.created) : null],
+      ["Started", log._began && dateAndTime(log._began)],
       ["Host", process],
       ["Id", code(log.id)],
       ["Log file", code(log.path)],
@@ -44,18 +44,18 @@ export class Details {
     const nodes = facts.flatMap(([name, value]) =>
       value ? [element("dt", {}, name), element("dd", {}, value)] : [],
     );
-    const drawn = nodes.map((node) => node.textContent).join("\n");
-    if (drawn === this.#drawn) return; // A selection must survive, since these are for copying.
-    this.#drawn = drawn;
+    const signature = nodes.map((node) => node.textContent).join("\n");
+    if (signature === this.#signature) return; // A selection must survive, since these are for copying.
+    this.#signature = signature;
     this.node.replaceChildren(...nodes);
     if (notebook) this.#linkNotebook(notebook);
   }
 
   /** @param {HTMLElement} name */
   async #linkNotebook(name) {
-    const place = await this.#source.notebook?.().catch(() => undefined);
-    if (!place?.url) return;
-    const link = element("a", { href: place.url, target: "_blank", "data-notebook": place.path });
+    const target = await this.#source.notebook?.().catch(() => undefined);
+    if (!target?.url) return;
+    const link = element("a", { href: target.url, target: "_blank", "data-notebook": target.path });
     name.replaceWith(link);
     link.append(name);
   }

@@ -3,14 +3,14 @@
 import { button, element, icon, setChildren, setText } from "../shared/dom.js";
 import { precedes } from "../shared/protocol.js";
 import { duration, exactDuration } from "../shared/wording.js";
-import { takeBefore } from "./inserts.js";
+import { shiftItemsBefore } from "./extra-items.js";
 import { drawRow, findAll } from "./rows.js";
 import { tracebackLines } from "./tracebacks.js";
 
 /** @import { IconName } from "../shared/dom.js" */
 /** @import { Excerpts } from "./search.js" */
-/** @import { Group } from "./loaded-lines.js" */
-/** @import { Inserts } from "./inserts.js" */
+/** @import { LineGroup } from "./loaded-lines.js" */
+/** @import { ExtraItems } from "./extra-items.js" */
 /** @import { Pager } from "./pager.js" */
 /** @import { Line, Source } from "../shared/protocol.js" */
 
@@ -41,21 +41,21 @@ class GroupView {
     this.#header = button("cl-cell", toggle, ...parts);
   }
 
-  /** @param {Group} group @param {boolean} folded @param {number} now */
-  update({ cell, lines }, folded, now) {
+  /** @param {LineGroup} group @param {boolean} collapsed @param {number} now */
+  update({ cell, lines }, collapsed, now) {
     setChildren(this.node, cell ? [this.#header, this.body] : [this.body]);
     if (!cell) return;
     const look = CELL_LOOKS[cell.state] ?? "pending";
     if (this.#header.dataset.look !== look) this.#look.replaceChildren(icon(look));
     this.#header.dataset.look = look;
-    this.#header.ariaExpanded = String(!folded);
+    this.#header.ariaExpanded = String(!collapsed);
     setText(this.#number, `Cell ${cell.n}`);
     const source = lines[0]?.kind === "in" ? lines[0].text.trim() : "";
     if (source) setText(this.#title, source);
-    let took = cell.seconds === undefined ? "" : exactDuration(Number(cell.seconds));
-    if (cell.state === "running" && cell.started) took = duration(now - cell.started);
+    let elapsed = cell.seconds === undefined ? "" : exactDuration(Number(cell.seconds));
+    if (cell.state === "running" && cell.started) elapsed = duration(now - cell.started);
     const outcome = cell.state === "unknown" ? "" : (cell.error ?? cell.state);
-    setText(this.#outcome, [outcome, took].filter(Boolean).join(" · "));
+    setText(this.#outcome, [outcome, elapsed].filter(Boolean).join(" · "));
   }
 }
 
@@ -63,7 +63,7 @@ export class LineList {
   #above = element("div", { class: "cl-edge" });
   #groups = element("div");
   #live = element("div", { class: "cl-rows cl-live" });
-  #ending = element("div");
+  #trailing = element("div");
   #below = element("div", { class: "cl-edge" });
   #content = element(
     "div",
@@ -71,7 +71,7 @@ export class LineList {
     this.#above,
     this.#groups,
     this.#live,
-    this.#ending,
+    this.#trailing,
     this.#below,
   );
   divider = element("div", { class: "cl-divider" }, element("span", {}, "New since you left"));
@@ -88,8 +88,8 @@ export class LineList {
   #views = new Map();
   /** @type {[Line, HTMLElement][]} */
   #shown = [];
-  #needle = "";
-  #liveDrawn = "";
+  #searchText = "";
+  #liveSignature = "";
   #source;
   #toggle;
 
@@ -114,7 +114,7 @@ export class LineList {
   }
 
   /** @param {Element} target */
-  centre(target) {
+  scrollToCentre(target) {
     const box = this.node.getBoundingClientRect();
     const match = target.querySelector("mark")?.getBoundingClientRect();
     // A wrapped line can be taller than the view.
@@ -126,10 +126,10 @@ export class LineList {
   }
 
   /** Make a change without moving the first row in sight. @param {() => void} change */
-  keepingPlace(change) {
+  keepingScrollPosition(change) {
     const { top } = this.node.getBoundingClientRect();
-    const inSight = (/** @type {Element} */ node) => node.getBoundingClientRect().bottom > top;
-    const [line, row] = this.#shown.find(([, node]) => inSight(node)) ?? [];
+    const isVisible = (/** @type {Element} */ node) => node.getBoundingClientRect().bottom > top;
+    const [line, row] = this.#shown.find(([, node]) => isVisible(node)) ?? [];
     const offset = row?.getBoundingClientRect().top ?? 0;
     change();
     const redrawn = line && this.#rows.get(line);
@@ -138,37 +138,39 @@ export class LineList {
 
   /**
    * @param {Pager} pager
-   * @param {Inserts} inserts
-   * @param {{needle: string, current?: string, excerpts: Excerpts, leftAt?: string, now: number}} marks
+   * @param {ExtraItems} extraItems
+   * @param {{searchText: string, current?: string, excerpts: Excerpts, leftAt?: string, now: number}} marks
    */
-  draw(pager, inserts, { needle, current, excerpts, leftAt, now }) {
-    const { held } = pager;
-    if (needle !== this.#needle) this.#rows = new WeakMap();
-    this.#needle = needle;
-    let divideAt = leftAt !== undefined && !precedes(leftAt, held.start) ? leftAt : undefined;
+  draw(pager, extraItems, { searchText, current, excerpts, leftAt, now }) {
+    const { loaded } = pager;
+    if (searchText !== this.#searchText) this.#rows = new WeakMap();
+    this.#searchText = searchText;
+    let divideAt = leftAt !== undefined && !precedes(leftAt, loaded.start) ? leftAt : undefined;
     const previous = this.#views;
     this.#views = new Map();
     this.#shown = [];
 
     // Filtered lines have no markers among them, so they may be from any cell.
-    const all = { key: "found", start: "", cell: null, lines: held.lines, closed: true };
+    const all = { key: "found", start: "", cell: null, lines: loaded.lines, closed: true };
     const nodes = [];
-    const tracebacks = tracebackLines(held.lines);
-    const groups = pager.filter ? [all] : held.groups;
-    const [plots, skipped] = pager.filter ? [[], []] : [inserts.plots(held), inserts.skipped()];
+    const tracebacks = tracebackLines(loaded.lines);
+    const groups = pager.filter ? [all] : loaded.groups;
+    const [plots, skipped] = pager.filter
+      ? [[], []]
+      : [extraItems.plots(loaded), extraItems.skipped()];
     for (const [index, group] of groups.entries()) {
       const key = this.#views.has(group.key) ? `${group.key} ${group.start}` : group.key;
       const view = previous.get(key) ?? new GroupView(() => this.#toggle(group.key));
-      const folded = held.folded.has(group.key);
+      const collapsed = loaded.collapsed.has(group.key);
       this.#views.set(key, view);
-      view.update(group, folded, now);
+      view.update(group, collapsed, now);
       if (divideAt !== undefined && group.cell && !precedes(group.start, divideAt)) {
         nodes.push(this.divider);
         divideAt = undefined;
       }
       const rows = [];
-      for (const line of folded ? [] : group.lines) {
-        rows.push(...takeBefore(plots, line));
+      for (const line of collapsed ? [] : group.lines) {
+        rows.push(...shiftItemsBefore(plots, line));
         if (divideAt !== undefined && precedes(divideAt, line.cursor)) {
           rows.push(this.divider);
           divideAt = undefined;
@@ -179,11 +181,11 @@ export class LineList {
         rows.push(row);
       }
       const next = groups.find((each, later) => later > index && each.lines.length)?.lines[0];
-      const lastPlots = takeBefore(plots, next);
-      setChildren(view.body, folded ? [] : [...rows, ...lastPlots]);
-      nodes.push(view.node, ...takeBefore(skipped, next));
+      const lastPlots = shiftItemsBefore(plots, next);
+      setChildren(view.body, collapsed ? [] : [...rows, ...lastPlots]);
+      nodes.push(view.node, ...shiftItemsBefore(skipped, next));
     }
-    setChildren(this.#ending, held.atEnd && !pager.filter ? inserts.ending() : []);
+    setChildren(this.#trailing, loaded.atEnd && !pager.filter ? extraItems.trailingNodes() : []);
     setChildren(this.#groups, nodes);
     this.#drawLive(pager);
     this.#drawEdges(pager);
@@ -193,7 +195,7 @@ export class LineList {
   #rowFor(line, excerpt) {
     let row = this.#rows.get(line);
     if (!row || (excerpt && !row.querySelector(".cl-excerpt"))) {
-      row = drawRow(line, this.#source, this.#needle, excerpt);
+      row = drawRow(line, this.#source, this.#searchText, excerpt);
     }
     this.#rows.set(line, row);
     this.#shown.push([line, row]);
@@ -201,23 +203,27 @@ export class LineList {
   }
 
   /** @param {Pager} pager */
-  #drawLive({ held, filter }) {
-    const live = (held.atEnd ? (held.log?.live ?? []) : []).filter(
+  #drawLive({ loaded, filter }) {
+    const live = (loaded.atEnd ? (loaded.log?.live ?? []) : []).filter(
       (line) => !filter || findAll(line.text, filter).length,
     );
-    const drawn = JSON.stringify([live, this.#needle]);
-    if (drawn === this.#liveDrawn) return;
-    this.#liveDrawn = drawn;
-    this.#live.replaceChildren(...live.map((line) => drawRow(line, this.#source, this.#needle)));
+    const signature = JSON.stringify([live, this.#searchText]);
+    if (signature === this.#liveSignature) return;
+    this.#liveSignature = signature;
+    this.#live.replaceChildren(
+      ...live.map((line) => drawRow(line, this.#source, this.#searchText)),
+    );
   }
 
   /** @param {Pager} pager */
-  #drawEdges({ held, filter, earlierTrouble, following }) {
-    const { log, atStart, atEnd } = held;
-    const earlier = earlierTrouble ? `Earlier lines are waiting. ${earlierTrouble}` : "Loading…";
+  #drawEdges({ loaded, filter, earlierErrorMessage, isFollowing }) {
+    const { log, atStart, atEnd } = loaded;
+    const earlier = earlierErrorMessage
+      ? `Earlier lines are waiting. ${earlierErrorMessage}`
+      : "Loading…";
     setText(this.#above, atStart ? "" : earlier);
-    let below = log && !atEnd && !following ? "Loading…" : "";
-    if (atStart && atEnd && !held.lines.length && !this.#live.firstChild) {
+    let below = log && !atEnd && !isFollowing ? "Loading…" : "";
+    if (atStart && atEnd && !loaded.lines.length && !this.#live.firstChild) {
       below = log?.finished ? "Nothing was printed." : "Waiting for output…";
       if (log?.incomplete || log?.status === "LOST") below = "No lines can be shown.";
       if (filter) below = "No line matches.";

@@ -5,12 +5,12 @@
 
 import { timeOf } from "../shared/protocol.js";
 
-/** @import { Line, LogStatus, Page } from "../shared/protocol.js" */
+/** @import { Line, LogStatus, LinePage } from "../shared/protocol.js" */
 
 const MAX_LINES = 5000;
 const MAX_CHARS = 3_000_000;
 
-export class HeldLines {
+export class LoadedLines {
   /** @type {Line[]} */
   lines = [];
   start = "";
@@ -20,70 +20,70 @@ export class HeldLines {
   /** Undefined until the first page. @type {LogStatus | undefined} */
   log;
   /** @type {Set<string>} */
-  folded = new Set();
+  collapsed = new Set();
   /** @type {Set<string>} */
-  hollow = new Set();
+  partlyLoaded = new Set();
 
   get groups() {
     return this.log ? groupLines(this.lines, this.start, this.log) : [];
   }
 
   /** Whether another page is sure to fit without pushing out what the user is reading. */
-  get hasRoom() {
+  get hasSpareCapacity() {
     return this.lines.length < MAX_LINES / 2 && sizeOf(this.lines) < MAX_CHARS / 3;
   }
 
-  /** @param {Page} page */
+  /** @param {LinePage} page */
   replace(page) {
     this.lines = page.lines;
     this.start = page.start;
     this.end = page.end;
     this.atStart = page.at_start;
     this.atEnd = page.at_end;
-    this.hollow.clear();
+    this.partlyLoaded.clear();
   }
 
-  /** @param {Page} page */
+  /** @param {LinePage} page */
   append(page) {
     this.lines = [...this.lines, ...page.lines];
     this.end = page.end;
     this.atEnd = page.at_end;
-    this.#dropFoldedIfFull();
-    const kept = fitting(this.lines.toReversed());
-    if (kept === this.lines.length) return;
-    this.lines = this.lines.slice(-kept);
+    this.#dropCollapsedIfFull();
+    const keptCount = countWithinLimits(this.lines.toReversed());
+    if (keptCount === this.lines.length) return;
+    this.lines = this.lines.slice(-keptCount);
     this.start = this.lines[0].start;
     this.atStart = false;
   }
 
-  /** @param {Page} page */
+  /** @param {LinePage} page */
   prepend(page) {
     this.lines = [...page.lines, ...this.lines];
     this.start = page.start;
     this.atStart = page.at_start;
-    this.#dropFoldedIfFull();
-    const kept = fitting(this.lines);
-    if (kept === this.lines.length) return;
-    this.lines = this.lines.slice(0, kept);
-    this.end = this.lines[kept - 1].cursor;
+    this.#dropCollapsedIfFull();
+    const keptCount = countWithinLimits(this.lines);
+    if (keptCount === this.lines.length) return;
+    this.lines = this.lines.slice(0, keptCount);
+    this.end = this.lines[keptCount - 1].cursor;
     this.atEnd = false;
   }
 
   /** The folded cell that reading on from an edge would only add to. @param {"start" | "end"} edge */
-  foldedAt(edge) {
+  collapsedCellAt(edge) {
     const group = this.groups.at(edge === "start" ? 0 : -1);
-    if (!group || !this.folded.has(group.key)) return undefined;
-    const goesOn =
+    if (!group || !this.collapsed.has(group.key)) return undefined;
+    const continues =
       edge === "start" ? this.lines[0]?.marker?.fields.state !== "running" : !group.closed;
-    return goesOn ? group.key : undefined;
+    return continues ? group.key : undefined;
   }
 
-  #dropFoldedIfFull() {
-    if (!this.folded.size || fitting(this.lines) === this.lines.length) return;
+  #dropCollapsedIfFull() {
+    if (!this.collapsed.size || countWithinLimits(this.lines) === this.lines.length) return;
     const dropped = new Set();
     for (const { key, lines } of this.groups) {
-      if (!this.folded.has(key) || lines.length < 2) continue;
-      this.hollow.add(key);
+      if (!this.collapsed.has(key) || lines.length < 2) continue;
+      this.partlyLoaded.add(key);
       for (const line of lines.slice(1)) dropped.add(line); // The first is the cell's title.
     }
     this.lines = this.lines.filter((line) => !dropped.has(line));
@@ -97,7 +97,7 @@ const weightOf = (line) => line.text.length + 30 * (line.spans?.length ?? 0);
 const sizeOf = (lines) => lines.reduce((sum, line) => sum + weightOf(line), 0);
 
 /** How many of the leading lines are within the bounds. @param {Line[]} lines */
-function fitting(lines) {
+function countWithinLimits(lines) {
   let size = 0;
   const over = lines.findIndex((line, index) => {
     size += weightOf(line);
@@ -109,17 +109,17 @@ function fitting(lines) {
 // Sorts consecutive lines into cells and the loose runs between them. No DOM.
 
 /**
- * @typedef {object} Cell
+ * @typedef {object} CellHeader
  * @property {string} n
  * @property {string} state "running", "ok", "error", "interrupted", "died" or "unknown".
  * @property {number} [started]
  * @property {string} [seconds]
  * @property {string} [error]
  *
- * @typedef {object} Group
+ * @typedef {object} LineGroup
  * @property {string} key The same for a cell whichever of its lines are loaded.
  * @property {string} start
- * @property {Cell | null} cell
+ * @property {CellHeader | null} cell
  * @property {Line[]} lines
  * @property {boolean} closed Whether its end is loaded.
  */
@@ -133,11 +133,11 @@ const cellKey = ({ n, id }) => `cell ${n ?? ""} ${id ?? ""}`;
  * @param {LogStatus} log
  */
 export function groupLines(lines, start, log) {
-  /** @type {Group} */
+  /** @type {LineGroup} */
   let current = { key: "loose", start, cell: null, lines: [], closed: false };
   const groups = [current];
-  /** @type {(key: string, from: string, cell: Cell | null) => void} */
-  const open = (key, from, cell) => {
+  /** @type {(key: string, from: string, cell: CellHeader | null) => void} */
+  const startGroup = (key, from, cell) => {
     current.closed = true;
     current = { key, start: from, cell, lines: [], closed: false };
     groups.push(current);
@@ -149,16 +149,16 @@ export function groupLines(lines, start, log) {
       const key = cellKey(fields);
       const { n = "", state = "unknown", seconds, error } = fields;
       if (state === "running") {
-        open(key, line.start, { n, state, started: timeOf(line) });
+        startGroup(key, line.start, { n, state, started: timeOf(line) });
         continue;
       }
-      const headless = groups.length === 1 ? current : undefined;
-      const ended = groups.findLast((group) => group.key === key) ?? headless;
+      const groupWithoutHeader = groups.length === 1 ? current : undefined;
+      const ended = groups.findLast((group) => group.key === key) ?? groupWithoutHeader;
       if (ended) Object.assign(ended, { key, cell: { n, state, seconds, error } });
-      if (ended === current) open(`after ${key}`, line.cursor, null);
+      if (ended === current) startGroup(`after ${key}`, line.cursor, null);
     } else if (keyword === "died" && current.cell) {
       Object.assign(current.cell, { state: "died", seconds: fields.cell_seconds });
-      open(`after ${current.key}`, line.start, null);
+      startGroup(`after ${current.key}`, line.start, null);
       current.lines.push(line);
     } else {
       current.lines.push(line);

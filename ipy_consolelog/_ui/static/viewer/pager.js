@@ -5,51 +5,51 @@
 // still where it was, so no order of replies can repeat or lose a line.
 
 import { messageOf, precedes, SourceError } from "../shared/protocol.js";
-import { HeldLines } from "./loaded-lines.js";
+import { LoadedLines } from "./loaded-lines.js";
 
-/** @import { Page, Query, Source } from "../shared/protocol.js" */
+/** @import { LinePage, Query, Source } from "../shared/protocol.js" */
 
 const PAGE_LINES = 1000;
-const BRISK_MS = 250;
-const QUIET_MS = 2000;
-const SILENCE_MS = 5000;
+const FASTEST_POLL_MS = 250;
+const SLOWEST_POLL_MS = 2000;
+const SLOW_ANSWER_MS = 5000;
 
 /**
- * @typedef {object} Reader What the pager needs to know of the person reading.
+ * @typedef {object} PagerView What the pager needs to know of the person reading.
  * @property {() => boolean} isWatching
  * @property {(edge: "start" | "end") => boolean} isNear
  * @property {() => void} draw
  */
 
 export class Pager {
-  held = new HeldLines();
-  following = true;
+  loaded = new LoadedLines();
+  isFollowing = true;
   filter = "";
   /** Why the view is not current. */
-  trouble = "";
+  errorMessage = "";
   /** Why earlier lines have not come. */
-  earlierTrouble = "";
+  earlierErrorMessage = "";
 
   #source;
-  #reader;
+  #view;
   /** Where to load afresh: around a cursor, or at the end. @type {{around?: string} | undefined} */
-  #destination = {};
+  #pendingJump = {};
   #timer = 0;
-  #pause = BRISK_MS;
+  #pause = FASTEST_POLL_MS;
   #polling = false;
   #loadingEarlier = false;
   #disposed = false;
 
-  /** @param {Source} source @param {Reader} reader */
-  constructor(source, reader) {
+  /** @param {Source} source @param {PagerView} view */
+  constructor(source, view) {
     this.#source = source;
-    this.#reader = reader;
+    this.#view = view;
     source.onPush?.(() => this.poll());
   }
 
   /** Whether the lines held are about to be replaced. */
-  get moving() {
-    return this.#destination !== undefined;
+  get isJumping() {
+    return this.#pendingJump !== undefined;
   }
 
   dispose() {
@@ -59,105 +59,107 @@ export class Pager {
 
   /** Load afresh around a cursor, or at the end. @param {string} [around] */
   goTo(around) {
-    this.following = around === undefined;
-    this.#destination = { around };
+    this.isFollowing = around === undefined;
+    this.#pendingJump = { around };
     this.poll();
   }
 
   /** Read now, and go on while there may be more and someone is looking. */
   async poll() {
     if (this.#polling || this.#disposed) return;
-    if (this.held.log && !this.#reader.isWatching()) return;
+    if (this.loaded.log && !this.#view.isWatching()) return;
     clearTimeout(this.#timer);
     this.#polling = true;
-    let again = true;
-    const slow = setTimeout(() => this.#reportSilence(), SILENCE_MS);
+    let pollsAgain = true;
+    const slowTimer = setTimeout(() => this.#reportSlowAnswer(), SLOW_ANSWER_MS);
     try {
-      const changed = await (this.#destination ? this.#move(this.#destination) : this.#readOn());
-      this.trouble = "";
-      this.#pause = changed ? BRISK_MS : Math.min(this.#pause * 1.5, QUIET_MS);
+      const changed = await (this.#pendingJump ? this.#jump(this.#pendingJump) : this.#readLater());
+      this.errorMessage = "";
+      this.#pause = changed ? FASTEST_POLL_MS : Math.min(this.#pause * 1.5, SLOWEST_POLL_MS);
     } catch (error) {
-      this.trouble = messageOf(error);
-      this.#pause = QUIET_MS;
-      again = !(error instanceof SourceError && error.permanent);
+      this.errorMessage = messageOf(error);
+      this.#pause = SLOWEST_POLL_MS;
+      pollsAgain = !(error instanceof SourceError && error.isPermanent);
     }
-    clearTimeout(slow);
+    clearTimeout(slowTimer);
     this.#polling = false;
     if (this.#disposed) return;
-    this.#reader.draw();
-    const behind = this.moving || (!this.held.atEnd && this.#wantsLater());
+    this.#view.draw();
+    const isBehind = this.isJumping || (!this.loaded.atEnd && this.#wantsLater());
     // A follower that falls behind keeps its pace, which leaves the page time for the user.
-    const hurry = behind && !this.trouble && (this.moving || this.filter || !this.following);
-    const mayChange = !this.held.log?.finished || this.held.log._stoppable;
-    if (again && (behind || this.trouble || mayChange)) {
-      this.#timer = setTimeout(() => this.poll(), hurry ? 0 : this.#pause);
+    const pollsAtOnce =
+      isBehind && !this.errorMessage && (this.isJumping || this.filter || !this.isFollowing);
+    const mayChange = !this.loaded.log?.finished || this.loaded.log._stoppable;
+    if (pollsAgain && (isBehind || this.errorMessage || mayChange)) {
+      this.#timer = setTimeout(() => this.poll(), pollsAtOnce ? 0 : this.#pause);
     }
-    if (again) this.loadEarlier();
+    if (pollsAgain) this.loadEarlier();
   }
 
   /** Read the lines before those held, if the reader has come near them. */
   async loadEarlier() {
-    const { held } = this;
-    const wanted = !held.atStart && !this.moving && this.#reader.isNear("start");
-    if (!wanted || this.#loadingEarlier || this.#disposed || !this.#reader.isWatching()) return;
+    const { loaded } = this;
+    const wanted = !loaded.atStart && !this.isJumping && this.#view.isNear("start");
+    if (!wanted || this.#loadingEarlier || this.#disposed || !this.#view.isWatching()) return;
     this.#loadingEarlier = true;
-    const { start } = held;
+    const { start } = loaded;
     const { filter } = this;
     try {
       const page = await this.#readFrom("start", { before: start });
-      if (held.start === start && this.filter === filter) held.prepend(page);
-      this.earlierTrouble = "";
+      if (loaded.start === start && this.filter === filter) loaded.prepend(page);
+      this.earlierErrorMessage = "";
     } catch (error) {
-      this.earlierTrouble = messageOf(error);
+      this.earlierErrorMessage = messageOf(error);
     }
     if (this.#disposed) return;
-    this.#reader.draw();
-    if (this.earlierTrouble) await new Promise((resolve) => setTimeout(resolve, QUIET_MS));
+    this.#view.draw();
+    if (this.earlierErrorMessage)
+      await new Promise((resolve) => setTimeout(resolve, SLOWEST_POLL_MS));
     this.#loadingEarlier = false;
     this.loadEarlier();
   }
 
-  #reportSilence() {
-    this.trouble ||= "Waiting for the server to answer. The lines below may be out of date.";
-    if (!this.#disposed) this.#reader.draw();
+  #reportSlowAnswer() {
+    this.errorMessage ||= "Waiting for the server to answer. The lines below may be out of date.";
+    if (!this.#disposed) this.#view.draw();
   }
 
   #wantsLater() {
-    return this.following || this.#reader.isNear("end");
+    return this.isFollowing || this.#view.isNear("end");
   }
 
-  /** @param {{around?: string}} destination */
-  async #move(destination) {
-    const after = destination.around;
+  /** @param {{around?: string}} jump */
+  async #jump(jump) {
+    const after = jump.around;
     const page = await this.#read({ after });
     const earlier = after === undefined ? page : await this.#read({ before: after, limit: 100 });
-    if (this.#destination !== destination) return true;
-    this.#destination = undefined;
-    this.held.log = page.log;
-    this.held.replace(page);
-    if (earlier !== page) this.held.prepend(earlier);
+    if (this.#pendingJump !== jump) return true;
+    this.#pendingJump = undefined;
+    this.loaded.log = page.log;
+    this.loaded.replace(page);
+    if (earlier !== page) this.loaded.prepend(earlier);
     return true;
   }
 
   /** @returns {Promise<boolean>} Whether anything changed. */
-  async #readOn() {
-    const { held } = this;
-    const after = held.end;
-    const wanted = this.#wantsLater() || (held.atEnd && held.hasRoom);
+  async #readLater() {
+    const { loaded } = this;
+    const after = loaded.end;
+    const wanted = this.#wantsLater() || (loaded.atEnd && loaded.hasSpareCapacity);
     const page = await (wanted
-      ? this.#readFrom("end", { after, skip: this.following })
+      ? this.#readFrom("end", { after, skip: this.isFollowing })
       : this.#source.read({ after, limit: 0 }));
-    const barsMoved = JSON.stringify(page.log.live) !== JSON.stringify(held.log?.live);
-    held.log = page.log;
-    if (this.moving || held.end !== after) return true;
+    const barsMoved = JSON.stringify(page.log.live) !== JSON.stringify(loaded.log?.live);
+    loaded.log = page.log;
+    if (this.isJumping || loaded.end !== after) return true;
     if (!wanted) {
-      held.atEnd = page.at_end;
+      loaded.atEnd = page.at_end;
       return false;
     }
     // Otherwise the source skipped ahead, or the file was replaced and starts again.
-    if (page.start === after) held.append(page);
-    else if (this.following || precedes(page.start, after)) held.replace(page);
-    else held.atEnd = false;
+    if (page.start === after) loaded.append(page);
+    else if (this.isFollowing || precedes(page.start, after)) loaded.replace(page);
+    else loaded.atEnd = false;
     return barsMoved || page.end !== after;
   }
 
@@ -167,21 +169,21 @@ export class Pager {
    * @param {Query} query
    */
   async #readFrom(edge, query) {
-    const folded = this.held.foldedAt(edge);
-    if (!folded) return this.#read(query);
+    const collapsed = this.loaded.collapsedCellAt(edge);
+    if (!collapsed) return this.#read(query);
     const { after, before } = query;
     try {
       const page = await this.#source.read({ after, before, markers: true, limit: 1 });
-      this.held.hollow.add(folded);
+      this.loaded.partlyLoaded.add(collapsed);
       return page;
     } catch {
       return this.#read(query); // A busy kernel cannot search, but its pushes still come.
     }
   }
 
-  /** @param {Query} query @returns {Promise<Page>} */
+  /** @param {Query} query @returns {Promise<LinePage>} */
   #read(query) {
-    const only = this.filter ? { q: this.filter, skip: undefined } : {};
-    return this.#source.read({ limit: PAGE_LINES, ...query, ...only });
+    const filterQuery = this.filter ? { q: this.filter, skip: undefined } : {};
+    return this.#source.read({ limit: PAGE_LINES, ...query, ...filterQuery });
   }
 }

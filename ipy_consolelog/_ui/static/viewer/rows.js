@@ -3,24 +3,24 @@
 import { element } from "../shared/dom.js";
 import { logLink } from "../shared/links.js";
 import { timeOf } from "../shared/protocol.js";
-import { clock, markerSentence } from "../shared/wording.js";
+import { markerSentence, timeOfDay } from "../shared/wording.js";
 
-/** @import { Source, Style, Text } from "../shared/protocol.js" */
+/** @import { Source, Style, LineContent } from "../shared/protocol.js" */
 
 const FLAGS = /** @type {const} */ (["bold", "dim", "italic", "underline", "strike"]);
 
 /**
- * @param {Text} line
+ * @param {LineContent} line
  * @param {Source} source
- * @param {string} needle The search text, to be highlighted.
+ * @param {string} searchText The search text, to be highlighted.
  * @param {string} [excerpt] Where it is in the part of the line that was cut.
  */
-export function drawRow(line, source, needle, excerpt) {
+export function drawRow(line, source, searchText, excerpt) {
   const text = element("span", { class: "cl-text" });
   const row = element("div", { class: "cl-row", "data-kind": line.kind }, text);
   // A style sheet shows the time, so that copied text leaves it out.
   const time = timeOf(line);
-  if (time) row.dataset.time = clock(time);
+  if (time) row.dataset.time = timeOfDay(time);
   if (line.marker) {
     const { keyword, fields } = line.marker;
     row.dataset.marker = keyword;
@@ -32,7 +32,7 @@ export function drawRow(line, source, needle, excerpt) {
     }
     return row;
   }
-  const matches = findAll(line.text, needle);
+  const matches = findAll(line.text, searchText);
   let offset = 0;
   for (const [piece, style] of line.spans ?? [[line.text, null]]) {
     const parent = style ? text.appendChild(styledSpan(style)) : text;
@@ -43,18 +43,18 @@ export function drawRow(line, source, needle, excerpt) {
     const note = ` … ${line.omitted.toLocaleString()} more characters are in the download`;
     text.append(element("span", { class: "cl-omitted" }, excerpt ? `${note}, such as: ` : note));
   }
-  if (excerpt) text.append(drawExcerpt(excerpt, needle));
+  if (excerpt) text.append(drawExcerpt(excerpt, searchText));
   return row;
 }
 
-/** @type {(text: string, needle: string) => HTMLElement} */
-export const drawExcerpt = (text, needle) =>
-  element("span", { class: "cl-excerpt" }, ...highlighted(text, 0, findAll(text, needle)));
+/** @type {(text: string, searchText: string) => HTMLElement} */
+export const drawExcerpt = (text, searchText) =>
+  element("span", { class: "cl-excerpt" }, ...highlighted(text, 0, findAll(text, searchText)));
 
-/** @type {(text: string, needle: string) => [number, number][]} */
-export const findAll = (text, needle) => {
-  if (!needle) return [];
-  const pattern = new RegExp(needle.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu");
+/** @type {(text: string, searchText: string) => [number, number][]} */
+export const findAll = (text, searchText) => {
+  if (!searchText) return [];
+  const pattern = new RegExp(searchText.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu");
   return [...text.matchAll(pattern)].map((match) => [match.index, match.index + match[0].length]);
 };
 
@@ -81,13 +81,13 @@ function highlighted(piece, offset, matches) {
 function styledSpan(style) {
   const span = element("span");
   span.classList.add(...FLAGS.filter((flag) => style[flag]).map((flag) => `cl-${flag}`));
-  const ink = cssColor(style.color, "ansi");
+  const foreground = cssColor(style.color, "ansi");
   if (style.inverse) {
     span.style.color = cssColor(style.background, "ansi") || "var(--cl-background)";
-    span.style.backgroundColor = ink || "var(--cl-text)";
+    span.style.backgroundColor = foreground || "var(--cl-text)";
     return span;
   }
-  span.style.color = ink;
+  span.style.color = foreground;
   span.style.backgroundColor = cssColor(style.background, "tint");
   return span;
 }

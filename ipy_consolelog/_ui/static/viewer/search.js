@@ -8,18 +8,18 @@ import { LOG_START, messageOf, precedes } from "../shared/protocol.js";
 export const TYPING_PAUSE_MS = 250;
 
 /**
- * @typedef {object} Hunt The progress of one search text.
+ * @typedef {object} SearchState The progress of one search text.
  * @property {string} text
  * @property {number} count Matching lines up to `countedTo`.
  * @property {string} [countedTo]
- * @property {string} [progress]
+ * @property {string} [logVersion]
  * @property {boolean} [counting]
  * @property {boolean} [complete] Whether the count has reached the end of the log.
  * @property {Line} [current]
  * @property {number} [index] Of `current`: from 1 at the start, or back from 0 at `lastCount`.
  *   Unknown if it was reached by its cursor.
  * @property {number} [lastCount]
- * @property {string} [trouble]
+ * @property {string} [errorMessage]
  */
 
 /**
@@ -28,7 +28,7 @@ export const TYPING_PAUSE_MS = 250;
  * @property {(line: Line) => void} found
  */
 
-export class Search {
+export class SearchBox {
   input = element("input", {
     type: "text",
     placeholder: "Search",
@@ -36,21 +36,21 @@ export class Search {
     maxlength: "500",
     spellcheck: "false",
   });
-  #tally = element("span", { class: "cl-tally", role: "status" });
+  #countLabel = element("span", { class: "cl-tally", role: "status" });
   #filter = toggleButton("filter", "Show only matching lines", false, () =>
     this.#listener.changed(this.current),
   );
   node = element(
     "div",
     { class: "cl-search", role: "search" },
-    element("label", { class: "cl-field" }, icon("search"), this.input, this.#tally),
+    element("label", { class: "cl-field" }, icon("search"), this.input, this.#countLabel),
     iconButton("up", "Previous match (Shift+Enter)", () => this.step(-1)),
     iconButton("down", "Next match (Enter)", () => this.step(1)),
     this.#filter,
   );
 
-  /** @type {Hunt} */
-  #hunt = { text: "", count: 0 };
+  /** @type {SearchState} */
+  #search = { text: "", count: 0 };
   #steps = Promise.resolve();
   #timer = 0;
   #source;
@@ -64,7 +64,7 @@ export class Search {
     this.excerpts = new Excerpts(source, "");
     this.input.addEventListener("input", () => {
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => this.#begin(), TYPING_PAUSE_MS);
+      this.#timer = setTimeout(() => this.#startIfTextChanged(), TYPING_PAUSE_MS);
     });
     this.input.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && !event.isComposing) this.step(event.shiftKey ? -1 : 1);
@@ -72,7 +72,7 @@ export class Search {
   }
 
   get text() {
-    return this.#hunt.text;
+    return this.#search.text;
   }
 
   get filter() {
@@ -80,132 +80,132 @@ export class Search {
   }
 
   get current() {
-    return this.#hunt.current?.cursor;
+    return this.#search.current?.cursor;
   }
 
   clear() {
     this.input.value = "";
-    this.#begin();
+    this.#startIfTextChanged();
   }
 
   dispose() {
     clearTimeout(this.#timer);
-    this.#hunt = { text: "", count: 0 };
+    this.#search = { text: "", count: 0 };
   }
 
-  /** Count on if the log grew. @param {string} progress Differs whenever it may have. */
-  keepCounting(progress) {
-    const hunt = this.#hunt;
-    if (hunt.counting || (hunt.progress === progress && !hunt.trouble)) return;
-    hunt.progress = progress;
+  /** Count on if the log grew. @param {string} logVersion Differs whenever it may have. */
+  countNewMatches(logVersion) {
+    const search = this.#search;
+    if (search.counting || (search.logVersion === logVersion && !search.errorMessage)) return;
+    search.logVersion = logVersion;
     this.#count();
   }
 
   async #count() {
-    const hunt = this.#hunt;
-    if (!hunt.text || hunt.counting) return;
-    hunt.counting = true;
-    await this.#reporting(hunt, async () => {
+    const search = this.#search;
+    if (!search.text || search.counting) return;
+    search.counting = true;
+    await this.#showingErrors(search, async () => {
       do {
-        const piece = await this.#source.count(hunt.text, hunt.countedTo);
-        hunt.count += piece.count;
-        hunt.countedTo = piece.end;
-        hunt.complete = piece.at_end;
-        if (hunt.complete && hunt.current) hunt.lastCount ??= hunt.count;
-        this.#drawTally();
-      } while (!hunt.complete && hunt === this.#hunt);
+        const piece = await this.#source.count(search.text, search.countedTo);
+        search.count += piece.count;
+        search.countedTo = piece.end;
+        search.complete = piece.at_end;
+        if (search.complete && search.current) search.lastCount ??= search.count;
+        this.#drawCount();
+      } while (!search.complete && search === this.#search);
     });
-    hunt.counting = false;
+    search.counting = false;
   }
 
   /** Go to the next or previous match, wrapping at the ends. @param {1 | -1} direction */
   step(direction) {
-    this.#begin();
-    const hunt = this.#hunt;
-    if (!hunt.text) return;
+    this.#startIfTextChanged();
+    const search = this.#search;
+    if (!search.text) return;
     const move = async () => {
-      let line = hunt.current && (await this.#find(hunt, direction, hunt.current));
+      let line = search.current && (await this.#find(search, direction, search.current));
       if (line) {
-        if (hunt.index !== undefined) hunt.index += direction;
+        if (search.index !== undefined) search.index += direction;
       } else {
-        line = await this.#find(hunt, direction);
-        hunt.index = direction > 0 ? 1 : 0;
-        hunt.lastCount = direction > 0 ? 0 : undefined;
+        line = await this.#find(search, direction);
+        search.index = direction > 0 ? 1 : 0;
+        search.lastCount = direction > 0 ? 0 : undefined;
       }
-      this.#arrive(hunt, line);
+      this.#setCurrentMatch(search, line);
     };
-    this.#steps = this.#steps.then(() => this.#reporting(hunt, move));
+    this.#steps = this.#steps.then(() => this.#showingErrors(search, move));
   }
 
   /** Go to the match that ends at a cursor. @param {string} text @param {string} cursor */
   goTo(text, cursor) {
     this.input.value = text;
-    this.#begin();
-    const hunt = this.#hunt;
+    this.#startIfTextChanged();
+    const search = this.#search;
     const move = async () => {
       // An address may have been cut short, or its match deleted. The first is then the next best.
       const page = await this.#source.read({ before: cursor, q: text, limit: 1 }).catch(() => {});
-      hunt.index = undefined;
-      this.#arrive(hunt, page?.lines.at(0) ?? (await this.#find(hunt, 1)));
+      search.index = undefined;
+      this.#setCurrentMatch(search, page?.lines.at(0) ?? (await this.#find(search, 1)));
     };
-    this.#steps = this.#steps.then(() => this.#reporting(hunt, move));
+    this.#steps = this.#steps.then(() => this.#showingErrors(search, move));
   }
 
-  /** @param {Hunt} hunt @param {Line | undefined} line */
-  #arrive(hunt, line) {
-    hunt.current = line;
-    if (line && hunt === this.#hunt) {
-      this.excerpts.keep(line);
+  /** @param {SearchState} search @param {Line | undefined} line */
+  #setCurrentMatch(search, line) {
+    search.current = line;
+    if (line && search === this.#search) {
+      this.excerpts.add(line);
       this.#listener.found(line);
     }
     this.#count();
   }
 
-  #begin() {
+  #startIfTextChanged() {
     clearTimeout(this.#timer);
     if (this.input.value === this.text) return;
     const { current } = this;
-    this.#hunt = { text: this.input.value, count: 0 };
+    this.#search = { text: this.input.value, count: 0 };
     this.excerpts = new Excerpts(this.#source, this.text);
-    this.#drawTally();
+    this.#drawCount();
     this.#listener.changed(current);
     this.#count();
   }
 
-  /** @param {Hunt} hunt @param {1 | -1} direction @param {Line} [from] */
-  async #find(hunt, direction, from) {
+  /** @param {SearchState} search @param {1 | -1} direction @param {Line} [from] */
+  async #find(search, direction, from) {
     const forward = direction > 0;
     let cursor = forward ? (from?.cursor ?? LOG_START) : from?.start;
-    while (hunt === this.#hunt) {
+    while (search === this.#search) {
       const where = forward ? { after: cursor } : { before: cursor };
-      const page = await this.#source.read({ ...where, q: hunt.text, limit: 1 });
+      const page = await this.#source.read({ ...where, q: search.text, limit: 1 });
       if (page.lines.length || (forward ? page.at_end : page.at_start)) return page.lines.at(0);
       cursor = forward ? page.end : page.start;
     }
     return undefined;
   }
 
-  /** @param {Hunt} hunt @param {() => Promise<void>} work */
-  async #reporting(hunt, work) {
+  /** @param {SearchState} search @param {() => Promise<void>} work */
+  async #showingErrors(search, work) {
     try {
       await work();
-      hunt.trouble = undefined;
+      search.errorMessage = undefined;
     } catch (error) {
-      hunt.trouble = messageOf(error);
+      search.errorMessage = messageOf(error);
     }
-    this.#drawTally();
+    this.#drawCount();
   }
 
-  #drawTally() {
-    const { text, count, complete, current, index, lastCount, trouble } = this.#hunt;
-    let tally = `${count.toLocaleString()}${complete ? "" : "…"}`;
+  #drawCount() {
+    const { text, count, complete, current, index, lastCount, errorMessage } = this.#search;
+    let label = `${count.toLocaleString()}${complete ? "" : "…"}`;
     if (current && index !== undefined && lastCount !== undefined) {
-      tally = `${(lastCount + index).toLocaleString()} of ${tally}`;
+      label = `${(lastCount + index).toLocaleString()} of ${label}`;
     } else if (complete) {
-      tally += count === 1 ? " line" : " lines";
+      label += count === 1 ? " line" : " lines";
     }
-    setText(this.#tally, text && (trouble ? "waiting" : tally));
-    this.#tally.title = trouble ?? "";
+    setText(this.#countLabel, text && (errorMessage ? "waiting" : label));
+    this.#countLabel.title = errorMessage ?? "";
   }
 }
 
@@ -216,10 +216,10 @@ const MATCHES_AT_ONCE = 200;
 /** Belongs to one search text. */
 export class Excerpts {
   /** @type {Map<string, string>} By the line's cursor. */
-  #found = new Map();
+  #byCursor = new Map();
   /** @type {WeakSet<Line>} */
   #searched = new WeakSet();
-  #isAsking = false;
+  #isFetching = false;
   #source;
   #text;
 
@@ -231,30 +231,32 @@ export class Excerpts {
 
   /** @param {Line} line */
   of(line) {
-    return this.#found.get(line.cursor);
+    return this.#byCursor.get(line.cursor);
   }
 
   /** @param {Line} match As a search gives it. */
-  keep({ cursor, _excerpt }) {
-    if (_excerpt) this.#found.set(cursor, _excerpt);
+  add({ cursor, _excerpt }) {
+    if (_excerpt) this.#byCursor.set(cursor, _excerpt);
   }
 
   /** Search some more of these lines. @param {Line[]} lines @returns Whether it did. */
-  async seek(lines) {
-    const cut = this.#text ? lines.filter((line) => line.omitted && !this.#searched.has(line)) : [];
-    if (!cut.length || this.#isAsking) return false;
-    this.#isAsking = true;
+  async fetchMissing(lines) {
+    const truncated = this.#text
+      ? lines.filter((line) => line.omitted && !this.#searched.has(line))
+      : [];
+    if (!truncated.length || this.#isFetching) return false;
+    this.#isFetching = true;
     try {
-      const query = { after: cut[0].start, q: this.#text, limit: MATCHES_AT_ONCE };
+      const query = { after: truncated[0].start, q: this.#text, limit: MATCHES_AT_ONCE };
       const page = await this.#source.read(query);
-      for (const match of page.lines) this.keep(match);
-      const covered = cut.filter((line, index) => !index || !precedes(page.end, line.cursor));
+      for (const match of page.lines) this.add(match);
+      const covered = truncated.filter((line, index) => !index || !precedes(page.end, line.cursor));
       for (const line of covered) this.#searched.add(line);
       return true;
     } catch {
       return false; // The search's own count says what is wrong.
     } finally {
-      this.#isAsking = false;
+      this.#isFetching = false;
     }
   }
 }

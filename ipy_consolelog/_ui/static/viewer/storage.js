@@ -7,7 +7,7 @@ const REMEMBERED_LOGS = 200;
 const AWAY_MS = 8000;
 
 /** @template T @param {string} name @param {T} fallback @returns {T} */
-export function recall(name, fallback) {
+export function loadStored(name, fallback) {
   try {
     return JSON.parse(localStorage.getItem(`ipy-consolelog:${name}`) ?? "null") ?? fallback;
   } catch {
@@ -16,7 +16,7 @@ export function recall(name, fallback) {
 }
 
 /** @param {string} name @param {unknown} value */
-export function remember(name, value) {
+export function saveStored(name, value) {
   try {
     localStorage.setItem(`ipy-consolelog:${name}`, JSON.stringify(value));
   } catch {
@@ -40,23 +40,28 @@ export class Bookmark {
   /** Where the log ended when the user left. @type {string | undefined} */
   leftAt;
   #key;
-  #seen;
-  #seenTime = 0;
+  #seenCursor;
+  #lastSeenAt = 0;
 
   /** @param {string} key */
   constructor(key) {
     this.#key = key;
-    this.#seen = recall("seen", /** @type {Record<string, string | undefined>} */ ({}))[key];
+    this.#seenCursor = loadStored("seen", /** @type {Record<string, string | undefined>} */ ({}))[
+      key
+    ];
   }
 
   /** The user is looking at the log, which a view holds up to `end`. @param {string} end */
-  see(end) {
-    const grew = this.#seen === undefined || precedes(this.#seen, end);
-    if (grew && Date.now() - this.#seenTime > AWAY_MS) this.leftAt = this.#seen;
-    this.#seenTime = Date.now();
+  markSeen(end) {
+    const grew = this.#seenCursor === undefined || precedes(this.#seenCursor, end);
+    if (grew && Date.now() - this.#lastSeenAt > AWAY_MS) this.leftAt = this.#seenCursor;
+    this.#lastSeenAt = Date.now();
     if (!grew) return;
-    this.#seen = end;
-    const others = Object.entries(recall("seen", {})).filter(([key]) => key !== this.#key);
-    remember("seen", Object.fromEntries([...others.slice(1 - REMEMBERED_LOGS), [this.#key, end]]));
+    this.#seenCursor = end;
+    const others = Object.entries(loadStored("seen", {})).filter(([key]) => key !== this.#key);
+    saveStored(
+      "seen",
+      Object.fromEntries([...others.slice(1 - REMEMBERED_LOGS), [this.#key, end]]),
+    );
   }
 }

@@ -1,20 +1,20 @@
 // What a log is and how it is doing: its state, its Stop button, and the report of a bad end.
 
-import { button, element, icon, setText, showIfAny } from "../shared/dom.js";
+import { button, element, icon, setText, setTextOrHide } from "../shared/dom.js";
 import { deathFacts, errorSentence, factsOf, stateOf, titleOf } from "../shared/wording.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
 
-export class Summary {
+export class RunSummary {
   #state = element("span", { class: "cl-state", role: "status" });
   #name = element("span", { class: "cl-name" });
   #id = element("span", { class: "cl-id" });
   #facts = element("span", { class: "cl-facts" });
-  #stop = button("cl-button cl-danger", () => this.#ask(true), "Stop");
-  #cancel = button("cl-button", () => this.#ask(false), "Cancel");
-  #question = element(
+  #stop = button("cl-button cl-danger", () => this.#showConfirmation(true), "Stop");
+  #cancel = button("cl-button", () => this.#showConfirmation(false), "Cancel");
+  #confirmation = element(
     "span",
-    { class: "cl-question", role: "group", "aria-label": "Stop this job?", hidden: "" },
+    { class: "cl-confirmation", role: "group", "aria-label": "Stop this job?", hidden: "" },
     "Stop this job?",
     button("cl-button cl-confirm", () => this.#confirm(), "Stop job"),
     this.#cancel,
@@ -26,7 +26,7 @@ export class Summary {
     element("span", { class: "cl-title" }, this.#name, this.#id),
     this.#facts,
     this.#stop,
-    this.#question,
+    this.#confirmation,
   );
   #report = element("div", { class: "cl-report", hidden: "" });
   #error = element("div", { class: "cl-error", "data-look": "failed", hidden: "" });
@@ -38,8 +38,8 @@ export class Summary {
   constructor(requestStop) {
     this.#requestStop = requestStop;
     this.#stop.hidden = true;
-    this.#question.addEventListener("keydown", (event) => {
-      if (event.key === "Escape") this.#ask(false);
+    this.#confirmation.addEventListener("keydown", (event) => {
+      if (event.key === "Escape") this.#showConfirmation(false);
     });
   }
 
@@ -54,25 +54,28 @@ export class Summary {
     setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : ""); // Commands repeat.
     setText(this.#facts, stale && !log.finished ? "" : factsOf(log, now));
 
-    if (!log._stoppable) this.#question.hidden = true;
-    this.#stop.hidden = !log._stoppable || !this.#question.hidden;
+    if (!log._stoppable) this.#confirmation.hidden = true;
+    this.#stop.hidden = !log._stoppable || !this.#confirmation.hidden;
 
     const report = log.message || (log.death ? `Died: ${deathFacts(log.death).join(", ")}.` : "");
-    showIfAny(this.#report, log.status === "SUCCEEDED" ? "" : report);
+    setTextOrHide(this.#report, log.status === "SUCCEEDED" ? "" : report);
     this.#report.dataset.look = stateOf(log).look;
-    showIfAny(this.#error, errorSentence(log));
-    showIfAny(this.#incomplete, log.incomplete ? `This log is incomplete. ${log.incomplete}` : "");
+    setTextOrHide(this.#error, errorSentence(log));
+    setTextOrHide(
+      this.#incomplete,
+      log.incomplete ? `This log is incomplete. ${log.incomplete}` : "",
+    );
   }
 
-  /** @param {boolean} asking */
-  #ask(asking) {
-    this.#question.hidden = !asking;
-    this.#stop.hidden = asking;
-    (asking ? this.#cancel : this.#stop).focus();
+  /** @param {boolean} isShown */
+  #showConfirmation(isShown) {
+    this.#confirmation.hidden = !isShown;
+    this.#stop.hidden = isShown;
+    (isShown ? this.#cancel : this.#stop).focus();
   }
 
   async #confirm() {
-    this.#ask(false);
+    this.#showConfirmation(false);
     this.#stop.disabled = true;
     this.#stop.textContent = "Stopping…";
     if (await this.#requestStop()) return;

@@ -1,6 +1,6 @@
 // Finds Python's tracebacks among plain lines, which is how a job or a file has them. No DOM.
 
-/** @import { Text } from "../shared/protocol.js" */
+/** @import { LineContent } from "../shared/protocol.js" */
 
 // What torchrun and Ray put before each line of a worker.
 const WORKER = /^(\[\w+\]: ?|\([^)]*pid=\d+[^)]*\) )/;
@@ -10,7 +10,7 @@ const LINK = /^(During handling of the above|The above exception was|.*most rece
 const INSIDE = /^[\s│╰]/;
 const EXCEPTION = /^[A-Za-z_][\w.<>]*(: |:?$)/;
 
-/** @template {Text} T @param {T[]} lines Consecutive. @returns {Set<T>} */
+/** @template {LineContent} T @param {T[]} lines Consecutive. @returns {Set<T>} */
 export function tracebackLines(lines) {
   const found = new Set();
   /** The streams and workers that are in the middle of one. */

@@ -2,7 +2,7 @@
 // page, and disposes of it afterwards. Start reading at Viewer, below, which connects the parts:
 //
 //   pager.js         Decides what to read next, and fills the window of loaded-lines.js.
-//   line-list.js     Draws that window, with rows.js, tracebacks.js and inserts.js.
+//   line-list.js     Draws that window, with rows.js, tracebacks.js and extra-items.js.
 //   search.js        The search box.
 //   summary.js       The header and footer, with the run's state. details.js has its other facts.
 //   storage.js       What the browser remembers between visits.
@@ -13,18 +13,18 @@ import {
   icon,
   iconButton,
   setText,
-  showIfAny,
+  setTextOrHide,
   toggleButton,
 } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
 import { LOG_START, messageOf, precedes } from "../shared/protocol.js";
-import { Details } from "./details.js";
-import { Inserts } from "./inserts.js";
+import { RunDetails } from "./details.js";
+import { ExtraItems } from "./extra-items.js";
 import { LineList } from "./line-list.js";
 import { Pager } from "./pager.js";
-import { Search } from "./search.js";
-import { Bookmark, recall, remember } from "./storage.js";
-import { Summary } from "./summary.js";
+import { SearchBox } from "./search.js";
+import { Bookmark, loadStored, saveStored } from "./storage.js";
+import { RunSummary } from "./summary.js";
 
 /** @import { LogStatus, Source } from "../shared/protocol.js" */
 
@@ -32,10 +32,15 @@ export class Viewer {
   // A click anywhere in it must take the focus, or the keys that follow would go to the notebook.
   node = element("div", { class: "cl-viewer cl-theme", tabindex: "-1" });
   #notice = element("div", { class: "cl-notice", role: "alert", hidden: "" });
-  #follow = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
-  #back = button("cl-pill cl-back", () => this.#toBookmark(), icon("back"), "New since you left");
-  #times = this.#setting("clock", "Show times (T)", "times", false);
-  #wrap = this.#setting("wrap", "Wrap long lines (W)", "wrap", true);
+  #followButton = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
+  #backButton = button(
+    "cl-pill cl-back",
+    () => this.#toBookmark(),
+    icon("back"),
+    "New since you left",
+  );
+  #times = this.#storedToggle("clock", "Show times (T)", "times", false);
+  #wrap = this.#storedToggle("wrap", "Wrap long lines (W)", "wrap", true);
   #detailsToggle = toggleButton("info", "Details of the run (I)", false, (on) => {
     this.showsDetails = on;
   });
@@ -44,39 +49,39 @@ export class Viewer {
   #summary;
   #search;
   #pager;
-  #inserts;
+  #extraItems;
 
   #lifetime = new AbortController();
   #onScreen = false;
   #scrollTop = 0;
-  #actionTrouble = "";
+  #actionErrorMessage = "";
   /** A cursor to scroll to once its line is loaded. @type {string | undefined} */
-  #target;
+  #scrollTarget;
   /** The bookmark that the user has already seen. @type {string | undefined} */
-  #visited;
+  #visitedBookmark;
   /** The latest status, and how far its clock is from ours. @type {[LogStatus?, number?]} */
-  #skew = [];
+  #clockSkew = [];
 
   /** @param {Source} source */
   constructor(source) {
-    this.#list = new LineList(source, (key) => this.#fold(key));
-    this.#details = new Details(source);
+    this.#list = new LineList(source, (key) => this.#toggleCollapsed(key));
+    this.#details = new RunDetails(source);
     this.#pager = new Pager(source, {
       isWatching: () => this.#isWatching(),
       isNear: (edge) => this.#list.isNear(edge),
       draw: () => this.#afterRead(),
     });
-    this.#inserts = new Inserts(source.kept, () => this.#draw());
-    this.#summary = new Summary(() => {
+    this.#extraItems = new ExtraItems(source.keptOutputs, () => this.#draw());
+    this.#summary = new RunSummary(() => {
       this.#list.node.focus({ preventScroll: true }); // The button is about to go.
-      return this.#attempt(() => source.stop());
+      return this.#runAction(() => source.stop());
     });
-    this.#search = new Search(source, {
+    this.#search = new SearchBox(source, {
       changed: (at) => this.#applySearch(at),
       found: (line) => this.#reveal(line.cursor),
     });
     const download = iconButton("download", "Download the log", () =>
-      this.#attempt(() => source.download()),
+      this.#runAction(() => source.download()),
     );
     const tools = element("div", { class: "cl-tools" }, this.#search.node);
     tools.append(this.#detailsToggle, this.#times, this.#wrap, download);
@@ -86,7 +91,7 @@ export class Viewer {
       element("div", { class: "cl-head" }, this.#summary.node, tools),
       this.#details.node,
       this.#notice,
-      element("div", { class: "cl-main" }, this.#list.node, this.#back, this.#follow),
+      element("div", { class: "cl-main" }, this.#list.node, this.#backButton, this.#followButton),
       this.#summary.footer,
     );
     this.#listen();
@@ -99,12 +104,12 @@ export class Viewer {
     this.#lifetime.abort();
     this.#pager.dispose();
     this.#search.dispose();
-    this.#inserts.dispose();
+    this.#extraItems.dispose();
     this.node.remove();
   }
 
   get log() {
-    return this.#pager.held.log;
+    return this.#pager.loaded.log;
   }
 
   get showsDetails() {
@@ -113,7 +118,7 @@ export class Viewer {
 
   set showsDetails(on) {
     this.#detailsToggle.ariaPressed = String(on);
-    this.#list.keepingPlace(() => {
+    this.#list.keepingScrollPosition(() => {
       this.#details.node.hidden = !on;
       if (this.log) this.#details.update(this.log);
     });
@@ -127,16 +132,16 @@ export class Viewer {
 
   #listen() {
     const { signal } = this.#lifetime;
-    const sight = new IntersectionObserver((entries) => {
+    const visibility = new IntersectionObserver((entries) => {
       this.#onScreen = entries.at(-1)?.isIntersecting ?? false;
       this.#restoreScroll();
       this.#pager.poll();
     });
     const size = new ResizeObserver(() => this.#restoreScroll());
-    sight.observe(this.node);
+    visibility.observe(this.node);
     size.observe(this.#list.node);
     signal.addEventListener("abort", () => {
-      sight.disconnect();
+      visibility.disconnect();
       size.disconnect();
     });
     document.addEventListener("visibilitychange", () => this.#pager.poll(), { signal });
@@ -154,90 +159,91 @@ export class Viewer {
    * @param {string} name
    * @param {boolean} fallback
    */
-  #setting(look, label, name, fallback) {
-    const on = recall(name, fallback);
+  #storedToggle(look, label, name, fallback) {
+    const on = loadStored(name, fallback);
     this.node.classList.toggle(`cl-${name}`, on);
     return toggleButton(look, label, on, (pressed) => {
-      remember(name, pressed);
-      this.#list.keepingPlace(() => this.node.classList.toggle(`cl-${name}`, pressed));
+      saveStored(name, pressed);
+      this.#list.keepingScrollPosition(() => this.node.classList.toggle(`cl-${name}`, pressed));
       this.#draw();
     });
   }
 
   /** @param {() => Promise<unknown>} action */
-  async #attempt(action) {
-    this.#actionTrouble = await action().then(() => "", messageOf);
+  async #runAction(action) {
+    this.#actionErrorMessage = await action().then(() => "", messageOf);
     this.#draw();
     this.#pager.poll();
-    return !this.#actionTrouble;
+    return !this.#actionErrorMessage;
   }
 
   get #bookmark() {
-    const { log } = this.#pager.held;
+    const { log } = this.#pager.loaded;
     return log && Bookmark.of(log);
   }
 
   #afterRead() {
-    const { held, trouble, filter } = this.#pager;
-    const current = !trouble && !document.hidden;
-    if (current && !filter) this.#bookmark?.see(held.end);
-    const progress = `${held.end} ${held.log?.last_output} ${held.log?.status}`;
-    if (current && !filter) this.#inserts.refresh(held);
-    if (current) this.#search.keepCounting(progress);
+    const { loaded, errorMessage, filter } = this.#pager;
+    const current = !errorMessage && !document.hidden;
+    if (current && !filter) this.#bookmark?.markSeen(loaded.end);
+    const logVersion = `${loaded.end} ${loaded.log?.last_output} ${loaded.log?.status}`;
+    if (current && !filter) this.#extraItems.refresh(loaded);
+    if (current) this.#search.countNewMatches(logVersion);
     this.#draw();
   }
 
   #draw() {
     const pager = this.#pager;
-    const { log } = pager.held;
-    this.node.classList.toggle("cl-unread", !log && Boolean(pager.trouble));
-    if (log?.status !== this.#skew[0]?.status) this.#actionTrouble = "";
-    if (log && log !== this.#skew[0]) this.#skew = [log, log.now - Date.now() / 1000];
+    const { log } = pager.loaded;
+    this.node.classList.toggle("cl-never-loaded", !log && Boolean(pager.errorMessage));
+    if (log?.status !== this.#clockSkew[0]?.status) this.#actionErrorMessage = "";
+    if (log && log !== this.#clockSkew[0]) this.#clockSkew = [log, log.now - Date.now() / 1000];
     // Out of contact, a running cell's clock must not run on.
-    const now = log && pager.trouble ? log.now : Date.now() / 1000 + (this.#skew[1] ?? 0);
-    if (log) this.#summary.update(log, now, Boolean(pager.trouble));
+    const now = log && pager.errorMessage ? log.now : Date.now() / 1000 + (this.#clockSkew[1] ?? 0);
+    if (log) this.#summary.update(log, now, Boolean(pager.errorMessage));
     if (log) this.#details.update(log);
-    showIfAny(this.#notice, pager.trouble || this.#actionTrouble);
+    setTextOrHide(this.#notice, pager.errorMessage || this.#actionErrorMessage);
 
-    const { text: needle, current, excerpts } = this.#search;
-    excerpts.seek(pager.held.lines).then((found) => {
+    const { text: searchText, current, excerpts } = this.#search;
+    excerpts.fetchMissing(pager.loaded.lines).then((found) => {
       if (found && !this.#lifetime.signal.aborted) this.#draw();
     });
     const draw = () =>
-      this.#list.draw(pager, this.#inserts, {
-        needle,
+      this.#list.draw(pager, this.#extraItems, {
+        searchText,
         current,
         excerpts,
         leftAt: this.#bookmark?.leftAt,
         now,
       });
-    if (pager.following) draw();
-    else this.#list.keepingPlace(draw);
-    if (this.#target !== undefined && !pager.moving) this.#scrollToTarget(this.#target);
-    if (pager.following) this.#list.node.scrollTop = this.#list.node.scrollHeight;
+    if (pager.isFollowing) draw();
+    else this.#list.keepingScrollPosition(draw);
+    if (this.#scrollTarget !== undefined && !pager.isJumping)
+      this.#scrollToTarget(this.#scrollTarget);
+    if (pager.isFollowing) this.#list.node.scrollTop = this.#list.node.scrollHeight;
     if (this.#list.node.clientHeight) this.#scrollTop = this.#list.node.scrollTop;
     this.#drawPills();
   }
 
   #drawPills() {
-    const { following, held, filter } = this.#pager;
-    const allSeen = held.atEnd && this.#list.pixelsBelow < 2;
-    this.#follow.hidden = following || (allSeen && Boolean(held.log?.finished));
-    setText(this.#follow.children[1], held.log?.finished ? "End" : "Follow");
+    const { isFollowing, loaded, filter } = this.#pager;
+    const allSeen = loaded.atEnd && this.#list.pixelsBelow < 2;
+    this.#followButton.hidden = isFollowing || (allSeen && Boolean(loaded.log?.finished));
+    setText(this.#followButton.children[1], loaded.log?.finished ? "End" : "Follow");
     const leftAt = this.#bookmark?.leftAt;
     const { divider, node } = this.#list;
     const isAbove = divider.isConnected
       ? divider.getBoundingClientRect().top < node.getBoundingClientRect().top
-      : leftAt !== undefined && precedes(leftAt, held.start);
-    if (divider.isConnected && !isAbove && this.#isWatching()) this.#visited = leftAt;
-    this.#back.hidden = !isAbove || leftAt === this.#visited || Boolean(filter);
+      : leftAt !== undefined && precedes(leftAt, loaded.start);
+    if (divider.isConnected && !isAbove && this.#isWatching()) this.#visitedBookmark = leftAt;
+    this.#backButton.hidden = !isAbove || leftAt === this.#visitedBookmark || Boolean(filter);
   }
 
   /** A browser forgets the scroll position of an element that Jupyter hides or moves. */
   #restoreScroll() {
     const { node } = this.#list;
     if (!node.clientHeight) return;
-    if (this.#pager.following) node.scrollTop = node.scrollHeight;
+    if (this.#pager.isFollowing) node.scrollTop = node.scrollHeight;
     else if (!node.scrollTop) node.scrollTop = this.#scrollTop;
     this.#scrollTop = node.scrollTop;
   }
@@ -247,12 +253,12 @@ export class Viewer {
     const { scrollTop, clientHeight } = this.#list.node;
     if (!clientHeight) return;
     const atBottom = this.#list.pixelsBelow < 2;
-    if (scrollTop < this.#scrollTop && !atBottom) pager.following = false;
-    if (scrollTop > this.#scrollTop && atBottom && pager.held.atEnd) pager.following = true;
+    if (scrollTop < this.#scrollTop && !atBottom) pager.isFollowing = false;
+    if (scrollTop > this.#scrollTop && atBottom && pager.loaded.atEnd) pager.isFollowing = true;
     this.#scrollTop = scrollTop;
     this.#drawPills();
     pager.loadEarlier();
-    if (!pager.following && !pager.held.atEnd && this.#list.isNear("end")) pager.poll();
+    if (!pager.isFollowing && !pager.loaded.atEnd && this.#list.isNear("end")) pager.poll();
   }
 
   #bindKeys() {
@@ -285,61 +291,61 @@ export class Viewer {
     const pager = this.#pager;
     if (pager.filter !== this.#search.filter) {
       pager.filter = this.#search.filter;
-      pager.held.folded.clear();
-      this.#target = match;
-      pager.goTo(this.#target);
+      pager.loaded.collapsed.clear();
+      this.#scrollTarget = match;
+      pager.goTo(this.#scrollTarget);
     }
     this.#draw();
   }
 
   #toEnd() {
     const pager = this.#pager;
-    this.#target = undefined;
-    if (pager.held.atEnd && !pager.moving) pager.following = true;
+    this.#scrollTarget = undefined;
+    if (pager.loaded.atEnd && !pager.isJumping) pager.isFollowing = true;
     else pager.goTo();
     this.#list.node.focus({ preventScroll: true });
     this.#draw();
   }
 
   #toBookmark() {
-    this.#visited = this.#bookmark?.leftAt;
-    if (this.#visited !== undefined) this.#reveal(this.#visited);
+    this.#visitedBookmark = this.#bookmark?.leftAt;
+    if (this.#visitedBookmark !== undefined) this.#reveal(this.#visitedBookmark);
     this.#list.node.focus({ preventScroll: true });
   }
 
   /** @param {string} cursor */
   #reveal(cursor) {
     const pager = this.#pager;
-    const { start, end, atStart, folded, hollow } = pager.held;
-    const isHeld =
+    const { start, end, atStart, collapsed, partlyLoaded } = pager.loaded;
+    const isLoaded =
       cursor === LOG_START ? atStart : precedes(start, cursor) && !precedes(end, cursor);
-    pager.following = false;
-    this.#target = cursor;
-    if (!isHeld || hollow.size || pager.moving) pager.goTo(cursor);
-    if (cursor !== LOG_START) folded.clear();
+    pager.isFollowing = false;
+    this.#scrollTarget = cursor;
+    if (!isLoaded || partlyLoaded.size || pager.isJumping) pager.goTo(cursor);
+    if (cursor !== LOG_START) collapsed.clear();
     this.#draw();
   }
 
   /** @param {string} cursor */
   #scrollToTarget(cursor) {
-    this.#target = undefined;
+    this.#scrollTarget = undefined;
     const row = this.#list.rowAt(cursor);
     if (cursor === LOG_START) this.#list.node.scrollTop = 0;
-    else if (row) this.#list.centre(row);
+    else if (row) this.#list.scrollToCentre(row);
   }
 
   /** @param {string} key */
-  #fold(key) {
+  #toggleCollapsed(key) {
     const pager = this.#pager;
-    const { folded, hollow, groups, atEnd } = pager.held;
-    if (!folded.delete(key)) folded.add(key);
-    pager.following = false;
-    if (hollow.has(key) && !folded.has(key)) {
-      this.#target = groups.find((group) => group.key === key)?.start;
-      pager.goTo(this.#target);
+    const { collapsed, partlyLoaded, groups, atEnd } = pager.loaded;
+    if (!collapsed.delete(key)) collapsed.add(key);
+    pager.isFollowing = false;
+    if (partlyLoaded.has(key) && !collapsed.has(key)) {
+      this.#scrollTarget = groups.find((group) => group.key === key)?.start;
+      pager.goTo(this.#scrollTarget);
     }
     this.#draw();
-    pager.following = atEnd && !pager.moving && this.#list.pixelsBelow < 2;
+    pager.isFollowing = atEnd && !pager.isJumping && this.#list.pixelsBelow < 2;
     this.#drawPills();
     pager.poll();
   }

@@ -3,78 +3,83 @@
 import { button, element, icon, setText } from "../shared/dom.js";
 import { messageOf, timeOf } from "../shared/protocol.js";
 
-/** @import { HeldLines } from "./loaded-lines.js" */
-/** @import { Cells, KeptOutputs, Line } from "../shared/protocol.js" */
+/** @import { LoadedLines } from "./loaded-lines.js" */
+/** @import { ExecutionList, KeptOutputs, Line } from "../shared/protocol.js" */
 
-/** @typedef {{time: number, node: HTMLElement}} Insert */
+/** @typedef {{time: number, node: HTMLElement}} ExtraItem */
 
-const ASK_AGAIN_MS = 1000;
+const REFRESH_MS = 1000;
 // An image is stamped a moment after the line that stands for it.
-const STAMP_SECONDS = 0.02;
+const IMAGE_DELAY_SECONDS = 0.02;
 
-export class Inserts {
-  /** @type {Cells} */
-  #cells = { executions: [], queued: [], trouble: null };
+export class ExtraItems {
+  /** @type {ExecutionList} */
+  #executionList = { executions: [], queued: [], trouble: null };
   /** @type {Map<string, HTMLElement>} */
   #nodes = new Map();
   /** @type {WeakMap<Element, () => void>} */
   #loaders = new WeakMap();
-  #sight = new IntersectionObserver((entries) => {
+  #visibility = new IntersectionObserver((entries) => {
     for (const { target, isIntersecting } of entries) {
       if (isIntersecting) this.#loaders.get(target)?.();
     }
   });
-  #asked = "";
-  #asking = false;
-  #kept;
-  #changed;
+  #lastQuery = "";
+  #isFetching = false;
+  #keptOutputs;
+  #onChange;
 
-  /** @param {KeptOutputs | undefined} kept @param {() => void} changed */
-  constructor(kept, changed) {
-    this.#kept = kept;
-    this.#changed = changed;
+  /** @param {KeptOutputs | undefined} keptOutputs @param {() => void} onChange */
+  constructor(keptOutputs, onChange) {
+    this.#keptOutputs = keptOutputs;
+    this.#onChange = onChange;
   }
 
   dispose() {
-    this.#kept = undefined;
-    this.#sight.disconnect();
+    this.#keptOutputs = undefined;
+    this.#visibility.disconnect();
   }
 
-  /** @param {HeldLines} held */
-  async refresh(held) {
-    const { log, lines, atStart, atEnd, start, end } = held;
-    if (!this.#kept || this.#asking || log?.runner !== "kernel") return;
+  /** @param {LoadedLines} loaded */
+  async refresh(loaded) {
+    const { log, lines, atStart, atEnd, start, end } = loaded;
+    if (!this.#keptOutputs || this.#isFetching || log?.runner !== "kernel") return;
     // Outputs are written a little after lines, and the queue changes with no line at all.
     const isRecent = log.cell || log.now - (log.last_output ?? 0) < 5;
-    const moment = isRecent && !log.finished ? Math.floor(Date.now() / ASK_AGAIN_MS) : "";
-    const asked = `${start} ${end} ${moment}`;
-    if (asked === this.#asked) return;
-    this.#asking = true;
+    const tick = isRecent && !log.finished ? Math.floor(Date.now() / REFRESH_MS) : "";
+    const query = `${start} ${end} ${tick}`;
+    if (query === this.#lastQuery) return;
+    this.#isFetching = true;
     try {
       const since = atStart ? undefined : timeOf(lines[0]);
-      const cells = await this.#kept.cells(since, atEnd ? undefined : timeOf(lines.at(-1)));
-      this.#asked = asked;
-      if (JSON.stringify(cells) !== JSON.stringify(this.#cells) && this.#kept) {
-        this.#cells = cells;
+      const cells = await this.#keptOutputs.cells(since, atEnd ? undefined : timeOf(lines.at(-1)));
+      this.#lastQuery = query;
+      if (JSON.stringify(cells) !== JSON.stringify(this.#executionList) && this.#keptOutputs) {
+        this.#executionList = cells;
         this.#forgetUnused();
-        this.#changed();
+        this.#onChange();
       }
     } catch {
       return; // The lines' own request says what is wrong, and the next poll asks again.
     } finally {
-      this.#asking = false;
+      this.#isFetching = false;
     }
-    if (held.log?.finished) this.refresh(held); // No later poll will.
+    if (loaded.log?.finished) this.refresh(loaded); // No later poll will.
   }
 
-  /** Oldest first, as far as the held lines reach. @param {HeldLines} held @returns {Insert[]} */
+  /** Oldest first, as far as the held lines reach. @param {LoadedLines} loaded @returns {ExtraItem[]} */
   plots({ lines, atStart, atEnd }) {
     const since = atStart ? 0 : (timeOf(lines[0]) ?? 0);
-    const until = atEnd ? Infinity : (timeOf(lines.at(-1)) ?? 0) + STAMP_SECONDS;
-    return this.#cells.executions
+    const until = atEnd ? Infinity : (timeOf(lines.at(-1)) ?? 0) + IMAGE_DELAY_SECONDS;
+    return this.#executionList.executions
       .flatMap(({ number, images, gone, started }) => [
         ...(gone
-          ? [{ time: started + STAMP_SECONDS, node: this.#note(`gone ${number}`, gone) }]
+          ? [
+              {
+                time: started + IMAGE_DELAY_SECONDS,
+                node: this.#messageNode(`gone ${number}`, gone),
+              },
+            ]
           : []),
         ...images.map((time) => ({ time, node: this.#plot(number, time) })),
       ])
@@ -82,21 +87,23 @@ export class Inserts {
       .sort((one, other) => one.time - other.time);
   }
 
-  /** Oldest first. @returns {Insert[]} */
+  /** Oldest first. @returns {ExtraItem[]} */
   skipped() {
-    return this.#cells.executions
+    return this.#executionList.executions
       .filter(({ state }) => state === "skipped")
       .map(({ number, title, started }) => ({
         time: started,
-        node: this.#unrun(`skipped ${number}`, title, "skipped"),
+        node: this.#cellNotRun(`skipped ${number}`, title, "skipped"),
       }));
   }
 
   /** What goes after the last line. */
-  ending() {
-    const { queued, trouble } = this.#cells;
-    const nodes = queued.map((title, index) => this.#unrun(`queued ${index}`, title, "queued"));
-    return trouble ? [...nodes, this.#note("trouble", trouble)] : nodes;
+  trailingNodes() {
+    const { queued, trouble } = this.#executionList;
+    const nodes = queued.map((title, index) =>
+      this.#cellNotRun(`queued ${index}`, title, "queued"),
+    );
+    return trouble ? [...nodes, this.#messageNode("trouble", trouble)] : nodes;
   }
 
   /** @param {number} execution @param {number} time */
@@ -105,21 +112,21 @@ export class Inserts {
       const image = element("img", { alt: "A plot. Press to enlarge it." });
       const node = button("cl-plot", () => node.classList.toggle("cl-enlarged"));
       this.#loaders.set(node, async () => {
-        this.#sight.unobserve(node);
+        this.#visibility.unobserve(node);
         try {
-          image.src = (await this.#kept?.image(execution, time))?.url ?? "";
+          image.src = (await this.#keptOutputs?.image(execution, time))?.url ?? "";
           node.replaceChildren(image);
         } catch (error) {
           setText(node, messageOf(error));
         }
       });
-      this.#sight.observe(node);
+      this.#visibility.observe(node);
       return node;
     });
   }
 
   /** @param {string} key @param {string} title @param {"queued" | "skipped"} state */
-  #unrun(key, title, state) {
+  #cellNotRun(key, title, state) {
     const node = this.#node(key, () =>
       element(
         "div",
@@ -139,7 +146,7 @@ export class Inserts {
   }
 
   /** @param {string} key @param {string} text */
-  #note(key, text) {
+  #messageNode(key, text) {
     const node = this.#node(key, () => element("div", { class: "cl-edge" }));
     setText(node, text);
     return node;
@@ -153,11 +160,11 @@ export class Inserts {
   }
 
   #forgetUnused() {
-    const times = this.#cells.executions.flatMap(({ images }) => images);
+    const times = this.#executionList.executions.flatMap(({ images }) => images);
     const inUse = new Set(times.map((time) => `plot ${time}`));
     for (const [key, node] of this.#nodes) {
       if (inUse.has(key)) continue;
-      this.#sight.unobserve(node);
+      this.#visibility.unobserve(node);
       this.#nodes.delete(key);
     }
   }
@@ -165,12 +172,12 @@ export class Inserts {
 
 /**
  * Takes out the inserts that go before a line. No line after a plot shares its millisecond.
- * @param {Insert[]} inserts Oldest first.
+ * @param {ExtraItem[]} extraItems Oldest first.
  * @param {Line | undefined} line With none, all that are left.
  */
-export function takeBefore(inserts, line) {
-  if (!inserts.length) return [];
+export function shiftItemsBefore(extraItems, line) {
+  if (!extraItems.length) return [];
   const limit = line ? (timeOf(line) ?? 0) : Infinity;
-  const later = inserts.findIndex(({ time }) => time > limit);
-  return inserts.splice(0, later < 0 ? inserts.length : later).map(({ node }) => node);
+  const later = extraItems.findIndex(({ time }) => time > limit);
+  return extraItems.splice(0, later < 0 ? extraItems.length : later).map(({ node }) => node);
 }
