@@ -1,25 +1,28 @@
-// One cell's part in one review: its report, and acting on the answer.
-// A verdict is about the cell as it was reported, so it is dropped if the cell has changed since.
+// Reports one cell to the server, and turns the server's answer into an event of states.js.
 
 import { finalErrorOf } from "./jupyter.js";
 import { isQueuedOrRunning } from "./protocol.js";
 
 /** @import { TrackedCell } from "./cell.js" */
 /** @import { CellReport, Decision } from "./protocol.js" */
+/** @import { ServerEvent } from "./states.js" */
 
+/**
+ * One cell's part in one review. The server's decision is about the cell as it was reported, so
+ * the decision is dropped if the cell has changed while the answer was on its way.
+ */
 export class CellReview {
+  #cell;
   #generation;
   #outputsVersion;
-  #wish;
   #patcher;
 
   /** @param {TrackedCell} cell */
   constructor(cell) {
-    const { model, owned } = cell;
-    this.cell = cell;
+    const { model, ownedRequest, traits } = cell;
+    this.#cell = cell;
     this.#generation = cell.generation;
     this.#outputsVersion = cell.outputsVersion;
-    this.#wish = cell.wish;
     this.#patcher = cell.patcher;
     /** @type {CellReport} */
     this.report = {
@@ -27,115 +30,141 @@ export class CellReview {
       source: model.sharedModel.getSource(),
       count: model.executionCount,
       empty: !model.outputs.length,
-      owned,
-      holds: owned ? undefined : cell.holds,
+      owned: ownedRequest,
+      holds: ownedRequest ? undefined : cell.deliveredRequest,
       cursor: cell.patcher?.cursor,
-      outputs: cell.isAsked || cell.wish ? model.outputs.toJSON() : undefined,
-      take: cell.wish && true,
+      outputs: traits.answersServer || traits.takesOffer ? model.outputs.toJSON() : undefined,
+      take: traits.takesOffer,
     };
   }
 
   /**
-   * @param {Decision | undefined} decision
-   * @param {boolean} isBusy Whether the kernel still has work.
-   * @returns {Promise<boolean>} False if it came too late, and the server must be asked again.
+   * Carries out the server's decision.
+   * @param {Decision | undefined} decision Undefined if the server has nothing for this cell.
+   * @param {boolean} isKernelBusy
+   * @returns {Promise<boolean>} False if the decision is out of date, and a new review is needed.
    */
-  async apply(decision, isBusy) {
-    const { cell } = this;
-    cell.isAsked = false;
-    if (!this.#stillApplies(decision)) return false;
-    if (cell.sentRequest && cell.sentRequest.id === decision?.request)
-      cell.sentRequest.isKnownToServer = true;
-    else if (cell.sentRequest && decision && this.report.owned) {
-      cell.sentRequest.hasLostOwnership = true; // Another page has run the cell since.
+  async apply(decision, isKernelBusy) {
+    const cell = this.#cell;
+    const { sentRequest } = cell;
+    if (this.#isOutOfDate(decision)) {
+      cell.transition("noNews");
       return false;
     }
-    if (decision?.action !== "update") cell.patcher = undefined;
+    if (sentRequest && decision?.request === sentRequest.id) {
+      sentRequest.isKnownToServer = true;
+    } else if (sentRequest && decision && this.report.owned) {
+      // Another page has run the cell since, so this page stops showing its own execution.
+      sentRequest.hasLostOwnership = true;
+      cell.transition("noNews");
+      return false;
+    }
+
+    const wereOutputsSent = Boolean(this.report.outputs);
     if (decision?.action === "ask") {
-      const facts = [
-        this.#generation,
-        this.#outputsVersion,
-        this.report.source,
-        decision.request,
-        decision.state,
-      ];
-      cell.question = JSON.stringify(facts);
-      cell.isAsked = !this.report.outputs && cell.question !== cell.answered;
+      cell.onAsked(this.#comparisonKey(decision), wereOutputsSent);
       return true;
     }
-    if (this.report.outputs) cell.answered = cell.question;
-    if (cell.wish === this.#wish) cell.wish = undefined;
-    if (decision) this.#choose(decision);
-    if (decision?.action !== "offer" || decision.request !== cell.decision?.request)
-      cell.preview = undefined;
-    cell.decision = decision && { ...decision, paint: undefined };
-    if (decision && cell.patcher && !(await this.#paint(decision))) return false;
-    await this.#showState(decision, isBusy);
+    cell.onDecided(this.#eventOf(decision), decision, wereOutputsSent);
+    if (decision && cell.traits.follows && !(await this.#writeOutputs(decision))) return false;
+    if (!this.report.owned) await this.#showExecutionState(decision, isKernelBusy);
     return true;
   }
 
   /** @param {Decision | undefined} decision */
-  #stillApplies(decision) {
-    const { cell, report } = this;
-    if (cell.generation !== this.#generation || cell.model.isDisposed) return false;
-    if (cell.owned !== report.owned || cell.patcher !== this.#patcher) return false;
-    if (!decision?.cursor || decision.action === "update") return true;
-    // What its own future has added meanwhile is in the paint too.
-    const replacesOwn = decision.paint?.reset && decision.request === report.holds;
-    const hasSameOutputs = cell.outputsVersion === this.#outputsVersion;
-    return (hasSameOutputs || replacesOwn) && cell.model.sharedModel.getSource() === report.source;
+  #isOutOfDate(decision) {
+    const cell = this.#cell;
+    const { report } = this;
+    if (cell.generation !== this.#generation || cell.model.isDisposed) return true;
+    if (cell.ownedRequest !== report.owned || cell.patcher !== this.#patcher) return true;
+    // Only a decision that starts following depends on the cell's source and outputs.
+    if (!decision?.cursor || decision.action === "update") return false;
+    if (cell.model.sharedModel.getSource() !== report.source) return true;
+    // Outputs that Jupyter has delivered meanwhile do no harm if the patch replaces them with
+    // the same execution's.
+    const replacesDelivered = decision.paint?.reset && decision.request === report.holds;
+    return cell.outputsVersion !== this.#outputsVersion && !replacesDelivered;
   }
 
-  /** Starts following the cell, if the server or the user says so. @param {Decision} decision */
-  #choose(decision) {
-    const { cell } = this;
-    if (this.report.owned) return;
-    if (decision.action === "restore") cell.follow(decision, true);
-    if (decision.action === "current") cell.follow(decision, cell.model.trusted);
-    // The user chose what was on offer then, which a newer run is not.
-    if (
-      decision.action !== "offer" ||
-      !decision.paint ||
-      decision.request !== cell.decision?.request
-    )
-      return;
-    if (this.#wish === "accept") cell.follow(decision, false);
-    else if (this.#wish === "preview") cell.preview = decision.paint;
+  /**
+   * Joins all that the server's comparison of the cell with an execution depends on.
+   * @param {Decision} decision
+   */
+  #comparisonKey({ request, state }) {
+    const { source } = this.report;
+    return JSON.stringify([this.#generation, this.#outputsVersion, source, request, state]);
   }
 
-  /** @param {Decision} decision */
-  async #paint({ paint, cursor, state, count, action }) {
-    const { cell } = this;
+  /** @param {Decision | undefined} decision @returns {ServerEvent} */
+  #eventOf(decision) {
+    // Jupyter itself fills a cell whose request this page owns.
+    if (!decision || this.report.owned) return "leaveAlone";
+    switch (decision.action) {
+      case "restore":
+        return "restore";
+      case "current":
+        return "alreadyCurrent";
+      case "update":
+        return "update";
+      case "offer":
+        return this.#eventOfOffer(decision);
+      default:
+        return "leaveAlone";
+    }
+  }
+
+  /** @param {Decision} decision @returns {ServerEvent} */
+  #eventOfOffer({ request, paint }) {
+    const cell = this.#cell;
+    // A click applies to the execution that was offered at the time, and never to a later one.
+    if (!cell.traits.showsOffer || request !== cell.decision?.request) return "newOffer";
+    if (!this.report.take) return "sameOffer";
+    return paint ? "offeredOutputs" : "newOffer";
+  }
+
+  /**
+   * Writes the decision's patch and execution count into a cell that is followed.
+   * @param {Decision} decision
+   * @returns {Promise<boolean>} False if the cell stopped being followed on the way.
+   */
+  async #writeOutputs({ paint: patch, cursor, state, count, action }) {
+    const cell = this.#cell;
     const { patcher, model } = cell;
-    const isStillWanted = () => cell.patcher === patcher && !model.isDisposed;
-    if (paint) await patcher?.apply(paint, isStillWanted);
-    if (!patcher || !isStillWanted()) return false;
+    const isStillFollowed = () => cell.patcher === patcher && !model.isDisposed;
+    if (patch) await patcher?.apply(patch, isStillFollowed);
+    if (!patcher || !isStillFollowed()) return false;
     patcher.cursor = cursor ?? patcher.cursor;
-    patcher.isCaughtUp = !paint?.more;
-    // As in Jupyter, a cell gets its count when it ends.
-    const hasEnded = patcher.isCaughtUp && !isQueuedOrRunning(state);
-    const wanted = hasEnded ? count : paint?.reset ? null : undefined;
-    if (action !== "current" && wanted !== undefined && wanted !== model.executionCount)
-      model.executionCount = wanted;
+    if (!patch?.more) cell.transition("caughtUp");
+    // As in Jupyter, a cell has no count while it runs, and gets it when it ends.
+    const hasEnded = cell.state === "upToDate" && !isQueuedOrRunning(state);
+    const newCount = hasEnded ? count : patch?.reset ? null : undefined;
+    if (action !== "current" && newCount !== undefined && newCount !== model.executionCount)
+      model.executionCount = newCount;
     return true;
   }
 
-  /** @param {Decision | undefined} decision @param {boolean} isBusy */
-  async #showState(decision, isBusy) {
-    const { cell } = this;
-    const { sentRequest, model, patcher } = cell;
-    if (this.report.owned) return;
-    const isRunning = isQueuedOrRunning(decision?.state) || patcher?.isCaughtUp === false;
-    const isOfSent = decision && sentRequest?.id === decision.request;
-    const isOrphan = sentRequest?.isKnownToServer && !isOfSent && !isBusy;
-    if (sentRequest && !sentRequest.isFinished && ((isOfSent && !isRunning) || isOrphan)) {
-      const error = finalErrorOf(model);
-      cell.mark(true); // So that it is ours to unmark, whatever Jupyter makes of the reply.
-      await (isOfSent
-        ? sentRequest.finish(decision.state, decision.count ?? null, error)
+  /**
+   * Sets the cell's prompt, and ends a future of this page whose reply will never arrive.
+   * @param {Decision | undefined} decision
+   * @param {boolean} isKernelBusy
+   */
+  async #showExecutionState(decision, isKernelBusy) {
+    const cell = this.#cell;
+    const { sentRequest, model } = cell;
+    const isRunning = isQueuedOrRunning(decision?.state) || cell.state === "catchingUp";
+    const isAboutSent = decision !== undefined && decision.request === sentRequest?.id;
+    // The server once reported on the request but no longer does, and the kernel has no work left.
+    const isSentForgotten = sentRequest?.isKnownToServer && !isAboutSent && !isKernelBusy;
+    const hasSentEnded = (isAboutSent && !isRunning) || isSentForgotten;
+    if (sentRequest && !sentRequest.isFinished && hasSentEnded) {
+      // Take over the `[*]`, so that we remove it below whatever Jupyter does with the reply.
+      cell.showAsRunning(true);
+      await (isAboutSent
+        ? sentRequest.finish(decision.state, decision.count ?? null, finalErrorOf(model))
         : sentRequest.finish("unknown", model.executionCount));
       if (cell.generation !== this.#generation || model.isDisposed) return;
     }
-    cell.mark(isRunning && (decision?.action !== "offer" || Boolean(patcher ?? isOfSent)));
+    // An execution that is only offered is not this cell's, unless this page started it.
+    cell.showAsRunning(isRunning && (!cell.traits.showsOffer || isAboutSent));
   }
 }

@@ -1,161 +1,241 @@
-// What this page knows of one code cell: whose outputs it holds, and what the user has done to it.
+// Runs the state machine of states.js for one code cell, and carries out what each event means
+// for the cell's Jupyter model.
 
 import { applySnapshot, showRunning, snapshotOf } from "./jupyter.js";
 import { OutputPatcher } from "./output-patcher.js";
 import { isQueuedOrRunning } from "./protocol.js";
+import { INITIAL_STATE, nextState, STATES } from "./states.js";
 
 /** @import { CellSnapshot } from "./jupyter.js" */
-/** @import { Note, OutputPatch, Decision } from "./protocol.js" */
+/** @import { Decision, Note, OutputPatch } from "./protocol.js" */
 /** @import { SentRequest } from "./request.js" */
+/** @import { CellEvent, CellState, ServerEvent, StateTraits } from "./states.js" */
 
 /**
- * @typedef {object} CellHost
- * @property {any} notebook Its model.
- * @property {(model: any) => any[]} widgetsOf One for each view of the notebook.
- * @property {(note: Note) => void} note
- * @property {() => void} changed
+ * @typedef {object} CellHost What a cell needs from its notebook.
+ * @property {any} notebook The notebook's model.
+ * @property {(model: any) => any[]} widgetsOf Gives a cell's widget in each view of the notebook.
+ * @property {(note: Note) => void} note Sends a note to the server.
+ * @property {() => void} redraw Redraws the notice and the remarks soon.
  */
 
+/** One code cell, by its id: its restoring state, and the data that goes with that state. */
 export class TrackedCell {
-  /** @type {any} */
+  /** Jupyter's model of the cell. @type {any} */
   model;
-  /** Counts runs, clears and new models. */
-  generation = 0;
-  /** Counts the changes to its outputs that were not ours. */
-  outputsVersion = 0;
-  /** @type {SentRequest | undefined} */
+  /** The latest execute_request that this page sent for the cell. @type {SentRequest | undefined} */
   sentRequest;
-  /** @type {OutputPatcher | undefined} While it is followed. */
-  patcher;
-  /** @type {Decision | undefined} The latest. */
+  /** The server's latest decision, without its patch. @type {Decision | undefined} */
   decision;
-  /** @type {CellSnapshot | undefined} What Undo puts back. */
-  undoSnapshot;
-  /** @type {"preview" | "accept" | undefined} What the user has asked of an offer. */
-  wish;
-  /** @type {OutputPatch | undefined} */
+  /** Set only in a state that `follows`. @type {OutputPatcher | undefined} */
+  patcher;
+  /** Set only in a state that `showsPreview`. @type {OutputPatch | undefined} */
   preview;
-  /** The server has asked for its outputs. */
-  isAsked = false;
-  /** What it last asked about and what it was last sent, since outputs are too large to repeat. */
-  question = "";
-  answered = "";
-  /** @type {any} The model that the sent request's outputs went to, unless they were removed. */
-  #holder;
+  /** The cell as it was before it was restored, for Undo. @type {CellSnapshot | undefined} */
+  undoSnapshot;
+
+  // These two counters are no part of the state. CellReview uses them to tell whether an answer
+  // is about an earlier version of the cell.
+  /** Goes up when the cell is run, cleared, dismissed, undone or given a new model. */
+  generation = 0;
+  /** Goes up when anything but restoring changes the cell's outputs. */
+  outputsVersion = 0;
+
+  /** @type {CellState} */
+  #state = INITIAL_STATE;
+  /** Identifies the comparison for which the server last asked for the cell's outputs. */
+  #askedComparison = "";
+  /** Identifies the comparison for which it last got them. */
+  #answeredComparison = "";
+  /** The model that got the outputs of `sentRequest`, until they are removed. @type {any} */
+  #modelWithSentOutputs;
+  #isChangingOutputs = false;
+  #isShownAsRunning = false;
   #host;
-  #isOurChange = false;
-  #isMarked = false;
 
   /** @param {CellHost} host */
   constructor(host) {
     this.#host = host;
   }
 
+  get state() {
+    return this.#state;
+  }
+
+  /** @returns {StateTraits} */
+  get traits() {
+    return STATES[this.#state];
+  }
+
   get widgets() {
     return this.#host.widgetsOf(this.model);
   }
 
-  get owned() {
+  /** The id of the request that Jupyter itself is delivering to this cell, with nothing missed. */
+  get ownedRequest() {
     return this.sentRequest?.isOwnedBy(this.widgets) ? this.sentRequest.id : undefined;
   }
 
-  get holds() {
-    return this.#holder === this.model ? this.sentRequest?.id : undefined;
+  /** The id of the request whose outputs, or some of them, Jupyter itself put into this cell. */
+  get deliveredRequest() {
+    return this.#modelWithSentOutputs === this.model ? this.sentRequest?.id : undefined;
   }
 
-  /** Moving a cell, or reverting the file, gives the same id a new model. @param {any} model */
+  /**
+   * Attaches to a model. Moving a cell, or reverting the file, gives the same id a new one.
+   * @param {any} model
+   */
   bind(model) {
     if (model === this.model) return;
     this.model = model;
     this.generation++;
-    this.patcher = undefined;
-    model.outputs.changed.connect(() => this.#outputsChanged(), this.#host);
+    this.transition("outputsReplaced");
+    model.outputs.changed.connect(() => this.#onOutputsChanged(), this.#host);
   }
 
-  /** @param {SentRequest} request */
-  run(request) {
-    this.#isMarked = false;
-    this.#forget();
+  /**
+   * Moves to the state that the table gives, and drops the data that the new state does not have.
+   * Nothing else changes the state. An event that has further effects has a method below.
+   * @param {CellEvent} event
+   * @returns {boolean} False if the present state ignores the event.
+   */
+  transition(event) {
+    const next = nextState(this.#state, event);
+    if (!next) return false;
+    this.#state = next;
+    if (!this.traits.follows) this.patcher = undefined;
+    if (!this.traits.showsPreview) this.preview = undefined;
+    return true;
+  }
+
+  /** This page has sent the cell to the kernel. @param {SentRequest} request */
+  onExecuted(request) {
+    if (!this.transition("executed")) return;
+    this.#isShownAsRunning = false; // The prompt is now Jupyter's to set and to clear.
+    this.#forgetExecution();
     this.sentRequest = request;
-    this.#holder = this.model;
+    this.#modelWithSentOutputs = this.model;
   }
 
-  /** @param {Decision} decision @param {boolean} trusted */
-  follow({ request, paint, displays }, trusted) {
-    if (this.sentRequest) this.sentRequest.dropsOutputs = true;
-    if (this.sentRequest?.id !== request) this.#holder = undefined;
-    if (paint) this.undoSnapshot ??= snapshotOf(this.model);
-    this.preview = undefined;
-    this.answered = "";
-    this.patcher = new OutputPatcher(this.model, request, trusted, this.#changeOutputs, displays);
+  /**
+   * The server has asked for the cell's outputs. It asks again in every review for as long as an
+   * offer stands, and outputs can be large, so the page sends them once for each comparison.
+   * @param {string} comparison Differs whenever the server might decide differently.
+   * @param {boolean} wereSent Whether the review that is being answered had the outputs.
+   */
+  onAsked(comparison, wereSent) {
+    this.#askedComparison = comparison;
+    this.transition(wereSent || comparison === this.#answeredComparison ? "noNews" : "ask");
   }
 
-  /** @param {boolean} isRunning */
-  mark(isRunning) {
-    if (isRunning || this.#isMarked) showRunning(this.#host.notebook, this.widgets, isRunning);
-    this.#isMarked = isRunning;
-  }
-
-  /** What a save that began now would hold. @returns {Note | undefined} */
-  noteForSave() {
-    const { patcher, sentRequest, decision } = this;
-    const request = patcher?.request ?? this.owned ?? this.holds;
-    const isWhole = patcher
-      ? patcher.isCaughtUp && !isQueuedOrRunning(decision?.state)
-      : this.owned && sentRequest?.isFinished;
-    if (!request) return undefined;
-    return { cell: this.model.id, state: isWhole ? "saved" : "partly saved", request };
+  /**
+   * The server has decided what belongs in the cell.
+   * @param {ServerEvent} event
+   * @param {Decision | undefined} decision Undefined if the server has nothing for this cell.
+   * @param {boolean} wereSent Whether the review that is being answered had the cell's outputs.
+   */
+  onDecided(event, decision, wereSent) {
+    if (wereSent) this.#answeredComparison = this.#askedComparison;
+    this.decision = decision && { ...decision, paint: undefined };
+    if (!this.transition(event) || !decision) return;
+    // Outputs that are restored unasked are trusted, because the user ran this very cell here.
+    // Outputs from an offer are not, because they may have come from other code.
+    if (event === "restore") this.#startFollowing(decision, true);
+    if (event === "alreadyCurrent") this.#startFollowing(decision, this.model.trusted);
+    if (event === "offeredOutputs" && this.traits.follows) this.#startFollowing(decision, false);
+    if (event === "offeredOutputs" && this.traits.showsPreview)
+      this.preview = decision.paint ?? undefined;
   }
 
   undo() {
-    const { undoSnapshot } = this;
-    if (!undoSnapshot) return;
-    this.#changeOutputs(() => applySnapshot(this.model, undoSnapshot));
-    this.dismiss();
+    const snapshot = this.undoSnapshot;
+    if (snapshot && this.#abandon("undoClicked", "dismissed"))
+      this.#changeOutputs(() => applySnapshot(this.model, snapshot));
   }
 
   dismiss() {
-    this.#giveUp("dismissed");
+    this.#abandon("dismissClicked", "dismissed");
   }
 
-  /** @param {"cleared" | "dismissed"} state */
-  #giveUp(state) {
+  /**
+   * Shows `[*]` in the prompt, or removes it. A `[*]` that Jupyter put there is left alone.
+   * @param {boolean} isRunning
+   */
+  showAsRunning(isRunning) {
+    if (isRunning || this.#isShownAsRunning)
+      showRunning(this.#host.notebook, this.widgets, isRunning);
+    this.#isShownAsRunning = isRunning;
+  }
+
+  /**
+   * Returns the note that tells the server what a save that starts now holds of this cell.
+   * @returns {Note | undefined}
+   */
+  noteForSave() {
+    const request = this.patcher?.request ?? this.ownedRequest ?? this.deliveredRequest;
+    if (!request) return undefined;
+    const isWhole = this.traits.follows
+      ? this.#state === "upToDate" && !isQueuedOrRunning(this.decision?.state)
+      : this.ownedRequest && this.sentRequest?.isFinished;
+    return { cell: this.model.id, state: isWhole ? "saved" : "partly saved", request };
+  }
+
+  /** @param {Decision} decision @param {boolean} trusted */
+  #startFollowing({ request, paint, displays }, trusted) {
+    if (this.sentRequest) this.sentRequest.dropsOutputs = true;
+    if (this.sentRequest?.id !== request) this.#modelWithSentOutputs = undefined;
+    if (paint) this.undoSnapshot ??= snapshotOf(this.model);
+    this.#answeredComparison = "";
+    this.patcher = new OutputPatcher(this.model, request, trusted, this.#changeOutputs, displays);
+  }
+
+  /**
+   * The user does not want this execution's outputs. Tells the server, so that they stay away.
+   * @param {CellEvent} event
+   * @param {"cleared" | "dismissed"} noteState
+   * @returns {boolean} False if the present state ignores the event.
+   */
+  #abandon(event, noteState) {
     const request = this.patcher?.request ?? this.decision?.request ?? this.sentRequest?.id;
-    this.#host.note({ cell: this.model.id, state, request });
-    this.#forget();
+    if (!this.transition(event)) return false;
+    this.#host.note({ cell: this.model.id, state: noteState, request });
+    this.#forgetExecution();
+    return true;
   }
 
-  #forget() {
+  #forgetExecution() {
     this.generation++;
-    this.patcher = this.decision = this.undoSnapshot = this.wish = this.preview = undefined;
-    this.#holder = undefined;
-    this.isAsked = false;
+    this.decision = this.undoSnapshot = this.#modelWithSentOutputs = undefined;
     if (this.sentRequest) this.sentRequest.dropsOutputs = false;
-    this.mark(false);
-    this.#host.changed();
+    this.showAsRunning(false);
+    this.#host.redraw();
   }
 
-  #outputsChanged() {
-    if (this.#isOurChange) return;
+  #onOutputsChanged() {
+    if (this.#isChangingOutputs) return;
     const { model, sentRequest } = this;
     this.outputsVersion++;
-    this.patcher = undefined;
+    this.transition("outputsReplaced");
     if (model.outputs.length || sentRequest?.isChangingCell) return;
+    // Running a cell empties it too, and sends the request in the same task. So the user has
+    // cleared the cell only if no request has been sent by the time that this microtask runs.
     const generation = ++this.generation;
-    // Running a cell empties it too, and then sends the request before anything else can happen.
     queueMicrotask(() => {
       if (generation === this.generation && !model.isDisposed && !model.outputs.length)
-        this.#giveUp("cleared");
+        this.#abandon("cleared", "cleared");
     });
   }
 
-  /** @param {() => void} change */
+  /**
+   * Makes a change to the outputs that `#onOutputsChanged` must not take for someone else's.
+   * @param {() => void} change
+   */
   #changeOutputs = (change) => {
-    this.#isOurChange = true;
+    this.#isChangingOutputs = true;
     try {
       change();
     } finally {
-      this.#isOurChange = false;
+      this.#isChangingOutputs = false;
     }
   };
 }

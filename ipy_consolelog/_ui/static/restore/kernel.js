@@ -106,7 +106,7 @@ export class KernelListener {
     const request = new SentRequest(header.msg_id);
     this.#requests.delete(cell.sentRequest?.id ?? "");
     this.#requests.set(request.id, request);
-    cell.run(request);
+    cell.onExecuted(request);
     const note = { cell: cell.model.id, request: request.id, source: content.code };
     this.#notes.add(kernel.id, [{ ...note, state: "queued" }]);
     this.#scheduler.watchRequest();
@@ -128,7 +128,7 @@ export class KernelListener {
     const mayReachOthers = isEnd || content.transient?.display_id;
     if (
       (isMissed && (OUTPUT_MESSAGES.has(type) || type === "execute_input")) ||
-      (mayReachOthers && [...this.#cells.values()].some((cell) => cell.patcher))
+      (mayReachOthers && [...this.#cells.values()].some((cell) => cell.traits.follows))
     )
       this.#scheduler.reviewSoon();
   }

@@ -12,9 +12,6 @@ import { isQueuedOrRunning } from "./protocol.js";
 export const neverSavedWarning = (log) =>
   `A cell that was run was never saved. \`jupyter consolelog export ${log}\` has it, with its outputs.`;
 
-/** @param {TrackedCell} cell */
-export const isOnOffer = (cell) => cell.decision?.action === "offer" && !cell.patcher;
-
 export class RestoreNotice {
   /** @type {TrackedCell[]} */
   #restored = [];
@@ -44,7 +41,7 @@ export class RestoreNotice {
       for (const cell of this.#restored) cell.undo();
     };
     const acceptAll = () => {
-      for (const cell of this.#offered) cell.wish = "accept";
+      for (const cell of this.#offered) cell.transition("restoreClicked");
       reviewNow();
     };
     const dismissAll = () => {
@@ -72,7 +69,7 @@ export class RestoreNotice {
   /** @param {TrackedCell[]} cells @param {string | null} warning */
   draw(cells, warning) {
     this.#restored = cells.filter((cell) => cell.undoSnapshot);
-    this.#offered = cells.filter(isOnOffer);
+    this.#offered = cells.filter((cell) => cell.traits.showsOffer);
     setText(
       this.#restoredText,
       `Restored the outputs of ${pluralize(this.#restored.length, "cell")}.`,

@@ -11,8 +11,6 @@ const LONGEST_BLOCKING_MS = 50;
 export class OutputPatcher {
   /** Where the server is to go on from. */
   cursor = "";
-  /** Whether the cell has all that the store had at the last review. */
-  isCaughtUp = false;
   #model;
   #trusted;
   #changeOutputs;
@@ -37,7 +35,6 @@ export class OutputPatcher {
 
   /** @param {OutputPatch} apply @param {() => boolean} isStillWanted Asked after each pause. */
   async apply({ reset, outputs, updates }, isStillWanted) {
-    this.isCaughtUp = false;
     if (reset || outputs.length) this.#changeOutputs(() => this.#prepare(reset));
     let yieldedAt = performance.now();
     for (const { output, display } of outputs) {

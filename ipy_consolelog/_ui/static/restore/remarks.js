@@ -4,7 +4,6 @@
 import { button, element, icon, setChildren, setText } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
 import { finalErrorOf, hasOwnInputBox } from "./jupyter.js";
-import { isOnOffer } from "./notice.js";
 
 /** @import { IconName } from "../shared/dom.js" */
 /** @import { TrackedCell } from "./cell.js" */
@@ -30,17 +29,17 @@ const DEAD_KERNEL_ERROR = "DeadKernelError";
  * @param {TrackedCell} cell
  */
 function endRemarkOf(cell) {
-  const { decision, owned, model } = cell;
-  if (!decision || owned) return undefined;
+  const { decision, ownedRequest, model } = cell;
+  if (!decision || ownedRequest) return undefined;
   const wasCutShort = decision.state === "died" || decision.state === "stopped";
   // While outputs are only offered, an error in the cell is from another execution.
-  const showsDeath = !isOnOffer(cell) && finalErrorOf(model)?.ename === DEAD_KERNEL_ERROR;
+  const showsDeath = !cell.traits.showsOffer && finalErrorOf(model)?.ename === DEAD_KERNEL_ERROR;
   return wasCutShort && showsDeath ? undefined : END_REMARKS[decision.state];
 }
 
 /** @param {TrackedCell} cell */
-const promptOf = ({ decision, owned, widgets }) =>
-  !decision?.prompt || owned || widgets.some(hasOwnInputBox) ? undefined : decision.prompt;
+const promptOf = ({ decision, ownedRequest, widgets }) =>
+  !decision?.prompt || ownedRequest || widgets.some(hasOwnInputBox) ? undefined : decision.prompt;
 
 export class CellRemarks {
   /** @type {Map<any, CellRemark>} By the cell's widget. */
@@ -58,7 +57,8 @@ export class CellRemarks {
     const unused = this.#shown;
     this.#shown = new Map();
     for (const cell of cells) {
-      if (!cell.decision || !(endRemarkOf(cell) || promptOf(cell) || isOnOffer(cell))) continue;
+      if (!cell.decision || !(endRemarkOf(cell) || promptOf(cell) || cell.traits.showsOffer))
+        continue;
       for (const widget of cell.widgets) {
         const remark = unused.get(widget) ?? this.#create(cell, widget);
         unused.delete(widget);
@@ -100,24 +100,20 @@ class CellRemark {
     this.#cell = cell;
     this.#rendermime = widget.outputArea.rendermime;
     this.#input = new InputBox(kernel, reviewNow);
-    /** @param {TrackedCell["wish"]} wish */
-    const ask = (wish) => {
-      cell.wish = wish;
-      reviewNow();
+    /** @param {"previewClicked" | "restoreClicked"} event */
+    const onClick = (event) => {
+      cell.transition(event);
+      if (cell.traits.takesOffer) reviewNow();
+      else this.draw();
     };
-    const togglePreview = () => {
-      if (!cell.preview) return ask("preview");
-      cell.preview = undefined;
-      this.draw();
-    };
-    this.#previewButton = button("cl-button", togglePreview, "Preview");
+    this.#previewButton = button("cl-button", () => onClick("previewClicked"), "Preview");
     this.#offer = element(
       "div",
       { class: "cl-remark-line", "data-look": "running" },
       icon("clock"),
       this.#reason,
       this.#previewButton,
-      button("cl-button", () => ask("accept"), "Restore"),
+      button("cl-button", () => onClick("restoreClicked"), "Restore"),
       button("cl-button", () => cell.dismiss(), "Dismiss"),
     );
 
@@ -148,7 +144,7 @@ class CellRemark {
     }
     if (promptOf(cell)) lines.push(this.#input.show(decision));
     else this.#input.reset();
-    if (isOnOffer(cell)) lines.push(this.#offer);
+    if (cell.traits.showsOffer) lines.push(this.#offer);
     setText(this.#reason, `Missed outputs can be restored. ${decision.reason ?? ""}`);
     setChildren(this.#lines, lines);
     this.#previewButton.ariaPressed = String(Boolean(cell.preview));

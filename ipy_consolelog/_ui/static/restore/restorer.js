@@ -78,7 +78,7 @@ class Restorer {
           content.widgets.filter((/** @type {any} */ cell) => cell.model === model),
         ),
       note: (note) => this.#notes.add(this.#kernel.id, [note]),
-      changed: () => this.#drawSoon(),
+      redraw: () => this.#drawSoon(),
     };
     this.#kernel = new KernelListener(context.sessionContext, this.#cells, this.#notes, scheduler);
     this.#remarks = new CellRemarks(
@@ -182,11 +182,16 @@ class Restorer {
   /** @param {ReviewResponse} review @returns {ReviewOutcome["next"]} */
   #nextReview({ busy, cells: decisions }) {
     const cells = this.#codeCells();
-    if (cells.some((cell) => cell.isAsked || cell.patcher?.isCaughtUp === false)) return "at once";
-    if (decisions.some(({ id, state }) => isQueuedOrRunning(state) && !this.#cells.get(id)?.owned))
+    if (cells.some((cell) => cell.traits.answersServer || cell.state === "catchingUp"))
+      return "at once";
+    if (
+      decisions.some(
+        ({ id, state }) => isQueuedOrRunning(state) && !this.#cells.get(id)?.ownedRequest,
+      )
+    )
       return "follow";
     if (cells.some(({ sentRequest }) => sentRequest && !sentRequest.isFinished)) return "watch";
-    return busy && cells.some((cell) => cell.patcher) ? "watch" : "rest";
+    return busy && cells.some((cell) => cell.traits.follows) ? "watch" : "rest";
   }
 
   #drawSoon() {
