@@ -13,9 +13,10 @@ from pathlib import Path
 import psutil
 
 from ipy_consolelog._journal.writer import marker_line
-from ipy_consolelog._store import paths, status
-from ipy_consolelog._store.lines import format_lines
-from ipy_consolelog._store.status import Record, Status
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.line_format import format_lines
+from ipy_consolelog._store.runs import records
+from ipy_consolelog._store.runs.records import Record, Status
 
 from .jobs import LINE
 from .method import Row, compare, duration, ratio, seconds
@@ -49,7 +50,7 @@ def make_runs(count: int, folder: str, lines: int = 10) -> None:
         record.cwd, record.status, record.exit_code = str(path.parent), Status.SUCCEEDED, 0
         record.created = created
         record.ended = record.last_output = record.heartbeat = created + 1800
-        status.save(record)
+        records.save(record)
 
 
 def listing() -> Iterator[Row]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ipy_consolelog import open_log
 from ipy_consolelog._journal.writer import marker_line
-from ipy_consolelog._store.lines import format_lines
+from ipy_consolelog._store.line_format import format_lines
 from ipy_consolelog._ui.view import pages
 
 from .jobs import LINE

@@ -5,21 +5,21 @@ Names are imported on first use, so that importing the package costs almost noth
 
 from __future__ import annotations
 
-from ._store.viewable import Viewable as _Viewable
+from ._store.queries.viewable import Viewable as _Viewable
 
 TYPE_CHECKING = False  # Importing `typing` would slow every script and recorder down.
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+    from ._config.settings import ConsoleLog
     from ._jobs.api import get_job, submit
     from ._jobs.job import Job
     from ._session.capture.api import capture, current, start, stop
     from ._session.capture.dual_writer import DualWriter
     from ._store.errors import ConsoleLogError
-    from ._store.log import Line, Log, list_logs, open_log
-    from ._store.status import Status
+    from ._store.queries.log import Line, Log, list_logs, open_log
+    from ._store.runs.records import Status
     from ._ui.ipython.widget import LogWidget
-    from ._user.settings import ConsoleLog
 
 __version__ = "0.1.0"
 
@@ -45,12 +45,12 @@ __all__ = [
 _HOMES = {
     "_session.capture.api": ("capture", "current", "start", "stop"),
     "_session.capture.dual_writer": ("DualWriter",),
-    "_user.settings": ("ConsoleLog",),
+    "_config.settings": ("ConsoleLog",),
     "_jobs.api": ("get_job", "submit"),
     "_jobs.job": ("Job",),
     "_store.errors": ("ConsoleLogError",),
-    "_store.log": ("Line", "Log", "list_logs", "open_log"),
-    "_store.status": ("Status",),
+    "_store.queries.log": ("Line", "Log", "list_logs", "open_log"),
+    "_store.runs.records": ("Status",),
     "_ui.ipython.widget": ("LogWidget",),
 }
 

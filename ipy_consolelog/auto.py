@@ -2,9 +2,9 @@
 
 import sys as _sys
 
+from ._config import switch as _switch
+from ._config.shell import find_shell as _find_shell
 from ._session.capture import api as _api
-from ._user import switch as _switch
-from ._user.shell import find_shell as _find_shell
 
 if __name__ == "__main__":
     _sys.exit(

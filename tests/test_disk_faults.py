@@ -18,7 +18,10 @@ from support.readers import why_incomplete
 
 import ipy_consolelog as cl
 from ipy_consolelog._journal.disk import DISK_WAIT_VARIABLE
-from ipy_consolelog._store import listing, liveness, paths, status
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.queries import listing
+from ipy_consolelog._store.runs import liveness
+from ipy_consolelog._store.runs import records as status_records
 
 STEPS, LINES = 4, 100  # Each step is more than a part holds.
 PROGRAM = f"""
@@ -208,7 +211,7 @@ def test_a_log_that_is_damaged_after_its_end(is_old):
     if is_old:
         record = liveness.load(log.id)
         record.written = None
-        status.save(record)
+        status_records.save(record)
     whole = {file: file.read_bytes() for file in log_files()}
     for cause, damage in DAMAGES.items():
         assert why_incomplete(log.id) is None

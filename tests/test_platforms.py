@@ -21,7 +21,9 @@ from support.logs import markers, records, texts, wait_for_marker
 
 import ipy_consolelog as cl
 from ipy_consolelog._os import conventions, process, system
-from ipy_consolelog._store import liveness, paths, status
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.runs import liveness
+from ipy_consolelog._store.runs import records as status_records
 
 windows_only = pytest.mark.skipif(not WINDOWS, reason="tests of POSIX's ways cover this elsewhere")
 WAITS = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\n"
@@ -35,7 +37,9 @@ def portable(monkeypatch):
 
 def after_a_long_sleep(log_id, **changes):
     """The status of a copy of its record, which its recorder does not freshen."""
-    status.save(replace(status.load_stored(log_id), id="copy", heartbeat=0.0, **changes))
+    status_records.save(
+        replace(status_records.load_stored(log_id), id="copy", heartbeat=0.0, **changes)
+    )
     return liveness.load("copy").status
 
 
@@ -156,7 +160,7 @@ def test_jobs_that_end_at_once_report_it_while_their_records_are_held_open():
         job = cl.submit("echo out& exit 7", submission_id=f"job{number}")
         try:
             assert (job.wait(60), job.exit_code, job.log.read()) == (cl.Status.FAILED, 7, "out\n")
-            assert status.load_stored(job.id).exit_code == 7
+            assert status_records.load_stored(job.id).exit_code == 7
             assert cli_here("clean", job.id).returncode == 0
         finally:
             done.set()

@@ -6,11 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._store import liveness
+from .._config import notices
+from .._config.submitter import Submitter
 from .._store.errors import ConsoleLogError
-from .._store.status import Record, Status
-from .._user import notices
-from .._user.submitter import Submitter
+from .._store.runs import liveness
+from .._store.runs.records import Record, Status
 from . import orphans
 from .job import CATCH_UP_SECONDS, Job
 from .local import options as local

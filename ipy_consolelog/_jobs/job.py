@@ -5,16 +5,17 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .._config.settings import job_log_options
 from .._os import process, signals
-from .._store import liveness, paths
-from .._store.completeness import why_incomplete
+from .._store import paths
 from .._store.errors import ConsoleLogError
-from .._store.info import info
-from .._store.log import Log
-from .._store.status import Record, Status
-from .._store.titles import rank_tag
-from .._store.viewable import Viewable
-from .._user.settings import job_log_options
+from .._store.queries.log import Log
+from .._store.queries.viewable import Viewable
+from .._store.runs import liveness
+from .._store.runs.completeness import why_incomplete
+from .._store.runs.info import info
+from .._store.runs.records import Record, Status
+from .._store.runs.titles import rank_tag
 from . import folder, orphans
 from .launch import launch
 from .requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission

@@ -3,10 +3,10 @@
 import contextlib
 import shutil
 
+from .._config.settings import job_log_options
 from .._journal.messages import replace
 from .._store.errors import ConsoleLogError
-from .._store.status import Record
-from .._user.settings import job_log_options
+from .._store.runs.records import Record
 from .launch import launch
 from .requests import LaunchReply, Request
 from .slurm.options import make_options

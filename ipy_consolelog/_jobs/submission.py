@@ -4,11 +4,11 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
+from .._config.submitter import Submitter
 from .._journal.messages import replace
 from .._os.conventions import UTF8_OUTPUT, join_command
 from .._store import paths
 from .._store.errors import ConsoleLogError
-from .._user.submitter import Submitter
 from .requests import Submission
 
 StrPath = str | os.PathLike[str]

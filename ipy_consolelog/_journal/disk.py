@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._store import status
+from .._store.runs import records
 from .writer import RotatingWriter, marker_line
 
 _MAX_BACKLOG_BYTES = 16 << 20
@@ -175,14 +175,14 @@ class RecordDisk:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._newest: status.Record | None = None
-        self._stored: status.Record | None = None
+        self._newest: records.Record | None = None
+        self._stored: records.Record | None = None
         self._failing_since: float | None = None
         self._closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def put(self, record: status.Record) -> None:
+    def put(self, record: records.Record) -> None:
         with self._changed:
             self._newest = replace(record, backend=dict(record.backend))
             self._changed.notify_all()
@@ -224,8 +224,8 @@ class RecordDisk:
                 time.sleep(_RETRY_SECONDS)
 
 
-def _save(record: status.Record) -> bool:
-    for save in (status.save, status.save_in_place):
+def _save(record: records.Record) -> bool:
+    for save in (records.save, records.save_in_place):
         with contextlib.suppress(OSError):
             save(record)
             return True

@@ -9,10 +9,10 @@ import time
 from collections.abc import Hashable, Iterable, Mapping
 
 from .._os import process
-from .._store.colors import strip_color
-from .._store.fold import HOLD_SECONDS, Block, Screen
-from .._store.lines import CONTINUED, FINISHED, SNAPSHOT, format_lines, format_marker
-from .._store.status import HEARTBEAT_SECONDS, Record, Status
+from .._store.line_format import CONTINUED, FINISHED, SNAPSHOT, format_lines, format_marker
+from .._store.runs.records import HEARTBEAT_SECONDS, Record, Status
+from .._store.terminal.colors import strip_color
+from .._store.terminal.fold import HOLD_SECONDS, Block, Screen
 from .disk import LAST_WRITE_SECONDS, LogDisk, RecordDisk
 from .mask import Masker
 from .options import LogOptions

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from .._store.colors import strip_color
+from .._store.terminal.colors import strip_color
 
 _TAIL_BYTES = 1 << 18
 # A long message or a launcher's report may follow the exception. After more lines than this, the

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 
 from .._os.folders import Folder
 from .._store import paths
-from .._store.lines import FINISHED, FORMAT, format_lines, format_marker
+from .._store.line_format import FINISHED, FORMAT, format_lines, format_marker
 from . import retention
 from .options import LogOptions
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._os import process
-from .._store import liveness
 from .._store.errors import ConsoleLogError
 from .._store.outputs.building import Json
 from .._store.outputs.index import ExecutionIndex, open_index
-from .._store.status import Record
+from .._store.runs import liveness
+from .._store.runs.records import Record
 
 _RECORDER_DELAY = 3.0  # Seconds to wait for a recorder to write what it has been sent.
 _POLL_SECONDS = 0.02

@@ -11,7 +11,7 @@ from .._store.errors import ConsoleLogError
 from .._store.outputs import layout
 from .._store.outputs.building import Json
 from .._store.outputs.values import Execution, ExecutionState
-from .._store.status import Record
+from .._store.runs.records import Record
 from .cell_outputs import cell_outputs
 from .command import Command, open_session
 from .comparing import Comparison

@@ -12,11 +12,12 @@ from functools import cached_property
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from .._store import listing, renames
 from .._store.errors import ConsoleLogError
 from .._store.outputs import page_reports
 from .._store.outputs.index import open_index, skim
-from .._store.status import Record
+from .._store.queries import listing
+from .._store.runs import renames
+from .._store.runs.records import Record
 from .command import wait_for_last_outputs
 from .ipynb import FileCell
 from .remarks import name_session

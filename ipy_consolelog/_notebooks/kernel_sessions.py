@@ -6,11 +6,13 @@ import time
 from dataclasses import dataclass
 
 from .._os import process
-from .._store import listing, liveness, paths
+from .._store import paths
 from .._store.errors import ConsoleLogError
 from .._store.outputs.index import ExecutionIndex
 from .._store.outputs.page_reports import NotebookState
-from .._store.status import Record
+from .._store.queries import listing
+from .._store.runs import liveness
+from .._store.runs.records import Record
 from .model import KernelSession
 from .planning import describe_session
 

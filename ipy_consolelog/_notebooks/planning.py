@@ -11,7 +11,7 @@ from .._store.outputs.index import ExecutionIndex
 from .._store.outputs.page_reports import NotebookState
 from .._store.outputs.reading import changed_at
 from .._store.outputs.values import CellReport, Execution, ReportState
-from .._store.status import Record
+from .._store.runs.records import Record
 from .comparing import Comparison
 from .model import Action, Cell, Decision, KernelSession, Policy, Situation
 from .planner import plan

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from .._store.outputs.building import BuiltOutputs
 from .._store.outputs.values import Execution, ExecutionState
-from .._store.status import Record
-from .._store.titles import as_ranges, name_cell
+from .._store.runs.records import Record
+from .._store.runs.titles import as_ranges, name_cell
 from .cell_outputs import cause_of_end
 
 _MAX_CELLS_NAMED = 6

@@ -7,13 +7,15 @@ import time
 from dataclasses import dataclass, replace
 
 from .._journal.mask import Masker, secrets_in
-from .._store import listing, paths, renames, status
+from .._store import paths
 from .._store.errors import ConsoleLogError
 from .._store.outputs import layout, page_reports
 from .._store.outputs.page_reports import NotebookState
 from .._store.outputs.values import CellReport, Execution, ExecutionState, ReportState
-from .._store.status import Record
-from .._store.titles import first_line
+from .._store.queries import listing
+from .._store.runs import records, renames
+from .._store.runs.records import Record
+from .._store.runs.titles import first_line
 
 _MAX_QUEUED = 1000
 _MASKED_SOURCE_CHARS = 5000  # Only the first line is shown, so the rest need not be masked.
@@ -163,6 +165,6 @@ def _update_log_path(record: Record, old: str, new: str) -> None:
     folder, name = os.path.split(record.path)
     if folder and _is_within(folder := os.path.realpath(folder), old):
         with contextlib.suppress(OSError, ConsoleLogError):  # The log is then reported as missing.
-            if stored := status.load_stored(record.id):
+            if stored := records.load_stored(record.id):
                 stored.path = os.path.join(new + folder.removeprefix(old), name)
-                status.save(stored)
+                records.save(stored)

@@ -8,7 +8,7 @@ from functools import cached_property
 from .._store.errors import ConsoleLogError
 from .._store.outputs.index import open_index
 from .._store.outputs.values import Execution
-from .._store.status import Record
+from .._store.runs.records import Record
 from .cell_outputs import cell_outputs
 from .command import Command, open_session
 from .comparing import Comparison

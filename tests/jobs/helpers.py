@@ -9,7 +9,7 @@ import psutil
 from support import wait_until
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import liveness
+from ipy_consolelog._store.runs import liveness
 
 
 def python(source):

@@ -6,7 +6,7 @@ from support.cli import cli
 
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.api import submit_python
-from ipy_consolelog._store import status
+from ipy_consolelog._store.runs import records
 
 NOWHERE = "http://127.0.0.1:1"  # Each of these is refused before any connection is made.
 
@@ -85,7 +85,7 @@ def test_an_id_is_free_again_after_a_failed_start():
 
 
 def test_get_job_finds_only_jobs():
-    status.save(status.Record("notebook"))
+    records.save(records.Record("notebook"))
     with pytest.raises(cl.ConsoleLogError, match="There is no job 'absent'"):
         cl.get_job("absent")
     with pytest.raises(cl.ConsoleLogError, match="is a session"):

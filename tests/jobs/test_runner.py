@@ -13,7 +13,8 @@ from ipy_consolelog._jobs.runner import takeover
 from ipy_consolelog._jobs.runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
 from ipy_consolelog._jobs.runner.recording import Recording
 from ipy_consolelog._journal.options import LogOptions
-from ipy_consolelog._store import liveness, paths, status
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.runs import liveness, records
 
 
 class Scripted(Backend):
@@ -43,7 +44,7 @@ class Scripted(Backend):
 
 def play(backend):
     path = paths.new_log_path(paths.job_folder("x"))
-    record = liveness.load("x") or status.Record("x", type="job", path=path)
+    record = liveness.load("x") or records.Record("x", type="job", path=path)
     Recording(backend, record, LogOptions(), set(), takeover.resume(record)).run()
     return liveness.load("x")
 

@@ -22,9 +22,9 @@ from ipy_consolelog._journal.journal import Journal
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._journal.writer import RotatingWriter
 from ipy_consolelog._store import paths
-from ipy_consolelog._store.lines import format_lines
-from ipy_consolelog._store.reader import Reader
-from ipy_consolelog._store.status import Record
+from ipy_consolelog._store.line_format import format_lines
+from ipy_consolelog._store.logs.reader import Reader
+from ipy_consolelog._store.runs.records import Record
 
 GB = 10**9
 

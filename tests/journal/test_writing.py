@@ -10,12 +10,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.logs import entries, log_files, markers, texts, wait_for_marker
 
+from ipy_consolelog._config.parsing import parse_size
 from ipy_consolelog._journal.journal import Journal
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._journal.writer import RotatingWriter
-from ipy_consolelog._store.lines import format_lines, format_marker, format_time, parse_marker
-from ipy_consolelog._store.status import Record, Status
-from ipy_consolelog._user.parsing import parse_size
+from ipy_consolelog._store.line_format import format_lines, format_marker, format_time, parse_marker
+from ipy_consolelog._store.runs.records import Record, Status
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from support.notebooks import HandMadeSession, shown, write_notebook
 from support.outputs import run_cell, texts_of
 
 from ipy_consolelog._session.recorder.outputs import shared_cap
-from ipy_consolelog._store import status
 from ipy_consolelog._store.outputs import page_reports
 from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._store.outputs.values import CellReport, ReportState
+from ipy_consolelog._store.runs import records
 
 DAY = 24 * 3600
 MB = 1_000_000
@@ -77,9 +77,9 @@ def test_replaced_runs_go_first_then_settled_ones_then_old_sessions(make_session
         order += sorted(set(before) - set(kept(state_home)))
     assert order == ["first/1", "first/2", "settled/1", "settled/2", "settled/3", "old/1"]
     assert kept(state_home) == ["first/3", "live/1", "recent/1", "settled/4"]
-    replaced, _, latest = open_index(status.load_stored("first")).executions
+    replaced, _, latest = open_index(records.load_stored("first")).executions
     assert ("to make room" in texts_of(replaced)[0], texts_of(latest)) == (True, ["b\n"])
-    assert "to make room" in open_index(status.load_stored("old")).trouble
+    assert "to make room" in open_index(records.load_stored("old")).trouble
 
 
 def test_what_came_after_a_cell_was_cleared_or_saved_stays(make_session, state_home):

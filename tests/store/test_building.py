@@ -15,6 +15,7 @@ from support.jupyter import SLOW_IMPORT
 from support.notebooks import joined
 from support.outputs import read_outputs
 
+from ipy_consolelog._config.settings import ConsoleLog
 from ipy_consolelog._journal.mask import Masker
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._notebooks.comparing import Comparison
@@ -24,8 +25,7 @@ from ipy_consolelog._session.recorder.outputs.executions import Executions
 from ipy_consolelog._store import paths
 from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._store.outputs.reading import content_of, read_built, to_notebook
-from ipy_consolelog._store.status import Record
-from ipy_consolelog._user.settings import ConsoleLog
+from ipy_consolelog._store.runs.records import Record
 
 sys.modules.setdefault(SLOW_IMPORT, None)
 nbclient = pytest.importorskip("nbclient")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ipy_consolelog._store.fold import Screen, fold_line
+from ipy_consolelog._store.terminal.fold import Screen, fold_line
 
 UP, ERASE = "\x1b[A", "\x1b[2K"
 PIECES = [

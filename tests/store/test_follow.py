@@ -10,8 +10,8 @@ from support.handmade import HandMadeLog, texts
 
 from ipy_consolelog import Status, open_log
 from ipy_consolelog._store import paths
-from ipy_consolelog._store.follow import Follower
-from ipy_consolelog._store.reader import Reader
+from ipy_consolelog._store.logs.reader import Reader
+from ipy_consolelog._store.queries.follow import Follower
 
 
 def test_following_a_rotating_log_misses_and_repeats_nothing():

@@ -8,8 +8,8 @@ import pytest
 from support.handmade import find_all, read_backwards, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError, Status, open_log
-from ipy_consolelog._store import part
-from ipy_consolelog._store.follow import Follower
+from ipy_consolelog._store.logs import part
+from ipy_consolelog._store.queries.follow import Follower
 
 # In UTF-16, the bytes of "ਕĀਕ" and "上" hold a line feed that is not one.
 LINES = ["step 1: café", "", "\tindented  ", "ਕĀਕ 上 😀 Ошибка", "a\u2028b", "the end"]

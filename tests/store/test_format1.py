@@ -8,7 +8,7 @@ import pytest
 from support.handmade import find_all
 
 from ipy_consolelog import Status, list_logs, open_log
-from ipy_consolelog._store import liveness
+from ipy_consolelog._store.runs import liveness
 
 SAMPLES = Path(__file__).with_name("format1")
 

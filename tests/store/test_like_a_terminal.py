@@ -11,10 +11,10 @@ from support.handmade import find_all, read_backwards, read_forwards, texts
 from ipy_consolelog import open_log
 from ipy_consolelog._journal import journal
 from ipy_consolelog._journal.options import LogOptions
-from ipy_consolelog._store import replay
-from ipy_consolelog._store.colors import strip_color
-from ipy_consolelog._store.follow import Follower
-from ipy_consolelog._store.status import Record
+from ipy_consolelog._store.logs import replay
+from ipy_consolelog._store.queries.follow import Follower
+from ipy_consolelog._store.runs.records import Record
+from ipy_consolelog._store.terminal.colors import strip_color
 
 TEXT = ["a", "bc", "loss 0.25", " ", "   ", "é", "█▌", "上", "学習", "🚀", "o\u0301", "\t", "\t"]
 ALONG = ["\r", "\r", "\b", "\b\b\b", "\x1b[C", "\x1b[4C", "\x1b[2D", "\x1b[G", "\x1b[7G"]

@@ -10,9 +10,11 @@ import pytest
 from support.handmade import HandMadeLog
 
 from ipy_consolelog import ConsoleLogError, Status
-from ipy_consolelog._store import listing, paths, search, status
-from ipy_consolelog._store.listing import ALL, Filters
-from ipy_consolelog._store.matching import Matcher
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.logs.matching import Matcher
+from ipy_consolelog._store.queries import listing, search
+from ipy_consolelog._store.queries.listing import ALL, Filters
+from ipy_consolelog._store.runs import records
 
 IDS = [f"run{number:02d}" for number in range(30)]  # Newest first.
 
@@ -30,8 +32,8 @@ def ids(filters=ALL, after=None):
 
 @pytest.mark.usefixtures("runs")
 def test_only_the_records_that_are_asked_for_are_read(monkeypatch):
-    read, real = [], status._read
-    monkeypatch.setattr(status, "_read", lambda *both: read.append(both[1]) or real(*both))
+    read, real = [], records._read
+    monkeypatch.setattr(records, "_read", lambda *both: read.append(both[1]) or real(*both))
     listed, listdir = [], os.listdir
     monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
     assert [each.id for each in islice(listing.newest_first(), 2)] == read == IDS[:2]

@@ -136,9 +136,9 @@ def test_a_newer_format_asks_for_an_upgrade():
 
 
 def test_the_log_class_imports_nothing_that_would_slow_a_kernels_start():
-    code = "import sys, ipy_consolelog._store.log; print(*sys.modules)"
+    code = "import sys, ipy_consolelog._store.queries.log; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"asyncio", "logging", "ipy_consolelog._store.reader"} & set(modules)
+    assert not {"asyncio", "logging", "ipy_consolelog._store.logs.reader"} & set(modules)
 
 
 def test_reading_a_log_of_ours_imports_no_detector_of_encodings():

@@ -8,7 +8,7 @@ from support.outputs import read_outputs, texts_of
 
 from ipy_consolelog._notebooks.comparing import Comparison
 from ipy_consolelog._store.outputs.index import open_index
-from ipy_consolelog._store.status import Record, Status
+from ipy_consolelog._store.runs.records import Record, Status
 
 
 @pytest.fixture

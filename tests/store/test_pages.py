@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from support.handmade import HandMadeLog, find_all, read_backwards, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError, open_log
-from ipy_consolelog._store import paths, search
-from ipy_consolelog._store.matching import Matcher
-from ipy_consolelog._store.part import Part
-from ipy_consolelog._store.reader import Reader
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.logs.matching import Matcher
+from ipy_consolelog._store.logs.part import Part
+from ipy_consolelog._store.logs.reader import Reader
+from ipy_consolelog._store.queries import search
 
 NUMBERED = [f"line {number}" for number in range(400)]
 

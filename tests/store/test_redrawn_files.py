@@ -12,9 +12,10 @@ from support.handmade import find_all, read_backwards, read_forwards, texts
 from tqdm import tqdm
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import replay, tail
-from ipy_consolelog._store.follow import Follower
-from ipy_consolelog._store.part import Part
+from ipy_consolelog._store.logs import replay
+from ipy_consolelog._store.logs.part import Part
+from ipy_consolelog._store.queries import tail
+from ipy_consolelog._store.queries.follow import Follower
 from ipy_consolelog._ui.view import pages
 
 UP = "\x1b[A"

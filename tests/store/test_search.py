@@ -4,10 +4,10 @@ import pytest
 from support.handmade import HandMadeLog, find_all, read_forwards, texts
 
 from ipy_consolelog import ConsoleLogError
-from ipy_consolelog._store import search
-from ipy_consolelog._store.entries import LOG_START
-from ipy_consolelog._store.matching import Matcher
-from ipy_consolelog._store.reader import Reader
+from ipy_consolelog._store.logs.entries import LOG_START
+from ipy_consolelog._store.logs.matching import Matcher
+from ipy_consolelog._store.logs.reader import Reader
+from ipy_consolelog._store.queries import search
 
 
 @pytest.mark.parametrize(

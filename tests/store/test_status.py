@@ -10,8 +10,10 @@ from support.handmade import HandMadeLog
 
 from ipy_consolelog import ConsoleLogError
 from ipy_consolelog._os import process
-from ipy_consolelog._store import listing, liveness, paths, status
-from ipy_consolelog._store.status import Record, Status
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.queries import listing
+from ipy_consolelog._store.runs import liveness, records
+from ipy_consolelog._store.runs.records import Record, Status
 
 ME = process.identify(os.getpid())
 ELSEWHERE = f"another-boot/1/{os.getpid()}/1"
@@ -29,12 +31,12 @@ ELSEWHERE = f"another-boot/1/{os.getpid()}/1"
 )
 def test_liveness(recorder, silent_seconds, expected):
     heartbeat = time.time() - silent_seconds
-    status.save(Record("abc", status=Status.RUNNING, recorder=recorder, heartbeat=heartbeat))
+    records.save(Record("abc", status=Status.RUNNING, recorder=recorder, heartbeat=heartbeat))
     assert liveness.load("abc").status is expected
 
 
 def test_records_are_private_and_unknown_keys_are_ignored(state_home):
-    status.save(Record("abc", status=Status.FAILED))
+    records.save(Record("abc", status=Status.FAILED))
     path = Path(paths.record_path("abc"))
     assert (state_home.stat().st_mode & 0o777, path.stat().st_mode & 0o777) == (0o700, 0o600)
     path.write_text(json.dumps({**json.loads(path.read_text()), "added_later": 1}))
@@ -42,7 +44,7 @@ def test_records_are_private_and_unknown_keys_are_ignored(state_home):
 
 
 def test_a_damaged_record_is_named_and_hides_no_other():
-    status.save(Record("good"))
+    records.save(Record("good"))
     Path(paths.record_path("bad")).write_text("[")
     with pytest.raises(ConsoleLogError, match=r"bad\.json"):
         liveness.load("bad")

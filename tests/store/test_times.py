@@ -3,7 +3,7 @@ from datetime import datetime, timezone
 import pytest
 
 from ipy_consolelog import ConsoleLogError
-from ipy_consolelog._store.times import parse_age, parse_since
+from ipy_consolelog._store.queries.times import parse_age, parse_since
 
 NOW = datetime(2026, 3, 18, 12, 30).timestamp()  # A Wednesday.
 

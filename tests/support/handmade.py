@@ -7,11 +7,12 @@ from pathlib import Path
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._journal.writer import RotatingWriter
 from ipy_consolelog._os import process
-from ipy_consolelog._store import search, status
-from ipy_consolelog._store.entries import LOG_START
-from ipy_consolelog._store.lines import format_lines
-from ipy_consolelog._store.log import Log
-from ipy_consolelog._store.matching import Matcher
+from ipy_consolelog._store.line_format import format_lines
+from ipy_consolelog._store.logs.entries import LOG_START
+from ipy_consolelog._store.logs.matching import Matcher
+from ipy_consolelog._store.queries import search
+from ipy_consolelog._store.queries.log import Log
+from ipy_consolelog._store.runs import records
 
 
 class HandMadeLog:
@@ -21,10 +22,10 @@ class HandMadeLog:
         self.path = Path(f"console_{log_id}.log").absolute()
         options = LogOptions(max_bytes=max_bytes, max_parts=max_parts)
         self._writer = RotatingWriter(str(self.path), log_id, {}, options)
-        self.record = status.Record(
+        self.record = records.Record(
             log_id,
             path=str(self.path),
-            status=status.Status.RUNNING,
+            status=records.Status.RUNNING,
             recorder=process.identify(os.getpid()),
         )
         self.update(**record_fields)
@@ -37,12 +38,12 @@ class HandMadeLog:
 
     def update(self, **record_fields):
         vars(self.record).update(record_fields)
-        status.save(self.record)
+        records.save(self.record)
 
     def show_live(self, *texts, kind="err"):
         self.update(live=[{"kind": kind, "text": text, "time": time.time()} for text in texts])
 
-    def finish(self, outcome=status.Status.SUCCEEDED, **record_fields):
+    def finish(self, outcome=records.Status.SUCCEEDED, **record_fields):
         self.write("end", "log")
         self.update(**{"status": outcome, "ended": time.time(), "live": [], **record_fields})
 

@@ -11,8 +11,8 @@ from ipy_consolelog._journal.mask import Masker
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._session import events
 from ipy_consolelog._session.recorder.outputs.executions import Executions
-from ipy_consolelog._store import status
 from ipy_consolelog._store.outputs import layout
+from ipy_consolelog._store.runs import records
 from support.handmade import HandMadeLog
 
 
@@ -96,7 +96,7 @@ class HandMadeSession:
     def end(self, state, message):
         self._recorder.end(state, message, {})
         self._recorder.write()
-        self.log.finish(status.Status.FAILED)
+        self.log.finish(records.Status.FAILED)
 
     def show(self, *outputs, **fields):
         for each in outputs:

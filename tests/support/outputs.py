@@ -1,8 +1,8 @@
 """Runs cells as a notebook's page does, and reads back what was kept of them."""
 
-from ipy_consolelog._store import listing
 from ipy_consolelog._store.outputs.index import ExecutionIndex
 from ipy_consolelog._store.outputs.reading import read_built, to_notebook
+from ipy_consolelog._store.queries import listing
 from support import wait_until
 
 

@@ -5,7 +5,7 @@ import logging
 import logging.handlers
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import log as log_module
+from ipy_consolelog._store.queries import log as log_module
 from ipy_consolelog._ui.view import pages
 
 from .cli import cli_here

@@ -16,9 +16,9 @@ from ..._os.pipes import start_drainer
 from ..._os.process_tree import TAG_VARIABLE, ask_tree_to_end, force_tree_to_end
 from ..._os.system import CAN_GUARD
 from ..._store import paths
-from ..._store.completeness import LACKS_ONLY_EXIT_CODE
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
+from ..._store.runs.completeness import LACKS_ONLY_EXIT_CODE
+from ..._store.runs.records import Record, Status
 from .. import folder
 from ..requests import Submission
 from ..runner.origin import origin_of

@@ -4,9 +4,9 @@ import contextlib
 import sys
 
 from ..._os import daemons
-from ..._store import liveness, status
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record
+from ..._store.runs import liveness, records
+from ..._store.runs.records import Record
 from ..runner.recording import Recording
 from .backend import LocalBackend
 from .handover import Handover
@@ -20,7 +20,7 @@ def main() -> None:
     note, first = handover.note, Record(**handover.note.record)
     record = first
     with contextlib.suppress(ConsoleLogError):  # A damaged record is written afresh.
-        record = status.load_stored(first.id) or first
+        record = records.load_stored(first.id) or first
     # The last recorder may have been killed before it stored these.
     record.pid, record.process, record.guard = first.pid, first.process, handover.guard_identity
     backend = LocalBackend(record.id, note.options)

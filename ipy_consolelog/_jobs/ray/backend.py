@@ -9,7 +9,7 @@ from ..._journal.mask import secrets_in
 from ..._journal.origin import Origin
 from ..._os.programs import words_of
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record
+from ..._store.runs.records import Record
 from ..requests import Submission
 from ..runner.protocol import Backend, Denied, Ending, Lost, Marker, Output, Progress
 from ..runner.start import run

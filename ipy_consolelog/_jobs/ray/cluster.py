@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Status
+from ..._store.runs.records import Status
 from .connection import LONGEST_SILENCE_SECONDS, Connection, Refused, Unreachable
 
 # Ray's message for these only repeats the exit code and the log's last lines.

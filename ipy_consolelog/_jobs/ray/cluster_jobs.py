@@ -7,7 +7,7 @@ from typing import Any
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
 from ..._os.programs import words_of
-from ..._store.status import Status
+from ..._store.runs.records import Status
 from ..runner.serving import reply, serve
 from . import lookup
 from .cluster import Cluster, JobInfo

@@ -4,12 +4,12 @@ import contextlib
 from dataclasses import replace
 from typing import Any
 
+from ..._config.settings import job_log_options
 from ..._journal.messages import Message
-from ..._store import liveness
-from ..._store.completeness import RECORDER_STOPPED
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
-from ..._user.settings import job_log_options
+from ..._store.runs import liveness
+from ..._store.runs.completeness import RECORDER_STOPPED
+from ..._store.runs.records import Record, Status
 from ..launch import launch
 from ..requests import LaunchReply
 from .options import RayOptions

@@ -1,7 +1,7 @@
 """Finds a cluster by its address, and a job on it by its id."""
 
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
+from ..._store.runs.records import Record, Status
 from . import access, sdk
 from .cluster import Cluster, JobInfo
 from .connection import NotHttp

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..._store import listing
-from ..._store.status import Status
+from ..._store.queries import listing
+from ..._store.runs.records import Status
 from ..runner.protocol import Lost, Progress
 from .cluster import Cluster, JobInfo
 from .connection import ClusterError, Refused

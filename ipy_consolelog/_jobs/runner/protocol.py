@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ..._journal.options import LogOptions
 from ..._journal.origin import Origin
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
+from ..._store.runs.records import Record, Status
 from ..requests import Submission
 
 

@@ -9,8 +9,8 @@ from ..._journal.options import LogOptions
 from ..._journal.origin import OriginNotes
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.lines import FINISHED
-from ..._store.status import Record, Status
+from ..._store.line_format import FINISHED
+from ..._store.runs.records import Record, Status
 from .. import folder
 from ..requests import IS_BEHIND
 from . import takeover
@@ -152,7 +152,7 @@ class Recording:
 
     def _recall_last_lines(self) -> None:
         """The traceback that explains the job's failure may have been logged by the last runner."""
-        from ..._store.reader import Reader  # Slow to import, and seldom needed.
+        from ..._store.logs.reader import Reader  # Slow to import, and seldom needed.
 
         with contextlib.suppress(ConsoleLogError):
             for entry in Reader(self._record.path).read_before(None, _RECALLED_LINES).entries:

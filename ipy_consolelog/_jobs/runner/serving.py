@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from ..._journal.messages import Message, decode, encode
 from ..._os import daemons
-from ..._store import liveness
 from ..._store.errors import ConsoleLogError
+from ..._store.runs import liveness
 from ..requests import LaunchReply
 
 _M = TypeVar("_M", bound=Message)

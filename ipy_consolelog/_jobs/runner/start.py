@@ -11,9 +11,10 @@ from ..._journal.mask_command import mask_command
 from ..._journal.messages import replace
 from ..._os import process
 from ..._os.sharing import patiently
-from ..._store import liveness, paths, status
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
+from ..._store.runs import liveness, records
+from ..._store.runs.records import Record, Status
 from .. import folder
 from ..requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
 from . import takeover
@@ -101,7 +102,7 @@ def _secrets(request: Request, backend: Backend) -> set[str]:
 
 
 def _check_unclaimed(job_id: str) -> None:
-    if status.load_stored(job_id) is not None:
+    if records.load_stored(job_id) is not None:
         raise ConsoleLogError(
             f"The id {job_id!r} is already taken. Choose another, or leave it out."
         )
@@ -129,7 +130,7 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
     )
     try:
         paths.make_private_folder(paths.job_folder(request.id))
-        status.save(record, exclusive=True)
+        records.save(record, exclusive=True)
     except OSError:
         _check_unclaimed(request.id)
         raise
@@ -139,7 +140,7 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
 
 def _release(job_id: str) -> None:
     """Undo `_claim` for a job that never started, so that its id can be used again."""
-    from ..._store.clean import delete_job_folder
+    from ..._store.queries.clean import delete_job_folder
 
     with contextlib.suppress(OSError):
         delete_job_folder(job_id)

@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 
 from ..._os import process
-from ..._store import status
-from ..._store.completeness import RECORDER_STOPPED
-from ..._store.status import Record, Status
+from ..._store.runs import records
+from ..._store.runs.completeness import RECORDER_STOPPED
+from ..._store.runs.records import Record, Status
 from .protocol import Backend
 
 _POLL_SECONDS = 0.05
@@ -30,14 +30,16 @@ class Stopping:
             heartbeat=time.time(),
         )
         backend.stop()  # First, since a full disk must not keep the job running.
-        status.save(self._record)
+        records.save(self._record)
 
     def run(self) -> None:
         while self._backend.lingers():
             time.sleep(_POLL_SECONDS)
         if process.is_running(self._lost.process):
-            status.save(
+            records.save(
                 replace(self._lost, message="It has lost its recorder, and would not stop.")
             )
         else:
-            status.save(replace(self._record, status=Status.STOPPED, message="", ended=time.time()))
+            records.save(
+                replace(self._record, status=Status.STOPPED, message="", ended=time.time())
+            )

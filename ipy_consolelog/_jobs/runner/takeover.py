@@ -10,9 +10,10 @@ import shutil
 from dataclasses import replace
 
 from ..._os.sharing import patiently
-from ..._store import liveness, paths, status
-from ..._store.completeness import why_cut_short
-from ..._store.status import Record, Status
+from ..._store import paths
+from ..._store.runs import liveness, records
+from ..._store.runs.completeness import why_cut_short
+from ..._store.runs.records import Record, Status
 from .. import folder, locking
 
 # In the record's `backend`:
@@ -41,7 +42,7 @@ def note_failure(job_id: str, error: Exception) -> None:
         if record is not None and record.status is Status.LOST:
             message = f"The outcome is unknown. {error}"
             message += mention_copy(record)
-            status.save(replace(record, message=message, ended=record.ended or record.heartbeat))
+            records.save(replace(record, message=message, ended=record.ended or record.heartbeat))
         unlock(job_id)
 
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..._store import status
-from ..._store.titles import as_ranges
+from ..._store.runs import records
+from ..._store.runs.titles import as_ranges
 from . import names, states
 from .commands import Row
 from .known import Known
@@ -28,7 +28,7 @@ class Array(NamedTuple):
     def submitted(cls, job_id: str, job: Known, rows: list[Row]) -> "Array":
         array = cls(job.sibling(rows[0]), [int(row.task) for row in rows], job_id[:100])
         # An unrelated job under a task's id would lend that task its output and its outcome.
-        if any(status.load_stored(array.job_id(task)) for task in array.tasks):
+        if any(records.load_stored(array.job_id(task)) for task in array.tasks):
             return array._replace(id_prefix=f"{array.id_prefix}-{array.slurm_id}")
         return array
 

@@ -12,16 +12,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._store import liveness
-from ..._store.colors import strip_color
-from ..._store.completeness import why_incomplete
-from ..._store.entries import Entry, plain_text
+from ..._config.settings import job_log_options
 from ..._store.errors import ConsoleLogError
-from ..._store.follow import Follower
-from ..._store.log import Log
-from ..._store.status import Record, Status
-from ..._store.tail import lines_so_far
-from ..._user.settings import job_log_options
+from ..._store.logs.entries import Entry, plain_text
+from ..._store.queries.follow import Follower
+from ..._store.queries.log import Log
+from ..._store.queries.tail import lines_so_far
+from ..._store.runs import liveness
+from ..._store.runs.completeness import why_incomplete
+from ..._store.runs.records import Record, Status
+from ..._store.terminal.colors import strip_color
 from ..launch import launch
 from ..requests import IS_BEHIND, STOP_REFUSED, LaunchReply, Request
 from ..runner.protocol import Ending, Marker, Output, Progress

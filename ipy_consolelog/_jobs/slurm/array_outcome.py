@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..._store.status import Status
+from ..._store.runs.records import Status
 from ..runner.protocol import Ending, Lost
 from .array import Array
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from ..._journal.messages import replace
 from ..._journal.origin import Origin
-from ..._store import liveness
-from ..._store.status import Record, Status
+from ..._store.runs import liveness
+from ..._store.runs.records import Record, Status
 from ..requests import DOUBT, Submission
 from ..runner.companions import Deferrable
 from ..runner.origin import origin_of

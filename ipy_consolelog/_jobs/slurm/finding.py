@@ -5,9 +5,9 @@ import time
 
 from ..._journal.messages import replace
 from ..._os import process
-from ..._store import status
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record
+from ..._store.runs import records
+from ..._store.runs.records import Record
 from ..requests import TASKS
 from . import commands, files, names, states
 from .accounting import accounted_rows
@@ -56,7 +56,7 @@ def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
         if needs_output:
             _check_output(row)
         job_id, job = f"slurm-{row.id}", Known(row)
-        if status.load_stored(job_id):  # Another cluster's, or from before the numbers went round.
+        if records.load_stored(job_id):  # Another cluster's, or from before the numbers went round.
             job_id += f"-{row.submitted}"
     return job_id, replace(make_options(), notes=job.notes() | {"heard": heard})
 

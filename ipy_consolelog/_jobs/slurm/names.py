@@ -4,11 +4,12 @@ import contextlib
 import itertools
 import re
 
-from ..._store import liveness, paths
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.files import write_whole
-from ..._store.status import Record
-from ..._store.titles import as_ranges
+from ..._store.runs import liveness
+from ..._store.runs.records import Record
+from ..._store.runs.titles import as_ranges
 from .commands import Row
 
 _MAX_NAMED_TASKS = 12

@@ -3,7 +3,7 @@
 import re
 
 from ..._os import process
-from ..._store.status import Status
+from ..._store.runs.records import Status
 from ..runner.protocol import Ending, Progress
 from . import files
 from .commands import REVOKED, Row, seconds

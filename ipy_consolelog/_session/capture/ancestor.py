@@ -3,9 +3,9 @@
 import contextlib
 import os
 
+from ..._config.submitter import Submitter
 from ..._os.process import open_inlet_to_stdin
-from ..._store.status import Record
-from ..._user.submitter import Submitter
+from ..._store.runs.records import Record
 from .. import framing
 from ..events import Envelope, Submitted
 

@@ -8,15 +8,15 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..._config import notices, switch
+from ..._config.shell import find_shell
 from ..._os.process import CAN_FORK
 from ..._store.errors import ConsoleLogError
-from ..._user import notices, switch
-from ..._user.shell import find_shell
 from . import parent_recorder
 from .kept_elsewhere import why_redirected
 
 if TYPE_CHECKING:
-    from ..._store.log import Log
+    from ..._store.queries.log import Log
     from .recording import Recording
 
 _lock = threading.RLock()
@@ -43,7 +43,7 @@ def start(**settings: Any) -> Log | None:
 
 def _start(settings: dict[str, Any], *, is_startup: bool = False) -> None:
     global _recording, _last_word
-    from ..._user.settings import settings_for, values_of
+    from ..._config.settings import settings_for, values_of
     from .recording import Recording
 
     with _lock:
@@ -75,7 +75,7 @@ def current() -> Log | None:
     """The log that this process is being recorded to, if any."""
     if (log := _own_log()) or not parent_recorder.joined_log:
         return log
-    from ..._store.log import Log
+    from ..._store.queries.log import Log
 
     return Log(*parent_recorder.joined_log)
 
@@ -102,7 +102,7 @@ def capture(**settings: Any) -> Iterator[Log | None]:
         with _alone(outer, settings) as log:
             yield log
         return
-    from ..._user.settings import settings_for
+    from ..._config.settings import settings_for
 
     try:
         log = outer.add_log(settings_for(find_shell(), **settings))

@@ -13,9 +13,9 @@ from threading import get_ident
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..._user.notices import harmless
-from ..._user.patching import patch
-from ..._user.shell import is_cell, is_kernel
+from ..._config.notices import harmless
+from ..._config.patching import patch
+from ..._config.shell import is_cell, is_kernel
 from ..events import CellEnd, CellStart, HelperEnd
 from .channel import Channel
 from .errors import summarize

@@ -11,12 +11,12 @@ from collections.abc import Callable
 from threading import get_ident
 from time import monotonic
 
+from ..._config import notices
 from ..._journal import messages
 from ..._os import fds, system
 from ..._os.interruptions import ignoring, reraise_if_from_handler
 from ..._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
 from ..._os.waiting import wait
-from ..._user import notices
 from .. import framing
 from ..events import Envelope, Event, Gap, Reply, ServerNotice
 from ..framing import END, MAX_PAYLOAD

@@ -11,9 +11,9 @@ import subprocess
 from contextlib import ExitStack
 from typing import Any
 
+from ..._config.patching import patch
 from ..._os import devices, fds
 from ..._os.interruptions import ignoring
-from ..._user.patching import patch
 from . import host
 
 _KINDS = {"stdout": "out", "stderr": "err"}

@@ -9,6 +9,8 @@ import threading
 from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
+from ..._config import notices
+from ..._config.settings import settings_for
 from ..._journal import messages
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
@@ -16,8 +18,6 @@ from ..._os import devices, fds, programs, system
 from ..._os.conventions import join_command
 from ..._os.foreground import Foreground
 from ..._store.errors import ConsoleLogError
-from ..._user import notices
-from ..._user.settings import settings_for
 from ..events import Invoked, Leaving, NewLog, Setup, StopLogs
 from . import parent_recorder
 from .channel import Channel

@@ -10,8 +10,8 @@ import threading
 from contextlib import ExitStack, suppress
 from types import FrameType
 
+from ..._config.notices import harmless
 from ..._os.exit_status import write_status_at_exit
-from ..._user.notices import harmless
 from ..events import INTERRUPTED, Leaving, LeavingWithStatusFile
 from .channel import Channel
 from .errors import summarize

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from ..._user.shell import find_shell, is_kernel
+from ..._config.shell import find_shell, is_kernel
 from .dual_writer import underlying
 
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from ..._user.notices import harmless
-from ..._user.patching import patch
-from ..._user.settings import ConsoleLog
+from ..._config.notices import harmless
+from ..._config.patching import patch
+from ..._config.settings import ConsoleLog
 from ..events import Area, Clear, Leaving, Redraw, Typed
 from .channel import Channel
 from .display_text import WIDGET_VIEW, display_text

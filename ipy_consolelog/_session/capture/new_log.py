@@ -5,11 +5,11 @@ import os
 import sys
 from typing import Any
 
+from ..._config import notices
+from ..._config.settings import ConsoleLog, log_options
 from ..._os import process
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._user import notices
-from ..._user.settings import ConsoleLog, log_options
 from ..events import NewLog
 from . import host
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from ..._config.settings import ConsoleLog
+from ..._config.shell import is_cell_request
 from ..._store.outputs import layout
-from ..._user.settings import ConsoleLog
-from ..._user.shell import is_cell_request
 from .. import events
 from .channel import Channel
 from .display_text import WIDGET_VIEW

@@ -32,7 +32,7 @@ def join_by_record() -> None:
     """For a forkserver, which gets no invitation."""
     global joined_log
     from ..._os.process import hostname
-    from ..._store import listing
+    from ..._store.queries import listing
 
     for record in listing.newest_first(listing.Filters(running=True)):
         if (record.type, record.host, record.pid) == ("session", hostname(), os.getppid()):

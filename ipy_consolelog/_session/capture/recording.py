@@ -7,10 +7,10 @@ from functools import partial
 from io import StringIO
 from typing import Any
 
+from ..._config.patching import patch
+from ..._config.settings import LOG_OPTIONS, ConsoleLog, log_options
 from ..._os import fds, system
-from ..._store.log import Line, Log
-from ..._user.patching import patch
-from ..._user.settings import LOG_OPTIONS, ConsoleLog, log_options
+from ..._store.queries.log import Line, Log
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
 from . import dual_writer, host, workers
 from .cells import CellHooks
@@ -120,7 +120,7 @@ class Recording:
             temporary.close()
 
     def _tap(self, undo: ExitStack) -> None:
-        from ..._user.submitter import Submitter
+        from ..._config.submitter import Submitter
 
         stdout = dual_writer.underlying(sys.stdout)
         if type(stdout) is StringIO:  # Under `%%capture`. The prompt must not end up there.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
+from ..._config.notices import harmless
+from ..._config.patching import patch
 from ..._journal.mask import secrets_in
-from ..._user.notices import harmless
-from ..._user.patching import patch
 from ..events import Secrets
 from .channel import Channel
 

@@ -9,8 +9,8 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
+from ..._config.patching import patch
 from ..._os.interruptions import ignoring
-from ..._user.patching import patch
 from ..events import BinaryData, Interrupted
 from . import dual_writer, host
 from .channel import Channel

@@ -6,9 +6,9 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ..._user.notices import harmless
-from ..._user.patching import patch
-from ..._user.settings import ConsoleLog
+from ..._config.notices import harmless
+from ..._config.patching import patch
+from ..._config.settings import ConsoleLog
 from ..events import EmbeddedShell, Typed
 from .cells import CellHooks
 from .channel import Channel

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from threading import get_ident
 from typing import Any
 
-from ..._user.patching import patch
+from ..._config.patching import patch
 from . import dual_writer
 from .streams import Streams, flush_streams
 from .unrecorded import Bypass

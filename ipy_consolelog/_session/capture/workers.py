@@ -12,9 +12,9 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
+from ..._config.patching import patch
 from ..._os import devices, fds
 from ..._os.interruptions import ignoring
-from ..._user.patching import patch
 from . import parent_recorder
 from .channel import Channel
 from .redirection import Redirection

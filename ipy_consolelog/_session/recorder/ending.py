@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..._os.process import crash_of, signal_name
 from ..._os.system import HAS_SIGNALS
-from ..._store.status import RECORDING_STOPPED, Status
+from ..._store.runs.records import RECORDING_STOPPED, Status
 from ..events import INTERRUPTED
 
 TYPE_CHECKING = False

@@ -12,7 +12,7 @@ from ..._os import signals
 from ..._os.devices import pipe_size
 from ..._os.waiting import wait
 from ..._os.watch import Watch
-from ..._store import liveness
+from ..._store.runs import liveness
 from .. import events
 from ..binary import BinaryFilter
 from ..events import Envelope, Leaving, Setup

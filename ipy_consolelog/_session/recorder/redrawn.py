@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from ..._journal.journal import Journal
-from ..._store.progress_bars import restarted_lines
+from ..._store.terminal.progress_bars import restarted_lines
 
 _DRAWING_SECONDS = 0.5
 _MAX_HELD_LENGTH = 1 << 16

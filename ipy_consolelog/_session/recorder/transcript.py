@@ -11,9 +11,10 @@ from ..._journal.journal import Journal
 from ..._journal.options import LogOptions
 from ..._os import process
 from ..._os.system import CAN_GUARD
-from ..._store import paths, status
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.status import Record, Status
+from ..._store.runs import records
+from ..._store.runs.records import Record, Status
 from ..events import (
     Area,
     BinaryData,
@@ -52,7 +53,7 @@ class Transcript:
         record = None
         if resume:
             with contextlib.suppress(ConsoleLogError):  # A damaged record is written afresh.
-                record = status.load_stored(log.id)
+                record = records.load_stored(log.id)
         record = record or Record(
             id=log.id,
             runner=log.runner,

@@ -16,10 +16,11 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from .. import liveness, paths, renames
+from .. import paths
 from ..errors import ConsoleLogError
 from ..files import folder_size, write_whole
-from ..status import Record
+from ..runs import liveness, renames
+from ..runs.records import Record
 from . import layout, page_reports
 from .index import open_index
 from .reading import changed_at

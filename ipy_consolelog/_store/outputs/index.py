@@ -9,7 +9,7 @@ from typing import Any
 from ..._os import process
 from .. import paths
 from ..errors import ConsoleLogError
-from ..status import Record
+from ..runs.records import Record
 from . import layout
 from .building import Json
 from .manifest import Manifest

@@ -7,11 +7,11 @@ import shutil
 import sys
 from typing import TextIO
 
+from ..._config.notices import printable
 from ..._os import process
 from ..._os.waiting import wait
-from ..._store import listing
-from ..._store.log import Log
-from ..._user.notices import printable
+from ..._store.queries import listing
+from ..._store.queries.log import Log
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _NEEDS_SHELL = re.compile(r"[^\w@%+:,./-]")

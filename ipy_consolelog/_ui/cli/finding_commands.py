@@ -10,11 +10,12 @@ from typing import Any
 import click
 
 from ..._os.conventions import join_command
-from ..._store import clean as cleaning
-from ..._store import index, listing, search
-from ..._store.info import info
-from ..._store.matching import Matcher
-from ..._store.status import Status
+from ..._store.logs.matching import Matcher
+from ..._store.queries import clean as cleaning
+from ..._store.queries import listing, search
+from ..._store.runs import index
+from ..._store.runs.info import info
+from ..._store.runs.records import Status
 from . import options
 from .console import Console, one_line
 from .ids import load_record

@@ -5,10 +5,12 @@ import re
 
 import click
 
-from ..._store import index, listing, liveness, paths
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.log import open_log
-from ..._store.status import Record
+from ..._store.queries import listing
+from ..._store.queries.log import open_log
+from ..._store.runs import index, liveness
+from ..._store.runs.records import Record
 from .console import Console
 from .table import table
 

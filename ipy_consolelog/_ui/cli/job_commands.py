@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..._config import notices
 from ..._jobs.requests import STOP_REFUSED
 from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
-from ..._store.log import Log
-from ..._store.status import Record, Status
-from ..._store.titles import rank_tag
-from ..._user import notices
+from ..._store.queries.log import Log
+from ..._store.runs.records import Record, Status
+from ..._store.runs.titles import rank_tag
 from . import options, summary
 from .console import Console
 from .ids import is_slurm_name, load_record
@@ -108,8 +108,8 @@ def _array_remarks(record: Record) -> list[str]:
 
 
 def _submit_for_any_session_above(console: Console) -> None:
+    from ..._config.submitter import Submitter
     from ..._session.capture import ancestor, parent_recorder
-    from ..._user.submitter import Submitter
 
     if not Submitter.current and parent_recorder.VARIABLE in os.environ:
         log = console.session_log()

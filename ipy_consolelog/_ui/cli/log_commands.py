@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..._store import listing, liveness, paths
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.info import info
-from ..._store.log import Log, open_log
-from ..._store.status import Status
-from ..._store.tail import last_lines, lines_so_far, start_of_last
+from ..._store.queries import listing
+from ..._store.queries.log import Log, open_log
+from ..._store.queries.tail import last_lines, lines_so_far, start_of_last
+from ..._store.runs import liveness
+from ..._store.runs.info import info
+from ..._store.runs.records import Status
 from . import ids, options, summary
 from .console import Console
 from .job_commands import detach

@@ -4,13 +4,13 @@ import json
 import re
 from functools import lru_cache
 
-from ..._store.colors import strip_color
-from ..._store.entries import Entry, parse_time
-from ..._store.info import info
-from ..._store.renames import notebook_of
-from ..._store.search import Step
-from ..._store.status import Record
-from ..._store.titles import rank_tag, title
+from ..._store.logs.entries import Entry, parse_time
+from ..._store.queries.search import Step
+from ..._store.runs.info import info
+from ..._store.runs.records import Record
+from ..._store.runs.renames import notebook_of
+from ..._store.runs.titles import rank_tag, title
+from ..._store.terminal.colors import strip_color
 from .console import Console, one_line
 from .printer import PROMPT
 from .summary import state_label

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from ..._store.errors import ConsoleLogError
-from ..._store.times import parse_age, parse_since
+from ..._store.queries.times import parse_age, parse_since
 
 Command = TypeVar("Command", bound=Callable[..., object])
 

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable
 
-from ..._store.colors import strip_color
-from ..._store.entries import Entry, plain_text
-from ..._store.follow import Follower
-from ..._store.log import Log
-from ..._store.status import Record
+from ..._store.logs.entries import Entry, plain_text
+from ..._store.queries.follow import Follower
+from ..._store.queries.log import Log
+from ..._store.runs.records import Record
+from ..._store.terminal.colors import strip_color
 from .console import Console
 
 PROMPT = ">>> "

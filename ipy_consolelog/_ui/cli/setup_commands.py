@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import click
 
+from ..._config import notices, switch
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.fold import fold_line
-from ..._user import notices, switch
+from ..._store.terminal.fold import fold_line
 
 _STARTUP_NAME = "00-ipy-consolelog.py"
 # A second way in, for installs whose shared files IPython doesn't read, such as `pip --user`.
@@ -94,7 +94,7 @@ def _report(outcome: str, *, wanted: bool) -> None:
 
 
 def _check_switch() -> Iterator[_Finding]:
-    from ..._user.settings import ConsoleLog
+    from ..._config.settings import ConsoleLog
 
     with notices.held() as warnings:
         is_on = switch.is_on(ConsoleLog().enabled)

@@ -5,11 +5,11 @@ import time
 
 from ..._jobs.requests import TASKS
 from ..._os.conventions import join_command
-from ..._store.completeness import why_incomplete
-from ..._store.failures import has_failed_cell
-from ..._store.info import cluster_of, size_of, submitting_notebook
-from ..._store.renames import notebook_of
-from ..._store.status import RECORDING_STOPPED, Record, Status
+from ..._store.runs.completeness import why_incomplete
+from ..._store.runs.failures import has_failed_cell
+from ..._store.runs.info import cluster_of, size_of, submitting_notebook
+from ..._store.runs.records import RECORDING_STOPPED, Record, Status
+from ..._store.runs.renames import notebook_of
 from .console import one_line
 
 _SPANS = {"d": 86400, "h": 3600, "m": 60, "s": 1}

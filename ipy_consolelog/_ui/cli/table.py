@@ -3,12 +3,12 @@
 import time
 from collections.abc import Sequence
 
-from ..._store import renames
-from ..._store.completeness import why_incomplete
-from ..._store.failures import has_failed_cell
-from ..._store.info import is_only_listed, size_of
-from ..._store.status import Record, Status
-from ..._store.titles import Shortener, rank_tag, title
+from ..._store.runs import renames
+from ..._store.runs.completeness import why_incomplete
+from ..._store.runs.failures import has_failed_cell
+from ..._store.runs.info import is_only_listed, size_of
+from ..._store.runs.records import Record, Status
+from ..._store.runs.titles import Shortener, rank_tag, title
 from .console import one_line
 from .summary import format_size, format_span, signal_name, state_label
 

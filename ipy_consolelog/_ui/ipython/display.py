@@ -6,11 +6,11 @@ saved notebook keeps only the HTML and the text.
 
 import os
 
+from ..._config.shell import find_shell, is_kernel
 from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
-from ..._store.log import Log
 from ..._store.outputs.layout import LIVE_VIEW
-from ..._user.shell import find_shell, is_kernel
+from ..._store.queries.log import Log
 from ..view.saved import PAGE_VARIABLE, SavedView
 from .updates import is_unattended, updates
 

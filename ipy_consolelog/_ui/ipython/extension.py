@@ -9,10 +9,10 @@ from contextlib import ExitStack
 from traceback import walk_stack
 from typing import Any
 
-from ..._user import notices, switch
-from ..._user.patching import patch
-from ..._user.settings import ConsoleLog, settings_for
-from ..._user.shell import find_shell, is_cell, is_kernel
+from ..._config import notices, switch
+from ..._config.patching import patch
+from ..._config.settings import ConsoleLog, settings_for
+from ..._config.shell import find_shell, is_cell, is_kernel
 from . import magic
 
 _EXTENSION = "ipy_consolelog"

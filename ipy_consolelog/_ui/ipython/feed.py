@@ -4,7 +4,7 @@ Each push repeats the last few lines, so that it is enough by itself for a view 
 drawn or that missed a push. Its size is bounded, however much was printed.
 """
 
-from ..._store.log import Log
+from ..._store.queries.log import Log
 from ..view import pages
 from ..view.shapes import Json
 

@@ -8,9 +8,9 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
-from ..._user import notices
-from ..._user.settings import settings_for
-from ..._user.shell import find_shell
+from ..._config import notices
+from ..._config.settings import settings_for
+from ..._config.shell import find_shell
 
 NAME = "consolelog"
 _LOADS_THEN_SAYS = r"(?ms)load_ext\s+ipy_consolelog\b.*^%consolelog([ \t]+(on|off))?[ \t\r]*$"
@@ -81,11 +81,13 @@ def _previous_death(shell: Any) -> str | None:
     """A restart keeps the kernel's id; reopening the notebook keeps only its path."""
     from ..._os import process
     from ..._session.capture import host
-    from ..._store import listing, paths, renames, status
+    from ..._store import paths
+    from ..._store.queries import listing
+    from ..._store.runs import records, renames
 
     kernel_id, name, notebook_of = host.kernel_id(shell), host.session_name(shell), renames.finder()
     # What our record would be, since this kernel may not be recorded.
-    ours = status.Record("", kernel_id=kernel_id, name=name, path=paths.new_log_path(os.curdir))
+    ours = records.Record("", kernel_id=kernel_id, name=name, path=paths.new_log_path(os.curdir))
     notebook = notebook_of(ours)
     for record in listing.newest_first() if kernel_id else ():
         is_this_kernel = record.pid == os.getpid() and record.process == process.identify(

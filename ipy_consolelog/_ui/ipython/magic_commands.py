@@ -11,12 +11,12 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from IPython.display import display
 
+from ..._config.shell import is_kernel
 from ..._os.conventions import SHELL_ESCAPE
 from ..._session.capture.api import current
 from ..._session.capture.unrecorded import unrecorded_stdout
-from ..._store.log import Log
-from ..._store.viewable import Viewable
-from ..._user.shell import is_kernel
+from ..._store.queries.log import Log
+from ..._store.queries.viewable import Viewable
 from ..cli.commands import MISTAKES, explain, make_group, run_command
 from ..cli.console import Console, one_line
 from .expansion import expand

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..._store.log import Log
 from ..._store.outputs.layout import LIVE_VIEW
+from ..._store.queries.log import Log
 from ..view.saved import SavedView
 from ..view.shapes import Json
 

@@ -9,12 +9,12 @@ from typing import Any
 import anywidget
 import traitlets
 
+from ..._config.shell import find_shell
 from ..._jobs.api import find_job
 from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
-from ..._store.log import Log, open_log
 from ..._store.outputs.layout import LIVE_VIEW
-from ..._user.shell import find_shell
+from ..._store.queries.log import Log, open_log
 from ..view import assets, download, pages
 from ..view.saved import SavedView
 from ..view.shapes import Json

@@ -5,8 +5,8 @@ from tornado.web import authenticated
 
 from ... import __version__
 from ..._jobs.api import find_job
-from ..._store import listing
-from ..._store.lines import FORMAT
+from ..._store.line_format import FORMAT
+from ..._store.queries import listing
 from ..view import pages
 from ..view.shapes import Json, record_json
 from .base import Handler, Refusal, find_log, find_record

@@ -13,9 +13,11 @@ from tornado.web import HTTPError
 from ..._jobs import orphans
 from ..._notebooks.kernel_sessions import KernelSessions
 from ..._notebooks.reports import ReportKeeper
-from ..._store import listing, liveness, paths, status
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.log import Log
+from ..._store.queries import listing
+from ..._store.queries.log import Log
+from ..._store.runs import liveness, records
 from ..view.pages import Query
 from ..view.shapes import UNCUT
 from .pictures import Pictures
@@ -52,7 +54,7 @@ class Refusal(HTTPError):
         self.message = message
 
 
-def find_record(log_id: str) -> status.Record:
+def find_record(log_id: str) -> records.Record:
     """Only a record leads to a file, so no request can name one."""
     record = liveness.load(log_id) if paths.is_id(log_id) else None
     if record is None:

@@ -5,7 +5,7 @@ from tornado.web import authenticated
 
 from ..._store.outputs.building import Json
 from ..._store.outputs.values import Execution
-from ..._store.titles import first_line
+from ..._store.runs.titles import first_line
 from .base import Handler, Refusal, find_record
 
 _MAX_EXECUTIONS = 500

@@ -14,11 +14,12 @@ from jupyter_server.utils import url_escape, url_path_join
 from tornado.web import authenticated
 
 from ..._jobs import orphans
-from ..._store import index, listing, search, times, titles
-from ..._store.colors import strip_color
 from ..._store.errors import ConsoleLogError
-from ..._store.matching import Matcher
-from ..._store.status import Record
+from ..._store.logs.matching import Matcher
+from ..._store.queries import listing, search, times
+from ..._store.runs import index, titles
+from ..._store.runs.records import Record
+from ..._store.terminal.colors import strip_color
 from ..view.shapes import Json, excerpt, record_json
 from .base import Handler, Refusal, find_record
 

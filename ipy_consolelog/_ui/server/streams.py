@@ -10,7 +10,7 @@ from jupyter_server.auth.decorator import authorized
 from tornado.iostream import StreamClosedError
 from tornado.web import authenticated
 
-from ..._store.follow import Follower
+from ..._store.queries.follow import Follower
 from ..view import download
 from ..view.shapes import Json, lines_json, record_json
 from .base import Handler, Refusal, find_log

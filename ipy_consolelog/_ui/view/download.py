@@ -6,10 +6,10 @@ import re
 import time
 from collections.abc import Iterator
 
-from ..._store.completeness import why_incomplete
 from ..._store.errors import ConsoleLogError
-from ..._store.log import Log
-from ..._store.renames import notebook_of
+from ..._store.queries.log import Log
+from ..._store.runs.completeness import why_incomplete
+from ..._store.runs.renames import notebook_of
 
 _MAX_NAME_CHARS = 50  # At four bytes each, this leaves room for the date in a file's name.
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from ..._store import search
-from ..._store.entries import LOG_START, Page
 from ..._store.errors import ConsoleLogError
-from ..._store.follow import glance
-from ..._store.info import view_info
-from ..._store.log import Log
-from ..._store.matching import Matcher
-from ..._store.part import Position
-from ..._store.reader import Reader
+from ..._store.logs.entries import LOG_START, Page
+from ..._store.logs.matching import Matcher
+from ..._store.logs.part import Position
+from ..._store.logs.reader import Reader
+from ..._store.queries import search
+from ..._store.queries.follow import glance
+from ..._store.queries.log import Log
+from ..._store.runs.info import view_info
 from .shapes import UNCUT, Json, lines_json, text_json
 
 MAX_LIMIT = 5000

@@ -12,14 +12,15 @@ from dataclasses import dataclass, field
 from html import escape
 
 from ..._os.conventions import join_command
-from ..._store import liveness, paths
-from ..._store.entries import plain_text
+from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.info import view_info
-from ..._store.log import Log
+from ..._store.logs.entries import plain_text
 from ..._store.outputs.layout import live_view_in
-from ..._store.status import Record, Status
-from ..._store.tail import last_lines
+from ..._store.queries.log import Log
+from ..._store.queries.tail import last_lines
+from ..._store.runs import liveness
+from ..._store.runs.info import view_info
+from ..._store.runs.records import Record, Status
 from .shapes import Json
 
 PAGE_VARIABLE = "JPY_CONSOLELOG_PAGE"

@@ -4,12 +4,12 @@ import re
 import sys
 from typing import Any
 
-from ..._store.colors import strip_color
-from ..._store.entries import Entry
-from ..._store.follow import recorded_live
-from ..._store.info import view_info
-from ..._store.lines import CONTINUED, SNAPSHOT, parse_marker
-from ..._store.status import Record
+from ..._store.line_format import CONTINUED, SNAPSHOT, parse_marker
+from ..._store.logs.entries import Entry
+from ..._store.queries.follow import recorded_live
+from ..._store.runs.info import view_info
+from ..._store.runs.records import Record
+from ..._store.terminal.colors import strip_color
 from .spans import spans
 
 Json = dict[str, Any]

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..._store.colors import attributes, styled_pieces
+from ..._store.terminal.colors import attributes, styled_pieces
 
 Style = dict[str, int | str]
 

@@ -11,7 +11,7 @@ import ipy_consolelog as cl
 from ipy_consolelog._jobs.ray import options as ray
 from ipy_consolelog._jobs.ray.cluster import Cluster
 from ipy_consolelog._jobs.ray.log_routes import Dialect, RemoteLog
-from ipy_consolelog._store import status
+from ipy_consolelog._store.runs import records
 
 pytestmark = pytest.mark.ray
 
@@ -90,7 +90,7 @@ def test_a_stream_that_opens_past_our_place_starts_again(cluster, tmp_path):
 def test_a_job_is_polled_while_many_others_hold_streams(proxy, tmp_path):
     backend = {"address": proxy.url, "streamed_at": time.time()}
     for number in range(40):
-        status.save(status.Record(f"other{number}", type="job", backend=backend))
+        records.save(records.Record(f"other{number}", type="job", backend=backend))
     puppet = Puppet(tmp_path, proxy.url)
     stream_due = time.monotonic() + 4
     while time.monotonic() < stream_due:

@@ -19,7 +19,8 @@ from support.cells import (
 )
 from support.handmade import HandMadeLog
 
-from ipy_consolelog._store import listing, liveness, status
+from ipy_consolelog._store.queries import listing
+from ipy_consolelog._store.runs import liveness, records
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -110,7 +111,7 @@ def test_a_death_while_away_is_what_the_panel_opens_on(lab):
     notebook = lab.open(notebook_json(""))
     (kernel,) = lab.server.http.get("api/kernels").json()
     dead = HandMadeLog("dead", kernel_id=kernel["id"], created=1)
-    dead.update(status=status.Status.FAILED, death={"signal": "SIGKILL"})
+    dead.update(status=records.Status.FAILED, death={"signal": "SIGKILL"})
     restarted = HandMadeLog("restarted", kernel_id=kernel["id"], last_output=2)
     restarted.write("a warning from the kernel itself", "err")
     view = notebook.open_panel()
@@ -132,10 +133,10 @@ def test_the_panel_knows_a_notebook_by_its_path_and_shows_no_others_log(lab):
         name = str(root / folder / "train.ipynb")
         made[folder] = HandMadeLog(folder, runner="kernel", kernel_id=folder, name=name)
         made[folder].write(text)
-    made["projA"].finish(status.Status.FAILED, death={"signal": "SIGKILL"}, created=1)
+    made["projA"].finish(records.Status.FAILED, death={"signal": "SIGKILL"}, created=1)
     made["projC"].finish(created=2)
     for number in range(200):
-        HandMadeLog(f"newer{number}").update(status=status.Status.SUCCEEDED)
+        HandMadeLog(f"newer{number}").update(status=records.Status.SUCCEEDED)
 
     notebook = Notebook(lab, "projB/train.ipynb")
     notebook.open()

@@ -13,7 +13,8 @@ from support.outputs import executions
 from support.restoring import SETUP, Run, results
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import listing, liveness
+from ipy_consolelog._store.queries import listing
+from ipy_consolelog._store.runs import liveness
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 

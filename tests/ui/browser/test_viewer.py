@@ -14,7 +14,7 @@ from support.cells import MAX_ROWS
 from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import liveness
+from ipy_consolelog._store.runs import liveness
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 

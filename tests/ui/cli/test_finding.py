@@ -16,7 +16,9 @@ from support.handmade import HandMadeLog
 from support.terminal import Terminal
 
 from ipy_consolelog import Status, list_logs
-from ipy_consolelog._store import listing, paths, renames
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.queries import listing
+from ipy_consolelog._store.runs import renames
 from ipy_consolelog._ui.cli.table import table
 
 DAY = 86400

@@ -11,7 +11,9 @@ from support.handmade import HandMadeLog
 from ipy_consolelog import Status, list_logs, submit
 from ipy_consolelog._jobs.api import submit_python
 from ipy_consolelog._os import process
-from ipy_consolelog._store import clean, paths, renames
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.queries import clean
+from ipy_consolelog._store.runs import renames
 from ipy_consolelog._ui.cli import summary
 from ipy_consolelog._ui.cli.table import table
 

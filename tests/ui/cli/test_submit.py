@@ -12,7 +12,7 @@ from support.handmade import HandMadeLog
 
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api
-from ipy_consolelog._store import liveness
+from ipy_consolelog._store.runs import liveness
 from ipy_consolelog._ui.cli import main
 from ipy_consolelog._ui.cli.commands import make_group, run_command
 from ipy_consolelog._ui.cli.console import Console

@@ -17,8 +17,9 @@ from support.jupyter import Server
 from support.kernel import Kernel
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import listing, liveness
 from ipy_consolelog._store.outputs import page_reports
+from ipy_consolelog._store.queries import listing
+from ipy_consolelog._store.runs import liveness
 from ipy_consolelog._ui.cli.table import table
 
 LOGS = "consolelog/api/v1/logs"

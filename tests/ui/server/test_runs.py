@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.handmade import HandMadeLog
 
-from ipy_consolelog._store import search
-from ipy_consolelog._store.listing import ALL
-from ipy_consolelog._store.matching import Matcher
+from ipy_consolelog._store.logs.matching import Matcher
+from ipy_consolelog._store.queries import search
+from ipy_consolelog._store.queries.listing import ALL
 from ipy_consolelog._ui.server import runs
 
 API = "consolelog/api/v1"

@@ -7,9 +7,9 @@ import pytest
 from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
-from ipy_consolelog._store import search
-from ipy_consolelog._store.entries import LOG_START
-from ipy_consolelog._store.part import Part
+from ipy_consolelog._store.logs.entries import LOG_START
+from ipy_consolelog._store.logs.part import Part
+from ipy_consolelog._store.queries import search
 from ipy_consolelog._ui.ipython.feed import EARLY_PUSHES, EARLY_REPEATED_LINES, PUSH_LINES, Feed
 from ipy_consolelog._ui.view.pages import Query, count, read
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipy_consolelog._store.colors import strip_color
+from ipy_consolelog._store.terminal.colors import strip_color
 from ipy_consolelog._ui.view.spans import spans
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ...._journal.journal import Journal
-from ...._store.status import Status
+from ...._store.runs.records import Status
 from ... import events
 from ..ending import STOPPED, Ending
 from .executions import Executions

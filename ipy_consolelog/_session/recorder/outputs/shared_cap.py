@@ -9,9 +9,10 @@ import json
 import os
 import threading
 
-from ...._store import liveness, paths
+from ...._store import paths
 from ...._store.errors import ConsoleLogError
 from ...._store.files import folder_size, read_whole, write_whole
+from ...._store.runs import liveness
 
 SHARED_BYTES = 2_000_000_000
 _GROWTH_BETWEEN_CHECKS = 32_000_000

@@ -10,10 +10,10 @@ import json
 import os
 from collections.abc import Callable
 
-from .._os.sharing import patiently
-from . import paths
-from .files import read_whole, write_whole
-from .status import Record
+from ..._os.sharing import patiently
+from .. import paths
+from ..files import read_whole, write_whole
+from .records import Record
 
 
 def notebook_of(record: Record) -> str | None:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from . import index, liveness, paths, renames
-from .errors import ConsoleLogError
-from .failures import is_failure
-from .index import Indexed
-from .outputs import page_reports
-from .status import Record, Status
-from .titles import title
+from .. import paths
+from ..errors import ConsoleLogError
+from ..outputs import page_reports
+from ..runs import index, liveness, renames
+from ..runs.failures import is_failure
+from ..runs.index import Indexed
+from ..runs.records import Record, Status
+from ..runs.titles import title
 
 _NEIGHBOURS = 40
 _LEAST_OF_ID = 4  # A shorter name would be found in random ids by chance.

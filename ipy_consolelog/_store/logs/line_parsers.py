@@ -4,10 +4,10 @@ import contextlib
 import re
 from functools import lru_cache
 
-from .colors import SGR, strip_color
-from .fold import CONTROL_BYTES, fold_line
-from .lines import FINISHED, parse_marker
-from .movement import leaves_line
+from ..line_format import FINISHED, parse_marker
+from ..terminal.colors import SGR, strip_color
+from ..terminal.cursor_scan import leaves_line
+from ..terminal.fold import CONTROL_BYTES, fold_line
 
 _START = re.compile(
     r"\ufeff?\d{4}-\d\d-\d\dT[\d:.]{12}[+-]\d\d:\d\d log \| (start format=\d+[^\n]*)"

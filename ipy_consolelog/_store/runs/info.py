@@ -8,14 +8,14 @@ import os
 import time
 from typing import Any
 
-from .._os import process
-from .._os.conventions import join_command
+from ..._os import process
+from ..._os.conventions import join_command
+from ..errors import ConsoleLogError
+from ..line_format import format_time
+from ..logs.reader import Reader
 from .completeness import why_incomplete
-from .errors import ConsoleLogError
-from .lines import format_time
-from .reader import Reader
+from .records import Record, Status, load_stored
 from .renames import notebook_of
-from .status import Record, Status, load_stored
 from .titles import title
 
 _TIMES = ("created", "ended", "last_output")

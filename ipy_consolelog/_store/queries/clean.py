@@ -7,12 +7,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._os import process
-from .._os.sharing import patiently
-from . import listing, paths, renames
-from .errors import ConsoleLogError
-from .part import Part
-from .status import Record, Status
+from ..._os import process
+from ..._os.sharing import patiently
+from .. import paths
+from ..errors import ConsoleLogError
+from ..logs.part import Part
+from ..runs import renames
+from ..runs.records import Record, Status
+from . import listing
 
 _LEAVING_SECONDS = 3.0
 

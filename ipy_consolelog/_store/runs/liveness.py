@@ -4,10 +4,10 @@ import contextlib
 import time
 from dataclasses import replace
 
-from .._os import process
-from .._os.system import CAN_GUARD
-from . import paths
-from .status import HEARTBEAT_SECONDS, Record, Status, load_stored
+from ..._os import process
+from ..._os.system import CAN_GUARD
+from .. import paths
+from .records import HEARTBEAT_SECONDS, Record, Status, load_stored
 
 # Wide enough for clock skew between hosts and for NFS's attribute cache.
 _SILENT_SECONDS = 120.0

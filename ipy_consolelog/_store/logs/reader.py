@@ -10,10 +10,10 @@ import contextlib
 import os
 from collections.abc import Generator, Iterator
 
-from . import paths
+from .. import paths
+from ..errors import ConsoleLogError
+from ..line_format import END_MARKER
 from .entries import Entry, Page, gap_entry
-from .errors import ConsoleLogError
-from .lines import END_MARKER
 from .part import BLOCK_BYTES, Part, Position
 
 PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.

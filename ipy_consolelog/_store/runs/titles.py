@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
-from .._os.conventions import join_command
-from .paths import JOB_SOURCE
-from .status import Record
+from ..._os.conventions import join_command
+from ..paths import JOB_SOURCE
+from .records import Record
 
 _GAP = "…"
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")

@@ -15,10 +15,10 @@ import sys
 from typing import NamedTuple
 from zlib import crc32
 
-from . import dialects
+from ..errors import ConsoleLogError
+from ..line_format import CONTINUED, FINISHED, FORMAT, MAX_PIECE_BYTES, SNAPSHOT
+from . import line_parsers
 from .entries import Entry
-from .errors import ConsoleLogError
-from .lines import CONTINUED, FINISHED, FORMAT, MAX_PIECE_BYTES, SNAPSHOT
 from .replay import Replay
 
 BLOCK_BYTES = 1 << 16
@@ -73,15 +73,15 @@ class Part:
             found = os.fstat(self._file.fileno())
             self.size = found.st_size
             self._head = self.read(0, _HEAD_BYTES)
-            encoding = dialects.encoding_of(self._head)
-            self.start_fields = dialects.start_fields(self._head, encoding)
+            encoding = line_parsers.encoding_of(self._head)
+            self.start_fields = line_parsers.start_fields(self._head, encoding)
             self.dialect = self._sniff(encoding)
         except BaseException:
             self._file.close()
             raise
         self.size -= self.size % self.dialect.unit
         self._replay = None
-        if isinstance(self.dialect, dialects.ForeignText) and b"\n" in self.dialect.line_end:
+        if isinstance(self.dialect, line_parsers.ForeignText) and b"\n" in self.dialect.line_end:
             version = (found.st_dev, found.st_ino, found.st_mtime_ns, self.size, self._head)
             self._replay = Replay(self.read, self.size, self.dialect, version)
         # Blocks are cut between offsets, so these keep a reading to its own side of a cursor.
@@ -237,23 +237,23 @@ class Part:
         # The parts read as one log, and this line may fall between the pieces of another.
         return entries[1:] if offset == 0 and number and self.is_ours else entries
 
-    def _sniff(self, encoding: str) -> dialects.Dialect:
+    def _sniff(self, encoding: str) -> line_parsers.Dialect:
         if self.start_fields is not None:
             if self.start_fields["format"] != str(FORMAT):
                 raise ConsoleLogError(
                     f"{self.path} is in log format {self.start_fields['format']}, which this "
                     "version cannot read. Upgrade ipy-consolelog."
                 )
-            return dialects.OurFormat(encoding)
+            return line_parsers.OurFormat(encoding)
         if self._head.startswith(_COMPRESSED):
             raise ConsoleLogError(f"{self.path} is compressed. Unpack it first.")
         if "\n" in self._head.decode(encoding, "replace"):
-            return dialects.ForeignText(encoding)
+            return line_parsers.ForeignText(encoding)
         head, tail = (
             self.read(start, start + BLOCK_BYTES + 4).decode(encoding, "ignore").lstrip("\ufeff")
             for start in (0, max(0, self.size - BLOCK_BYTES) // 4 * 4)
         )
-        return dialects.ForeignText(encoding, dialects.sniff_line_end(head, tail))
+        return line_parsers.ForeignText(encoding, line_parsers.sniff_line_end(head, tail))
 
     def _unreadable(self, error: Exception) -> ConsoleLogError:
         reason = getattr(error, "strerror", None) or error

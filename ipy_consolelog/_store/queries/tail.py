@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 
-from .entries import Entry, plain_text, shown
-from .errors import ConsoleLogError
+from ..errors import ConsoleLogError
+from ..line_format import FINISHED
+from ..logs.entries import Entry, plain_text, shown
 from .follow import Follower
-from .lines import FINISHED
 from .stored import StoredLog
 
 _PAGE_LINES = 1000

@@ -6,15 +6,16 @@ import sys
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
-from . import listing, liveness
-from .cells import Cells
-from .completeness import why_cut_short
-from .entries import LOG_START, Entry, Page
-from .errors import ConsoleLogError
-from .matching import Matcher
-from .part import Part, Position
-from .reader import PAGE_BYTES, Reader, Walk
-from .status import Record
+from ..errors import ConsoleLogError
+from ..logs.cell_lookup import Cells
+from ..logs.entries import LOG_START, Entry, Page
+from ..logs.matching import Matcher
+from ..logs.part import Part, Position
+from ..logs.reader import PAGE_BYTES, Reader, Walk
+from ..runs import liveness
+from ..runs.completeness import why_cut_short
+from ..runs.records import Record
+from . import listing
 
 SCAN_BYTES = 1 << 25
 _COUNT_BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.

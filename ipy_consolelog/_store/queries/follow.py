@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from .colors import strip_color
-from .entries import Assembler, Entry, Page, parse_time, shown
-from .info import waiting_for
-from .lines import FINISHED, SNAPSHOT, format_time
-from .part import Position
-from .reader import Reader
-from .status import Record, Status
+from ..line_format import FINISHED, SNAPSHOT, format_time
+from ..logs.entries import Assembler, Entry, Page, parse_time, shown
+from ..logs.part import Position
+from ..logs.reader import Reader
+from ..runs.info import waiting_for
+from ..runs.records import Record, Status
+from ..terminal.colors import strip_color
 from .stored import StoredLog
 
 _PAGE_LINES = 5000

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from .entries import parse_time
-from .errors import ConsoleLogError
-from .lines import parse_marker
-from .reader import Reader
-from .status import Record, Status
+from ..errors import ConsoleLogError
+from ..line_format import parse_marker
+from ..logs.entries import parse_time
+from ..logs.reader import Reader
+from .records import Record, Status
 
 
 def ended_by_its_log(record: Record) -> Record | None:

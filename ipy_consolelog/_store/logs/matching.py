@@ -3,10 +3,10 @@
 import re
 from itertools import accumulate
 
-from .colors import strip_color
-from .dialects import ForeignText
+from ..errors import ConsoleLogError
+from ..terminal.colors import strip_color
 from .entries import Entry
-from .errors import ConsoleLogError
+from .line_parsers import ForeignText
 from .part import Part
 
 _MAX_TEXT_LENGTH = 500

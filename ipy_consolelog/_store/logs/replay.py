@@ -15,9 +15,9 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from .dialects import ForeignText
-from .fold import MAX_ROWS, Screen
-from .movement import is_only_redrawn, leaves_line
+from ..terminal.cursor_scan import is_only_redrawn, leaves_line
+from ..terminal.fold import MAX_ROWS, Screen
+from .line_parsers import ForeignText
 
 SEGMENT_BYTES = 100_000
 _SLACK_BYTES = 4096  # A segment ends up to this much early, so as to end with a line.

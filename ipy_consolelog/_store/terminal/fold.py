@@ -19,8 +19,8 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ..line_format import CONTINUED, FINISHED, MAX_PIECE_BYTES, format_marker
 from .colors import apply_sgr
-from .lines import CONTINUED, FINISHED, MAX_PIECE_BYTES, format_marker
 from .progress_bars import may_be_at_end, restarted_lines
 from .row import Row
 

@@ -12,10 +12,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from . import paths, status
-from .errors import ConsoleLogError
+from .. import paths
+from ..errors import ConsoleLogError
+from ..files import write_whole
+from . import records
 from .failures import is_failure
-from .files import write_whole
 
 _WORTH_SAVING = 20  # Fewer records are read in less time than a large index is written.
 
@@ -62,7 +63,7 @@ def _versions() -> dict[str, int]:
 
 def _read(log_id: str, version: int) -> Indexed:
     with contextlib.suppress(ConsoleLogError):
-        if record := status.load_stored(log_id):
+        if record := records.load_stored(log_id):
             outcome = record.status.name if record.has_outcome else ""
             return Indexed(
                 record.created, log_id, version, outcome, record.last_alive, is_failure(record)

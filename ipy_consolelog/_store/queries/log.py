@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from . import paths, status
-from .errors import ConsoleLogError
-from .status import Status
+from .. import paths
+from ..errors import ConsoleLogError
+from ..runs import records
+from ..runs.records import Status
 from .stored import StoredLog, id_in
 from .viewable import Viewable
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from datetime import datetime
     from typing import Any
 
-    from .entries import Entry
+    from ..logs.entries import Entry
     from .follow import Update
 
 _LINES_A_TURN = 200  # How many lines `afollow` gives before other tasks get a turn.
@@ -81,7 +82,7 @@ class Log(StoredLog, Viewable):
 
     def info(self) -> dict[str, Any]:
         """What `status --json` gives. Its `incomplete` says why the log lacks something."""
-        from .info import info
+        from ..runs.info import info
 
         return info(self._record(), self._path)
 
@@ -94,7 +95,7 @@ class Log(StoredLog, Viewable):
 
     def tail(self, n: int = 10, *, inputs: bool = False) -> list[Line]:
         """The last `n` lines, unfinished ones included. Takes as long for any size of log."""
-        from .entries import LOG_START
+        from ..logs.entries import LOG_START
         from .tail import last_lines
 
         if not isinstance(n, int) or n < 0:
@@ -135,7 +136,7 @@ class Log(StoredLog, Viewable):
 
 
 def _lines(entries: list[Entry]) -> Iterator[Line]:
-    from .entries import parse_time, plain_text
+    from ..logs.entries import parse_time, plain_text
 
     for entry in entries:
         yield Line(plain_text(entry), entry.kind, parse_time(entry.time), entry.cursor)
@@ -151,9 +152,9 @@ def _news(update: Update) -> Iterator[Line]:
         yield Line(f"[consolelog: lost] {update.record.message}", "log", None, update.page.end)
 
 
-def _missing_end(record: status.Record | None, cursor: str = "") -> Iterator[Line]:
+def _missing_end(record: records.Record | None, cursor: str = "") -> Iterator[Line]:
     """A line for what the log itself cannot mark, and a warning of all that it lacks."""
-    from .completeness import why_cut_short, why_incomplete
+    from ..runs.completeness import why_cut_short, why_incomplete
 
     if record and (why := why_incomplete(record)):
         _warn_once(f"The log of {record.id} is incomplete. {why}")
@@ -179,7 +180,7 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
         raise ConsoleLogError(f"{id_or_path!r:.80} is not an id or a path. For a job, use job.log.")
     name = os.fspath(id_or_path)
     if isinstance(id_or_path, str):
-        if paths.is_id(name) and (record := status.load_stored(name)):
+        if paths.is_id(name) and (record := records.load_stored(name)):
             return Log(record.path, record.id)
         if not (os.path.lexists(name) or "." in name or os.path.dirname(name)):
             if name.startswith("slurm:"):

@@ -13,11 +13,12 @@ import time
 from dataclasses import dataclass, field, fields
 from enum import Enum
 
-from .._os import process
-from . import paths, validation
-from .errors import ConsoleLogError
-from .files import read_whole, write_whole
-from .lines import FORMAT
+from ..._os import process
+from .. import paths
+from ..errors import ConsoleLogError
+from ..files import read_whole, write_whole
+from ..line_format import FORMAT
+from . import validation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from bisect import bisect
 
+from ..line_format import parse_marker
 from .entries import Entry
-from .lines import parse_marker
 from .matching import Matcher
 from .part import Part, Position
 from .reader import Reader

@@ -3,12 +3,12 @@
 import contextlib
 import os
 
-from .._os import process
-from . import paths
-from .errors import ConsoleLogError
-from .lines import END_MARKER
-from .reader import Reader
-from .status import Record, Status
+from ..._os import process
+from .. import paths
+from ..errors import ConsoleLogError
+from ..line_format import END_MARKER
+from ..logs.reader import Reader
+from .records import Record, Status
 
 RECORDER_STOPPED = "Its recorder stopped before the end."
 LACKS_ONLY_EXIT_CODE = "lacks_only_exit_code"  # In the `backend` of a `LOST` job with a whole log.

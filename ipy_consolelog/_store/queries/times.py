@@ -4,7 +4,7 @@ import re
 import time
 from datetime import datetime, timedelta
 
-from .errors import ConsoleLogError
+from ..errors import ConsoleLogError
 
 _DAY = 86400
 _UNITS = {

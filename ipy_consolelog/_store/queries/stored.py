@@ -6,13 +6,14 @@ import contextlib
 import os
 from dataclasses import replace
 
-from . import liveness, paths
-from .errors import ConsoleLogError
-from .status import Record, Status
+from .. import paths
+from ..errors import ConsoleLogError
+from ..runs import liveness
+from ..runs.records import Record, Status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .reader import Reader
+    from ..logs.reader import Reader
 
 
 class StoredLog:
@@ -24,7 +25,7 @@ class StoredLog:
         self._had_record = False
 
     def _reader(self) -> Reader:
-        from .reader import Reader
+        from ..logs.reader import Reader
 
         return Reader(self._path)
 
@@ -53,7 +54,7 @@ class StoredLog:
         return replace(record, path=self._path) if has_moved_here else None
 
     def _record_from_markers(self, log_id: str) -> Record | None:
-        from .last_marker import ended_by_its_log
+        from ..runs.last_marker import ended_by_its_log
 
         unknown = Record(log_id, path=self._path, status=Status.LOST)
         if record := ended_by_its_log(unknown):

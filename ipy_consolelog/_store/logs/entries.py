@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from .colors import strip_color
-from .lines import CONTINUED, FINISHED, SNAPSHOT, format_marker
+from ..line_format import CONTINUED, FINISHED, SNAPSHOT, format_marker
+from ..terminal.colors import strip_color
 
 LOG_START = "0-0-0"  # The cursor before the first entry.
 

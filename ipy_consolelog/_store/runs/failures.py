@@ -4,7 +4,7 @@ A kernel outlives an exception in a cell, so it ends with the status `SUCCEEDED`
 that it was started for has failed.
 """
 
-from .status import Record, Status
+from .records import Record, Status
 
 
 def has_failed_cell(record: Record) -> bool:
