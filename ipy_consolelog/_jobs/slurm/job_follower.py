@@ -104,6 +104,6 @@ class JobFollower:
                 self._told_writers.add(path)
                 yield Marker(
                     "gap",
-                    f"slurm:{other} also writes to {path}, so their lines are mixed, and may have "
+                    f"slurm:{other} also writes to {path}, so their lines may be mixed, or have "
                     "overwritten one another. Put %j in the file's name.",
                 )

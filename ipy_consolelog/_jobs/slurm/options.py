@@ -22,6 +22,8 @@ _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_J
 
 
 class SlurmOptions(BackendOptions):
+    """What a submitter tells the runner of a Slurm job."""
+
     module = "slurm.backend"
     words: list[str]  # For `sbatch`.
     notes: dict[str, Any]  # What the submitter has found out about a job that has no record yet.

@@ -59,6 +59,8 @@ _consolelog_end() {
 
 
 class Batch(NamedTuple):
+    """All that one run of `sbatch` needs, and what follows from it for the job."""
+
     words: list[str]  # For `sbatch`.
     text: bytes  # For its stdin.
     env: dict[str, str]

@@ -150,8 +150,8 @@ class Watch:
                 continue
             if other.base == row.base and is_one_file_for_all_tasks:  # The mirror tells of that.
                 continue
-            began, ended = commands.seconds(other.started), commands.seconds(other.ended)
-            if states.is_final(other) and (began or 0) < started and (ended or 0) <= started:
+            # Slurm counts whole seconds, so jobs that meet in one second may have overlapped.
+            if states.is_final(other) and (commands.seconds(other.ended) or 0) < started:
                 continue
             for path in ours.intersection(files.paths(other).values()):
                 self.other_writers.setdefault(path, other.id)

@@ -7,6 +7,7 @@ from support.cli import cli, cli_here
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.slurm import commands, files, names, states
 from ipy_consolelog._jobs.slurm.commands import Row
+from ipy_consolelog._jobs.slurm.known import Known
 from ipy_consolelog._jobs.slurm.report import Report
 
 ROW = Row("12", number="12", state="RUNNING", nodes="n[1-2]", host="n1.lab", folder="/w", user="u")
@@ -132,6 +133,15 @@ def test_a_state_that_we_have_never_heard_of_is_not_an_ending():
 def test_a_pattern_is_filled_in_as_slurm_does(pattern, path, monkeypatch):
     monkeypatch.setattr(commands, "is_at_least", lambda release: True)
     assert files.paths(ROW._replace(out=pattern)) == {"out": path}
+
+
+def test_a_record_that_took_newer_slurms_null_for_an_error_file_is_resumed_without_it():
+    row = ROW._asdict() | {"out": "/w/slurm-%j.out", "err": "(null)"}
+    del row["sluid"]
+    places = {"out": ["/w/slurm-12.out", 0], "err": ["/w/(null)", 0]}
+    kept = {"row": row, "cluster": "", "report": "", "appends": True, "files": places, "marked": 0}
+    job = Known.of({"job": kept})
+    assert (files.paths(job.row), list(job.files)) == ({"out": "/w/slurm-12.out"}, ["out"])
 
 
 def test_a_large_arrays_tasks_are_named_in_ranges():
