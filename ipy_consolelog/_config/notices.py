@@ -40,7 +40,7 @@ def printable(text: str, stream: object) -> str:
 
 
 @contextlib.contextmanager
-def held() -> Iterator[list[str]]:
+def collect_warnings() -> Iterator[list[str]]:
     """Collect warnings, for a kernel that has no cell to show them in yet."""
     holder = object()
     try:
@@ -49,7 +49,7 @@ def held() -> Iterator[list[str]]:
         del _held[holder]
 
 
-def harmless(function: Callable[_P, object]) -> Callable[_P, None]:
+def never_raises(function: Callable[_P, object]) -> Callable[_P, None]:
     """For our code that the user's program calls: a bug in it is one warning, not an error."""
 
     @wraps(function)

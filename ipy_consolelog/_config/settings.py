@@ -120,7 +120,7 @@ def settings_for(shell: Any, **overrides: object) -> ConsoleLog:
 def job_log_options(*, is_new: bool) -> LogOptions:
     """Variables are read again for each job. A bad one is an error only if nothing runs yet."""
     shell = find_shell()
-    with notices.held():
+    with notices.collect_warnings():
         own = settings_for(shell)
         chosen = {
             name: value for name, value in values_of(own).items() if name in own._set_by_magic

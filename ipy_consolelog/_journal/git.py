@@ -13,7 +13,7 @@ POLL_SECONDS = 0.02
 _OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
-class Question:
+class GitQuery:
     """A call that runs on a thread. `answer` is its result, and None until it has returned."""
 
     def __init__(self, ask: Callable[[], str | None]) -> None:

@@ -35,7 +35,7 @@ class OriginNotes:
         journal.update(command=command, cwd=cwd, python=origin.python, rank=rank, launch=launch)
         self._commit = None
         if cwd and not origin.is_past:
-            self._commit = git.Question(lambda: git.head_commit(cwd))
+            self._commit = git.GitQuery(lambda: git.head_commit(cwd))
 
     @property
     def is_complete(self) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .._journal.mask import MASK
 from .._store.outputs import layout
 from .._store.outputs.building import DAMAGED, Json, gap_text, stream_output
-from .._store.outputs.reading import content_of, read_built, superseded_sums, to_notebook
+from .._store.outputs.reading import content_of, read_cell_outputs, superseded_sums, to_notebook
 from .._store.outputs.values import Execution
 from .cell_outputs import DEATH_ENAME, cell_outputs
 from .model import Overlap
@@ -47,7 +47,7 @@ class Comparison:
         """`in_cell` is in nbformat, with each text as one string."""
         self.execution = execution
         self.in_cell = in_cell
-        self.kept, self.cursor, _ = read_built(execution)
+        self.kept, self.cursor, _ = read_cell_outputs(execution)
         self._count = count
         self._kept_rich = [each for each in self.kept.outputs if each.type != "stream"]
 

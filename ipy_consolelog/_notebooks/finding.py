@@ -26,7 +26,7 @@ _MAX_LISTED = 10
 _VS_CODE_ID_PREFIX = "vscode-notebook-cell:"  # The rest of such a cell id has the notebook's path.
 
 
-class _Evidence(IntEnum):
+class _LinkToNotebook(IntEnum):
     """What ties a series of sessions to the notebook, the strongest last."""
 
     SOURCES = 0
@@ -38,7 +38,7 @@ class _Evidence(IntEnum):
 class _SessionSeries:
     """The sessions that ran one notebook, which may or may not be the one that we look for."""
 
-    evidence: _Evidence = _Evidence.SOURCES
+    evidence: _LinkToNotebook = _LinkToNotebook.SOURCES
     records: list[Record] = field(default_factory=list)  # The newest first.
     shared_sources: set[str] = field(default_factory=set)  # The notebook has these checksums.
     other_sources: set[str] = field(default_factory=set)  # The notebook lacks these.
@@ -151,10 +151,10 @@ class SessionFinder:
             if has_ids or len(shared) > min(len(others), half_of_the_notebook):
                 notebook = _notebook_of(record, runs[-1][0])
                 if self._ran_at_this_path(record, notebook):
-                    key, evidence = "", _Evidence.PATH
+                    key, evidence = "", _LinkToNotebook.PATH
                 else:
                     key = notebook or record.kernel_id or record.id
-                    evidence = _Evidence.CELL_IDS if has_ids else _Evidence.SOURCES
+                    evidence = _LinkToNotebook.CELL_IDS if has_ids else _LinkToNotebook.SOURCES
                 series = by_notebook.setdefault(key, _SessionSeries())
                 series.evidence = max(series.evidence, evidence)
                 series.records.append(record)

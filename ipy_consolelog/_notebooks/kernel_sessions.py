@@ -32,7 +32,7 @@ class KernelSessions:
     """A cache of records and indexes, since pages ask several times a second. Use one thread."""
 
     def __init__(self) -> None:
-        self._settled: listing.Settled = {}
+        self._settled: listing.FinishedRecordCache = {}
         self._indexes: dict[str, ExecutionIndex] = {}  # By log id, the least recently used first.
         self._records: list[Record] = []
         self._listed_at = 0.0

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from .._store.outputs.building import BuiltOutputs
+from .._store.outputs.building import CellOutputs
 from .._store.outputs.values import Execution, ExecutionState
 from .._store.runs.records import Record
 from .._store.runs.titles import as_ranges, name_cell
@@ -28,7 +28,7 @@ class Remarks:
             yield f"{names}: {remark}"
 
 
-def caveats(execution: Execution, kept: BuiltOutputs) -> Iterator[str]:
+def caveats(execution: Execution, kept: CellOutputs) -> Iterator[str]:
     """Whatever keeps these outputs from being all those of a cell that ran to its end."""
     cause = cause_of_end(execution) or ""
     if execution.state is ExecutionState.RUNNING:

@@ -50,7 +50,7 @@ class ReportKeeper:
         # By kernel id and request. This is never stored, since only a recorder may write source.
         self._queued: dict[str | None, dict[str, _QueuedCell]] = {}
         self._masker = Masker(secrets_in(os.environ))
-        self._settled: listing.Settled = {}
+        self._settled: listing.FinishedRecordCache = {}
 
     @property
     def unsaved_kernels(self) -> list[str]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from .._os.file_access import copy_access, group_and_acl
-from .._os.sharing import patiently
+from .._os.sharing import retry_on_sharing_violation
 from .._store.errors import ConsoleLogError
 
 _PRIVATE = 0o600
@@ -62,7 +62,7 @@ def _create(target: str, data: bytes, copy_of: str | None) -> None:
         open(
             target, "xb"
         ).close()  # A hard link would claim the name too, but few shares have them.
-        patiently(os.replace, draft, target)
+        retry_on_sharing_violation(os.replace, draft, target)
 
 
 def _replace(path: str, target: str, data: bytes, old_data: bytes) -> None:
@@ -78,7 +78,7 @@ def _replace(path: str, target: str, data: bytes, old_data: bytes) -> None:
                 os.unlink(draft)
                 _rewrite_in_place(path, file, data, old_data)
                 return
-        patiently(os.replace, draft, target)
+        retry_on_sharing_violation(os.replace, draft, target)
 
 
 def _rewrite_in_place(path: str, file: BinaryIO, data: bytes, old_data: bytes) -> None:

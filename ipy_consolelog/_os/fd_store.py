@@ -13,7 +13,7 @@ import os
 import socket
 from collections.abc import Iterator
 
-from .fds import Owned, move_up
+from .fds import OwnedDescriptors, move_up
 
 _MAX_MESSAGE = 1 << 17
 _MAX_FDS = 16
@@ -26,7 +26,7 @@ class DescriptorStore:
         self.inlet, self.outlet = inlet, outlet
 
     @classmethod
-    def create(cls, owner: Owned, fds: dict[str, int]) -> DescriptorStore:
+    def create(cls, owner: OwnedDescriptors, fds: dict[str, int]) -> DescriptorStore:
         inlet, outlet = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
         inlet.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 * _MAX_MESSAGE)
         outlet.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * _MAX_MESSAGE)

@@ -52,7 +52,7 @@ def _inode(fd: int) -> tuple[int, int] | None:
     return info.st_dev, info.st_ino
 
 
-class Owned:
+class OwnedDescriptors:
     """Descriptors that are closed together, once."""
 
     def __init__(self) -> None:
@@ -62,9 +62,11 @@ class Owned:
         self._inodes[fd] = _inode(fd)
         return fd
 
-    def pipe(self, writer: Owned | None = None, lowest: int = _LOWEST) -> tuple[int, int]:
+    def pipe(
+        self, writer: OwnedDescriptors | None = None, lowest: int = _LOWEST
+    ) -> tuple[int, int]:
         """A new pipe. Its writing end is numbered from `lowest`, and belongs to any `writer`."""
-        ends = Owned()
+        ends = OwnedDescriptors()
         try:
             reading_end, writing_end = map(ends.add, _pipe())
             reading_end = self.add(duplicate(reading_end))

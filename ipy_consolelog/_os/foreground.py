@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 from . import fds, process
 from .system import IS_LINUX
 from .waiting import wait
-from .watch import Watch
+from .watch import ProcessWatch
 
 _PASSED_ON = ("HUP", "INT", "QUIT", "ABRT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "TSTP")
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -41,7 +41,7 @@ class Foreground:
         is_line = isinstance(command, str)
         # Our own descriptors are not inherited. The user's are, such as that of `<(sort data)`.
         self.child = subprocess.Popen(command, shell=is_line, close_fds=False, **options)
-        self.watch = Watch(self.child.pid, process.identify(self.child.pid))
+        self.watch = ProcessWatch(self.child.pid, process.identify(self.child.pid))
 
     def wait(self, catch_up: Callable[[], None]) -> int:
         """Its code, negative for a signal. `catch_up` follows a resize, and precedes a stop."""
@@ -90,7 +90,7 @@ class Foreground:
         # What `nohup` has set to be ignored stays so, for the child too.
         self._passed_on = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
         self._witness = _Witness(self._passed_on)
-        self._heard, inlet = fds.Owned().pipe()
+        self._heard, inlet = fds.OwnedDescriptors().pipe()
         fds.stop_blocking(inlet)
         signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
         for number in (*self._passed_on, signal.SIGCHLD, signal.SIGWINCH):

@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 2.0 if sys.platform == "win32" else 0.0
 _RETRY_SECONDS = 0.005
 
 
-def patiently(action: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+def retry_on_sharing_violation(action: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:

@@ -22,7 +22,7 @@ _PIDFD_GET_INFO = 0xC040FF0B
 _PIDFD_INFO_EXIT = 8
 
 
-class Watch:
+class ProcessWatch:
     def __init__(self, pid: int, identity: str) -> None:
         self._pid = pid
         self._identity = identity if process.pid_space() else ""  # Others need psutil.

@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from .._os.sharing import patiently
+from .._os.sharing import retry_on_sharing_violation
 
 
 def write_whole(path: str, data: bytes, *, exclusive: bool = False, mode: int = 0o600) -> None:
@@ -12,14 +12,14 @@ def write_whole(path: str, data: bytes, *, exclusive: bool = False, mode: int = 
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
-        patiently(os.link if exclusive else os.replace, draft, path)
+        retry_on_sharing_violation(os.link if exclusive else os.replace, draft, path)
     finally:
         with contextlib.suppress(OSError):
             os.unlink(draft)
 
 
 def read_whole(path: str) -> bytes:
-    with patiently(open, path, "rb") as file:
+    with retry_on_sharing_violation(open, path, "rb") as file:
         data: bytes = file.read()
     return data
 

@@ -24,7 +24,7 @@ from ipy_consolelog._session.capture.kernel_tap import KernelTap
 from ipy_consolelog._session.recorder.outputs.executions import Executions
 from ipy_consolelog._store import paths
 from ipy_consolelog._store.outputs.index import open_index
-from ipy_consolelog._store.outputs.reading import content_of, read_built, to_notebook
+from ipy_consolelog._store.outputs.reading import content_of, read_cell_outputs, to_notebook
 from ipy_consolelog._store.runs.records import Record
 
 sys.modules.setdefault(SLOW_IMPORT, None)
@@ -139,7 +139,7 @@ class Page:
         self.shown = []
 
     def read(self, execution, budget):
-        built, self.place, more = read_built(execution, self.place, budget)
+        built, self.place, more = read_cell_outputs(execution, self.place, budget)
         if built.was_cleared:
             self.shown = []
         for display, output in self.shown:

@@ -9,7 +9,7 @@ from support.notebooks import HandMadeSession, cells_of, shown, write_notebook
 
 from ipy_consolelog._session import events
 from ipy_consolelog._store.outputs.index import open_index
-from ipy_consolelog._store.outputs.reading import read_built
+from ipy_consolelog._store.outputs.reading import read_cell_outputs
 
 
 def cut_at_a_lines_end(path):
@@ -72,8 +72,8 @@ def test_intact_outputs_are_not_called_damaged_and_never_replaced_by_damaged(ses
 def test_a_reader_that_goes_on_from_its_cursor_hears_of_damage_once(session, state_home):
     cut_at_a_lines_end(state_home / "outputs" / "abc" / "1" / "2.jsonl")
     execution = open_index(session.log.record).executions[0]
-    first, cursor, _ = read_built(execution)
-    assert (first.is_damaged, read_built(execution, cursor)[0].outputs) == (True, [])
+    first, cursor, _ = read_cell_outputs(execution)
+    assert (first.is_damaged, read_cell_outputs(execution, cursor)[0].outputs) == (True, [])
 
 
 def test_an_emptied_segment_is_noticed_without_a_manifest_too(session, state_home):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ipy_consolelog._os.sharing import patiently
+from ipy_consolelog._os.sharing import retry_on_sharing_violation
 from support import wait_until
 
 LINE = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}[+-]\d\d:\d\d) (...) ([|~+]) (.*)", re.S)
@@ -55,5 +55,7 @@ def wait_for_marker(keyword, folder="."):
 def records():
     """The status records, oldest first."""
     folder = Path(os.environ["IPY_CONSOLELOG_HOME"], "records")
-    found = [json.loads(patiently(file.read_text)) for file in folder.glob("*.json")]
+    found = [
+        json.loads(retry_on_sharing_violation(file.read_text)) for file in folder.glob("*.json")
+    ]
     return sorted(found, key=lambda record: record["created"])

@@ -1,7 +1,7 @@
 """Runs cells as a notebook's page does, and reads back what was kept of them."""
 
 from ipy_consolelog._store.outputs.index import ExecutionIndex
-from ipy_consolelog._store.outputs.reading import read_built, to_notebook
+from ipy_consolelog._store.outputs.reading import read_cell_outputs, to_notebook
 from ipy_consolelog._store.queries import listing
 from support import wait_until
 
@@ -46,4 +46,4 @@ def texts_of(execution):
 
 def read_outputs(execution):
     """All that its cell holds, in nbformat."""
-    return [to_notebook(execution, output) for output in read_built(execution)[0].outputs]
+    return [to_notebook(execution, output) for output in read_cell_outputs(execution)[0].outputs]

@@ -41,7 +41,7 @@ class Handover:
     def create(cls, job_fds: dict[str, int], note: JobNote) -> "Handover":
         """Fill a store, and start a guard that stands by for as long as this process lives."""
         with contextlib.ExitStack() as on_failure:
-            store_ends = on_failure.enter_context(contextlib.closing(fds.Owned()))
+            store_ends = on_failure.enter_context(contextlib.closing(fds.OwnedDescriptors()))
             store = DescriptorStore.create(store_ends, job_fds)
             store.replace(job_fds, messages.encode(note))
             handover, ends = cls(store, job_fds, note), (store.inlet, store.outlet)

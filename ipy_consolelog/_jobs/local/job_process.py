@@ -12,7 +12,7 @@ from ..._journal.messages import decode, encode
 from ..._os import daemons, fds, process
 from ..._os.detach import python_command
 from ..._os.waiting import wait
-from ..._os.watch import Watch
+from ..._os.watch import ProcessWatch
 from . import parent
 from .parent import JobStarted, StartJob, as_raw_text
 
@@ -23,7 +23,7 @@ class JobProcess(Protocol):
     pid: int
     identity: str  # From `process.identify`.
     fds: dict[str, int]  # All that a recorder needs of the job, "out" and "err" included.
-    watch: Watch
+    watch: ProcessWatch
     exit_code: int | None = None  # It stays None if the system keeps the code from us.
 
     def has_exited(self, timeout: float = 0) -> bool:
@@ -51,7 +51,7 @@ class ChildJob(JobProcess):
         self.pid = self._child.pid
         self.identity = process.identify(self.pid)
         self.fds = {"out": self._child.stdout.fileno(), "err": self._child.stderr.fileno()}
-        self.watch = Watch(self.pid, self.identity)
+        self.watch = ProcessWatch(self.pid, self.identity)
 
     def has_exited(self, timeout: float = 0) -> bool:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -67,7 +67,7 @@ class DetachedJob(JobProcess):
 
     def __init__(self, pid: int, identity: str, job_fds: dict[str, int]) -> None:
         self.pid, self.identity, self.fds = pid, identity, job_fds
-        self.watch = Watch(pid, identity)
+        self.watch = ProcessWatch(pid, identity)
         self._exit_report = socket.socket(fileno=job_fds["exit"])
         self._has_exited = False
         self._parent: subprocess.Popen[bytes] | None = None  # Only for the recorder that began it.
@@ -75,9 +75,9 @@ class DetachedJob(JobProcess):
     @classmethod
     def start(cls, command: str | list[str], cwd: str, env: dict[str, str]) -> "DetachedJob":
         """Raises what `Popen` would."""
-        with contextlib.closing(parents_ends := fds.Owned()):
-            out, out_inlet = fds.Owned().pipe(writer=parents_ends)
-            err, err_inlet = fds.Owned().pipe(writer=parents_ends)
+        with contextlib.closing(parents_ends := fds.OwnedDescriptors()):
+            out, out_inlet = fds.OwnedDescriptors().pipe(writer=parents_ends)
+            err, err_inlet = fds.OwnedDescriptors().pipe(writer=parents_ends)
             exit_report, exit_inlet = (end.detach() for end in socket.socketpair())
             request = StartJob(
                 command=(

@@ -10,7 +10,7 @@ from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
 from ..._journal.messages import replace
 from ..._os import process
-from ..._os.sharing import patiently
+from ..._os.sharing import retry_on_sharing_violation
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness, records
@@ -145,4 +145,4 @@ def _release(job_id: str) -> None:
     with contextlib.suppress(OSError):
         delete_job_folder(job_id)
     with contextlib.suppress(OSError):
-        patiently(os.unlink, paths.record_path(job_id))
+        retry_on_sharing_violation(os.unlink, paths.record_path(job_id))

@@ -9,7 +9,7 @@ import os
 import shutil
 from dataclasses import replace
 
-from ..._os.sharing import patiently
+from ..._os.sharing import retry_on_sharing_violation
 from ..._store import paths
 from ..._store.runs import liveness, records
 from ..._store.runs.completeness import why_cut_short
@@ -88,14 +88,14 @@ def _set_aside(record: Record, parts: list[int]) -> None:
         os.makedirs(aside, mode=0o700, exist_ok=True)
         kept = os.path.join(aside, os.path.basename(part))
         if os.path.exists(kept) and os.path.getsize(kept) > os.path.getsize(part):
-            patiently(os.unlink, part)
+            retry_on_sharing_violation(os.unlink, part)
         else:
-            patiently(os.replace, part, kept)
+            retry_on_sharing_violation(os.replace, part, kept)
 
 
 def drop_earlier_copy(record: Record) -> None:
     with contextlib.suppress(OSError):
-        patiently(shutil.rmtree, _earlier_folder(record))
+        retry_on_sharing_violation(shutil.rmtree, _earlier_folder(record))
 
 
 def mention_copy(record: Record) -> str:

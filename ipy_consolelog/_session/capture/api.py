@@ -68,7 +68,7 @@ def stop() -> None:
         recording, _recording = _recording, None
         if recording:
             _last_word = "it was stopped"
-            notices.harmless(recording.stop)()
+            notices.never_raises(recording.stop)()
 
 
 def current() -> Log | None:
@@ -113,7 +113,7 @@ def capture(**settings: Any) -> Iterator[Log | None]:
         yield log
     finally:
         if log:
-            notices.harmless(outer.stop_log)(log)
+            notices.never_raises(outer.stop_log)(log)
 
 
 @contextlib.contextmanager
@@ -163,4 +163,4 @@ def _after_fork() -> None:
 
 
 if CAN_FORK:
-    os.register_at_fork(after_in_child=notices.harmless(_after_fork))
+    os.register_at_fork(after_in_child=notices.never_raises(_after_fork))

@@ -13,7 +13,7 @@ from threading import get_ident
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..._config.notices import harmless
+from ..._config.notices import never_raises
 from ..._config.patching import patch
 from ..._config.shell import is_cell, is_kernel
 from ..events import CellEnd, CellStart, HelperEnd
@@ -83,7 +83,7 @@ class CellHooks:
         interrupt, self._interrupt = self._interrupt, None
         raise interrupt or KeyboardInterrupt
 
-    @harmless
+    @never_raises
     def _join_cell_under_way(self) -> None:
         for result in self._results_in_progress():
             if is_cell(self._shell, result.info):
@@ -94,7 +94,7 @@ class CellHooks:
         for cell in self._running.values():  # The outermost, if there is one.
             self._channel.event(cell.start)
 
-    @harmless
+    @never_raises
     def _begin(self, info: Any, *, may_wait: bool) -> None:
         """After an interrupt it is called again. The recorder ignores what it hears twice."""
         cell = self._running.get(get_ident())
@@ -118,7 +118,7 @@ class CellHooks:
         else:
             self._channel.event(cell.start)
 
-    @harmless
+    @never_raises
     def _end(self, result: Any, *, may_wait: bool) -> None:
         cell = self._running.get(get_ident())
         # A blank cell ends without having begun, and so does one within another.

@@ -33,7 +33,12 @@ _REPLY_SLICE_SECONDS = 0.01
 class Channel:
     """Sends a session's text and events to its recorder, and reads the recorder's replies."""
 
-    def __init__(self, lasting: fds.Owned, private: fds.Owned, theirs: fds.Owned) -> None:
+    def __init__(
+        self,
+        lasting: fds.OwnedDescriptors,
+        private: fds.OwnedDescriptors,
+        theirs: fds.OwnedDescriptors,
+    ) -> None:
         """Forked children keep `lasting` and close `private`. `theirs` go to the recorder."""
         self.outlet, inlet = theirs.pipe(writer=lasting, lowest=FAR_DESCRIPTOR)
         self.replies, self.reply_inlet = private.pipe(writer=theirs)
@@ -42,7 +47,9 @@ class Channel:
         spare = [lasting.add(fds.duplicate(self.outlet))] if system.CAN_GUARD else []
         self._begin(lasting, private, [inlet, *spare])
 
-    def _begin(self, lasting: fds.Owned, private: fds.Owned, ends: list[int]) -> None:
+    def _begin(
+        self, lasting: fds.OwnedDescriptors, private: fds.OwnedDescriptors, ends: list[int]
+    ) -> None:
         self._lasting, self._private = lasting, private
         self._ends, self._fd = ends, ends[0]
         self.pipe = QuickPipe(self._fd)
@@ -187,6 +194,6 @@ class Channel:
 class WorkerChannel(Channel):
     """Only sends, as a forked child's does."""
 
-    def __init__(self, owned: fds.Owned, ends: list[int]) -> None:
+    def __init__(self, owned: fds.OwnedDescriptors, ends: list[int]) -> None:
         self.replies = -1
-        self._begin(owned, fds.Owned(), ends)
+        self._begin(owned, fds.OwnedDescriptors(), ends)

@@ -22,7 +22,7 @@ _KINDS = {"stdout": "out", "stderr": "err"}
 class ChildOutput:
     """The pipes that stand in for the server's stdout and stderr. Outside a kernel it has none."""
 
-    def __init__(self, owned: fds.Owned, lent: fds.Owned) -> None:
+    def __init__(self, owned: fds.OwnedDescriptors, lent: fds.OwnedDescriptors) -> None:
         self.for_recorder: dict[str, int] = {}
         self._owned = owned
         # For each of the server's descriptors: what it leads to, and the pipe that replaces it.

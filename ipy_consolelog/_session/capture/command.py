@@ -68,7 +68,7 @@ def _spawn(command: str | list[str], **options: Any) -> Foreground:
 
 
 def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
-    log, originals, temporary = _describe(words), fds.Owned(), fds.Owned()
+    log, originals, temporary = _describe(words), fds.OwnedDescriptors(), fds.OwnedDescriptors()
     try:
         descriptors = Redirection(originals, temporary) if system.CAN_GUARD else None
         setup = Setup(
@@ -100,8 +100,11 @@ def _describe(words: list[str]) -> NewLog:
 
 def _pipe(command: str | list[str], channel: Channel) -> tuple[Foreground, list[threading.Thread]]:
     """Windows cannot lend the recorder a descriptor, so threads here do the relay's work."""
-    pipes = fds.Owned()
-    (out, out_inlet), (err, err_inlet) = fds.Owned().pipe(pipes), fds.Owned().pipe(pipes)
+    pipes = fds.OwnedDescriptors()
+    (out, out_inlet), (err, err_inlet) = (
+        fds.OwnedDescriptors().pipe(pipes),
+        fds.OwnedDescriptors().pipe(pipes),
+    )
     os.environ[parent_recorder.VARIABLE] = " ".join(map(devices.identify, (out_inlet, err_inlet)))
     program = _spawn(command, stdout=out_inlet, stderr=err_inlet)
     pipes.close()

@@ -10,7 +10,7 @@ import threading
 from contextlib import ExitStack, suppress
 from types import FrameType
 
-from ..._config.notices import harmless
+from ..._config.notices import never_raises
 from ..._os.exit_status import write_status_at_exit
 from ..events import INTERRUPTED, Leaving, LeavingWithStatusFile
 from .channel import Channel
@@ -28,7 +28,7 @@ class Exits:
         is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
         self._outermost = _outermost_frame() if in_script and not is_interactive else None
         self._requested_code: int | None = None
-        say = harmless(self._say)
+        say = never_raises(self._say)
         atexit.register(say)
         undo.callback(atexit.unregister, say)
         if in_script:

@@ -5,7 +5,7 @@ import os
 import sys
 import weakref
 
-from ..._os.fds import Owned
+from ..._os.fds import OwnedDescriptors
 from ..._os.signals import native_handler
 
 _SIGNALS = ("SIGSEGV", "SIGFPE", "SIGABRT", "SIGBUS", "SIGILL")
@@ -27,7 +27,7 @@ class FaultReports:
     def __init__(self, fd: int) -> None:
         """Takes over `fd`. Check `are_available` first."""
         destination = _Destination(fd)
-        self._owned = Owned()
+        self._owned = OwnedDescriptors()
         self._fd = self._owned.add(fd)
         self._close = weakref.finalize(destination, self._owned.close)
         self._close.atexit = False

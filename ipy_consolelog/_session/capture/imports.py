@@ -7,7 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from ..._config.notices import harmless
+from ..._config.notices import never_raises
 from ..._config.patching import patch
 
 Listeners = dict[str, Callable[[ModuleType], None]]
@@ -26,7 +26,7 @@ class _Finder:
     """Finds only what the finders after it would."""
 
     def __init__(self, listeners: Listeners) -> None:
-        self._listeners = {f".{name}": harmless(each) for name, each in listeners.items()}
+        self._listeners = {f".{name}": never_raises(each) for name, each in listeners.items()}
         self._endings = tuple(self._listeners)
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:

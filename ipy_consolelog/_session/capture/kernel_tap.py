@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from ..._config.notices import harmless
+from ..._config.notices import never_raises
 from ..._config.patching import patch
 from ..._config.settings import ConsoleLog
 from ..events import Area, Clear, Leaving, Redraw, Typed
@@ -35,9 +35,9 @@ class KernelTap:
         self._outputs = OutputTap(kernel, channel, settings, self._bars)
         self._iopub = IOPubTap(kernel)
         session = self._session = kernel.session
-        send, observe = session.send, harmless(self._observe)
-        observe_output = harmless(self._observe_output)
-        receive, observe_reply = session.recv, harmless(self._observe_reply)
+        send, observe = session.send, never_raises(self._observe)
+        observe_output = never_raises(self._observe_output)
+        receive, observe_reply = session.recv, never_raises(self._observe_reply)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
             message_type, content, parent = _parts_of(msg_or_type, *args, **kwargs)

@@ -28,7 +28,11 @@ class RecorderProcess:
         self._log_id = setup.log.id
         self._on_loss: Callable[[], None] = lambda: None
         self._giving_up = threading.Lock()  # Never released: the first to notice does it.
-        self._lasting, self._private, theirs = fds.Owned(), fds.Owned(), fds.Owned()
+        self._lasting, self._private, theirs = (
+            fds.OwnedDescriptors(),
+            fds.OwnedDescriptors(),
+            fds.OwnedDescriptors(),
+        )
         self._store: fd_store.DescriptorStore | None = None
         self._stop_listening: Callable[[], None] = lambda: None
         try:
@@ -60,7 +64,7 @@ class RecorderProcess:
         self._stop_listening()
         self._lasting.close()
 
-    def _start(self, setup: Setup, lent: dict[str, int], theirs: fds.Owned) -> None:
+    def _start(self, setup: Setup, lent: dict[str, int], theirs: fds.OwnedDescriptors) -> None:
         if getattr(sys, "frozen", False) or not sys.executable:
             raise ConsoleLogError("this program has no Python interpreter to run a recorder with")
         # Only the guard and the recorder hold the other end, and neither writes to it.
@@ -111,7 +115,7 @@ class RecorderProcess:
             "Start it again to go on in a new log."
         )
 
-    @notices.harmless
+    @notices.never_raises
     def _keep_output_flowing(self) -> None:
         """Running children still write to the relays."""
         held = self._store.open()[0] if self._store else {}

@@ -88,11 +88,11 @@ class Recording:
     def _start_recorder(self, undo: ExitStack, *, may_defer: bool) -> None:
         new_log = describe_log(self._shell, self.settings, self._why_no_descriptors)
         self._first_id = new_log.id
-        temporary = fds.Owned()
+        temporary = fds.OwnedDescriptors()
         lent: dict[str, int] = {}
         try:
             if not self._why_no_descriptors:
-                originals = fds.Owned()
+                originals = fds.OwnedDescriptors()
                 undo.callback(originals.close)
                 self._descriptors = Redirection(originals, temporary)
                 lent |= self._descriptors.for_recorder

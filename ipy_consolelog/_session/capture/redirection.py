@@ -40,7 +40,7 @@ class Redirection:
     It is made before the recorder starts, and `redirect` is called only once that is running.
     """
 
-    def __init__(self, owned: fds.Owned, lent: fds.Owned) -> None:
+    def __init__(self, owned: fds.OwnedDescriptors, lent: fds.OwnedDescriptors) -> None:
         self._owned = owned
         self._inheritable = {fd: os.get_inheritable(fd) for fd in _NAMES}
         self._identities: dict[int, str] = {}
@@ -57,7 +57,7 @@ class Redirection:
         self.child_output = ChildOutput(owned, lent)
         self.for_recorder |= self.child_output.for_recorder
 
-    def _prepare(self, fd: int, lent: fds.Owned) -> None:
+    def _prepare(self, fd: int, lent: fds.OwnedDescriptors) -> None:
         name = _NAMES[fd]
         if os.isatty(fd) and not devices.why_no_relay(fd):
             from ..._os.ptys import open_pty_like

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from ..._config.notices import harmless
+from ..._config.notices import never_raises
 from ..._config.patching import patch
 from ..._journal.mask import secrets_in
 from ..events import Secrets
@@ -21,7 +21,7 @@ def tell_first(
     on_error: Callable[[], object] | None = None,
 ) -> None:
     """Have `listener` called with a function's arguments, just before the function is."""
-    function, tell = getattr(module, name), harmless(listener)
+    function, tell = getattr(module, name), never_raises(listener)
 
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         tell(*args, **kwargs)

@@ -6,7 +6,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ..._config.notices import harmless
+from ..._config.notices import never_raises
 from ..._config.patching import patch
 from ..._config.settings import ConsoleLog
 from ..events import EmbeddedShell, Typed
@@ -63,7 +63,7 @@ class TerminalShells:
             with ExitStack() as undo:
                 self._open.append(undo)
                 undo.callback(self._open.remove, undo)
-                harmless(tap)(undo, instance)
+                never_raises(tap)(undo, instance)
                 return loop(instance, *args, **kwargs)
 
         patch(self._undo, owner, name, tapped_loop)

@@ -45,7 +45,7 @@ def _use_relay(fd: int, relay: int, stands_for: list[str]) -> None:
 
 
 def _open_channel(channel_ends: list[object]) -> WorkerChannel:
-    owned = fds.Owned()
+    owned = fds.OwnedDescriptors()
     ends = [owned.add(worker_fds.unwrap(end, FAR_DESCRIPTOR)) for end in channel_ends]
     channel = WorkerChannel(owned, ends)
     if CAN_FORK:

@@ -79,7 +79,7 @@ class _Invitation:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
         # Copies, since another thread may stop the recording before the worker has started.
-        self._copies = fds.Owned()
+        self._copies = fds.OwnedDescriptors()
         weakref.finalize(self, self._copies.close)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -25,7 +25,7 @@ class GitExclusion:
         self._connections = connections
         self._git_folder: str | None = None
         self._start_attempt().is_settled(git.GRACE_SECONDS)
-        self._warning: git.Question | None = None
+        self._warning: git.GitQuery | None = None
 
     def tick(self, *, is_last_chance: bool = False) -> float:
         """Go on with what is due. Returns how long the caller may sleep."""
@@ -36,7 +36,7 @@ class GitExclusion:
             return git.POLL_SECONDS
         if not (trouble := self._attempt.answer) or self._journal.is_blank:
             return math.inf
-        self._warning = self._warning or git.Question(lambda: self._claim_warning(trouble))
+        self._warning = self._warning or git.GitQuery(lambda: self._claim_warning(trouble))
         if not self._warning.is_settled(patience):
             return git.POLL_SECONDS
         if message := self._warning.answer:
@@ -44,10 +44,10 @@ class GitExclusion:
             self._show(message)
         return math.inf
 
-    def _start_attempt(self) -> git.Question:
+    def _start_attempt(self) -> git.GitQuery:
         self._attempted_at = time.monotonic()
         self._last_output_at_attempt = self._journal.record.last_output
-        self._attempt = git.Question(self._exclude)
+        self._attempt = git.GitQuery(self._exclude)
         return self._attempt
 
     def _is_recheck_due(self, *, is_last_chance: bool) -> bool:

@@ -11,7 +11,7 @@ from ..._journal import messages
 from ..._os import signals
 from ..._os.devices import pipe_size
 from ..._os.waiting import wait
-from ..._os.watch import Watch
+from ..._os.watch import ProcessWatch
 from ..._store.runs import liveness
 from .. import events
 from ..binary import BinaryFilter
@@ -55,7 +55,7 @@ class SessionRecorder:
         # Allocating one costs more than a read. This kind takes memory only as far as it is used.
         self._buffer = memoryview(mmap.mmap(-1, _READ_BYTES))
         self._frames = FrameReader()
-        self._watch = Watch(setup.log.pid, setup.log.process)
+        self._watch = ProcessWatch(setup.log.pid, setup.log.process)
         self._logs = OpenLogs(setup.log, self._connections, is_successor=is_successor)
         self._has_ended = all(each.journal.record.ended for each in self._logs.transcripts)
         self._label: str | None = None

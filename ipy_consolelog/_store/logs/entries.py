@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Page:
+class EntryPage:
     """Consecutive entries, oldest first, and the places just before and after them."""
 
     entries: list[Entry]

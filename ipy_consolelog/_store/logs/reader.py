@@ -13,7 +13,7 @@ from collections.abc import Generator, Iterator
 from .. import paths
 from ..errors import ConsoleLogError
 from ..line_format import END_MARKER
-from .entries import Entry, Page, gap_entry
+from .entries import Entry, EntryPage, gap_entry
 from .part import BLOCK_BYTES, Part, Position
 
 PAGE_BYTES = 1 << 20  # A page ends with the block that passes this.
@@ -51,7 +51,7 @@ class Reader:
             for offset in range(0, part.size, PAGE_BYTES):
                 yield part.read(offset, offset + PAGE_BYTES)
 
-    def read_after(self, cursor: str | None, limit: int, *, merge: bool = False) -> Page:
+    def read_after(self, cursor: str | None, limit: int, *, merge: bool = False) -> EntryPage:
         """Up to `limit` entries after `cursor`, or from the start.
 
         With `merge`, an entry may hold many lines and no time: for callers that want only text.
@@ -70,10 +70,12 @@ class Reader:
                 if len(entries) > limit or (size >= PAGE_BYTES and entries):
                     del entries[limit:]
                     end = entries[-1].cursor if entries else str(start)
-                    return Page(entries, str(start), end, start == Position(), at_end=False)
-        return Page(entries, str(start), str(walk.end), start == Position(), True, walk.unfinished)
+                    return EntryPage(entries, str(start), end, start == Position(), at_end=False)
+        return EntryPage(
+            entries, str(start), str(walk.end), start == Position(), True, walk.unfinished
+        )
 
-    def read_before(self, cursor: str | None, limit: int) -> Page:
+    def read_before(self, cursor: str | None, limit: int) -> EntryPage:
         """Up to `limit` entries before `cursor`, or before the end."""
         numbers = self._numbers()
         end, at_end, unfinished = self._resolve_end(cursor, numbers)
@@ -86,7 +88,7 @@ class Reader:
             size += length
         if (extra := len(entries) - limit) > 0:
             start, entries = Position.parse(entries[extra - 1].cursor), entries[extra:]
-        return Page(entries, str(start), str(end), start == Position(), at_end, unfinished)
+        return EntryPage(entries, str(start), str(end), start == Position(), at_end, unfinished)
 
     def blocks_before(self, end: Position) -> Generator[PartBlock]:
         """Goes backwards, passing over whatever has been deleted."""

@@ -13,7 +13,7 @@ DAMAGED = "Some output is missing here: the file that kept it is damaged or was 
 
 
 @dataclass
-class Output:
+class KeptOutput:
     """One of a cell's outputs, as the stored events that make it up."""
 
     first: Json
@@ -36,10 +36,10 @@ class Output:
 
 
 @dataclass
-class BuiltOutputs:
+class CellOutputs:
     """A cell's outputs, after a run of stored events has been applied."""
 
-    outputs: list[Output] = field(default_factory=list)
+    outputs: list[KeptOutput] = field(default_factory=list)
     has_gaps: bool = False
     is_damaged: bool = False  # A gap is due to damage, and not to a limit.
     # These two matter where the events are only the latest of an execution's.
@@ -55,9 +55,9 @@ def gap_text(reason: str) -> str:
     return f"[{reason}]\n"
 
 
-def build(events: Iterable[Json]) -> BuiltOutputs:
+def build(events: Iterable[Json]) -> CellOutputs:
     """Events of a type that a later version has added are passed over."""
-    built = BuiltOutputs()
+    built = CellOutputs()
     clear_is_waiting = False
     for event in events:
         is_gap = event["type"] == "gap" or event.get("lost", False)
@@ -78,17 +78,17 @@ def build(events: Iterable[Json]) -> BuiltOutputs:
         if event["type"] == "stream":
             _add_text(built.outputs, event)
         elif is_output:
-            built.outputs.append(Output(event, event, display))
+            built.outputs.append(KeptOutput(event, event, display))
     for output in built.outputs:
         if output.display:
             output.event = built.updates[output.display]
     return built
 
 
-def _add_text(outputs: list[Output], event: Json) -> None:
+def _add_text(outputs: list[KeptOutput], event: Json) -> None:
     last = outputs[-1] if outputs else None
     if last is None or last.type != "stream" or last.event["name"] != event["name"]:
-        outputs.append(last := Output(event, event))
+        outputs.append(last := KeptOutput(event, event))
     if erase := event.get("erase", 0):  # What was half a secret has turned out to be one.
         before = "".join(last.pieces)
         last.pieces = [before[:-erase] + "\b" * max(0, erase - len(before))]

@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 
-from ..._os.sharing import patiently
+from ..._os.sharing import retry_on_sharing_violation
 from .. import paths
 from ..files import read_whole, write_whole
 from . import layout
@@ -57,7 +57,7 @@ def save(notebook: NotebookState) -> None:
 
 def delete(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        patiently(os.unlink, _file_of(path))
+        retry_on_sharing_violation(os.unlink, _file_of(path))
 
 
 def _file_of(path: str) -> str:

@@ -9,9 +9,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._os.sharing import patiently
+from ..._os.sharing import retry_on_sharing_violation
 from . import layout
-from .building import DAMAGED, BuiltOutputs, Json, Output, build, gap_text, stream_output
+from .building import DAMAGED, CellOutputs, Json, KeptOutput, build, gap_text, stream_output
 from .manifest import Manifest
 from .values import Execution, ExecutionState
 
@@ -45,9 +45,9 @@ def superseded_sums(execution: Execution) -> set[str]:
         return set()
 
 
-def read_built(
+def read_cell_outputs(
     execution: Execution, after: OutputCursor | None = None, budget: float = float("inf")
-) -> tuple[BuiltOutputs, OutputCursor, bool]:
+) -> tuple[CellOutputs, OutputCursor, bool]:
     """About `budget` bytes of what follows `after`, where that ends, and whether there is more."""
     after = after or OutputCursor()
     for _ in range(_TRIES):
@@ -78,7 +78,7 @@ def content_of(execution: Execution, event: Json) -> Json | None:
     return dict(json.loads(data)) if is_intact else None
 
 
-def to_notebook(execution: Execution, output: Output) -> Json:
+def to_notebook(execution: Execution, output: KeptOutput) -> Json:
     content = content_of(execution, output.event)
     if content is None:
         return stream_output("stderr", gap_text(DAMAGED))
@@ -158,7 +158,7 @@ def _parse(data: bytes, is_final: bool) -> Iterator[tuple[int, Json]]:
 
 
 def _read(execution: Execution, name: str, offset: int = 0) -> bytes:
-    with patiently(open, os.path.join(execution.folder, name), "rb") as file:
+    with retry_on_sharing_violation(open, os.path.join(execution.folder, name), "rb") as file:
         file.seek(offset)
         data: bytes = file.read()
     return data

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..._os import process
-from ..._os.sharing import patiently
+from ..._os.sharing import retry_on_sharing_violation
 from .. import paths
 from ..errors import ConsoleLogError
 from ..logs.part import Part
@@ -34,7 +34,7 @@ class OldLog:
         for path in self.files:
             _delete(path)
         with contextlib.suppress(FileNotFoundError):
-            patiently(shutil.rmtree, paths.outputs_folder(self.record.id))
+            retry_on_sharing_violation(shutil.rmtree, paths.outputs_folder(self.record.id))
         if self.record.type == "job":
             delete_job_folder(self.record.id)
             _delete_slurm_names(self.record)
@@ -78,7 +78,7 @@ def _is_held_by_child(record: Record) -> bool:
 
 
 def _delete(path: str) -> None:
-    patiently(Path(path).unlink, missing_ok=True)
+    retry_on_sharing_violation(Path(path).unlink, missing_ok=True)
 
 
 def delete_job_folder(job_id: str) -> None:

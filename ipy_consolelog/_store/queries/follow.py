@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..line_format import FINISHED, SNAPSHOT, format_time
-from ..logs.entries import Assembler, Entry, Page, parse_time, shown
+from ..logs.entries import Assembler, Entry, EntryPage, parse_time, shown
 from ..logs.part import Position
 from ..logs.reader import Reader
 from ..runs.info import waiting_for
@@ -27,7 +27,7 @@ _SNAPSHOT_LOOKBACK = 200
 @dataclass(frozen=True)
 class Update:
     record: Record | None  # None for a foreign file.
-    page: Page
+    page: EntryPage
     lines: list[Entry]  # Those that this page finished, whole. Once done, the unfinished ones too.
     notice: str | None  # Given once: what it waits for, or what is wrong, while it runs.
     done: bool  # If so, `record.status` says how it ended, and may be LOST.
@@ -42,8 +42,8 @@ def recorded_live(record: Record, cursor: str = "") -> list[Entry]:
 
 
 def _look(
-    log: StoredLog, read: Callable[[Reader], Page]
-) -> tuple[Record | None, Page, list[Entry] | None]:
+    log: StoredLog, read: Callable[[Reader], EntryPage]
+) -> tuple[Record | None, EntryPage, list[Entry] | None]:
     """The record, a page, and the unfinished lines: None where only the snapshots can tell."""
     record = log._record()
     page = read(log._reader())
@@ -56,8 +56,8 @@ def _look(
 
 
 def glance(
-    log: StoredLog, read: Callable[[Reader], Page], *, onwards: bool
-) -> tuple[Record | None, Page, list[Entry]]:
+    log: StoredLog, read: Callable[[Reader], EntryPage], *, onwards: bool
+) -> tuple[Record | None, EntryPage, list[Entry]]:
     """One poll for a view, which keeps its own place. `onwards` is whether it reads forwards."""
     record, page, live = _look(log, read)
     if live is None:
@@ -147,10 +147,10 @@ class Follower:
         lines = self._assembler.unfinished(self._live) if self._is_current else []
         return shown(lines, self._inputs)
 
-    def _read_on(self, reader: Reader) -> Page:
+    def _read_on(self, reader: Reader) -> EntryPage:
         return reader.read_after(self._cursor, self._limit, merge=self._merge)
 
-    def _describe(self, record: Record | None, page: Page) -> str:
+    def _describe(self, record: Record | None, page: EntryPage) -> str:
         if record and record.is_draining:
             return record.unwritten
         if record:
@@ -161,7 +161,7 @@ class Follower:
             return "This log has no status record here, so only its last line can tell its end."
         return ""
 
-    def _next_delay(self, page: Page, began: float) -> float:
+    def _next_delay(self, page: EntryPage, began: float) -> float:
         if not page.at_end:
             return 0.0
         if page.entries:

@@ -18,7 +18,9 @@ from ..runs.titles import title
 _NEIGHBOURS = 40
 _LEAST_OF_ID = 4  # A shorter name would be found in random ids by chance.
 
-Settled = dict[str, tuple[int, Record]]  # Records with an outcome, and their files' versions.
+FinishedRecordCache = dict[
+    str, tuple[int, Record]
+]  # Records with an outcome, and their files' versions.
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ ALL = Filters()
 def newest_first(
     filters: Filters = ALL,
     after: str | None = None,
-    settled: Settled | None = None,
+    settled: FinishedRecordCache | None = None,
     entries: list[Indexed] | None = None,
 ) -> Iterator[Record]:
     """Those that pass, from the first or after a `place_of`. A damaged one is `LOST`, and says why.
@@ -70,7 +72,7 @@ def orphans() -> list[Record]:
     return [each for each in unsettled if each and each.is_orphan]
 
 
-def load_all(settled: Settled | None = None) -> list[Record]:
+def load_all(settled: FinishedRecordCache | None = None) -> list[Record]:
     records = list(newest_first(settled=settled))
     if settled:
         for deleted in settled.keys() - {each.id for each in records}:
@@ -93,7 +95,7 @@ def parse_place(place: str) -> tuple[float, str]:
         ) from None
 
 
-def load(entry: Indexed, settled: Settled | None = None) -> Record | None:
+def load(entry: Indexed, settled: FinishedRecordCache | None = None) -> Record | None:
     """None if it has been deleted since."""
     if settled and (known := settled.get(entry.id)) and known[0] == entry.version:
         return known[1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import ConsoleLogError
 from ..logs.cell_lookup import Cells
-from ..logs.entries import LOG_START, Entry, Page
+from ..logs.entries import LOG_START, Entry, EntryPage
 from ..logs.matching import Matcher
 from ..logs.part import Part, Position
 from ..logs.reader import PAGE_BYTES, Reader, Walk
@@ -45,7 +45,7 @@ def across(
     after: str | None = None,
     *,
     most_per_log: int = sys.maxsize,
-    settled: listing.Settled | None = None,
+    settled: listing.FinishedRecordCache | None = None,
 ) -> Generator[Step]:
     """The newest log first, and each from its start. Close it if you leave it early.
 
@@ -92,7 +92,7 @@ def _is_find(match: Entry) -> bool:
     return match.kind != "in" or not _OUR_SEARCH.search(match.text)
 
 
-def forwards(reader: Reader, matcher: Matcher, after: str, limit: int) -> Page:
+def forwards(reader: Reader, matcher: Matcher, after: str, limit: int) -> EntryPage:
     found: list[Entry] = []
     size = 0
     with contextlib.closing(walk := Walk(reader, Position.parse(after))):
@@ -101,14 +101,14 @@ def forwards(reader: Reader, matcher: Matcher, after: str, limit: int) -> Page:
             size += _effort(part, offset, block)
             if len(found) >= limit:
                 end = found[limit - 1].cursor
-                return Page(found[:limit], after, end, after == LOG_START, at_end=False)
+                return EntryPage(found[:limit], after, end, after == LOG_START, at_end=False)
             if _is_enough(size, found):
                 end = str(part.position(offset + len(block)))
-                return Page(found, after, end, after == LOG_START, at_end=False)
-    return Page(found, after, str(walk.end), after == LOG_START, at_end=True)
+                return EntryPage(found, after, end, after == LOG_START, at_end=False)
+    return EntryPage(found, after, str(walk.end), after == LOG_START, at_end=True)
 
 
-def backwards(reader: Reader, matcher: Matcher, before: str | None, limit: int) -> Page:
+def backwards(reader: Reader, matcher: Matcher, before: str | None, limit: int) -> EntryPage:
     edge = reader.read_before(before, 0)
     found: list[Entry] = []
     size = 0
@@ -118,10 +118,10 @@ def backwards(reader: Reader, matcher: Matcher, before: str | None, limit: int) 
             size += _effort(part, offset, block)
             if len(found) >= limit:
                 start = _start_of(found[-limit], part, offset, block)
-                return Page(found[-limit:], start, edge.end, start == LOG_START, edge.at_end)
+                return EntryPage(found[-limit:], start, edge.end, start == LOG_START, edge.at_end)
             if _is_enough(size, found):
-                return Page(found, str(part.position(offset)), edge.end, False, edge.at_end)
-    return Page(found, LOG_START, edge.end, True, edge.at_end)
+                return EntryPage(found, str(part.position(offset)), edge.end, False, edge.at_end)
+    return EntryPage(found, LOG_START, edge.end, True, edge.at_end)
 
 
 def count(reader: Reader, matcher: Matcher, after: str | None) -> tuple[int, str, bool]:

@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Callable
 
-from ..._os.sharing import patiently
+from ..._os.sharing import retry_on_sharing_violation
 from .. import paths
 from ..files import read_whole, write_whole
 from .records import Record
@@ -75,7 +75,7 @@ def has(kernel_id: str) -> bool:
 
 def delete(kernel_id: str) -> None:
     with contextlib.suppress(OSError):
-        patiently(os.unlink, _file_of(kernel_id))
+        retry_on_sharing_violation(os.unlink, _file_of(kernel_id))
 
 
 def _file_of(kernel_id: str) -> str:

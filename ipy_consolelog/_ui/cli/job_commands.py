@@ -50,7 +50,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     arguments = _submit_arguments(**chosen)
     _submit_for_any_session_above(console)
     try:
-        with notices.held() as remarks:
+        with notices.collect_warnings() as remarks:
             if console.cell is None:
                 job = api.submit(console.job_command(command), **arguments)
             else:

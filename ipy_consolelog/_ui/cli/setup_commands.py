@@ -96,7 +96,7 @@ def _report(outcome: str, *, wanted: bool) -> None:
 def _check_switch() -> Iterator[_Finding]:
     from ..._config.settings import ConsoleLog
 
-    with notices.held() as warnings:
+    with notices.collect_warnings() as warnings:
         is_on = switch.is_on(ConsoleLog().enabled)
     yield from (_Finding("problem", warning) for warning in warnings)
     variable = switch.switch_variable()

@@ -25,7 +25,7 @@ def load(shell: Any) -> None:
         return
     from ..._session.capture import api
 
-    with notices.held() as warnings:
+    with notices.collect_warnings() as warnings:
         _install(shell)
         _start_if_switched_on(shell)
     for warning in warnings:
@@ -41,7 +41,7 @@ def autoload() -> None:
     if shell is None or shell in _installed:
         return
     with ExitStack() as holding:
-        warnings = holding.enter_context(notices.held())
+        warnings = holding.enter_context(notices.collect_warnings())
         _install(shell)
         has_begun = _start_if_switched_on(shell, is_startup=True)
         if is_kernel(shell) and (warnings or has_begun):  # Its recorder may yet fail.

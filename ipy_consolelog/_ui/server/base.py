@@ -38,7 +38,7 @@ class ServerState:
         self.readers = ThreadPoolExecutor(4, "consolelog-read")
         self.searchers = ThreadPoolExecutor(1, "consolelog-search")
         self.stoppers = ThreadPoolExecutor(None, "consolelog-stop")  # May wait for a cluster.
-        self.settled: listing.Settled = {}  # Pages ask for the list every few seconds.
+        self.settled: listing.FinishedRecordCache = {}  # Pages ask for the list every few seconds.
         self.open_streams = 0
         self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # Keeps notes in order.
         self.reports = ReportKeeper()

@@ -8,8 +8,8 @@ from functools import partial
 from ..._notebooks.cell_outputs import cell_outputs
 from ..._notebooks.comparing import Comparison
 from ..._notebooks.stream_folding import fold_piece_of_stream
-from ..._store.outputs.building import BuiltOutputs, Json
-from ..._store.outputs.reading import OutputCursor, content_of, read_built, to_notebook
+from ..._store.outputs.building import CellOutputs, Json
+from ..._store.outputs.reading import OutputCursor, content_of, read_cell_outputs, to_notebook
 from ..._store.outputs.values import Execution
 
 _ANSWER_BYTES = 4_000_000
@@ -47,7 +47,7 @@ class OutputPatcher:
     def patch(self, execution: Execution, after: PageCursor | None) -> Json:
         """What follows the cursor. With none, the patch replaces all that the cell has."""
         start = after.outputs if after else None
-        built, end, more = read_built(execution, start, max(0, self._budget))
+        built, end, more = read_cell_outputs(execution, start, max(0, self._budget))
         outputs = [to_notebook(execution, each) for each in built.outputs]
         return self._describe(execution, built, outputs, end, after=after, more=more)
 
@@ -75,7 +75,7 @@ class OutputPatcher:
     def _describe(
         self,
         execution: Execution,
-        built: BuiltOutputs,
+        built: CellOutputs,
         kept: list[Json],
         end: OutputCursor,
         *,

@@ -3,7 +3,7 @@
 from base64 import b64encode
 
 from ..._store.outputs.building import DAMAGED, Json
-from ..._store.outputs.reading import OutputCursor, content_of, read_built
+from ..._store.outputs.reading import OutputCursor, content_of, read_cell_outputs
 from ..._store.outputs.values import Execution
 
 # An `img` element runs no script of an SVG's, and these reach a page in no other way.
@@ -27,7 +27,7 @@ class Pictures:
         place, events = self._known.pop(execution.folder, (None, {}))
         if execution.gone:  # The images that were known may have been deleted.
             place, events = None, {}
-        built, place, _ = read_built(execution, place, _READ_BYTES)
+        built, place, _ = read_cell_outputs(execution, place, _READ_BYTES)
         if built.is_damaged:
             self._damaged.add(execution.folder)
         events = {} if built.was_cleared else events

@@ -67,7 +67,7 @@ class Runs(Handler):
 
 
 def _listed(
-    filters: listing.Filters, after: str | None, settled: listing.Settled, limit: int
+    filters: listing.Filters, after: str | None, settled: listing.FinishedRecordCache, limit: int
 ) -> Json:
     orphans.revive(listing.orphans())
     entries = list(index.scan())  # Once for both, since it is most of the work.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from ..._store.errors import ConsoleLogError
-from ..._store.logs.entries import LOG_START, Page
+from ..._store.logs.entries import LOG_START, EntryPage
 from ..._store.logs.matching import Matcher
 from ..._store.logs.part import Position
 from ..._store.logs.reader import Reader
@@ -64,7 +64,7 @@ def count(log: Log, query: Query) -> Json:
     return {"count": found, "end": end, "at_end": at_end}
 
 
-def _page(query: Query, reader: Reader) -> Page:
+def _page(query: Query, reader: Reader) -> EntryPage:
     after, limit = query.after, query.limit
     if after is None:
         if query.matcher:

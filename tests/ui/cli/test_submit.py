@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from jobs.helpers import is_gone
+from jobs.helpers import is_gone, kill_recorder
 from support import wait_until
 from support.cli import cli, start_cli, waits_for
 from support.handmade import HandMadeLog
 
+import ipy_consolelog as cl
 from ipy_consolelog import Status, get_job
 from ipy_consolelog._jobs import api
 from ipy_consolelog._store.runs import liveness
@@ -71,10 +72,10 @@ def test_stop_waits_for_the_end_and_fails_whoever_is_watching():
     assert "Nothing to stop" in cli("stop", "j").stderr
 
 
-def test_a_killed_recorder_is_reported_as_lost():
+def test_a_recorder_that_is_killed_with_its_guard_is_reported_as_lost():
     with start_cli("submit", "--submission-id", "j", "--", "echo started; sleep 600") as tail:
         assert tail.stdout.readline() == "started\n"
-        os.kill(liveness.load("j").recorder_pid, signal.SIGKILL)
+        kill_recorder(cl.get_job("j"))
         assert "LOST" in tail.stderr.read()
     assert tail.returncode == 1
     assert cli("logs", "-f", "j").returncode == 1
