@@ -18,7 +18,8 @@
   async function fetchPlugins() {
     const { makeRequest, makeSettings } = (await load("@jupyterlab/services")).ServerConnection;
     const settings = makeSettings();
-    const init = { signal: AbortSignal.timeout(60_000) }; // Jupyter's start waits for this.
+    // Jupyter's start-up waits for this request, so it needs a time-out.
+    const init = { signal: AbortSignal.timeout(60_000) };
     const response = await makeRequest(`${settings.baseUrl}consolelog/lab-plugin`, init, settings);
     if (!response.ok) return [];
     const { script, style } = await response.json();

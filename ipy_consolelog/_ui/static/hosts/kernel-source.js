@@ -1,4 +1,5 @@
-// Reads through the kernel: recent lines from what it pushes, and the rest by asking.
+// Reads a log through a widget's comm, for front ends that cannot reach our server extension.
+// _ui/ipython/widget.py is the kernel's side.
 
 import { startDownload } from "../shared/dom.js";
 import { precedes, SourceError, withStartCursors } from "../shared/protocol.js";
@@ -10,13 +11,19 @@ const HEARTBEAT_MISSED_MS = 7000;
 const IDLE_CHECK_MS = 30_000;
 const SLOW_REQUEST_MS = 30_000;
 
-/** @implements {Source} */
+/**
+ * A Source that answers from the recent lines that the kernel pushes, and asks the kernel for
+ * anything else.
+ * @implements {Source}
+ */
 export class KernelSource {
   #model;
   #kernel;
   #pushed = new LoadedLines();
   #lastPushAt = 0;
-  /** When to question the kernel's silence. 0 until a question has been answered. */
+  /**
+   * When to check that a silent kernel is still there. It is 0 while such a check is unanswered.
+   */
   #checkContactAt = 0;
   #stopWatching;
   #rewinds = 0;
@@ -30,7 +37,7 @@ export class KernelSource {
     this.#receivePush();
     model.on("change:_page", this.#receivePush);
     model.on("change:_status", this.#receivePush);
-    // Not at once, since a kernel that is shutting down may still answer.
+    // Check a little later and not at once, since a kernel that is shutting down may still answer.
     this.#stopWatching = onKernelDisruption(model, () => {
       this.#checkContactAt &&= Date.now() + HEARTBEAT_MISSED_MS;
     });
@@ -61,7 +68,10 @@ export class KernelSource {
     return this.#kernel.request("count", { q, after });
   }
 
-  /** The kernel honours a stop only with a ticket that it has just issued. */
+  /**
+   * Stops the job. The kernel accepts a stop only with a ticket that it has just issued, so a
+   * request that waited behind a running cell cannot stop the job hours later.
+   */
   async stop() {
     /** @type {(outcome: string) => (error: unknown) => never} */
     const explain = (outcome) => (error) => {
@@ -74,7 +84,8 @@ export class KernelSource {
   }
 
   async download() {
-    const name = await this.#kernel.request("file name"); // A busy kernel fails this one quickly.
+    // This request has the short time-out, so the user soon learns if the kernel is busy.
+    const name = await this.#kernel.request("file name");
     const contents = await this.#kernel.request("download", {}, SLOW_REQUEST_MS);
     const url = URL.createObjectURL(new Blob([contents]));
     startDownload(url, name);
@@ -107,7 +118,10 @@ export class KernelSource {
     this.#listener();
   };
 
-  /** Pushes are lost without a sign while a laptop sleeps, so silence must be questioned. */
+  /**
+   * Asks a silent kernel to push again, and throws if it does not answer. Pushes are lost without
+   * any error while a laptop sleeps, so silence does not prove that the log is unchanged.
+   */
   async #checkContact() {
     const { trouble, finished, heartbeat } = this.#status;
     if (trouble) throw new SourceError(trouble);
@@ -122,11 +136,16 @@ export class KernelSource {
       throw new SourceError("No word from the kernel. The lines below may be out of date.");
     });
     this.#lastPushAt = Date.now();
-    // An idle kernel sends no heartbeat, so that it can be culled. Nor may we keep asking it.
+    // An idle kernel sends no heartbeat, so that the server can cull it. For the same reason, the
+    // page must not keep asking it.
     this.#checkContactAt ||= heartbeat ? this.#lastPushAt + HEARTBEAT_MISSED_MS : Infinity;
   }
 
-  /** @param {Query} query @returns {LinePage | undefined} */
+  /**
+   * Answers a query from the pushed lines, or returns undefined if the kernel must be asked.
+   * @param {Query} query
+   * @returns {LinePage | undefined}
+   */
   #fromPushes({ after, before, limit = 0, skip }) {
     const { lines, start, end, atStart, atEnd } = this.#pushed;
     /** @type {(from: number, to: number) => LinePage} */
@@ -158,16 +177,15 @@ export class KernelSource {
     }
     if (missed) return undefined;
     const page = { ...slice(upTo(after), upTo(after) + limit), start: after };
-    // Asking may have taken the view further than the pushes have come.
+    // Lines that were read by asking may have taken the viewer past the last pushed line.
     return precedes(page.end, after) ? { ...page, end: after } : page;
   }
 }
 
-// Asks the kernel things. A request waits behind a running cell, perhaps for hours, so each has a
-// short time-out, and once one has timed out no more are queued but for a rare probe.
+// The rest of this file sends requests to the kernel and matches them with its replies.
 
 /**
- * @typedef {object} WidgetModel anywidget's.
+ * @typedef {object} WidgetModel The model that anywidget gives a widget.
  * @property {(name: string) => any} get
  * @property {(event: string, listener: (...details: any[]) => void) => void} on
  * @property {(event: string, listener: (...details: any[]) => void) => void} off
@@ -178,6 +196,7 @@ export class KernelSource {
 const REPLY_TIMEOUT_MS = 2500;
 const LONGEST_PROBE_PAUSE_MS = 60_000;
 
+/** The kernel did not answer a request in time, most likely because a cell is running. */
 export class KernelBusyError extends SourceError {
   constructor() {
     super("The kernel is busy, and can answer only when its cell has ended.");
@@ -187,8 +206,8 @@ export class KernelBusyError extends SourceError {
 export const randomName = () => Math.random().toString(36).slice(2);
 
 /**
- * Calls `listener` when the kernel stops, starts or loses its connection. Only JupyterLab's and
- * Notebook's widget managers tell. Returns what undoes this.
+ * Calls `listener` when the kernel stops, starts or loses its connection. Only the widget managers
+ * of JupyterLab and Notebook report this. Returns a function that stops listening.
  * @param {WidgetModel} model
  * @param {() => void} listener
  */
@@ -196,7 +215,7 @@ export function onKernelDisruption(model, listener) {
   const kernel = model.widget_manager?.kernel;
   /** @type {(_: unknown, status: string) => unknown} */
   const onStatus = (_, status) => status === "busy" || status === "idle" || listener();
-  // A restart that another client has asked for shows only as this.
+  // When another client restarts the kernel, this message is the only sign of it.
   /** @type {(_: unknown, message: any) => unknown} */
   const onMessage = (_, { header }) => header.msg_type === "shutdown_reply" && listener();
   const slots = [
@@ -211,6 +230,10 @@ export function onKernelDisruption(model, listener) {
   };
 }
 
+/**
+ * Sends requests to the kernel. A request waits behind a running cell, perhaps for hours, so each
+ * has a short time-out. Once one has timed out, no more are queued, except for an occasional probe.
+ */
 export class KernelRequests {
   #model;
   /** @type {Map<string, (reply: {result?: any, error?: string}, buffers: DataView[]) => void>} */
@@ -256,7 +279,11 @@ export class KernelRequests {
     });
   }
 
-  /** The request that timed out may have been lost. @param {{at: number, pause: number}} probe */
+  /**
+   * Sends a harmless request now and then, since the one that timed out may have been lost, and
+   * only a reply shows that the kernel is free again.
+   * @param {{at: number, pause: number}} probe
+   */
   #probeIfDue({ at, pause }) {
     if (Date.now() < at + pause) return;
     this.#probe = { at: Date.now(), pause: Math.min(2 * pause, LONGEST_PROBE_PAUSE_MS) };

@@ -13,8 +13,13 @@ const NOT_LIVE = "Not live: this is what the notebook saved.";
 
 /** @typedef {{data: Record<string, any>, setData: (options: object) => void}} OutputModel */
 
-/** @param {any} Panel Lumino's. @param {ServerApi} api @param {any} registry The application's. */
+/**
+ * @param {any} Panel Lumino's Panel class.
+ * @param {ServerApi} api
+ * @param {any} registry The application's rendermime registry.
+ */
 export function outputRendererFactory(Panel, api, registry) {
+  /** The renderer of one output that displays a job or a log. */
   class LogOutput extends Panel {
     /** @type {Viewer | undefined} */
     #viewer;
@@ -26,10 +31,12 @@ export function outputRendererFactory(Panel, api, registry) {
 
     constructor() {
       super();
-      // The server refreshes only its own logs as it saves. Of others, the widget tells.
+      // On a save, the server refreshes the saved text and HTML only of the logs that it has. For
+      // other logs, the widget sends them in this event.
       this.node.addEventListener("cl-forms", (/** @type {CustomEvent} */ { detail }) => {
         const hasChanged = (/** @type {string} */ type) => detail[type] !== this.#model?.data[type];
-        if (!Object.keys(detail ?? {}).some(hasChanged)) return; // It would make the notebook unsaved.
+        // Setting the same data again would mark the notebook as modified.
+        if (!Object.keys(detail ?? {}).some(hasChanged)) return;
         this.#model?.setData({ data: { ...this.#model.data, ...detail } });
       });
     }
@@ -64,8 +71,9 @@ export function outputRendererFactory(Panel, api, registry) {
     }
 
     /**
-     * For a plain file, a remote kernel or another machine's notebook. Only trying tells whether
-     * the widget is alive, so both are drawn and lab.css shows the one that works.
+     * Draws a log that the server does not have: a plain file, a remote kernel's log, or one from
+     * another machine. Only trying shows whether the widget is alive, so this draws both the saved
+     * HTML and the widget, and lab.css shows the one that works.
      * @param {OutputModel} model
      */
     async #drawFallbacks(model) {
@@ -82,8 +90,9 @@ export function outputRendererFactory(Panel, api, registry) {
       };
       draw("text/html", "cl-saved");
       this.node.append(element("div", { class: "cl-not-live cl-theme" }, NOT_LIVE));
-      // A notebook that has just been opened has the application's stand-in for a widget manager,
-      // and when it gets its own, tells only the widgets that are outputs themselves.
+      // Wait for the notebook's own widget manager. A notebook that has just been opened has a
+      // placeholder, and when ipywidgets replaces that, it tells only the widgets that are outputs
+      // themselves, which ours is not.
       const drawnPath = this.#drawnPath;
       const isWanted = () => !this.isDisposed && this.#drawnPath === drawnPath;
       const placeholderFactory = registry.getFactory(WIDGET_TYPE);
@@ -98,7 +107,8 @@ export function outputRendererFactory(Panel, api, registry) {
     }
   }
 
-  // Safe, because the output holds only an id, and the viewer inserts only text.
+  // The renderer is safe in an untrusted notebook, because the output has only an id, and the
+  // viewer inserts only text.
   return { safe: true, mimeTypes: [MIME_TYPE], createRenderer: () => new LogOutput() };
 }
 
@@ -106,10 +116,12 @@ export function outputRendererFactory(Panel, api, registry) {
 async function serverHasLog(api, id, path) {
   if (typeof id !== "string") return false;
   try {
-    // An id can be used again and a folder renamed, but a file's name has its time.
+    // Compare the files' names, which contain their start times. An id can be reused, and a folder
+    // can be renamed.
     const fileOf = (/** @type {unknown} */ each) => String(each).replace(/^.*[/\\]/, "");
     return fileOf((await api.status(id)).path) === fileOf(path);
   } catch (error) {
-    return !(error instanceof SourceError && error.isPermanent); // The viewer will keep trying.
+    // After a temporary failure, assume that the server has the log. The viewer keeps retrying.
+    return !(error instanceof SourceError && error.isPermanent);
   }
 }

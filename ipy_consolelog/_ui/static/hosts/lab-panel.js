@@ -1,4 +1,4 @@
-// The log's panel in Jupyter's shell: whose kernel it shows, and where it stands.
+// The log panel in Jupyter's shell: which kernel it shows, and where it is placed.
 
 import { LogChooser } from "../runs/chooser.js";
 import { pollWhileVisible } from "../runs/listing.js";
@@ -6,7 +6,12 @@ import { pollWhileVisible } from "../runs/listing.js";
 /** @import { KernelChoice } from "../runs/chooser.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
 
-/** @param {any} Widget Lumino's. @param {ServerApi} api @param {any} app @param {any} notebooks */
+/**
+ * @param {any} Widget Lumino's Widget class.
+ * @param {ServerApi} api
+ * @param {any} app
+ * @param {any} notebooks
+ */
 export function createPanel(Widget, api, app, notebooks) {
   const { shell } = app;
   /** The notebook or console that was last in use. @type {any} */
@@ -50,7 +55,11 @@ export function showPanel(shell, widget) {
   }
 }
 
-/** Notebook 7's main area holds one document, so there the panel goes to the side. @param {any} shell */
+/**
+ * Whether the shell is JupyterLab's. Notebook 7's main area has one document and no tabs, so there
+ * the panel goes into the side bar.
+ * @param {any} shell
+ */
 const hasTabs = (shell) => "addRequested" in shell;
 
 /** @param {any} owner @param {any} contents @returns {KernelChoice} */
@@ -65,9 +74,11 @@ function kernelOf({ sessionContext, context, title }, contents) {
 }
 
 /**
- * Lab opens everything on top of the current widget. This gives a function, to be called when
- * that changes, which moves what has opened on the panel to where the user was working before.
- * @param {any} shell @param {any} panel
+ * Keeps new documents from covering the panel, since Lab opens them on top of the current widget.
+ * Returns a function to call whenever the current widget changes. It moves any document that has
+ * opened over the panel to where the user was working before.
+ * @param {any} shell
+ * @param {any} panel
  */
 function panelVisibilityKeeper(shell, panel) {
   /** What was open when the panel became current. @type {any[] | undefined} */
@@ -82,7 +93,8 @@ function panelVisibilityKeeper(shell, panel) {
       const old = others.filter((each) => previouslyOpen.includes(each));
       const opened = others.filter((each) => !previouslyOpen.includes(each));
       let beside = [lastUsed, ...old].find((each) => old.includes(each) && each.isVisible);
-      // If all the rest are hidden, the user has made the panel one tab among them.
+      // If every other document is hidden, the user has put the panel among their tabs, so nothing
+      // is moved.
       if (opened.includes(current) && (beside || !old.length)) {
         for (const each of opened) {
           const mode = beside ? "tab-after" : "split-left";

@@ -21,7 +21,7 @@ const LOG_ICON = `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 
   <path class="jp-icon3" fill="#616161" fill-rule="evenodd"
     d="M3 3h18v18H3zm2 2v14h14V5zm2 2h10v2H7zm0 4h10v2H7zm0 4h6v2H7z"/></svg>`;
 
-/** @param {(name: string) => Promise<any>} load Gives one of Jupyter's packages. */
+/** @param {(name: string) => Promise<any>} load Loads one of Jupyter's packages. */
 export async function createPlugins(load) {
   const [application, apputils, notebook, rendermime, services, components, lumino] =
     await Promise.all([

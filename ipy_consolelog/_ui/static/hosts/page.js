@@ -6,7 +6,7 @@ import { ServerApi } from "../shared/server-api.js";
 
 function startPage() {
   const { baseUrl = "/", xsrf = "" } = document.body.dataset;
-  // The server has set a cookie, so keep the token out of history.
+  // Remove the token from the URL and the history. The server has set a cookie in its place.
   history.replaceState(null, "", addressOf(currentPageState()));
   const headers = { "X-XSRFToken": xsrf };
   new LogsPage(new ServerApi(baseUrl, (url, init) => fetch(url, { ...init, headers })));

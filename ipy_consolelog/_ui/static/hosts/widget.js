@@ -5,13 +5,16 @@ import { KernelSource, randomName } from "./kernel-source.js";
 
 /** @import { WidgetModel } from "./kernel-source.js" */
 
-// Long enough for a view to be drawn, if the Lab plugin has not taken its place.
+// How long to wait for a view to be drawn. None is drawn if the Lab plugin shows the log instead.
 const DRAWING_MS = 2000;
 
 export default () => {
   const page = randomName();
   let views = 0;
-  /** The kernel stops pushing when no page has a view. @param {WidgetModel} model */
+  /**
+   * Tells the kernel how many views this page has. It stops pushing lines when no page has one.
+   * @param {WidgetModel} model
+   */
   const reportViews = (model) => {
     try {
       model.send({ id: "", op: "watch", arguments: { page, views } });
@@ -33,13 +36,15 @@ export default () => {
       const viewer = new Viewer(source);
       el.classList.add("cl-widget");
       el.append(viewer.node);
-      // For lab-output.js, if this is in an output of its own.
+      // If this widget is inside the renderer of lab-output.js, that puts the latest text and HTML
+      // into the output, for the next save.
       const emitSavedForms = () =>
         el.dispatchEvent(
           new CustomEvent("cl-forms", { bubbles: true, detail: model.get("_forms") }),
         );
       model.on("change:_forms", emitSavedForms);
-      const attachment = new ResizeObserver(emitSavedForms); // It is not in the page yet.
+      // The element is not in the page yet, so emit the event once it has been given a size.
+      const attachment = new ResizeObserver(emitSavedForms);
       attachment.observe(el);
       views++;
       reportViews(model);

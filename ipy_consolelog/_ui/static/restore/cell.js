@@ -23,7 +23,7 @@ import { INITIAL_STATE, nextState, STATES } from "./states.js";
 export class TrackedCell {
   /** Jupyter's model of the cell. @type {any} */
   model;
-  /** The latest execute_request that this page sent for the cell. @type {SentRequest | undefined} */
+  /** The latest request that this page sent for the cell. @type {SentRequest | undefined} */
   sentRequest;
   /** The server's latest decision, without its patch. @type {Decision | undefined} */
   decision;

@@ -2,12 +2,17 @@
 
 /** @import { ExecutionState } from "./protocol.js" */
 
-/** @typedef {{outputs: object[], count: number | null, trusted: boolean, trustedMetadata: unknown}} CellSnapshot */
+/**
+ * A cell's outputs, count and trust at one moment.
+ *
+ * @typedef {{outputs: object[], count: number | null, trusted: boolean, trustedMetadata: unknown}}
+ *   CellSnapshot
+ */
 
-/** @param {any} cell A widget. */
+/** @param {any} cell A cell's widget. */
 export const futureOf = (cell) => cell.outputArea?.future;
 
-/** @param {any} cell A widget. */
+/** @param {any} cell A cell's widget. */
 export const hasOwnInputBox = (cell) => Boolean(cell.outputArea?.node.querySelector(".jp-Stdin"));
 
 /** Returns a cell's last output, as JSON, if that is an error. @param {any} model */
@@ -17,8 +22,9 @@ export function finalErrorOf({ outputs }) {
 }
 
 /**
- * Shows `[*]` or the count. The file holds no such state, so the notebook stays unmodified.
- * @param {any} notebook Its model.
+ * Shows `[*]` or the count. The file does not store this, so the notebook is not marked as
+ * modified.
+ * @param {any} notebook The notebook's model.
  * @param {any[]} cells The widgets of one cell.
  * @param {boolean} isRunning
  */
@@ -27,22 +33,25 @@ export function showRunning(notebook, cells, isRunning) {
   for (const cell of cells) {
     const { model } = cell;
     if ("executionState" in model) model.executionState = isRunning ? "running" : "idle";
-    else cell.setPrompt?.(isRunning ? "*" : String(model.executionCount ?? "")); // Lab 4.2.
+    // Lab 4.2 has no `executionState`.
+    else cell.setPrompt?.(isRunning ? "*" : String(model.executionCount ?? ""));
   }
   notebook.dirty = dirty;
 }
 
 /**
- * Trust is only ever changed on an empty cell, since gaining it runs what is already there.
+ * Clears a cell and sets its trust. Trust is only ever changed on an empty cell, because trusting a
+ * cell runs the scripts in the outputs that it already has.
  * @param {any} model
  * @param {boolean} trusted
  */
 export function emptyCell(model, trusted) {
   model.outputs.clear();
-  // Jupyter shows adjacent streams as one, and then clears too few from what it will save.
+  // Jupyter shows adjacent streams as one output, and so `clear` can leave some in the shared
+  // model, which is what gets saved.
   if (model.sharedModel.getOutputs().length) model.sharedModel.setOutputs([]);
   model.trusted = trusted;
-  // The server signs by the metadata, which losing trust leaves as it was.
+  // The server signs a notebook by this metadata, and `trusted = false` does not remove it.
   if (!trusted) model.deleteMetadata("trusted");
 }
 
@@ -63,7 +72,8 @@ export function applySnapshot(model, { outputs, count, trusted, trustedMetadata 
 }
 
 /**
- * Gives a future the reply and the idle status that it lost, so that whoever awaits it goes on.
+ * Gives a future the reply and the idle status that it lost, so that whatever awaits it, such as
+ * Run All, can go on.
  * @param {any} future
  * @param {ExecutionState} state
  * @param {number | null} count
@@ -89,7 +99,7 @@ export async function finishFuture(future, state, count, error) {
     await deliver("iopub", "status", { execution_state: "idle" });
     await deliver("shell", "execute_reply", { ...outcome, execution_count: count });
   } catch {
-    future.dispose(); // Which also ends the wait, as a cancellation.
+    future.dispose(); // Disposing of the future also ends the wait, as a cancellation.
   }
 }
 

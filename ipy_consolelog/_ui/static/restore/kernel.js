@@ -1,4 +1,5 @@
-// Listens to a notebook's kernel: what this page sends, what comes back, and when that breaks.
+// Listens to a notebook's kernel connection: what this page sends, what comes back, and when the
+// connection breaks.
 
 import { isQueuedOrRunning } from "./protocol.js";
 import { OUTPUT_MESSAGES, SentRequest } from "./request.js";
@@ -9,7 +10,17 @@ import { OUTPUT_MESSAGES, SentRequest } from "./request.js";
 /** @import { ReviewResponse, Decision } from "./protocol.js" */
 
 const RECONNECT_PAUSE_MS = 10_000;
+// On a loaded machine the recorder can write a message well after the socket has delivered it.
+const STORE_WRITE_DELAY_MS = 2000;
+const DELIVERY_TIMEOUT_MS = 4000;
+// A message that took longer to arrive may have sat in the browser's queue while the laptop slept,
+// so it does not prove that the socket works now.
+const LONGEST_DELIVERY_MS = 10_000;
 
+/**
+ * Tells cells and the server about the requests that this page sends, and asks for a review when a
+ * message or a broken connection means that a cell may be missing outputs.
+ */
 export class KernelListener {
   #isRecorded = false;
   #reconnectedAt = 0;
@@ -18,7 +29,7 @@ export class KernelListener {
   #notes;
   #scheduler;
   #socket = new DeadSocketDetector();
-  /** @type {Map<string, SentRequest>} The latest of each cell, by its id. */
+  /** The latest request of each cell, by the request's id. @type {Map<string, SentRequest>} */
   #requests = new Map();
 
   /**
@@ -46,7 +57,8 @@ export class KernelListener {
   }
 
   /**
-   * Mends a socket that the review shows to be dead. An unrecorded kernel's is left to Jupyter.
+   * Reconnects if a review shows that the socket is dead, or if Jupyter has stopped trying. The
+   * socket of a kernel that is not recorded is left to Jupyter.
    * @param {ReviewResponse} review
    * @param {number} askedAt
    */
@@ -62,11 +74,13 @@ export class KernelListener {
       kernel.connectionStatus === "connected" ? cells : [],
       askedAt,
     );
-    // Jupyter gives up after two minutes. A server that hangs up at once must not make us spin.
+    // Jupyter stops reconnecting after two minutes. We go on, but with a pause, so that a server
+    // that hangs up at once does not cause a busy loop.
     const hasJupyterGivenUp = kernel.connectionStatus === "disconnected";
     if (isDead || (hasJupyterGivenUp && Date.now() - this.#reconnectedAt > RECONNECT_PAUSE_MS)) {
       this.#reconnectedAt = Date.now();
-      kernel.reconnect().catch(() => {}); // Its status tells, and brings another review.
+      // A failure also changes the connection's status, which starts another review.
+      kernel.reconnect().catch(() => {});
     } else if (hasJupyterGivenUp || this.#socket.isSuspect) this.#scheduler.watchRequest();
   }
 
@@ -88,7 +102,10 @@ export class KernelListener {
     this.#scheduler.reviewNow();
   }
 
-  /** Finished requests too, since a later cell may have updated their displays. */
+  /**
+   * Gives up ownership of all requests, because messages may have been lost. That includes finished
+   * requests, since a later cell may have updated their displays.
+   */
   #disownRequests() {
     for (const request of this.#requests.values()) request.hasLostOwnership = true;
   }
@@ -111,7 +128,7 @@ export class KernelListener {
     this.#notes.add(kernel.id, [{ ...note, state: "queued" }]);
     this.#scheduler.watchRequest();
     const onCancelled = () => cell.sentRequest === request && this.#scheduler.reviewSoon();
-    // Its future is made just after this signal.
+    // Jupyter makes the request's future just after it emits this signal.
     queueMicrotask(() => request.attachToFuture(cell.widgets, onCancelled));
   }
 
@@ -124,7 +141,7 @@ export class KernelListener {
     const type = header.msg_type;
     const isEnd = type === "status" && content.execution_state === "idle";
     const isMissed = !request || request.hasLostOwnership;
-    // Any cell may update a display or a bar in one that is followed.
+    // Any cell may update a display or a progress bar in another cell, which this page may follow.
     const mayReachOthers = isEnd || content.transient?.display_id;
     if (
       (isMissed && (OUTPUT_MESSAGES.has(type) || type === "execute_input")) ||
@@ -140,20 +157,19 @@ export class KernelListener {
   }
 }
 
-// Notices that the kernel's socket has died without a word, as it does when a laptop sleeps.
-// Times are by the wall clock, since the page's own stands still during a sleep.
-
-// On a loaded machine the store can write a message well after the socket has delivered it.
-const STORE_WRITE_DELAY_MS = 2000;
-const DELIVERY_TIMEOUT_MS = 4000;
-// A message that took longer may have waited out a sleep in the browser's queue.
-const LONGEST_DELIVERY_MS = 10_000;
-
+/**
+ * Detects a kernel socket that has died without closing, as happens when a laptop sleeps. The sign
+ * is that the server has recorded messages that the socket has not delivered. Times are by the wall
+ * clock, because `performance.now()` stands still during a sleep.
+ */
 export class DeadSocketDetector {
   #lastMessageAt = Date.now();
   /** When the socket is last known to have worked. */
   #workedAt = this.#lastMessageAt;
-  /** The least time from a message's date to its arrival: how the two machines' clocks differ. */
+  /**
+   * The shortest time seen from a message's date to its arrival. It estimates how far the kernel's
+   * clock is from the browser's.
+   */
   #clockOffset = Infinity;
   /** @type {number | undefined} */
   #suspectedAt;
@@ -167,7 +183,7 @@ export class DeadSocketDetector {
     this.#clockOffset = Infinity;
   }
 
-  /** @param {string} date From the message's header, by the kernel's clock. */
+  /** @param {string} date The date in the message's header, by the kernel's clock. */
   noteMessage(date) {
     this.#lastMessageAt = Date.now();
     const sentAt = Date.parse(date);

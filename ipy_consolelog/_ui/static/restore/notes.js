@@ -1,10 +1,12 @@
-// Tells the server what only this page knows, in order, keeping what could not be delivered.
+// Sends the server notes of what only this page knows: which cells were queued, saved, cleared or
+// dismissed.
 
 import { nextTask } from "./scheduler.js";
 
 /** @import { Note } from "./protocol.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
 
+/** Delivers notes in order, and keeps those that could not be delivered for the next attempt. */
 export class NoteQueue {
   /** @type {{kernel: string | null, notes: Note[]}[]} */
   #batches = [];
@@ -24,7 +26,8 @@ export class NoteQueue {
   }
 
   /**
-   * With no notes, it only tells which kernel the notebook has.
+   * Queues notes and starts sending. An empty list tells the server only which kernel the notebook
+   * has.
    * @param {string | null} kernel
    * @param {Note[]} notes
    */
@@ -42,7 +45,7 @@ export class NoteQueue {
   }
 
   async #sendAll() {
-    await nextTask(); // So that "Run All" makes one batch.
+    await nextTask(); // Wait for the present task to end, so that "Run All" makes one batch.
     try {
       while (this.#batches.length) {
         const [batch] = this.#batches;

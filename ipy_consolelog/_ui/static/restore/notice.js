@@ -1,4 +1,4 @@
-// The line above a notebook that says what was restored, what is on offer, and what went wrong.
+// The notice above a notebook.
 
 import { button, element, icon, iconButton, setChildren, setText } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
@@ -12,12 +12,20 @@ import { isQueuedOrRunning } from "./protocol.js";
 export const neverSavedWarning = (log) =>
   `A cell that was run was never saved. \`jupyter consolelog export ${log}\` has it, with its outputs.`;
 
+/**
+ * Says how many cells were restored or can be, and what went wrong. It has the buttons that act on
+ * all of those cells.
+ */
 export class RestoreNotice {
   /** @type {TrackedCell[]} */
   #restored = [];
   /** @type {TrackedCell[]} */
   #offered = [];
-  /** @type {Set<unknown>} Requests and troubles that the user has closed the notice on. */
+  /**
+   * The request ids and warnings that the notice was about when the user closed it. They do not
+   * open it again.
+   * @type {Set<unknown>}
+   */
   #acknowledged = new Set();
   /** @type {any} */
   #widget;
@@ -89,7 +97,8 @@ export class RestoreNotice {
 
     const listed = [...this.#restored, ...this.#offered].map((cell) => cell.decision?.request);
     this.#close = () => {
-      // Queued cells will be restored as they run, which is no news.
+      // Queued and running cells will be restored as they run, which must not open the notice
+      // again.
       const expected = cells.filter((cell) => isQueuedOrRunning(cell.decision?.state));
       for (const each of [...listed, warning, ...expected.map((cell) => cell.decision?.request)])
         this.#acknowledged.add(each);

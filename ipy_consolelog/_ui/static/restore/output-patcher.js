@@ -1,4 +1,4 @@
-// Puts what the server gives into a cell's model, as the kernel's own messages would have.
+// Writes the server's outputs into a cell's model, as the kernel's own messages would have.
 
 import { emptyCell } from "./jupyter.js";
 import { nextTask } from "./scheduler.js";
@@ -7,9 +7,11 @@ import { nextTask } from "./scheduler.js";
 
 const LONGEST_BLOCKING_MS = 50;
 
-/** One execution in one cell, from its first paint or from the verdict that nothing is missing. */
+/**
+ * Applies the server's patches for one execution to one cell, for as long as the cell follows it.
+ */
 export class OutputPatcher {
-  /** Where the server is to go on from. */
+  /** Tells the server how much of the execution the cell has. The page does not look inside it. */
   cursor = "";
   #model;
   #trusted;
@@ -21,9 +23,10 @@ export class OutputPatcher {
   /**
    * @param {any} model
    * @param {string} request
-   * @param {boolean} trusted For what it paints into an empty cell.
-   * @param {(change: () => void) => void} changeOutputs Makes a change that is not taken for the user's.
-   * @param {Record<string, number[]>} displays
+   * @param {boolean} trusted Whether to trust the cell, if the patcher fills it from empty.
+   * @param {(change: () => void) => void} changeOutputs Makes a change without its being taken for
+   *   the user's.
+   * @param {Record<string, number[]>} displays The indexes of the cell's outputs, by display_id.
    */
   constructor(model, request, trusted, changeOutputs, displays = {}) {
     this.#model = model;
@@ -33,7 +36,11 @@ export class OutputPatcher {
     this.#displays = new Map(Object.entries(displays));
   }
 
-  /** @param {OutputPatch} apply @param {() => boolean} isStillWanted Asked after each pause. */
+  /**
+   * Applies a patch. A long one pauses now and then, so that the page stays responsive.
+   * @param {OutputPatch} apply
+   * @param {() => boolean} isStillWanted It is asked after each pause.
+   */
   async apply({ reset, outputs, updates }, isStillWanted) {
     if (reset || outputs.length) this.#changeOutputs(() => this.#prepare(reset));
     let yieldedAt = performance.now();
@@ -61,7 +68,8 @@ export class OutputPatcher {
       emptyCell(this.#model, this.#trusted);
       this.#displays.clear();
     } else if (!this.#hasAddedOutputs) {
-      // Some versions of Lab never save text that is appended to a stream read from the file.
+      // Some versions of Lab never save text that is appended to a stream that was read from the
+      // file. Making the outputs anew avoids that.
       outputs.fromJSON(outputs.toJSON());
     }
     this.#hasAddedOutputs = true;

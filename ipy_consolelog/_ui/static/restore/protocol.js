@@ -1,8 +1,9 @@
-// What a page and the server say to each other about a notebook's cells. The server decides; the
-// page reports what only it knows, and paints what it is given.
+// What the page and the server send each other about a notebook's cells. In a review, the page
+// posts a CellReport for every code cell, and gets a ReviewResponse. It posts Notes as things
+// happen.
 
 /**
- * @typedef {object} Note
+ * @typedef {object} Note Something that happened to a cell, and that only the page knows.
  * @property {string} cell
  * @property {"queued" | "saved" | "partly saved" | "cleared" | "dismissed"} state
  * @property {string} [request]
@@ -10,24 +11,26 @@
  */
 
 /**
- * @typedef {object} CellReport
+ * @typedef {object} CellReport A cell as the page has it now.
  * @property {string} id
  * @property {string} source
  * @property {number | null} count
  * @property {boolean} empty
  * @property {object[]} [outputs]
- * @property {string} [owned] The request that this page receives itself, unbroken.
- * @property {string} [holds] The request whose outputs this page put in the cell.
- * @property {string} [cursor]
- * @property {boolean} [take] Asks for the paint of an offer.
+ * @property {string} [owned] The request that Jupyter itself delivers to the cell, if no message of
+ *   it was missed.
+ * @property {string} [holds] The request whose outputs Jupyter delivered to the cell, if some may
+ *   be missing.
+ * @property {string} [cursor] How far the cell has followed its execution.
+ * @property {boolean} [take] Asks for the outputs of an offer.
  */
 
 /**
- * @typedef {object} OutputPatch
- * @property {boolean} reset
+ * @typedef {object} OutputPatch What to do to a cell's outputs to bring them up to date.
+ * @property {boolean} reset Whether to clear the cell first.
  * @property {{output: any, display: string | null}[]} outputs
  * @property {{display: string, data: object, metadata: object}[]} updates
- * @property {boolean} more
+ * @property {boolean} more Whether the server has more than fitted into this patch.
  */
 
 /**
@@ -36,7 +39,7 @@
  */
 
 /**
- * @typedef {object} Decision
+ * @typedef {object} Decision What the server wants done with one cell.
  * @property {string} id
  * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} action
  * @property {string} request
@@ -53,7 +56,8 @@
 
 /**
  * @typedef {object} ReviewResponse
- * @property {boolean} stands_back
+ * @property {boolean} stands_back Whether another extension keeps the document, so that the page
+ *   must not restore.
  * @property {string | null} trouble
  * @property {boolean} busy
  * @property {Decision[]} cells

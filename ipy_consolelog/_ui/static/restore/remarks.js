@@ -1,5 +1,5 @@
-// What is said under a cell: its fate, an offer, or a box for input(). None of it is in the cell's
-// model, so none of it is saved.
+// The remarks under a cell: how its execution ended, an offer of missed outputs, or a box for
+// input(). None of this is in the cell's model, so none of it is saved.
 
 import { button, element, icon, setChildren, setText } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
@@ -11,6 +11,9 @@ import { finalErrorOf, hasOwnInputBox } from "./jupyter.js";
 /** @import { OutputPatch, ExecutionState, Decision } from "./protocol.js" */
 
 const PREVIEWED_OUTPUTS = 50;
+// After an answer is sent, the input box stays read-only for at most this long.
+
+const LONGEST_INPUT_LOCK_MS = 10_000;
 
 /** @type {Partial<Record<ExecutionState, [IconName, string]>>} */
 const END_REMARKS = {
@@ -41,6 +44,7 @@ function endRemarkOf(cell) {
 const promptOf = ({ decision, ownedRequest, widgets }) =>
   !decision?.prompt || ownedRequest || widgets.some(hasOwnInputBox) ? undefined : decision.prompt;
 
+/** Keeps a CellRemark under each cell of a notebook that needs one. */
 export class CellRemarks {
   /** @type {Map<any, CellRemark>} By the cell's widget. */
   #shown = new Map();
@@ -70,6 +74,7 @@ export class CellRemarks {
   }
 }
 
+/** The panel under one cell's widget, with its remark, input box, offer and preview. */
 class CellRemark {
   #lifetime = new AbortController();
   #lines = element("div");
@@ -91,7 +96,7 @@ class CellRemark {
   /**
    * @param {JupyterClasses} jupyter
    * @param {TrackedCell} cell
-   * @param {any} widget The cell's.
+   * @param {any} widget The cell's widget.
    * @param {() => any} kernel
    * @param {() => void} reviewNow
    */
@@ -123,7 +128,9 @@ class CellRemark {
     this.#panel.addWidget(new jupyter.Widget({ node: this.#lines }));
     const keys = { plain: {}, typing: { Enter: () => this.#input.answer() }, control: {} };
     bindKeys(this.#panel.node, keys, this.#lifetime.signal);
-    // In the cell's layout it survives windowing. A cell not yet drawn has no parts to come after.
+    // The panel goes into the cell's own layout, so that it survives when Jupyter detaches cells
+    // that are out of view. Wait until the cell is drawn, so that the panel comes after its
+    // outputs.
     widget.ready.then(() => {
       if (!this.#panel.isDisposed && !widget.isDisposed) widget.layout.addWidget(this.#panel);
     });
@@ -177,10 +184,7 @@ class CellRemark {
   }
 }
 
-// Answers an input() that was asked of a page that has gone.
-
-const LONGEST_INPUT_LOCK_MS = 10_000;
-
+/** Answers an input() whose own box went to a page that has since been closed. */
 export class InputBox {
   #prompt = element("span");
   #field = element("input", { autocomplete: "off", spellcheck: "false" });
@@ -202,7 +206,7 @@ export class InputBox {
     this.#reviewNow = reviewNow;
   }
 
-  /** @param {Decision} decision One with a prompt. */
+  /** @param {Decision} decision A decision that has a prompt. */
   show({ request, prompt, age }) {
     const type = prompt?.password ? "password" : "text";
     // Half a password must not show in the next prompt's field.
@@ -210,7 +214,7 @@ export class InputBox {
     this.#field.type = type;
     this.#request = request;
     setText(this.#prompt, prompt?.text || "Input:");
-    // A loop asks in the same words, so only the time tells a new prompt from the answered one.
+    // A loop repeats the same prompt, so only its age tells a new prompt from the answered one.
     const waitedMs = Date.now() - (this.#answeredAt ?? 0);
     if (waitedMs > Math.min(LONGEST_INPUT_LOCK_MS, (age ?? Infinity) * 1000))
       this.#setAnswered(false);
@@ -224,7 +228,8 @@ export class InputBox {
 
   answer() {
     const kernel = this.#kernel();
-    // Jupyter would keep it for later, when it might answer another question.
+    // Never send while disconnected. Jupyter would queue the answer, and it might then reach a
+    // later prompt.
     if (this.#field.readOnly || kernel?.connectionStatus !== "connected") return;
     const parent = { msg_id: this.#request, msg_type: "input_request" };
     kernel.sendInputReply({ status: "ok", value: this.#field.value }, parent);
@@ -233,7 +238,11 @@ export class InputBox {
     this.#reviewNow();
   }
 
-  /** Read-only and not disabled, which would hand the next keys to Jupyter. @param {boolean} isAnswered */
+  /**
+   * Locks or unlocks the field. It is made read-only, because a disabled field loses the focus, and
+   * the next keys would go to Jupyter's shortcuts.
+   * @param {boolean} isAnswered
+   */
   #setAnswered(isAnswered) {
     this.#answeredAt = isAnswered ? Date.now() : undefined;
     this.#field.readOnly = isAnswered;

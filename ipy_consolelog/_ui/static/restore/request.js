@@ -1,4 +1,4 @@
-// An execution that this page asked for. The page owns it for as long as it has missed nothing.
+// The requests to run a cell that this page has sent.
 
 import { finishFuture, futureOf } from "./jupyter.js";
 
@@ -13,14 +13,26 @@ export const OUTPUT_MESSAGES = new Set([
   "clear_output",
 ]);
 
+/**
+ * An execute_request that this page sent. The page owns it until a message may have been missed.
+ * While the page owns it, Jupyter fills the cell, and restoring stays out of the way.
+ */
 export class SentRequest {
+  /** Whether a message may have been missed, or another page has run the cell since. */
   hasLostOwnership = false;
+  /** Whether the request's future has ended. */
   isFinished = false;
-  /** The store paints its cell, so a replay by the server would double the output. */
+  /**
+   * Whether to keep this request's output messages from the cell. It is set while the cell is
+   * filled from the kept outputs, since the server's replay of buffered messages would double them.
+   */
   dropsOutputs = false;
-  /** It is changing the cell at this moment: by a message, or by clearing it as it starts. */
+  /**
+   * Whether Jupyter is changing the cell for this request right now: by handling a message, or by
+   * clearing the cell as it starts.
+   */
   isChangingCell = true;
-  /** The server has spoken of it, so its kernel is recorded. */
+  /** Whether a review has named this request, which shows that its kernel is recorded. */
   isKnownToServer = false;
   lastMessageAt = 0;
   /** @type {any} */
@@ -32,21 +44,23 @@ export class SentRequest {
   }
 
   /**
+   * Finds the request's future, and starts watching its messages and its end.
    * @param {any[]} cells The widgets of its cell.
-   * @param {() => void} onCancelled By a death, a restart, or the cell's removal.
+   * @param {() => void} onCancelled Called if the kernel dies or restarts, or the cell is removed.
    */
   attachToFuture(cells, onCancelled) {
     this.isChangingCell = false;
     this.#future = cells.map(futureOf).find((future) => future?.msg.header.msg_id === this.id);
     if (!this.#future || this.#future.isDisposed) {
-      this.isFinished = this.hasLostOwnership = true; // Some extension runs cells in its own way.
+      // There is no future to watch, because some extension runs cells in its own way.
+      this.isFinished = this.hasLostOwnership = true;
       return;
     }
     this.#future.registerMessageHook((/** @type {any} */ { header }) => {
       const isOutput = OUTPUT_MESSAGES.has(header.msg_type);
       if (isOutput && this.dropsOutputs) return false;
       this.isChangingCell = isOutput;
-      // Whatever broke before it began took nothing from it.
+      // A connection that broke before the execution began cannot have lost any of its outputs.
       if (header.msg_type === "execute_input" && !this.dropsOutputs && !this.isFinished)
         this.hasLostOwnership = false;
       return true;
@@ -67,7 +81,12 @@ export class SentRequest {
     return !this.hasLostOwnership && cells.some((cell) => futureOf(cell) === this.#future);
   }
 
-  /** @param {ExecutionState} state @param {number | null} count @param {unknown} [error] */
+  /**
+   * Ends the future in place of a reply that was lost.
+   * @param {ExecutionState} state
+   * @param {number | null} count
+   * @param {unknown} [error]
+   */
   async finish(state, count, error) {
     if (this.isFinished) return;
     this.isFinished = true;

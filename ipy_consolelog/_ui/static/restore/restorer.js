@@ -1,6 +1,14 @@
 // restore/ puts the outputs that a notebook missed back into its cells. The server decides what
 // belongs in each cell; the page reports what only it knows, and carries the decisions out.
-// Start reading at Restorer, below, and then cell.js and cell-review.js.
+// Start reading at states.js, and then at Restorer, below.
+//
+//   states.js          A cell's states, and the table of transitions. cell.js runs it for one cell.
+//   protocol.js        What the page and the server send each other. notes.js sends the notes.
+//   scheduler.js       When to ask the server for a review of the cells.
+//   cell-review.js     One cell's part in a review. output-patcher.js writes its outputs.
+//   kernel.js          Listens to the kernel. request.js follows one request of this page.
+//   notice.js          The notice above the notebook. remarks.js draws what is under a cell.
+//   jupyter.js         The workarounds for Jupyter's quirks and versions.
 
 import { messageOf, SourceError } from "../shared/protocol.js";
 import { TrackedCell } from "./cell.js";
@@ -18,13 +26,25 @@ import { ReviewScheduler } from "./scheduler.js";
 /** @import { ReviewResponse } from "./protocol.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
 
-/** @typedef {Record<"OutputArea" | "OutputAreaModel" | "Panel" | "Widget" | "Signal", any>} JupyterClasses */
+/**
+ * The classes of Jupyter and Lumino that restoring uses. They are loaded at run time.
+ *
+ * @typedef {Record<"OutputArea" | "OutputAreaModel" | "Panel" | "Widget" | "Signal", any>}
+ *   JupyterClasses
+ */
 
 const KERNEL_WAIT_MS = 3000;
 
-/** @param {ServerApi} api @param {JupyterClasses} jupyter */
+/**
+ * Returns the widget extension that gives each open notebook a Restorer.
+ * @param {ServerApi} api
+ * @param {JupyterClasses} jupyter
+ */
 export function restoringExtension(api, jupyter) {
-  /** @type {WeakMap<object, any[]>} Views of one notebook share its cells, and so a restorer. */
+  /**
+   * The panels of each open notebook. They share its cells, and so they share one Restorer.
+   * @type {WeakMap<object, any[]>}
+   */
   const views = new WeakMap();
   return {
     /** @param {any} panel @param {any} context */
@@ -43,6 +63,10 @@ export function restoringExtension(api, jupyter) {
   };
 }
 
+/**
+ * Restores one open notebook. It tracks the code cells, sends them to the server for review
+ * whenever the scheduler says so, and has each cell carry out the server's decision.
+ */
 class Restorer {
   /** @type {Map<string, TrackedCell>} */
   #cells = new Map();
@@ -60,7 +84,12 @@ class Restorer {
   /** @type {CellHost} */
   #host;
 
-  /** @param {ServerApi} api @param {JupyterClasses} jupyter @param {any} context @param {any[]} panels */
+  /**
+   * @param {ServerApi} api
+   * @param {JupyterClasses} jupyter
+   * @param {any} context
+   * @param {any[]} panels
+   */
   constructor(api, jupyter, context, panels) {
     const { signal } = this.#lifetime;
     const scheduler = this.#scheduler;
@@ -94,7 +123,8 @@ class Restorer {
     document.addEventListener("visibilitychange", () => scheduler.reschedule(), { signal });
     window.addEventListener("online", () => scheduler.reviewNow(), { signal });
     context.disposed.connect(() => this.#lifetime.abort());
-    // Which kernel it has matters, but the dialog that asks for one may stay open.
+    // The first review waits for the notebook's kernel, since decisions depend on it. It waits only
+    // so long, because the dialog that asks for a kernel may stay open.
     const timer = setTimeout(() => this.#kernel.kernel || scheduler.start(), KERNEL_WAIT_MS);
     signal.addEventListener("abort", () => {
       clearTimeout(timer);
@@ -123,6 +153,9 @@ class Restorer {
     this.#drawSoon();
   }
 
+  /**
+   * Notes what a save holds, and returns the function that tells the server once it has succeeded.
+   */
   #onSaveStart() {
     const kernel = this.#kernel.id;
     const notes = this.#codeCells().flatMap((cell) => cell.noteForSave() ?? []);
@@ -131,7 +164,10 @@ class Restorer {
     };
   }
 
-  /** @returns {Promise<ReviewOutcome>} */
+  /**
+   * Runs a review. After a temporary failure it asks for another, and after any other it warns.
+   * @returns {Promise<ReviewOutcome>}
+   */
   async #reviewSafely() {
     try {
       return await this.#review();
@@ -167,7 +203,7 @@ class Restorer {
         this.#scheduler.reviewSoon();
     }
     this.#kernel.reconnectIfDead(review, askedAt);
-    // One that this page has known was deleted here, on purpose.
+    // A missing cell that this page has tracked was deleted by the user, and needs no warning.
     const unsaved = review.unsaved.find(({ id }) => !this.#cells.has(id));
     this.#warning = review.trouble ?? (unsaved ? neverSavedWarning(unsaved.log) : null);
     this.#drawSoon();

@@ -1,23 +1,30 @@
-// Decides when to review a notebook: briskly while something is going on, and never when idle.
+// Decides when to review a notebook: often while outputs are arriving, and never while it is idle.
 
 const ACTIVE_PAUSE_MS = 300;
 const QUIET_PAUSE_MS = 1500;
 const WATCHING_PAUSE_MS = 2500;
 const HIDDEN_PAUSE_MS = 5000;
 const LONGEST_PAUSE_MS = 30_000;
-// The store gets a message a moment after the socket does.
+// The recorder writes a message a moment after the socket delivers it, so reviews go on for this
+// long after the last message.
 const STORE_LAG_MS = 1500;
 const QUIET_AFTER_MS = 5000;
 const PAUSE_PER_PATCHING_TIME = 3;
 
 /**
- * @typedef {object} ReviewOutcome What a review leaves to be done.
- * @property {"at once" | "follow" | "watch" | "rest"} next
- * @property {boolean} foundNothing It failed, or the server knows nothing of this notebook.
- * @property {number} patchingMs How long the page spent painting.
+ * @typedef {object} ReviewOutcome What a review tells the scheduler.
+ * @property {"at once" | "follow" | "watch" | "rest"} next When to review again: "at once" if an
+ *   exchange with the server is half done, "follow" if a cell that this page does not own is queued
+ *   or running, "watch" to check now and then that nothing is being missed, and "rest" for not
+ *   until something happens.
+ * @property {boolean} foundNothing The review failed, or the server had nothing for this notebook.
+ * @property {number} patchingMs How long the page spent writing outputs into cells.
  */
 
-/** Lets the page handle its events. Unlike a timer, this is not held back in a hidden page. */
+/**
+ * Resolves after the page has handled its pending events. Unlike a timer, this is not slowed down
+ * in a hidden page.
+ */
 export const nextTask = () =>
   new Promise((resolve) => {
     const { port1, port2 } = new MessageChannel();
@@ -25,6 +32,7 @@ export const nextTask = () =>
     port2.postMessage(null);
   });
 
+/** Runs one notebook's reviews, one at a time, and chooses the pause between them. */
 export class ReviewScheduler {
   #review;
   /** @type {ReviewOutcome} */
@@ -40,7 +48,7 @@ export class ReviewScheduler {
   /** @type {number | undefined} */
   #timer;
 
-  /** @param {() => Promise<ReviewOutcome>} review It never fails, and never runs twice at once. */
+  /** @param {() => Promise<ReviewOutcome>} review Runs one review. It must never reject. */
   constructor(review) {
     this.#review = review;
   }
@@ -61,14 +69,17 @@ export class ReviewScheduler {
     this.reschedule();
   }
 
-  /** The kernel has sent something that the store may have for us. */
+  /** Asks for a review shortly, because the server may have something new for a cell. */
   reviewSoon() {
     const wasScheduled = this.#lastActivityAt > this.#startedAt;
     this.#lastActivityAt = performance.now();
     if (!wasScheduled) this.reschedule();
   }
 
-  /** This page has sent a request. Only asking tells if its answers have stopped coming. */
+  /**
+   * Asks for a review within a few seconds. While this page waits for a request's messages, only a
+   * review can show that they have stopped arriving.
+   */
   watchRequest() {
     this.#isWatching = true;
     this.#emptyReviews = 0;
@@ -76,7 +87,7 @@ export class ReviewScheduler {
     this.reschedule();
   }
 
-  /** Also to be called when the page is hidden or shown. */
+  /** Sets the timer for the next review. Call it also when the page is hidden or shown. */
   reschedule() {
     clearTimeout(this.#timer);
     this.#timer = undefined;

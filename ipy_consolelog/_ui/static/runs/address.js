@@ -1,9 +1,12 @@
-// All that the page shows is in its address, so that it can be bookmarked and Back works.
+// The page keeps its whole state in its URL, so that it can be bookmarked and Back works.
 
-/** The names that choose the runs. The server's route takes the same ones. */
+/** The URL parameters that choose which runs are listed. The server's route takes the same ones. */
 const CRITERIA_NAMES = ["q", "name", "since", "folder", "failed", "running"];
 
-/** @typedef {Record<string, string>} PageState Those, the open `log`, and the cursor `at` its match. */
+/**
+ * @typedef {Record<string, string>} PageState The URL's parameters: the criteria above, `log` for
+ *   the id of the open log, and `at` for the cursor of the open match.
+ */
 
 /** @returns {PageState} */
 export const currentPageState = () => Object.fromEntries(new URLSearchParams(location.search));
@@ -15,7 +18,10 @@ const pick = (state, names) =>
 /** @param {PageState} state */
 export const criteriaOf = (state) => pick(state, CRITERIA_NAMES);
 
-/** It leaves out all else, such as the token. @param {PageState} state */
+/**
+ * Returns the URL for a state. Other parameters, such as Jupyter's token, are left out.
+ * @param {PageState} state
+ */
 export function addressOf(state) {
   const query = new URLSearchParams(pick(state, [...CRITERIA_NAMES, "log", "at"]));
   return `${location.pathname}${query.size ? "?" : ""}${query}`;

@@ -1,4 +1,4 @@
-// The panel's content: a choice of log, by default that of the present kernel, and its viewer.
+// The content of the log panel in JupyterLab and Notebook.
 
 import { button, element, setChildren, setText } from "../shared/dom.js";
 import { interceptLinks } from "../shared/links.js";
@@ -11,15 +11,16 @@ import { distinguishingFolders } from "./listing.js";
 /** @import { ServerApi } from "../shared/server-api.js" */
 
 /**
- * @typedef {object} KernelChoice
+ * @typedef {object} KernelChoice The kernel of the notebook or console that is in use.
  * @property {string | undefined} id
  * @property {"notebook" | "console"} owner
- * @property {string} title Its owner's.
- * @property {string} path Its owner's, from the server's root.
+ * @property {string} title The title of that notebook or console.
+ * @property {string} path Its path, from the server's root.
  */
 
 const THIS_KERNEL = "";
-const NOTEBOOK_LOGS = 20; // These are in the menu however old they are.
+// This many of the notebook's own logs are in the menu, however old they are.
+const NOTEBOOK_LOGS = 20;
 
 /** @param {number} count */
 const olderLogs = (count) =>
@@ -36,6 +37,7 @@ const howToRecord = () =>
     element("pre", {}, "jupyter consolelog enable"),
   );
 
+/** A menu of logs above a viewer. By default it shows the log of the kernel that is in use. */
 export class LogChooser {
   #select = element("select", { "aria-label": "Log to show" });
   #thisKernel = element("option", { value: THIS_KERNEL });
@@ -61,14 +63,21 @@ export class LogChooser {
   #options = new Map();
   /** The id of the log chosen, or `THIS_KERNEL`. */
   #choice = THIS_KERNEL;
-  /** A log's id. Null for how to record, and undefined for nothing. @type {string | null | undefined} */
+  /**
+   * The id of the log that is shown. It is null while the help on recording is shown, and undefined
+   * while nothing is.
+   * @type {string | null | undefined}
+   */
   #shownLog;
   #refreshCount = 0;
   /** @type {LogStatus | undefined} */
   #hintedLog;
-  /** A dead session whose report the user has left for the kernel's new log. @type {unknown} */
+  /**
+   * The id of a dead kernel's log, once the user has left it for the restarted kernel's log.
+   * @type {unknown}
+   */
   #dismissedDeathId;
-  /** A session that followed a death, and has since run a cell. @type {unknown} */
+  /** The id of a restarted kernel's log, once a cell has been run in it. @type {unknown} */
   #usedLogId;
   /** @type {Viewer | undefined} */
   #viewer;
@@ -81,7 +90,7 @@ export class LogChooser {
     this.#kernel = kernel;
     this.#select.addEventListener("change", () => this.choose(this.#select.value));
     interceptLinks(this.#body, "[data-log]", (link) => {
-      this.#select.focus(); // The link is about to go.
+      this.#select.focus(); // Move the focus first, because the link is about to be removed.
       this.choose(link.dataset.log);
     });
   }
@@ -104,9 +113,10 @@ export class LogChooser {
       const [{ logs, total }, kernelLogs, notebookLogs, chosen] = await Promise.all([
         this.#api.list(),
         kernel?.id ? this.#logsOfKernel(kernel.id) : [],
-        // Reopening a notebook starts a kernel with a new id, so only the path links it to the last.
+        // Reopening a notebook starts a kernel with a new id, so only the notebook's path leads to
+        // its earlier logs.
         kernel ? this.#newestFirst({ notebook: kernel.path, limit: NOTEBOOK_LOGS }) : [],
-        // A link may have led to one that is too old for the menu.
+        // A link may have led to a log that is too old to be in the lists above.
         choice ? this.#api.status(choice).catch(() => []) : [],
       ]);
       if (refreshNumber !== this.#refreshCount) return;
@@ -132,12 +142,15 @@ export class LogChooser {
     return logs.sort((one, other) => (other.created ?? 0) - (one.created ?? 0));
   }
 
-  /** Newest first. @param {string} kernelId */
+  /**
+   * Returns a kernel's logs, newest first, and checks whether it has been used since it last died.
+   * @param {string} kernelId
+   */
   async #logsOfKernel(kernelId) {
     const logs = await this.#newestFirst({ kernel_id: kernelId });
     const [newest, previous] = logs;
     if (previous?.death && newest.id && this.#usedLogId !== newest.id) {
-      // Having output proves nothing, since a kernel that nobody has used may print warnings.
+      // Look for a cell's marker and not for any output, since an unused kernel may print warnings.
       const firstCell = { after: LOG_START, markers: true, q: "cell n=", limit: 1 };
       const { lines } = await this.#api.source(newest.id).read(firstCell);
       if (lines.length) this.#usedLogId = newest.id;
@@ -146,9 +159,10 @@ export class LogChooser {
   }
 
   /**
-   * Jupyter restarts a dead kernel under the same id, and its new log must not hide the death.
-   * @param {LogStatus[]} logs The kernel's, newest first.
-   * @param {LogStatus | undefined} earlier The last of the notebook's other kernels.
+   * Shows the kernel's log. Jupyter restarts a dead kernel under the same id, so the log with the
+   * death stays in view until the user leaves it or the new kernel turns out to be in use.
+   * @param {LogStatus[]} logs The kernel's logs, newest first.
+   * @param {LogStatus | undefined} earlier The newest log of the notebook's other kernels.
    */
   #showKernel([newest, previous], earlier) {
     this.#select.value = THIS_KERNEL;
@@ -184,7 +198,7 @@ export class LogChooser {
     this.choose(isDeath ? (this.#hintedLog?.id ?? THIS_KERNEL) : THIS_KERNEL);
   }
 
-  /** @param {string} text @param {LogStatus} [log] What its button leads to. */
+  /** @param {string} text @param {LogStatus} [log] The log that the hint's button opens. */
   #setHint(text, log) {
     this.#hintedLog = log;
     this.#hint.hidden = !text;

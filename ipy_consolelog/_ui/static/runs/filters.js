@@ -1,10 +1,11 @@
-// The page's form: the search of every log, and the filters.
+// The form at the top of the standalone page.
 
 import { button, element, icon } from "../shared/dom.js";
 import { TYPING_PAUSE_MS } from "../viewer/search.js";
 
 /** @import { PageState } from "./address.js" */
 
+/** The fields that choose which runs are listed: the search of all logs, and the filters. */
 export class FilterForm {
   /** @type {Record<string, HTMLInputElement>} */
   #inputs = {};
@@ -78,7 +79,7 @@ export class FilterForm {
 
   #reset() {
     this.show({});
-    this.focus(); // The button has gone.
+    this.focus(); // The Clear button had the focus, and is now hidden.
     this.#emitChange();
   }
 

@@ -1,6 +1,7 @@
-// The runs that fit one set of filters and search text, newest first. No DOM.
+// Fetches the runs that the standalone page lists. No DOM.
 //
-// The server does a bounded piece of work for each request, so a search ends when we stop asking.
+// The server does a bounded piece of work for each request, so a search ends when the page stops
+// asking.
 
 import { messageOf, SourceError } from "../shared/protocol.js";
 
@@ -9,28 +10,35 @@ import { messageOf, SourceError } from "../shared/protocol.js";
 /** @import { ServerApi } from "../shared/server-api.js" */
 
 /**
- * @typedef {object} RunExtras What a run has beyond its status.
- * @property {string} label Its command, or the part that tells it from its neighbours.
+ * @typedef {object} RunExtras What the server adds to a run's status for this list.
+ * @property {string} label The run's command, or the part of it that differs from similar runs'
+ *   commands.
  * @property {string} rank_tag
- * @property {string | null} launch The same for the ranks of one launch.
- * @property {{text: string, cursor: string, cell: number | null}[]} matches The first few.
+ * @property {string | null} launch A key that all ranks of one distributed launch share.
+ * @property {{text: string, cursor: string, cell: number | null}[]} matches The first few lines
+ *   that match the search.
  *
  * @typedef {LogStatus & RunExtras} Run
  *
  * @typedef {object} RunsResponse
- * @property {Run[]} runs One whose log is long may come again, with more matches.
- * @property {Run[]} [running] All of them. A search doesn't give these.
+ * @property {Run[]} runs A run with a long log may come again in the next response, with more
+ *   matches.
+ * @property {Run[]} [running] Every running run that fits. It is absent in a search.
  * @property {string[]} [unread] Why logs could not be searched.
- * @property {number} [searched] How many logs it has searched to their ends, or far enough.
- * @property {string | null} next What to give as `after`. Null at the end.
+ * @property {number} [searched] How many logs this request finished searching.
+ * @property {string | null} next The `after` of the next request, or null at the end.
  */
 
 const RUNS_AT_ONCE = 50;
 
+/** The runs that fit one set of filters and one search text, newest first. */
 export class FoundRuns {
   /** @type {Run[]} */
   runs = [];
-  /** However old they are, since a long run must stay in sight. @type {Run[]} */
+  /**
+   * The running runs, however old they are, since a long run must stay in the list.
+   * @type {Run[]}
+   */
   running = [];
   /** @type {string[]} */
   unread = [];
@@ -105,7 +113,7 @@ export class FoundRuns {
   #statusOf(run) {
     return this.#api.status(run.id ?? "").catch((error) => {
       if (!(error instanceof SourceError && error.isPermanent)) throw error;
-      this.runs = this.runs.filter((each) => each !== run); // It has been deleted.
+      this.runs = this.runs.filter((each) => each !== run); // The run has been deleted.
     });
   }
 
@@ -122,9 +130,14 @@ export class FoundRuns {
     this.next = next;
   }
 
-  /** The older runs are kept only if they join on. @param {RunsResponse} answer */
+  /**
+   * Replaces the newest runs. The older ones are kept only if they overlap with these, so that the
+   * list never has a gap.
+   * @param {RunsResponse} answer
+   */
   #mergeNewest({ runs, next }) {
-    if (this.isBusy) return; // Older ones are on their way, to follow those that we have.
+    // A request for older runs is under way, and its answer must continue the present list.
+    if (this.isBusy) return;
     const overlapIndex =
       next === null ? -1 : this.runs.findIndex((run) => run.id === runs.at(-1)?.id);
     if (overlapIndex < 0) this.next = next;

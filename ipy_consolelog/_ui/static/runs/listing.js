@@ -1,9 +1,10 @@
-// What the panel's menu and the page's list both say of their logs.
+// What the panel's menu and the standalone page's list share: naming folders, and polling.
 
 /** @import { LogStatus } from "../shared/protocol.js" */
 
 /**
- * By notebook, its folder, with as many of those above it as tell it from its namesakes.
+ * Maps each notebook's path to its folder's name. Parent folders are added until notebooks of the
+ * same name differ: /a/x/n.ipynb and /b/x/n.ipynb give "a/x" and "b/x".
  * @param {LogStatus[]} logs
  * @returns {Map<string | null, string>}
  */
@@ -23,13 +24,13 @@ export function distinguishingFolders(logs) {
   );
 }
 
-// Polling for the lists of logs.
+// The shortest and the longest pause between two polls of a list.
 
 const LIST_POLL_MS = 2000;
 const SLOWEST_LIST_POLL_MS = 15_000;
 
 /**
- * Runs a task again and again, never twice at once, and only while the page is in sight.
+ * Runs a task again and again, never twice at once, and only while the page is visible.
  * @param {() => Promise<void>} task
  * @param {AbortSignal} [signal]
  */

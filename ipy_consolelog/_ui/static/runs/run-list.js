@@ -1,4 +1,4 @@
-// The page's list: the runs that were found, how far the finding has got, and the way to more.
+// The list of runs on the standalone page.
 
 import {
   button,
@@ -21,6 +21,7 @@ const NO_LOGS = "No logs yet. Run %consolelog on in a notebook, or submit a job.
 const MAX_UNREAD_SHOWN = 100;
 const MATCHES_SHOWN = 3;
 
+/** Draws the runs that were found, a search's progress, and the button that loads older runs. */
 export class RunList {
   #progress = element("p", { role: "status", tabindex: "-1" });
   #stop = button("cl-button", () => this.#found?.stop(), "Stop searching");
@@ -127,7 +128,10 @@ function progressOf({ criteria, runs, running, searched, isBusy, next }) {
   return runs.length ? `Found in ${runs.length} of ${among}.` : `Not found in ${among}.`;
 }
 
-/** The ranks of a launch go together, in order, where the first of them was. @param {Run[]} runs */
+/**
+ * Puts the ranks of each distributed launch together and in order, where the first of them was.
+ * @param {Run[]} runs
+ */
 function byLaunch(runs) {
   const launches = Map.groupBy(runs, (run) => run.launch ?? run);
   return [...launches.values()].flatMap((ranks) =>
@@ -135,7 +139,7 @@ function byLaunch(runs) {
   );
 }
 
-/** One run, with its matches. Its links stay the same elements, so they keep the focus. */
+/** One run in the list, with its matches. Its links are reused across redraws to keep the focus. */
 class RunRow {
   link = element("a", { class: "cl-link" });
   node = element("div", { class: "cl-run" }, this.link);
@@ -145,7 +149,11 @@ class RunRow {
   #matches = [];
   #signature = "";
 
-  /** @param {Run} run @param {string} folder @param {boolean} continuesLaunch Another rank of its launch. */
+  /**
+   * @param {Run} run
+   * @param {string} folder
+   * @param {boolean} continuesLaunch Whether the row above is another rank of the same launch.
+   */
   update(run, folder, continuesLaunch) {
     const { label: state, look } = stateOf(run);
     const end = run.finished ? run.ended : run.now;
@@ -185,7 +193,12 @@ class RunRow {
     );
   }
 
-  /** Give each link its address. @param {Run} run @param {PageState} criteria @param {PageState} open */
+  /**
+   * Sets the URL of each link, and marks the one that is open.
+   * @param {Run} run
+   * @param {PageState} criteria
+   * @param {PageState} open
+   */
   setLinks({ id, matches }, criteria, open) {
     const state = { ...criteria, log: id ?? "" };
     const isOpen = id === open.log;

@@ -20,15 +20,16 @@ import { RunList } from "./run-list.js";
 /** @import { ServerApi } from "../shared/server-api.js" */
 /** @import { PageState } from "./address.js" */
 
+/** The standalone page. It keeps the form, the list and the viewer in step with the URL. */
 export class LogsPage {
   #filters = new FilterForm((criteria, editedField) => this.#setCriteria(criteria, editedField));
   #list = new RunList();
   #toList = button("cl-button cl-to-list", () => this.#closeLog(), icon("left"), "Runs");
   #main = element("main");
-  /** What is shown while the address names no log: the first run that was found. */
+  /** The log that is shown while the URL names none: that of the first run that was found. */
   #defaultLog = "";
   #shownLog = "";
-  /** The field whose text the present history entry was made for. @type {string | undefined} */
+  /** The form field whose editing made the present history entry. @type {string | undefined} */
   #editedField;
   /** @type {Viewer | undefined} */
   #viewer;
@@ -49,7 +50,10 @@ export class LogsPage {
     pollWhileVisible(async () => this.#found?.refresh());
   }
 
-  /** Only outside the viewer, which keeps its keys to itself. @param {KeyboardEvent} event */
+  /**
+   * Handles the keys pressed outside the viewer. The viewer stops its own keys from reaching this.
+   * @param {KeyboardEvent} event
+   */
   #onKey(event) {
     if (event.altKey || event.metaKey || event.isComposing) return;
     const isTyping = event.target instanceof HTMLInputElement;
@@ -66,7 +70,11 @@ export class LogsPage {
     this.#show(true);
   }
 
-  /** Typing in one field makes one step of history. @param {PageState} state @param {string} [editedField] */
+  /**
+   * Puts a state into the URL. Consecutive edits of one field share one history entry.
+   * @param {PageState} state
+   * @param {string} [editedField]
+   */
   #navigate(state, editedField) {
     const address = addressOf(state);
     if (address === addressOf(currentPageState())) return;
@@ -82,7 +90,8 @@ export class LogsPage {
   #setCriteria(criteria, editedField) {
     const { log, at, q } = currentPageState();
     this.#navigate({ ...criteria, log, at: q === criteria.q ? at : "" }, editedField);
-    this.#findRuns(); // Even if nothing has changed, since Enter means to search again.
+    // Search even if the criteria are the same, since pressing Enter means to search again.
+    this.#findRuns();
   }
 
   /** @param {HTMLAnchorElement} link */
@@ -90,11 +99,12 @@ export class LogsPage {
     const { log, at } = Object.fromEntries(new URLSearchParams(link.search));
     this.#navigate({ ...currentPageState(), log, at });
     this.#show(true);
-    // The link may have gone with its log, or be hidden with the list.
+    // Keep the focus on the page: the link may have been removed with the previous viewer, or
+    // hidden with the list.
     if (!link.checkVisibility()) this.#viewer?.node.focus();
   }
 
-  /** Where there is room for only one, the list takes the log's place. */
+  /** Goes back to the list, on a screen that is too narrow to show both it and a log. */
   #closeLog() {
     const row = this.#list.node.querySelector("a[aria-current]");
     this.#navigate(criteriaOf(currentPageState()));
@@ -102,7 +112,7 @@ export class LogsPage {
     if (row instanceof HTMLElement) row.focus();
   }
 
-  /** Make the page agree with its address. @param {boolean} goesToMatch */
+  /** Makes the page show what its URL says. @param {boolean} goesToMatch */
   #show(goesToMatch) {
     const state = currentPageState();
     document.body.classList.toggle("cl-log-open", Boolean(state.log));
@@ -123,7 +133,8 @@ export class LogsPage {
   #showLog(id) {
     if (id === this.#shownLog) return;
     this.#shownLog = id;
-    const showsDetails = this.#viewer?.showsDetails ?? false; // For comparing runs.
+    // The details stay open from one log to the next, so that runs can be compared.
+    const showsDetails = this.#viewer?.showsDetails ?? false;
     this.#viewer?.dispose();
     this.#viewer = id ? new Viewer({ ...this.#api.source(id), pageUrl: undefined }) : undefined;
     this.#main.replaceChildren(this.#viewer?.node ?? "");

@@ -38,7 +38,11 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
-/** A browser would break a line between the dashes of an option. @param {string} command */
+/**
+ * Splits a command into one span for each option, because a browser would otherwise break the line
+ * between an option's two dashes.
+ * @param {string} command
+ */
 export const commandParts = (command) =>
   command
     .split(/( )(?=-)/)
@@ -86,7 +90,8 @@ export const toggleButton = (name, label, on, change) => {
 };
 
 /**
- * Leaves equal text alone, so that a selection survives and a screen reader doesn't repeat it.
+ * Sets a node's text. Equal text is left alone, so that a selection survives and a screen reader
+ * does not repeat it.
  * @param {Element} node
  * @param {string} text
  */
@@ -101,7 +106,8 @@ export function setTextOrHide(node, text) {
 }
 
 /**
- * Touches only the children that differ, which keeps focus, selection and layout work.
+ * Sets a node's children. Only those that differ are touched, which keeps the focus and the
+ * selection, and saves layout work.
  * @param {Element} parent
  * @param {Element[]} wanted
  */

@@ -1,8 +1,13 @@
 // Keyboard shortcuts that work inside a notebook, which has many of its own.
 
-/** @typedef {Record<string, (() => void) | undefined>} KeyActions By the key's name. */
+/**
+ * @typedef {Record<string, (() => void) | undefined>} KeyActions What to do for each
+ *   `KeyboardEvent.key`.
+ */
 
 /**
+ * Handles keys inside `root`, and keeps them from Jupyter's shortcuts. `typing` applies in a text
+ * field, `plain` elsewhere, and `control` while Ctrl or Cmd is down.
  * @param {HTMLElement} root
  * @param {{plain: KeyActions, typing: KeyActions, control: KeyActions}} keys
  * @param {AbortSignal} signal
@@ -25,13 +30,14 @@ export function bindKeys(root, { plain, typing, control }, signal) {
       event.preventDefault();
       action();
     } else if (hasModifier(event) && isInNotebookOrConsole()) {
-      // Pressed on the page's body, it can mean Save or the palette, but nothing about a cell.
+      // Replay the shortcut on the page's body. There it can still save the notebook or open the
+      // command palette, but it cannot act on a cell.
       if (!document.body.dispatchEvent(new KeyboardEvent("keydown", event))) event.preventDefault();
     }
   });
 
-  // To Jupyter, D, D means "delete this cell". It may see a key before we do, and heeds its
-  // opt-out only on the focused element itself.
+  // To Jupyter, pressing D twice means "delete this cell". Jupyter may see a key before we do, and
+  // it honours the attribute that turns its shortcuts off only on the focused element itself.
   /** @param {KeyboardEvent} event */
   const suppressJupyterShortcuts = (event) => {
     const { target } = event;

@@ -1,17 +1,22 @@
-// Links to other logs and to notebooks. They open a new tab, unless their host has a better place.
+// Links to other logs and to notebooks. A link opens a new tab, unless the host intercepts it.
 
 import { element } from "./dom.js";
 
 /** @import { Source } from "./protocol.js" */
 
-/** Plain text where no server has a page for it. @param {Source} source @param {string} id */
+/**
+ * Returns a link to a log's page, or plain text if the source has no server to give that page.
+ * @param {Source} source
+ * @param {string} id
+ */
 export function logLink(source, id, text = id) {
   const href = source.pageUrlOf?.(id);
   return href ? element("a", { href, target: "_blank", "data-log": id }, text) : text;
 }
 
 /**
- * Takes plain clicks only, so that a link can still be opened in a new tab.
+ * Calls `open` instead of following a link that fits `selector`. Clicks with a modifier key are
+ * left to the browser, so that the link can still be opened in a new tab.
  * @param {HTMLElement} root
  * @param {string} selector
  * @param {(link: HTMLAnchorElement) => void} open

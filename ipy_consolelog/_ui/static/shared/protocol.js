@@ -24,24 +24,26 @@
  * @property {string} text
  * @property {[string, Style][]} [spans]
  * @property {number} [omitted] How many characters were cut from the end.
- * @property {string | null} [_excerpt] From a search: the text around a match in what was cut.
+ * @property {string | null} [_excerpt] Only in search results: the text around a match that lies in
+ *   the part that was cut.
  * @property {{keyword: string, fields: Record<string, string>}} [marker]
  *
- * @typedef {LineContent & {start: string, cursor: string}} Line The cursors before and after it.
+ * @typedef {LineContent & {start: string, cursor: string}} Line A line, with the cursors before and
+ *   after it.
  *
  * @typedef {object} LogStatus
  * @property {string | null} id
  * @property {"session" | "job" | "file" | "unknown"} type
  * @property {string} runner
  * @property {string} name
- * @property {string} _title Its name, or its command.
- * @property {string | null} notebook Its path now.
- * @property {string | null} _command_line Quoted for a shell.
+ * @property {string} _title The run's name, or else its command.
+ * @property {string | null} notebook The notebook's present path.
+ * @property {string | null} _command_line The command, quoted for a shell.
  * @property {string | null} cwd
  * @property {string | null} python
  * @property {string | null} git_commit
  * @property {number | null} rank
- * @property {number | null} _began When it left a cluster's queue, else `created`.
+ * @property {number | null} _began When the job left a cluster's queue, or else `created`.
  * @property {string | null} _slurm_id
  * @property {string | null} _submitted_by The id of the session that submitted this job.
  * @property {string | null} _submitted_from That session's notebook.
@@ -52,7 +54,7 @@
  * @property {boolean} finished
  * @property {string} message
  * @property {string | null} incomplete Why the log lacks something.
- * @property {string | null} error The exception that ended it, or failed its last cell.
+ * @property {string | null} error The exception that ended the run or made its last cell fail.
  * @property {boolean} _stoppable
  * @property {number | null} exit_code
  * @property {number | null} created
@@ -70,40 +72,43 @@
  * @property {string} end
  * @property {boolean} at_start
  * @property {boolean} at_end
- * @property {LogStatus} log Read before the lines, so `finished` and `at_end` mean drained.
+ * @property {LogStatus} log The status is read before the lines, so if it is `finished` and the
+ *   page is `at_end`, no more lines will come.
  *
- * @typedef {object} Query With neither `after` nor `before`, the last lines.
+ * @typedef {object} Query With neither `after` nor `before`, it asks for the last lines.
  * @property {string} [after]
  * @property {string} [before]
  * @property {number} [limit]
  * @property {boolean} [skip] Give the last lines instead, if `after` is far behind.
  * @property {string} [q] Only lines that hold this text.
- * @property {boolean} [markers] Only our own lines.
+ * @property {boolean} [markers] Only marker lines, such as the start and end of a cell.
  *
  * @typedef {object} Execution
  * @property {number} number
  * @property {string} state
  * @property {number} started
  * @property {string} title
- * @property {number[]} images The time of each.
+ * @property {number[]} images The timestamp of each image.
  * @property {string | null} gone Why some or all of its outputs are missing.
  *
  * @typedef {{executions: Execution[], queued: string[], trouble: string | null}} ExecutionList
  *
- * @typedef {object} KeptOutputs Only a server has these.
+ * @typedef {object} KeptOutputs Reads a kernel's kept outputs. Only the server's source can.
  * @property {(since?: number, until?: number) => Promise<ExecutionList>} cells
  * @property {(execution: number, time: number) => Promise<{url: string}>} image
  *
- * @typedef {object} Source
+ * @typedef {object} Source Where a viewer reads one log from: the server or the kernel.
  * @property {(query: Query) => Promise<LinePage>} read
- * @property {(q: string, after?: string) => Promise<{count: number, end: string, at_end: boolean}>} count
+ * @property {(q: string, after?: string) => Promise<{count: number, end: string, at_end: boolean}>}
+ *   count
  * @property {() => Promise<unknown>} stop
  * @property {() => Promise<void>} download
  * @property {(listener: () => void) => void} [onPush]
  * @property {KeptOutputs} [keptOutputs]
- * @property {string} [pageUrl] Where the log has a page of its own.
- * @property {(id: string) => string} [pageUrlOf] Where another log has.
- * @property {() => Promise<{path: string, url: string}>} [notebook] Both empty if Jupyter cannot open it.
+ * @property {string} [pageUrl] The URL of this log in the standalone page.
+ * @property {(id: string) => string} [pageUrlOf] Gives that URL for another log.
+ * @property {() => Promise<{path: string, url: string}>} [notebook] Gives the run's notebook. Both
+ *   fields are empty if Jupyter cannot open it.
  */
 
 export const LOG_START = "0-0-0";
@@ -111,7 +116,7 @@ export const LOG_START = "0-0-0";
 /** Longer lines are cut for display, since a browser lays them out very slowly. */
 export const MAX_LINE_CHARS = 5000;
 
-/** A failure whose message is fit to show. Asking again cannot mend a `isPermanent` one. */
+/** A failure whose message can be shown to the user. If it `isPermanent`, retrying cannot help. */
 export class SourceError extends Error {
   /** @param {string} message */
   constructor(message, isPermanent = false) {
@@ -125,18 +130,25 @@ export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A cursor is PART-OFFSET-STAMP, and may add -LINE. @param {string} one @param {string} other */
+/**
+ * Whether one cursor comes before another. A cursor is PART-OFFSET-TIMESTAMP, and may end in -LINE.
+ * @param {string} one
+ * @param {string} other
+ */
 export function precedes(one, other) {
   const [part, offset, , line = 0] = one.split("-");
   const [otherPart, otherOffset, , otherLine = 0] = other.split("-");
   return (+part - +otherPart || +offset - +otherOffset || +line - +otherLine) < 0;
 }
 
-/** Only the cursor after each line is sent. This adds the one before it. @param {LinePage} page */
+/**
+ * Gives each line the cursor before it, since a source sends only the cursor after each line.
+ * @param {LinePage} page
+ */
 export function withStartCursors(page) {
   const startOf = (/** @type {number} */ index) => page.lines[index - 1]?.cursor ?? page.start;
   return { ...page, lines: page.lines.map((line, index) => ({ ...line, start: startOf(index) })) };
 }
 
-/** Seconds since the epoch. @param {LineContent | undefined} line */
+/** Returns a line's timestamp, in seconds since the epoch. @param {LineContent | undefined} line */
 export const timeOf = (line) => (line?.time ? Date.parse(line.time) / 1000 : undefined);

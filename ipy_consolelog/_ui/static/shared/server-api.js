@@ -1,4 +1,4 @@
-// Reads through the Jupyter server, so it works whether the kernel is idle, busy or dead.
+// Talks to our Jupyter server extension, which answers whether the kernel is idle, busy or dead.
 
 import { startDownload } from "./dom.js";
 import { MAX_LINE_CHARS, SourceError, withStartCursors } from "./protocol.js";
@@ -9,7 +9,7 @@ import { MAX_LINE_CHARS, SourceError, withStartCursors } from "./protocol.js";
 const MAX_REQUESTS = 3;
 const TIMEOUT_MS = 20_000;
 const LONGEST_TIMEOUT_MS = 320_000;
-// Browsers refuse more than 64 kB in all of requests that outlive their page.
+// Browsers allow requests that outlive their page only 64 kB in total.
 const KEEPALIVE_BYTES = 30_000;
 const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 
@@ -20,9 +20,16 @@ function throwUnreachable() {
   throw new SourceError(UNREACHABLE);
 }
 
-/** A proxy's error page fails here. @param {Response} response */
+/**
+ * Parses a response's body. A body that is not JSON is a proxy's error page, so it means that the
+ * server is unreachable.
+ * @param {Response} response
+ */
 const jsonOf = (response) => response.json().catch(throwUnreachable);
 
+/**
+ * The client of our HTTP routes. It limits concurrent reads, and turns failures into SourceErrors.
+ */
 export class ServerApi {
   #send;
   #activeGets = 0;
@@ -31,8 +38,9 @@ export class ServerApi {
   #waitingGets = [];
 
   /**
-   * @param {string} baseUrl The server's, ending in a slash.
-   * @param {(url: string, init: RequestInit) => Promise<Response>} send Adds the credentials.
+   * @param {string} baseUrl The server's base URL, ending in a slash.
+   * @param {(url: string, init: RequestInit) => Promise<Response>} send Like `fetch`, but adds the
+   *   credentials.
    */
   constructor(baseUrl, send) {
     this.root = `${baseUrl}consolelog`;
@@ -44,7 +52,10 @@ export class ServerApi {
     return this.#get("logs", filters);
   }
 
-  /** @param {QueryParameters} criteria @returns {Promise<import("../runs/found-runs.js").RunsResponse>} */
+  /**
+   * @param {QueryParameters} criteria
+   * @returns {Promise<import("../runs/found-runs.js").RunsResponse>}
+   */
   runs(criteria) {
     return this.#get("_runs", criteria);
   }
@@ -72,14 +83,15 @@ export class ServerApi {
         cells: (since, until) => this.#get(`${log}/cells`, { since, until }),
         image: (execution, time) => this.#get(`${log}/image`, { execution, time }),
       },
-      // Never queued and never repeated: a stop that cannot go now must not go later.
+      // A stop is never queued or retried: if it cannot be sent now, it must not stop the job
+      // later.
       stop: () =>
         this.#request("POST", `${log}/stop`, {}).catch((error) => {
           const outcomeUnknown = "The server didn't answer, so the job may not have been stopped.";
           throw error.message === UNREACHABLE ? new SourceError(outcomeUnknown) : error;
         }),
       download: async () => {
-        // A browser would keep the server's reason for refusing to itself.
+        // Try the request first, because a browser does not show why the server refused a download.
         const probe = await this.#fetchOk("GET", `${log}/download`, {});
         await probe.body?.cancel();
         const xsrf = document.cookie.match(/\b_xsrf=([^;]*)/)?.[1];
@@ -96,7 +108,8 @@ export class ServerApi {
     try {
       return await this.#request("POST", route, {}, { body, keepalive, signal });
     } finally {
-      // One large plot on a slow line would otherwise time out for ever.
+      // Allow more time after a time-out, or one large plot on a slow connection would never
+      // arrive.
       const longer = Math.min(2 * this.#postTimeout, LONGEST_TIMEOUT_MS);
       this.#postTimeout = signal.aborted ? longer : TIMEOUT_MS;
     }

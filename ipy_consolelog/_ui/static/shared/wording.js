@@ -39,7 +39,7 @@ export function timeOfDay(time) {
 const dayFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 
-/** With its year, if that is not this one. @param {number} time */
+/** Formats a date and time, with the year if that is not the present one. @param {number} time */
 export function dateAndTime(time) {
   const isThisYear = new Date(time * 1000).getFullYear() === new Date().getFullYear();
   return `${(isThisYear ? dayFormat : dateFormat).format(time * 1000)}, ${timeOfDay(time)}`;
@@ -80,7 +80,7 @@ export function errorSentence(log) {
 
 /** @param {LogStatus} log */
 export function titleOf({ name, notebook, runner, type, id }) {
-  // A notebook's or a program's whole path would push out the part that tells logs apart.
+  // Drop the folders, because a whole path would push the file's name out of view.
   const short = (notebook ?? name).replace(runner === "kernel" ? /^.*\// : /^\/\S*\//, "");
   return short || `${runner || type} ${id}`;
 }

@@ -1,4 +1,4 @@
-// What a run was: its command, where it ran, and what it came from.
+// The details of a run: its command, where it ran, and what submitted it.
 
 import { commandParts, element } from "../shared/dom.js";
 import { logLink } from "../shared/links.js";
@@ -9,6 +9,7 @@ import { dateAndTime, errorSentence } from "../shared/wording.js";
 /** @param {string | null} text */
 const code = (text) => text && element("code", {}, text);
 
+/** The list of a run's details, which the viewer's info button shows. */
 export class RunDetails {
   node = element("dl", { class: "cl-details", tabindex: "0", "aria-label": "Details", hidden: "" });
   #signature = "";
@@ -45,7 +46,8 @@ export class RunDetails {
       value ? [element("dt", {}, name), element("dd", {}, value)] : [],
     );
     const signature = nodes.map((node) => node.textContent).join("\n");
-    if (signature === this.#signature) return; // A selection must survive, since these are for copying.
+    // Redraw only after a change, because users select these values to copy them.
+    if (signature === this.#signature) return;
     this.#signature = signature;
     this.node.replaceChildren(...nodes);
     if (notebook) this.#linkNotebook(notebook);

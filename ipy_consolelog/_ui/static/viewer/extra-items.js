@@ -1,4 +1,5 @@
 // What a kernel's log shows besides its lines: plots, and cells that were skipped or are queued.
+// These come from the kernel's kept outputs, and are placed among the lines by their timestamps.
 
 import { button, element, icon, setText } from "../shared/dom.js";
 import { messageOf, timeOf } from "../shared/protocol.js";
@@ -9,9 +10,10 @@ import { messageOf, timeOf } from "../shared/protocol.js";
 /** @typedef {{time: number, node: HTMLElement}} ExtraItem */
 
 const REFRESH_MS = 1000;
-// An image is stamped a moment after the line that stands for it.
+// An image's timestamp is a moment later than that of the log line that stands for it.
 const IMAGE_DELAY_SECONDS = 0.02;
 
+/** Fetches the plots and the skipped and queued cells of one log, and makes their elements. */
 export class ExtraItems {
   /** @type {ExecutionList} */
   #executionList = { executions: [], queued: [], trouble: null };
@@ -44,7 +46,8 @@ export class ExtraItems {
   async refresh(loaded) {
     const { log, lines, atStart, atEnd, start, end } = loaded;
     if (!this.#keptOutputs || this.#isFetching || log?.runner !== "kernel") return;
-    // Outputs are written a little after lines, and the queue changes with no line at all.
+    // Keep asking while the kernel is active, even if no line is new: outputs are written a little
+    // after their lines, and the queue changes without any line.
     const isRecent = log.cell || log.now - (log.last_output ?? 0) < 5;
     const tick = isRecent && !log.finished ? Math.floor(Date.now() / REFRESH_MS) : "";
     const query = `${start} ${end} ${tick}`;
@@ -60,14 +63,21 @@ export class ExtraItems {
         this.#onChange();
       }
     } catch {
-      return; // The lines' own request says what is wrong, and the next poll asks again.
+      // The request for lines shows the same error to the user, and the next poll tries again.
+      return;
     } finally {
       this.#isFetching = false;
     }
-    if (loaded.log?.finished) this.refresh(loaded); // No later poll will.
+    // A finished log is no longer polled, so check now whether the lines changed during the
+    // request.
+    if (loaded.log?.finished) this.refresh(loaded);
   }
 
-  /** Oldest first, as far as the held lines reach. @param {LoadedLines} loaded @returns {ExtraItem[]} */
+  /**
+   * Returns the plots that fall among the loaded lines, oldest first.
+   * @param {LoadedLines} loaded
+   * @returns {ExtraItem[]}
+   */
   plots({ lines, atStart, atEnd }) {
     const since = atStart ? 0 : (timeOf(lines[0]) ?? 0);
     const until = atEnd ? Infinity : (timeOf(lines.at(-1)) ?? 0) + IMAGE_DELAY_SECONDS;
@@ -87,7 +97,7 @@ export class ExtraItems {
       .sort((one, other) => one.time - other.time);
   }
 
-  /** Oldest first. @returns {ExtraItem[]} */
+  /** Returns the cells that were skipped, oldest first. @returns {ExtraItem[]} */
   skipped() {
     return this.#executionList.executions
       .filter(({ state }) => state === "skipped")
@@ -97,7 +107,9 @@ export class ExtraItems {
       }));
   }
 
-  /** What goes after the last line. */
+  /**
+   * Returns what goes after the last line: the queued cells, and any warning about kept outputs.
+   */
   trailingNodes() {
     const { queued, trouble } = this.#executionList;
     const nodes = queued.map((title, index) =>
@@ -171,9 +183,11 @@ export class ExtraItems {
 }
 
 /**
- * Takes out the inserts that go before a line. No line after a plot shares its millisecond.
+ * Removes the items that go before a line from the list, and returns their elements. Comparing
+ * timestamps is enough, because the recorder makes sure that no line after a plot shares its
+ * millisecond.
  * @param {ExtraItem[]} extraItems Oldest first.
- * @param {Line | undefined} line With none, all that are left.
+ * @param {Line | undefined} line Without a line, all the remaining items are returned.
  */
 export function shiftItemsBefore(extraItems, line) {
   if (!extraItems.length) return [];

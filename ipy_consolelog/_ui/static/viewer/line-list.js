@@ -1,4 +1,4 @@
-// The scrolling list: draws the held lines as groups of rows, and keeps the reader's place in it.
+// The scrolling list of a viewer.
 
 import { button, element, icon, setChildren, setText } from "../shared/dom.js";
 import { precedes } from "../shared/protocol.js";
@@ -25,7 +25,7 @@ const CELL_LOOKS = {
   interrupted: "stopped",
 };
 
-/** One cell's header and rows, or a loose run of rows. */
+/** Draws one cell's header and rows, or the rows between two cells. */
 class GroupView {
   body = element("div", { class: "cl-rows" });
   node = element("section", { class: "cl-group" });
@@ -59,6 +59,9 @@ class GroupView {
   }
 }
 
+/**
+ * Draws the loaded lines as groups of rows, and keeps the user's scroll position as they change.
+ */
 export class LineList {
   #above = element("div", { class: "cl-edge" });
   #groups = element("div");
@@ -77,7 +80,7 @@ export class LineList {
   divider = element("div", { class: "cl-divider" }, element("span", {}, "New since you left"));
   node = element(
     "div",
-    // Reading every line of a fast log aloud would drown a screen reader.
+    // "aria-live" is off, because a screen reader could not keep up with a fast log.
     { class: "cl-scroll", tabindex: "0", role: "log", "aria-live": "off", "aria-label": "Log" },
     this.#content,
   );
@@ -93,7 +96,7 @@ export class LineList {
   #source;
   #toggle;
 
-  /** @param {Source} source @param {(key: string) => void} toggle Folds or unfolds a cell. */
+  /** @param {Source} source @param {(key: string) => void} toggle Collapses or expands a cell. */
   constructor(source, toggle) {
     this.#source = source;
     this.#toggle = toggle;
@@ -108,7 +111,10 @@ export class LineList {
     return (edge === "start" ? this.node.scrollTop : this.pixelsBelow) < NEAR_PIXELS;
   }
 
-  /** The row of the line that ends at a cursor, or else the next. @param {string} cursor */
+  /**
+   * Returns the row of the line that ends at a cursor, or else the row after it.
+   * @param {string} cursor
+   */
   rowAt(cursor) {
     return this.#shown.find(([line]) => !precedes(line.cursor, cursor))?.[1];
   }
@@ -117,7 +123,7 @@ export class LineList {
   scrollToCentre(target) {
     const box = this.node.getBoundingClientRect();
     const match = target.querySelector("mark")?.getBoundingClientRect();
-    // A wrapped line can be taller than the view.
+    // Centre the match and not its row, because a wrapped line can be taller than the view.
     const { top } = match ?? target.getBoundingClientRect();
     this.node.scrollTop += top - box.top - box.height / 2;
     if (match && (match.left < box.left || match.right > box.right)) {
@@ -125,7 +131,7 @@ export class LineList {
     }
   }
 
-  /** Make a change without moving the first row in sight. @param {() => void} change */
+  /** Makes a change without moving the first visible row. @param {() => void} change */
   keepingScrollPosition(change) {
     const { top } = this.node.getBoundingClientRect();
     const isVisible = (/** @type {Element} */ node) => node.getBoundingClientRect().bottom > top;
@@ -150,7 +156,8 @@ export class LineList {
     this.#views = new Map();
     this.#shown = [];
 
-    // Filtered lines have no markers among them, so they may be from any cell.
+    // Filtered lines form one group with no header, because the markers that tell their cells are
+    // filtered out too.
     const all = { key: "found", start: "", cell: null, lines: loaded.lines, closed: true };
     const nodes = [];
     const tracebacks = tracebackLines(loaded.lines);
@@ -191,7 +198,7 @@ export class LineList {
     this.#drawEdges(pager);
   }
 
-  /** @param {Line} line @param {string} [excerpt] It may come after the row was drawn. */
+  /** @param {Line} line @param {string} [excerpt] It may arrive after the row was first drawn. */
   #rowFor(line, excerpt) {
     let row = this.#rows.get(line);
     if (!row || (excerpt && !row.querySelector(".cl-excerpt"))) {

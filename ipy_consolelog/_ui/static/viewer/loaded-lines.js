@@ -1,7 +1,4 @@
-// The part of a log that a view holds: consecutive lines, bounded in number and size. No DOM.
-//
-// The one exception to "consecutive" is the inside of a folded cell, which is skipped or dropped
-// so that folding a cell of a million lines costs nothing. Such a cell is called hollow.
+// The part of a log that a viewer has in memory, and how its lines group into cells. No DOM.
 
 import { timeOf } from "../shared/protocol.js";
 
@@ -10,6 +7,11 @@ import { timeOf } from "../shared/protocol.js";
 const MAX_LINES = 5000;
 const MAX_CHARS = 3_000_000;
 
+/**
+ * A window of consecutive lines, bounded in number and size. The one exception to "consecutive" is
+ * the inside of a collapsed cell, which is skipped or dropped so that collapsing a cell of a
+ * million lines costs nothing.
+ */
 export class LoadedLines {
   /** @type {Line[]} */
   lines = [];
@@ -17,11 +19,14 @@ export class LoadedLines {
   end = "";
   atStart = false;
   atEnd = false;
-  /** Undefined until the first page. @type {LogStatus | undefined} */
+  /**
+   * The log's latest status. It is undefined until the first page arrives.
+   * @type {LogStatus | undefined}
+   */
   log;
-  /** @type {Set<string>} */
+  /** The keys of the cells that the user has collapsed. @type {Set<string>} */
   collapsed = new Set();
-  /** @type {Set<string>} */
+  /** The keys of the collapsed cells whose lines were skipped or dropped. @type {Set<string>} */
   partlyLoaded = new Set();
 
   get groups() {
@@ -69,7 +74,10 @@ export class LoadedLines {
     this.atEnd = false;
   }
 
-  /** The folded cell that reading on from an edge would only add to. @param {"start" | "end"} edge */
+  /**
+   * Returns the key of the collapsed cell that continues past an edge of the window, if one does.
+   * @param {"start" | "end"} edge
+   */
   collapsedCellAt(edge) {
     const group = this.groups.at(edge === "start" ? 0 : -1);
     if (!group || !this.collapsed.has(group.key)) return undefined;
@@ -84,19 +92,26 @@ export class LoadedLines {
     for (const { key, lines } of this.groups) {
       if (!this.collapsed.has(key) || lines.length < 2) continue;
       this.partlyLoaded.add(key);
-      for (const line of lines.slice(1)) dropped.add(line); // The first is the cell's title.
+      // The first line stays, because the cell's header shows it.
+      for (const line of lines.slice(1)) dropped.add(line);
     }
     this.lines = this.lines.filter((line) => !dropped.has(line));
   }
 }
 
-/** A styled span costs about as much as a short line's text. @param {Line} line */
+/**
+ * Estimates what a line costs to draw. A styled span costs about as much as a short line's text.
+ * @param {Line} line
+ */
 const weightOf = (line) => line.text.length + 30 * (line.spans?.length ?? 0);
 
 /** @param {Line[]} lines */
 const sizeOf = (lines) => lines.reduce((sum, line) => sum + weightOf(line), 0);
 
-/** How many of the leading lines are within the bounds. @param {Line[]} lines */
+/**
+ * Counts how many lines, from the first, fit within MAX_LINES and MAX_CHARS.
+ * @param {Line[]} lines
+ */
 function countWithinLimits(lines) {
   let size = 0;
   const over = lines.findIndex((line, index) => {
@@ -106,7 +121,7 @@ function countWithinLimits(lines) {
   return over < 0 ? lines.length : over;
 }
 
-// Sorts consecutive lines into cells and the loose runs between them. No DOM.
+// The rest of this file groups the lines into cells and the stretches between them.
 
 /**
  * @typedef {object} CellHeader
@@ -117,11 +132,11 @@ function countWithinLimits(lines) {
  * @property {string} [error]
  *
  * @typedef {object} LineGroup
- * @property {string} key The same for a cell whichever of its lines are loaded.
+ * @property {string} key It stays the same for a cell, whichever of its lines are loaded.
  * @property {string} start
  * @property {CellHeader | null} cell
  * @property {Line[]} lines
- * @property {boolean} closed Whether its end is loaded.
+ * @property {boolean} closed Whether the group's last line is loaded.
  */
 
 /** @param {{n?: string | number, id?: string}} fields */
@@ -172,7 +187,8 @@ export function groupLines(lines, start, log) {
     current.cell = { n: String(n ?? ""), state: "running", started };
   }
   for (const { cell, key } of groups) {
-    // Its end is not loaded, or was never written.
+    // A cell that has no end marker and is not the one running now has an unknown outcome: its end
+    // is not loaded, or was never written.
     const isRunning = !log.finished && log.cell && cellKey(log.cell) === key;
     if (cell?.state === "running" && !isRunning) cell.state = "unknown";
   }

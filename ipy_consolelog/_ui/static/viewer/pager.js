@@ -1,8 +1,8 @@
-// Decides what to read next, and keeps the held lines filled from a source. No DOM.
+// Decides what to read next from a source. No DOM.
 //
-// Later and earlier lines are read independently, because a busy kernel still pushes the former
-// while it cannot be asked for the latter. A reply is used only if the edge that it continues is
-// still where it was, so no order of replies can repeat or lose a line.
+// Later and earlier lines are read independently, because a busy kernel still pushes new lines
+// while it cannot be asked for old ones. A reply is used only if the edge of the window that it
+// continues has not moved, so no order of replies can repeat or lose a line.
 
 import { messageOf, precedes, SourceError } from "../shared/protocol.js";
 import { LoadedLines } from "./loaded-lines.js";
@@ -15,24 +15,28 @@ const SLOWEST_POLL_MS = 2000;
 const SLOW_ANSWER_MS = 5000;
 
 /**
- * @typedef {object} PagerView What the pager needs to know of the person reading.
+ * @typedef {object} PagerView What the pager needs from the viewer.
  * @property {() => boolean} isWatching
  * @property {(edge: "start" | "end") => boolean} isNear
  * @property {() => void} draw
  */
 
+/** Polls a source, and keeps the loaded lines filled around the part that the user is reading. */
 export class Pager {
   loaded = new LoadedLines();
   isFollowing = true;
   filter = "";
-  /** Why the view is not current. */
+  /** Why the lines may be out of date. It is empty while all is well. */
   errorMessage = "";
-  /** Why earlier lines have not come. */
+  /** Why earlier lines could not be loaded. */
   earlierErrorMessage = "";
 
   #source;
   #view;
-  /** Where to load afresh: around a cursor, or at the end. @type {{around?: string} | undefined} */
+  /**
+   * A jump that has yet to be loaded: to the lines around a cursor, or to the log's end.
+   * @type {{around?: string} | undefined}
+   */
   #pendingJump = {};
   #timer = 0;
   #pause = FASTEST_POLL_MS;
@@ -47,7 +51,7 @@ export class Pager {
     source.onPush?.(() => this.poll());
   }
 
-  /** Whether the lines held are about to be replaced. */
+  /** Whether the loaded lines are about to be replaced by a jump. */
   get isJumping() {
     return this.#pendingJump !== undefined;
   }
@@ -57,14 +61,17 @@ export class Pager {
     clearTimeout(this.#timer);
   }
 
-  /** Load afresh around a cursor, or at the end. @param {string} [around] */
+  /**
+   * Jumps to the lines around a cursor, or to the log's end if there is none.
+   * @param {string} [around]
+   */
   goTo(around) {
     this.isFollowing = around === undefined;
     this.#pendingJump = { around };
     this.poll();
   }
 
-  /** Read now, and go on while there may be more and someone is looking. */
+  /** Reads now, and goes on polling while the log may grow and the viewer is visible. */
   async poll() {
     if (this.#polling || this.#disposed) return;
     if (this.loaded.log && !this.#view.isWatching()) return;
@@ -86,7 +93,8 @@ export class Pager {
     if (this.#disposed) return;
     this.#view.draw();
     const isBehind = this.isJumping || (!this.loaded.atEnd && this.#wantsLater());
-    // A follower that falls behind keeps its pace, which leaves the page time for the user.
+    // A viewer that is following the log does not speed up when it falls behind, so that the page
+    // stays responsive during a flood.
     const pollsAtOnce =
       isBehind && !this.errorMessage && (this.isJumping || this.filter || !this.isFollowing);
     const mayChange = !this.loaded.log?.finished || this.loaded.log._stoppable;
@@ -96,7 +104,7 @@ export class Pager {
     if (pollsAgain) this.loadEarlier();
   }
 
-  /** Read the lines before those held, if the reader has come near them. */
+  /** Reads the lines before the loaded ones, if the user has scrolled near them. */
   async loadEarlier() {
     const { loaded } = this;
     const wanted = !loaded.atStart && !this.isJumping && this.#view.isNear("start");
@@ -156,7 +164,8 @@ export class Pager {
       loaded.atEnd = page.at_end;
       return false;
     }
-    // Otherwise the source skipped ahead, or the file was replaced and starts again.
+    // A page that does not start at `after` means that the source skipped ahead, or that the file
+    // was replaced and starts again.
     if (page.start === after) loaded.append(page);
     else if (this.isFollowing || precedes(page.start, after)) loaded.replace(page);
     else loaded.atEnd = false;
@@ -164,7 +173,7 @@ export class Pager {
   }
 
   /**
-   * At the edge of a folded cell, ask only for the next marker.
+   * Reads on from an edge of the window. Inside a collapsed cell, it asks only for the next marker.
    * @param {"start" | "end"} edge
    * @param {Query} query
    */
@@ -177,7 +186,8 @@ export class Pager {
       this.loaded.partlyLoaded.add(collapsed);
       return page;
     } catch {
-      return this.#read(query); // A busy kernel cannot search, but its pushes still come.
+      // A busy kernel cannot search for a marker, but it still pushes lines.
+      return this.#read(query);
     }
   }
 

@@ -1,4 +1,4 @@
-// Draws one line.
+// Draws one line of a log, with its colours and its search matches.
 
 import { element } from "../shared/dom.js";
 import { logLink } from "../shared/links.js";
@@ -13,12 +13,12 @@ const FLAGS = /** @type {const} */ (["bold", "dim", "italic", "underline", "stri
  * @param {LineContent} line
  * @param {Source} source
  * @param {string} searchText The search text, to be highlighted.
- * @param {string} [excerpt] Where it is in the part of the line that was cut.
+ * @param {string} [excerpt] The text around a match in the part of the line that was cut.
  */
 export function drawRow(line, source, searchText, excerpt) {
   const text = element("span", { class: "cl-text" });
   const row = element("div", { class: "cl-row", "data-kind": line.kind }, text);
-  // A style sheet shows the time, so that copied text leaves it out.
+  // The time is an attribute that lines.css shows, so that copied text leaves it out.
   const time = timeOf(line);
   if (time) row.dataset.time = timeOfDay(time);
   if (line.marker) {
@@ -59,7 +59,8 @@ export const findAll = (text, searchText) => {
 };
 
 /**
- * A match may span several colours, so each piece marks its own share of it.
+ * Marks the matches in one piece of a line. A match may span pieces of several colours, so each
+ * piece marks its own share.
  * @param {string} piece
  * @param {number} offset Where the piece starts in its line.
  * @param {[number, number][]} matches

@@ -1,4 +1,4 @@
-// The search box. The source does the searching, a bounded piece of the log at a time.
+// Searching within one log. The source does the searching, a bounded piece of the log at a time.
 
 import { element, icon, iconButton, setText, toggleButton } from "../shared/dom.js";
 import { LOG_START, messageOf, precedes } from "../shared/protocol.js";
@@ -6,28 +6,35 @@ import { LOG_START, messageOf, precedes } from "../shared/protocol.js";
 /** @import { Line, Source } from "../shared/protocol.js" */
 
 export const TYPING_PAUSE_MS = 250;
+// How many matches one request for excerpts asks for.
+
+const MATCHES_AT_ONCE = 200;
 
 /**
  * @typedef {object} SearchState The progress of one search text.
  * @property {string} text
- * @property {number} count Matching lines up to `countedTo`.
+ * @property {number} count The number of matching lines up to `countedTo`.
  * @property {string} [countedTo]
- * @property {string} [logVersion]
+ * @property {string} [logVersion] The version of the log at the last count.
  * @property {boolean} [counting]
  * @property {boolean} [complete] Whether the count has reached the end of the log.
  * @property {Line} [current]
- * @property {number} [index] Of `current`: from 1 at the start, or back from 0 at `lastCount`.
- *   Unknown if it was reached by its cursor.
- * @property {number} [lastCount]
+ * @property {number} [index] The number of the current match is `lastCount + index`. Stepping from
+ *   the log's start counts up from 1, and stepping from its end counts down from 0. It is undefined
+ *   if the match was reached by its cursor.
+ * @property {number} [lastCount] The count when the user began stepping from the end, or 0 if they
+ *   began from the start.
  * @property {string} [errorMessage]
  */
 
 /**
  * @typedef {object} SearchListener
- * @property {(at?: string) => void} changed The text or the filter changed, at this match.
+ * @property {(at?: string) => void} changed The text or the filter has changed. `at` is the cursor
+ *   of the match that was current.
  * @property {(line: Line) => void} found
  */
 
+/** The viewer's search box. It counts the matching lines, and steps from one to the next. */
 export class SearchBox {
   input = element("input", {
     type: "text",
@@ -93,7 +100,10 @@ export class SearchBox {
     this.#search = { text: "", count: 0 };
   }
 
-  /** Count on if the log grew. @param {string} logVersion Differs whenever it may have. */
+  /**
+   * Counts the matches in any new lines.
+   * @param {string} logVersion Differs whenever the log may have grown.
+   */
   countNewMatches(logVersion) {
     const search = this.#search;
     if (search.counting || (search.logVersion === logVersion && !search.errorMessage)) return;
@@ -118,7 +128,7 @@ export class SearchBox {
     search.counting = false;
   }
 
-  /** Go to the next or previous match, wrapping at the ends. @param {1 | -1} direction */
+  /** Goes to the next or previous match, wrapping at the ends. @param {1 | -1} direction */
   step(direction) {
     this.#startIfTextChanged();
     const search = this.#search;
@@ -137,13 +147,18 @@ export class SearchBox {
     this.#steps = this.#steps.then(() => this.#showingErrors(search, move));
   }
 
-  /** Go to the match that ends at a cursor. @param {string} text @param {string} cursor */
+  /**
+   * Goes to the match that ends at a cursor.
+   * @param {string} text
+   * @param {string} cursor
+   */
   goTo(text, cursor) {
     this.input.value = text;
     this.#startIfTextChanged();
     const search = this.#search;
     const move = async () => {
-      // An address may have been cut short, or its match deleted. The first is then the next best.
+      // The cursor comes from a URL, which may have been cut short or may name a deleted line. In
+      // that case, go to the first match.
       const page = await this.#source.read({ before: cursor, q: text, limit: 1 }).catch(() => {});
       search.index = undefined;
       this.#setCurrentMatch(search, page?.lines.at(0) ?? (await this.#find(search, 1)));
@@ -209,11 +224,7 @@ export class SearchBox {
   }
 }
 
-// The matches that lie in the part of a long line that is cut off. No DOM.
-
-const MATCHES_AT_ONCE = 200;
-
-/** Belongs to one search text. */
+/** For one search text, the matches that lie in the part of a long line that was cut off. */
 export class Excerpts {
   /** @type {Map<string, string>} By the line's cursor. */
   #byCursor = new Map();
@@ -234,12 +245,16 @@ export class Excerpts {
     return this.#byCursor.get(line.cursor);
   }
 
-  /** @param {Line} match As a search gives it. */
+  /** @param {Line} match A line from a search's results. */
   add({ cursor, _excerpt }) {
     if (_excerpt) this.#byCursor.set(cursor, _excerpt);
   }
 
-  /** Search some more of these lines. @param {Line[]} lines @returns Whether it did. */
+  /**
+   * Searches those of these lines that were cut off and have not been searched yet.
+   * @param {Line[]} lines
+   * @returns Whether any were searched.
+   */
   async fetchMissing(lines) {
     const truncated = this.#text
       ? lines.filter((line) => line.omitted && !this.#searched.has(line))
@@ -254,7 +269,7 @@ export class Excerpts {
       for (const line of covered) this.#searched.add(line);
       return true;
     } catch {
-      return false; // The search's own count says what is wrong.
+      return false; // The search box shows the same error, from its own request.
     } finally {
       this.#isFetching = false;
     }

@@ -3,7 +3,8 @@
 import { precedes } from "../shared/protocol.js";
 
 const REMEMBERED_LOGS = 200;
-// Longer than any pause between the polls of a view that is on screen.
+// The user counts as having left after this long. It exceeds any pause between a visible viewer's
+// polls.
 const AWAY_MS = 8000;
 
 /** @template T @param {string} name @param {T} fallback @returns {T} */
@@ -20,11 +21,14 @@ export function saveStored(name, value) {
   try {
     localStorage.setItem(`ipy-consolelog:${name}`, JSON.stringify(value));
   } catch {
-    // Storage is full or forbidden, and the view works without it.
+    // The storage is full or forbidden. The viewer works without it.
   }
 }
 
-/** Notices that a log grew while nobody looked. The views of one log share one bookmark. */
+/**
+ * Remembers where a log ended when the user last saw it, for the "New since you left" line. All
+ * viewers of one log share one bookmark.
+ */
 export class Bookmark {
   /** @type {Map<string, Bookmark>} */
   static #all = new Map();
@@ -51,7 +55,10 @@ export class Bookmark {
     ];
   }
 
-  /** The user is looking at the log, which a view holds up to `end`. @param {string} end */
+  /**
+   * Records that the user is looking at the log, and that it is loaded up to `end`.
+   * @param {string} end
+   */
   markSeen(end) {
     const grew = this.#seenCursor === undefined || precedes(this.#seenCursor, end);
     if (grew && Date.now() - this.#lastSeenAt > AWAY_MS) this.leftAt = this.#seenCursor;

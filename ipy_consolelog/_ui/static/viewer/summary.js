@@ -1,10 +1,11 @@
-// What a log is and how it is doing: its state, its Stop button, and the report of a bad end.
+// The header and the footer of a viewer.
 
 import { button, element, icon, setText, setTextOrHide } from "../shared/dom.js";
 import { deathFacts, errorSentence, factsOf, stateOf, titleOf } from "../shared/wording.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
 
+/** Shows a run's name, state and Stop button in `node`, and what went wrong with it in `footer`. */
 export class RunSummary {
   #state = element("span", { class: "cl-state", role: "status" });
   #name = element("span", { class: "cl-name" });
@@ -51,7 +52,8 @@ export class RunSummary {
     this.#state.dataset.look = look;
     setText(this.#name, titleOf(log));
     this.#name.title = [log.name, log.id && `id ${log.id}`, log.path].filter(Boolean).join("\n");
-    setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : ""); // Commands repeat.
+    // A job shows its id too, because several jobs may have the same command.
+    setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : "");
     setText(this.#facts, stale && !log.finished ? "" : factsOf(log, now));
 
     if (!log._stoppable) this.#confirmation.hidden = true;

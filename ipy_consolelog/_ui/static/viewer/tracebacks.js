@@ -1,19 +1,25 @@
-// Finds Python's tracebacks among plain lines, which is how a job or a file has them. No DOM.
+// Finds Python tracebacks in the log of a job or a file, where they are ordinary lines. No DOM.
 
 /** @import { LineContent } from "../shared/protocol.js" */
 
-// What torchrun and Ray put before each line of a worker.
+// The prefix that torchrun and Ray put before each line of a worker.
 const WORKER = /^(\[\w+\]: ?|\([^)]*pid=\d+[^)]*\) )/;
-// A syntax error has no heading, and the lines held may start after it.
+// A frame's "File" line also opens a traceback, because a syntax error has no heading, and because
+// the loaded lines may start after the heading.
 const OPENING = /Traceback \(most recent call last\)|^Fatal Python error: |^ +File ".*", line \d/;
 const LINK = /^(During handling of the above|The above exception was|.*most recent call first\):$)/;
 const INSIDE = /^[\s│╰]/;
 const EXCEPTION = /^[A-Za-z_][\w.<>]*(: |:?$)/;
 
-/** @template {LineContent} T @param {T[]} lines Consecutive. @returns {Set<T>} */
+/**
+ * Returns the lines that are part of a traceback.
+ * @template {LineContent} T
+ * @param {T[]} lines Consecutive lines of one log.
+ * @returns {Set<T>}
+ */
 export function tracebackLines(lines) {
   const found = new Set();
-  /** The streams and workers that are in the middle of one. */
+  /** The streams and workers that are in the middle of a traceback. */
   const open = new Set();
   for (const line of lines) {
     if (line.kind !== "err" && line.kind !== "out") continue;

@@ -28,8 +28,10 @@ import { RunSummary } from "./summary.js";
 
 /** @import { LogStatus, Source } from "../shared/protocol.js" */
 
+/** Shows one log: its header, its search box and its lines, which it follows as they arrive. */
 export class Viewer {
-  // A click anywhere in it must take the focus, or the keys that follow would go to the notebook.
+  // The tabindex makes a click anywhere in the viewer take the focus. Otherwise the keys that
+  // follow would go to the notebook.
   node = element("div", { class: "cl-viewer cl-theme", tabindex: "-1" });
   #notice = element("div", { class: "cl-notice", role: "alert", hidden: "" });
   #followButton = button("cl-pill cl-follow", () => this.#toEnd(), icon("follow"), element("span"));
@@ -57,9 +59,12 @@ export class Viewer {
   #actionErrorMessage = "";
   /** A cursor to scroll to once its line is loaded. @type {string | undefined} */
   #scrollTarget;
-  /** The bookmark that the user has already seen. @type {string | undefined} */
+  /** The bookmark's cursor, once the user has scrolled to it. @type {string | undefined} */
   #visitedBookmark;
-  /** The latest status, and how far its clock is from ours. @type {[LogStatus?, number?]} */
+  /**
+   * The latest status, and how many seconds the log's machine is ahead of this browser.
+   * @type {[LogStatus?, number?]}
+   */
   #clockSkew = [];
 
   /** @param {Source} source */
@@ -73,7 +78,8 @@ export class Viewer {
     });
     this.#extraItems = new ExtraItems(source.keptOutputs, () => this.#draw());
     this.#summary = new RunSummary(() => {
-      this.#list.node.focus({ preventScroll: true }); // The button is about to go.
+      // Move the focus first, because the Stop button is about to be hidden.
+      this.#list.node.focus({ preventScroll: true });
       return this.#runAction(() => source.stop());
     });
     this.#search = new SearchBox(source, {
@@ -125,7 +131,11 @@ export class Viewer {
     this.#draw();
   }
 
-  /** @param {string} text @param {string} cursor The end of a line that holds it. */
+  /**
+   * Searches for a text, and scrolls to one of its matches.
+   * @param {string} text
+   * @param {string} cursor The cursor after a line that has the text.
+   */
   showMatch(text, cursor) {
     this.#search.goTo(text, cursor);
   }
@@ -154,6 +164,7 @@ export class Viewer {
   }
 
   /**
+   * Makes a toggle button that sets the class `cl-NAME`, and that the browser remembers.
    * @param {import("../shared/dom.js").IconName} look
    * @param {string} label
    * @param {string} name
@@ -169,7 +180,10 @@ export class Viewer {
     });
   }
 
-  /** @param {() => Promise<unknown>} action */
+  /**
+   * Runs the action of a button, and shows its error if it fails. Resolves to whether it succeeded.
+   * @param {() => Promise<unknown>} action
+   */
   async #runAction(action) {
     this.#actionErrorMessage = await action().then(() => "", messageOf);
     this.#draw();
@@ -198,7 +212,7 @@ export class Viewer {
     this.node.classList.toggle("cl-never-loaded", !log && Boolean(pager.errorMessage));
     if (log?.status !== this.#clockSkew[0]?.status) this.#actionErrorMessage = "";
     if (log && log !== this.#clockSkew[0]) this.#clockSkew = [log, log.now - Date.now() / 1000];
-    // Out of contact, a running cell's clock must not run on.
+    // While the source does not answer, stop a running cell's timer, since the cell may have ended.
     const now = log && pager.errorMessage ? log.now : Date.now() / 1000 + (this.#clockSkew[1] ?? 0);
     if (log) this.#summary.update(log, now, Boolean(pager.errorMessage));
     if (log) this.#details.update(log);
@@ -225,6 +239,7 @@ export class Viewer {
     this.#drawPills();
   }
 
+  /** Shows or hides the floating buttons that lead to the log's end and to the bookmark. */
   #drawPills() {
     const { isFollowing, loaded, filter } = this.#pager;
     const allSeen = loaded.atEnd && this.#list.pixelsBelow < 2;
@@ -239,7 +254,10 @@ export class Viewer {
     this.#backButton.hidden = !isAbove || leftAt === this.#visitedBookmark || Boolean(filter);
   }
 
-  /** A browser forgets the scroll position of an element that Jupyter hides or moves. */
+  /**
+   * Sets the scroll position again, since a browser forgets it when Jupyter hides or moves the
+   * element.
+   */
   #restoreScroll() {
     const { node } = this.#list;
     if (!node.clientHeight) return;
@@ -286,7 +304,10 @@ export class Viewer {
     bindKeys(this.node, keys, this.#lifetime.signal);
   }
 
-  /** @param {string} [match] Stays in sight, so that a filtered line can be seen in context. */
+  /**
+   * @param {string} [match] The current match. It stays in view, so that turning the filter off
+   *   shows the lines around it.
+   */
   #applySearch(match) {
     const pager = this.#pager;
     if (pager.filter !== this.#search.filter) {
@@ -313,7 +334,10 @@ export class Viewer {
     this.#list.node.focus({ preventScroll: true });
   }
 
-  /** @param {string} cursor */
+  /**
+   * Scrolls to the line that ends at a cursor, loading it first if need be.
+   * @param {string} cursor
+   */
   #reveal(cursor) {
     const pager = this.#pager;
     const { start, end, atStart, collapsed, partlyLoaded } = pager.loaded;
