@@ -1,8 +1,8 @@
 // Runs the state machine of states.js for one code cell, and carries out what each event means
 // for the cell's Jupyter model.
 
+import { CellPatcher } from "./cell-patcher.js";
 import { applySnapshot, showRunning, snapshotOf } from "./jupyter.js";
-import { OutputPatcher } from "./output-patcher.js";
 import { isQueuedOrRunning } from "./protocol.js";
 import { INITIAL_STATE, nextState, STATES } from "./states.js";
 
@@ -27,7 +27,7 @@ export class TrackedCell {
   sentRequest;
   /** The server's latest decision, without its patch. @type {Decision | undefined} */
   decision;
-  /** Set only in a state that `follows`. @type {OutputPatcher | undefined} */
+  /** Set only in a state that `follows`. @type {CellPatcher | undefined} */
   patcher;
   /** Set only in a state that `showsPreview`. @type {OutputPatch | undefined} */
   preview;
@@ -186,7 +186,7 @@ export class TrackedCell {
     if (this.sentRequest?.id !== request) this.#modelWithSentOutputs = undefined;
     if (paint) this.undoSnapshot ??= snapshotOf(this.model);
     this.#answeredComparison = "";
-    this.patcher = new OutputPatcher(this.model, request, trusted, this.#changeOutputs, displays);
+    this.patcher = new CellPatcher(this.model, request, trusted, this.#changeOutputs, displays);
   }
 
   /**

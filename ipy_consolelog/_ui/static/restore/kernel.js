@@ -11,7 +11,7 @@ import { OUTPUT_MESSAGES, SentRequest } from "./request.js";
 
 const RECONNECT_PAUSE_MS = 10_000;
 // On a loaded machine the recorder can write a message well after the socket has delivered it.
-const STORE_WRITE_DELAY_MS = 2000;
+const RECORDER_WRITE_DELAY_MS = 2000;
 const DELIVERY_TIMEOUT_MS = 4000;
 // A message that took longer to arrive may have sat in the browser's queue while the laptop slept,
 // so it does not prove that the socket works now.
@@ -210,7 +210,7 @@ export class DeadSocketDetector {
       if (awaitsReply && !isQueuedOrRunning(state)) return true;
       if (!["running", "ok", "error"].includes(state) || typeof age !== "number") return false;
       return (
-        askedAt - age * 1000 > this.#workedAt + STORE_WRITE_DELAY_MS &&
+        askedAt - age * 1000 > this.#workedAt + RECORDER_WRITE_DELAY_MS &&
         this.#lastMessageAt < suspectedAt
       );
     });

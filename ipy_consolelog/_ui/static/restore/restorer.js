@@ -5,7 +5,7 @@
 //   states.js          A cell's states, and the table of transitions. cell.js runs it for one cell.
 //   protocol.js        What the page and the server send each other. notes.js sends the notes.
 //   scheduler.js       When to ask the server for a review of the cells.
-//   cell-review.js     One cell's part in a review. output-patcher.js writes its outputs.
+//   cell-review.js     One cell's part in a review. cell-patcher.js writes its outputs.
 //   kernel.js          Listens to the kernel. request.js follows one request of this page.
 //   notice.js          The notice above the notebook. remarks.js draws what is under a cell.
 //   jupyter.js         The workarounds for Jupyter's quirks and versions.

@@ -7,7 +7,7 @@ const HIDDEN_PAUSE_MS = 5000;
 const LONGEST_PAUSE_MS = 30_000;
 // The recorder writes a message a moment after the socket delivers it, so reviews go on for this
 // long after the last message.
-const STORE_LAG_MS = 1500;
+const RECORDER_LAG_MS = 1500;
 const QUIET_AFTER_MS = 5000;
 const PAUSE_PER_PATCHING_TIME = 3;
 
@@ -101,7 +101,7 @@ export class ReviewScheduler {
     if (this.#isUrgent || next === "at once") return 0;
     const quietMs = this.#startedAt - this.#lastActivityAt;
     let pause = Infinity;
-    if (quietMs < STORE_LAG_MS) pause = ACTIVE_PAUSE_MS;
+    if (quietMs < RECORDER_LAG_MS) pause = ACTIVE_PAUSE_MS;
     else if (next === "follow") pause = quietMs < QUIET_AFTER_MS ? ACTIVE_PAUSE_MS : QUIET_PAUSE_MS;
     else if (next === "watch" || this.#isWatching) pause = WATCHING_PAUSE_MS;
     const backOff = Math.min(LONGEST_PAUSE_MS, ACTIVE_PAUSE_MS * 2 ** this.#emptyReviews);

@@ -10,7 +10,7 @@ const LONGEST_BLOCKING_MS = 50;
 /**
  * Applies the server's patches for one execution to one cell, for as long as the cell follows it.
  */
-export class OutputPatcher {
+export class CellPatcher {
   /** Tells the server how much of the execution the cell has. The page does not look inside it. */
   cursor = "";
   #model;
