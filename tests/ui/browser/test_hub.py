@@ -87,7 +87,7 @@ def test_a_link_to_a_log_leads_through_the_login_and_works_until_the_logout(
     expect(view.state).to_have_text("Running")
     context.new_page().goto(f"{server.url}logout")
     page.bring_to_front()
-    expect(view.notice).to_contain_text("Your login may have ended: reload the page.")
+    expect(view.notice).to_contain_text("Your login may have expired: reload the page.")
     running.stop()
 
 

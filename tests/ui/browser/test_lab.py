@@ -88,7 +88,7 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(lab):
     # Jupyter restarts the kernel, and the new session must not push the report aside.
     notebook.page.locator(".jp-Dialog button.jp-mod-accept").click()
     notebook.run(0)
-    expect(panel).to_contain_text("The kernel has restarted since")
+    expect(panel).to_contain_text("The kernel has since restarted")
     expect(view.state).to_have_text("Died")
     panel.get_by_role("button", name="Show", exact=True).click()
     expect(view.state).to_have_text("Recording")

@@ -73,7 +73,7 @@ def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab, down
     view = notebook.view(0)
     expect(view.row("line 899")).to_be_in_viewport()
     # Lines that the kernel has already pushed may come first, and leave the view further down.
-    waiting = "Earlier lines are waiting. The kernel is busy"
+    waiting = "Earlier lines cannot be loaded yet. The kernel is busy"
     wait_until(lambda: view.scroll_to(0) or waiting in view.root.text_content(), what=waiting)
     view.search.fill("needle")
     expect(view.tally).to_have_text("waiting")
@@ -109,7 +109,7 @@ def test_a_job_that_ends_while_the_network_is_down_is_not_shown_as_running(lab):
 
     lab.network.cut()
     lab.skip_time(60)
-    expect(view.notice).to_contain_text("No word from the kernel")
+    expect(view.notice).to_contain_text("The kernel is not answering")
     (lab.server.root / "end-job").touch()
     (log,) = cl.list_logs()
     printed = len(list(log.follow())) - 1

@@ -133,7 +133,7 @@ export class KernelSource {
     this.#checkContactAt = 0;
     await this.#kernel.request("resend").catch(() => {
       if (this.#lastPushAt !== lastPushAt) return;
-      throw new SourceError("No word from the kernel. The lines below may be out of date.");
+      throw new SourceError("The kernel is not answering. The lines below may be out of date.");
     });
     this.#lastPushAt = Date.now();
     // An idle kernel sends no heartbeat, so that the server can cull it. For the same reason, the

@@ -10,7 +10,7 @@ import { isQueuedOrRunning } from "./protocol.js";
 
 /** @param {string} log */
 export const neverSavedWarning = (log) =>
-  `A cell that was run was never saved. \`jupyter consolelog export ${log}\` has it, with its outputs.`;
+  `A cell was run but never saved. To get it and its outputs, run: jupyter consolelog export ${log}`;
 
 /**
  * Says how many cells were restored or can be, and what went wrong. It has the buttons that act on
@@ -84,7 +84,7 @@ export class RestoreNotice {
     );
     setText(
       this.#offeredText,
-      `Missed outputs are on offer for ${pluralize(this.#offered.length, "cell")}.`,
+      `Missed outputs can be restored for ${pluralize(this.#offered.length, "cell")}.`,
     );
     setText(this.#warning, warning ?? "");
     this.#warning.title = warning ?? "";

@@ -19,7 +19,7 @@ const LONGEST_INPUT_LOCK_MS = 10_000;
 const END_REMARKS = {
   skipped: ["pending", "Skipped, because an earlier cell failed."],
   dropped: ["pending", "Never ran: its request was lost, or the kernel ended first."],
-  died: ["failed", "The kernel did not survive this cell."],
+  died: ["failed", "The kernel died while this cell ran."],
   stopped: ["stopped", "The kernel was shut down while this cell ran."],
   unknown: ["unknown", "How this cell ended is not known."],
 };
@@ -80,7 +80,11 @@ class CellRemark {
   #lines = element("div");
   #endRemark = element("div", { class: "cl-remark-line" });
   #reason = element("span");
-  #more = element("div", { class: "cl-remark-more" }, "More follows when it is restored.");
+  #more = element(
+    "div",
+    { class: "cl-remark-more" },
+    "The preview ends here. Restore to get the rest.",
+  );
   /** @type {OutputPatch | undefined} */
   #previewed;
   /** @type {any} */

@@ -169,7 +169,7 @@ export class LogChooser {
     const unseen = previous?.death && previous.id !== this.#dismissedDeathId;
     if (unseen && (this.#shownLog === previous.id || this.#usedLogId !== newest.id)) {
       this.#show(previous.id);
-      this.#setHint("The kernel has restarted since, and has a new log.", newest);
+      this.#setHint("The kernel has since restarted, and has a new log.", newest);
       return;
     }
     this.#show(newest?.id ?? null);
@@ -226,7 +226,10 @@ export class LogChooser {
         .map((log) => this.#option(log, folders.get(log.notebook)));
       setChildren(group, options);
     }
-    setText(this.#older, `${olderLogs(total - logs.length)} Open a log in a new tab to find one.`);
+    setText(
+      this.#older,
+      `${olderLogs(total - logs.length)} To see all logs, press "Open in a new tab".`,
+    );
     setChildren(this.#select, [
       ...(kernel || !logs.length ? [this.#thisKernel] : []),
       ...Object.values(this.#groups).filter((group) => group.children.length),

@@ -121,7 +121,7 @@ export class RunList {
 function progressOf({ criteria, runs, running, searched, isBusy, next }) {
   if (!criteria.q) {
     if (next !== null || runs.length || running.length) return "";
-    return Object.keys(criteria).length ? "No run fits these filters." : NO_LOGS;
+    return Object.keys(criteria).length ? "No run matches these filters." : NO_LOGS;
   }
   const among = `${next === null ? "" : "the newest "}${pluralize(searched, "run")}`;
   if (isBusy) return `Searching… ${pluralize(searched, "run")} so far`;

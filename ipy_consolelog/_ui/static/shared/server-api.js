@@ -149,7 +149,7 @@ export class ServerApi {
     const body = await jsonOf(response);
     if (response.status === 403) {
       throw new SourceError(
-        "The server refused. Your login may have ended: reload the page.",
+        "The server refused the request. Your login may have expired: reload the page.",
         true,
       );
     }

@@ -226,7 +226,7 @@ export class LineList {
   #drawEdges({ loaded, filter, earlierErrorMessage, isFollowing }) {
     const { log, atStart, atEnd } = loaded;
     const earlier = earlierErrorMessage
-      ? `Earlier lines are waiting. ${earlierErrorMessage}`
+      ? `Earlier lines cannot be loaded yet. ${earlierErrorMessage}`
       : "Loading…";
     setText(this.#above, atStart ? "" : earlier);
     let below = log && !atEnd && !isFollowing ? "Loading…" : "";
