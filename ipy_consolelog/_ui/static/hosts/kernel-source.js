@@ -197,7 +197,7 @@ const REPLY_TIMEOUT_MS = 2500;
 const LONGEST_PROBE_PAUSE_MS = 60_000;
 
 /** The kernel did not answer a request in time, most likely because a cell is running. */
-export class KernelBusyError extends SourceError {
+class KernelBusyError extends SourceError {
   constructor() {
     super("The kernel is busy, and can answer only when its cell has ended.");
   }
@@ -211,7 +211,7 @@ export const randomName = () => Math.random().toString(36).slice(2);
  * @param {WidgetModel} model
  * @param {() => void} listener
  */
-export function onKernelDisruption(model, listener) {
+function onKernelDisruption(model, listener) {
   const kernel = model.widget_manager?.kernel;
   /** @type {(_: unknown, status: string) => unknown} */
   const onStatus = (_, status) => status === "busy" || status === "idle" || listener();
@@ -234,7 +234,7 @@ export function onKernelDisruption(model, listener) {
  * Sends requests to the kernel. A request waits behind a running cell, perhaps for hours, so each
  * has a short time-out. Once one has timed out, no more are queued, except for an occasional probe.
  */
-export class KernelRequests {
+class KernelRequests {
   #model;
   /** @type {Map<string, (reply: {result?: any, error?: string}, buffers: DataView[]) => void>} */
   #pending = new Map();

@@ -97,7 +97,7 @@ export class KernelListener {
 
   /** @param {unknown} _ @param {string} status */
   #onConnectionChanged(_, status) {
-    if (status === "connected") this.#socket.noteConnected();
+    if (status === "connected") this.#socket.onConnected();
     else this.#disownRequests();
     this.#scheduler.reviewNow();
   }
@@ -134,7 +134,7 @@ export class KernelListener {
 
   /** @param {any} message */
   #onReceived({ header, parent_header: parent, content }) {
-    this.#socket.noteMessage(header.date);
+    this.#socket.onMessage(header.date);
     const request = this.#requests.get(parent?.msg_id);
     if (request) request.lastMessageAt = Date.now();
     if (parent?.msg_type !== "execute_request") return;
@@ -162,7 +162,7 @@ export class KernelListener {
  * is that the server has recorded messages that the socket has not delivered. Times are by the wall
  * clock, because `performance.now()` stands still during a sleep.
  */
-export class DeadSocketDetector {
+class DeadSocketDetector {
   #lastMessageAt = Date.now();
   /** When the socket is last known to have worked. */
   #workedAt = this.#lastMessageAt;
@@ -178,13 +178,13 @@ export class DeadSocketDetector {
     return this.#suspectedAt !== undefined;
   }
 
-  noteConnected() {
+  onConnected() {
     this.#lastMessageAt = this.#workedAt = Date.now();
     this.#clockOffset = Infinity;
   }
 
   /** @param {string} date The date in the message's header, by the kernel's clock. */
-  noteMessage(date) {
+  onMessage(date) {
     this.#lastMessageAt = Date.now();
     const sentAt = Date.parse(date);
     this.#clockOffset = Math.min(this.#clockOffset, this.#lastMessageAt - sentAt);

@@ -42,24 +42,27 @@
  * @typedef {object} Decision What the server wants done with one cell.
  * @property {string} id
  * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} action
+ *   "ask" wants the cell's outputs first, "restore" fills the cell unasked, and "offer" leaves
+ *   that to the user. "current" says that the cell has everything, "update" continues from the
+ *   cursor, and "watch" gives only the execution's state.
  * @property {string} request
  * @property {ExecutionState} state
  * @property {number | null} [count]
- * @property {string | null} [message]
- * @property {string | null} [reason]
+ * @property {string | null} [message] Why the kernel ended, if it did so during the execution.
+ * @property {string | null} [reason] Why an offer is not restored unasked.
  * @property {number | null} [age] Seconds since the kernel last sent anything for the request.
  * @property {{text: string, password: boolean} | null} [prompt]
  * @property {OutputPatch | null} [paint]
  * @property {string} [cursor]
- * @property {Record<string, number[]>} [displays]
+ * @property {Record<string, number[]>} [displays] Indexes of the cell's outputs, by display_id.
  */
 
 /**
  * @typedef {object} ReviewResponse
  * @property {boolean} stands_back Whether another extension keeps the document, so that the page
  *   must not restore.
- * @property {string | null} trouble
- * @property {boolean} busy
+ * @property {string | null} trouble A warning about the kept outputs, for the notice.
+ * @property {boolean} busy Whether any cell is running or queued.
  * @property {Decision[]} cells
  * @property {{id: string, log: string}[]} unsaved Cells that were run, and never reached the file.
  */

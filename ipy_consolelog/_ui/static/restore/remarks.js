@@ -189,7 +189,7 @@ class CellRemark {
 }
 
 /** Answers an input() whose own box went to a page that has since been closed. */
-export class InputBox {
+class InputBox {
   #prompt = element("span");
   #field = element("input", { autocomplete: "off", spellcheck: "false" });
   #node = element(

@@ -154,7 +154,7 @@ class Restorer {
   }
 
   /**
-   * Notes what a save holds, and returns the function that tells the server once it has succeeded.
+   * Records what a save holds. Returns the function that tells the server after it succeeds.
    */
   #onSaveStart() {
     const kernel = this.#kernel.id;
@@ -220,12 +220,8 @@ class Restorer {
     const cells = this.#codeCells();
     if (cells.some((cell) => cell.traits.answersServer || cell.state === "catchingUp"))
       return "at once";
-    if (
-      decisions.some(
-        ({ id, state }) => isQueuedOrRunning(state) && !this.#cells.get(id)?.ownedRequest,
-      )
-    )
-      return "follow";
+    const unfinished = decisions.filter(({ state }) => isQueuedOrRunning(state));
+    if (unfinished.some(({ id }) => !this.#cells.get(id)?.ownedRequest)) return "follow";
     if (cells.some(({ sentRequest }) => sentRequest && !sentRequest.isFinished)) return "watch";
     return busy && cells.some((cell) => cell.traits.follows) ? "watch" : "rest";
   }

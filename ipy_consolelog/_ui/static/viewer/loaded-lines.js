@@ -147,7 +147,7 @@ const cellKey = ({ n, id }) => `cell ${n ?? ""} ${id ?? ""}`;
  * @param {string} start Where the lines start, which may be in the middle of a cell.
  * @param {LogStatus} log
  */
-export function groupLines(lines, start, log) {
+function groupLines(lines, start, log) {
   /** @type {LineGroup} */
   let current = { key: "loose", start, cell: null, lines: [], closed: false };
   const groups = [current];

@@ -7,7 +7,6 @@ import { LOG_START, messageOf, precedes } from "../shared/protocol.js";
 
 export const TYPING_PAUSE_MS = 250;
 // How many matches one request for excerpts asks for.
-
 const MATCHES_AT_ONCE = 200;
 
 /**
