@@ -97,6 +97,29 @@ def test_cells_that_were_changed_meanwhile_are_at_most_offered(lab):
     assert not run.outputs("moved")
 
 
+def test_an_open_preview_outlasts_a_new_comparison_and_can_be_closed(lab):
+    run = miss(lab, printing("replaced", "other"))
+    own = html_output("from elsewhere")
+
+    def edit(cells):
+        cells["replaced"]["outputs"] = [own]
+        cells["other"]["source"] = "# Edited."
+
+    edit_file(run, edit)
+    run.come_back()
+    offer = run.remark("replaced")
+    click(offer, "Preview")
+    expect(offer).to_contain_text("replaced ran")
+
+    run.on_cell("replaced", "cell.model.sharedModel.setSource('x = 1')")
+    click(run.remark("other"), "Restore")  # This starts a review of every cell.
+    expect(offer).to_contain_text("edited")
+    expect(offer).to_contain_text("replaced ran")
+    click(offer, "Preview")
+    expect(offer).not_to_contain_text("replaced ran")
+    assert run.outputs("replaced") == [own]
+
+
 def test_what_was_cleared_run_again_or_stripped_does_not_come_back(lab):
     run = miss(lab, printing("cleared", "kept") | {"again": "n = globals().get('n', 0) + 1; n"})
     run.come_back()
