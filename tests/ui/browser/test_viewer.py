@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+from jobs.helpers import kill_recorder
 from playwright.sync_api import expect
 from support import wait_until
 from support.browser import View, is_firefox, wait_for_requests_to_stop
@@ -351,7 +352,7 @@ def test_a_log_that_lacks_something_or_whose_last_cell_failed_is_no_clean_succes
 def test_a_lost_job_can_be_stopped_for_as_long_as_it_runs(show):
     stopped, ending = (cl.submit(["sleep", "600"]) for _ in range(2))
     for job in (stopped, ending):
-        os.kill(liveness.load(job.id).recorder_pid, signal.SIGKILL)
+        kill_recorder(job)
     view = show(stopped.id)
     expect(view.state).to_have_text("Lost")
     view.stop()
