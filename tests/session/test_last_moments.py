@@ -1,5 +1,7 @@
 """What a log says of where a program was when it ended."""
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,13 +24,36 @@ def finished_record():
     return wait_until(lambda: [each for each in records() if each["ended"]])[0]
 
 
+@pytest.mark.parametrize(
+    ("settings", "source", "first_line", "name"),
+    [
+        ({}, "\n\nmodel = 'fit'  ", "model = 'fit'", "In [2] \"model = 'fit'\""),
+        ({}, "password = 'hunter2x9'", "password = '***'", "In [2] \"password = '***'\""),
+        # The secret spans the places at which the record and the message cut the line.
+        ({}, f"x = 'ghp_{'a1B2' * 60}'", "x = '***'", "In [2] \"x = '***'\""),
+        ({"IPY_CONSOLELOG_RECORD_INPUT": "0"}, "model = 'fit'", None, "In [2]"),
+    ],
+    ids=["plain", "password", "long-token", "record-input-off"],
+)
+def test_the_record_and_a_death_name_the_running_cell(settings, source, first_line, name):
+    with Kernel(**ON, **settings) as kernel:
+        kernel.run("import os, time")
+        kernel.send(f"{source}\nprint('busy'); time.sleep(100)")
+        wait_for_line("busy")
+        cell = wait_until(lambda: (cell := records()[0]["cell"]) and cell["n"] == 2 and cell)
+        os.kill(kernel.pid, 9)
+        message = finished_record()["message"]
+    assert ("first_line" in cell, cell.get("first_line")) == (first_line is not None, first_line)
+    assert re.match(rf"It died [\d.]+ s into {re.escape(name)}[,:] ", message), message
+
+
 def test_a_crash_in_the_cell_that_starts_recording_names_it_after_its_last_words():
     with Kernel() as kernel:
         kernel.run("import ipy_consolelog as cl")
         kernel.send(f"cl.start()\n{HALF}{CRASH}")
         died = wait_for_marker("died")
     assert died.startswith("died cell=2 memory_mb=")  # When that cell began, we cannot know.
-    assert finished_record()["message"].startswith("It died in cell 2,")
+    assert finished_record()["message"].startswith("It died during In [2],")
     assert texts()[:2] == ["half a line", "Fatal Python error: Segmentation fault"]
 
 
@@ -74,7 +99,7 @@ def test_a_kernel_whose_server_has_gone_is_stopped():
         server.kill()
     record = finished_record()
     assert (record["status"], record["death"]) == ("STOPPED", None)
-    assert record["message"].endswith("into cell 1, because its server went away.")
+    assert re.search(r's into In \[1\] ".+", because its server went away\.$', record["message"])
     assert markers("end") == ['end status=STOPPED reason="its server went away"']
     assert wait_until(lambda: executions()[-1].ended and executions()[-1]).state == "stopped"
 

@@ -109,8 +109,11 @@ def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> End
 def _place(evidence: Evidence) -> str:
     if not evidence.cell:
         return ""
+    from ..._store.runs.titles import name_cell  # The recorder's start does not wait for it.
+
+    cell = name_cell(evidence.cell["n"], evidence.cell.get("first_line"))
     seconds = _cell_seconds(evidence)
-    return f" {'in' if seconds is None else f'{seconds:g} s into'} cell {evidence.cell['n']}"
+    return f" during {cell}" if seconds is None else f" {seconds:g} s into {cell}"
 
 
 def _cell_seconds(evidence: Evidence) -> float | None:

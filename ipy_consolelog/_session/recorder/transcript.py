@@ -89,7 +89,9 @@ class Transcript:
             case Text():
                 self._write(writer, event.kind, event.data)
             case Typed():
-                self._write(writer, "out", self._as_source(event.text) + b"\n")
+                self._write(
+                    writer, "out", f"{self._as_source(event.text)}\n".encode(errors="replace")
+                )
             case EmbeddedShell():
                 inner = [len(self._cells)]
                 self._shells = self._shells + inner if event.is_open else self._shells[:-1]
@@ -218,21 +220,26 @@ class Transcript:
         if data and not self._displays.take(writer, kind, data):
             self._writers.write(writer, kind, data)
 
-    def _as_source(self, text: str) -> bytes:
+    def _as_source(self, text: str) -> str:
         # A stray CR or escape in it must not fold any of it away.
         text = re.sub(r"\r\n?", "\n", text).replace("\x1b", "␛").replace("\b", "␈")
         if self.log.options.mask_secrets:
             text = self.journal.masker.mask_source(text)
-        return text.encode(errors="replace")
+        return text
 
     def _start_cell(self, start: CellStart) -> None:
+        from ..._store.runs.titles import first_line  # The recorder's start does not wait for it.
+
         cell = self._cells[start.id] = {"n": start.n, "id": start.id, "started": time.time()}
         if start.is_under_way:
             cell["joined"] = True
         else:
             self.journal.marker("cell", n=start.n, state="running", id=start.id)
         if start.source:
-            self.journal.feed("in", "in", self._as_source(start.source))
+            source = self._as_source(start.source).encode(errors="replace")
+            # The source is masked before it is cut, since half a secret would not be recognised.
+            cell["first_line"] = first_line(source.decode())
+            self.journal.feed("in", "in", source)
             self.journal.close_source("in")
         self.journal.update_soon(cell=cell, error=None)
 
