@@ -80,8 +80,10 @@ def unload_ipython_extension(shell: InteractiveShell) -> None:
     unload(shell)
 
 
-def _jupyter_server_extension_points() -> list[dict[str, str]]:
-    return [{"module": "ipy_consolelog._ui.server"}]
+def _jupyter_server_extension_points() -> list[dict[str, object]]:
+    from ._ui.server import ConsoleLogApp
+
+    return [{"module": "ipy_consolelog._ui.server", "app": ConsoleLogApp}]
 
 
 def _live_view(source: Job | Log) -> dict[str, object]:

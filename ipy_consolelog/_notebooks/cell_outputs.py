@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable
+from datetime import datetime, timezone
 
 from .._store.outputs.building import Json
 from .._store.outputs.values import Execution
@@ -29,6 +30,19 @@ def cell_outputs(
         death = {"ename": DEATH_ENAME, "evalue": cause, "traceback": [f"{DEATH_ENAME}: {cause}"]}
         outputs.append({"output_type": "error", **death})
     return outputs
+
+
+def cell_times(execution: Execution) -> dict[str, str]:
+    """The cell's `metadata.execution`, as JupyterLab writes it with `recordTiming` on."""
+    started = ("iopub.status.busy", "iopub.execute_input")
+    times = dict.fromkeys(started, execution.started)
+    if execution.ended is not None and execution.ran_to_its_end:
+        times["shell.execute_reply.started"] = execution.started
+        times |= dict.fromkeys(("shell.execute_reply", "iopub.status.idle"), execution.ended)
+    return {
+        key: datetime.fromtimestamp(time, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        for key, time in times.items()
+    }
 
 
 def cause_of_end(execution: Execution) -> str | None:

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from .._os import process
 from .._store import paths
 from .._store.errors import ConsoleLogError
+from .._store.outputs import layout
 from .._store.outputs.index import ExecutionIndex
 from .._store.outputs.page_reports import NotebookState
+from .._store.outputs.reading import changed_at
+from .._store.outputs.values import ExecutionState
 from .._store.queries import listing
 from .._store.runs import liveness
 from .._store.runs.records import Record
@@ -18,6 +21,7 @@ from .planning import describe_session
 
 _LISTING_SECONDS = 1.0
 _MAX_OPEN_INDEXES = 64
+_FILE_TIME_TOLERANCE = 2.0  # Some file systems round a file's time down by this many seconds.
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class KernelSessions:
         trouble = None
         kernels_ago = 0
         for kernel in reversed(kernels):
-            records = self._records_of(kernel)
+            records = self.records_of(kernel)
             newer = records[0] if records else None
             if kernel == present_kernel and newer and process.is_running(newer.process) is False:
                 kernels_ago += 1  # The kernel has been restarted, or soon will be.
@@ -72,7 +76,7 @@ class KernelSessions:
             del self._indexes[next(iter(self._indexes))]
         return index
 
-    def _records_of(self, kernel: str | None) -> list[Record]:
+    def records_of(self, kernel: str | None) -> list[Record]:
         """The newest first."""
         with contextlib.suppress(OSError):
             now, folder_time = time.monotonic(), os.stat(paths.outputs_root()).st_mtime
@@ -81,3 +85,48 @@ class KernelSessions:
                 self._listed_at, self._folder_time = now, folder_time
         records = [each for each in self._records if kernel and each.kernel_id == kernel]
         return [each if each.has_outcome else liveness.load(each.id) or each for each in records]
+
+
+class OutputsFingerprint:
+    """Tells cheaply whether a kernel's kept outputs have changed since this was made.
+
+    Make it before reading the outputs, so that no change can fall between the two.
+    """
+
+    def __init__(self, kernel_sessions: KernelSessions, kernel: str) -> None:
+        self._kernel_sessions = kernel_sessions
+        self._kernel = kernel
+        self._made_at = time.time() - _FILE_TIME_TOLERANCE
+        self._root_time = _modified(paths.outputs_root())
+        records = kernel_sessions.records_of(kernel)
+        self._index_sizes = {each.id: _index_size(each.id) for each in records}
+        executions = [run for each in records for run in kernel_sessions.index_of(each).executions]
+        self.is_empty = not executions
+        self._changing = [
+            each for each in executions if each.state is ExecutionState.RUNNING or each.changed_late
+        ]
+
+    def have_executions_changed(self) -> bool:
+        """Whether one has started or ended, in a session that may itself be new."""
+        if (root_time := _modified(paths.outputs_root())) != self._root_time:
+            self._root_time = root_time
+            for record in self._kernel_sessions.records_of(self._kernel):
+                self._index_sizes.setdefault(record.id, 0)
+        return any(_index_size(log_id) != size for log_id, size in self._index_sizes.items())
+
+    def have_outputs_changed(self) -> bool:
+        return any(changed_at(each) > self._made_at for each in self._changing)
+
+
+def _modified(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _index_size(log_id: str) -> int:
+    try:
+        return os.path.getsize(os.path.join(paths.outputs_folder(log_id), layout.INDEX))
+    except OSError:
+        return 0

@@ -103,7 +103,8 @@ class _RestorePlanner:
 
     def _decide_unstarted(self, cell: Cell, report: CellReport, fate: Reason) -> Decision:
         is_same_source = report.hash in cell.source_hashes
-        is_shown = fate is Reason.QUEUED or (fate is Reason.DROPPED and is_same_source)
+        is_news = is_same_source and not report.state.is_settled
+        is_shown = fate is Reason.QUEUED or (fate is Reason.DROPPED and is_news)
         action = Action.WATCH if is_shown else Action.LEAVE
         return Decision(action, fate, awaited_request=report.request)
 

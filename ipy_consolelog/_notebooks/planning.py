@@ -45,7 +45,21 @@ def describe_session(record: Record, index: ExecutionIndex, kernels_ago: int = 0
     )
 
 
-def find_foreign_requests(notebook: NotebookState) -> frozenset[str]:
+def find_foreign_requests(
+    notebook: NotebookState, sessions: Iterable[KernelSession], cells: Iterable[Cell]
+) -> frozenset[str]:
+    """As `all_foreign_requests`, but nothing where no cell's latest run could be one of them.
+
+    That spares reading every notebook's reports at each of a page's polls.
+    """
+    own = {each.request for each in notebook.cells.values()}
+    latest = {each.cell: each.request for session in sessions for each in session.executions}
+    if all(latest[each.id] in own for each in cells if each.id in latest):
+        return frozenset()
+    return all_foreign_requests(notebook)
+
+
+def all_foreign_requests(notebook: NotebookState) -> frozenset[str]:
     """The requests that pages have reported for other notebooks, and not for this one."""
     own = {each.request for each in notebook.cells.values()}
     others = (each for each in page_reports.load_all() if each.path != notebook.path)
@@ -95,6 +109,25 @@ def plan_notebook(
         for position, decision in enumerate(result.decisions)
     ]
     return planned, result.unmatched_executions
+
+
+def find_never_saved(
+    unmatched: Iterable[Execution],
+    cells: Iterable[Cell],
+    notebook: NotebookState,
+    sessions: Iterable[KernelSession],
+    saved_at: float,
+) -> list[Execution]:
+    """The executions of cells that were added and run after a page last saved, at `saved_at`."""
+    missed = {each.request for each in notebook.cells.values() if not each.state.is_settled}
+    sources = {digest for cell in cells for digest in cell.source_hashes}
+    recent = {each.id for each in sessions if each.kernels_ago <= 1}
+    return [
+        each
+        for each in unmatched
+        if each.request in missed and each.log_id in recent and each.started > saved_at
+        if each.hash not in sources
+    ]
 
 
 def _times_of_late_changes(

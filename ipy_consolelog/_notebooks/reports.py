@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from .._journal.mask import Masker, secrets_in
@@ -16,6 +17,7 @@ from .._store.queries import listing
 from .._store.runs import records, renames
 from .._store.runs.records import Record
 from .._store.runs.titles import first_line
+from .file_reports import FileEvent, SavedWhileAway, apply_file_event, note_written_whole
 
 _MAX_QUEUED = 1000
 _MASKED_SOURCE_CHARS = 5000  # Only the first line is shown, so the rest need not be masked.
@@ -73,17 +75,32 @@ class ReportKeeper:
         self.save()
         return self._unsaved.get(path) or page_reports.load(path)
 
-    def take_events(self, path: str, kernel: str | None, events: list[PageEvent]) -> None:
+    def change(self, path: str, change: Callable[[NotebookState], None]) -> None:
+        notebook = self._unsaved[path] = self.state_of(path)
+        change(notebook)
+        self.save()
+
+    def take_events(
+        self, path: str, kernel: str | None, events: list[PageEvent], file_event: FileEvent | None
+    ) -> SavedWhileAway | None:
+        """Returns what there is to tell a page that has just loaded the file."""
         notebook = self.state_of(path)
+        saved_while_away = None
         if kernel:
             notebook.use_kernel(kernel)
+        if kernel and file_event:
+            saved_while_away = apply_file_event(notebook, kernel, file_event)
         for event in events:
             _apply(event, notebook, kernel)
             if event.state is ReportState.QUEUED and event.request:
                 self._remember_queued(kernel, event.request, event.source)
-        if events or notebook.cells:
+        if file_event and file_event.is_outputs_only:
+            saved = (each.request for each in events if each.state is ReportState.SAVED)
+            note_written_whole(notebook, filter(None, saved), file_event.version.modified)
+        if events or notebook.cells or (kernel and file_event):
             self._unsaved[path] = notebook
             self.save()
+        return saved_while_away
 
     def queued_first_lines(self, record: Record, executions: list[Execution]) -> list[str]:
         """One for each cell that waits behind the running one, or "" if source is not recorded."""

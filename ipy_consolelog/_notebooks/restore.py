@@ -18,8 +18,8 @@ from .model import Action, Cell, KernelSession, Policy, Reason
 from .planning import (
     CellWithOutputs,
     PlannedCell,
+    all_foreign_requests,
     describe_session,
-    find_foreign_requests,
     plan_notebook,
 )
 from .remarks import Remarks, caveats, name_counts, name_session
@@ -128,7 +128,7 @@ class _Restoration:
             sessions,
             Policy.WITH_CONSENT,
             reports=state.cells if heeds_reports else {},
-            foreign_requests=(find_foreign_requests(state) if heeds_reports else frozenset()),
+            foreign_requests=(all_foreign_requests(state) if heeds_reports else frozenset()),
             asking_request=self._command.request,
             runs_in_other_sessions=self._runs_in_other_sessions,
         )

@@ -87,10 +87,10 @@ def _rewrite_in_place(path: str, file: BinaryIO, data: bytes, old_data: bytes) -
     with _draft(backup, old_data, _PRIVATE) as draft:
         os.replace(draft, backup)
     try:
-        _overwrite(file, data)
+        overwrite(file, data)
     except BaseException:
         try:
-            _overwrite(file, old_data)
+            overwrite(file, old_data)
         except OSError as error:
             raise ConsoleLogError(
                 f"Cannot write {path} ({error.strerror}), and it may now be damaged. "
@@ -107,14 +107,14 @@ def _draft(beside: str, data: bytes, mode: int) -> Iterator[str]:
     draft = os.path.join(os.path.dirname(beside), f".consolelog-{os.urandom(4).hex()}.tmp")
     try:
         with open(draft, "xb", 0, opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            _overwrite(file, data)
+            overwrite(file, data)
         yield draft
     finally:
         with contextlib.suppress(OSError):
             os.unlink(draft)
 
 
-def _overwrite(file: BinaryIO, data: bytes) -> None:
+def overwrite(file: BinaryIO, data: bytes) -> None:
     """The file must be unbuffered, or a failed write would be tried again as it closes."""
     file.seek(0)
     rest = memoryview(data)

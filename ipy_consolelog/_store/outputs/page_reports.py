@@ -9,6 +9,7 @@ from ..._os.sharing import retry_on_sharing_violation
 from .. import paths
 from ..files import read_whole, write_whole
 from . import layout
+from .file_state import FileState
 from .values import CellReport, ReportState
 
 _MAX_KERNELS = 20
@@ -22,9 +23,12 @@ class NotebookState:
     path: str  # The notebook's absolute path.
     kernels: list[str] = field(default_factory=list)  # It was opened on these, the latest last.
     cells: dict[str, CellReport] = field(default_factory=dict)
+    file: FileState = field(default_factory=FileState)
 
     def use_kernel(self, kernel: str) -> None:
         self.kernels = [*(each for each in self.kernels if each != kernel), kernel][-_MAX_KERNELS:]
+        for forgotten in self.file.by_kernel.keys() - set(self.kernels):
+            del self.file.by_kernel[forgotten]
 
     def put(self, cell: str, report: CellReport) -> None:
         self.cells.pop(cell, None)
@@ -72,5 +76,7 @@ def _load_file(file: str) -> NotebookState | None:
                 cell: CellReport(**fields | {"state": ReportState(fields["state"])})
                 for cell, fields in stored["cells"].items()
             }
-            return NotebookState(stored["path"], stored["kernels"], cells)
+            # The first release of this format had no `file`.
+            file_state = FileState.from_json(stored["file"]) if "file" in stored else FileState()
+            return NotebookState(stored["path"], stored["kernels"], cells, file_state)
     return None

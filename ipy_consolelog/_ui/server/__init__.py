@@ -1,14 +1,19 @@
-"""The Jupyter Server extension: the HTTP API, the page, and the code of the Lab plugin."""
+"""The Jupyter Server extension. All of this runs in the server's process.
+
+It serves the HTTP API, our page and the Lab plugin's code, from the table of routes below. It also
+restores notebooks: `notebook_routes` answers an open page, and `autosave` writes the file of a
+notebook that has no page.
+"""
 
 import os
 
-from jupyter_server.serverapp import ServerApp
+from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.utils import url_path_join
 from traitlets import Bool
-from traitlets.config import Configurable
 
 from ..view.saved import PAGE_VARIABLE
 from . import api, cells, notebook_routes, page, runs, saving, streams
+from .autosave import Autosaver
 from .base import ServerState
 from .renaming import RenameListener
 
@@ -34,23 +39,37 @@ _ROUTES = {
 }
 
 
-class ConsoleLogApp(Configurable):
-    """The server extension's settings."""
+class ConsoleLogApp(ExtensionApp):
+    """The server extension, and its settings."""
+
+    name = "ipy_consolelog"
 
     auto_restore = Bool(
         True, config=True, help="Put missed outputs back unasked. Otherwise only offer to."
     )
+    save_notebooks = Bool(
+        True, config=True, help="Write missed outputs into a notebook's file while no page is open."
+    )
 
+    _autosaver: Autosaver | None = None
 
-def _load_jupyter_server_extension(server: ServerApp) -> None:
-    root = url_path_join(server.base_url, "consolelog")
-    state = ServerState(auto_restore=ConsoleLogApp(parent=server).auto_restore)
-    server.web_app.settings[ServerState.KEY] = state
-    saving.refresh_views_on_save(server, state.readers)
-    RenameListener(server, state).start()
-    routes = [
-        (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
-    ]
-    server.web_app.add_handlers(".*$", routes)
-    # Kernels inherit this, and have no other way to learn the server's base URL.
-    os.environ[PAGE_VARIABLE] = root
+    def initialize_settings(self) -> None:
+        server = self.serverapp
+        assert server
+        root = url_path_join(server.base_url, "consolelog")
+        state = ServerState(auto_restore=self.auto_restore)
+        self._autosaver = Autosaver(server, state, is_on=self.save_notebooks and self.auto_restore)
+        self.settings[ServerState.KEY] = state
+        self.settings[notebook_routes.AUTOSAVER_KEY] = self._autosaver
+        saving.refresh_views_on_save(server, state.readers)
+        RenameListener(server, state, self._autosaver).start()
+        routes = [
+            (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
+        ]
+        server.web_app.add_handlers(".*$", routes)
+        # Kernels inherit this, and have no other way to learn the server's base URL.
+        os.environ[PAGE_VARIABLE] = root
+
+    async def stop_extension(self) -> None:
+        if self._autosaver:
+            await self._autosaver.stop()

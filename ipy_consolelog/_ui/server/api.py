@@ -9,8 +9,7 @@ from ..._store.line_format import FORMAT
 from ..._store.queries import listing
 from ..view import pages
 from ..view.shapes import Json, record_json
-from .base import Handler, Refusal, find_log, find_record
-from .renaming import full_path
+from .base import Handler, Refusal, find_log, find_record, full_path
 
 _LISTED_BY_DEFAULT = 200
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import os
 import re
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from jupyter_server.base.handlers import APIHandler
+from jupyter_server.serverapp import ServerApp
 from tornado.web import HTTPError
 
 from ..._jobs import orphans
@@ -26,6 +28,10 @@ RESOURCE = "consolelog"
 
 _T = TypeVar("_T")
 
+# Each of these keeps the document, or runs its cells, on the server. If we restored cells as well,
+# their outputs would be doubled.
+_DOCUMENT_EXTENSIONS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_server_nbmodel")
+
 
 class ServerState:
     """All that the extension keeps, made when it loads."""
@@ -34,13 +40,14 @@ class ServerState:
 
     def __init__(self, *, auto_restore: bool) -> None:
         self.auto_restore = auto_restore
-        # Our own, so that a hung mount cannot take the server's threads, nor a search a tail's.
+        # These pools are our own, so that a hung mount cannot use up the server's threads. Searches
+        # have a separate one, so that they cannot hold up a view that follows a log.
         self.readers = ThreadPoolExecutor(4, "consolelog-read")
         self.searchers = ThreadPoolExecutor(1, "consolelog-search")
         self.stoppers = ThreadPoolExecutor(None, "consolelog-stop")  # May wait for a cluster.
         self.settled: listing.FinishedRecordCache = {}  # Pages ask for the list every few seconds.
         self.open_streams = 0
-        self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # Keeps notes in order.
+        self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # One thread keeps order.
         self.reports = ReportKeeper()
         self.kernel_sessions = KernelSessions()
         self.pictures = Pictures()
@@ -52,6 +59,20 @@ class Refusal(HTTPError):
     def __init__(self, code: int, message: str) -> None:
         super().__init__(code)
         self.message = message
+
+
+def full_path(server: ServerApp, path: str) -> str:
+    """The path on disk that identifies a notebook, from its path under the server's root."""
+    return os.path.realpath(os.path.join(server.root_dir, path.strip("/")))
+
+
+def another_extension_keeps_documents(server: ServerApp) -> bool:
+    loaded = server.extension_manager.extensions
+    enabled = {name for name in _DOCUMENT_EXTENSIONS if name in loaded and loaded[name].enabled}
+    # jupyter-collaboration tells pages in this way that `YDocExtension.disable_rtc` is set.
+    if server.web_app.settings.get("page_config_data", {}).get("disableRTC"):
+        enabled.discard("jupyter_server_ydoc")
+    return bool(enabled)
 
 
 def find_record(log_id: str) -> records.Record:
@@ -72,6 +93,8 @@ def find_log(log_id: str) -> Log:
 
 
 class Handler(APIHandler):
+    """The base of our API's routes."""
+
     auth_resource = RESOURCE
     _track_activity = False  # A view left open must not keep an idle server from being culled.
 

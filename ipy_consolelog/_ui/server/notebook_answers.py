@@ -4,11 +4,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from ..._notebooks.cell_outputs import cause_of_end
+from ..._notebooks.cell_outputs import cause_of_end, cell_times
+from ..._notebooks.file_reports import reports_as_seen_from
 from ..._notebooks.kernel_sessions import NotebookSessions
 from ..._notebooks.model import Action, Policy, Reason
-from ..._notebooks.planning import PlannedCell, find_foreign_requests, plan_notebook
+from ..._notebooks.planning import (
+    PlannedCell,
+    find_foreign_requests,
+    find_never_saved,
+    plan_notebook,
+)
 from ..._store.outputs.building import Json
+from ..._store.outputs.file_state import FileVersion
 from ..._store.outputs.page_reports import NotebookState
 from ..._store.outputs.reading import changed_at
 from ..._store.outputs.values import Execution, ExecutionState
@@ -40,45 +47,40 @@ _WHY_ONLY_OFFERED = {
 
 def answer_page(
     cells: Sequence[PageCell],
+    version: FileVersion | None,
     notebook: NotebookState,
     found: NotebookSessions,
     policy: Policy,
-    file_time: float,
+    saved_at: float,
 ) -> Json:
-    """`file_time` is when the notebook's file was last written."""
-    # Reading every notebook's reports at each poll would cost too much, and is seldom needed.
-    has_strangers = _has_unreported_run(cells, notebook, found)
-    foreign = find_foreign_requests(notebook) if has_strangers else frozenset()
+    """`version` is the file as this page last had it, and `saved_at` when any page last saved."""
+    sessions, plain_cells = found.sessions, [each.cell for each in cells]
     planned, unmatched = plan_notebook(
-        cells, found.sessions, policy, reports=notebook.cells, foreign_requests=foreign
+        cells,
+        sessions,
+        policy,
+        reports=reports_as_seen_from(notebook, version),
+        foreign_requests=find_foreign_requests(notebook, sessions, plain_cells),
     )
+    executions = [each for session in sessions for each in session.executions]
     patcher = OutputPatcher()
     answers = [
-        _describe(cell, each) | _patch_for(cell, each, patcher)
+        _describe(cell, each)
+        | _why_dropped(cell, each, notebook, executions)
+        | _patch_for(cell, each, patcher)
         for cell, each in zip(cells, planned, strict=True)
         if each.decision.action is not Action.LEAVE
     ]
-    executions = (each for session in found.sessions for each in session.executions)
     is_running = any(each.state is ExecutionState.RUNNING for each in executions)
+    never_saved = find_never_saved(unmatched, plain_cells, notebook, sessions, saved_at)
+    written = version and notebook.file.after_own_writes(version)
     return {
         "trouble": found.trouble,
         "busy": is_running or any(each.decision.reason is Reason.QUEUED for each in planned),
         "cells": answers,
-        "unsaved": [
-            {"id": each.cell, "log": each.log_id}
-            for each in _never_saved(unmatched, cells, notebook, found)
-            if each.started > file_time
-        ],
+        "unsaved": [_describe_never_saved(each, executions) for each in never_saved],
+        "written_hash": written.hash if written else None,
     }
-
-
-def _has_unreported_run(
-    cells: Sequence[PageCell], notebook: NotebookState, found: NotebookSessions
-) -> bool:
-    """Whether any cell's latest execution is one that no page of this notebook has reported."""
-    reported = {each.request for each in notebook.cells.values()}
-    latest = {each.cell: each.request for session in found.sessions for each in session.executions}
-    return any(latest[each.cell.id] not in reported for each in cells if each.cell.id in latest)
 
 
 def _describe(page_cell: PageCell, planned: PlannedCell) -> Json:
@@ -97,7 +99,10 @@ def _describe(page_cell: PageCell, planned: PlannedCell) -> Json:
             "message": cause_of_end(execution),
             "prompt": execution.prompt and asdict(execution.prompt),
             "age": max(0.0, time.time() - changed_at(execution)),
+            "times": cell_times(execution),
         }
+        if decision.reason is Reason.EDITED:
+            answer["source"] = execution.source
     if decision.reason in _STATES_BEFORE_A_START:
         answer["state"] = _STATES_BEFORE_A_START[decision.reason]
     return answer
@@ -117,18 +122,25 @@ def _patch_for(page_cell: PageCell, planned: PlannedCell, patcher: OutputPatcher
     return patcher.patch(execution, None)
 
 
-def _never_saved(
-    unmatched: Sequence[Execution],
-    cells: Sequence[PageCell],
-    notebook: NotebookState,
-    found: NotebookSessions,
-) -> list[Execution]:
-    """The executions of cells that were added and run, and so have no cell to go back to."""
-    missed = {each.request for each in notebook.cells.values() if not each.state.is_settled}
-    sources = {digest for each in cells for digest in each.cell.source_hashes}
-    recent = {each.id for each in found.sessions if each.kernels_ago <= 1}
-    return [
-        each
-        for each in unmatched
-        if each.request in missed and each.hash not in sources and each.log_id in recent
-    ]
+def _why_dropped(
+    page_cell: PageCell, planned: PlannedCell, notebook: NotebookState, executions: list[Execution]
+) -> Json:
+    """The death of the kernel that a cell was queued on, if that is why it never ran."""
+    if planned.decision.reason is not Reason.DROPPED:
+        return {}
+    sent = notebook.cells[page_cell.cell.id or ""].sent
+    deaths = (each for each in executions if each.was_cut_short and (each.ended or 0) >= sent)
+    death = next(deaths, None)
+    return {"ended_by": death.state.value, "message": cause_of_end(death)} if death else {}
+
+
+def _describe_never_saved(execution: Execution, executions: list[Execution]) -> Json:
+    """A page puts the cell back below the one that ran before it."""
+    earlier = executions[: executions.index(execution)]
+    after = next((each.cell for each in reversed(earlier) if each.cell != execution.cell), None)
+    return {
+        "id": execution.cell,
+        "log": execution.log_id,
+        "source": execution.source,
+        "after": after,
+    }

@@ -1,16 +1,22 @@
 """Parses what a page sends to the notebook routes. Anything else raises ValueError, with why."""
 
+import contextlib
 import json
 import os
 from dataclasses import dataclass
+from datetime import datetime
 
+from ..._notebooks.file_reports import FileAction, FileEvent
 from ..._notebooks.model import Cell
 from ..._notebooks.parsing import parse_outputs
 from ..._notebooks.planning import CellWithOutputs
 from ..._notebooks.reports import PageEvent
 from ..._store.outputs import layout
+from ..._store.outputs.file_state import FileVersion
 from ..._store.outputs.values import ReportState
 from .output_patches import PageCursor
+
+_MAX_HASH_LENGTH = 1000
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class NotebookRequest:
     path: str  # This is relative to the server's root.
     kernel: str | None
     items: list[object]
+    file: object  # This describes the file, in a way that differs between the routes.
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ def parse_body(body: bytes, items_key: str) -> NotebookRequest:
     match fields:
         case {"path": str(path), "kernel": str() | None as kernel} if _could_name_a_file(path):
             if isinstance(items := fields.get(items_key), list):
-                return NotebookRequest(path, kernel, items)
+                return NotebookRequest(path, kernel, items, fields.get("file"))
     raise ValueError(f"it must be a JSON object with `path`, `kernel` and a list of `{items_key}`")
 
 
@@ -48,6 +55,32 @@ def parse_event(item: object) -> PageEvent:
         case {"cell": str(cell), "state": str(state), **rest} if state != "queued":
             return PageEvent(cell, ReportState(state), _optional_text(rest, "request"))
     raise ValueError("a report needs a `cell` and a `state`, and `queued` its request and source")
+
+
+def parse_file_version(item: object) -> FileVersion | None:
+    match item:
+        case None:
+            return None
+        case {"hash": str(digest), "modified": str(modified)} if len(digest) <= _MAX_HASH_LENGTH:
+            with contextlib.suppress(OverflowError):
+                # Python 3.10 does not read the "Z" that Jupyter ends a date with.
+                date = datetime.fromisoformat(modified.replace("Z", "+00:00"))
+                return FileVersion(digest, date.timestamp())
+    raise ValueError("a file's version needs a `hash`, and a date as `modified`")
+
+
+def parse_file_event(item: object) -> FileEvent | None:
+    version = parse_file_version(item)
+    if version is None or not isinstance(item, dict):
+        return None
+    return FileEvent(
+        FileAction(item.get("event")),
+        version,
+        autosave=item.get("autosave") is True,
+        records_times=item.get("timing") is True,
+        previous=parse_file_version(item.get("previous")),
+        is_outputs_only=item.get("outputs_only") is True,
+    )
 
 
 def parse_cell(item: object) -> PageCell:

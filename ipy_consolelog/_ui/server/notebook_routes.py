@@ -1,56 +1,69 @@
 """The two routes by which a page gets its missed outputs back. They serve only our own page."""
 
+import contextlib
 import math
 import os
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 
+from jupyter_core.utils import ensure_async
 from jupyter_server.auth.decorator import authorized
+from jupyter_server.serverapp import ServerApp
 from tornado.web import authenticated
 
 from ..._notebooks.model import Policy
 from ..._store.outputs.building import Json
-from .base import Handler, Refusal
+from .autosave import Autosaver
+from .base import Handler, Refusal, another_extension_keeps_documents, full_path
 from .notebook_answers import answer_page
-from .notebook_requests import parse_body, parse_cell, parse_event
-from .renaming import full_path
+from .notebook_requests import (
+    parse_body,
+    parse_cell,
+    parse_event,
+    parse_file_event,
+    parse_file_version,
+)
 
-_Item = TypeVar("_Item")
-
-# Each of these keeps the document, or runs its cells, on the server. If our page restored cells as
-# well, their outputs would be doubled.
-_DOCUMENT_EXTENSIONS = ("jupyter_server_ydoc", "jupyter_server_documents", "jupyter_server_nbmodel")
+AUTOSAVER_KEY = "consolelog_autosaver"  # The web application's settings hold it under this key.
 
 
 class NotebookHandler(Handler):
-    """A route whose body names a notebook and its kernel, and has a list of items."""
+    """A route whose body names a notebook and its kernel."""
 
-    def read_body(
-        self, items_key: str, parse_item: Callable[[object], _Item]
-    ) -> tuple[str, str | None, list[_Item]]:
-        """The notebook's absolute path, its kernel's id, and the parsed items."""
+    @property
+    def server(self) -> ServerApp:
         assert self.serverapp
-        try:
-            body = parse_body(self.request.body, items_key)
-            items = [parse_item(each) for each in body.items]
-        except ValueError as error:
-            raise Refusal(400, f"The request is not valid: {error!s:.300}.") from None
-        return full_path(self.serverapp, body.path), body.kernel, items
+        return self.serverapp
 
 
 class PageEventsHandler(NotebookHandler):
-    """Takes a page's reports of what it has sent, saved, cleared or dismissed."""
+    """Takes a page's reports of what it has sent, loaded, saved, cleared or dismissed."""
 
     @authenticated
     @authorized("write")  # type: ignore[untyped-decorator]
     async def post(self) -> None:
-        path, kernel, events = self.read_body("notes", parse_event)
+        with _refusing_invalid_requests():
+            body = parse_body(self.request.body, "notes")
+            events = [parse_event(each) for each in body.items]
+            file_event = parse_file_event(body.file)
+        if file_event and not await self._may_write_contents():
+            file_event = replace(file_event, autosave=False)
+        path = full_path(self.server, body.path)
 
         def take() -> Json:
-            self.state.reports.take_events(path, kernel, events)
-            return {}
+            saved = self.state.reports.take_events(path, body.kernel, events, file_event)
+            return {"saved_while_away": asdict(saved) if saved else None}
 
-        await self.answer(take, self.state.restorer)
+        answer = await self.off_loop(take, self.state.restorer)
+        if body.kernel:
+            autosaver: Autosaver = self.settings[AUTOSAVER_KEY]
+            autosaver.watch(body.path, body.kernel)
+        self.finish(answer)
+
+    async def _may_write_contents(self) -> bool:
+        """The server saves on this user's behalf, so it may do no more than they may."""
+        answer = self.authorizer.is_authorized(self, self.current_user, "write", "contents")
+        return bool(await ensure_async(answer))
 
 
 class PlanHandler(NotebookHandler):
@@ -59,27 +72,32 @@ class PlanHandler(NotebookHandler):
     @authenticated
     @authorized("read")  # type: ignore[untyped-decorator]
     async def post(self) -> None:
-        path, kernel, cells = self.read_body("cells", parse_cell)
+        with _refusing_invalid_requests():
+            body = parse_body(self.request.body, "cells")
+            cells = [parse_cell(each) for each in body.items]
+            version = parse_file_version(body.file)
+        path = full_path(self.server, body.path)
         policy = Policy.WHEN_CERTAIN if self.state.auto_restore else Policy.OFFER_ONLY
 
         def make_plan() -> Json:
-            if self._another_extension_keeps_documents():
+            if another_extension_keeps_documents(self.server):
                 nothing: Json = {"trouble": None, "busy": False, "cells": [], "unsaved": []}
-                return {"stands_back": True, **nothing}
+                return {"stands_back": True, "written_hash": None, **nothing}
             notebook = self.state.reports.state_of(path)
-            sessions = self.state.kernel_sessions.of_notebook(notebook, kernel)
-            answer = answer_page(cells, notebook, sessions, policy, _last_written(path))
+            sessions = self.state.kernel_sessions.of_notebook(notebook, body.kernel)
+            saved_at = notebook.file.page_saved_at or _last_written(path)
+            answer = answer_page(cells, version, notebook, sessions, policy, saved_at)
             return {"stands_back": False, **answer}
 
         await self.answer(make_plan, self.state.restorer)
 
-    def _another_extension_keeps_documents(self) -> bool:
-        loaded = self.serverapp.extension_manager.extensions if self.serverapp else {}
-        enabled = {name for name in _DOCUMENT_EXTENSIONS if name in loaded and loaded[name].enabled}
-        # jupyter-collaboration tells pages in this way that `YDocExtension.disable_rtc` is set.
-        if self.settings.get("page_config_data", {}).get("disableRTC"):
-            enabled.discard("jupyter_server_ydoc")
-        return bool(enabled)
+
+@contextlib.contextmanager
+def _refusing_invalid_requests() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise Refusal(400, f"The request is not valid: {error!s:.300}.") from None
 
 
 def _last_written(path: str) -> float:

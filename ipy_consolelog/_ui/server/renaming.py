@@ -2,23 +2,21 @@
 
 import asyncio
 import atexit
-import os
 
 from jupyter_server.serverapp import ServerApp
 
 from ..._store.outputs.building import Json
-from .base import ServerState
+from .autosave import Autosaver
+from .base import ServerState, full_path
 
 _RETRY_SECONDS = 2.0
 
 
-def full_path(server: ServerApp, path: str) -> str:
-    """Only ever a key: no file is opened by it."""
-    return os.path.realpath(os.path.join(server.root_dir, path.strip("/")))
-
-
 class RenameListener:
-    def __init__(self, server: ServerApp, state: ServerState) -> None:
+    """Listens to the contents manager's events, and keeps what is stored by path up to date."""
+
+    def __init__(self, server: ServerApp, state: ServerState, autosaver: Autosaver) -> None:
+        self._autosaver = autosaver
         self._server = server
         self._state = state
         self._retry: asyncio.TimerHandle | None = None
@@ -35,12 +33,14 @@ class RenameListener:
             sessions = await self._server.session_manager.list_sessions()
             loop = asyncio.get_running_loop()
             await loop.run_in_executor(self._state.restorer, self._follow, *move, sessions)
+            if data["action"] == "rename":
+                self._autosaver.follow_rename(data["source_path"], data["path"])
             self._save_later()
-        elif data["action"] == "save":  # Its page may now close, and never ask us anything again.
+        elif data["action"] == "save":  # The page may close now, and never ask anything again.
             self._state.restorer.submit(self._state.reports.save)
 
     def _follow(self, old: str, new: str | None, sessions: list[Json]) -> None:
-        # Of notebooks that share a kernel, the first has started it.
+        # Where notebooks share a kernel, the first of them started it.
         open_notebooks = {
             each["kernel"]["id"]: full_path(self._server, each["path"])
             for each in reversed(sessions)
@@ -51,7 +51,7 @@ class RenameListener:
         )
 
     def _save_later(self) -> None:
-        """A kernel may yet make the state folder, by starting to record, and tells nobody."""
+        """Try again shortly, since a kernel creates the state folder when it starts to record."""
         if self._retry:
             self._retry.cancel()
         if any(each in self._server.kernel_manager for each in self._state.reports.unsaved_kernels):

@@ -1,0 +1,277 @@
+"""Carries on Jupyter's autosave after a notebook's page has gone.
+
+While a notebook's kernel has no client, this writes into the file what a page would restore without
+asking. The planner decides what that is. This decides only when, and whether the file may be
+written at all. In any doubt it is not, and a page that opens the notebook restores it.
+"""
+
+import asyncio
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from jupyter_server.serverapp import ServerApp
+
+from ..._notebooks.file_reports import note_server_write
+from ..._notebooks.filling import FilledNotebook, fill_notebook
+from ..._notebooks.kernel_sessions import OutputsFingerprint
+from ..._store import paths
+from ..._store.outputs.building import Json
+from ..._store.outputs.file_state import NotSaved, SavingState
+from ..._store.outputs.layout import live_view_in
+from ..._store.outputs.page_reports import NotebookState
+from ..._store.runs import liveness
+from ..view.saved import fresh_forms
+from .base import ServerState, another_extension_keeps_documents, full_path
+from .checked_save import CannotSave, CheckedSave, SaveResult
+from .contents_gate import ContentsGate
+
+_T = TypeVar("_T")
+
+_POLL_SECONDS = 1.0
+_RUNNING_CELL_SECONDS = 120.0  # This is the default interval of JupyterLab's own autosave.
+_RETRY_SECONDS = 30.0
+_LAST_OUTPUTS_SECONDS = 1.0  # A recorder writes a kernel's end this soon after the kernel has gone.
+_SHUTDOWN_SECONDS = 30.0
+# All notebooks together may use this share of a core, after a first allowance of processor time.
+_SHARE_OF_A_CORE = 0.03
+_ALLOWANCE_SECONDS = 3.0
+
+
+@dataclass
+class _OpenedNotebook:
+    """A notebook that a page of this server has had on one of this server's kernels."""
+
+    path: str  # This is relative to the server's root.
+    kernel: str
+    had_client: bool = True  # As of the last poll that found the kernel.
+    kernel_gone_at: float | None = None
+    fingerprint: OutputsFingerprint | None = None  # As of the last attempt to write.
+    attempted_at: float = -math.inf
+    retry_at: float = math.inf
+    unfinished_jobs: tuple[str, ...] = ()  # The file has views that show these as under way.
+    paid_until: float = -math.inf  # Its share of a core has paid for its writes by this time.
+
+
+class Autosaver:
+    """Polls the notebooks that pages have left, and writes their files, on the event loop."""
+
+    def __init__(self, server: ServerApp, state: ServerState, *, is_on: bool) -> None:
+        self._server = server
+        self._state = state
+        self._is_on = is_on
+        self._gate = ContentsGate(server.contents_manager) if is_on else None
+        self._notebooks: list[_OpenedNotebook] = []
+        self._task: asyncio.Task[None] | None = None
+        self._is_stopping = asyncio.Event()
+
+    def watch(self, path: str, kernel: str) -> None:
+        """A page has reported on this notebook. Only the server that has the kernel saves it."""
+        if kernel not in self._server.kernel_manager:
+            return
+        path = path.strip("/")
+        for notebook in self._notebooks:
+            if (notebook.path, notebook.kernel) == (path, kernel):
+                notebook.fingerprint = None
+                return
+        self._notebooks.append(_OpenedNotebook(path, kernel))
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
+
+    def follow_rename(self, old: str, new: str) -> None:
+        for notebook in self._notebooks:
+            if f"{notebook.path}/".startswith(f"{old.strip('/')}/"):
+                notebook.path = new.strip("/") + notebook.path.removeprefix(old.strip("/"))
+                notebook.fingerprint = None
+
+    async def stop(self) -> None:
+        """Write each file once more, as the server shuts down."""
+        self._is_stopping.set()
+        if self._task:
+            await asyncio.wait([self._task], timeout=_SHUTDOWN_SECONDS)
+
+    async def _run(self) -> None:
+        stopping = asyncio.ensure_future(self._is_stopping.wait())
+        while self._notebooks:
+            await asyncio.wait([stopping], timeout=_POLL_SECONDS)
+            is_last = self._is_stopping.is_set()
+            unattended = [each for each in list(self._notebooks) if self._is_unattended(each)]
+            if unattended:
+                await self._write_those_due(unattended, is_last=is_last)
+            if is_last:
+                break
+        stopping.cancel()
+
+    def _is_unattended(self, notebook: _OpenedNotebook) -> bool:
+        kernels = self._server.kernel_manager
+        if notebook.kernel in kernels:
+            notebook.had_client = kernels.kernel_model(notebook.kernel)["connections"] > 0
+        elif notebook.had_client:  # The user has shut it down, from a page that may still be open.
+            self._notebooks.remove(notebook)
+        elif notebook.kernel_gone_at is None:
+            notebook.kernel_gone_at = time.monotonic()
+        return not notebook.had_client
+
+    async def _write_those_due(self, notebooks: list[_OpenedNotebook], *, is_last: bool) -> None:
+        def find_due() -> list[_OpenedNotebook]:
+            return [each for each in notebooks if self._is_due(each, is_last=is_last)]
+
+        for notebook in await self._off_loop(find_due):
+            if self._is_unattended(notebook):  # A page may have come during another's write.
+                await self._attempt(notebook)
+        for notebook in notebooks:
+            if _has_had_its_last_write(notebook) and notebook in self._notebooks:
+                self._notebooks.remove(notebook)
+
+    def _is_due(self, notebook: _OpenedNotebook, *, is_last: bool) -> bool:
+        """An idle notebook costs a few `stat` calls here."""
+        now, fingerprint = time.monotonic(), notebook.fingerprint
+        gone_at = notebook.kernel_gone_at
+        if gone_at is not None and notebook.attempted_at < gone_at:
+            return is_last or now > gone_at + _LAST_OUTPUTS_SECONDS
+        if not is_last and notebook.paid_until - now > _ALLOWANCE_SECONDS / _SHARE_OF_A_CORE:
+            return False
+        if fingerprint is None or fingerprint.have_executions_changed():
+            return True
+        if any(map(_has_finished, notebook.unfinished_jobs)):
+            return True
+        if is_last:
+            return notebook.retry_at < math.inf or fingerprint.have_outputs_changed()
+        is_time_to_look = now > notebook.attempted_at + _RUNNING_CELL_SECONDS
+        return now > notebook.retry_at or (is_time_to_look and fingerprint.have_outputs_changed())
+
+    async def _attempt(self, notebook: _OpenedNotebook) -> None:
+        if self._gate and self._gate.is_in_use(notebook.path):
+            return
+        processor_time = time.process_time()
+        notebook.attempted_at, notebook.retry_at = time.monotonic(), math.inf
+        try:
+            if self._gate:
+                async with self._gate.alone_with(notebook.path):
+                    await self._write(notebook)
+            else:
+                await self._write(notebook)
+        except Exception as error:
+            await self._note_failure(notebook, error)
+        self._charge(notebook, time.process_time() - processor_time)
+
+    def _charge(self, notebook: _OpenedNotebook, processor_seconds: float) -> None:
+        """Notebooks that are being written share the budget, so a large one delays only itself."""
+        now = time.monotonic()
+        sharing = 1 + sum(each.paid_until > now for each in self._notebooks if each is not notebook)
+        cost = processor_seconds * sharing / _SHARE_OF_A_CORE
+        notebook.paid_until = max(notebook.paid_until, now) + cost
+
+    async def _write(self, notebook: _OpenedNotebook) -> None:
+        disk_path = full_path(self._server, notebook.path)
+        notebook.unfinished_jobs = ()
+        saving = await self._off_loop(lambda: self._begin(notebook, disk_path))
+        if saving is None:
+            return
+        known_hash = self._hash_to_write_over(saving)
+        file = CheckedSave(self._server.contents_manager, notebook.path, disk_path, known_hash)
+        content = await file.load()
+        filled, has_new_outcome = await self._off_loop(
+            lambda: self._fill(notebook, disk_path, content, saving)
+        )
+        result = None
+        if filled.changed or has_new_outcome:
+            result = await file.save(content, filled.changed)
+        await self._change_state(
+            disk_path,
+            lambda state: _note_result(state, notebook.kernel, known_hash, filled, result),
+        )
+
+    def _begin(self, notebook: _OpenedNotebook, disk_path: str) -> SavingState | None:
+        """None if the kernel has kept no outputs, so that there is nothing to save or to say."""
+        fingerprint = OutputsFingerprint(self._state.kernel_sessions, notebook.kernel)
+        notebook.fingerprint = fingerprint
+        if fingerprint.is_empty:
+            return None
+        file_state = self._state.reports.state_of(disk_path).file
+        return file_state.by_kernel.get(notebook.kernel, SavingState())
+
+    def _hash_to_write_over(self, saving: SavingState) -> str:
+        """Raises CannotSave where the user would not expect a save."""
+        if not self._is_on:
+            raise CannotSave(NotSaved.TURNED_OFF)
+        if another_extension_keeps_documents(self._server):
+            raise CannotSave(NotSaved.OTHER_EXTENSION)
+        if saving.not_saved and saving.not_saved.lasts_until_reopened:
+            raise CannotSave(saving.not_saved)
+        if not saving.autosave or not saving.known_hash:
+            raise CannotSave(NotSaved.AUTOSAVE_OFF)
+        return saving.known_hash
+
+    def _fill(
+        self, notebook: _OpenedNotebook, disk_path: str, content: Json, saving: SavingState
+    ) -> tuple[FilledNotebook, bool]:
+        """Also says whether a job that the notebook shows has ended since its view was saved."""
+        state = self._state.reports.state_of(disk_path)
+        sessions = self._state.kernel_sessions.of_notebook(state, notebook.kernel).sessions
+        filled = fill_notebook(content, state, sessions, records_times=saving.records_times)
+        outputs = (each for cell in content["cells"] for each in cell.get("outputs", ()))
+        stale_views = [_job_shown_by(output) for output, _ in fresh_forms(outputs)]
+        jobs = list(filter(None, stale_views))
+        notebook.unfinished_jobs = tuple(each for each in jobs if not _has_finished(each))
+        return filled, len(notebook.unfinished_jobs) < len(jobs)
+
+    async def _note_failure(self, notebook: _OpenedNotebook, error: Exception) -> None:
+        if not isinstance(error, CannotSave):
+            self._server.log.warning("ipy-consolelog could not save %s: %r", notebook.path, error)
+            error = CannotSave(NotSaved.WRITE_FAILED, repr(error))
+        why, detail = error.why, error.detail
+        if why in (NotSaved.WRITE_FAILED, NotSaved.READ_ONLY):
+            notebook.retry_at = time.monotonic() + _RETRY_SECONDS
+        await self._change_state(
+            full_path(self._server, notebook.path),
+            lambda state: state.file.change(notebook.kernel, not_saved=why, detail=detail),
+        )
+
+    async def _change_state(self, disk_path: str, change: Callable[[NotebookState], None]) -> None:
+        await self._off_loop(lambda: self._state.reports.change(disk_path, change))
+
+    async def _off_loop(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._state.restorer, work)
+
+
+def _note_result(
+    state: NotebookState,
+    kernel: str,
+    hash_before: str,
+    filled: FilledNotebook,
+    result: SaveResult | None,
+) -> None:
+    """`result` is None if the file needed no write."""
+    why = NotSaved.NEEDS_CONSENT if filled.needs_consent else None
+    if result:
+        state.file.note_own_write(hash_before, result.version)
+        state.file.change(kernel, known_hash=result.version.hash)
+    if result and result.has_our_outputs:
+        with_outputs = (cell for cell, stored in filled.changed.items() if stored["outputs"])
+        cells = tuple({*state.file.by_kernel[kernel].written_cells, *with_outputs})
+        state.file.change(kernel, written_at=time.time(), written_cells=cells)
+        note_server_write(state, filled.whole_requests, result.version.modified, filled.planned_at)
+    elif result:
+        why = NotSaved.OUTPUTS_REMOVED
+    state.file.change(kernel, not_saved=why, detail="")
+
+
+def _has_had_its_last_write(notebook: _OpenedNotebook) -> bool:
+    gone_at = notebook.kernel_gone_at
+    return gone_at is not None and notebook.attempted_at > gone_at and not notebook.unfinished_jobs
+
+
+def _job_shown_by(output: Json) -> str | None:
+    match live_view_in(output):
+        case {"id": str(log_id)} if os.path.isdir(paths.job_folder(log_id)):
+            return log_id
+    return None
+
+
+def _has_finished(job_id: str) -> bool:
+    record = liveness.load(job_id)
+    return record is None or record.finished
