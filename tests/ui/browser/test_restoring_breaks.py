@@ -31,7 +31,8 @@ os.kill(os.getpid(), 9)
 
 
 def expect_the_death(run):
-    expect(run.remark("dying")).to_contain_text("SIGKILL")
+    expect(run.output("dying")).to_contain_text("SIGKILL")
+    expect(run.remark("dying")).to_have_count(0)
     expect(run.remark("queued")).to_contain_text("Never ran")
     expect(run.prompt("dying")).to_have_text("[3]:")  # The cause may be shown before the outputs.
     run.wait_until_nothing_runs()
@@ -41,6 +42,7 @@ def expect_the_death(run):
         "stream",
         "display_data",
         "stream",
+        "error",
     ]
     assert run.text("dying") == "seen\nlast words\n"
     assert run.text("done") == "finished\n"
