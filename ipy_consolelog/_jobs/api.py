@@ -10,14 +10,13 @@ from .._config import notices
 from .._config.submitter import Submitter
 from .._store.errors import ConsoleLogError
 from .._store.runs import liveness
-from .._store.runs.records import Record, Status
-from . import orphans
-from .job import CATCH_UP_SECONDS, Job
-from .local import options as local
-from .ray import options as ray
-from .requests import DOUBT
-from .slurm import options as slurm_options
-from .submission import PythonSource, StrPath, check_id, complete, make_submission
+from .._store.runs.records import Record
+from . import backends, orphans
+from .client import Client, ClusterAccess
+from .job import CATCH_UP_SECONDS, Job, has_caught_up, wait_for_record
+from .launch import start_runner
+from .notes import SUBMISSION_WARNING
+from .submission import PythonSource, StrPath, check_id, make_submission
 
 
 def submit(
@@ -52,7 +51,9 @@ def submit(
     directory, and the options after `address` mean what they do in Ray.
     """
     submission = make_submission(command, cwd, env, submission_id, name)
-    ray_options = {
+    keywords = {
+        "slurm": slurm,
+        "address": address,
         "runtime_env": runtime_env,
         "metadata": metadata,
         "entrypoint_num_cpus": entrypoint_num_cpus,
@@ -60,32 +61,44 @@ def submit(
         "entrypoint_memory": entrypoint_memory,
         "entrypoint_resources": entrypoint_resources,
         "entrypoint_label_selector": entrypoint_label_selector,
+        "token": token,
+        "headers": headers,
+        "verify": verify,
     }
-    is_for_slurm = slurm is not None and slurm is not False
-    if address is not None:
-        if is_for_slurm:
-            raise ConsoleLogError("A job runs on Slurm or at a Ray address. Give only one of them.")
-        body = ray.make_body(submission, ray_options)
-        job = Job(submission.id, ray.make_options(address, token, headers, verify, body))
-    else:
-        access = {"token": token, "headers": headers, "verify": None if verify is True else verify}
-        for key, value in (ray_options | access).items():
-            if value is not None and value != {}:
-                raise ConsoleLogError(f"{key} is for Ray jobs. Give an address, or leave it out.")
-        submission = complete(submission)
-        if is_for_slurm:
-            job = Job(submission.id, slurm_options.make_options(slurm))
-            submission = slurm_options.leave_allocation(submission, given=env or {})
-        else:
-            job = Job(submission.id, local.make_options())
-    job._launch_runner(submission)
-    notes = job._record().backend if is_for_slurm else {}
-    if doubt := notes.get(DOUBT):
-        notices.warn(doubt)
-    if submitter := Submitter.current:
-        with contextlib.suppress(ConsoleLogError):  # The job has started, whatever its record does.
+    backend = _choose_backend(keywords)
+    submission, options = backend.client.prepare(submission, _own(backend.client, keywords))
+    start_runner(submission.id, options, submission)
+    job = Job(submission.id, options)
+    with contextlib.suppress(ConsoleLogError):  # The job has started, even if its record is gone.
+        if backend is not backends.LOCAL:
+            _pass_on_warning(job)
+        if submitter := Submitter.current:
             submitter.announce(job.id, job.name)
     return job
+
+
+def _choose_backend(keywords: Mapping[str, Any]) -> backends.BackendEntry:
+    """The backend that the keywords of `submit` ask for. Raises if they mix several."""
+    chosen = [
+        each for each in backends.CLUSTERS if each.client.is_chosen(_own(each.client, keywords))
+    ]
+    if len(chosen) > 1:
+        places = " or ".join(each.client.place for each in chosen)
+        raise ConsoleLogError(f"A job runs {places}. Give only one of them.")
+    for other in backends.CLUSTERS:
+        if other not in chosen:
+            other.client.reject_keywords(_own(other.client, keywords))
+    return chosen[0] if chosen else backends.LOCAL
+
+
+def _own(client: Client, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those keywords of `submit` that belong to this client's backend."""
+    return {name: keywords[name] for name in client.keywords}
+
+
+def _pass_on_warning(job: Job) -> None:
+    if warning := job._record().backend.get(SUBMISSION_WARNING):
+        notices.warn(warning)
 
 
 def submit_python(source: str, **options: Any) -> Job:
@@ -123,49 +136,41 @@ def find_job(
     verify: bool | StrPath | None = None,
     needs_output: bool = True,
 ) -> Job:
-    """As `get_job`, with no wait. A job can be stopped although its output cannot be read."""
-    if address is None and isinstance(id, str) and id.startswith("slurm:"):
-        from .slurm.finding import find
+    """Like `get_job`, but without waiting for the log to be copied.
 
-        return _slurm_job(*find(id, needs_output=needs_output))
+    Someone who only wants to stop a job passes `needs_output=False`, so that output that cannot be
+    read is no error.
+    """
+    if address is None and isinstance(id, str) and (backend := backends.of_alias(id)):
+        return Job(*backend.client.connect_by_alias(id, needs_output=needs_output))
     record = liveness.load(check_id(id))
-    if address is None and record and record.runner == "slurm":
-        return _slurm_job(id, slurm_options.make_options())
-    if address is not None or (record and record.runner == "ray"):
-        job = Job(id, ray.make_options(address, token, headers, verify, {}))
-        if record is not None and record.runner != "ray":
-            raise ConsoleLogError(f"{id!r} is not a Ray job. Leave the address out.")
-        try:
-            if address is not None or job.status() is Status.LOST:
-                job._launch_runner()
-        except ConsoleLogError:
-            # The log outlives the cluster, and the job's message says why it is still LOST.
-            if address or token or headers:
-                raise
-        return job
-    if record is None:
+    if address is not None:
+        backend = backends.of_addresses()
+    elif record is None:
+        advice = " ".join(each.client.how_to_find for each in backends.CLUSTERS)
         raise ConsoleLogError(
-            f"There is no job {id!r}. `jupyter consolelog list` shows the known ones; "
-            "for a job on Ray, give the cluster's address, and for one on Slurm, slurm:ID."
+            f"There is no job {id!r}. `jupyter consolelog list` shows the ids. {advice}"
         )
-    if record.type != "job":
+    elif record.type != "job":
         raise ConsoleLogError(f"{id!r} is a session, not a job. Its log can be read by that id.")
-    return Job(id, local.make_options())
+    else:
+        backend = backends.of_record(record)
+    access = ClusterAccess(address, token, headers, verify)
+    return Job(id, backend.client.reconnect(id, record, access))
 
 
-def _slurm_job(job_id: str, options: slurm_options.SlurmOptions) -> Job:
-    job, record = Job(job_id, options), liveness.load(job_id)
-    if record is None or (record.status is Status.LOST and not record.is_orphan):
-        job._launch_runner()
-    elif record.is_orphan:
-        orphans.revive([record])
-    return job
+def list_cluster_jobs(
+    address: str, headers: Mapping[str, str] | None, verify: bool | StrPath | None
+) -> list[Record]:
+    """Every job on the cluster at that address, newest first, whoever submitted it."""
+    access = ClusterAccess(address, headers=headers, verify=verify)
+    return backends.of_addresses().client.list_jobs(access)
 
 
 def catch_up_orphans(records: list[Record]) -> None:
+    """Start runners for these orphans, and wait some seconds for their logs to be copied."""
     orphans.revive(records)
     deadline = time.monotonic() + CATCH_UP_SECONDS
     for record in records:
         with contextlib.suppress(ConsoleLogError):
-            job = Job(record.id, slurm_options.make_options())
-            job._catch_up(max(0, deadline - time.monotonic()))
+            wait_for_record(record.id, has_caught_up, max(0, deadline - time.monotonic()))

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .._config.settings import job_log_options
 from .._os import process, signals
 from .._store import paths
 from .._store.errors import ConsoleLogError
@@ -16,9 +15,10 @@ from .._store.runs.completeness import why_incomplete
 from .._store.runs.info import info
 from .._store.runs.records import Record, Status
 from .._store.runs.titles import rank_tag
-from . import folder, orphans
-from .launch import launch
-from .requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
+from . import backends, folder, orphans
+from .launch import start_runner
+from .notes import IS_BEHIND
+from .requests import BackendOptions
 
 _POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25
@@ -78,7 +78,7 @@ class Job(Viewable):
     def stop(self) -> None:
         """Ask the job to stop, and return without waiting. Harmless once it has ended."""
         if self.status() is Status.LOST:
-            self._launch_runner(to_stop=True)
+            start_runner(self._id, self._options, to_stop=True)
         record = self._record()
         # A finished job's runner stays for as long as background children hold its output.
         if not record.finished or process.is_running(record.recorder):
@@ -101,38 +101,40 @@ class Job(Viewable):
 
     def _catch_up(self, timeout: float | None = CATCH_UP_SECONDS) -> bool:
         """Wait until the log has what a cluster held when we attached. False if time ran out."""
-        return _has_caught_up(self._wait_for(_has_caught_up, timeout))
+        return has_caught_up(self._wait_for(has_caught_up, timeout))
 
     def _wait_for(self, is_done: Callable[[Record], bool], timeout: float | None) -> Record:
-        started = time.monotonic()
-        while not is_done(record := self._record()):
-            waited = time.monotonic() - started
-            pause = min(max(_POLL_SECONDS, waited / 100), _SLOWEST_POLL_SECONDS)
-            if timeout is not None:
-                if waited >= timeout:
-                    break
-                pause = min(pause, timeout - waited)
-            time.sleep(pause)
-        return record
-
-    def _launch_runner(self, submission: Submission | None = None, to_stop: bool = False) -> None:
-        request = Request(
-            id=self._id,
-            options=self._options,
-            log_options=job_log_options(is_new=submission is not None),
-            submission=submission,
-            to_stop=to_stop,
-        )
-        launch(self._options.module, request, LaunchReply)
+        return wait_for_record(self._id, is_done, timeout)
 
     def _record(self) -> Record:
-        record = liveness.load(self._id)
-        if record and record.is_orphan:
-            orphans.revive([record])
-            record = liveness.load(self._id)
-        if record is None:
-            raise ConsoleLogError(f"The record of job {self._id} has been deleted.")
-        return record
+        return _load_record(self._id)
+
+
+def wait_for_record(
+    job_id: str, is_done: Callable[[Record], bool], timeout: float | None
+) -> Record:
+    """Poll a job's record until `is_done` accepts it or time runs out, and return the last one."""
+    started = time.monotonic()
+    while not is_done(record := _load_record(job_id)):
+        waited = time.monotonic() - started
+        pause = min(max(_POLL_SECONDS, waited / 100), _SLOWEST_POLL_SECONDS)
+        if timeout is not None:
+            if waited >= timeout:
+                break
+            pause = min(pause, timeout - waited)
+        time.sleep(pause)
+    return record
+
+
+def _load_record(job_id: str) -> Record:
+    """The job's current record. An orphan is first given a new runner."""
+    record = liveness.load(job_id)
+    if record and backends.is_orphan(record):
+        orphans.revive([record])
+        record = liveness.load(job_id)
+    if record is None:
+        raise ConsoleLogError(f"The record of job {job_id} has been deleted.")
+    return record
 
 
 def _notify_recorder(record: Record) -> bool:
@@ -144,5 +146,5 @@ def _notify_recorder(record: Record) -> bool:
     return False
 
 
-def _has_caught_up(record: Record) -> bool:
+def has_caught_up(record: Record) -> bool:
     return record.finished or not record.backend.get(IS_BEHIND)

@@ -11,13 +11,33 @@ from .._os.detach import python_command
 from .._os.interruptions import reraise_if_from_handler
 from .._store import paths
 from .._store.errors import ConsoleLogError
-from .requests import LaunchReply
+from .requests import BackendOptions, LaunchReply, Request, Submission
 
 _R = TypeVar("_R", bound=LaunchReply)
 
 
 class Crashed(ConsoleLogError):
     """The process ended without a reply."""
+
+
+def start_runner(
+    job_id: str,
+    options: BackendOptions,
+    submission: Submission | None = None,
+    *,
+    to_stop: bool = False,
+) -> None:
+    """Have a new runner start the submission or, without one, attach to an existing job."""
+    from .._config.settings import job_log_options  # It is slow, and most runners never need it.
+
+    request = Request(
+        id=job_id,
+        options=options,
+        log_options=job_log_options(is_new=submission is not None),
+        submission=submission,
+        to_stop=to_stop,
+    )
+    launch(options.module, request, LaunchReply)
 
 
 def launch(module: str, request: Message, expected: type[_R]) -> _R:

@@ -5,12 +5,6 @@ from typing import ClassVar
 from .._journal.messages import Message
 from .._journal.options import LogOptions
 
-# In a record's `backend`:
-IS_BEHIND = "is_behind"  # Its runner is still catching up.
-STOP_REFUSED = "is_stop_refused"  # The cluster will not let this user stop it.
-TASKS = "tasks"  # Of an array's first task: the names of them all.
-DOUBT = "doubt"  # Why it may not do what its submitter means.
-
 
 class Submission(Message):
     """What a user asks to run."""
@@ -43,3 +37,6 @@ class Request(Message):
 
 class LaunchReply(Message):
     error: str | None = None
+
+
+TASKS = "tasks"

@@ -53,7 +53,7 @@ def make_submission(
     )
 
 
-def complete(given: Submission) -> Submission:
+def with_inherited_context(given: Submission) -> Submission:
     """With the folder, environment and interpreter that the job inherits from this process."""
     cwd = _working_folder(given.cwd)
     defaults = {**UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}  # A crash prints its stack.

@@ -16,7 +16,6 @@ JOB_SOURCE = "cell.py"
 JOB_STOP_REQUEST = "stop"
 JOB_LOCK = "lock"
 JOB_EARLIER_COPY = "earlier"
-JOB_SLURM = "slurm"  # A folder, for what a Slurm job is given and what it reports.
 
 
 def state_home() -> str:
@@ -70,13 +69,13 @@ def life_lock_path() -> str:
     return os.path.join(state_home(), "alive")
 
 
+def backend_folder(backend: str) -> str:
+    """The folder for whatever a backend shares among its jobs."""
+    return os.path.join(state_home(), backend)
+
+
 def slurm_folder() -> str:
-    """Holds the controller's last answer, and for each of Slurm's ids, the id that it has here."""
-    return os.path.join(state_home(), "slurm")
-
-
-def slurm_path(name: str) -> str:
-    return os.path.join(slurm_folder(), check_id(name))
+    return backend_folder("slurm")
 
 
 def job_folder(job_id: str) -> str:

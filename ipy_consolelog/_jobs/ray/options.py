@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from ..._store.errors import ConsoleLogError
+from ..client import ClusterAccess
 from ..requests import BackendOptions, Submission
-from ..submission import StrPath
 
 PATIENCE_SECONDS = 120.0  # How long a cluster may be out of reach before its job is LOST.
 
@@ -36,13 +36,8 @@ class RayOptions(BackendOptions):
     patience_seconds: float
 
 
-def make_options(
-    address: str | None,
-    token: str | None,
-    headers: Mapping[str, str] | None,
-    verify: bool | StrPath | None,
-    body: dict[str, Any],
-) -> RayOptions:
+def make_options(access: ClusterAccess, body: dict[str, Any]) -> RayOptions:
+    address, token, headers, verify = access
     if address is not None and not (isinstance(address, str) and address.strip()):
         raise ConsoleLogError("The address must be a URL such as http://127.0.0.1:8265.")
     if token is not None and not isinstance(token, str):

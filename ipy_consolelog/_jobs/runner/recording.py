@@ -12,7 +12,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.line_format import FINISHED
 from ..._store.runs.records import Record, Status
 from .. import folder
-from ..requests import IS_BEHIND
+from ..notes import IS_BEHIND
 from . import takeover
 from .protocol import Backend, Ending, Lost, Marker, Output, Progress
 from .stop_request import LocalStopRequest, StopRequest

@@ -15,8 +15,9 @@ from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness, records
 from ..._store.runs.records import Record, Status
-from .. import folder
-from ..requests import IS_BEHIND, BackendOptions, LaunchReply, Request, Submission
+from .. import backends, folder
+from ..notes import IS_BEHIND
+from ..requests import BackendOptions, LaunchReply, Request, Submission
 from . import takeover
 from .companions import run_with_companions
 from .protocol import Backend, Denied, Lost
@@ -56,7 +57,7 @@ def _start(request: Request, submission: Submission, backend: Backend) -> Record
     try:
         record.pid = backend.start(submission)
     except ConsoleLogError:
-        _release(request.id)
+        _release(record)
         raise
     if record.pid is not None:
         record.process = process.identify(record.pid)
@@ -138,11 +139,12 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
     return record
 
 
-def _release(job_id: str) -> None:
+def _release(record: Record) -> None:
     """Undo `_claim` for a job that never started, so that its id can be used again."""
     from ..._store.queries.clean import delete_job_folder
 
     with contextlib.suppress(OSError):
-        delete_job_folder(job_id)
+        backends.delete_files(record)
+        delete_job_folder(record.id)
     with contextlib.suppress(OSError):
-        retry_on_sharing_violation(os.unlink, paths.record_path(job_id))
+        retry_on_sharing_violation(os.unlink, paths.record_path(record.id))

@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._config.settings import job_log_options
 from ..._store.errors import ConsoleLogError
 from ..._store.logs.entries import Entry, plain_text
 from ..._store.queries.follow import Follower
@@ -22,8 +21,9 @@ from ..._store.runs import liveness
 from ..._store.runs.completeness import why_incomplete
 from ..._store.runs.records import Record, Status
 from ..._store.terminal.colors import strip_color
-from ..launch import launch
-from ..requests import IS_BEHIND, STOP_REFUSED, LaunchReply, Request
+from ..backends import is_orphan
+from ..launch import start_runner
+from ..notes import IS_BEHIND, STOP_REFUSED
 from ..runner.protocol import Ending, Marker, Output, Progress
 from . import files
 from .array import Array, WaitingTasks
@@ -54,7 +54,7 @@ class TaskReader:
             return []
         update = self._follower.poll()
         record = update.record
-        if record is None or record.is_orphan or record.recorder != self.record.recorder:
+        if record is None or is_orphan(record) or record.recorder != self.record.recorder:
             self._open()
             return []
         self.record, self.is_drained = record, update.page.at_end
@@ -65,12 +65,12 @@ class TaskReader:
         return update.lines
 
     def _open(self) -> None:
-        if (record := liveness.load(self._job_id)) and record.is_orphan:
+        if (record := liveness.load(self._job_id)) and is_orphan(record):
             _start_recorder(self._job_id)
             record = liveness.load(self._job_id)
         self.record, self.is_drained = record, False
         self.lines_read.clear()
-        if record is None or record.is_orphan:
+        if record is None or is_orphan(record):
             self.outcome = TaskOutcome(Status.LOST, incomplete="It could not be recorded.")
         else:
             self._follower = Follower(Log(record.path, record.id), inputs=False, merge=True)
@@ -202,11 +202,7 @@ class ArrayFollower:
 def _start_recorder(job_id: str) -> None:
     """For a task that someone asked for before its turn, and whose own recorder has died."""
     with contextlib.suppress(ConsoleLogError):  # The task then stays lost.
-        options, log_options = make_options(), job_log_options(is_new=False)
-        request = Request(
-            id=job_id, options=options, log_options=log_options, submission=None, to_stop=False
-        )
-        launch(options.module, request, LaunchReply)
+        start_runner(job_id, make_options())
 
 
 def _line_kind(stream: str, line: str) -> str:

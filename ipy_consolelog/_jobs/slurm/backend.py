@@ -10,7 +10,8 @@ from ..._journal.messages import replace
 from ..._journal.origin import Origin
 from ..._store.runs import liveness
 from ..._store.runs.records import Record, Status
-from ..requests import DOUBT, Submission
+from ..notes import SUBMISSION_WARNING
+from ..requests import Submission
 from ..runner.companions import Deferrable
 from ..runner.origin import origin_of
 from ..runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
@@ -71,7 +72,7 @@ class SlurmBackend(Backend):
             self._follow(job, ArrayFollower(self._id, array, waiting, is_behind=False))
         else:
             self._follow(job, JobFollower(job, self._submitted, is_behind=False))
-        self.notes[DOUBT] = batch.doubt
+        self.notes[SUBMISSION_WARNING] = batch.doubt
         names.point(number, self._id)
 
     def attach(self, known: Record | None) -> str:

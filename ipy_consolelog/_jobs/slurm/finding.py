@@ -8,7 +8,6 @@ from ..._os import process
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import records
 from ..._store.runs.records import Record
-from ..requests import TASKS
 from . import commands, files, names, states
 from .accounting import accounted_rows
 from .array import Array
@@ -100,9 +99,8 @@ def _has_just_begun(row: Row) -> bool:
 
 
 def _unknown(slurm_id: str, first: Record | None) -> ConsoleLogError:
-    # An earlier release recorded an array under its first task, and noted the others there.
-    if first and TASKS in first.backend and "_" not in slurm_id:
-        return _is_an_array(slurm_id, first.backend[TASKS])
+    if first and "_" not in slurm_id and (tasks := names.tasks_of_old_array(first)):
+        return _is_an_array(slurm_id, tasks)
     return ConsoleLogError(
         f"Slurm knows no job {slurm_id}. Check the id. It forgets a job some minutes after its "
         f"end, but `logs` still reads its file, by default slurm-{slurm_id}.out."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..requests import STOP_REFUSED
+from ..notes import STOP_REFUSED
 from . import states
 from .commands import Row, seconds, without_placeholders
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
+import os
 import re
 
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.files import write_whole
+from ..._store.files import read_whole, write_whole
 from ..._store.runs import liveness
 from ..._store.runs.records import Record
 from ..._store.runs.titles import as_ranges
+from . import state_paths
 from .commands import Row
 
 _MAX_NAMED_TASKS = 12
@@ -49,13 +51,31 @@ def task_numbers(ranges: str) -> list[int]:
 def point(slurm_id: str, job_id: str) -> None:
     """Note which record is that job's, or that array's."""
     with contextlib.suppress(OSError):  # Then asking by Slurm's id makes a second copy.
-        paths.make_private_folder(paths.slurm_folder())
-        write_whole(paths.slurm_path(slurm_id), job_id.encode())
+        paths.make_private_folder(state_paths.shared_folder())
+        write_whole(state_paths.shared_file(slurm_id), job_id.encode())
+
+
+def delete_pointers(record: Record) -> None:
+    """Delete the pointers to this record, except any that now leads to a later job."""
+    slurm_id = record.backend.get("slurm_id", "")
+    array_id = slurm_id.partition("_")[0]
+    for path in map(state_paths.shared_file, {slurm_id, array_id} - {""}):
+        with contextlib.suppress(OSError):
+            if read_whole(path) == record.id.encode():
+                os.unlink(path)
+
+
+def tasks_of_old_array(record: Record) -> str:
+    """The aliases of an array's tasks, in a record that an earlier release stored. Else empty.
+
+    That release recorded an array under its first task, and only noted the other tasks there.
+    """
+    return str(record.backend.get("tasks") or "")
 
 
 def pointed(slurm_id: str) -> Record | None:
     try:
-        with open(paths.slurm_path(slurm_id), encoding="ascii") as file:
+        with open(state_paths.shared_file(slurm_id), encoding="ascii") as file:
             record = liveness.load(file.read())
     except (OSError, ValueError, ConsoleLogError):
         return None

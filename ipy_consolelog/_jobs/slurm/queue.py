@@ -20,7 +20,7 @@ from ..._os import process
 from ..._store import paths
 from ..._store.files import read_whole, write_whole
 from .. import locking
-from . import commands
+from . import commands, state_paths
 from .commands import Refused, Row
 
 QUICKEST_SECONDS = 3.0
@@ -58,7 +58,7 @@ class Queue:
         self._owner, self._cluster = owner, cluster
         where = (process.hostname(), cluster, os.environ.get("SLURM_CONF"), shutil.which("squeue"))
         key = zlib.crc32(ascii(where).encode())
-        self._path = paths.slurm_path(f"queue-{key:08x}-{owner}")
+        self._path = state_paths.shared_file(f"queue-{key:08x}-{owner}")
         self._answer = Answer()
         self._last_news = time.monotonic()
         self._asking: threading.Thread | None = None
@@ -83,7 +83,7 @@ class Queue:
 
     def _ask(self) -> None:
         with contextlib.suppress(OSError):
-            paths.make_private_folder(paths.slurm_folder())
+            paths.make_private_folder(state_paths.shared_folder())
         if not locking.try_lock(lock := f"{self._path}.lock"):
             time.sleep(QUICKEST_SECONDS / 10)  # The asker may wait long, and we need not try often.
             return

@@ -16,6 +16,7 @@ from ..._store.errors import ConsoleLogError
 from .. import folder
 from ..requests import Submission
 from ..submission import JOB_VARIABLE
+from .state_paths import JOB_FILES, job_files_folder
 
 _MAX_SCRIPT_BYTES = 4 << 20  # Slurm's own default limit.
 _BASH = rb"#! *\S*(/|env +)bash\b"
@@ -82,7 +83,7 @@ def make_batch(submission: Submission, options: list[str]) -> Batch:
     if script := _batch_script(path, words[0], env):
         tidy = script.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         if tidy != script:  # Slurm refuses it as Windows saves it.
-            path = folder.put(submission.id, f"{paths.JOB_SLURM}/lf-{os.path.basename(path)}", tidy)
+            path = folder.put(submission.id, f"{JOB_FILES}/lf-{os.path.basename(path)}", tidy)
         if re.match(_BASH, tidy):
             env["BASH_ENV"] = _prelude(submission.id, begin, env.get("BASH_ENV", ""))
         text, last, doubt = b"", [path, *words[1:]], ""
@@ -104,7 +105,7 @@ def make_batch(submission: Submission, options: list[str]) -> Batch:
 
 def report_path(job_id: str) -> str:
     """An array's tasks add their own ending to it."""
-    return os.path.join(paths.job_folder(job_id), paths.JOB_SLURM, "report")
+    return os.path.join(job_files_folder(job_id), "report")
 
 
 def _batch_script(path: str, program: str, env: dict[str, str]) -> bytes | None:
@@ -161,7 +162,7 @@ def _prelude(job_id: str, begin: str, usual: str) -> str:
     theirs = shlex.quote(usual)  # Lmod has one.
     restore = f"BASH_ENV={theirs}; [ ! -r {theirs} ] || . {theirs}" if usual else "unset BASH_ENV"
     text = os.fsencode(f"{{\n{restore}\n{begin}{_REPORT_EXIT}}} 2>/dev/null\n")  # For `bash -x`.
-    ours = shlex.quote(folder.put(job_id, f"{paths.JOB_SLURM}/prelude", text))
+    ours = shlex.quote(folder.put(job_id, f"{JOB_FILES}/prelude", text))
     return f"$([ -r {ours} ] && printf %s {ours} || printf %s {theirs})"  # The node may not see it.
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,15 +30,15 @@ class OldLog:
     files: list[str]
     size: int
 
-    def delete(self) -> None:
+    def delete(self, delete_backend_files: Callable[[Record], None]) -> None:
         """The record goes last, so that a log that could not be deleted is still listed."""
         for path in self.files:
             _delete(path)
         with contextlib.suppress(FileNotFoundError):
             retry_on_sharing_violation(shutil.rmtree, paths.outputs_folder(self.record.id))
         if self.record.type == "job":
+            delete_backend_files(self.record)
             delete_job_folder(self.record.id)
-            _delete_slurm_names(self.record)
         _delete(paths.record_path(self.record.id))
 
 
@@ -84,21 +85,11 @@ def _delete(path: str) -> None:
 def delete_job_folder(job_id: str) -> None:
     """It stays if it holds anything that is not ours, such as what the job saved there."""
     folder = paths.job_folder(job_id)
-    for name in (paths.JOB_EARLIER_COPY, paths.JOB_SLURM):
-        shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
+    shutil.rmtree(os.path.join(folder, paths.JOB_EARLIER_COPY), ignore_errors=True)
     for name in (paths.JOB_SOURCE, paths.JOB_STOP_REQUEST, paths.JOB_LOCK):
         _delete(os.path.join(folder, name))
     with contextlib.suppress(OSError):
         os.rmdir(folder)
-
-
-def _delete_slurm_names(record: Record) -> None:
-    """Unless they have passed to a later job."""
-    slurm_id = record.backend.get("slurm_id", "")
-    for name in filter(None, {slurm_id, slurm_id.partition("_")[0]}):
-        with contextlib.suppress(OSError):
-            if Path(paths.slurm_path(name)).read_bytes() == record.id.encode():
-                _delete(paths.slurm_path(name))
 
 
 def _own_files(record: Record) -> dict[str, os.stat_result]:

@@ -13,6 +13,7 @@ from ..._os.conventions import join_command
 from ..errors import ConsoleLogError
 from ..line_format import format_time
 from ..logs.reader import Reader
+from .aliases import alias_of, id_on_cluster
 from .completeness import why_incomplete
 from .records import Record, Status, load_stored
 from .renames import notebook_of
@@ -76,9 +77,10 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
         "_title": (record and title(record)) or shape["name"],
         "_command_line": join_command(record.command) if record and record.command else None,
         "_began": record.began if record and record.runner else None,
-        "_slurm_id": record and record.backend.get("slurm_id"),
+        "_slurm_id": record and id_on_cluster(record),  # A released key. Views read `_alias`.
         "_submitted_by": record and record.submitted_by,
         "_submitted_from": record and submitting_notebook(record),
+        "_alias": record and alias_of(record),
     }
     return shape | _added_keys(record) | private
 

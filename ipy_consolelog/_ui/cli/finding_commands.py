@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ..._jobs import backends, orphans
 from ..._os.conventions import join_command
 from ..._store.logs.matching import Matcher
 from ..._store.queries import clean as cleaning
@@ -16,7 +17,7 @@ from ..._store.queries import listing, search
 from ..._store.runs import index
 from ..._store.runs.info import info
 from ..._store.runs.records import Status
-from . import options
+from . import backend_options, options
 from .console import Console, one_line
 from .ids import load_record
 from .matches import MatchPrinter
@@ -28,23 +29,22 @@ from .table import table
 @options.filters
 @click.option("-n", "most", metavar="N", type=options.count, help="Only the newest N.")
 @options.as_json
-@options.cluster
+@backend_options.cluster
 @click.pass_obj
 def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -> int:
     """List sessions and jobs, newest first.
 
-    With an address, list the jobs on that Ray cluster, whoever submitted them.
+    With an address, list the jobs on that cluster, whoever submitted them.
     """
     address, headers, verify = map(chosen.pop, ("address", "headers", "verify"))
     filters, entries = listing.Filters(**chosen), []
     if address is not None:
-        from ..._jobs.ray import listing as cluster
-        from ..._jobs.ray.options import make_options
+        from ..._jobs.api import list_cluster_jobs
 
-        jobs = cluster.newest_first(make_options(address, None, headers, verify, {}))
+        jobs = list_cluster_jobs(address, headers, verify)
         records = list(islice(filter(listing.sieve(filters), jobs), most))
     elif headers is not None or verify is not None:
-        raise click.UsageError("--headers and --verify are for a Ray cluster. Give its --address.")
+        raise click.UsageError(backend_options.ADDRESS_MISSING)
     else:
         _catch_up_orphans()
         entries = list(index.scan())
@@ -62,11 +62,11 @@ def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -
 
 
 def _catch_up_orphans() -> None:
-    """Slurm jobs that have lost their recorder would be LOST, with their last lines missing."""
-    if orphans := listing.orphans():
+    """Without a new runner, an orphaned job would be listed as LOST and lack its last lines."""
+    if records := orphans.find():
         from ..._jobs.api import catch_up_orphans
 
-        catch_up_orphans(orphans)
+        catch_up_orphans(records)
 
 
 @click.command("search")
@@ -138,7 +138,7 @@ def clean(
         try:
             old = cleaning.old_log(record, before) if passes(record) else None
             if old and not dry_run:
-                old.delete()
+                old.delete(backends.delete_files)
         except cleaning.InUse as error:
             if named:
                 console.say(str(error))

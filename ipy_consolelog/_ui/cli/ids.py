@@ -1,10 +1,10 @@
 """Finds the log that a command's arguments name."""
 
 import os
-import re
 
 import click
 
+from ..._jobs import backends
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.queries import listing
@@ -15,7 +15,6 @@ from .console import Console
 from .table import table
 
 _MAX_CANDIDATES = 10
-_SLURM_NUMBER = re.compile("[0-9]+(_[0-9]+)?")
 
 
 def resolve(console: Console, source: str | None, notebook: str | None = None) -> str:
@@ -34,8 +33,8 @@ def resolve(console: Console, source: str | None, notebook: str | None = None) -
         for row in table([each for each in shown if each], console.width()).splitlines():
             console.say(row)
         raise ConsoleLogError(f"{len(fitting)} ids begin with {source!r}. Give more of one.")
-    if not fitting and _SLURM_NUMBER.fullmatch(source):
-        return load_record(console, source).id
+    if not fitting and backends.suggest_alias(source):
+        raise _no_such_run(console, source)
     return fitting[0].id if fitting else source
 
 
@@ -53,24 +52,27 @@ def record_of(console: Console, name: str) -> Record:
 
 def load_record(console: Console, log_id: str) -> Record:
     """Of exactly this id."""
-    if is_slurm_name(log_id):
-        from ..._jobs.slurm import names
-
-        record = names.record_of(names.parse(log_id))
+    if (backend := backends.of_alias(log_id)) and not _is_file(log_id):
+        record = backend.client.record_of_alias(log_id)
     else:
         record = liveness.load(log_id)
     if record is None:
-        remedy = f"`{console.program} list` shows the ids."
-        if whole := next((each.id for each in index.scan() if each.id.startswith(log_id)), None):
-            remedy = f"This command needs a whole id, such as {whole}."
-        if _SLURM_NUMBER.fullmatch(log_id):
-            remedy += f" For a Slurm job, write slurm:{log_id}."
-        raise ConsoleLogError(f"There is no job or session {log_id!r}. {remedy}")
+        raise _no_such_run(console, log_id)
     return record
 
 
-def is_slurm_name(text: str) -> bool:
-    return text.startswith("slurm:") and not _is_file(text)
+def _no_such_run(console: Console, log_id: str) -> ConsoleLogError:
+    remedy = f"`{console.program} list` shows the ids."
+    if whole := next((each.id for each in index.scan() if each.id.startswith(log_id)), None):
+        remedy = f"This command needs a whole id, such as {whole}."
+    if suggestion := backends.suggest_alias(log_id):
+        remedy += f" {suggestion}"
+    return ConsoleLogError(f"There is no job or session {log_id!r}. {remedy}")
+
+
+def is_alias(text: str) -> bool:
+    """Whether the text is a cluster's name for a job. A file of that name comes first."""
+    return backends.of_alias(text) is not None and not _is_file(text)
 
 
 def has_printed(record: Record) -> bool:
@@ -100,3 +102,6 @@ def _is_known(text: str) -> bool:
 def _is_file(path: str) -> bool:
     path = os.path.expanduser(path)
     return os.path.exists(path) and not os.path.isdir(path)
+
+
+is_slurm_name = is_alias

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..._config import notices
-from ..._jobs.requests import STOP_REFUSED
+from ..._jobs import backends
+from ..._jobs.notes import STOP_REFUSED
 from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
 from ..._store.queries.log import Log
+from ..._store.runs.aliases import alias_of
 from ..._store.runs.records import Record, Status
-from ..._store.runs.titles import rank_tag
-from . import options, summary
+from . import backend_options, summary
 from .console import Console
-from .ids import is_slurm_name, load_record
+from .ids import is_alias, load_record
 from .printer import Printer
 
 if TYPE_CHECKING:
@@ -30,10 +31,8 @@ _STOP_SECONDS = 60.0
 @click.option("--no-wait", is_flag=True, help="Print the job's id and return.")
 @click.option("--name", metavar="NAME", help="What to call the job. Default: its command.")
 @click.option("--submission-id", metavar="ID", help="The job's id. Default: a random one.")
-@click.option("--working-dir", metavar="DIR", help="Where the job runs. Ray uploads it.")
-@options.slurm_job
-@options.cluster
-@options.ray_job
+@click.option("--working-dir", metavar="DIR", help=backend_options.WORKING_DIR_HELP)
+@backend_options.for_submit
 @click.argument("command", nargs=-1, metavar="-- COMMAND...")
 @click.pass_obj
 def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chosen: Any) -> object:
@@ -47,7 +46,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         raise click.UsageError("The cell's body is the job, so give no command.")
     if console.cell is None and not command:
         raise click.UsageError("There is no command to run. Write: submit -- python train.py")
-    arguments = _submit_arguments(**chosen)
+    arguments = backend_options.to_submit_keywords(**chosen)
     _submit_for_any_session_above(console)
     try:
         with notices.collect_warnings() as remarks:
@@ -59,7 +58,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         console.say(f"Interrupted. `{console.program} list` shows whether the job has started.")
         return INTERRUPTED
     console.submitted, record = job, job._record()
-    for remark in (*remarks, *_unused_addresses(record), *_array_remarks(record)):
+    for remark in (*remarks, *backends.remarks_on_submission(record)):
         console.say(remark)
     if no_wait:
         console.write(f"{job.id}\n")
@@ -67,10 +66,10 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     if console.has_live_view:
         return job
     try:
-        alias = f" as {rank_tag(record)}" if record.runner == "slurm" else ""
-        console.say(f"Submitted job {job.id}{alias}. Ctrl-C detaches and leaves it running.")
+        as_alias = f" as {alias}" if (alias := alias_of(record)) else ""
+        console.say(f"Submitted job {job.id}{as_alias}. Ctrl-C detaches and leaves it running.")
         record = Printer(console).follow(job.log)
-        if record.is_orphan:
+        if backends.is_orphan(record):
             record = _wait_with_new_recorder(console, job)
     except KeyboardInterrupt:
         return detach(console, job.log)
@@ -89,24 +88,6 @@ def _wait_with_new_recorder(console: Console, job: "Job") -> Record:
     return job._record()
 
 
-def _unused_addresses(record: Record) -> list[str]:
-    """`ray job submit` would have obeyed these."""
-    names = [name for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS") if os.environ.get(name)]
-    remark = "It runs on this machine, although {0} is set. For Ray, add --address ${0}."
-    return [remark.format(names[0])] if names and record.runner == "local" else []
-
-
-def _array_remarks(record: Record) -> list[str]:
-    if record.runner != "slurm":
-        return []
-    from ..._jobs.slurm.array import Array
-
-    if not (array := Array.of(record.backend)):
-        return []
-    tasks = array.name_tasks(array.tasks)
-    return [f"Each line begins with its task's number. Each task also has its own log: {tasks}."]
-
-
 def _submit_for_any_session_above(console: Console) -> None:
     from ..._config.submitter import Submitter
     from ..._session.capture import ancestor, parent_recorder
@@ -115,24 +96,6 @@ def _submit_for_any_session_above(console: Console) -> None:
         log = console.session_log()
         if record := log and log._record():
             Submitter.current = ancestor.as_submitter(record)
-
-
-def _submit_arguments(
-    working_dir: str | None,
-    runtime_env_json: dict[str, Any] | None,
-    slurm_options: dict[str, object],
-    **chosen: Any,
-) -> dict[str, Any]:
-    chosen["slurm"] = slurm_options or chosen["slurm"]
-    if runtime_env_json is not None:
-        if chosen["runtime_env"] is not None:
-            raise click.UsageError("Give --runtime-env or --runtime-env-json, not both.")
-        chosen["runtime_env"] = runtime_env_json
-    if working_dir is not None and chosen["address"]:
-        chosen["runtime_env"] = {**(chosen["runtime_env"] or {}), "working_dir": working_dir}
-    else:
-        chosen["cwd"] = working_dir
-    return chosen
 
 
 def detach(console: Console, log: Log) -> int:
@@ -152,7 +115,7 @@ def detach(console: Console, log: Log) -> int:
 @click.command()
 @click.argument("job_ids", nargs=-1, required=True, metavar="ID...")
 @click.option("--no-wait", is_flag=True, help="Only ask, and return.")
-@options.cluster
+@backend_options.cluster
 @click.pass_obj
 def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster: Any) -> int:
     """Stop jobs, with every process that they have started.
@@ -186,7 +149,7 @@ def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tup
     """The job, and its record from before."""
     from ..._jobs import api
 
-    known = None if cluster["address"] or is_slurm_name(job_id) else load_record(console, job_id)
+    known = None if cluster["address"] or is_alias(job_id) else load_record(console, job_id)
     if known and known.type != "job":
         raise ConsoleLogError(
             f"{job_id} is a session, and only jobs can be stopped. "

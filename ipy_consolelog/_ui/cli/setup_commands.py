@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from typing import NamedTuple
 import click
 
 from ..._config import notices, switch
+from ..._jobs import backends
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.terminal.fold import fold_line
@@ -65,7 +65,7 @@ def disable() -> None:
 def doctor() -> None:
     """Check the set-up, and say how to mend what is wrong."""
     findings = [*_check_switch(), *_check_folders(), _check_recording()]
-    findings += [*_check_kernels(), *_check_viewer(), _check_slurm()]
+    findings += [*_check_kernels(), *_check_viewer(), *_check_backends()]
     for finding in findings:
         click.echo(notices.printable(f"{finding.level:<8}{finding.text}", sys.stdout))
     if any(finding.level == "problem" for finding in findings):
@@ -165,16 +165,10 @@ def _check_kernels() -> Iterator[_Finding]:
         yield _Finding("problem" if kernel.is_certain else "note", kernel.text)
 
 
-def _check_slurm() -> _Finding:
-    from ..._jobs.slurm import commands
-
-    if not shutil.which("sbatch"):
-        return _Finding("note", "Slurm's commands are not on the PATH. Only Slurm jobs need them.")
-    try:
-        partitions = ", ".join(commands.partitions())
-    except commands.Refused as error:
-        return _Finding("note", f"Slurm cannot be reached. {error}")
-    return _Finding("ok", f"Slurm answers. Its partitions: {partitions or 'none for you'}.")
+def _check_backends() -> Iterator[_Finding]:
+    """A backend that cannot be used is no problem, since most users need none but the local one."""
+    for check in backends.check_setup():
+        yield _Finding("ok" if check.is_usable else "note", check.text)
 
 
 def _check_viewer() -> Iterator[_Finding]:
