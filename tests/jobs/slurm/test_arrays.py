@@ -102,7 +102,7 @@ def test_a_task_past_the_recorders_limit_is_copied_when_it_ends_or_is_asked_for(
     slurm.run("scancel", f"{array}_{last - 2}")
     slurm.run("scontrol", "release", f"{array}_{last}")
     wait_until(lambda: all(word in record(job).message for word in ("failed", "cancelled")))
-    assert lines_of(job) == [f"[{last}] {last}"]
+    assert wait_until(lambda: lines_of(job)) == [f"[{last}] {last}"]
 
     slurm.run("scontrol", "release", f"{array}_[1-{last - 3},{last - 1}]")
     assert (job.wait(90), job.exit_code) == (cl.Status.FAILED, 1)
