@@ -281,7 +281,7 @@ def test_a_signal_to_every_process_still_leaves_the_last_words(host, state_home)
 def test_a_script_announces_its_exit_code_for_systems_that_keep_it_from_us(code, announced):
     spy = """
 import sys
-from ipy_consolelog._session.capture.channel import Channel
+from ipy_consolelog._session.capture.transport.channel import Channel
 barrier = Channel.barrier
 Channel.barrier = lambda self, event, **how: print(event.code) or barrier(self, event, **how)
 """

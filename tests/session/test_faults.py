@@ -173,7 +173,7 @@ def test_a_stalled_disk_holds_nothing_up_and_what_is_dropped_is_counted(host):
 def test_a_bug_in_a_hook_is_one_warning_and_no_error(start_host):
     host = start_host(**ON)
     host.run("""
-        import ipy_consolelog._session.capture.stdlib_taps as ours, os
+        import ipy_consolelog._session.capture.patches.stdlib as ours, os
         ours.secrets_in = None
         os.environ["A"] = os.environ["B"] = "set"
         print(os.popen("echo $A $B").read().upper(), flush=True)
@@ -315,7 +315,7 @@ def test_a_new_recorder_keeps_changed_settings_and_inner_logs(host):
 
 def test_an_interrupted_start_leaves_nothing_behind(state_home):
     result = run_script("""
-        import os, ipy_consolelog._session.capture.channel as channel
+        import os, ipy_consolelog._session.capture.transport.channel as channel
         def interrupt(*_):
             raise KeyboardInterrupt
         channel.wait = interrupt

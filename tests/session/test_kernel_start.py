@@ -76,7 +76,9 @@ def test_a_recorder_that_fails_holds_nothing_up_and_the_first_cell_says_so(fails
 
 
 def test_a_recorder_that_does_not_start_in_time_is_called_off(state_home):
-    impatient = "import ipy_consolelog._session.capture.channel as ch; ch._START_SECONDS = 0.1"
+    impatient = (
+        "import ipy_consolelog._session.capture.transport.channel as ch; ch._START_SECONDS = 0.1"
+    )
     gate = hold_recorder("pass", config=impatient)
     with Kernel(**ON) as kernel:
         assert "did not start in 0.1 s" in kernel.run("pass").stderr

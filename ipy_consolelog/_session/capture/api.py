@@ -13,14 +13,14 @@ from ..._config.shell import find_shell
 from ..._os.process import CAN_FORK
 from ..._store.errors import ConsoleLogError
 from . import parent_recorder
-from .kept_elsewhere import why_redirected
+from .redirect_detection import why_redirected
 
 if TYPE_CHECKING:
     from ..._store.queries.log import Log
-    from .recording import Recording
+    from .recording import SessionRecording
 
 _lock = threading.RLock()
-_recording: Recording | None = None
+_recording: SessionRecording | None = None
 # Why nothing is recorded, where that is not for the switch or the streams to say.
 _last_word: str | None = None
 
@@ -44,7 +44,7 @@ def start(**settings: Any) -> Log | None:
 def _start(settings: dict[str, Any], *, is_startup: bool = False) -> None:
     global _recording, _last_word
     from ..._config.settings import settings_for, values_of
-    from .recording import Recording
+    from .recording import SessionRecording
 
     with _lock:
         shell = find_shell()
@@ -55,7 +55,7 @@ def _start(settings: dict[str, Any], *, is_startup: bool = False) -> None:
                 return
             stop()
         try:
-            _recording, _last_word = Recording(shell, wanted, is_startup=is_startup), None
+            _recording, _last_word = SessionRecording(shell, wanted, is_startup=is_startup), None
         except Exception as error:
             _last_word = _explain(error)
             notices.warn(f"not recording: {_last_word}.")
@@ -117,7 +117,7 @@ def capture(**settings: Any) -> Iterator[Log | None]:
 
 
 @contextlib.contextmanager
-def _alone(inherited: Recording | None, settings: dict[str, Any]) -> Iterator[Log | None]:
+def _alone(inherited: SessionRecording | None, settings: dict[str, Any]) -> Iterator[Log | None]:
     global _recording
     _recording = None
     _start(settings)

@@ -20,10 +20,10 @@ from ..._os.foreground import Foreground
 from ..._store.errors import ConsoleLogError
 from ..events import Invoked, Leaving, NewLog, Setup, StopLogs
 from . import parent_recorder
-from .channel import Channel
 from .new_log import describe_log, working_folder
-from .recorder_process import RecorderProcess
-from .redirection import Redirection
+from .transport.channel import Channel
+from .transport.recorder_process import RecorderProcess
+from .transport.redirection import Redirection
 
 _MAX_NAME_LENGTH = 1000
 

@@ -1,43 +1,43 @@
-"""Hears all that a kernel sends, and logs its results, displays and errors as text."""
+"""Patches a kernel's `Session`, to see each message that the kernel sends or receives.
 
-import re
-from collections.abc import Sequence
+An output is seen only after `Session.send` has serialized it, just as it is handed to the IOPub
+socket. So it has the form that a client gets, with NaN as "nan", say. An output that `Session`
+refuses to send, as it does a forked child's first display, is never seen.
+"""
+
+import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from threading import RLock
 from typing import Any
 
 from ..._config.notices import never_raises
 from ..._config.patching import patch
 from ..._config.settings import ConsoleLog
-from ..events import Area, Clear, Leaving, Redraw, Typed
-from .channel import Channel
-from .display_text import WIDGET_VIEW, display_text
-from .iopub_tap import IOPubTap
-from .output_tap import OutputTap
-from .widget_bars import WidgetBars
+from .kernel_messages.message_logger import MessageLogger
+from .transport.channel import Channel
 
-_OUR_VIEW = "application/vnd.ipy-consolelog.view+json"
-_ASKS_FOR_A_SECRET = r"(?i)pass(?:word|wd|phrase|code)|secret|token|credential|key|\bpin\b"
 _OUTPUT_TYPES = frozenset(
     ("stream", "display_data", "update_display_data", "execute_result", "error", "clear_output")
 )
+_DELIMITER = b"<IDS|MSG>"
+_CONTENT_AFTER_DELIMITER = 5  # The wire protocol has signature, header, parent and metadata first.
+# A finalizer that prints while its thread holds the lock waits for a thread that wants the lock.
+# Past this, a message goes out unordered rather than hang the program.
+_LOCK_SECONDS = 1.0
 
 
 class KernelTap:
-    """Wraps a kernel's session, and tells the recorder of the messages that pass through it."""
+    """The wrappers of `Session.send` and `Session.recv`, which feed a `MessageLogger`."""
 
     def __init__(self, undo: ExitStack, kernel: Any, channel: Channel, settings: ConsoleLog):
-        self._channel = channel
-        self._settings = settings
-        self._may_log_answer = False
-        self._bars = WidgetBars()
-        self._lists: dict[str, Sequence[Any]] = {}  # Each Output widget's `outputs`.
-        self._outputs = OutputTap(kernel, channel, settings, self._bars)
-        self._iopub = IOPubTap(kernel)
+        self._logger = MessageLogger(kernel, channel, settings)
+        self._iopub = _IOPubTap(kernel)
         session = self._session = kernel.session
-        send, observe = session.send, never_raises(self._observe)
+        send, observe = session.send, never_raises(self._logger.on_send)
         observe_output = never_raises(self._observe_output)
-        receive, observe_reply = session.recv, never_raises(self._observe_reply)
+        receive, observe_reply = session.recv, never_raises(self._logger.on_receive)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
             message_type, content, parent = _parts_of(msg_or_type, *args, **kwargs)
@@ -58,101 +58,8 @@ class KernelTap:
         patch(undo, session, "send", tapped_send)
         patch(undo, session, "recv", tapped_receive)
 
-    def _observe(self, message_type: str, content: Any, parent: Any) -> None:
-        self._log(message_type, content, parent)
-        if isinstance(content, dict):
-            self._outputs.sent(message_type, content, parent or {})
-
     def _observe_output(self, message_type: str, parent: Any, packed_content: bytes) -> None:
-        self._observe(message_type, self._session.unpack(packed_content), parent)
-
-    def _observe_reply(self, received: Any) -> None:
-        match received:
-            case _, {"msg_type": "input_reply", "content": {"value": value}}:
-                self._channel.event(Typed(text=str(value) if self._may_log_answer else ""))
-                self._outputs.answered(value)
-
-    def _begin_prompt(self, prompt: str, *, is_password: bool) -> None:
-        self._channel.text("out", prompt)
-        is_secret = is_password or re.search(_ASKS_FOR_A_SECRET, prompt)
-        self._may_log_answer = self._settings.record_input and not is_secret
-
-    def _log(self, message: str, content: Any, parent: Any) -> None:
-        match message, content:
-            case "display_data" | "update_display_data" | "execute_result", dict():
-                self._display(content)
-            case "error", dict():
-                summary = f"{content.get('ename')}: {content.get('evalue')}"
-                self._lines("exc", "\n".join(content.get("traceback") or [summary]))
-            case "clear_output", dict():
-                self._channel.event(Clear(wait=bool(content.get("wait"))))
-            case "input_request", {"prompt": prompt}:
-                self._begin_prompt(str(prompt), is_password=bool(content.get("password")))
-            case "execute_reply", {"payload": [*payloads]}:
-                for page in (each for each in payloads if each.get("source") == "page"):
-                    self._lines("res", display_text(page["data"]))
-            case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
-                self._bars.opened(widget, _widget_state(content))
-            case "comm_msg", {"comm_id": widget, "data": {"state": {"outputs": [*_] as outputs}}}:
-                # An echo is the page's copy of what we have logged on its way there.
-                is_echo = content["data"].get("method") == "echo_update"
-                self._list_changed(widget, outputs, is_logged=is_echo)
-            case "comm_msg", {"comm_id": widget}:
-                self._widget_changed(widget, _widget_state(content))
-            case "comm_close", {"comm_id": widget}:
-                self._lists.pop(widget, None)
-                if self._bars.closed(widget):
-                    self._redraw_bar(widget, "", is_last=True)
-            case "status", _ if _type_of(parent) == "shutdown_request":
-                self._channel.event(Leaving(how="shutdown"))
-
-    def _lines(self, kind: str, text: str) -> None:
-        if text:
-            self._channel.text(kind, text if text.endswith("\n") else text + "\n")
-
-    def _display(self, content: dict[str, Any]) -> None:
-        data = content.get("data") or {}
-        if _OUR_VIEW in data:  # What a tail shows is in a log already.
-            return
-        widget = data.get(WIDGET_VIEW, {}).get("model_id")
-        if widget and self._bars.displayed(widget):
-            self._channel.event(Redraw(key=widget, text=self._bars.text(widget)))
-        elif display_id := (content.get("transient") or {}).get("display_id"):
-            self._channel.event(Redraw(key=str(display_id), text=display_text(data)))
-        elif not (widget and data.get("text/plain") == "Output()"):  # Its text comes by itself.
-            self._lines("res", display_text(data))
-
-    def _widget_changed(self, widget: str, changes: dict[str, Any]) -> None:
-        if "msg_id" in changes:
-            self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
-            self._outputs.area_changed(widget, changes["msg_id"])
-        elif bar := self._bars.updated(widget, changes):
-            is_finished = self._bars.is_finished(bar)
-            self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
-            if is_finished:
-                self._bars.closed(bar)
-
-    def _list_changed(self, widget: str, outputs: Sequence[Any], *, is_logged: bool) -> None:
-        """Threads and logging handlers show text by adding it to an Output widget's own list."""
-        known = set(map(id, self._lists.get(widget, ())))
-        added = [each for each in outputs if id(each) not in known]
-        self._lists[widget] = outputs
-        if is_logged or not added:
-            return
-        self._channel.event(Area(widget=f"{widget} list", is_entered=True))
-        if known and len(added) == len(outputs):
-            self._channel.event(Clear(wait=True))
-        for output in added:
-            match output:
-                case {"output_type": "stream", "name": name, "text": str(text)}:
-                    self._channel.text("err" if name == "stderr" else "out", text)
-                case {"output_type": str(output_type)}:
-                    self._log(output_type, output, None)
-        self._channel.event(Area(widget=f"{widget} list", is_entered=False))
-
-    def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
-        self._channel.event(Redraw(key=bar, text=text, final=is_last))
-        self._outputs.bar_changed(bar, text, is_last=is_last)
+        self._logger.on_send(message_type, self._session.unpack(packed_content), parent)
 
 
 def _parts_of(
@@ -165,11 +72,43 @@ def _parts_of(
     return str(message), content, parent
 
 
-def _widget_state(content: dict[str, Any]) -> dict[str, Any]:
-    data = content.get("data")
-    state = data.get("state") if isinstance(data, dict) else None
-    return state if isinstance(state, dict) else {}
+class _IOPubTap:
+    """Makes hearing and sending one step, so that threads' messages keep a client's order."""
+
+    def __init__(self, kernel: Any) -> None:
+        self._sockets = [getattr(kernel, name, None) for name in ("iopub_socket", "iopub_thread")]
+        self._lock = RLock()
+        self._pid = os.getpid()
+
+    def is_iopub(self, socket: object) -> bool:
+        return socket is not None and (socket is self._sockets[0] or socket is self._sockets[1])
+
+    def wrap(self, socket: Any, hear: Callable[[bytes], None]) -> "_TappedSocket":
+        """A stand-in for the socket, which gives `hear` the serialized content of its message."""
+        if self._pid != os.getpid():  # The thread that held the lock is not in a forked child.
+            self._lock, self._pid = RLock(), os.getpid()
+        return _TappedSocket(socket, hear, self._lock)
 
 
-def _type_of(parent: Any) -> object:
-    return parent.get("header", parent).get("msg_type") if isinstance(parent, dict) else None
+class _TappedSocket:
+    """What `Session.send` takes for the IOPub socket, for one message."""
+
+    def __init__(self, socket: Any, hear: Callable[[bytes], None], lock: RLock) -> None:
+        self._socket = socket
+        self._hear = hear
+        self._lock = lock
+
+    def send_multipart(self, parts: list[bytes], *args: Any, **kwargs: Any) -> Any:
+        try:
+            try:
+                # On Python 3.14, Ctrl-C can come between a `with` and its block.
+                self._lock.acquire(timeout=_LOCK_SECONDS)
+                self._hear(parts[parts.index(_DELIMITER) + _CONTENT_AFTER_DELIMITER])
+            finally:  # An interrupt must not cost the client its message.
+                tracker = self._socket.send_multipart(parts, *args, **kwargs)
+        finally:
+            try:  # noqa: SIM105 (Ctrl-C could land in `suppress` too.)
+                self._lock.release()
+            except RuntimeError:  # The wait for the lock was interrupted, or timed out.
+                pass
+        return tracker

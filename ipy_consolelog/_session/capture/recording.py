@@ -12,22 +12,23 @@ from ..._config.settings import LOG_OPTIONS, ConsoleLog, log_options
 from ..._os import fds, system
 from ..._store.queries.log import Line, Log
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
-from . import dual_writer, host, workers
-from .cells import CellHooks
-from .channel import Channel
-from .echo import Echo
-from .exits import Exits
-from .faults import FaultReports
-from .imports import Listeners, when_imported
+from . import dual_writer, host
 from .new_log import describe_log, working_folder
-from .recorder_process import RecorderProcess
-from .redirection import Redirection, why_not_capture
-from .stdlib_taps import drain_before_mode_changes, follow_secrets
-from .streams import Streams, could_be_logged_twice, flush_streams
+from .patches import spawned_workers
+from .patches.cell_hooks import CellHooks
+from .patches.crash_stacks import CrashStacks
+from .patches.exit_hooks import ExitHooks
+from .patches.import_hook import Listeners, when_imported
+from .patches.kernel_echo import KernelEcho
+from .patches.stdlib import drain_before_mode_changes, follow_secrets
+from .patches.streams import StreamTaps, could_be_logged_twice, flush_streams
+from .transport.channel import Channel
+from .transport.recorder_process import RecorderProcess
+from .transport.redirection import Redirection, why_not_capture
 from .unrecorded import Bypass
 
 
-class Recording:
+class SessionRecording:
     def __init__(self, shell: Any, settings: ConsoleLog, *, is_startup: bool = False) -> None:
         """At its own startup, a kernel leaves the wait for its recorder to its first cell."""
         self.settings = settings
@@ -35,7 +36,7 @@ class Recording:
         self._shell = shell
         self._pid = os.getpid()
         self._undo = ExitStack()
-        self._echoes: list[Echo] = []
+        self._echoes: list[KernelEcho] = []
         self._descriptors: Redirection | None = None
         self._in_kernel = host.runner(shell) == "kernel"
         self._kernel_shows_fds = host.watcher_thread_id(host.kernel_stream("stdout")) is not None
@@ -98,7 +99,7 @@ class Recording:
                 lent |= self._descriptors.for_recorder
             if sys.__stderr__ and (self._kernel_shows_fds or not self._in_kernel):
                 lent["notices"] = 2
-            if system.CAN_GUARD and FaultReports.are_available():
+            if system.CAN_GUARD and CrashStacks.are_available():
                 lent["faults"], fault_inlet = temporary.pipe()
             setup = Setup(
                 log=new_log,
@@ -111,7 +112,7 @@ class Recording:
             self._note_log(new_log)
             aliases = {name: temporary.add(fd) for name, fd in self._recorder.aliases.items()}
             if "faults" in lent:
-                undo.callback(FaultReports(fds.duplicate(fault_inlet)).stop)
+                undo.callback(CrashStacks(fds.duplicate(fault_inlet)).stop)
             if self._descriptors:
                 flush_streams()
                 undo.callback(self._restore_descriptors, self._descriptors)
@@ -125,7 +126,7 @@ class Recording:
         stdout = dual_writer.underlying(sys.stdout)
         if type(stdout) is StringIO:  # Under `%%capture`. The prompt must not end up there.
             stdout = host.kernel_stream("stdout") or sys.__stdout__
-        streams = Streams(undo, self.channel, self._descriptors)
+        streams = StreamTaps(undo, self.channel, self._descriptors)
         self._echoes = streams.echoes
         bypass = Bypass(stdout, self.channel, None if self._in_kernel else self._descriptors)
         patch(undo, Bypass, "current", bypass)
@@ -135,8 +136,8 @@ class Recording:
             drain_before_mode_changes(undo, self.channel)
         self.settings.observe(self._send_options, LOG_OPTIONS)
         undo.callback(self.settings.unobserve, self._send_options, LOG_OPTIONS)
-        Exits(undo, self.channel, in_script=self._shell is None)
-        listeners: Listeners = {workers.MODULE: partial(self._workers().invite, undo)}
+        ExitHooks(undo, self.channel, in_script=self._shell is None)
+        listeners: Listeners = {spawned_workers.MODULE: partial(self._workers().invite, undo)}
         if self._in_kernel:
             from .kernel_tap import KernelTap
 
@@ -146,18 +147,20 @@ class Recording:
             listeners |= self._tap_outside_a_kernel(undo, streams, bypass)
         when_imported(undo, listeners)
 
-    def _workers(self) -> workers.Workers:
+    def _workers(self) -> spawned_workers.SpawnedWorkers:
         # A kernel that shows its descriptors' text passes it to our echo.
         needs_channel = not (self._descriptors or self._kernel_shows_fds)
-        return workers.Workers(
+        return spawned_workers.SpawnedWorkers(
             lambda: (str(self.logs[-1].path), self.logs[-1].id),
             self.channel if needs_channel else None,
             self._descriptors,
         )
 
-    def _tap_outside_a_kernel(self, undo: ExitStack, streams: Streams, bypass: Bypass) -> Listeners:
-        from .pickling import teach_cloudpickle
-        from .terminal_shells import TerminalShells
+    def _tap_outside_a_kernel(
+        self, undo: ExitStack, streams: StreamTaps, bypass: Bypass
+    ) -> Listeners:
+        from .patches.pickling import teach_cloudpickle
+        from .patches.terminal_shells import TerminalShells
 
         shells = TerminalShells(undo, self.channel, streams, bypass, self.settings)
         if self._shell is not None:

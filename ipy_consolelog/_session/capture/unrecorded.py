@@ -14,8 +14,8 @@ from ..._os.waiting import wait
 from . import dual_writer, parent_recorder
 
 if TYPE_CHECKING:
-    from .channel import Channel
-    from .redirection import Redirection
+    from .transport.channel import Channel
+    from .transport.redirection import Redirection
 
 # A kernel's stream records through its echo, which must let these threads' writes pass.
 bypassing_threads: set[int] = set()

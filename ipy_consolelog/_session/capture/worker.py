@@ -8,12 +8,12 @@ from ..._os import devices, fds, worker_fds
 from ..._os.process import CAN_FORK
 from ..._os.quick_pipe import FAR_DESCRIPTOR
 from . import parent_recorder
-from .channel import WorkerChannel
-from .imports import Listeners, when_imported
-from .pickling import teach_cloudpickle
-from .stdlib_taps import follow_secrets
-from .streams import Streams
-from .workers import MODULE, Workers
+from .patches.import_hook import Listeners, when_imported
+from .patches.pickling import teach_cloudpickle
+from .patches.spawned_workers import MODULE, SpawnedWorkers
+from .patches.stdlib import follow_secrets
+from .patches.streams import StreamTaps
+from .transport.channel import WorkerChannel
 
 
 def join(
@@ -29,9 +29,9 @@ def join(
         os.environ[parent_recorder.VARIABLE] = known_relays
     kept = ExitStack()  # Never undone: the taps last as long as the worker.
     channel = _open_channel(channel_ends) if channel_ends else None
-    listeners: Listeners = {MODULE: partial(Workers(lambda: log, channel).invite, kept)}
+    listeners: Listeners = {MODULE: partial(SpawnedWorkers(lambda: log, channel).invite, kept)}
     if channel:
-        Streams(kept, channel, None)
+        StreamTaps(kept, channel, None)
         follow_secrets(kept, channel)
         listeners["cloudpickle"] = partial(teach_cloudpickle, kept)
     when_imported(kept, listeners)

@@ -8,8 +8,8 @@ import time
 from collections.abc import Hashable
 
 from ..._journal.journal import Journal
-from .redrawn import Redrawn
-from .writers import Writer, Writers
+from .display_updates import UpdatedDisplay
+from .writer_lines import WriterId, WriterLines
 
 # An area that shows more than this between two clears is ordinary output from then on.
 _MAX_FRAME_WRITES = 200
@@ -20,11 +20,11 @@ _MAX_DISPLAYS = 256
 _QUICK_FRAME_SECONDS = 2.0
 
 
-class _Area:
+class _ClearedArea:
     """A cell's output, or an Output widget, once it has been cleared."""
 
     def __init__(self, journal: Journal, name: Hashable) -> None:
-        self.displays = Redrawn(journal, ("displays", name))
+        self.displays = UpdatedDisplay(journal, ("displays", name))
         self._shown: list[bytes] | None = None  # None while displays are ordinary output.
         self._cleared = -math.inf
         self.has_printed = False
@@ -57,16 +57,16 @@ class _Area:
 class Displays:
     """The displays of one session that may still be redrawn, and who is writing into which."""
 
-    def __init__(self, journal: Journal, writers: Writers) -> None:
+    def __init__(self, journal: Journal, writers: WriterLines) -> None:
         self._journal = journal
         self._writers = writers
-        self._widgets: dict[Writer, list[str]] = {}  # The Output widgets that a thread is inside.
-        self._areas: dict[Hashable, _Area] = {}
-        self._updated: dict[str, Redrawn] = {}  # Later cells may update them too.
+        self._widgets: dict[WriterId, list[str]] = {}  # The Output widgets that a thread is inside.
+        self._areas: dict[Hashable, _ClearedArea] = {}
+        self._updated: dict[str, UpdatedDisplay] = {}  # Later cells may update them too.
 
     def redraw(self, display_id: str, text: str, *, final: bool) -> None:
         """Empty text removes the display."""
-        display = self._updated.pop(display_id, None) or Redrawn(
+        display = self._updated.pop(display_id, None) or UpdatedDisplay(
             self._journal, ("display", display_id)
         )
         display.draw(text)
@@ -77,21 +77,23 @@ class Displays:
         if len(self._updated) > _MAX_DISPLAYS:
             self._updated.pop(next(iter(self._updated))).finish()
 
-    def enter(self, writer: Writer, widget: str) -> None:
+    def enter(self, writer: WriterId, widget: str) -> None:
         self._widgets[writer] = [*self._widgets.get(writer, ()), widget][-_MAX_NESTING:]
 
-    def leave(self, writer: Writer, widget: str) -> None:
+    def leave(self, writer: WriterId, widget: str) -> None:
         if others := [each for each in self._widgets.pop(writer, ()) if each != widget]:
             self._widgets[writer] = others
 
-    def clear(self, writer: Writer, *, wait: bool) -> None:
+    def clear(self, writer: WriterId, *, wait: bool) -> None:
         name = self._area_of(writer)
-        area = self._areas.get(name) or self._areas.setdefault(name, _Area(self._journal, name))
+        area = self._areas.get(name) or self._areas.setdefault(
+            name, _ClearedArea(self._journal, name)
+        )
         if area.has_printed or name == writer:  # A widget's clear leaves the cell's line alone.
             self._writers.finish_line(writer, "out")
         area.clear(wait=wait)
 
-    def take(self, writer: Writer, kind: str, data: bytes) -> bool:
+    def take(self, writer: WriterId, kind: str, data: bytes) -> bool:
         """True if this output belongs to a frame, and has been added to it."""
         area = self._areas.get(self._area_of(writer))
         if area and kind == "out":
@@ -114,5 +116,5 @@ class Displays:
         for display in (*self._updated.values(), *(each.displays for each in self._areas.values())):
             display.look()
 
-    def _area_of(self, writer: Writer) -> Hashable:
+    def _area_of(self, writer: WriterId) -> Hashable:
         return self._widgets[writer][-1] if writer in self._widgets else writer

@@ -41,7 +41,7 @@ class Evidence:
 
 
 @dataclass
-class Ending:
+class SessionEnding:
     status: Status
     keyword: str
     fields: dict[str, object]
@@ -50,22 +50,26 @@ class Ending:
     error: str | None = None
 
 
-STOPPED = Ending(Status.STOPPED, "end", {}, RECORDING_STOPPED)
+STOPPED = SessionEnding(Status.STOPPED, "end", {}, RECORDING_STOPPED)
 
 
-def conclude(evidence: Evidence) -> Ending:
+def conclude(evidence: Evidence) -> SessionEnding:
     if evidence.leaving == "reaped":
         evidence = _of_the_command(evidence)
     code = evidence.exit_code
     killer = evidence.fault if code is None else signal_name(-code) if code < 0 else None
     exit_code = None if killer else code
     if evidence.leaving == "shutdown":
-        return Ending(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
+        return SessionEnding(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
     if evidence.leaving == "orphaned":
         message = f"It stopped{_place(evidence)}, because its server went away."
-        return Ending(Status.STOPPED, "end", {"reason": "its server went away"}, message, code)
+        return SessionEnding(
+            Status.STOPPED, "end", {"reason": "its server went away"}, message, code
+        )
     if evidence.leaving and INTERRUPTED in (code, evidence.announced_code):
-        return Ending(Status.STOPPED, "end", {"signal": "SIGINT"}, "It was interrupted.", code)
+        return SessionEnding(
+            Status.STOPPED, "end", {"signal": "SIGINT"}, "It was interrupted.", code
+        )
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
     was_hurried = evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
     if evidence.leaving and (not (killer or crash_of(code)) or was_hurried):
@@ -79,17 +83,19 @@ def _of_the_command(evidence: Evidence) -> Evidence:
     return replace(evidence, exit_code=evidence.announced_code)
 
 
-def _exit(evidence: Evidence, code: int | None) -> Ending:
+def _exit(evidence: Evidence, code: int | None) -> SessionEnding:
     if code is not None:
         status = Status.FAILED if code else Status.SUCCEEDED
         message = f"It exited with code {code}."
-        return Ending(status, "end", {"exit_code": code}, message, code, evidence.error)
+        return SessionEnding(status, "end", {"exit_code": code}, message, code, evidence.error)
     if evidence.leaving == "exit" and evidence.runner != "script":
-        return Ending(Status.SUCCEEDED, "end", {}, "It exited.")
-    return Ending(Status.LOST, "end", {}, "It ended, but the system did not give its exit code.")
+        return SessionEnding(Status.SUCCEEDED, "end", {}, "It exited.")
+    return SessionEnding(
+        Status.LOST, "end", {}, "It ended, but the system did not give its exit code."
+    )
 
 
-def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> Ending:
+def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> SessionEnding:
     reason = _reason(evidence, killer, exit_code)
     message = f"It died{_place(evidence)}"
     if evidence.memory_mb:
@@ -103,7 +109,7 @@ def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> End
         "reason": reason,
     }
     known: dict[str, object] = {key: value for key, value in fields.items() if value is not None}
-    return Ending(Status.FAILED, "died", known, f"{message}: {reason}.", evidence.exit_code)
+    return SessionEnding(Status.FAILED, "died", known, f"{message}: {reason}.", evidence.exit_code)
 
 
 def _place(evidence: Evidence) -> str:

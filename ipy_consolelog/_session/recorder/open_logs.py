@@ -16,7 +16,7 @@ from ..._os.home_folder import abbreviate_home
 from ..._store import paths
 from ..events import NewLog, OutputEvent
 from .connections import Connections
-from .ending import STOPPED, Ending
+from .ending import STOPPED, SessionEnding
 from .git_exclusion import GitExclusion
 from .transcript import Transcript
 
@@ -85,7 +85,7 @@ class OpenLogs:
         if self.outputs:
             self.outputs.apply(event, is_own=is_own)
 
-    def end(self, ending: Ending) -> None:
+    def end(self, ending: SessionEnding) -> None:
         if self.outputs:
             self.outputs.end(ending)
         self.each(lambda transcript: transcript.end(ending))

@@ -34,9 +34,9 @@ from ..events import (
     Typed,
 )
 from .displays import Displays
-from .ending import STOPPED, Ending
+from .ending import STOPPED, SessionEnding
 from .full_screen import PlainTail
-from .writers import Writer, Writers
+from .writer_lines import WriterId, WriterLines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Transcript:
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
         # For each terminal shell, how many cells are running while it is at its prompt.
         self._shells = [0] if log.runner == "terminal" else []
-        self._writers = Writers(self.journal)
+        self._writers = WriterLines(self.journal)
         self._displays = Displays(self.journal, self._writers)
         self._plain_tails: dict[str, PlainTail] = {}
         self._swept = time.monotonic()
@@ -84,7 +84,7 @@ class Transcript:
             self._last_error = LastError()
         self.origin: OriginNotes | None = None
 
-    def apply(self, event: Content, writer: Writer) -> None:
+    def apply(self, event: Content, writer: WriterId) -> None:
         match event:
             case Text():
                 self._write(writer, event.kind, event.data)
@@ -153,7 +153,7 @@ class Transcript:
             self._writers.finish_lines_of_ended_processes()
         return min(self.journal.tick(), self.origin.tick() if self.origin else math.inf)
 
-    def end(self, ending: Ending) -> None:
+    def end(self, ending: SessionEnding) -> None:
         if self.origin and ending is not STOPPED:  # A program that stops us waits for this.
             self.origin.wait_briefly()
         self._recover_from_full_screen(math.inf)
@@ -210,7 +210,7 @@ class Transcript:
     def _is_prompt_spacing(self, data: bytes) -> bool:
         return data == b"\n" and self._shells[-1:] == [len(self._cells)]
 
-    def _write(self, writer: Writer, kind: str, data: bytes) -> None:
+    def _write(self, writer: WriterId, kind: str, data: bytes) -> None:
         if kind == "err":
             data = _COMM_CHATTER.sub(b"", data)
         if self._last_error:
@@ -243,12 +243,12 @@ class Transcript:
             self.journal.close_source("in")
         self.journal.update_soon(cell=cell, error=None)
 
-    def _finish_drawing(self, writer: Writer) -> None:
+    def _finish_drawing(self, writer: WriterId) -> None:
         if not self._cells:  # Otherwise a subshell's cell is still drawing.
             self._writers.finish_lines(writer)
             self._displays.forget_frames()
 
-    def _end_cell(self, end: CellEnd, writer: Writer) -> None:
+    def _end_cell(self, end: CellEnd, writer: WriterId) -> None:
         cell = self._cells.pop(end.id, {})
         self._recover_from_full_screen(math.inf)
         self._finish_drawing(writer)

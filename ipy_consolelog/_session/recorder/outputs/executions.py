@@ -13,9 +13,9 @@ from ...._store import paths
 from ...._store.outputs import layout
 from ... import events
 from . import session_cap
-from .batch import Batch
+from .execution_files import ExecutionFiles
 from .masking import StreamMasker, mask_content
-from .segments import Segments
+from .pending_writes import PendingWrites
 from .shared_cap import SharedCap
 
 TYPE_CHECKING = False
@@ -38,14 +38,14 @@ class Executions:
         self._journal = journal
         self._masker = DataMasker(journal.masker)
         self._log_id = journal.record.id
-        self._index = Batch(paths.outputs_folder(self._log_id))
-        self._by_request: dict[str, Segments] = {}
-        self._unstarted: dict[str, Segments] = {}  # By request, the oldest first.
-        self._running: list[Segments] = []
-        self._holding: dict[int, Segments] = {}  # Those that have files.
-        self._showing: dict[str, set[Segments]] = {}  # By display: those that have shown it.
-        self._latest: dict[str, Segments] = {}  # By cell.
-        self._unwritten: set[Segments] = set()
+        self._index = PendingWrites(paths.outputs_folder(self._log_id))
+        self._by_request: dict[str, ExecutionFiles] = {}
+        self._unstarted: dict[str, ExecutionFiles] = {}  # By request, the oldest first.
+        self._running: list[ExecutionFiles] = []
+        self._holding: dict[int, ExecutionFiles] = {}  # Those that have files.
+        self._showing: dict[str, set[ExecutionFiles]] = {}  # By display: those that have shown it.
+        self._latest: dict[str, ExecutionFiles] = {}  # By cell.
+        self._unwritten: set[ExecutionFiles] = set()
         self._time = 0.0
         self._last_number = 0
         self._shared_cap = SharedCap()
@@ -108,8 +108,10 @@ class Executions:
         self._index.write()  # Last, so that an execution that has ended is all there.
         self._shared_cap.note_size(size, self._cap)
 
-    def _execution_of(self, request: str) -> Segments:
-        kept = self._by_request.get(request) or self._unstarted.setdefault(request, Segments())
+    def _execution_of(self, request: str) -> ExecutionFiles:
+        kept = self._by_request.get(request) or self._unstarted.setdefault(
+            request, ExecutionFiles()
+        )
         if len(self._unstarted) > _MAX_UNSTARTED_REQUESTS:
             self._unstarted.pop(next(iter(self._unstarted))).drop_all()
         return kept
@@ -133,8 +135,8 @@ class Executions:
             type="start", number=number, **fields, source=source, count=start.count, time=self._time
         )
 
-    def _open(self, request: str, number: int, cell: str) -> Segments:
-        kept = self._unstarted.pop(request, None) or Segments()
+    def _open(self, request: str, number: int, cell: str) -> ExecutionFiles:
+        kept = self._unstarted.pop(request, None) or ExecutionFiles()
         kept.start(self._index.folder, number, cell)
         if kept.files.size:
             self._touch(kept)
@@ -142,7 +144,7 @@ class Executions:
         self._last_number = number
         return kept
 
-    def _continue(self, kept: Segments, event: _Sequel) -> None:
+    def _continue(self, kept: ExecutionFiles, event: _Sequel) -> None:
         match event:
             case events.Streamed():
                 self._add_text(kept, event.name, event.text)
@@ -164,14 +166,14 @@ class Executions:
             case _:
                 messages.unhandled(event)
 
-    def _finish(self, kept: Segments, state: str, message: str | None) -> None:
+    def _finish(self, kept: ExecutionFiles, state: str, message: str | None) -> None:
         with contextlib.suppress(ValueError):
             self._running.remove(kept)
         kept.has_ended = True
         fields = {"state": state, "message": message, "has_outputs": bool(kept.files.size)}
         self._note(type="end", number=kept.number, **fields, time=self._time)
 
-    def _add_text(self, kept: Segments, name: str, text: str) -> None:
+    def _add_text(self, kept: ExecutionFiles, name: str, text: str) -> None:
         if not text:
             return
         if kept.clear_is_waiting:
@@ -188,7 +190,7 @@ class Executions:
             event |= {"erase": erase} if erase and not start else {}
             self._add(kept, event | {"text": text[start : start + step]})
 
-    def _show(self, kept: Segments | None, shown: events.Shown) -> None:
+    def _show(self, kept: ExecutionFiles | None, shown: events.Shown) -> None:
         display = shown.display_id and layout.checksum(shown.display_id)
         event = self._describe(shown) | ({"display": display} if display else {})
         showing = self._showing.get(display or "", ())
@@ -224,11 +226,11 @@ class Executions:
     def _mask(self, text: str) -> str:
         return self._masker.mask_text(text) if self._journal.options.mask_secrets else text
 
-    def _add(self, kept: Segments, event: Json) -> None:
+    def _add(self, kept: ExecutionFiles, event: Json) -> None:
         kept.add(event, self._cap)
         self._touch(kept)
 
-    def _touch(self, kept: Segments) -> None:
+    def _touch(self, kept: ExecutionFiles) -> None:
         """Note that an execution's outputs have changed."""
         if not kept.has_started:
             while kept.files.size > _MAX_UNSTARTED_BYTES and kept.has_a_middle:

@@ -9,7 +9,7 @@ from functools import partial
 from ...._journal.journal import Journal
 from ...._store.runs.records import Status
 from ... import events
-from ..ending import STOPPED, Ending
+from ..ending import STOPPED, SessionEnding
 from .executions import Executions
 
 _MAX_BACKLOG_BYTES = 128 << 20
@@ -69,7 +69,7 @@ class OutputKeeper:
     def add_gap(self, reason: str) -> None:
         self._put(partial(self._executions.add_gap, reason))
 
-    def end(self, ending: Ending) -> None:
+    def end(self, ending: SessionEnding) -> None:
         """The session has ended, and with it whatever was running."""
         state = "died" if ending.keyword == "died" else "stopped"
         if ending is STOPPED or ending.status is Status.LOST:

@@ -6,14 +6,14 @@ its runs together, and gives up the earlier runs before the middle of its latest
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from .segments import Segments
+from .execution_files import ExecutionFiles
 
 
 def shrink(
-    executions: Iterable[Segments], latest_by_cell: Mapping[str, Segments], excess: int
-) -> Iterator[Segments]:
+    executions: Iterable[ExecutionFiles], latest_by_cell: Mapping[str, ExecutionFiles], excess: int
+) -> Iterator[ExecutionFiles]:
     """Drop outputs until `excess` bytes are freed. Yields each execution as it loses some."""
-    runs_by_cell: dict[str, list[Segments]] = {}
+    runs_by_cell: dict[str, list[ExecutionFiles]] = {}
     for execution in sorted(executions, key=lambda each: each.number):
         if execution.files.size:
             runs_by_cell.setdefault(execution.cell, []).append(execution)

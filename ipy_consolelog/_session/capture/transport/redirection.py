@@ -3,8 +3,8 @@
 import os
 import stat
 
-from ..._os import devices, fds
-from . import parent_recorder
+from ...._os import devices, fds
+from .. import parent_recorder
 from .child_output import ChildOutput
 
 _NAMES = {1: "out", 2: "err"}
@@ -60,7 +60,7 @@ class Redirection:
     def _prepare(self, fd: int, lent: fds.OwnedDescriptors) -> None:
         name = _NAMES[fd]
         if os.isatty(fd) and not devices.why_no_relay(fd):
-            from ..._os.ptys import open_pty_like
+            from ...._os.ptys import open_pty_like
 
             reading_end, writing_end = (lent.add(fds.move_up(end)) for end in open_pty_like(fd))
             if _is_controlling_terminal(fd):

@@ -7,8 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from ..._config.notices import never_raises
-from ..._config.patching import patch
+from ...._config.notices import never_raises
+from ...._config.patching import patch
 
 Listeners = dict[str, Callable[[ModuleType], None]]
 

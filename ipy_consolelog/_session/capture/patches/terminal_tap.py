@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager, ExitStack
 from threading import get_ident
 from typing import Any
 
-from ..._config.patching import patch
-from . import dual_writer
-from .streams import Streams, flush_streams
-from .unrecorded import Bypass
+from ...._config.patching import patch
+from .. import dual_writer
+from ..unrecorded import Bypass
+from .streams import StreamTaps, flush_streams
 
 
 class TerminalTap:
-    def __init__(self, undo: ExitStack, streams: Streams, bypass: Bypass) -> None:
+    def __init__(self, undo: ExitStack, streams: StreamTaps, bypass: Bypass) -> None:
         self._undo = undo
         self._streams = streams
         self._bypass = bypass

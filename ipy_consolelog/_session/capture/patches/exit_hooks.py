@@ -10,15 +10,15 @@ import threading
 from contextlib import ExitStack, suppress
 from types import FrameType
 
-from ..._config.notices import never_raises
-from ..._os.exit_status import write_status_at_exit
-from ..events import INTERRUPTED, Leaving, LeavingWithStatusFile
-from .channel import Channel
-from .errors import summarize
-from .stdlib_taps import tell_first
+from ...._config.notices import never_raises
+from ...._os.exit_status import write_status_at_exit
+from ...events import INTERRUPTED, Leaving, LeavingWithStatusFile
+from ..transport.channel import Channel
+from .error_summary import summarize_error
+from .stdlib import tell_first
 
 
-class Exits:
+class ExitHooks:
     """The hooks that hear a process exit, or replace itself with another program."""
 
     def __init__(self, undo: ExitStack, channel: Channel, *, in_script: bool) -> None:
@@ -75,7 +75,7 @@ class Exits:
         """The exception that ended a script."""
         uncaught = getattr(sys, "last_traceback", None)
         if uncaught and uncaught.tb_frame is self._outermost:
-            return summarize(sys.last_value)  # type: ignore[arg-type]
+            return summarize_error(sys.last_value)  # type: ignore[arg-type]
         return None
 
     def _code(self) -> int | None:

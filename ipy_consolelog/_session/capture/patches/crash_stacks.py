@@ -5,8 +5,8 @@ import os
 import sys
 import weakref
 
-from ..._os.fds import OwnedDescriptors
-from ..._os.signals import native_handler
+from ...._os.fds import OwnedDescriptors
+from ...._os.signals import native_handler
 
 _SIGNALS = ("SIGSEGV", "SIGFPE", "SIGABRT", "SIGBUS", "SIGILL")
 # Its thirty lines would bury the last words.
@@ -23,7 +23,7 @@ class _Destination:
         return self._fd
 
 
-class FaultReports:
+class CrashStacks:
     def __init__(self, fd: int) -> None:
         """Takes over `fd`. Check `are_available` first."""
         destination = _Destination(fd)

@@ -8,14 +8,14 @@ that the notebook shows does: ipykernel flushes its echo first.
 from threading import RLock, get_ident
 from typing import Any
 
-from ..framing import END, MAX_PAYLOAD
-from .channel import Channel
-from .unrecorded import bypassing_threads
+from ...framing import END, MAX_PAYLOAD
+from ..transport.channel import Channel
+from ..unrecorded import bypassing_threads
 
 _FLOOD_WRITES = 200  # Between two flushes, which ipykernel makes five times a second.
 
 
-class Echo:
+class KernelEcho:
     def __init__(
         self, channel: Channel, kind: str, previous: Any, skipped_thread: int | None
     ) -> None:

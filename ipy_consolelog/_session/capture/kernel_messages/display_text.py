@@ -2,16 +2,16 @@
 
 import json
 import re
+import sys
 from html.parser import HTMLParser
 from typing import Any
-
-from .output_widgets import text_without_outputs
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 _BARE_REPR = re.compile(r"<(?:[\w.]|<locals>)+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
 _MAX_LENGTH = 200_000  # Parsing runs on the user's thread.
 _CUT = "\n[the rest of this display is not logged]"
+_MAX_REPR_LENGTH = 110  # ipywidgets cuts the text of a displayed widget at this length too.
 _DATA_TYPES = ("application/json", "application/geo+json")
 _BREAKS = {"br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "p", "pre", "table", "tr"}
 _UNSEEN = {"head", "script", "style", "svg", "template"}
@@ -19,7 +19,7 @@ _UNSEEN = {"head", "script", "style", "svg", "template"}
 
 def display_text(data: dict[str, Any]) -> str:
     match data.get(WIDGET_VIEW):
-        case {"model_id": str(model_id)} if (text := text_without_outputs(model_id)) is not None:
+        case {"model_id": str(model_id)} if (text := _text_without_outputs(model_id)) is not None:
             return text
     plain = str(data.get("text/plain", ""))
     if plain and not _BARE_REPR.fullmatch(plain):
@@ -82,3 +82,35 @@ class _TextOfHtml(HTMLParser):
             self.pieces.append("\n")
         elif tag in ("td", "th") and step < 0:
             self.pieces.append("  ")
+
+
+def _text_without_outputs(model_id: str) -> str | None:
+    """A line for each other widget in the box, or None if the widget holds no `Output` at all."""
+    ipywidgets = sys.modules.get("ipywidgets")
+    if ipywidgets is None:
+        return None
+    widget = ipywidgets.widget_serialization["from_json"](f"IPY_MODEL_{model_id}", None)
+    leaves = _leaves(widget, ipywidgets.Box)
+    others = [leaf for leaf in leaves if not isinstance(leaf, ipywidgets.Output)]
+    if len(others) == len(leaves):
+        return None
+    return "\n".join(map(_short_repr, others))
+
+
+def _leaves(widget: Any, box_type: Any) -> list[Any]:
+    """The widgets inside boxes at any depth, in order and each once."""
+    leaves, seen, pending = [], set(), [widget]
+    while pending:
+        if id(each := pending.pop()) in seen:
+            continue
+        seen.add(id(each))
+        if isinstance(each, box_type):
+            pending += reversed(each.children)
+        else:
+            leaves.append(each)
+    return leaves
+
+
+def _short_repr(widget: Any) -> str:
+    text = repr(widget)
+    return text if len(text) <= _MAX_REPR_LENGTH else f"{text[:_MAX_REPR_LENGTH]}…"

@@ -6,15 +6,11 @@ passes the text on to the server's stdout. `fileno()` itself stays as it is, sin
 to ask for the size of the server's terminal.
 """
 
-import functools
-import subprocess
-from contextlib import ExitStack
 from typing import Any
 
-from ..._config.patching import patch
-from ..._os import devices, fds
-from ..._os.interruptions import ignoring
-from . import host
+from ...._os import devices, fds
+from ...._os.interruptions import ignoring
+from .. import host
 
 _KINDS = {"stdout": "out", "stderr": "err"}
 
@@ -35,21 +31,7 @@ class ChildOutput:
                 self.for_recorder[f"child {kind}"] = reading_end
                 self.for_recorder[f"child {kind} sink"] = server_fd
 
-    def tap(self, undo: ExitStack) -> None:
-        """`subprocess.run`, its relatives and asyncio all start their children through `Popen`."""
-        if not self._pipes:
-            return
-        initialize = subprocess.Popen.__init__
-
-        @functools.wraps(initialize)
-        def initialize_with_our_pipes(*args: Any, **kwargs: Any) -> None:
-            for name in _KINDS.keys() & kwargs.keys():
-                kwargs[name] = self._pipe_for(kwargs[name])
-            initialize(*args, **kwargs)
-
-        patch(undo, subprocess.Popen, "__init__", initialize_with_our_pipes)
-
-    def _pipe_for(self, target: object) -> object:
+    def pipe_for(self, target: object) -> object:
         """Our pipe if the target is one of the server's descriptors, and otherwise the target."""
         fd = _descriptor_of(target)
         if fd is None or fd not in self._pipes:

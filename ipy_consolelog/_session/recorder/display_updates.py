@@ -15,7 +15,7 @@ _MAX_HELD_LENGTH = 1 << 16
 _COMPARED_LENGTH = 200
 
 
-class Redrawn:
+class UpdatedDisplay:
     """One display, or one area that is cleared, as the lines of its latest frame.
 
     The journal holds the lines that are not in the log yet, and writes them when a cell ends.

@@ -10,8 +10,8 @@ import os
 import re
 
 from ...._store.outputs import layout
-from .batch import Batch
 from .masking import StreamMasker
+from .pending_writes import PendingWrites
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,14 +25,14 @@ _MAX_REMEMBERED_SUMS = 4096
 _DISPLAY = re.compile(rb'"display":"(\w+)"')
 
 
-class Segments:
+class ExecutionFiles:
     """The files of one execution, and what its recorder must remember in order to add to them."""
 
     def __init__(self) -> None:
         """Outputs can come before their execution starts. They wait in memory until `start`."""
         self.number = 0
         self.cell = ""  # The cell's id or, failing that, the hash of its source.
-        self.files = Batch("")
+        self.files = PendingWrites("")
         self.displays: dict[str, int] = {}  # The segment that each display's frame belongs to.
         self.stream: StreamMasker | None = None  # This is set while the last output is a stream.
         self.clear_is_waiting = self.has_ended = self.changed_late = False

@@ -4,7 +4,7 @@ import html
 import re
 from typing import Any
 
-from ..._store.terminal.progress_bars import may_be_at_end, restarted_lines
+from ...._store.terminal.progress_bars import may_be_at_end, restarted_lines
 
 _MAX_WIDGETS = 3000
 _BAR_WIDTH = 10

@@ -8,10 +8,10 @@ from collections import deque
 from functools import partial
 from time import monotonic
 
-from ..events import Label
-from . import dual_writer
+from ...events import Label
+from .. import dual_writer
+from ..dual_writer import DualWriter
 from .channel import Channel
-from .dual_writer import DualWriter
 
 _UNKNOWN = "?"
 # Writes go unannounced in short spells. One follows another if both streams were written to in it,
@@ -23,7 +23,7 @@ _CHANGES_A_SECOND = 200
 _BURST = 100
 
 
-class Labels:
+class StreamLabels:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._writers: dict[str | None, DualWriter] = {}

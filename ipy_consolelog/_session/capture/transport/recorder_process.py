@@ -5,14 +5,14 @@ import sys
 import threading
 from collections.abc import Callable
 
-from ..._config import notices
-from ..._journal import messages
-from ..._os import fd_store, fds, guard, signals, system
-from ..._os.detach import python_command
-from ..._os.waiting import wait
-from ..._store import paths
-from ..._store.errors import ConsoleLogError
-from ..events import SETUP_VARIABLE, Setup, StopLogs
+from ...._config import notices
+from ...._journal import messages
+from ...._os import fd_store, fds, guard, signals, system
+from ...._os.detach import python_command
+from ...._os.waiting import wait
+from ...._store import paths
+from ...._store.errors import ConsoleLogError
+from ...events import SETUP_VARIABLE, Setup, StopLogs
 from .channel import Channel
 
 _MAIN = "ipy_consolelog._session.recorder.main"

@@ -9,17 +9,17 @@ import re
 from ..._journal.journal import Journal
 from ..._os.process import exists
 
-Writer = tuple[int, int]  # A process and one of its threads.
+WriterId = tuple[int, int]  # A process and one of its threads.
 
 _REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
 
 
-class Writers:
+class WriterLines:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._line_owners: dict[tuple[int, str], int] = {}
 
-    def write(self, writer: Writer, kind: str, data: bytes) -> None:
+    def write(self, writer: WriterId, kind: str, data: bytes) -> None:
         pid, thread = writer
         if kind == "exc":  # Half a line stands before the traceback that has cut it short.
             self.finish_line(writer, "out")
@@ -41,14 +41,14 @@ class Writers:
         source = self._journal.sources.get((pid, kind))
         return source is not None and source.screen.is_mid_line
 
-    def finish_line(self, writer: Writer, kind: str) -> None:
+    def finish_line(self, writer: WriterId, kind: str) -> None:
         """Unless another thread is writing it."""
         pid, thread = writer
         self._journal.close_source((pid, kind, thread))
         if self._line_owners.get((pid, kind), thread) == thread:
             self._journal.close_source((pid, kind))
 
-    def finish_lines(self, writer: Writer) -> None:
+    def finish_lines(self, writer: WriterId) -> None:
         """Finish every line, but for those that another thread or process is still writing."""
         self.finish_lines_of_ended_processes()
         for key in list(self._journal.sources):

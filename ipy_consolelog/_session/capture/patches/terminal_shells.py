@@ -6,15 +6,15 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ..._config.notices import never_raises
-from ..._config.patching import patch
-from ..._config.settings import ConsoleLog
-from ..events import EmbeddedShell, Typed
-from .cells import CellHooks
-from .channel import Channel
-from .streams import Streams, flush_streams
+from ...._config.notices import never_raises
+from ...._config.patching import patch
+from ...._config.settings import ConsoleLog
+from ...events import EmbeddedShell, Typed
+from ..transport.channel import Channel
+from ..unrecorded import Bypass
+from .cell_hooks import CellHooks
+from .streams import StreamTaps, flush_streams
 from .terminal_tap import TerminalTap
-from .unrecorded import Bypass
 
 
 class TerminalShells:
@@ -22,7 +22,7 @@ class TerminalShells:
         self,
         undo: ExitStack,
         channel: Channel,
-        streams: Streams,
+        streams: StreamTaps,
         bypass: Bypass,
         settings: ConsoleLog,
     ) -> None:

@@ -1,16 +1,19 @@
 """The few calls into the standard library that the recorder must hear of."""
 
+import functools
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from ..._config.notices import never_raises
-from ..._config.patching import patch
-from ..._journal.mask import secrets_in
-from ..events import Secrets
-from .channel import Channel
+from ...._config.notices import never_raises
+from ...._config.patching import patch
+from ...._journal.mask import secrets_in
+from ...events import Secrets
+from ..transport.channel import Channel
+from ..transport.child_output import ChildOutput
 
 
 def tell_first(
@@ -57,3 +60,21 @@ def drain_before_mode_changes(undo: ExitStack, channel: Channel) -> None:
     tty = sys.modules.get("tty")  # It takes its own reference when it is imported.
     for module in filter(None, (termios, tty)):
         tell_first(undo, module, "tcsetattr", lambda *_, **__: channel.barrier())
+
+
+def redirect_child_output(undo: ExitStack, child_output: ChildOutput) -> None:
+    """Give a kernel's child a pipe to the recorder, where it would get the server's terminal.
+
+    `subprocess.run`, its relatives and asyncio all start their children through `Popen`.
+    """
+    if not child_output.for_recorder:
+        return
+    initialize = subprocess.Popen.__init__
+
+    @functools.wraps(initialize)
+    def initialize_with_our_pipes(*args: Any, **kwargs: Any) -> None:
+        for name in {"stdout", "stderr"} & kwargs.keys():
+            kwargs[name] = child_output.pipe_for(kwargs[name])
+        initialize(*args, **kwargs)
+
+    patch(undo, subprocess.Popen, "__init__", initialize_with_our_pipes)

@@ -9,15 +9,16 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from ..._config.patching import patch
-from ..._os.interruptions import ignoring
-from ..events import BinaryData, Interrupted
-from . import dual_writer, host
-from .channel import Channel
-from .dual_writer import DualWriter
-from .echo import Echo
-from .labels import Labels
-from .redirection import Redirection
+from ...._config.patching import patch
+from ...._os.interruptions import ignoring
+from ...events import BinaryData, Interrupted
+from .. import dual_writer, host
+from ..dual_writer import DualWriter
+from ..transport.channel import Channel
+from ..transport.labels import StreamLabels
+from ..transport.redirection import Redirection
+from .kernel_echo import KernelEcho
+from .stdlib import redirect_child_output
 
 STREAMS = {"stdout": "out", "stderr": "err"}
 # Dropping the last reference to a stream while `print` is using it crashes CPython.
@@ -53,7 +54,7 @@ def _may_pass_text_on(stream: Any) -> bool:
     return stream is not None and type(stream) not in (io.StringIO, io.TextIOWrapper)
 
 
-class Streams:
+class StreamTaps:
     """The taps on `sys.stdout` and `sys.stderr`, and the kind that their text is logged as."""
 
     def __init__(self, undo: ExitStack, channel: Channel, descriptors: Redirection | None) -> None:
@@ -61,14 +62,14 @@ class Streams:
         self._undo = undo
         self._descriptors = descriptors
         self._forced_kind: str | None = None
-        self._labels = Labels(channel)
-        self.echoes: list[Echo] = []
+        self._labels = StreamLabels(channel)
+        self.echoes: list[KernelEcho] = []
         self.writers: dict[str, DualWriter] = {}
         for name, kind in STREAMS.items():
             self._install(undo, name, kind)
         undo.callback(self._labels.retire)
         if descriptors:
-            descriptors.child_output.tap(undo)
+            redirect_child_output(undo, descriptors.child_output)
 
     @contextlib.contextmanager
     def as_kind(self, kind: str) -> Iterator[None]:
@@ -101,7 +102,7 @@ class Streams:
         if kernel_stream := host.kernel_stream(name):
             # The echo hears this writer, and all who took the stream before it existed.
             skipped = host.watcher_thread_id(kernel_stream) if self._descriptors else None
-            echo = Echo(self._channel, kind, kernel_stream.echo, skipped)
+            echo = KernelEcho(self._channel, kind, kernel_stream.echo, skipped)
             patch(undo, kernel_stream, "echo", echo)
             undo.callback(echo.retire)
             self.echoes.append(echo)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
-from .dual_writer import underlying
+from ..dual_writer import underlying
 
 
 def teach_cloudpickle(undo: ExitStack, cloudpickle: ModuleType) -> None:

@@ -12,12 +12,12 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
-from ..._config.patching import patch
-from ..._os import devices, fds
-from ..._os.interruptions import ignoring
-from . import parent_recorder
-from .channel import Channel
-from .redirection import Redirection
+from ...._config.patching import patch
+from ...._os import devices, fds
+from ...._os.interruptions import ignoring
+from .. import parent_recorder
+from ..transport.channel import Channel
+from ..transport.redirection import Redirection
 
 MODULE = "multiprocessing.spawn"
 _PACKAGES = __file__.rsplit(os.sep, __name__.count(".") + 1)[0]
@@ -34,7 +34,7 @@ sys.path.pop()
 _relays: dict[str, list[str]] = {}
 
 
-class Workers:
+class SpawnedWorkers:
     def __init__(
         self,
         find_log: Callable[[], parent_recorder.LogName],
@@ -76,7 +76,7 @@ class Workers:
 
 
 class _Invitation:
-    def __init__(self, workers: Workers) -> None:
+    def __init__(self, workers: SpawnedWorkers) -> None:
         self._workers = workers
         # Copies, since another thread may stop the recording before the worker has started.
         self._copies = fds.OwnedDescriptors()
@@ -89,6 +89,6 @@ class _Invitation:
         return int, ()
 
     def _hand_over(self, fd: int) -> object:
-        from ..._os import worker_fds
+        from ...._os import worker_fds
 
         return worker_fds.wrap(self._copies.add(fds.duplicate(fd)))

@@ -11,15 +11,15 @@ from collections.abc import Callable
 from threading import get_ident
 from time import monotonic
 
-from ..._config import notices
-from ..._journal import messages
-from ..._os import fds, system
-from ..._os.interruptions import ignoring, reraise_if_from_handler
-from ..._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
-from ..._os.waiting import wait
-from .. import framing
-from ..events import Envelope, Event, Gap, Reply, ServerNotice
-from ..framing import END, MAX_PAYLOAD
+from ...._config import notices
+from ...._journal import messages
+from ...._os import fds, system
+from ...._os.interruptions import ignoring, reraise_if_from_handler
+from ...._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
+from ...._os.waiting import wait
+from ... import framing
+from ...events import Envelope, Event, Gap, Reply, ServerNotice
+from ...framing import END, MAX_PAYLOAD
 
 _KINDS = ("out", "err", "res", "exc")
 _encode = str.encode  # Not the method, which a subclass of str may have changed.

@@ -11,7 +11,7 @@ from ...._store.outputs.manifest import Manifest
 _MANIFEST_BYTES_PER_FILE = 50  # This is an upper bound.
 
 
-class Batch:
+class PendingWrites:
     """The changes to one folder that have yet to be written, and the sizes of its files."""
 
     def __init__(self, folder: str) -> None:

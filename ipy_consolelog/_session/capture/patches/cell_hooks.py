@@ -13,18 +13,18 @@ from threading import get_ident
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..._config.notices import never_raises
-from ..._config.patching import patch
-from ..._config.shell import is_cell, is_kernel
-from ..events import CellEnd, CellStart, HelperEnd
-from .channel import Channel
-from .errors import summarize
-from .streams import Streams, flush_streams
+from ...._config.notices import never_raises
+from ...._config.patching import patch
+from ...._config.shell import is_cell, is_kernel
+from ...events import CellEnd, CellStart, HelperEnd
+from ..transport.channel import Channel
+from .error_summary import summarize_error
+from .streams import StreamTaps, flush_streams
 
 _MAX_SOURCE_LENGTH = 1 << 20
 
 
-class _Cell(NamedTuple):
+class _RunningCell(NamedTuple):
     """A cell that is running."""
 
     info: Any
@@ -40,14 +40,14 @@ class CellHooks:
         undo: ExitStack,
         shell: Any,
         channel: Channel,
-        streams: Streams,
+        streams: StreamTaps,
         records_input: Callable[[], bool],
     ) -> None:
         self._shell = shell
         self._channel = channel
         self._streams = streams
         self._records_input = records_input
-        self._running: dict[int, _Cell] = {}  # By thread: subshells run cells side by side.
+        self._running: dict[int, _RunningCell] = {}  # By thread: subshells run cells side by side.
         self._interrupt: BaseException | None = None
         self._until_delivered = ExitStack()
         self.has_run_a_cell = False
@@ -90,7 +90,7 @@ class CellHooks:
                 start = CellStart(
                     n=self._number(result), id=_id_of(result.info), source="", is_under_way=True
                 )
-                self._running[get_ident()] = _Cell(result.info, start, time.monotonic())
+                self._running[get_ident()] = _RunningCell(result.info, start, time.monotonic())
         for cell in self._running.values():  # The outermost, if there is one.
             self._channel.event(cell.start)
 
@@ -105,7 +105,7 @@ class CellHooks:
         if cell is None or self._result_in_progress(cell.info) is None:
             n = self._number(self._result_in_progress(info))
             start = CellStart(n=n, id=_id_of(info), source=self._source_of(info))
-            cell = self._running[get_ident()] = _Cell(info, start, time.monotonic())
+            cell = self._running[get_ident()] = _RunningCell(info, start, time.monotonic())
         elif cell.info is not info:
             return  # Magics such as %%capture run their body as a cell within the cell.
         self.has_run_a_cell = True
@@ -131,7 +131,7 @@ class CellHooks:
                 id=cell.start.id,
                 seconds=seconds,
                 error=None if error is None else type(error).__name__,
-                summary=None if error is None else summarize(error),
+                summary=None if error is None else summarize_error(error),
             )
             if may_wait:
                 flush_streams()

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from ..._config.settings import ConsoleLog
-from ..._config.shell import is_cell_request
-from ..._store.outputs import layout
-from .. import events
-from .channel import Channel
+from ...._config.settings import ConsoleLog
+from ...._config.shell import is_cell_request
+from ...._store.outputs import layout
+from ... import events
+from ..transport.channel import Channel
 from .display_text import WIDGET_VIEW
 from .widget_bars import WidgetBars
 
@@ -18,7 +18,7 @@ _STREAM_CHARS = 1 << 18  # So that one huge print is never held whole by the rec
 _PASSWORD_ECHO = "········"  # As JupyterLab shows one.
 
 
-class OutputTap:
+class OutputEventSender:
     """Turns a kernel's messages into output events, each for the request whose cell shows it."""
 
     def __init__(self, kernel: Any, channel: Channel, settings: ConsoleLog, bars: WidgetBars):

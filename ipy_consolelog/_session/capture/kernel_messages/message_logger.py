@@ -1,0 +1,130 @@
+"""Logs a kernel's results, displays, errors and prompts as text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ...._config.settings import ConsoleLog
+from ...._store.outputs.layout import LIVE_VIEW
+from ...events import Area, Clear, Leaving, Redraw, Typed
+from ..transport.channel import Channel
+from .display_text import WIDGET_VIEW, display_text
+from .output_events import OutputEventSender
+from .widget_bars import WidgetBars
+
+_ASKS_FOR_A_SECRET = r"(?i)pass(?:word|wd|phrase|code)|secret|token|credential|key|\bpin\b"
+
+
+class MessageLogger:
+    """Tells the recorder what a kernel's messages mean for the log and for the kept outputs."""
+
+    def __init__(self, kernel: Any, channel: Channel, settings: ConsoleLog) -> None:
+        self._channel = channel
+        self._settings = settings
+        self._may_log_answer = False
+        self._bars = WidgetBars()
+        self._lists: dict[str, Sequence[Any]] = {}  # Each Output widget's `outputs`.
+        self._outputs = OutputEventSender(kernel, channel, settings, self._bars)
+
+    def on_send(self, message_type: str, content: Any, parent: Any) -> None:
+        self._log(message_type, content, parent)
+        if isinstance(content, dict):
+            self._outputs.sent(message_type, content, parent or {})
+
+    def on_receive(self, received: Any) -> None:
+        match received:
+            case _, {"msg_type": "input_reply", "content": {"value": value}}:
+                self._channel.event(Typed(text=str(value) if self._may_log_answer else ""))
+                self._outputs.answered(value)
+
+    def _begin_prompt(self, prompt: str, *, is_password: bool) -> None:
+        self._channel.text("out", prompt)
+        is_secret = is_password or re.search(_ASKS_FOR_A_SECRET, prompt)
+        self._may_log_answer = self._settings.record_input and not is_secret
+
+    def _log(self, message: str, content: Any, parent: Any) -> None:
+        match message, content:
+            case "display_data" | "update_display_data" | "execute_result", dict():
+                self._display(content)
+            case "error", dict():
+                summary = f"{content.get('ename')}: {content.get('evalue')}"
+                self._lines("exc", "\n".join(content.get("traceback") or [summary]))
+            case "clear_output", dict():
+                self._channel.event(Clear(wait=bool(content.get("wait"))))
+            case "input_request", {"prompt": prompt}:
+                self._begin_prompt(str(prompt), is_password=bool(content.get("password")))
+            case "execute_reply", {"payload": [*payloads]}:
+                for page in (each for each in payloads if each.get("source") == "page"):
+                    self._lines("res", display_text(page["data"]))
+            case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
+                self._bars.opened(widget, _widget_state(content))
+            case "comm_msg", {"comm_id": widget, "data": {"state": {"outputs": [*_] as outputs}}}:
+                # An echo is the page's copy of what we have logged on its way there.
+                is_echo = content["data"].get("method") == "echo_update"
+                self._list_changed(widget, outputs, is_logged=is_echo)
+            case "comm_msg", {"comm_id": widget}:
+                self._widget_changed(widget, _widget_state(content))
+            case "comm_close", {"comm_id": widget}:
+                self._lists.pop(widget, None)
+                if self._bars.closed(widget):
+                    self._redraw_bar(widget, "", is_last=True)
+            case "status", _ if _type_of(parent) == "shutdown_request":
+                self._channel.event(Leaving(how="shutdown"))
+
+    def _lines(self, kind: str, text: str) -> None:
+        if text:
+            self._channel.text(kind, text if text.endswith("\n") else text + "\n")
+
+    def _display(self, content: dict[str, Any]) -> None:
+        data = content.get("data") or {}
+        if LIVE_VIEW in data:  # What a tail shows is in a log already.
+            return
+        widget = data.get(WIDGET_VIEW, {}).get("model_id")
+        if widget and self._bars.displayed(widget):
+            self._channel.event(Redraw(key=widget, text=self._bars.text(widget)))
+        elif display_id := (content.get("transient") or {}).get("display_id"):
+            self._channel.event(Redraw(key=str(display_id), text=display_text(data)))
+        elif not (widget and data.get("text/plain") == "Output()"):  # Its text comes by itself.
+            self._lines("res", display_text(data))
+
+    def _widget_changed(self, widget: str, changes: dict[str, Any]) -> None:
+        if "msg_id" in changes:
+            self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
+            self._outputs.area_changed(widget, changes["msg_id"])
+        elif bar := self._bars.updated(widget, changes):
+            is_finished = self._bars.is_finished(bar)
+            self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
+            if is_finished:
+                self._bars.closed(bar)
+
+    def _list_changed(self, widget: str, outputs: Sequence[Any], *, is_logged: bool) -> None:
+        """Threads and logging handlers show text by adding it to an Output widget's own list."""
+        known = set(map(id, self._lists.get(widget, ())))
+        added = [each for each in outputs if id(each) not in known]
+        self._lists[widget] = outputs
+        if is_logged or not added:
+            return
+        self._channel.event(Area(widget=f"{widget} list", is_entered=True))
+        if known and len(added) == len(outputs):
+            self._channel.event(Clear(wait=True))
+        for output in added:
+            match output:
+                case {"output_type": "stream", "name": name, "text": str(text)}:
+                    self._channel.text("err" if name == "stderr" else "out", text)
+                case {"output_type": str(output_type)}:
+                    self._log(output_type, output, None)
+        self._channel.event(Area(widget=f"{widget} list", is_entered=False))
+
+    def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
+        self._channel.event(Redraw(key=bar, text=text, final=is_last))
+        self._outputs.bar_changed(bar, text, is_last=is_last)
+
+
+def _widget_state(content: dict[str, Any]) -> dict[str, Any]:
+    data = content.get("data")
+    state = data.get("state") if isinstance(data, dict) else None
+    return state if isinstance(state, dict) else {}
+
+
+def _type_of(parent: Any) -> object:
+    return parent.get("header", parent).get("msg_type") if isinstance(parent, dict) else None
