@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 
-from .._os.folders import Folder
+from .._os.folders import TrackedFolder
 from .._store import paths
 from .._store.line_format import FINISHED, FORMAT, format_lines, format_marker
 from . import retention
@@ -49,7 +49,7 @@ class RotatingWriter:
         self._deletion_gaps = bytearray()  # They join the preamble once no line is half written.
         self._has_lines = False
         self._mid_line = False
-        self._folder: Folder | None = None
+        self._folder: TrackedFolder | None = None
         self.written = 0  # By this writer, and neither deleted by it nor known to have gone.
         self.has_vanished = False  # Someone else has removed lines that were written.
         self.deletion_reasons: tuple[str, ...] = ()  # Why it has deleted parts, if it has.
@@ -131,7 +131,7 @@ class RotatingWriter:
         if moved := self._folder and self._folder.path_now():
             self.path = os.path.join(moved, name)
         else:
-            self._folder = Folder(folder)
+            self._folder = TrackedFolder(folder)
 
     def _check_file(self) -> None:
         """Start afresh if someone has deleted, replaced or emptied the part that we hold."""

@@ -1,17 +1,19 @@
-"""Where each system keeps a user's state, and the ways of its shells and consoles."""
+"""Each system's conventions: where a user's files go, and how shells and consoles behave."""
 
 import os
 import re
 import sys
 from collections.abc import Iterable
 
-# Python on Windows would write to a pipe in the system's code page.
+# Environment variables for a child, since Python on Windows would write to a pipe in the system's
+# code page.
 UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
-SHELL_ESCAPE = "" if sys.platform == "win32" else "\\"  # On Windows a backslash parts folders.
+# The character that escapes another in a command line. On Windows a backslash separates folders.
+SHELL_ESCAPE = "" if sys.platform == "win32" else "\\"
 
 
 def state_folder() -> str:
-    """It may begin with `~`."""
+    """The system's folder for per-user application state. The path may begin with `~`."""
     if sys.platform == "win32":
         return os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
     if sys.platform == "darwin":
@@ -21,7 +23,7 @@ def state_folder() -> str:
 
 
 def allow_terminal_codes() -> None:
-    """Windows' older console shows them as text, unless it is asked not to."""
+    """Make Windows' older console obey colour codes, which it otherwise shows as text."""
     if sys.platform == "win32":
         import colorama
 
@@ -29,7 +31,7 @@ def allow_terminal_codes() -> None:
 
 
 def join_command(words: Iterable[str]) -> str:
-    """As it would be typed into this system's shell."""
+    """Quote and join a command's words, as they would be typed into this system's shell."""
     if sys.platform == "win32":
         return " ".join(map(_quote_for_windows, words))
     import shlex
@@ -38,7 +40,7 @@ def join_command(words: Iterable[str]) -> str:
 
 
 def split_command(line: str) -> list[str]:
-    """The reverse. Raises ValueError if a quote is left open."""
+    """Split a command line into words. Raises ValueError if a quote is left open."""
     if sys.platform == "win32":
         return _split_for_windows(line)
     import shlex
@@ -47,18 +49,22 @@ def split_command(line: str) -> list[str]:
 
 
 def _quote_for_windows(word: str) -> str:
-    """`subprocess.list2cmdline` would leave bare what cmd.exe and PowerShell act on."""
+    """Quote one word for cmd.exe and PowerShell.
+
+    `subprocess.list2cmdline` is not enough: it leaves `&`, `|` and the like unquoted.
+    """
     if re.fullmatch(r"[\w+=:./\\~-]+", word):
         return word
     return '"' + re.sub(r'(\\*)("|\Z)', _double_backslashes, word) + '"'
 
 
 def _double_backslashes(match: re.Match[str]) -> str:
+    """Escape the backslashes before a quote or the word's end, where Windows would act on them."""
     return match[1] * 2 + ('\\"' if match[2] else "")
 
 
 def _split_for_windows(line: str) -> list[str]:
-    """A backslash is itself, unless a run of them ends in a quote."""
+    """Split as Windows' C runtime does: backslashes are literal unless a quote follows them."""
     words, is_quoted = [], False
     word: str | None = None
     for slashes, quote, other in re.findall(r'(\\*)(")|(.)', f"{line} ", re.DOTALL):

@@ -1,4 +1,4 @@
-"""Starts processes beyond the reach of their starter's terminal, signals and exit."""
+"""Starts detached processes: those that their starter's terminal, signals and exit don't reach."""
 
 import contextlib
 import signal
@@ -11,7 +11,8 @@ from typing import IO, Any
 from . import orphans
 from .detach import python
 
-_GO_BETWEEN = (
+# This `-c` program starts the command in its arguments and exits at once, leaving it an orphan.
+_LAUNCHER = (
     "import _winapi, sys; _winapi.CreateProcess(None, sys.argv[1], None, None, 1, 0, *[None] * 3)"
     if sys.platform == "win32"
     else "import posix, sys; posix.posix_spawn(sys.argv[1], sys.argv[1:], posix.environ)"
@@ -19,46 +20,55 @@ _GO_BETWEEN = (
 
 
 def spawn(command: str | bytes | Sequence[str | bytes], **options: Any) -> Popen[bytes]:
-    """`Popen`, in a session of its own and with no window."""
+    """Like `Popen`, but in a new POSIX session, or on Windows with no console window."""
     if sys.platform == "win32":
         options["creationflags"] = options.get("creationflags", 0) | subprocess.CREATE_NO_WINDOW
     return Popen(command, start_new_session=True, **options)
 
 
 def spawn_orphan(command: list[str], **options: Any) -> Popen[bytes]:
-    """Start it through a go-between, which is returned, and which leaves at once.
+    """Start a command through a launcher that exits at once, and return the launcher.
 
-    It is then nobody's child, so no `os.wait` finds it, nor a kernel on Windows that ends all its
-    descendants. A fork would be quicker, but on macOS much is unsafe in one, even finding a proxy.
+    The command is then nobody's child. So no `os.wait` in the user's program finds it, and it
+    survives a kernel on Windows, which ends all its descendants. A fork would be quicker, but on
+    macOS many calls are unsafe after one, even looking up a proxy.
     """
     if sys.platform != "win32":
-        return spawn([*python(stdlib_only=True), "-c", _GO_BETWEEN, *command], **options)
-    command = [*python(stdlib_only=True), "-c", _GO_BETWEEN, subprocess.list2cmdline(command)]
+        return spawn([*python(stdlib_only=True), "-c", _LAUNCHER, *command], **options)
+    command = [*python(stdlib_only=True), "-c", _LAUNCHER, subprocess.list2cmdline(command)]
     group = subprocess.CREATE_NEW_PROCESS_GROUP
-    with contextlib.suppress(PermissionError):  # Whoever started us may forbid it.
+    # A Windows job object that contains this process may forbid breaking away from it.
+    with contextlib.suppress(PermissionError):
         return spawn(command, creationflags=group | subprocess.CREATE_BREAKAWAY_FROM_JOB, **options)
     return spawn(command, creationflags=group, **options)
 
 
 @contextlib.contextmanager
 def start(command: list[str], stdin: bytes) -> Iterator[IO[bytes]]:
-    """Run a program that calls `outlast_signals`, and give its output."""
-    starter = spawn_orphan(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT)
-    assert starter.stdin is not None
-    assert starter.stdout is not None
+    """Start a detached program, send it `stdin`, and yield its stdout and stderr as one stream.
+
+    The program must call `survive_termination_signals`.
+    """
+    launcher = spawn_orphan(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT)
+    assert launcher.stdin is not None
+    assert launcher.stdout is not None
     try:
-        with starter.stdout:
-            # If it has died, its output says why.
-            with contextlib.suppress(OSError), starter.stdin:
-                starter.stdin.write(stdin)
-            yield starter.stdout
+        with launcher.stdout:
+            # If the program has died already, the write fails, and the program's output says why.
+            with contextlib.suppress(OSError), launcher.stdin:
+                launcher.stdin.write(stdin)
+            yield launcher.stdout
     finally:
-        starter.wait()
-        orphans.hide_if_adopted(starter.pid)
+        launcher.wait()
+        orphans.hide_if_adopted(launcher.pid)
 
 
 def outlast_signals() -> None:
-    """Those that end a job, for its last words. None is passed on to it as ignored or blocked."""
+    """Survive the signals that end a job, so that this process can record the job's last output.
+
+    The signals get empty handlers and are unblocked, because the job would inherit any signal that
+    was ignored or blocked.
+    """
     if sys.platform != "win32":
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)

@@ -1,4 +1,4 @@
-"""What is behind a descriptor: a pipe, a terminal, a file or nothing."""
+"""Finds out what a descriptor leads to (a pipe, a terminal, a file or nothing), and sizes pipes."""
 
 import os
 import stat
@@ -7,12 +7,13 @@ import sys
 from .interruptions import ignoring
 from .system import IS_LINUX
 
+# Linux's constants: the ioctl that gives a terminal's device number, and the major numbers of ptys.
 _TIOCGDEV = 0x80045432
 _PTY_MAJORS = range(136, 144)
 
 
 def why_no_relay(fd: int) -> str | None:
-    """Why this system cannot put a process between a descriptor and what it leads to."""
+    """Why this system cannot pass a descriptor's text through a recorder. None if it can."""
     if sys.platform == "win32":
         return "Windows"
     return "terminal outside Linux" if not IS_LINUX and os.isatty(fd) else None
@@ -34,6 +35,7 @@ def identify(fd: int) -> str:
 
 
 def is_file_or_null(fd: int) -> bool:
+    """Whether the descriptor leads to a regular file or the null device, or is closed."""
     try:
         info = os.fstat(fd)
         if not stat.S_ISCHR(info.st_mode):
@@ -43,11 +45,14 @@ def is_file_or_null(fd: int) -> bool:
             return False
         return info.st_rdev == os.stat(os.devnull).st_rdev
     except OSError:
-        return True  # Closed, which discards output as surely.
+        return True  # A closed descriptor discards output, as the null device does.
 
 
 def reopen_without_blocking(fd: int) -> int | None:
-    """Setting O_NONBLOCK on `fd` itself would set it for the user's shell too."""
+    """Open a second, non-blocking descriptor for the same pipe or pty. None if that is impossible.
+
+    Setting O_NONBLOCK on `fd` itself would set it for the user's shell too.
+    """
     info = os.fstat(fd)
     is_pty = stat.S_ISCHR(info.st_mode) and os.major(info.st_rdev) in _PTY_MAJORS
     if not IS_LINUX or not (is_pty or stat.S_ISFIFO(info.st_mode)):
@@ -60,7 +65,7 @@ def reopen_without_blocking(fd: int) -> int | None:
 
 
 def pipe_size(fd: int) -> int:
-    """Of one of ours, at least."""
+    """The capacity in bytes of a pipe that this package made. Outside Linux it is a lower bound."""
     if IS_LINUX:
         import fcntl
 
@@ -69,7 +74,10 @@ def pipe_size(fd: int) -> int:
 
 
 def enlarge_pipe(fd: int, size: int) -> None:
-    """Nothing happens to anything but a pipe, outside Linux, or past the user's quota."""
+    """Raise a pipe's capacity to `size` bytes, if possible.
+
+    Nothing happens outside Linux, past the user's quota, or if `fd` is not a pipe.
+    """
     if IS_LINUX:
         import fcntl
 

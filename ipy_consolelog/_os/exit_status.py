@@ -9,7 +9,7 @@ import os
 
 
 def write_status_at_exit(path: str) -> bool:
-    """The file will hold the status as one byte. False if this C library cannot do that."""
+    """Have the exit status written to `path` as one byte. False if this C library cannot do it."""
     try:
         import ctypes
 
@@ -18,6 +18,7 @@ def write_status_at_exit(path: str) -> bool:
     except (ImportError, OSError, AttributeError):
         return False
     fopen.restype = ctypes.c_void_p
-    # `exit` flushes this stream after it has run the handlers. "e" closes it in any child program.
+    # C's `exit` flushes this stream after it has run the handlers. The mode "e" keeps child
+    # programs from inheriting it.
     stream = fopen(os.fsencode(path), b"we")
     return bool(stream) and on_exit(fputc, ctypes.c_void_p(stream)) == 0

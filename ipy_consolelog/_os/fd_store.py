@@ -1,8 +1,8 @@
-"""Keeps descriptors open for a process's successor, inside a message that waits in a socket.
+"""Keeps descriptors open for a killed recorder's replacement, in a message unread in a socket.
 
-If a recorder is killed, the program's stdout must not lose its reader. A spare copy in another
-process would do that, but would also hide a broken pipe from `script | head`. A recorder can take
-a descriptor out of the store when it means to close it.
+If a recorder is killed, the program's stdout must not lose its reader. A spare copy of the
+descriptor in another process would prevent that, but would also hide the broken pipe from `script |
+head`. With a store, a recorder that means to close a descriptor can remove it first.
 """
 
 from __future__ import annotations
@@ -20,13 +20,17 @@ _MAX_FDS = 16
 
 
 class DescriptorStore:
-    """Holds named descriptors and a note. Its own two descriptors are the caller's to close."""
+    """A socket pair in which one message waits, carrying named descriptors and a note of bytes.
+
+    Messages are sent into `inlet` and received from `outlet`. The caller closes those two.
+    """
 
     def __init__(self, inlet: int, outlet: int) -> None:
         self.inlet, self.outlet = inlet, outlet
 
     @classmethod
     def create(cls, owner: OwnedDescriptors, fds: dict[str, int]) -> DescriptorStore:
+        """Make a store that contains `fds`. The store's two sockets are added to `owner`."""
         inlet, outlet = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
         inlet.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 * _MAX_MESSAGE)
         outlet.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * _MAX_MESSAGE)
@@ -35,31 +39,34 @@ class DescriptorStore:
         return store
 
     def replace(self, fds: dict[str, int], note: bytes) -> None:
-        """The new message goes in before the old one comes out, so a kill loses neither."""
+        """Replace the contents. The new message goes in first, so a kill cannot empty the store."""
         _send(self.inlet, fds, note)
         _close(_receive(self.outlet)[0])
 
     def open(self) -> tuple[dict[str, int], bytes]:
-        """Copies of what the store holds."""
+        """Return copies of the stored descriptors, and the note. The store keeps its contents."""
         fds, note = _receive(self.outlet)
         with contextlib.suppress(BlockingIOError):
-            newer = _receive(self.outlet)  # The last holder died inside `replace`.
+            # There is a second message only if the previous recorder died inside `replace`.
+            newer = _receive(self.outlet)
             _close(fds)
             fds, note = newer
         _send(self.inlet, fds, note)
         return fds, note
 
     def hand_back(self, fds: dict[str, int]) -> None:
-        """Send descriptors the other way, to the store's maker."""
+        """Send descriptors to the process that created the store, and close them here."""
         _send(self.outlet, fds)
         _close(fds)
 
     def collect(self) -> dict[str, int]:
+        """Receive the descriptors that were sent with `hand_back`."""
         return _receive(self.inlet)[0]
 
 
 @contextlib.contextmanager
 def _as_socket(fd: int) -> Iterator[socket.socket]:
+    """Use a descriptor as a non-blocking socket, without closing it afterwards."""
     end = socket.socket(fileno=fd)
     try:
         end.setblocking(False)
@@ -70,7 +77,8 @@ def _as_socket(fd: int) -> Iterator[socket.socket]:
 
 def _send(fd: int, fds: dict[str, int], note: bytes = b"") -> None:
     names = ",".join(fds).encode() + b"\n"
-    fits = len(names) + len(note) <= _MAX_MESSAGE  # The descriptors matter more than the note.
+    # A note that is too long is left out, since the descriptors matter more.
+    fits = len(names) + len(note) <= _MAX_MESSAGE
     rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", fds.values()))]
     with _as_socket(fd) as end:
         end.sendmsg([names, note if fits else b""], rights if fds else [])

@@ -1,7 +1,8 @@
-"""Descriptors of our own, kept away from the numbers that programs and shells count on.
+"""Creates, owns, waits on and passes on this package's own file descriptors.
 
-A program may close descriptors that it doesn't own, as daemons do, and then reuse their numbers.
-So we check that a number is still ours before we write to it or close it.
+They are numbered above those that programs and shells count on. A program may also close
+descriptors that it doesn't own, as daemons do, and then reuse their numbers. So we check that a
+number still refers to the same file before we write to it or close it.
 """
 
 from __future__ import annotations
@@ -11,11 +12,12 @@ import sys
 
 from .interruptions import reraise_if_from_handler
 
-# With stdin closed, a new pipe would become descriptor 0; `sh` reserves those below 10.
+# With stdin closed, a new pipe would become descriptor 0, and `sh` reserves the numbers below 10.
 _LOWEST = 10
 
 
 def duplicate(fd: int, lowest: int = _LOWEST) -> int:
+    """Copy a descriptor to a number from `lowest` up. Child programs don't inherit the copy."""
     if sys.platform == "win32":
         return os.dup(fd)
     import fcntl
@@ -24,6 +26,7 @@ def duplicate(fd: int, lowest: int = _LOWEST) -> int:
 
 
 def move_up(fd: int) -> int:
+    """Move a descriptor out of the low numbers, and return its new number."""
     try:
         return duplicate(fd)
     finally:
@@ -37,9 +40,9 @@ def stop_blocking(pipe: int) -> None:
 
 def _pipe() -> tuple[int, int]:
     if sys.platform == "win32":
-        from .windows import roomy_pipe
+        from .windows import large_pipe
 
-        return roomy_pipe()
+        return large_pipe()
     return os.pipe()
 
 
@@ -53,7 +56,9 @@ def _inode(fd: int) -> tuple[int, int] | None:
 
 
 class OwnedDescriptors:
-    """Descriptors that are closed together, once."""
+    """A set of descriptors that are closed together, and only if the program has not reused
+    them.
+    """
 
     def __init__(self) -> None:
         self._inodes: dict[int, tuple[int, int] | None] = {}
@@ -65,7 +70,11 @@ class OwnedDescriptors:
     def pipe(
         self, writer: OwnedDescriptors | None = None, lowest: int = _LOWEST
     ) -> tuple[int, int]:
-        """A new pipe. Its writing end is numbered from `lowest`, and belongs to any `writer`."""
+        """Make a pipe, and return its reading and writing ends.
+
+        This set owns the reading end. The writing end is numbered from `lowest`, and is owned by
+        `writer` if that is given.
+        """
         ends = OwnedDescriptors()
         try:
             reading_end, writing_end = map(ends.add, _pipe())
@@ -75,11 +84,12 @@ class OwnedDescriptors:
             ends.close()
 
     def __contains__(self, fd: int) -> bool:
+        """Whether `fd` was added, and still refers to the same file."""
         inode = self._inodes.get(fd)
         return inode is not None and inode == _inode(fd)
 
     def close(self) -> None:
         for fd in list(self._inodes):
-            is_ours = fd in self
-            if self._inodes.pop(fd, None) and is_ours:
+            is_owned = fd in self
+            if self._inodes.pop(fd, None) and is_owned:
                 os.close(fd)

@@ -9,15 +9,16 @@ _ACL_ATTRIBUTE = "system.posix_acl_access"
 
 
 def copy_access(old: str, new: str) -> bool:
-    """Give `new` the owner, mode, ACL and extended attributes of `old`. False if it cannot."""
-    if sys.platform != "linux":  # Python cannot read an ACL there.
+    """Give `new` the owner, mode, ACL and extended attributes of `old`. False if that fails."""
+    if sys.platform != "linux":  # Python can read an ACL only on Linux.
         return False
     info = os.stat(old)
     try:
-        attributes = _attributes(old)
-        for name in _attributes(new).keys() - attributes.keys():  # A folder can pass on an ACL.
+        attributes = _extended_attributes(old)
+        # The new file may have inherited an ACL from its folder.
+        for name in _extended_attributes(new).keys() - attributes.keys():
             os.removexattr(new, name)
-        for name, value in attributes.items() - _attributes(new).items():
+        for name, value in attributes.items() - _extended_attributes(new).items():
             os.setxattr(new, name, value)
         os.chown(new, info.st_uid, info.st_gid)
         os.chmod(new, stat.S_IMODE(info.st_mode))
@@ -27,10 +28,11 @@ def copy_access(old: str, new: str) -> bool:
 
 
 def group_and_acl(path: str) -> tuple[int, bytes | None]:
-    return os.stat(path).st_gid, _attributes(path).get(_ACL_ATTRIBUTE)
+    """A file's group id, and its ACL if it has one that Python can read."""
+    return os.stat(path).st_gid, _extended_attributes(path).get(_ACL_ATTRIBUTE)
 
 
-def _attributes(path: str) -> dict[str, bytes]:
+def _extended_attributes(path: str) -> dict[str, bytes]:
     if sys.platform != "linux":
         return {}
     try:

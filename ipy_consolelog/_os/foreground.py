@@ -1,8 +1,9 @@
 """Runs a child so that, to a shell or a scheduler, this process seems to be that child.
 
-Both are in one process group. So a signal from the terminal or to the group has reached the child
-already, and only one that was sent to us alone is passed on: a second Ctrl-C often means "don't
-save a checkpoint". We stop when the child stops, and end as it ended.
+Both are in one process group. So a signal from the terminal, or one sent to the group, has reached
+the child already. Only a signal that was sent to this process alone is forwarded: the child must
+not get one twice, since a second Ctrl-C often means "don't save a checkpoint". This process stops
+when the child stops, and ends in the way that the child ended.
 """
 
 import contextlib
@@ -20,55 +21,70 @@ from .system import IS_LINUX
 from .waiting import wait
 from .watch import ProcessWatch
 
-_PASSED_ON = ("HUP", "INT", "QUIT", "ABRT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "TSTP")
+_FORWARDED_SIGNALS = ("HUP", "INT", "QUIT", "ABRT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "TSTP")
 _SET_PARENT_DEATH_SIGNAL = 1
-_SPREAD_SECONDS = 0.02  # Slurm, systemd and `timeout` signal one process after another.
-_ANSWER_SECONDS = 2.0
+# Slurm, systemd and `timeout` signal one process after another. Wait this long for a signal to
+# reach the whole group.
+_GROUP_SIGNAL_DELAY = 0.02
+_DETECTOR_REPLY_SECONDS = 2.0
+# After a signal, wait only this long for the child's last output to be passed on.
 _LAST_OUTPUT_SECONDS = 2
 
 
 class Foreground:
-    """It takes over this process's signals for good."""
+    """A child process that this process stands in for.
+
+    Creating one takes over this process's signal handlers permanently.
+    """
 
     def __init__(self, command: str | list[str], **options: Any) -> None:
-        self._was_signalled = self._may_stop = False
-        self._passed_on: list[int] = []
+        self._was_signalled = self._is_stop_requested = False
+        self._forwarded_signals: list[int] = []
         if sys.platform == "win32":  # The console gives Ctrl-C to every process.
             signal.signal(signal.SIGINT, lambda *_: None)
         else:
-            options["preexec_fn"] = _dies_with_us()
-            self._listen()
-        is_line = isinstance(command, str)
-        # Our own descriptors are not inherited. The user's are, such as that of `<(sort data)`.
-        self.child = subprocess.Popen(command, shell=is_line, close_fds=False, **options)
+            options["preexec_fn"] = _make_parent_death_hook()
+            self._install_signal_handlers()
+        is_command_line = isinstance(command, str)
+        # This package's descriptors are never inheritable. The user's must be inherited, such as
+        # the one that a shell makes for `<(sort data)`.
+        self.child = subprocess.Popen(command, shell=is_command_line, close_fds=False, **options)
         self.watch = ProcessWatch(self.child.pid, process.identify(self.child.pid))
 
     def wait(self, catch_up: Callable[[], None]) -> int:
-        """Its code, negative for a signal. `catch_up` follows a resize, and precedes a stop."""
+        """Wait for the child to end, and return its exit code, which is negative for a signal.
+
+        `catch_up` is called after the terminal is resized, and before this process stops.
+        """
         if sys.platform == "win32":
             return self.child.wait()
         while True:
-            heard = self._hear(1.0)
-            if signal.SIGWINCH in heard:
+            received = self._wait_for_signals(1.0)
+            if signal.SIGWINCH in received:
                 catch_up()
-            if heard.intersection(self._passed_on):
-                self._pass_on(heard)
+            if received.intersection(self._forwarded_signals):
+                self._forward(received)
             pid, status = os.waitpid(self.child.pid, os.WNOHANG | os.WUNTRACED)
             if not pid:
                 self.watch.sample()
             elif not os.WIFSTOPPED(status):
-                self._witness.close()
+                self._detector.close()
                 self.child.returncode = os.waitstatus_to_exitcode(status)
                 return self.child.returncode
-            elif os.WSTOPSIG(status) != signal.SIGSTOP or self._may_stop:
-                # Whoever else stops only the child, as a profiler does, will wake only the child.
+            elif os.WSTOPSIG(status) != signal.SIGSTOP or self._is_stop_requested:
+                # This process stops too, unless a bare SIGSTOP was sent to the child alone. A
+                # profiler does that, and will later wake only the child.
                 catch_up()
-                self._stop(os.WSTOPSIG(status))
+                self._stop_with_child(os.WSTOPSIG(status))
 
     def end(self, catch_up: Callable[[], None]) -> NoReturn:
-        """As the child did, after `catch_up`. Whoever signals us may have stopped reading."""
+        """Call `catch_up`, and then end this process in the way that the child ended.
+
+        Whoever sent a signal may have stopped reading the output, so `catch_up` could block for
+        ever. An alarm or a further signal therefore cuts it short.
+        """
         if sys.platform != "win32":
-            for number in {*self._passed_on, signal.SIGALRM} - {signal.SIGTSTP}:
+            for number in {*self._forwarded_signals, signal.SIGALRM} - {signal.SIGTSTP}:
                 signal.signal(number, lambda *_: self._end_now())
             if self._was_signalled:
                 signal.alarm(_LAST_OUTPUT_SECONDS)
@@ -80,44 +96,55 @@ class Foreground:
         if sys.platform != "win32" and code < 0:
             import resource
 
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Ours would replace the child's.
+            # A core dump of this process would overwrite the child's.
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             _raise_unhandled(-code)
-            code = 128 - code  # A container's main process is spared.
-        os._exit(code - (code >> 31 << 32))  # Windows gives its codes unsigned.
+            # A container's main process survives that signal, so use the code that a shell would
+            # give.
+            code = 128 - code
+        # Windows reports exit codes as unsigned 32-bit numbers, but `os._exit` takes a signed one.
+        os._exit(code - 2**32 if code >= 2**31 else code)
 
-    def _listen(self) -> None:
-        numbers = (getattr(signal, f"SIG{name}") for name in _PASSED_ON)
-        # What `nohup` has set to be ignored stays so, for the child too.
-        self._passed_on = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
-        self._witness = _Witness(self._passed_on)
-        self._heard, inlet = fds.OwnedDescriptors().pipe()
-        fds.stop_blocking(inlet)
-        signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
-        for number in (*self._passed_on, signal.SIGCHLD, signal.SIGWINCH):
+    def _install_signal_handlers(self) -> None:
+        numbers = (getattr(signal, f"SIG{name}") for name in _FORWARDED_SIGNALS)
+        # A signal that `nohup` has set to be ignored stays ignored, for the child too.
+        self._forwarded_signals = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
+        self._detector = _GroupSignalDetector(self._forwarded_signals)
+        self._wakeup_pipe, writing_end = fds.OwnedDescriptors().pipe()
+        fds.stop_blocking(writing_end)
+        signal.set_wakeup_fd(writing_end, warn_on_full_buffer=False)
+        for number in (*self._forwarded_signals, signal.SIGCHLD, signal.SIGWINCH):
             signal.signal(number, lambda *_: None)
 
-    def _hear(self, timeout: float) -> set[int]:
-        return set(os.read(self._heard, 1 << 10)) if wait(timeout, [self._heard]) else set()
+    def _wait_for_signals(self, timeout: float) -> set[int]:
+        """The numbers of the signals that have arrived, which Python writes to the wakeup pipe."""
+        return set(os.read(self._wakeup_pipe, 1 << 10)) if wait(timeout, [self._wakeup_pipe]) else set()
 
-    def _pass_on(self, heard: set[int]) -> None:
-        time.sleep(_SPREAD_SECONDS)
-        if to_the_group := self._witness.signal_that_ended_it():
-            self._witness = _Witness(self._passed_on)
-            heard |= self._hear(0)  # The new one has missed these.
-        self._may_stop |= signal.SIGTSTP in heard
-        for number in heard.intersection(self._passed_on):
+    def _forward(self, received: set[int]) -> None:
+        """Send the child each received signal that did not go to the whole process group."""
+        time.sleep(_GROUP_SIGNAL_DELAY)
+        if group_signal := self._detector.signal_that_ended_it():
+            self._detector = _GroupSignalDetector(self._forwarded_signals)
+            # The new detector missed any signal sent before it started, so deal with those now.
+            received |= self._wait_for_signals(0)
+        self._is_stop_requested |= signal.SIGTSTP in received
+        for number in received.intersection(self._forwarded_signals):
             self._was_signalled |= number != signal.SIGTSTP
-            if number != to_the_group:
+            if number != group_signal:
                 os.kill(self.child.pid, number)
 
-    def _stop(self, number: int) -> None:
-        self._may_stop = False
+    def _stop_with_child(self, number: int) -> None:
+        """Stop this process with that signal. Once it is continued, continue the child too."""
+        self._is_stop_requested = False
         _raise_unhandled(number)
         os.kill(self.child.pid, signal.SIGCONT)
 
 
-class _Witness:
-    """A shell that nobody has a reason to signal, so any signal that it gets went to our group."""
+class _GroupSignalDetector:
+    """An idle shell in this process group, which exits with the number of any signal that it gets.
+
+    Nobody has a reason to signal the shell itself, so such a signal was sent to the whole group.
+    """
 
     def __init__(self, numbers: list[int]) -> None:
         traps = "".join(f"trap 'exit {number:d}' {number:d}; " for number in numbers)
@@ -131,12 +158,12 @@ class _Witness:
         )
 
     def signal_that_ended_it(self) -> int | None:
-        """If it answers, it has had none."""
+        """The signal that the shell got. None if the shell still answers, and so has had none."""
         assert self._shell.stdin is not None
         assert self._shell.stdout is not None
         with contextlib.suppress(BrokenPipeError):
             self._shell.stdin.write(b"\n")
-        if not wait(_ANSWER_SECONDS, [self._shell.stdout.fileno()]) or self._shell.stdout.read(1):
+        if not wait(_DETECTOR_REPLY_SECONDS, [self._shell.stdout.fileno()]) or self._shell.stdout.read(1):
             return None
         self._shell.communicate()
         return abs(self._shell.returncode)
@@ -147,12 +174,13 @@ class _Witness:
 
 
 def end_as_interrupted() -> None:
-    """A shell leaves its loop only if its child dies of Ctrl-C, and not if it exits."""
+    """Die of SIGINT. A shell leaves a loop only if its child dies of Ctrl-C, not if it exits."""
     if sys.platform != "win32":
         _raise_unhandled(signal.SIGINT)
 
 
 def _raise_unhandled(number: int) -> None:
+    """Send this process a signal with its default effect, whatever handler is installed."""
     if number in (signal.SIGKILL, signal.SIGSTOP):
         signal.raise_signal(number)
     else:
@@ -161,10 +189,11 @@ def _raise_unhandled(number: int) -> None:
         signal.signal(number, handler)
 
 
-def _dies_with_us() -> Callable[[], object] | None:
-    """For the child to call, since `kill -9` cannot be passed on. Linux only.
+def _make_parent_death_hook() -> Callable[[], object] | None:
+    """A `preexec_fn` that has Linux kill the child when this process dies, or else None.
 
-    Python is safe between a fork and an exec only if no other thread can have held a lock.
+    It is needed because `kill -9` cannot be forwarded. It is used only while there is one thread,
+    since Python is unsafe between a fork and an exec if another thread may have owned a lock.
     """
     if IS_LINUX and threading.active_count() == 1:
         with contextlib.suppress(ImportError, AttributeError):

@@ -1,7 +1,7 @@
-"""Starts a process under a guard: a one-line shell loop that restarts it if it is killed.
+"""The guard: a one-line shell loop that restarts a recorder when that is killed.
 
-A thread in the user's process could not: it would need the GIL, and would make a single-threaded
-program unsafe to fork. Windows has no guard.
+A thread in the user's process could not do this: it would need the GIL, and would make a
+single-threaded program unsafe to fork. Windows has no guard.
 """
 
 from __future__ import annotations
@@ -13,21 +13,28 @@ from typing import Any
 
 from . import orphans
 
-# The loop gives up after a hundred kills, or three failures of the process's own.
+# Run the command ("$@") until it exits with 0, adding the argument "again" after the first time. A
+# death by a signal (a status over 128) costs 1 point and any other failure 40, and the loop gives
+# up at 100 points: after a hundred kills, or three failures.
 _RESTART_LOOP = (
     'n=0; until "$@" $again; do n=$((n + ($? > 128 ? 1 : 40))); '
     "[ $n -lt 100 ] || exit; again=again; done"
 )
 _IGNORE_SIGNALS = "trap '' HUP INT TERM"
-# In the background, so that it is not the program's child and `os.wait` never sees it.
+# The loop runs in the background, so that it is not the program's child and `os.wait` never sees
+# it. `sh` gives a background command /dev/null as stdin, so the real one goes by descriptor 3.
 _GUARD = f"{_IGNORE_SIGNALS}; exec 3<&0; (again=; {_RESTART_LOOP}) <&3 3<&- &"
-# A line on stdin dismisses it. The end of stdin means that the process that started it has died.
+# A standby guard waits on its stdin. A line dismisses it. The end of stdin means that the process
+# that started it has died, and the loop begins.
 _STANDBY = f"{_IGNORE_SIGNALS}; read _ && exit; again=again; {_RESTART_LOOP}"
 _CAT = "exec 3<&0; cat <&3 &"
 
 
 def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *others: int) -> None:
-    """`others` are descriptors that keep their numbers. A restart adds the argument "again"."""
+    """Start a command under a guard. A restart adds the argument "again" to the command.
+
+    `others` are further descriptors for the command to inherit, under the same numbers.
+    """
     options: dict[str, Any] = {"env": env, "stdin": stdin, "stdout": stdout}
     if sys.platform == "win32":
         from .daemons import spawn_orphan
@@ -38,7 +45,7 @@ def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *oth
 
 
 class Standby:
-    """A guard for this process, which is running already. If it dies, `command` takes its place."""
+    """A guard for this process, which is running already. If it dies, `command` is started."""
 
     def __init__(self, command: list[str], env: dict[str, str], *kept_fds: int) -> None:
         self._shell = _start_shell(
@@ -52,12 +59,12 @@ class Standby:
         self.pid = self._shell.pid
 
     def dismiss(self) -> None:
-        """Call it before a normal exit, so that nothing takes this process's place."""
+        """End the guard. Call this before a normal exit, so that the command is not started."""
         self._shell.communicate(b"\n")
 
 
 def leave_cat(source: int, sink: int) -> None:
-    """Keep a pipe or pty flowing, with nothing of ours left to do it."""
+    """Leave a `cat` copying from `source` to `sink`, so that output flows with no recorder."""
     if os.isatty(source):
         from .ptys import set_packet_mode
 
@@ -73,6 +80,7 @@ def _start_shell(script: str, *arguments: str, **options: Any) -> subprocess.Pop
 
 
 def _run_shell(script: str, *arguments: str, **options: Any) -> None:
-    with orphans.passed_over(), _start_shell(script, *arguments, **options) as shell:
+    """Run a script that leaves a process in the background, which the program must not adopt."""
+    with orphans.adoption_suspended(), _start_shell(script, *arguments, **options) as shell:
         shell.wait()
     orphans.hide_if_adopted(shell.pid)

@@ -1,21 +1,26 @@
-"""Tells our own errors from those that the program's signal handlers raise inside our code.
+"""Tells this package's errors from those that the program's signal handlers raise inside it.
 
-An alarm's `TimeoutError` is an `OSError`, and can surface on any line. It belongs to the program.
+A signal handler can run between any two lines of our code. What it raises belongs to the user's
+program, and we must not swallow it. An alarm's `TimeoutError`, for example, is an `OSError`.
 """
 
 from types import FrameType
 
 
 def reraise_if_from_handler(error: BaseException) -> None:
+    """Raise the error again if its traceback passes through a signal handler."""
     entry = error.__traceback__
     while entry and entry.tb_next:
-        if _was_given(entry.tb_next.tb_frame, entry.tb_frame):
+        if _is_signal_handler(entry.tb_next.tb_frame, entry.tb_frame):
             raise error
         entry = entry.tb_next
 
 
-def _was_given(callee: FrameType, interrupted: FrameType) -> bool:
-    """Python passes a handler the frame that it interrupts, by name or within `*args`."""
+def _is_signal_handler(callee: FrameType, interrupted: FrameType) -> bool:
+    """Whether `callee` was passed its caller's frame, as Python passes it to a signal handler.
+
+    The frame may be a named argument or within `*args`.
+    """
     return any(
         each is interrupted
         for value in callee.f_locals.values()
@@ -24,7 +29,7 @@ def _was_given(callee: FrameType, interrupted: FrameType) -> bool:
 
 
 class ignoring:
-    """`contextlib.suppress`, for our own errors only."""
+    """Like `contextlib.suppress`, but lets through any error that a signal handler raised."""
 
     def __init__(self, *errors: type[BaseException]) -> None:
         self._errors = errors

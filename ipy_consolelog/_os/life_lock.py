@@ -6,40 +6,42 @@ All share one empty file, in which each locks a byte of its own. So nothing is l
 import fcntl
 import os
 
-_held: dict[int, int] = {}  # Descriptors by inode. Closing any other for the file would unlock it.
+# The descriptors of the lock files in which this process has a lock, by inode. They are reused for
+# checks, because closing any other descriptor for such a file would release the lock.
+_life_lock_fds: dict[int, int] = {}
 
 
-def hold(path: str) -> str:
-    """Returns the lock's name, which is empty if none can be had there."""
-    place = int.from_bytes(os.urandom(4), "big") >> 2
+def _lock_a_byte(path: str) -> str:
+    """Lock a random byte of the file. Returns OFFSET:INODE:PATH, or "" if locking fails."""
+    offset = int.from_bytes(os.urandom(4), "big") >> 2
     try:
         fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         inode = os.fstat(fd).st_ino
-        _held[inode] = fd
-        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+        _life_lock_fds[inode] = fd
+        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
     except OSError:
         return ""
-    return f"{place}:{inode}:{path}"
+    return f"{offset}:{inode}:{path}"
 
 
-def is_held(name: str) -> bool | None:
-    """By another process. None if we cannot tell, as when the file has been deleted."""
+def _is_life_lock_taken(name: str) -> bool | None:
+    """Whether another process has this lock. None if we cannot tell, as when the file has gone."""
     try:
-        place, inode, path = name.split(":", 2)
+        offset, inode, path = name.split(":", 2)
         if os.stat(path).st_ino != int(inode):
             return None
-        if int(inode) in _held:
-            return _is_locked(_held[int(inode)], int(place))
+        if int(inode) in _life_lock_fds:
+            return _is_byte_locked(_life_lock_fds[int(inode)], int(offset))
         with open(path, "rb", buffering=0) as file:
-            return _is_locked(file.fileno(), int(place))
+            return _is_byte_locked(file.fileno(), int(offset))
     except (OSError, ValueError, OverflowError):
         return None
 
 
-def _is_locked(fd: int, place: int) -> bool:
+def _is_byte_locked(fd: int, offset: int) -> bool:
     try:
-        fcntl.lockf(fd, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, place)
+        fcntl.lockf(fd, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, offset)
     except (BlockingIOError, PermissionError):
         return True
-    fcntl.lockf(fd, fcntl.LOCK_UN, 1, place)
+    fcntl.lockf(fd, fcntl.LOCK_UN, 1, offset)
     return False

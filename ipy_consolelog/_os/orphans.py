@@ -1,6 +1,7 @@
-"""Keeps our detached processes from a program that adopts orphans: a subreaper, or PID 1.
+"""Hides our detached processes from a program that adopts orphans: a subreaper, or PID 1.
 
-Such a program may wait until it has no child left, and ours would outlast it. Linux only.
+Such a program may wait until it has no child left. It would wait for ever if it had adopted its own
+recorder, which in turn waits for the program to end. Linux only.
 """
 
 from __future__ import annotations
@@ -17,7 +18,8 @@ from .interruptions import ignoring
 from .system import IS_LINUX
 
 _SET_SUBREAPER, _GET_SUBREAPER = 36, 37
-# Each gives the options of a call that would take any child, and None for other calls.
+# Each function takes the arguments of the `os` function of that name. It returns the call's options
+# if the call would accept any child, and otherwise None.
 _WAITS: dict[str, Callable[..., int | None]] = {
     "wait": lambda: 0,
     "wait3": lambda options: options,
@@ -25,13 +27,14 @@ _WAITS: dict[str, Callable[..., int | None]] = {
     "waitpid": lambda pid, options: options if pid == -1 else None,
     "waitid": lambda idtype, _, options: options if idtype == os.P_ALL else None,
 }
-_groups: set[int] = set()  # Each holds one adopted process of ours.
+# These are process groups, each with one process of this package that the program has adopted.
+_adopted_groups: set[int] = set()
 _has_wrapped_waits = False
 
 
 @contextlib.contextmanager
-def passed_over() -> Iterator[None]:
-    """For a moment, let orphans go past a subreaper. Nothing can do that for PID 1."""
+def adoption_suspended() -> Iterator[None]:
+    """Within this block, a subreaper adopts no orphans. Nothing can stop PID 1 from adopting."""
     was_subreaper = False
     if IS_LINUX:
         with contextlib.suppress(ImportError, AttributeError):
@@ -50,54 +53,65 @@ def passed_over() -> Iterator[None]:
 
 
 def hide_if_adopted(group: int) -> None:
-    """Have `os.wait` and its kin overlook this group. That lasts, since it may outlive a log."""
+    """If this process has adopted the group, make `os.wait` and the like ignore the group.
+
+    The patch is never undone, since the adopted process may outlive a recording.
+    """
     global _has_wrapped_waits
     if not IS_LINUX or not _has_child_in(group):
         return
-    _groups.add(group)
+    _adopted_groups.add(group)
     if not _has_wrapped_waits:
         _has_wrapped_waits = True
         for name, options_of in _WAITS.items():
-            setattr(os, name, _overlooking_ours(getattr(os, name), options_of))
+            setattr(os, name, _ignoring_adopted(getattr(os, name), options_of))
 
 
-def _overlooking_ours(
+def _ignoring_adopted(
     wait: Callable[..., Any], options_of: Callable[..., int | None]
 ) -> Callable[..., Any]:
+    """Wrap one of `os`'s wait functions, so that it sees only the program's own children."""
     @wraps(wait)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         with ignoring(TypeError):  # The real function will say what is wrong.
             if (options := options_of(*args, **kwargs)) is not None:
-                _await_programs_child(options)
+                _wait_for_own_child_of_program(options)
         return wait(*args, **kwargs)
 
-    wrapped.__module__ = "os"  # So that it is still pickled by name.
+    wrapped.__module__ = "os"  # The function must still be pickled by its name in `os`.
     return wrapped
 
 
-def _await_programs_child(options: int) -> None:
-    """Wait as the call would, but collect only processes of ours."""
-    while ours := set(filter(_has_child_in, list(_groups))):
-        if _count_children() == len(ours):
+def _wait_for_own_child_of_program(options: int) -> None:
+    """Wait as the program's call would, collecting any adopted process that ends meanwhile.
+
+    A child of the program's own is left for the real call to collect. Raises ChildProcessError, as
+    that call would, if only adopted processes remain.
+    """
+    while adopted := set(filter(_has_child_in, list(_adopted_groups))):
+        if _count_children() == len(adopted):
             raise ChildProcessError(errno.ECHILD, os.strerror(errno.ECHILD))
         child = _waitid(os.P_ALL, 0, options | os.WEXITED | os.WNOWAIT)
-        with ignoring(ProcessLookupError, ChildProcessError):  # Another thread has collected it.
-            if child is None or os.getpgid(child.si_pid) not in ours:
+        # Another thread may have collected the child.
+        with ignoring(ProcessLookupError, ChildProcessError):
+            if child is None or os.getpgid(child.si_pid) not in adopted:
                 return
             _waitid(os.P_PID, child.si_pid, options & ~os.WNOWAIT | os.WEXITED | os.WNOHANG)
 
 
 def _has_child_in(group: int) -> bool:
+    """Whether this process has a child in the group. If not, the group is forgotten."""
     with ignoring(ChildProcessError):
         _waitid(os.P_PGID, group, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         return True
-    _groups.discard(group)
+    _adopted_groups.discard(group)
     return False
 
 
 def _count_children() -> int | None:
     with ignoring(OSError):
-        own = os.readlink("/proc/self")  # Not `getpid`, if /proc is an outer namespace's.
+        # This differs from `os.getpid()` if /proc belongs to an outer pid namespace.
+        own = os.readlink("/proc/self")
         pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
         return sum(process.stat_fields(pid)[1:2] == [own] for pid in pids)
     return None

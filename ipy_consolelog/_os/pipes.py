@@ -1,4 +1,4 @@
-"""Reads a job's stdout and stderr, and keeps them flowing if every recorder has gone."""
+"""Reads a local job's stdout and stderr, and keeps them flowing if every recorder has gone."""
 
 import contextlib
 import os
@@ -10,7 +10,8 @@ from .daemons import spawn
 from .detach import python
 from .waiting import wait
 
-_READ_BYTES = 1 << 20  # No less than a pipe holds, so one read empties it.
+_READ_BYTES = 1 << 20  # This is at least a pipe's capacity, so one read empties it.
+# The drainer gets the reading ends of the two pipes as its descriptors 1 and 2.
 _DRAINER = ["/bin/sh", "-c", "read _; cat <&2 >/dev/null & exec cat <&1 >/dev/null"]
 _WINDOWS_DRAINER = """
 import os, threading
@@ -25,18 +26,22 @@ if sys.platform == "win32":
 
 
 def start_drainer(out: int, err: int) -> subprocess.Popen[bytes] | None:
-    """Start a process that takes over these pipes, and discards their text, if we die.
+    """Start a process that reads and discards the text in these pipes if this process dies.
 
-    Without a reader, the job's next print would kill it. The drainer sleeps until its stdin gets
-    a line or loses its last writer.
+    Without a reader, the job's next print would kill the job. The drainer sleeps until its stdin
+    gets a line or loses its last writer.
     """
-    with contextlib.suppress(OSError):  # The job has started, and can do without.
+    # The job has started already, and can run without a drainer.
+    with contextlib.suppress(OSError):
         return spawn(_DRAINER, stdin=subprocess.PIPE, stdout=out, stderr=err, cwd="/")
     return None
 
 
 class OutputPipes:
-    """The reading ends of two pipes, read in the order of arrival as far as the system tells it."""
+    """The reading ends of a job's stdout and stderr, read in order of arrival where possible.
+
+    `open` contains the descriptors that have not reached their end.
+    """
 
     def __init__(self, out: int, err: int) -> None:
         self._fds = {"out": out, "err": err}
@@ -46,9 +51,11 @@ class OutputPipes:
             self._selector.register(fd, selectors.EVENT_READ, stream)
 
     def read(self, timeout: float) -> list[tuple[str, bytes]]:
-        """Each ready stream's name and its next bytes, which are empty at its end."""
+        """Each ready stream's name and its next bytes. Empty bytes mean that the stream has
+        ended.
+        """
         if sys.platform == "win32":
-            # Stderr is asked first and read last, so that a traceback follows what came before it.
+            # Stderr is polled first and read last, so that a traceback follows earlier stdout.
             keys = list(self.open.values())
             has_input = wait(timeout, [key.fd for key in reversed(keys)])
             ready = [key for key in keys if key.fd in has_input]
@@ -57,7 +64,7 @@ class OutputPipes:
         return [self._read(key.data) for key in ready]
 
     def read_waiting(self, stream: str) -> list[tuple[str, bytes]]:
-        """As `read`, for one stream and with no wait."""
+        """Like `read`, but for one stream and without waiting."""
         fd = self._fds[stream]
         return [self._read(stream)] if fd in self.open and wait(0, [fd]) else []
 

@@ -1,7 +1,14 @@
-"""Tells whether a process still runs, in a way that survives reused pids and shared homes.
+"""Identifies processes and tells whether they still run, despite reused pids and shared homes.
 
-On Linux an identity is BOOT/NAMESPACE/PID/START. Elsewhere the standard library gives no start
-time, so it is @HOST:LOCK/PID/TIME: a time at which it ran, and the name of any lock that it holds.
+An identity is a string that names one process for all time. It has one of two forms:
+
+- On Linux, BOOT/NAMESPACE/PID/START: the boot id, the pid namespace, the pid and its start time.
+- Elsewhere, @HOST:LOCK/PID/TIME. The standard library gives no start time there, so TIME is a
+  time at which the process was seen running, and LOCK names its life lock, if it has one.
+
+A life lock shows that a process is alive without using a clock: the process locks one byte of a
+file, and the system releases the lock when the process dies. All processes share one empty file, so
+nothing is left to clean up.
 """
 
 import io
@@ -15,14 +22,16 @@ from functools import cache
 from .system import IS_LINUX
 
 CAN_FORK = hasattr(os, "fork")
-GROUP, _FOREGROUND_GROUP, START_TIME = 2, 5, 19  # Places in `stat_fields`.
+GROUP, _FOREGROUND_GROUP, START_TIME = 2, 5, 19  # These are indexes into `stat_fields`.
+# Matches both forms of an identity, as in "1f0c/4026531836/812/99120" and "@mac:/812/1700000000.5".
 _IDENTITY = (
     r"(?s)(?:@(?P<host>[^:]*):(?P<lock>.*)|(?P<space>.+))"
     r"/(?P<pid>[0-9]{1,9})/(?P<time>[0-9]+(?:\.[0-9]+)?)"
 )
-# Windows reuses a pid soon. Other systems go through all the others first, and their clocks drift.
-_START_TIME_DOUBT_SECONDS = 1 if sys.platform == "win32" else 60
-_life_lock = ""
+# A process that started this much after an identity's TIME still counts as the same one. Windows
+# reuses a pid soon. Other systems use every other pid first, and their clocks drift.
+_START_TIME_TOLERANCE_SECONDS = 1 if sys.platform == "win32" else 60
+_life_lock_name = ""
 
 
 def hostname() -> str:
@@ -42,7 +51,7 @@ def pid_space() -> str:
 
 
 def read_system_file(path: str) -> str:
-    """Empty where this system has none, or the process that it tells of has gone."""
+    """Read a file under /proc or /sys. Empty outside Linux, or if the file's process has gone."""
     if not IS_LINUX:
         return ""
     try:
@@ -58,38 +67,47 @@ def stat_fields(pid: int) -> list[str]:
 
 
 def identify(pid: int) -> str:
-    """A name for a running process that no other will ever have. Empty if it has ended."""
+    """The identity of a running process, which no other will ever have. Empty if it has ended."""
     if not pid_space():
         return _identify_self(pid) if pid == os.getpid() else _identify_portably(pid)
     fields = stat_fields(pid)
-    return f"{pid_space()}/{pid}/{fields[START_TIME]}" if fields and fields[0] not in "ZX" else ""
+    if not fields or fields[0] in "ZX":  # The process is gone, a zombie or dead.
+        return ""
+    return f"{pid_space()}/{pid}/{fields[START_TIME]}"
 
 
 @cache
 def _identify_self(pid: int) -> str:
+    """This is cached because a portable identity contains the time, and must not change."""
     return _identify_portably(pid)
 
 
 def _identify_portably(pid: int) -> str:
-    lock = _life_lock if pid == os.getpid() else ""
+    lock = _life_lock_name if pid == os.getpid() else ""
     return f"@{hostname()}:{lock}/{pid}/{time.time():.3f}" if exists(pid) else ""
 
 
 def needs_life_lock() -> bool:
-    """Linux and Windows keep a process's start time fixed. Elsewhere it may follow the clock."""
+    """Whether this system lacks a fixed start time for each process.
+
+    Linux and Windows have one. Elsewhere a start time may shift when the clock is set.
+    """
     return sys.platform != "win32" and not pid_space()
 
 
 def hold_life_lock(path: str) -> None:
-    """Call it before this process is first identified."""
-    global _life_lock
+    """Take a life lock in the file at `path`. Call this before this process is first identified."""
+    global _life_lock_name
     from . import life_lock
 
-    _life_lock = life_lock.hold(path)
+    _life_lock_name = life_lock.hold(path)
 
 
 def is_running(identity: str) -> bool | None:
-    """None where the process is on another host, in another pod or from another boot."""
+    """Whether the process with this identity still runs.
+
+    None if we cannot tell, because it is on another host, in another pod or from another boot.
+    """
     match = re.fullmatch(_IDENTITY, identity)
     if match and match["host"] is not None:
         return _is_running_portably(match)
@@ -106,37 +124,42 @@ def _is_running_portably(identity: re.Match[str]) -> bool | None:
         from . import life_lock
 
         if is_locked := life_lock.is_held(identity["lock"]):
-            return True  # Whatever the host's name, which on a laptop changes with the network.
+            # The lock counts even if the host's name differs: a laptop's changes with the network.
+            return True
     if identity["host"] != hostname():
         return None
-    return is_locked is None and exists(pid) and _ran_at(pid, float(identity["time"]))
+    return is_locked is None and exists(pid) and _was_running_at(pid, float(identity["time"]))
 
 
-def _ran_at(pid: int, seen: float) -> bool:
-    """Whether the pid's present owner had started by then, and has not ended."""
-    if sys.flags.no_site:  # A session's recorder has only the standard library.
+def _was_running_at(pid: int, seen: float) -> bool:
+    """Whether the process that now has this pid had started by `seen`, and has not ended."""
+    # A session's recorder has only the standard library, so it cannot check and trusts the pid.
+    if sys.flags.no_site:
         return True
     import psutil
 
     try:
         owner = psutil.Process(pid)
         is_zombie = sys.platform != "win32" and owner.status() == psutil.STATUS_ZOMBIE
-        return not is_zombie and owner.create_time() <= seen + _START_TIME_DOUBT_SECONDS
+        return not is_zombie and owner.create_time() <= seen + _START_TIME_TOLERANCE_SECONDS
     except (psutil.Error, OSError):
         return False
 
 
 def is_us_or_above(identity: str) -> bool:
-    """Whether it names this process, or one that it descends from."""
+    """Whether the identity names this process or one of its ancestors."""
     match = re.fullmatch(_IDENTITY, identity)
-    if not match or int(match["pid"]) not in _us_and_above(os.getpid()):
+    if not match or int(match["pid"]) not in _self_and_ancestors(os.getpid()):
         return False
     is_same = is_running(identity)
-    return match["host"] is not None if is_same is None else is_same  # A host may be renamed.
+    if is_same is None:
+        # A portable identity with another host's name is accepted, since a host may be renamed.
+        return match["host"] is not None
+    return is_same
 
 
 @cache
-def _us_and_above(pid: int) -> set[int]:
+def _self_and_ancestors(pid: int) -> set[int]:
     import psutil
 
     return {pid, *(parent.pid for parent in psutil.Process(pid).parents())}
@@ -144,7 +167,7 @@ def _us_and_above(pid: int) -> set[int]:
 
 def exists(pid: int) -> bool:
     """Whether the pid is in use, or may be."""
-    if sys.platform == "win32":  # Signal 0 would be Ctrl-C.
+    if sys.platform == "win32":  # On Windows, signal 0 would be Ctrl-C.
         from .windows import ProcessHandle
 
         return ProcessHandle(pid).is_alive()
@@ -156,6 +179,7 @@ def exists(pid: int) -> bool:
 
 
 def group_if_in_foreground(pid: int) -> int | None:
+    """The process's group, if that is its terminal's foreground group. Linux only."""
     fields = stat_fields(pid)
     return int(fields[GROUP]) if fields and fields[GROUP] == fields[_FOREGROUND_GROUP] else None
 
@@ -178,7 +202,7 @@ def signal_name(number: int) -> str:
 
 
 def crash_of(exit_code: int | None) -> str | None:
-    """Windows has no signals, and tells of a crash by the exit code."""
+    """The kind of crash that an exit code stands for on Windows, which has no signals."""
     if sys.platform == "win32":
         from .windows import CRASHES
 
@@ -187,7 +211,10 @@ def crash_of(exit_code: int | None) -> str | None:
 
 
 def open_inlet_to_stdin(identity: str) -> io.FileIO:
-    """For a process here whose stdin is a pipe. Writes never wait. Raises OSError outside Linux."""
+    """Open the pipe that is another local process's stdin, for writes that never block.
+
+    Raises OSError if the process has ended, or outside Linux.
+    """
     if not pid_space() or not is_running(identity):
         raise ProcessLookupError(identity)
     path = f"/proc/{identity.split('/')[-2]}/fd/0"

@@ -1,8 +1,8 @@
-"""Finds and ends all of a job's processes.
+"""Finds and ends all the processes of a local job.
 
-Parentage alone misses daemons and orphans, so the search also goes by a random tag in the job's
-environment, and by session. psutil checks a process's start time before it signals, so a reused
-pid is safe.
+Following parents alone would miss daemons and orphans. So the search also goes by a random tag in
+the job's environment, and by POSIX session. psutil checks a process's start time before it sends a
+signal, so a reused pid is safe.
 """
 
 import contextlib
@@ -15,13 +15,13 @@ import psutil
 
 TAG_VARIABLE = "IPY_CONSOLELOG_JOB_TAG"
 _POLL_SECONDS = 0.05
-# A process that waits on a dead disk outlasts even SIGKILL.
+# Give up killing after this long, since a process that waits on a dead disk survives SIGKILL.
 _KILL_SECONDS = 10.0
 
 
 def ask_tree_to_end(tag: str, roots: set[psutil.Process]) -> set[psutil.Process]:
     """Send SIGTERM to the job's processes, and return them."""
-    members = _find(tag, roots)
+    members = _find_members(tag, roots)
     for member in sorted(members, key=_depth):
         with contextlib.suppress(psutil.Error):
             member.terminate()
@@ -31,13 +31,16 @@ def ask_tree_to_end(tag: str, roots: set[psutil.Process]) -> set[psutil.Process]
 
 
 def force_tree_to_end(tag: str, members: set[psutil.Process], grace_seconds: float) -> int:
-    """Kill those that are left after that long, and any new ones. Returns how many survived."""
+    """Wait `grace_seconds` for the job's processes to end, then kill the rest and any new ones.
+
+    Returns how many survived.
+    """
     force_at = time.monotonic() + grace_seconds
     while members and time.monotonic() < force_at:
         time.sleep(_POLL_SECONDS)
         if not any(map(_is_alive, members)):
-            members = _find(tag, members)
-    while (members := _find(tag, members)) and time.monotonic() < force_at + _KILL_SECONDS:
+            members = _find_members(tag, members)
+    while (members := _find_members(tag, members)) and time.monotonic() < force_at + _KILL_SECONDS:
         for member in sorted(members, key=_depth):
             with contextlib.suppress(psutil.Error):
                 member.kill()
@@ -46,29 +49,32 @@ def force_tree_to_end(tag: str, members: set[psutil.Process], grace_seconds: flo
 
 
 def _depth(member: psutil.Process) -> int:
-    """Parents are ended first, since a shell that outlived its command would run the next."""
+    """The sort key that ends parents first: a shell that outlived one command would run the
+    next.
+    """
     try:
         return len(member.parents())
     except psutil.Error:
         return 0
 
 
-def _find(tag: str, known: set[psutil.Process]) -> set[psutil.Process]:
-    members = set(filter(_is_alive, known))
-    kin: dict[psutil.Process, tuple[int, int]] = {}
+def _find_members(tag: str, seeds: set[psutil.Process]) -> set[psutil.Process]:
+    """The living `seeds` and tagged processes, with all their descendants and session members."""
+    members = set(filter(_is_alive, seeds))
+    parent_and_session: dict[psutil.Process, tuple[int, int]] = {}
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
             candidate = psutil.Process(pid)
             if pid != os.getpid() and _is_alive(candidate):
-                kin[candidate] = candidate.ppid(), _session(pid)
+                parent_and_session[candidate] = candidate.ppid(), _posix_session(pid)
                 if candidate.environ().get(TAG_VARIABLE) == tag:
                     members.add(candidate)
     while True:
         parents = {member.pid: _start_time(member) for member in members}
-        sessions = {kin[member][1] for member in members if member in kin}
+        sessions = {parent_and_session[member][1] for member in members if member in parent_and_session}
         found = {
             candidate
-            for candidate, (parent, session) in kin.items()
+            for candidate, (parent, session) in parent_and_session.items()
             # Windows keeps a dead parent's pid, which a younger process may since have taken.
             if session in sessions or parents.get(parent, float("inf")) <= _start_time(candidate)
         }
@@ -77,8 +83,8 @@ def _find(tag: str, known: set[psutil.Process]) -> set[psutil.Process]:
         members |= found
 
 
-def _session(pid: int) -> int:
-    """The job leads a session of its own, so nothing outside it shares one with a member."""
+def _posix_session(pid: int) -> int:
+    """A process's session id. The job leads its own session, so only its processes share that."""
     if sys.platform == "win32":
         return pid
     return os.getsid(pid)

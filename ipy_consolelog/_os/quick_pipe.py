@@ -1,7 +1,7 @@
-"""Writes to a pipe of ours in one system call, without letting go of the GIL.
+"""Writes to a pipe in one system call, without releasing the GIL.
 
-`os.write` lets go. In a kernel, whose own streams don't, other threads would then break into every
-`print`, and a busy one would keep it waiting for milliseconds.
+`os.write` releases the GIL, but a kernel's own streams don't. With `os.write`, other threads would
+break into every `print`, and a busy thread would keep it waiting for milliseconds.
 """
 
 import contextlib
@@ -11,8 +11,9 @@ from time import monotonic
 
 from .devices import enlarge_pipe
 
-# Checking that the descriptor is still ours costs as much as a write. So it has a number that a
-# program cannot close and reach again, by opening files, in the time for which a check is trusted.
+# Checking that the program has not closed and reused the descriptor costs as much as a write, so
+# one check is trusted for `_TRUSTED_SECONDS`. The descriptor's number is so high that a program
+# cannot open enough files to reach it again in that time.
 FAR_DESCRIPTOR = 200
 _TRUSTED_SECONDS = 0.00025
 _PIPE_BYTES = 1 << 20
@@ -20,8 +21,10 @@ _F_GETFL = 3
 
 
 class QuickPipe:
+    """The writing end of a pipe, written through the C library with the GIL kept."""
+
     def __init__(self, fd: int) -> None:
-        """`fd` is a writing end, numbered from `FAR_DESCRIPTOR`. It stops blocking."""
+        """`fd` must be numbered from `FAR_DESCRIPTOR` up. It is made non-blocking."""
         self._fd = fd
         self._flags: int | None = None
         self._trusted_until = 0.0
@@ -29,7 +32,8 @@ class QuickPipe:
             return
         import fcntl
 
-        # The last two do nothing here. They make a set of flags that no program's own file has.
+        # O_APPEND and O_ASYNC have no effect here. They make a set of flags that none of the
+        # program's own files has, by which `try_write` recognises the descriptor.
         fcntl.fcntl(fd, fcntl.F_SETFL, os.O_NONBLOCK | os.O_APPEND | os.O_ASYNC)
         enlarge_pipe(fd, _PIPE_BYTES)
         with contextlib.suppress(ImportError, OSError, AttributeError):
@@ -40,9 +44,10 @@ class QuickPipe:
             self._flags = self._fcntl(fd, _F_GETFL)
 
     def try_write(self, data: bytes, pieces: list[str] | None = None) -> bool:
-        """`data` must fit one atomic write. If it was not written, `os.write` can tell why.
+        """Write `data`, which must fit one atomic write. On False, `os.write` can tell the reason.
 
-        `pieces` is emptied as the write is made, which tells a caller that is interrupted.
+        `pieces` is emptied just as the write is made. So a caller that a signal handler interrupts
+        can tell whether the data was written.
         """
         if monotonic() >= self._trusted_until:
             if self._flags is None or self._fcntl(self._fd, _F_GETFL) != self._flags:
@@ -50,6 +55,7 @@ class QuickPipe:
             self._trusted_until = monotonic() + _TRUSTED_SECONDS
         write, size = self._write, len(data)
         if pieces:
-            del pieces[:]  # Not `clear`: a signal's handler may run after any call.
+            # `del` is used because a signal handler could run after a call to `clear`.
+            del pieces[:]
         is_written: bool = write(self._fd, data, size) > 0
         return is_written

@@ -16,16 +16,21 @@ if TYPE_CHECKING:
     _P = ParamSpec("_P")
     _T = TypeVar("_T")
 
-_PATIENCE_SECONDS = 2.0 if sys.platform == "win32" else 0.0
-_RETRY_SECONDS = 0.005
+_SHARING_TIMEOUT_SECONDS = 2.0 if sys.platform == "win32" else 0.0
+_SHARING_RETRY_SECONDS = 0.005
 
 
 def retry_on_sharing_violation(action: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    """Call `action`, and on Windows retry it for a short while if it raises PermissionError.
+
+    Windows neither replaces nor deletes a file that is open, nor opens one that is being replaced.
+    Our readers keep a file open only for a moment, as virus scanners do, so retrying is enough.
+    """
+    deadline = time.monotonic() + _SHARING_TIMEOUT_SECONDS
     while True:
         try:
             return action(*args, **kwargs)
         except PermissionError:
             if time.monotonic() >= deadline:
                 raise
-        time.sleep(_RETRY_SECONDS)
+        time.sleep(_SHARING_RETRY_SECONDS)

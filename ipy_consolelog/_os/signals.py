@@ -1,4 +1,4 @@
-"""Signal handlers, ours and those that the program or its libraries already have."""
+"""Installs this package's signal handlers, without disturbing those that the program has."""
 
 import contextlib
 import os
@@ -10,7 +10,11 @@ from .system import IS_LINUX
 
 
 def outlast_shutdown() -> None:
-    """Slurm and systemd signal every process at once, and the last words come after that."""
+    """Ignore the signals that end a program, and leave the program's POSIX session.
+
+    Slurm and systemd signal every process at once, and a recorder must still be there for what the
+    program prints after that.
+    """
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, signal.SIG_IGN)
@@ -19,19 +23,22 @@ def outlast_shutdown() -> None:
 
 
 def on_notification(listener: Callable[[], None]) -> None:
-    """Call `listener` when another process calls `notify`. Not for the user's own process."""
+    """Call `listener` when another process calls `notify`. Never use this in the user's process."""
     if sys.platform != "win32":
         signal.signal(signal.SIGURG, lambda *_: listener())
 
 
 def notify(pid: int) -> None:
-    """SIGURG is ignored by default, so it cannot harm a process that is not listening yet."""
+    """Wake a process with SIGURG, which is ignored by default and so is safe to send too early."""
     if sys.platform != "win32":
         os.kill(pid, signal.SIGURG)
 
 
 def native_handler(name: str) -> int | None:
-    """Its address: 0 for none, None if unknown. `getsignal` misses those that C code installs."""
+    """The address of the named signal's C handler: 0 if it has none, and None if we cannot tell.
+
+    `signal.getsignal` misses the handlers that C code installs.
+    """
     try:
         import ctypes
 
@@ -42,10 +49,10 @@ def native_handler(name: str) -> int | None:
 
 
 def notify_when_closed(pipe: int, listener: Callable[[], None]) -> Callable[[], None]:
-    """Have SIGURG call `listener` when the last writer goes. Returns a function that undoes it.
+    """Call `listener` when the pipe's last writer closes it. Returns a function that undoes this.
 
-    That signal is ignored by default, so a late one is harmless. Nothing is set up outside Linux,
-    off the main thread, or where the program has a use of its own for the signal.
+    Linux reports the close by SIGURG, which is ignored by default, so a late one is harmless.
+    Nothing is set up outside Linux, off the main thread, or if the program handles SIGURG itself.
     """
     if not IS_LINUX or native_handler("SIGURG"):
         return lambda: None
@@ -57,7 +64,8 @@ def notify_when_closed(pipe: int, listener: Callable[[], None]) -> Callable[[], 
     def undo() -> None:
         # Python still reports our handler after C code has put its own in place.
         if signal.getsignal(signal.SIGURG) is handle and native_handler("SIGURG") == installed:
-            with contextlib.suppress(ValueError):  # Not the main thread: it stays, and is inert.
+            # Off the main thread the handler cannot be removed. It stays, and does no harm.
+            with contextlib.suppress(ValueError):
                 signal.signal(signal.SIGURG, signal.SIG_DFL)
 
     with contextlib.suppress(ValueError, OSError):

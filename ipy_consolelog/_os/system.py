@@ -1,4 +1,4 @@
-"""What this system has. Without what only Linux has, we take the portable path, as on macOS."""
+"""Flags for what this system can do. Where `IS_LINUX` is false, code takes the portable path."""
 
 import os
 import sys
@@ -6,5 +6,7 @@ import sys
 # The tests set this variable, which every process inherits, to take the portable path on Linux.
 PORTABLE_VARIABLE = "_IPY_CONSOLELOG_PORTABLE"
 IS_LINUX = sys.platform == "linux" and not os.environ.get(PORTABLE_VARIABLE)
-CAN_GUARD = sys.platform != "win32"  # It takes a shell, and a way to lend descriptors.
-HAS_SIGNALS = sys.platform != "win32"  # Otherwise whoever kills a process picks its exit code.
+# A guard needs `sh`, and a way to send descriptors to another process.
+CAN_GUARD = sys.platform != "win32"
+# Without signals, whoever kills a process chooses its exit code.
+HAS_SIGNALS = sys.platform != "win32"

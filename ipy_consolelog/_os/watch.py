@@ -1,4 +1,4 @@
-"""Watches a process from outside, and gathers what the system knows of its end."""
+"""Watches a process that is not our child, and gathers what the system knows about its end."""
 
 import contextlib
 import os
@@ -12,73 +12,89 @@ from .system import IS_LINUX
 from .waiting import wait
 
 _SAMPLE_SECONDS = 1.0
-# A large process can take this long to go once the kernel has chosen to kill it.
+# A large process can take this long to end after Linux's out-of-memory killer has chosen it.
 _OOM_KILL_SECONDS = 10.0
-_EXIT_SECONDS = 2.0  # From closing its descriptors until it has ended, at most.
-_LONGEST_PS_PAUSE = 10.0
+# A process that has closed its descriptors on its way out ends within this time.
+_EXIT_SECONDS = 2.0
+_MAX_PS_INTERVAL = 10.0
+# These are indexes into `process.stat_fields`.
 _FLAGS, _RESIDENT_PAGES, _EXIT_STATUS = 6, 21, 49
+# These are Linux's constants PF_EXITING, PIDFD_GET_INFO and PIDFD_INFO_EXIT.
 _EXITING = 4
 _PIDFD_GET_INFO = 0xC040FF0B
 _PIDFD_INFO_EXIT = 8
 
 
 class ProcessWatch:
+    """Follows one process: whether it is alive, how much memory it uses, and how it ended."""
+
     def __init__(self, pid: int, identity: str) -> None:
         self._pid = pid
-        self._identity = identity if process.pid_space() else ""  # Others need psutil.
+        # Checking a portable identity needs psutil, which a session's recorder cannot import.
+        self._identity = identity if process.pid_space() else ""
         if sys.platform == "win32":
             from .windows import ProcessHandle
 
             self._handle = ProcessHandle(pid)
         self.memory_mb: int | None = None
-        self.pidfd = _open_pidfd(pid)  # Readable as soon as the process ends.
+        self.pidfd = _open_pidfd(pid)  # A pidfd becomes readable as soon as its process ends.
         if self.pidfd is not None and self._identity and process.is_running(identity) is False:
-            os.close(self.pidfd)  # It has ended already, and the pid may be another's by now.
+            os.close(self.pidfd)  # The process has ended, and the pid may be another's by now.
             self.pidfd = None
         self._oom_file = _find_oom_counter(pid)
         self._oom_kills = self._count_oom_kills()
         self._oom_seen: float | None = None
-        self._sampled = self._next_ps = 0.0
-        self._ps_pause = 0.01
+        self._last_sample = self._next_ps = 0.0
+        self._ps_interval = 0.01
 
     @property
     def is_exact(self) -> bool:
-        """Otherwise a process that has ended may seem alive until its parent collects it."""
+        """Whether an end is seen at once. If not, a process may seem alive until it is
+        collected.
+        """
         return bool(process.pid_space())
 
     def is_alive(self, *, is_in_doubt: bool = False) -> bool:
-        """With `is_in_doubt`, it is worth some cost to find a process that nobody has collected."""
+        """Whether the process has not ended.
+
+        Pass `is_in_doubt` when there is reason to think that it has. Outside Linux, `ps` is then
+        run to find out whether it is a zombie.
+        """
         if self.pidfd is not None:
             return not wait(0, [self.pidfd])
         if self._identity:
             return process.is_running(self._identity) is not False
-        return process.exists(self._pid) and not (is_in_doubt and self._is_found_ended())
+        return process.exists(self._pid) and not (is_in_doubt and self._has_ended_by_occasional_ps())
 
     def is_staying(self) -> bool:
-        """Whether it is known to be alive, and not on its way out."""
+        """Whether the process is certainly alive, and is not in the middle of exiting."""
         if not self.is_exact:
-            return sys.platform != "win32" and all(map(self._is_there_after, (0.01, 0.1, 0.5)))
+            return sys.platform != "win32" and all(map(self._is_alive_after, (0.01, 0.1, 0.5)))
         fields = process.stat_fields(self._pid)
         return bool(fields) and not int(fields[_FLAGS]) & _EXITING and self.is_alive()
 
     def sample(self) -> None:
-        if time.monotonic() - self._sampled < _SAMPLE_SECONDS:
+        """Note the process's memory use and any out-of-memory kill, at most once a second."""
+        if time.monotonic() - self._last_sample < _SAMPLE_SECONDS:
             return
-        self._sampled = time.monotonic()
+        self._last_sample = time.monotonic()
         fields = process.stat_fields(self._pid)
         if fields and (pages := int(fields[_RESIDENT_PAGES])):
             self.memory_mb = round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
-        if fields and not self.memory_mb:  # A program that has only just begun holds nothing yet.
-            self._sampled = 0.0
+        # A program that has only just started shows no memory yet, so sample it again soon.
+        if fields and not self.memory_mb:
+            self._last_sample = 0.0
         self._look_for_oom_kill()
 
     def saw_oom_kill(self) -> bool:
-        """Whether the kernel has just killed something in the process's cgroup for its memory."""
+        """Whether Linux's out-of-memory killer has just killed something in the process's
+        cgroup.
+        """
         self._look_for_oom_kill()
         return self._oom_seen is not None and time.monotonic() - self._oom_seen < _OOM_KILL_SECONDS
 
     def exit_code(self) -> int | None:
-        """Negative for a signal. We are not the parent, so only some systems will say."""
+        """The exit code, negative for a signal. None where the system tells only the parent."""
         if sys.platform == "win32":
             return self._handle.exit_code(_EXIT_SECONDS)
         fields = process.stat_fields(self._pid)
@@ -87,21 +103,23 @@ class ProcessWatch:
             return os.waitstatus_to_exitcode(int(fields[_EXIT_STATUS]))
         return self._exit_code_after_reaping()
 
-    def _is_found_ended(self) -> bool:
-        """Asked less and less often, since the doubt may last: after an exec, say."""
+    def _has_ended_by_occasional_ps(self) -> bool:
+        """Ask `ps`, at growing intervals, since a process may be suspect for long after an exec."""
         if sys.platform == "win32" or time.monotonic() < self._next_ps:
             return False
-        self._ps_pause = min(2 * self._ps_pause, _LONGEST_PS_PAUSE)
-        self._next_ps = time.monotonic() + self._ps_pause
+        self._ps_interval = min(2 * self._ps_interval, _MAX_PS_INTERVAL)
+        self._next_ps = time.monotonic() + self._ps_interval
         return _has_ended_by_ps(self._pid)
 
-    def _is_there_after(self, pause: float) -> bool:
-        """A process that is on its way out may not be marked so at once."""
+    def _is_alive_after(self, pause: float) -> bool:
+        """Check after a pause, since a process that is exiting may not be marked so at once."""
         time.sleep(pause)
         return process.exists(self._pid) and not _has_ended_by_ps(self._pid)
 
     def _exit_code_after_reaping(self) -> int | None:
-        """Linux keeps it with the pidfd from version 6.15."""
+        """The code of a process that its parent has collected. From 6.15, Linux's pidfd keeps
+        it.
+        """
         if self.pidfd is None:
             return None
         import fcntl
@@ -110,8 +128,8 @@ class ProcessWatch:
             info = fcntl.ioctl(self.pidfd, _PIDFD_GET_INFO, struct.pack("Q56x", _PIDFD_INFO_EXIT))
         except OSError:
             return None
-        known, status = struct.unpack("Q52xi", info)
-        return os.waitstatus_to_exitcode(status) if known & _PIDFD_INFO_EXIT else None
+        filled_fields, status = struct.unpack("Q52xi", info)
+        return os.waitstatus_to_exitcode(status) if filled_fields & _PIDFD_INFO_EXIT else None
 
     def _look_for_oom_kill(self) -> None:
         kills = self._count_oom_kills()
@@ -127,8 +145,8 @@ def _has_ended_by_ps(pid: int) -> bool:
     import subprocess
 
     with contextlib.suppress(OSError):
-        asked = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True)
-        return re.search(b"[ZE]", asked.stdout) is not None  # A zombie, or exiting.
+        ps = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True)
+        return re.search(b"[ZE]", ps.stdout) is not None  # Z is a zombie, and E is exiting.
     return False
 
 
@@ -140,6 +158,7 @@ def _open_pidfd(pid: int) -> int | None:
 
 
 def _find_oom_counter(pid: int) -> str:
+    """The file that counts out-of-memory kills in the process's cgroup (v1 or v2), or ""."""
     candidates = []
     for line in process.read_system_file(f"/proc/{pid}/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)

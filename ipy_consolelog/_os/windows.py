@@ -1,4 +1,4 @@
-"""Windows' own calls, by way of the module with which `subprocess` makes them."""
+"""Windows' system calls, made through `_winapi` as `subprocess` makes them. Windows only."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ assert sys.platform == "win32"
 import _winapi  # noqa: E402
 import msvcrt  # noqa: E402
 
-# An unhandled exception's code becomes the exit code.
+# When a process crashes, the code of the unhandled Windows exception becomes its exit code.
 CRASHES: dict[int | None, str] = {
     0xC0000005: "access violation",
     0xC000001D: "illegal instruction",
@@ -23,23 +23,24 @@ _PIPE_BYTES = 1 << 20
 
 
 class ProcessHandle:
-    """While it is held, the pid is not reused and the exit code is kept."""
+    """An open handle to a process. While it exists, Windows keeps the pid and the exit code."""
 
     def __init__(self, pid: int) -> None:
         self._handle: int | None = None
-        self._is_hidden = False
+        self._is_access_denied = False
         try:
             access = _winapi.SYNCHRONIZE | _QUERY_LIMITED_INFORMATION
             self._handle = _winapi.OpenProcess(access, False, pid)
         except OSError as error:
-            self._is_hidden = isinstance(error, PermissionError)
+            self._is_access_denied = isinstance(error, PermissionError)
 
-    def __del__(self, close=_winapi.CloseHandle) -> None:  # The module may go first, at exit.
+    # `close` is bound here because, at exit, the module may be torn down before this object.
+    def __del__(self, close=_winapi.CloseHandle) -> None:
         if self._handle is not None:
             close(self._handle)
 
     def is_alive(self) -> bool:
-        return self._is_hidden if self._handle is None else self.exit_code(0) is None
+        return self._is_access_denied if self._handle is None else self.exit_code(0) is None
 
     def exit_code(self, timeout: float) -> int | None:
         if self._handle is None or _winapi.WaitForSingleObject(self._handle, int(timeout * 1000)):
@@ -47,8 +48,8 @@ class ProcessHandle:
         return _winapi.GetExitCodeProcess(self._handle)
 
 
-def roomy_pipe() -> tuple[int, int]:
-    """Its reader can only poll, and with the usual 4 kB the writer would wait for every look."""
+def large_pipe() -> tuple[int, int]:
+    """A pipe with a large buffer. With the usual 4 kB, its writer would wait for every poll."""
     reading_end, writing_end = _winapi.CreatePipe(None, _PIPE_BYTES)
     return (
         msvcrt.open_osfhandle(reading_end, os.O_RDONLY | os.O_NOINHERIT),
@@ -57,7 +58,8 @@ def roomy_pipe() -> tuple[int, int]:
 
 
 def has_input(pipe: int) -> bool:
+    """Whether a read of the pipe would return at once."""
     try:
         return bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(pipe))[0])
     except OSError:
-        return True  # Closed: the read will say so.
+        return True  # The pipe is closed, and the read will report that.

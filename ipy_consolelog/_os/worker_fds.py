@@ -8,7 +8,11 @@ from . import fds
 
 
 def wrap(fd: int) -> object:
-    """Call it while the new process's data is pickled, and keep `fd` open until that has begun."""
+    """Wrap a descriptor for the worker that `multiprocessing` is starting, as it wraps its own.
+
+    Call this while the worker's data is being pickled, and keep `fd` open until the worker has
+    started.
+    """
     from multiprocessing import context, reduction
 
     if sys.platform == "win32":
@@ -19,7 +23,7 @@ def wrap(fd: int) -> object:
 
 
 def unwrap(wrapped: Any, lowest: int) -> int:
-    """In the new process. The programs that it runs don't inherit the descriptor."""
+    """In the worker, get the wrapped descriptor. Programs that the worker runs don't inherit it."""
     if sys.platform == "win32":
         import msvcrt
 
