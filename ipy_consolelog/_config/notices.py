@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import ParamSpec
 
-from .._os.home_folder import abbreviate_home
+from .._os.conventions import abbreviate_home
 from .._os.interruptions import ignoring, reraise_if_from_handler
 from .shell import find_shell, is_kernel
 

@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 
-from .._os.folders import TrackedFolder
+from .._os.files import TrackedFolder
 from .._store import paths
 from .._store.line_format import FINISHED, FORMAT, format_lines, format_marker
 from . import retention

@@ -80,3 +80,12 @@ def _split_for_windows(line: str) -> list[str]:
     if is_quoted:
         raise ValueError("No closing quotation")
     return words
+
+
+def abbreviate_home(message: str) -> str:
+    """Write the home folder as `~` in a message that a notebook may save.
+
+    Notebooks get shared, and the home folder's path contains the user's name.
+    """
+    home = os.path.expanduser("~").rstrip(os.sep)
+    return re.sub(rf"(?<!\S){re.escape(home)}(?![\w.-])", "~", message) if home else message

@@ -1,6 +1,7 @@
 """Starts detached processes: those that their starter's terminal, signals and exit don't reach."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import sys
@@ -9,13 +10,18 @@ from subprocess import PIPE, Popen
 from typing import IO, Any
 
 from . import orphans
-from .detach import python
 
 # This `-c` program starts the command in its arguments and exits at once, leaving it an orphan.
 _LAUNCHER = (
     "import _winapi, sys; _winapi.CreateProcess(None, sys.argv[1], None, None, 1, 0, *[None] * 3)"
     if sys.platform == "win32"
     else "import posix, sys; posix.posix_spawn(sys.argv[1], sys.argv[1:], posix.environ)"
+)
+# This is the `-c` program that runs a module's `main()`. It removes the working folder from
+# `sys.path` and puts this package's folder last, so that neither can shadow another module.
+_RUN_MAIN = (
+    "import sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; "
+    "from {} import main; sys.exit(main())"
 )
 
 
@@ -74,3 +80,17 @@ def outlast_signals() -> None:
             signal.signal(number, lambda *_: None)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def python_command(module: str, *, stdlib_only: bool) -> list[str]:
+    """The command that runs a module's `main()`. Arguments added to it arrive in `sys.argv[1:]`."""
+    packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    return [*python(stdlib_only=stdlib_only), "-c", _RUN_MAIN.format(module), packages]
+
+
+def python(*, stdlib_only: bool) -> list[str]:
+    """The command that starts this Python. With `stdlib_only`, it ignores installed packages."""
+    if not stdlib_only:
+        return [sys.executable]
+    # Isolated mode would ignore PYTHONHOME, without which a relocated Python cannot start.
+    return [sys.executable, "-sS" if "PYTHONHOME" in os.environ else "-IS"]

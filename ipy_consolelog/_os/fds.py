@@ -8,9 +8,16 @@ number still refers to the same file before we write to it or close it.
 from __future__ import annotations
 
 import os
+import select
 import sys
+import time
+from collections.abc import Iterable
 
 from .interruptions import reraise_if_from_handler
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # With stdin closed, a new pipe would become descriptor 0, and `sh` reserves the numbers below 10.
 _LOWEST = 10
@@ -93,3 +100,59 @@ class OwnedDescriptors:
             is_owned = fd in self
             if self._inodes.pop(fd, None) and is_owned:
                 os.close(fd)
+
+
+def wait(
+    timeout: float, read: Iterable[int] = (), write: Iterable[int] = (), hang_up: Iterable[int] = ()
+) -> set[int]:
+    """Wait up to `timeout` seconds on pipes or terminals, and return the descriptors that are
+    ready.
+
+    Those in `read` are ready when they can be read, those in `write` when they can be written, and
+    those in `hang_up` when their other end has closed. Unlike `select.select`, this takes
+    descriptors of any number, and pipes on Windows.
+    """
+    if sys.platform == "win32":  # Windows cannot wait on a pipe, so poll until one has input.
+        from .windows import has_input
+
+        deadline = time.monotonic() + timeout
+        read, write = list(read), list(write)
+        while not (ready := {*write, *filter(has_input, read)}) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return ready
+    if not hasattr(select, "poll"):  # gevent and eventlet remove `select.poll`.
+        readable, writable, _ = select.select(list(read), list(write), [], timeout)
+        return {*readable, *writable}
+    poller = select.poll()
+    for fds, events in ((hang_up, 0), (read, select.POLLIN), (write, select.POLLOUT)):
+        for fd in fds:
+            poller.register(fd, events)
+    return {fd for fd, _ in poller.poll(timeout * 1000)}
+
+
+def wrap_for_worker(fd: int) -> object:
+    """Wrap a descriptor for the worker that `multiprocessing` is starting, as it wraps its own.
+
+    Call this while the worker's data is being pickled, and keep `fd` open until the worker has
+    started.
+    """
+    from multiprocessing import context, reduction
+
+    if sys.platform == "win32":
+        import msvcrt
+
+        return context.get_spawning_popen().duplicate_for_child(msvcrt.get_osfhandle(fd))
+    return reduction.DupFd(fd)
+
+
+def unwrap_in_worker(wrapped: Any, lowest: int) -> int:
+    """In the worker, get the wrapped descriptor. Programs that the worker runs don't inherit it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.open_osfhandle(wrapped, os.O_WRONLY | os.O_NOINHERIT)
+    received = wrapped.detach()
+    try:
+        return duplicate(received, lowest)
+    finally:
+        os.close(received)

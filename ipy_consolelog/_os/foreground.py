@@ -17,8 +17,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import fds, process
+from .fds import wait
 from .system import IS_LINUX
-from .waiting import wait
 from .watch import ProcessWatch
 
 _FORWARDED_SIGNALS = ("HUP", "INT", "QUIT", "ABRT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "TSTP")
@@ -108,7 +108,9 @@ class Foreground:
     def _install_signal_handlers(self) -> None:
         numbers = (getattr(signal, f"SIG{name}") for name in _FORWARDED_SIGNALS)
         # A signal that `nohup` has set to be ignored stays ignored, for the child too.
-        self._forwarded_signals = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
+        self._forwarded_signals = [
+            each for each in numbers if signal.getsignal(each) != signal.SIG_IGN
+        ]
         self._detector = _GroupSignalDetector(self._forwarded_signals)
         self._wakeup_pipe, writing_end = fds.OwnedDescriptors().pipe()
         fds.stop_blocking(writing_end)
@@ -118,7 +120,11 @@ class Foreground:
 
     def _wait_for_signals(self, timeout: float) -> set[int]:
         """The numbers of the signals that have arrived, which Python writes to the wakeup pipe."""
-        return set(os.read(self._wakeup_pipe, 1 << 10)) if wait(timeout, [self._wakeup_pipe]) else set()
+        return (
+            set(os.read(self._wakeup_pipe, 1 << 10))
+            if wait(timeout, [self._wakeup_pipe])
+            else set()
+        )
 
     def _forward(self, received: set[int]) -> None:
         """Send the child each received signal that did not go to the whole process group."""
@@ -163,7 +169,9 @@ class _GroupSignalDetector:
         assert self._shell.stdout is not None
         with contextlib.suppress(BrokenPipeError):
             self._shell.stdin.write(b"\n")
-        if not wait(_DETECTOR_REPLY_SECONDS, [self._shell.stdout.fileno()]) or self._shell.stdout.read(1):
+        if not wait(
+            _DETECTOR_REPLY_SECONDS, [self._shell.stdout.fileno()]
+        ) or self._shell.stdout.read(1):
             return None
         self._shell.communicate()
         return abs(self._shell.returncode)

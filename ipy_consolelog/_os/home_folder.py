@@ -1,13 +1,5 @@
-"""Keeps the path of the home folder, which holds the user's name, out of text that is shared."""
+"""These names have moved to `conventions`."""
 
-import os
-import re
+from .conventions import abbreviate_home
 
-
-def abbreviate_home(message: str) -> str:
-    """Write the home folder as `~` in a message that a notebook may save.
-
-    Notebooks get shared, and the home folder's path contains the user's name.
-    """
-    home = os.path.expanduser("~").rstrip(os.sep)
-    return re.sub(rf"(?<!\S){re.escape(home)}(?![\w.-])", "~", message) if home else message
+__all__ = ["abbreviate_home"]

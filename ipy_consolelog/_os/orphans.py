@@ -71,6 +71,7 @@ def _ignoring_adopted(
     wait: Callable[..., Any], options_of: Callable[..., int | None]
 ) -> Callable[..., Any]:
     """Wrap one of `os`'s wait functions, so that it sees only the program's own children."""
+
     @wraps(wait)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         with ignoring(TypeError):  # The real function will say what is wrong.

@@ -6,9 +6,8 @@ import selectors
 import subprocess
 import sys
 
-from .daemons import spawn
-from .detach import python
-from .waiting import wait
+from .daemons import python, spawn
+from .fds import wait
 
 _READ_BYTES = 1 << 20  # This is at least a pipe's capacity, so one read empties it.
 # The drainer gets the reading ends of the two pipes as its descriptors 1 and 2.

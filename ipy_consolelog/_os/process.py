@@ -32,6 +32,9 @@ _IDENTITY = (
 # reuses a pid soon. Other systems use every other pid first, and their clocks drift.
 _START_TIME_TOLERANCE_SECONDS = 1 if sys.platform == "win32" else 60
 _life_lock_name = ""
+# The descriptors of the lock files in which this process has a lock, by inode. They are reused for
+# checks, because closing any other descriptor for such a file would release the lock.
+_life_lock_fds: dict[int, int] = {}
 
 
 def hostname() -> str:
@@ -98,9 +101,8 @@ def needs_life_lock() -> bool:
 def hold_life_lock(path: str) -> None:
     """Take a life lock in the file at `path`. Call this before this process is first identified."""
     global _life_lock_name
-    from . import life_lock
 
-    _life_lock_name = life_lock.hold(path)
+    _life_lock_name = _lock_a_byte(path)
 
 
 def is_running(identity: str) -> bool | None:
@@ -121,9 +123,8 @@ def _is_running_portably(identity: re.Match[str]) -> bool | None:
     if pid == os.getpid() and identity[0] == identify(pid):
         return True
     if identity["lock"] and sys.platform != "win32":
-        from . import life_lock
-
-        if is_locked := life_lock.is_held(identity["lock"]):
+        is_locked = _is_life_lock_taken(identity["lock"])
+        if is_locked:
             # The lock counts even if the host's name differs: a laptop's changes with the network.
             return True
     if identity["host"] != hostname():
@@ -219,3 +220,43 @@ def open_inlet_to_stdin(identity: str) -> io.FileIO:
         raise ProcessLookupError(identity)
     path = f"/proc/{identity.split('/')[-2]}/fd/0"
     return io.FileIO(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "w")
+
+
+def _lock_a_byte(path: str) -> str:
+    """Lock a random byte of the file. Returns OFFSET:INODE:PATH, or "" if locking fails."""
+    import fcntl
+
+    offset = int.from_bytes(os.urandom(4), "big") >> 2
+    try:
+        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        inode = os.fstat(fd).st_ino
+        _life_lock_fds[inode] = fd
+        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
+    except OSError:
+        return ""
+    return f"{offset}:{inode}:{path}"
+
+
+def _is_life_lock_taken(name: str) -> bool | None:
+    """Whether another process has this lock. None if we cannot tell, as when the file has gone."""
+    try:
+        offset, inode, path = name.split(":", 2)
+        if os.stat(path).st_ino != int(inode):
+            return None
+        if int(inode) in _life_lock_fds:
+            return _is_byte_locked(_life_lock_fds[int(inode)], int(offset))
+        with open(path, "rb", buffering=0) as file:
+            return _is_byte_locked(file.fileno(), int(offset))
+    except (OSError, ValueError, OverflowError):
+        return None
+
+
+def _is_byte_locked(fd: int, offset: int) -> bool:
+    import fcntl
+
+    try:
+        fcntl.lockf(fd, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, offset)
+    except (BlockingIOError, PermissionError):
+        return True
+    fcntl.lockf(fd, fcntl.LOCK_UN, 1, offset)
+    return False

@@ -71,7 +71,9 @@ def _find_members(tag: str, seeds: set[psutil.Process]) -> set[psutil.Process]:
                     members.add(candidate)
     while True:
         parents = {member.pid: _start_time(member) for member in members}
-        sessions = {parent_and_session[member][1] for member in members if member in parent_and_session}
+        sessions = {
+            parent_and_session[member][1] for member in members if member in parent_and_session
+        }
         found = {
             candidate
             for candidate, (parent, session) in parent_and_session.items()

@@ -8,8 +8,8 @@ import sys
 import time
 
 from . import process
+from .fds import wait
 from .system import IS_LINUX
-from .waiting import wait
 
 _SAMPLE_SECONDS = 1.0
 # A large process can take this long to end after Linux's out-of-memory killer has chosen it.
@@ -64,7 +64,9 @@ class ProcessWatch:
             return not wait(0, [self.pidfd])
         if self._identity:
             return process.is_running(self._identity) is not False
-        return process.exists(self._pid) and not (is_in_doubt and self._has_ended_by_occasional_ps())
+        return process.exists(self._pid) and not (
+            is_in_doubt and self._has_ended_by_occasional_ps()
+        )
 
     def is_staying(self) -> bool:
         """Whether the process is certainly alive, and is not in the middle of exiting."""
