@@ -1,6 +1,10 @@
 """Keep everything a notebook, IPython session or job prints, and watch it live.
 
-Names are imported on first use, so that importing the package costs almost nothing.
+This module has the public names, and the hooks that IPython and Jupyter Server call. Names are
+imported on first use, so that importing the package costs almost nothing.
+
+The subpackages are private. To read the code, start with `_session` for how a kernel or script is
+recorded, `_jobs` for jobs, or `_notebooks` for how outputs are restored.
 """
 
 from __future__ import annotations
@@ -42,7 +46,7 @@ __all__ = [
     "submit",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "_session.capture.api": ("capture", "current", "start", "stop"),
     "_session.capture.dual_writer": ("DualWriter",),
     "_config.settings": ("ConsoleLog",),
@@ -58,7 +62,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    for module, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -69,27 +73,32 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
+    """IPython calls this for `%load_ext ipy_consolelog`."""
     from ._ui.ipython.extension import load
 
     load(shell)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
+    """IPython calls this for `%unload_ext ipy_consolelog`."""
     from ._ui.ipython.extension import unload
 
     unload(shell)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, object]]:
+    """Jupyter Server calls this to find the server extension."""
     from ._ui.server import ConsoleLogApp
 
     return [{"module": "ipy_consolelog._ui.server", "app": ConsoleLogApp}]
 
 
 def _live_view(source: Job | Log) -> dict[str, object]:
+    """The MIME bundle by which a job or log displays as a live view in a notebook."""
     from ._ui.ipython.display import mimebundle
 
     return mimebundle(source)
 
 
+# `Job` and `Log` lie in layers that may not import `_ui`, so their renderer is supplied from here.
 _Viewable._render = _live_view

@@ -1,3 +1,5 @@
+"""Runs the command line, as `python -m ipy_consolelog`."""
+
 from ._ui.cli import main
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`import ipy_consolelog.auto` records a script, if the switch says so."""
+"""`import ipy_consolelog.auto` starts recording a script, if recording is switched on."""
 
 import sys as _sys
 

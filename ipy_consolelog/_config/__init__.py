@@ -1,1 +1,8 @@
-"""What sessions and jobs share in the user's process: its shell, its settings, our warnings."""
+"""The user's settings, and the rest that sessions and jobs share in the user's own process.
+
+Start with `settings`, and with `switch`, which says whether sessions are recorded automatically.
+`parsing` reads a setting's value, and `notices` shows our warnings. `shell` finds IPython,
+`patching` replaces another library's attribute, and `submitter` links a job to its session.
+
+A session's recorder never imports this package. It is sent a `LogOptions` message instead.
+"""

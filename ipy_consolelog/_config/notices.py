@@ -1,4 +1,4 @@
-"""Our warnings. They go straight to stderr: `logging` and `warnings` belong to the user."""
+"""This package's warnings. They go straight to stderr: `logging` and `warnings` are the user's."""
 
 import contextlib
 import sys
@@ -12,13 +12,15 @@ from .shell import find_shell, is_kernel
 
 _P = ParamSpec("_P")
 
-_held: dict[object, list[str]] = {}  # The newest holder gets the warnings.
+# These are the lists of the active `collect_warnings` blocks. The newest one gets each warning.
+_collectors: dict[object, list[str]] = {}
 _has_reported_bug = False
 
 
 def warn(message: str) -> None:
-    if holders := list(_held.values()):
-        holders[-1].append(message)
+    """Show a one-line warning, unless warnings are being collected. This never raises."""
+    if collectors := list(_collectors.values()):
+        collectors[-1].append(message)
         return
     with ignoring(Exception):  # Stderr may be None, closed or broken.
         if is_kernel(find_shell()):
@@ -41,16 +43,19 @@ def printable(text: str, stream: object) -> str:
 
 @contextlib.contextmanager
 def collect_warnings() -> Iterator[list[str]]:
-    """Collect warnings, for a kernel that has no cell to show them in yet."""
-    holder = object()
+    """Gather warnings in a list instead of showing them, as when a kernel has no cell yet."""
+    key = object()
     try:
-        yield _held.setdefault(holder, [])
+        yield _collectors.setdefault(key, [])
     finally:
-        del _held[holder]
+        del _collectors[key]
 
 
 def never_raises(function: Callable[_P, object]) -> Callable[_P, None]:
-    """For our code that the user's program calls: a bug in it is one warning, not an error."""
+    """Decorate a function that the user's program calls, so that a bug in it raises nothing.
+
+    Only the first such bug in a process is reported, as a warning.
+    """
 
     @wraps(function)
     def guarded(*args: _P.args, **kwargs: _P.kwargs) -> None:

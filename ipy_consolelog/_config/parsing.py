@@ -1,4 +1,7 @@
-"""How each kind of setting is read from text. A ValueError says what is allowed."""
+"""Parses each kind of setting from a value or its text.
+
+A parser's ValueError lists what is allowed, in words that complete the sentence "Use ...".
+"""
 
 import os
 import re
@@ -17,6 +20,7 @@ def parse_flag(value: object) -> bool:
 
 
 def parse_size(value: object) -> int:
+    """A number of bytes, from a value such as 4000, "50 MB" or "1.5GiB"."""
     match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *((?:[kmg]i?)?)b?", str(value).strip().lower())
     if match and (size := int(float(match[1]) * _UNITS[match[2]])) >= _MIN_BYTES:
         return size
@@ -26,7 +30,7 @@ def parse_size(value: object) -> int:
 def parse_part_count(value: object) -> int | str:
     if str(value).strip().lower() == "auto":
         return "auto"
-    # The first part is always kept, so one part would leave no room for the newest.
+    # 1 is refused: the first part is always kept, and the newest needs a part too.
     if re.fullmatch(r"[0-9]{1,9}", text := str(value).strip()) and int(text) != 1:
         return int(text)
     raise ValueError("a whole number from 2 up, 0 to keep every part, or auto")

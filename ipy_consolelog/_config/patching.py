@@ -1,4 +1,4 @@
-"""Replaces an attribute of someone else's object, and puts it back."""
+"""Replaces an attribute of another library's object, and later puts the original back."""
 
 from contextlib import ExitStack
 
@@ -6,7 +6,11 @@ _MISSING = object()
 
 
 def patch(undo: ExitStack, owner: object, name: str, replacement: object) -> None:
-    """If another library has since put its own there, that stays, and ours must go on working."""
+    """Set the attribute to `replacement` until `undo` is closed.
+
+    If another library has replaced it again by then, that library's version stays. It may still
+    call `replacement`, which must therefore go on working.
+    """
     previous = vars(owner).get(name, _MISSING)
 
     def restore() -> None:

@@ -1,4 +1,4 @@
-"""The settings. A bad value is one warning, and the setting keeps the value that it had."""
+"""The user's settings. A bad value gives one warning, and the setting keeps its previous value."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from .parsing import parse_flag, parse_flag_or_auto, parse_folder, parse_part_co
 from .shell import find_shell
 
 LOG_OPTIONS = list(LogOptions.__annotations__)
-_reported: set[str] = set()
+_shown_warnings: set[str] = set()
 
 
 class Setting(TraitType[Any, Any]):
-    """Takes a value or its text, the same from a config file, a keyword or a variable."""
+    """One setting: a trait that parses a config file's value, a keyword or a variable alike."""
 
     def __init__(self, default_value: object, parser: Callable[[object], object], help: str):
         super().__init__(default_value, help=help, config=True)
@@ -30,23 +30,26 @@ class Setting(TraitType[Any, Any]):
         return self.parse(settings, str(self.name), value)
 
     def parse(self, settings: ConsoleLog, label: str, value: object) -> object:
+        """The parsed value or, after a warning that names `label`, the setting's previous value."""
         try:
             return self.parser(value)
         except ValueError as allowed:
             mistake = f"{label} cannot be {value!r}. Use {allowed}."
         settings._mistakes[label] = mistake
         kept = settings._trait_values.get(str(self.name), self.default_value)
-        if (message := f"{mistake} Using {kept!r}.") not in _reported:
-            _reported.add(message)
+        if (message := f"{mistake} Using {kept!r}.") not in _shown_warnings:
+            _shown_warnings.add(message)
             notices.warn(message)
         return kept
 
 
 class ConsoleLog(Configurable):
-    """Settings for recording. Each also has a variable, `IPY_CONSOLELOG_<NAME>`."""
+    """The settings for recording. Each also has an environment variable,
+    `IPY_CONSOLELOG_<NAME>`.
+    """
 
     enabled = Setting(
-        False, parse_flag, "Record unasked. IPY_CONSOLELOG_TO_FILE overrides this where it is set."
+        False, parse_flag, "Record every session. IPY_CONSOLELOG_TO_FILE overrides this if set."
     )
     directory = Setting(
         "", parse_folder, "The log's folder. Empty means the working folder at the start."
@@ -71,7 +74,8 @@ class ConsoleLog(Configurable):
     mask_secrets = Setting(LogOptions.mask_secrets, parse_flag, "Hide what looks like a secret.")
 
     def __init__(self, **kwargs: Any) -> None:
-        self._mistakes: dict[str, str] = {}  # By the name or variable that was given the value.
+        # These are the messages about bad values, by the name of the setting or variable.
+        self._mistakes: dict[str, str] = {}
         self._set_by_magic: set[str] = set()
         super().__init__(**kwargs)
         for name, trait in self.traits(config=True).items():
@@ -81,7 +85,7 @@ class ConsoleLog(Configurable):
                 setattr(self, name, trait.parse(self, variable, os.environ[variable]))
 
     def update_config(self, config: Config) -> None:
-        """What `%config` calls."""
+        """Note which settings `%config` has changed. That magic calls this method."""
         self._set_by_magic |= config.ConsoleLog.keys()
         super().update_config(config)
 
@@ -95,19 +99,23 @@ def _variable_for(name: str) -> str:
 
 
 def values_of(settings: ConsoleLog) -> dict[str, Any]:
+    """Every setting's value, by its name."""
     return {name: getattr(settings, name) for name in settings.trait_names(config=True)}
 
 
 def log_options(settings: ConsoleLog) -> LogOptions:
+    """The settings that a recorder needs, as a message."""
     return LogOptions(**{name: getattr(settings, name) for name in LOG_OPTIONS})
 
 
 def settings_for(shell: Any, **overrides: object) -> ConsoleLog:
     """The shell's own settings, which `%config` changes, or a copy with some overridden."""
-    known = ConsoleLog.class_trait_names(config=True)
-    for name in overrides.keys() - known:
-        notices.warn(f"there is no setting {name!r}. The settings are {', '.join(sorted(known))}.")
-    overrides = {name: value for name, value in overrides.items() if name in known}
+    valid_names = ConsoleLog.class_trait_names(config=True)
+    for name in overrides.keys() - valid_names:
+        notices.warn(
+            f"there is no setting {name!r}. The settings are {', '.join(sorted(valid_names))}."
+        )
+    overrides = {name: value for name, value in overrides.items() if name in valid_names}
     registered = (each for each in getattr(shell, "configurables", ()) if type(each) is ConsoleLog)
     settings = next(registered, None) or ConsoleLog(parent=shell)
     if overrides:
@@ -118,14 +126,20 @@ def settings_for(shell: Any, **overrides: object) -> ConsoleLog:
 
 
 def job_log_options(*, is_new: bool) -> LogOptions:
-    """Variables are read again for each job. A bad one is an error only if nothing runs yet."""
+    """The settings for a job's log. Variables are read again for each job, and `%config` wins.
+
+    A bad variable is an error only if the job `is_new`. It must not keep anyone from following or
+    stopping a job that is running already.
+    """
     shell = find_shell()
     with notices.collect_warnings():
-        own = settings_for(shell)
-        chosen = {
-            name: value for name, value in values_of(own).items() if name in own._set_by_magic
+        shell_settings = settings_for(shell)
+        set_by_magic = {
+            name: value
+            for name, value in values_of(shell_settings).items()
+            if name in shell_settings._set_by_magic
         }
-        settings = ConsoleLog(parent=shell, **chosen | {"color": True})
+        settings = ConsoleLog(parent=shell, **set_by_magic | {"color": True})
     for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
         if mistake := settings._mistakes.get(_variable_for(name)):
             raise ConsoleLogError(mistake)

@@ -1,10 +1,13 @@
-"""The IPython shell that we run in, if there is one. Scripts never pay for importing IPython."""
+"""Finds the running IPython shell, and tells a user's cells from a frontend's own requests."""
 
 import sys
 from typing import Any
 
 
 def find_shell() -> Any:
+    """The running IPython shell, or None. IPython is never imported, so scripts don't pay for
+    it.
+    """
     get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
     return get_ipython() if get_ipython else None
 
@@ -14,16 +17,16 @@ def is_kernel(shell: Any) -> bool:
 
 
 def is_cell_request(*, silent: bool, store_history: bool, cell_id: object) -> bool:
-    """Whether an execute request is a cell of the user's.
+    """Whether an `execute_request` runs one of the user's cells.
 
-    VS Code and variable inspectors run their own helpers with no history and no cell id. They are
-    not `silent`, because they want the output.
+    VS Code and variable inspectors run code of their own with no history and no cell id. Those
+    requests are not `silent`, because they want the output.
     """
     return not silent and (store_history or bool(cell_id))
 
 
 def is_cell(shell: Any, info: Any) -> bool:
-    """The same, for the `ExecutionInfo` that IPython gives a hook."""
+    """Whether the `ExecutionInfo` that IPython gives a hook is for one of the user's cells."""
     if not is_kernel(shell):
         return not info.silent
     cell_id = getattr(info, "cell_id", None)

@@ -1,4 +1,8 @@
-"""Whether the user wants sessions recorded unasked: a variable, or else `enable`'s file."""
+"""The switch: whether sessions are recorded automatically.
+
+An environment variable decides if one is set. Otherwise the default does, which is on once `jupyter
+consolelog enable` has written its file.
+"""
 
 import os
 
@@ -12,11 +16,12 @@ _warned_of: set[str] = set()
 
 
 def switch_variable() -> str | None:
-    """The variable that decides, if either is set."""
+    """The name of the environment variable that decides, or None if neither is set."""
     return next((name for name in (SWITCH, _RAY_SWITCH) if name in os.environ), None)
 
 
 def is_on(default: bool) -> bool:
+    """Whether the switch is on. A variable with a bad value warns once, and counts as off."""
     variable = switch_variable()
     if variable is None:
         return default
@@ -31,4 +36,5 @@ def is_on(default: bool) -> bool:
 
 
 def is_enabled_by_default() -> bool:
+    """Whether the user has run `jupyter consolelog enable`."""
     return os.path.exists(enabled_flag_path())

@@ -1,4 +1,4 @@
-"""The threads that wait on disks, so that a full or stalled one holds nothing else up."""
+"""The threads that write logs and records, so that a full or stalled disk blocks nothing else."""
 
 import contextlib
 import os
@@ -11,65 +11,76 @@ from .._store.runs import records
 from .writer import RotatingWriter, marker_line
 
 _MAX_BACKLOG_BYTES = 16 << 20
-# A disk that finished a write this recently is only slow: wait for it rather than drop lines.
-_PATIENCE_SECONDS = 0.5
+# A write that has taken less than this is only slow, so wait for the disk rather than drop lines.
+_SLOW_WRITE_SECONDS = 0.5
+# A write that takes longer than this is reported as a disk that is not responding.
 _STALL_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
-_LOOK_SECONDS = 1.0  # A quiet log may be deleted or moved too.
+# A log may be deleted or moved while nothing is written to it, so check for that this often.
+_LOCATION_CHECK_SECONDS = 1.0
 # The tests set this variable, which every process inherits, so as not to wait a whole minute.
 DISK_WAIT_VARIABLE = "_IPY_CONSOLELOG_DISK_WAIT"
 # How long a job waits for a failing disk, and how long a run's last lines are offered to it.
 DISK_WAIT_SECONDS = float(os.environ.get(DISK_WAIT_VARIABLE) or 60)
-# Once a session has ended, its readers wait only this long for a disk that refuses.
+# Once a session has ended, its readers wait only this long for a disk that refuses writes.
 _REFUSAL_SECONDS = 5.0
-LAST_WRITE_SECONDS = 120.0  # Likewise, for any run, if the disk does not answer.
+# Once any run has ended, its readers wait this long for a disk that does not respond.
+LAST_WRITE_SECONDS = 120.0
 _BATCH_BYTES = 1 << 20
 
 
 class LogDisk:
-    """A bounded backlog in front of a log's writer. What doesn't fit becomes a `gap` line.
+    """A bounded backlog of lines, and the thread that passes them to a log's writer.
 
-    A caller that can leave its input unread, as a job's recorder can, gives a `max_wait` in
-    seconds and pauses while `should_pause`. Nothing is dropped until it has waited that long.
+    Lines that don't fit are dropped, and a `gap` marker counts them. A caller that can leave its
+    input unread, as a job's recorder can, gives a `max_wait` in seconds and pauses while
+    `should_pause`. Nothing is dropped until that caller has waited for so long.
     """
 
     def __init__(self, writer: RotatingWriter, max_wait: float = 0.0) -> None:
         self._writer = writer
         self._max_wait = max_wait
-        self._full_since: float | None = None  # The disk has taken nothing since then.
+        # The backlog has been full since this time, with no write completed.
+        self._full_since: float | None = None
         self._changed = threading.Condition()
         self._backlog = bytearray()
         self._writing_since: float | None = None
         self._error: str | None = None
-        self.dropped_for: str | None = None  # Why lines were first dropped.
+        self.drop_reason: str | None = None  # Why lines were first dropped.
         self._gap_reason: str | None = None
         self._lost_lines = 0
         self._closed = False
         threading.Thread(target=self._run, daemon=True).start()
 
-    def put(self, lines: bytes, *, vital: bool = False) -> None:
-        """Queue lines. A `vital` one, such as a death report, is kept even past the bound."""
+    def put(self, lines: bytes, *, never_drop: bool = False) -> None:
+        """Queue lines. With `never_drop`, as for a run's last marker, they may pass the bound."""
         with self._changed:
             if not self._max_wait:
                 self._wait_while_healthy(lambda: not self._is_full())
-            if self._is_full() and self._has_waited_enough() and not vital:
+            if self._is_full() and self._has_waited_enough() and not never_drop:
                 self._lost_lines += lines.count(b"\n")
-                self.dropped_for = self.dropped_for or self._error or "the disk was not responding"
+                self.drop_reason = self.drop_reason or self._error or "the disk was not responding"
                 return
-            self._note_lost_lines()
+            self._queue_gap_marker()
             self._backlog += lines
             self._changed.notify_all()
 
     def should_pause(self, extra_backlogs: int = 0) -> bool:
-        """Whether the caller should leave its input unread. It may ask for a larger bound."""
+        """Whether the caller should leave its input unread.
+
+        `extra_backlogs` raises the bound by that many times its usual size.
+        """
         with self._changed:
             is_over = len(self._backlog) > _MAX_BACKLOG_BYTES * (1 + extra_backlogs)
             return is_over and not self._has_waited_enough()
 
-    def flush(self, patience: float = _PATIENCE_SECONDS) -> bool:
-        """Wait until everything is written, unless the disk is failing. True if it was."""
+    def flush(self, max_write_seconds: float = _SLOW_WRITE_SECONDS) -> bool:
+        """Wait until everything is written, and return whether it was.
+
+        The wait ends early if the disk refuses a write, or one takes over `max_write_seconds`.
+        """
         with self._changed:
-            self._wait_while_healthy(self._is_idle, patience)
+            self._wait_while_healthy(self._is_idle, max_write_seconds)
             return self._is_idle()
 
     def close(self) -> None:
@@ -94,7 +105,7 @@ class LogDisk:
         )
 
     @property
-    def is_hopeless(self) -> bool:
+    def should_give_up(self) -> bool:
         """Whether the recorder of a run that has ended should give up its last lines."""
         return self.is_overdue and self._seconds_in_this_write() > max(
             self._max_wait, DISK_WAIT_SECONDS
@@ -104,7 +115,10 @@ class LogDisk:
         return len(self._backlog) > _MAX_BACKLOG_BYTES
 
     def _has_waited_enough(self) -> bool:
-        """The first call with a full backlog starts the clock, and the next write resets it."""
+        """Whether the backlog has been full for `max_wait`.
+
+        The first call with a full backlog starts the clock, and the next write resets it.
+        """
         self._full_since = self._full_since or time.monotonic()
         return time.monotonic() - self._full_since >= self._max_wait
 
@@ -116,26 +130,26 @@ class LogDisk:
         return not self._backlog and self._writing_since is None
 
     def _wait_while_healthy(
-        self, done: Callable[[], bool], patience: float = _PATIENCE_SECONDS
+        self, done: Callable[[], bool], max_write_seconds: float = _SLOW_WRITE_SECONDS
     ) -> None:
         while not done() and not self._error:
             waited = self._seconds_in_this_write()
-            if waited >= patience:
+            if waited >= max_write_seconds:
                 return
-            self._changed.wait(patience - waited)
+            self._changed.wait(max_write_seconds - waited)
 
-    def _note_lost_lines(self) -> None:
-        # A session's lines were only delayed if none was lost, and its log marks that too.
+    def _queue_gap_marker(self) -> None:
+        # If the disk failed but no line was lost, a session's log still marks the delay.
         if self._lost_lines or (self._gap_reason and not self._max_wait):
             reason = self._gap_reason or self._error or "the disk was not responding"
             self._backlog += marker_line("gap", {"reason": reason, "lost_lines": self._lost_lines})
         self._lost_lines, self._gap_reason = 0, None
 
     def _run(self) -> None:
-        self._writer.look()
+        self._writer.check_location()
         while (batch := self._next_batch()) is not None:
             if not batch:
-                self._writer.look()
+                self._writer.check_location()
                 continue
             started = time.monotonic()
             failure = self._write(batch)
@@ -144,13 +158,14 @@ class LogDisk:
             with self._changed:
                 self._error = self._writing_since = self._full_since = None
                 self._gap_reason = failure or self._gap_reason
-                self._note_lost_lines()
+                self._queue_gap_marker()
                 self._changed.notify_all()
         self._writer.close()
 
     def _next_batch(self) -> bytearray | None:
+        """The next whole lines to write. Empty if there are none yet, and None once closed."""
         with self._changed:
-            self._changed.wait_for(lambda: self._backlog or self._closed, _LOOK_SECONDS)
+            self._changed.wait_for(lambda: self._backlog or self._closed, _LOCATION_CHECK_SECONDS)
             end = self._backlog.find(b"\n", _BATCH_BYTES) + 1 or len(self._backlog)
             batch = self._backlog[:end]
             del self._backlog[:end]
@@ -171,7 +186,7 @@ class LogDisk:
 
 
 class RecordDisk:
-    """Stores the newest state of a status record. An unwritable state folder stops nothing."""
+    """The thread that saves the newest state of a record. An unwritable folder stops nothing."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -188,12 +203,14 @@ class RecordDisk:
             self._changed.notify_all()
 
     def flush(self, timeout: float) -> None:
-        """Wait until it is stored, unless the disk is refusing it."""
+        """Wait until the newest state is saved, unless the disk is refusing writes."""
         with self._changed:
             self._changed.wait_for(lambda: self._is_stored() or self._failing_since, timeout)
 
     def close(self, timeout: float) -> None:
-        """A disk that has only just begun to refuse is given a moment to recover."""
+        """End the thread. A disk that has only just begun to refuse is given a moment to
+        recover.
+        """
         with self._changed:
             self._closed = True
             self._changed.notify_all()
@@ -225,6 +242,7 @@ class RecordDisk:
 
 
 def _save(record: records.Record) -> bool:
+    """Save atomically, or else in place, which may still work on a full disk. True on success."""
     for save in (records.save, records.save_in_place):
         with contextlib.suppress(OSError):
             save(record)

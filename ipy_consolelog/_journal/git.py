@@ -1,15 +1,16 @@
-"""Asks git about a folder, on a thread: it may be missing or slow, and that is no error."""
+"""Asks git about a folder. Git may be missing or slow, which is no error, so use a `GitQuery`."""
 
 import os
 import threading
 import time
 from collections.abc import Callable
 
+# This is the timeout of one git command.
 GIT_SECONDS = 60.0
-# A run that is over in a moment would otherwise end before git has answered.
+# A run waits this long for git, since a very short one would otherwise end before git answers.
 GRACE_SECONDS = 0.2
 POLL_SECONDS = 0.02
-# Within a hook, these would make git answer for the hook's repository.
+# Within a git hook, these variables would make git answer for the hook's repository.
 _OVERRIDES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
@@ -23,7 +24,7 @@ class GitQuery:
         self._thread.start()
 
     def is_settled(self, within: float = 0) -> bool:
-        """Waits until that many seconds after it was asked."""
+        """Whether the call has returned. Waits until `within` seconds after the query was made."""
         self._thread.join(max(0, self._asked + within - time.monotonic()))
         return not self._thread.is_alive()
 
@@ -32,7 +33,11 @@ class GitQuery:
 
 
 def work_tree_of(folder: str) -> str | None:
-    """Found without git, which most folders then never cost, and which macOS offers to install."""
+    """The root of the git work tree that contains the folder, or None.
+
+    This doesn't run git, so a folder outside any repository costs no process. Also, on a Mac
+    without git, running it opens a dialog that offers to install it.
+    """
     folder = os.path.realpath(folder)
     while not os.path.exists(os.path.join(folder, ".git")):
         if folder == (folder := os.path.dirname(folder)):
@@ -41,6 +46,7 @@ def work_tree_of(folder: str) -> str | None:
 
 
 def head_commit(folder: str) -> str | None:
+    """The hash of the commit that is checked out in the folder, or None."""
     if work_tree_of(folder) is None:
         return None
     code, output = _git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
@@ -48,12 +54,13 @@ def head_commit(folder: str) -> str | None:
 
 
 def ignores(path: str) -> bool:
-    """Whether git says that it ignores this file. It need not read its index for that."""
+    """Whether git ignores this file. `--no-index` saves git from reading its index."""
     folder, name = os.path.split(path)
     return _git(folder, "check-ignore", "--quiet", "--no-index", name)[0] == 0
 
 
 def _git(folder: str, *arguments: str) -> tuple[int | None, str]:
+    """Run git, and return its exit code and stdout. The code is None if git is missing or hangs."""
     import subprocess
 
     try:

@@ -9,16 +9,17 @@ import errno
 import os
 from fnmatch import fnmatchcase
 
-# The last part stands for the microseconds, and for the part number of a rotated log.
+# This glob matches a log's dated name, such as console_2025-01-31_09-30-00_123456.log. Its last
+# part stands for the microseconds, and for the part number of a rotated log.
 PATTERN = "console_####-##-##_##-##-##_#####*#.log".replace("#", "[0-9]")
 _COMMENT = "# Logs of ipy_consolelog. If you remove or negate the next line, it is not added again."
-# This file records that the line was added. It is in the repository, so that it holds for every
+# This file records that the line was added. It is in the repository, so that it applies to every
 # user and host, and so that a new clone at the same path starts afresh.
-_MARKER_NAME = "ipy_consolelog-exclude-added"
+_ADDED_FLAG_NAME = "ipy_consolelog-exclude-added"
 
 
 def find_git_folder(folder: str) -> str | None:
-    """The git folder of the nearest work tree, or for a linked one, the folder that it shares."""
+    """The git folder of the nearest work tree. For a linked work tree, that of the main one."""
     folder = os.path.realpath(folder)
     while True:
         git_folder = os.path.join(folder, ".git")
@@ -39,13 +40,13 @@ def exclude_logs(git_folder: str, log_name: str) -> None:
 
     Raises OSError if the line is needed and cannot be written.
     """
-    path, marker = exclude_path(git_folder), os.path.join(git_folder, _MARKER_NAME)
-    if os.path.lexists(marker):
+    path, added_flag = exclude_path(git_folder), os.path.join(git_folder, _ADDED_FLAG_NAME)
+    if os.path.lexists(added_flag):
         return
     rules = _read_text(path)
     if PATTERN in rules or _is_negated(log_name, rules):
         return
-    if os.path.islink(path):  # It may lead to a tracked file, such as .gitignore.
+    if os.path.islink(path):  # The link may lead to a tracked file, such as .gitignore.
         raise OSError(errno.ELOOP, "it is a symbolic link")
     os.makedirs(os.path.dirname(path), exist_ok=True)
     lines = [_COMMENT, PATTERN, ""]
@@ -53,14 +54,14 @@ def exclude_logs(git_folder: str, log_name: str) -> None:
         lines.insert(0, "")
     addition = ("\r\n" if "\r\n" in rules else "\n").join(lines).encode()
     try:
-        open(marker, "xb").close()  # Of many sessions that start at once, only one succeeds.
+        open(added_flag, "xb").close()  # Of many sessions that start at once, only one succeeds.
     except FileExistsError:
         return
     try:
         with open(path, "ab") as file:
             file.write(addition)
     except OSError:
-        os.unlink(marker)  # The next session tries again.
+        os.unlink(added_flag)  # The next session tries again.
         raise
 
 
@@ -79,7 +80,7 @@ def _read_path(path: str, prefix: str = "") -> str | None:
 
 
 def _read_text(path: str) -> str:
-    """Empty for anything but a regular file that can be read."""
+    """The file's text. Empty for anything but a regular file that can be read."""
     if not os.path.isfile(path):
         return ""
     try:

@@ -1,6 +1,15 @@
-"""Turns what writers print into a log and its status record. Every recorder is built on this.
+"""Turns a program's output into a log and its record. Every recorder is built on `Journal`.
 
-Call it from one thread. No call waits on a failing disk, apart from `close`.
+Text takes this route:
+
+1. `feed` gives bytes to a `Source`, whose screen folds redraws such as progress bars.
+2. The screen releases each line once it is finished. `_append` masks and timestamps it.
+3. `_send` hands a batch of such lines to the thread that writes them (`disk.LogDisk`).
+
+A line that stays unfinished is shown in the record's `live` field, and is written to the log as a
+snapshot from time to time.
+
+Call a journal from one thread. No call waits on a failing disk, apart from `close`.
 """
 
 import codecs
@@ -19,11 +28,15 @@ from .options import LogOptions
 from .retention import part_sizes
 from .writer import RotatingWriter
 
+# `faulthandler` starts its report of a crash with this.
 CRASH_HEADING = b"Fatal Python error: "
+# An unfinished line gets its first snapshot after this long. The interval then triples each time.
 _FIRST_SNAPSHOT_SECONDS = 1.0
-_RAREST_SNAPSHOT_SECONDS = 600.0
+_MAX_SNAPSHOT_INTERVAL = 600.0
+# Lines are sent to the disk's thread this often, or at once after a text of `_SEND_LENGTH`.
 _SEND_SECONDS = 0.02
 _SEND_LENGTH = 1 << 15
+# A record that keeps changing is saved this often.
 _RECORD_SECONDS = 0.2
 _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
@@ -34,7 +47,11 @@ _MAX_ERROR_LENGTH = 300
 
 
 class Source:
-    """One writer's unreleased lines. While it is `held`, all of them count as unfinished."""
+    """The lines from one stream, such as a thread's stdout, that are not yet in the log.
+
+    While `may_be_replaced` is set, as for a display that can be updated, all of them count as
+    unfinished.
+    """
 
     def __init__(self, screen: Screen, encoding: str) -> None:
         self.screen = screen
@@ -58,7 +75,7 @@ class Journal:
         start_fields: Mapping[str, object] | None = None,
         max_disk_wait: float = 0.0,
     ) -> None:
-        """With `resume`, carry on from a recorder that was lost, after a `gap` line.
+        """With `resume`, carry on the log of a recorder that was killed, after a `gap` marker.
 
         `max_disk_wait` is for a caller that pauses while the disk is behind: see `LogDisk`.
         """
@@ -66,14 +83,15 @@ class Journal:
         self.masker = Masker(secrets)
         self.sources: dict[Hashable, Source] = {}
         self.options = options
-        self.is_blank = True  # No line so far, and so no file.
-        self._latest: Source | None = None
-        self._continued: Block | None = None
-        self._continuing: Source | None = None
+        self.is_blank = True  # This is true until the first line. A blank log has no file.
+        self._last_source: Source | None = None
+        # If the last block written was a piece of a longer line, these are it and its source.
+        self._continued_block: Block | None = None
+        self._continued_source: Source | None = None
         self._last_time = 0.0
-        self._unstored = False
-        self._sent = 0.0
-        self._lines: list[bytes] = []
+        self._is_record_stale = False
+        self._last_send = 0.0
+        self._unsent_lines: list[bytes] = []
         record.name = self._mask(record.name)
         fields = {"host": record.host, "pid": record.pid, **(start_fields or {})}
         self.writer = RotatingWriter(record.path, record.id, fields, options)
@@ -95,6 +113,7 @@ class Journal:
         self.options = self.writer.options = options
 
     def source(self, key: Hashable, *, terminal: bool = False, encoding: str = "utf-8") -> Source:
+        """The source with this key, which is created if it is new."""
         if key not in self.sources:
             if len(self.sources) >= _MAX_SOURCES:
                 self.close_source(next(iter(self.sources)))
@@ -103,14 +122,15 @@ class Journal:
         return self.sources[key]
 
     def feed(self, source_key: Hashable, kind: str, data: bytes) -> None:
+        """Take in a source's next bytes. `kind` is the kind of line, such as "out" or "err"."""
         source = self.source(source_key)
         if kind in ("err", "exc"):
-            self._finish_lines_before_a_stack(source_key, data)
+            self._finish_lines_before_a_traceback(source_key, data)
         self._switch_to(source)
         now = time.time()
         source.screen.feed(source.decoder.decode(data), kind, now)
         self.record.last_output = now
-        self._unstored = True
+        self._is_record_stale = True
         self._release(source, now)
 
     def settle(self) -> None:
@@ -120,18 +140,20 @@ class Journal:
         self.disk.flush(_SETTLE_SECONDS)
 
     def resting_place(self) -> tuple[int, int] | None:
-        """The log's last part and its size, if every finished line has reached it."""
+        """The log's last part and its size, or None unless every finished line is on disk."""
         is_settling = any(each.screen.is_settling for each in self.sources.values())
-        return None if self._lines or is_settling or not self.disk.flush(0) else self.writer.end
+        return (
+            None if self._unsent_lines or is_settling or not self.disk.flush(0) else self.writer.end
+        )
 
     def close_source(self, key: Hashable) -> None:
-        """The writer has ended, so its unfinished lines are written whole."""
+        """Write out and forget a source that has ended, unfinished lines included."""
         if source := self.sources.pop(key, None):
             self._switch_to(source)
             if rest := source.decoder.decode(b"", final=True):
                 source.screen.feed(rest, "out", time.time())
-            self._write(source.screen.finish(), source)
-            self._unstored = True
+            self._append(source.screen.finish(), source)
+            self._is_record_stale = True
 
     def close_sources(self) -> None:
         self._switch_to(None)
@@ -139,59 +161,73 @@ class Journal:
             self.close_source(key)
 
     def marker(self, keyword: str, **fields: object) -> None:
+        """Write a marker, after every line that is finished."""
         self._switch_to(None)
-        self._write([Block("log", time.time(), format_marker(keyword, fields))], None)
+        self._append([Block("log", time.time(), format_marker(keyword, fields))], None)
 
     def note_loss(self, reason: str, **fields: object) -> None:
-        """Mark where a fault has cost lines. What we leave out on purpose gets only a `marker`."""
+        """Mark where a fault has cost lines, in the log and in the record.
+
+        For text that is left out on purpose, use `marker` instead.
+        """
         self.marker("gap", reason=reason, **fields)
         self._add_loss(f"Lines may be missing: {self._mask(reason).rstrip('.')}.")
-        self._unstored = True
+        self._is_record_stale = True
 
     def note_error(self, error: str | None) -> None:
-        """Masked before it is cut, since half a secret would not be recognised."""
+        """Put the first line of the exception that ended the run in the record.
+
+        It is masked before it is shortened, since half a secret would not be recognised.
+        """
         line = error and strip_color(self._mask(error)).strip().partition("\n")[0]
         self.update_soon(error=line and line[:_MAX_ERROR_LENGTH])
 
     def update(self, **record_fields: object) -> None:
+        """Change fields of the record, and save it."""
         vars(self.record).update(record_fields)
         self.record.message = self._mask(self.record.message)
-        self._store(time.time())
+        self._save_record(time.time())
 
     def update_soon(self, **record_fields: object) -> None:
         """Like `update`, for changes that may come thousands of times a second."""
         vars(self.record).update(record_fields)
-        self._unstored = True
+        self._is_record_stale = True
 
     @property
     def disk_message(self) -> str:
+        """A sentence for the user about a failing disk. Empty while the disk works."""
         trouble = self.disk.trouble
         return f"Its log cannot be written: {trouble}." if trouble else ""
 
     def report_disk_trouble(self) -> None:
-        """Keep the record's message up to date, for a recorder that has nothing else to say."""
+        """Make `disk_message` the record's message, for a recorder with no other message to
+        show.
+        """
         if self.disk_message != self.record.message and self.record.ended is None:
             self.update(message=self.disk_message)
 
     def tick(self) -> float:
-        """Do what time has made due. Returns how long the caller may sleep."""
+        """Release, snapshot, send and save whatever is due. Returns how long the caller may
+        sleep.
+        """
         now = time.time()
         for source in self.sources.values():
             self._release(source, now)
-        since_stored = abs(now - self.record.heartbeat)
+        since_saved = abs(now - self.record.heartbeat)
         for source in self.sources.values():
             if source.snapshot_due is not None and now >= source.snapshot_due:
                 self._snapshot(source, now)
-        if abs(now - self._sent) >= _SEND_SECONDS:  # Waking the disk's thread is the costly part.
+        # Lines are sent in batches, because waking the disk's thread is the costly part.
+        if abs(now - self._last_send) >= _SEND_SECONDS:
             self._send()
-        self._unstored |= self._note_disk_state()
-        if since_stored >= (_RECORD_SECONDS if self._unstored else HEARTBEAT_SECONDS):
-            self._store(now)
+        self._is_record_stale |= self._note_disk_state()
+        if since_saved >= (_RECORD_SECONDS if self._is_record_stale else HEARTBEAT_SECONDS):
+            self._save_record(now)
         sources = self.sources.values()
-        if self._lines or any(each.screen.is_settling and not each.held for each in sources):
+        if self._unsent_lines or any(each.screen.is_settling and not each.held for each in sources):
             return HOLD_SECONDS / 4
         waiting = [each.snapshot_due - now for each in self.sources.values() if each.snapshot_due]
-        return max(0.0, min(_RECORD_SECONDS if self._unstored else 1.0, *waiting, 1.0))
+        return max(0.0, min(_RECORD_SECONDS if self._is_record_stale else 1.0, *waiting, 1.0))
 
     def finish(
         self,
@@ -200,43 +236,54 @@ class Journal:
         marker_fields: Mapping[str, object] | None = None,
         **record_fields: object,
     ) -> None:
-        """Write the last line. Readers go on waiting until the disk has taken it, or never will."""
+        """Write the log's last marker, and the run's final status.
+
+        If the disk is behind, the record says `is_draining`, and readers go on waiting until the
+        disk has taken the last line or is overdue.
+        """
         self.close_sources()
         self._send()
         self._note_disk_state()
         remarks = {"error": self.record.error, "incomplete": " ".join(self.record.losses) or None}
         self.marker(keyword, **(marker_fields or {}), **remarks)
-        self._send(vital=True)
+        self._send(never_drop=True)
         is_draining = not self.disk.flush(1.0)
         record_fields.setdefault("ended", time.time())
         self.update(status=status, cell=None, is_draining=is_draining, **record_fields)
         self._record_disk.flush(1.0)
 
     def close(self, patience: float = LAST_WRITE_SECONDS) -> None:
-        """Wait that long for a failing disk. Its threads go on until they have written all."""
+        """Write what remains, waiting up to `patience` seconds for a failing disk.
+
+        After that, the disk's threads keep trying for as long as the process lives.
+        """
         self.close_sources()
         self._send()
         deadline = time.monotonic() + patience
-        while not (self.disk.flush() or self.disk.is_hopeless) and time.monotonic() < deadline:
+        while not (self.disk.flush() or self.disk.should_give_up) and time.monotonic() < deadline:
             time.sleep(min(self.tick(), _RECORD_SECONDS))
-        if self._note_disk_state() or self._unstored:
-            self._store(time.time())
+        if self._note_disk_state() or self._is_record_stale:
+            self._save_record(time.time())
         self.disk.close()
         self._record_disk.close(patience)
 
     def wait_for_record(self, timeout: float) -> None:
+        """Wait until the record's newest state is on disk."""
         self._record_disk.flush(timeout)
 
     def _write_lines_left_unfinished(self) -> None:
-        """The record still has the unfinished lines of a recorder that was killed."""
+        """Write the unfinished lines that a killed recorder left in the record."""
         record = self.record
         # If the log has grown since the record was stored, it may have these lines already.
         if record.live and sum(part_sizes(record.path).values()) == (record.written or 0):
             now = time.time()
-            self._write([Block(line["kind"], now, line["text"]) for line in record.live], None)
+            self._append([Block(line["kind"], now, line["text"]) for line in record.live], None)
 
-    def _finish_lines_before_a_stack(self, source_key: Hashable, data: bytes) -> None:
-        """Last words stand before the stack. A crash cuts every writer short, an error only one."""
+    def _finish_lines_before_a_traceback(self, source_key: Hashable, data: bytes) -> None:
+        """End any half-written line, so that it stands before the traceback in `data`.
+
+        A crash cuts every source short. An ordinary exception ends only stdout's line.
+        """
         if CRASH_HEADING in data:
             others = [key for key in self.sources if key != source_key]
         else:
@@ -247,15 +294,19 @@ class Journal:
                 self.close_source(key)
 
     def _switch_to(self, source: Source | None) -> None:
-        """Keep lines in the order they were finished, although each source holds some back."""
-        if self._latest is not None and self._latest is not source:
-            self._release(self._latest, time.time(), at_once=True)
-        self._latest = source
+        """Release the previous source's lines, so that the log has lines in the order they ended.
+
+        A screen delays its finished lines for a moment, in case they are drawn over.
+        """
+        if self._last_source is not None and self._last_source is not source:
+            self._release(self._last_source, time.time(), at_once=True)
+        self._last_source = source
 
     def _release(self, source: Source, now: float, *, at_once: bool = False) -> None:
+        """Append the lines that a source has finished, and schedule a snapshot of the rest."""
         if not source.held and (blocks := source.screen.release(now, at_once=at_once)):
-            self._write(blocks, source)
-            self._unstored = True
+            self._append(blocks, source)
+            self._is_record_stale = True
             if not source.screen.unfinished():
                 source.snapshot_due = None
         if source.snapshot_due is None and (source.held or not source.screen.is_empty):
@@ -263,21 +314,23 @@ class Journal:
             source.snapshot_due = now + _FIRST_SNAPSHOT_SECONDS
 
     def _snapshot(self, source: Source, now: float) -> None:
+        """Append a copy of a source's unfinished lines if they changed, and schedule the next."""
         preview = self._preview(source)
         if not preview:
             source.snapshot_due = None
             return
-        if preview != source.snapshot and self._continued is None:
+        if preview != source.snapshot and self._continued_block is None:
             source.snapshot = preview
             self._last_time = max(self._last_time, now)
             self.is_blank = False
-            self._lines += (
+            self._unsent_lines += (
                 format_lines(self._last_time, kind, SNAPSHOT, text) for kind, text in preview
             )
-        source.snapshot_interval = min(source.snapshot_interval * 3, _RAREST_SNAPSHOT_SECONDS)
+        source.snapshot_interval = min(source.snapshot_interval * 3, _MAX_SNAPSHOT_INTERVAL)
         source.snapshot_due = now + source.snapshot_interval
 
     def _preview(self, source: Source) -> list[tuple[str, str]]:
+        """The kind and masked text of each of a source's unfinished lines."""
         lines = [
             (block.kind, _shorten(line))
             for block in source.screen.unfinished(everything=source.held)
@@ -285,29 +338,33 @@ class Journal:
         ]
         return lines[-_MAX_PREVIEW_LINES:]
 
-    def _write(self, blocks: list[Block], source: Source | None) -> None:
-        for block in _merged(blocks):
+    def _append(self, blocks: list[Block], source: Source | None) -> None:
+        """Mask, timestamp and format these blocks, and add them to the unsent lines."""
+        for block in _merge_blocks(blocks):
             # Times never run backwards in a log, unless the clock itself has been set back.
             if not 0 < self._last_time - block.time < 3600 or self._last_time > time.time():
                 self._last_time = block.time
-            if self._continued and (self._continuing is not source or block.kind == "log"):
-                # A piece promises that the very next line continues it.
-                self._lines.append(
-                    format_lines(self._last_time, self._continued.kind, FINISHED, "")
+            if self._continued_block and (
+                self._continued_source is not source or block.kind == "log"
+            ):
+                # A continued block promises that the very next line continues it. Something else
+                # comes next, so end that line first.
+                self._unsent_lines.append(
+                    format_lines(self._last_time, self._continued_block.kind, FINISHED, "")
                 )
             text = self._mask(block.text)
-            self._lines.append(format_lines(self._last_time, block.kind, block.mark, text))
-            self._continued = block if block.mark == CONTINUED else None
-            self._continuing = source
+            self._unsent_lines.append(format_lines(self._last_time, block.kind, block.mark, text))
+            self._continued_block = block if block.mark == CONTINUED else None
+            self._continued_source = source
             if len(text) > _SEND_LENGTH:
                 self._send()
             self.is_blank = False
 
-    def _send(self, *, vital: bool = False) -> None:
-        if self._lines:
-            self.disk.put(b"".join(self._lines), vital=vital)
-            self._lines.clear()
-            self._sent = time.time()
+    def _send(self, *, never_drop: bool = False) -> None:
+        if self._unsent_lines:
+            self.disk.put(b"".join(self._unsent_lines), never_drop=never_drop)
+            self._unsent_lines.clear()
+            self._last_send = time.time()
 
     def _note_disk_state(self) -> bool:
         """Bring the record up to date with the disk. True if there is news."""
@@ -323,8 +380,8 @@ class Journal:
         if trouble:
             folder = os.path.dirname(path)
             record.unwritten = f"Its last lines have not been written to {folder}: {trouble}."
-        if disk.dropped_for:
-            self._add_loss(f"Some lines could not be written: {disk.dropped_for}.")
+        if disk.drop_reason:
+            self._add_loss(f"Some lines could not be written: {disk.drop_reason}.")
         if writer.has_vanished:
             self._add_loss("The log was deleted or emptied while it was being written.")
         for reason in writer.deletion_reasons:
@@ -335,7 +392,7 @@ class Journal:
         if sentence not in self.record.losses and len(self.record.losses) < _MAX_LOSSES:
             self.record.losses = [*self.record.losses, sentence]
 
-    def _store(self, now: float) -> None:
+    def _save_record(self, now: float) -> None:
         self._note_disk_state()
         if time.process_time() > self._cpu_limit - 1:  # The system gives no warning of its own.
             self.record.cpu_limit = int(self._cpu_limit)
@@ -345,7 +402,7 @@ class Journal:
             for kind, text in live[-_MAX_PREVIEW_LINES:]
         ]
         self.record.heartbeat = now
-        self._unstored = False
+        self._is_record_stale = False
         self._record_disk.put(self.record)
 
     def _mask(self, text: str) -> str:
@@ -364,23 +421,31 @@ def _note_move(record: Record, path: str) -> None:
     record.path = path
 
 
-def _merged(blocks: list[Block]) -> Iterable[Block]:
-    """Join neighbours that share a head, since masking and formatting cost by the call."""
+def _merge_blocks(blocks: list[Block]) -> Iterable[Block]:
+    """Join neighbouring blocks of one kind and time, since each call to mask or format is
+    costly.
+    """
     start = 0
     for end, block in enumerate(blocks, 1):
         following = blocks[end] if end < len(blocks) else None
-        if not following or block.mark != FINISHED or not _share_head(block, following):
+        if (
+            not following
+            or block.mark != FINISHED
+            or not _have_same_kind_and_time(block, following)
+        ):
             text = "\n".join(each.text for each in blocks[start:end])
             yield Block(block.kind, block.time, text, block.mark)
             start = end
 
 
-def _share_head(one: Block, other: Block) -> bool:
+def _have_same_kind_and_time(one: Block, other: Block) -> bool:
     return one.kind == other.kind and one.time == other.time
 
 
 def _shorten(line: str) -> str:
+    """The end of a line that is too long for a preview."""
     if len(line) <= _MAX_PREVIEW_LENGTH:
         return line
     tail = line[-_MAX_PREVIEW_LENGTH:]
-    return "…" + tail[max(0, tail.find("\x1b")) :]  # The cut may fall inside a colour code.
+    # The cut may fall inside a colour code, so start at the next code if there is one.
+    return "…" + tail[max(0, tail.find("\x1b")) :]

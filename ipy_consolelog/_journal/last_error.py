@@ -11,26 +11,33 @@ from dataclasses import dataclass
 
 from .._store.terminal.colors import strip_color
 
-_TAIL_BYTES = 1 << 18
+_STREAM_END_BYTES = 1 << 18
 # A long message or a launcher's report may follow the exception. After more lines than this, the
 # program evidently carried on, and the exception is not why it failed.
 _MAX_LINES_AFTER = 40
 # Stdout that the program had buffered arrives just after its traceback, though printed before it.
 _FLUSH_SECONDS, _FLUSH_BYTES = 1.0, 1 << 17
-_MAX_LINES_OF_OTHERS = 200  # In a row, within one process's traceback.
+# At most this many lines of other processes may come in a row within one process's traceback.
+_MAX_LINES_OF_OTHERS = 200
+# A shell exits with these codes when its command was killed by SIGKILL or SIGTERM.
 _KILLED_IN_A_SHELL = (128 + 9, 128 + 15)
 
 _HEADING = "Traceback (most recent call last)"
+# Matches a frame's first line: `  File "a.py", line 3, in main`. A syntax error has no function.
 _FRAME = re.compile(r'  File ".*", line \d+(?P<function>, in .*)?$')
+# Matches the line that names the exception: `ValueError: bad` or `pkg.errors.Timeout`.
 _EXCEPTION = re.compile(r"[^\W\d][\w.<>]*(?::.*)?")
-_SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")  # Printed with no heading.
-_FRAME_STARTS = (" ", "> ", "│", "╰")  # Python's own, then loguru's and rich's.
+# Python prints these errors with no "Traceback" heading.
+_SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
+# A line within a frame starts with one of these: Python's indent, loguru's arrow, or rich's box.
+_FRAME_STARTS = (" ", "> ", "│", "╰")
 _GROUP_MEMBER_PREFIX = "    | "
-# This only says that a worker failed. The worker's own traceback comes before it.
+# This exception only says that a worker failed. The worker's own traceback comes before it.
 _TORCHRUN_REPORT = "torch.distributed.elastic.multiprocessing.errors.ChildFailedError"
 
-_START = re.compile(rb"Traceback \(most recent call last\)|Fatal Python error: ")
-# What stands before a heading that only continues a chain, a group or a worker's traceback.
+_REPORT_HEADING = re.compile(rb"Traceback \(most recent call last\)|Fatal Python error: ")
+# Matches what precedes a heading that only continues an earlier traceback: "... above exception
+# ..." in a chain, "  | " in an exception group, or "Original " from a PyTorch worker.
 _CONTINUATION = re.compile(rb"above exception.*\n.*\n.*\Z|(?:  \| |Original )\Z")
 _CONTINUATION_BYTES = 400
 
@@ -42,7 +49,7 @@ def may_follow_an_exception(exit_code: int | None) -> bool:
 
 def start_of_last_traceback(data: bytes) -> int | None:
     """Where the line starts that opens the last traceback or crash report in `data`."""
-    for heading in reversed(list(_START.finditer(data))):
+    for heading in reversed(list(_REPORT_HEADING.finditer(data))):
         before = data[max(0, heading.start() - _CONTINUATION_BYTES) : heading.start()]
         if not _CONTINUATION.search(before):
             return data.rfind(b"\n", 0, heading.start()) + 1
@@ -53,14 +60,15 @@ class LastError:
     """Keeps the end of each of a program's streams, to search once the program has failed."""
 
     def __init__(self) -> None:
-        self._tails = {"err": _Tail(), "out": _Tail()}
-        # Of the last traceback on stderr: when it came, and how much stdout has had since.
+        self._stream_ends = {"err": _StreamEnd(), "out": _StreamEnd()}
+        # These say when stderr's last traceback came, and how much has been printed to stdout
+        # since.
         self._traceback_time = 0.0
         self._later_bytes = self._later_lines = 0
 
     def feed(self, stream: str, data: bytes) -> None:
-        if tail := self._tails.get(stream):
-            tail.add(data)
+        if stream_end := self._stream_ends.get(stream):
+            stream_end.add(data)
         if stream == "err" and (b"Traceback " in data or b'File "' in data):
             self._traceback_time, self._later_bytes, self._later_lines = time.monotonic(), 0, 0
         elif stream == "out" and self._later_lines <= _MAX_LINES_AFTER:
@@ -71,14 +79,14 @@ class LastError:
 
     def find(self) -> str | None:
         """The first line of the last exception, unless the program went on long after it."""
-        out, err = self._tails["out"], self._tails["err"]
+        out, err = self._stream_ends["out"], self._stream_ends["err"]
         if self._later_lines <= _MAX_LINES_AFTER and (found := _last_error(err.lines())):
             return found
-        # Some backends have only this stream, and `logging` is often pointed at it.
+        # Some backends have only stdout, and `logging` is often pointed at it.
         return _last_error(out.lines())
 
 
-class _Tail:
+class _StreamEnd:
     """The last bytes of one stream."""
 
     def __init__(self) -> None:
@@ -86,13 +94,15 @@ class _Tail:
         self._size = 0
 
     def add(self, data: bytes) -> None:
-        self._chunks.append(data[-_TAIL_BYTES:])
+        self._chunks.append(data[-_STREAM_END_BYTES:])
         self._size += len(self._chunks[-1])
-        while self._size - len(self._chunks[0]) >= _TAIL_BYTES:
+        while self._size - len(self._chunks[0]) >= _STREAM_END_BYTES:
             self._size -= len(self._chunks.popleft())
 
     def lines(self) -> list[str]:
-        """As a terminal would leave them: without colours, or text that was drawn over."""
+        """The lines as a terminal would leave them: without colours, or text that was drawn
+        over.
+        """
         text = strip_color(b"".join(self._chunks).decode(errors="replace"))
         return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
 
@@ -107,6 +117,7 @@ class _Traceback:
 
 
 def _last_error(lines: list[str]) -> str | None:
+    """The exception's line from the last traceback that explains why the program failed."""
     has_group = any(f"Exception Group {_HEADING}" in line for line in lines)
     reported_at = None  # Where torchrun's report of a failed worker ends.
     for start in reversed(range(len(lines))):
@@ -126,24 +137,24 @@ def _last_error(lines: list[str]) -> str | None:
 
 
 def _traceback_at(lines: list[str], start: int) -> _Traceback | None:
-    """The traceback whose first line is there, if there is one."""
+    """The traceback that begins at `lines[start]`, if one does."""
     if _HEADING in lines[start]:
         if "╭" in lines[start]:
-            return _follow(lines, start + 1, lines[start].partition("╭")[0])
+            return _find_exception_line(lines, start + 1, lines[start].partition("╭")[0])
         for index in range(start + 1, min(len(lines), start + _MAX_LINES_OF_OTHERS)):
             if frame := _FRAME.search(lines[index]):
-                return _follow(lines, index, lines[index][: frame.start()])
+                return _find_exception_line(lines, index, lines[index][: frame.start()])
     elif (frame := _FRAME.search(lines[start])) and not frame["function"]:
-        traceback = _follow(lines, start, lines[start][: frame.start()])
+        traceback = _find_exception_line(lines, start, lines[start][: frame.start()])
         if traceback and traceback.exception.startswith(_SYNTAX_ERRORS):
             return traceback
     return None
 
 
-def _follow(lines: list[str], first_frame: int, prefix: str) -> _Traceback | None:
+def _find_exception_line(lines: list[str], first_frame: int, prefix: str) -> _Traceback | None:
     """Skip the frames that have this prefix. The line after them names the exception."""
     exact = re.escape(prefix)
-    # A prefix that holds a time is never quite the same twice.
+    # A prefix that contains a time differs on each line, so a second pass lets its numbers vary.
     for pattern in dict.fromkeys((exact, re.sub(r"\d+", r"\\d+", exact))):
         has_prefix, last_own = re.compile(pattern).match, first_frame
         for index in range(first_frame, len(lines)):
@@ -164,6 +175,6 @@ def _is_ignored_by_python(lines: list[str], start: int) -> bool:
 
 
 def _count_later_lines(lines: list[str], traceback: _Traceback) -> int:
-    """Indented lines don't count, since they belong to a message, a group or a report."""
+    """Count the lines after a traceback, except indented ones: those are part of its report."""
     later = (line.removeprefix(traceback.prefix) for line in lines[traceback.end + 1 :])
     return sum(bool(line) and not line.startswith(" ") and "   | " not in line for line in later)

@@ -1,7 +1,8 @@
-"""Typed values that cross from one of our processes to another, as JSON. No I/O.
+"""Typed messages that pass from one of our processes to another, as JSON. No I/O.
 
-To mypy a subclass is a frozen dataclass with keyword fields. It is not a real one, because making
-each of those takes most of a millisecond, at every start of a session and of its recorder.
+To mypy, a subclass of `Message` is a frozen dataclass with keyword fields. It is not a real
+dataclass, because defining each of those takes most of a millisecond, at every start of a session
+and of its recorder.
 """
 
 from __future__ import annotations
@@ -21,13 +22,18 @@ else:
         return lambda cls: cls
 
 
-_TYPE_KEY = "\0"  # No variable or option of a user's can have this name.
+# This JSON key names a message's class. No variable or option of a user's can have this name.
+_TYPE_KEY = "\0"
 _types: dict[str, type[Message]] = {}
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Message:
-    """Fields hold other messages, or what JSON can carry. There is no repr: some hold tokens."""
+    """The base of every message. Its fields are other messages, or values that JSON can carry.
+
+    A message is identified by its module and class name, so renaming either changes the wire
+    format. There is no repr, because some messages contain tokens.
+    """
 
     def __init_subclass__(cls) -> None:
         _types[_name_of(cls)] = cls
@@ -37,12 +43,12 @@ class Message:
 
 
 def encode(message: Message) -> bytes:
-    """One line of ASCII, without its line end."""
+    """The message as one line of ASCII JSON, without a line ending."""
     return _encoder.encode(message).encode()
 
 
 def decode(data: bytes | str, expected: type[_M]) -> _M:
-    """Raises ValueError for anything but a whole message of that type."""
+    """Parse a message. Raises ValueError for anything but a whole message of the expected type."""
     message = _decoder.decode(data if isinstance(data, str) else data.decode())
     if not isinstance(message, expected):
         raise ValueError(f"not a {expected.__name__}")
@@ -50,6 +56,7 @@ def decode(data: bytes | str, expected: type[_M]) -> _M:
 
 
 def replace(message: _M, **changes: object) -> _M:
+    """A copy of the message with some fields changed."""
     return type(message)(**vars(message) | changes)
 
 
@@ -62,7 +69,7 @@ def _name_of(cls: type) -> str:
     return f"{cls.__module__}.{cls.__name__}"
 
 
-def _revive(fields: dict[str, object]) -> object:
+def _message_from_json(fields: dict[str, object]) -> object:
     if _TYPE_KEY not in fields:
         return fields
     if (name := str(fields.pop(_TYPE_KEY))) not in _types:
@@ -71,4 +78,4 @@ def _revive(fields: dict[str, object]) -> object:
 
 
 _encoder = json.JSONEncoder(default=lambda each: {_TYPE_KEY: _name_of(type(each)), **vars(each)})
-_decoder = json.JSONDecoder(object_hook=_revive)
+_decoder = json.JSONDecoder(object_hook=_message_from_json)

@@ -1,4 +1,4 @@
-"""The settings that shape a log."""
+"""The settings that shape a log, as a message for its recorder."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Notes in a record what its run was: the command, folder, Python, git commit and rank."""
+"""Notes in a record where its run came from: the command, folder, Python, git commit and rank."""
 
 import math
 import os
@@ -10,21 +10,31 @@ from . import git
 from .journal import Journal
 from .mask_command import mask_command
 
-_STEP = ("SLURM_JOB_ID", "SLURM_STEP_ID")
-_RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")
+_SLURM_STEP_VARIABLES = ("SLURM_JOB_ID", "SLURM_STEP_ID")
+_TORCHRUN_VARIABLES = (
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+)
 
 
 @dataclass(frozen=True)
 class Origin:
+    """What a run executes, in which folder, and with which environment."""
+
     command: list[str] | None = None
     cwd: str | None = None
     python: str | None = None
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
-    is_past: bool = False  # It began a while ago, so the folder's commit may be another by now.
+    # True if the run began a while ago, so that the folder may be at another commit by now.
+    is_past: bool = False
 
 
 class OriginNotes:
-    """All but the commit is noted at once."""
+    """Writes an `Origin` to a journal's record: the git commit once git answers, the rest at
+    once.
+    """
 
     def __init__(self, journal: Journal, origin: Origin) -> None:
         self._journal = journal
@@ -42,15 +52,16 @@ class OriginNotes:
         return self._commit is None
 
     def tick(self) -> float:
-        """Returns how long the caller may sleep."""
+        """Note the commit if git has answered. Returns how long the caller may sleep."""
         self._note_commit(0)
         return math.inf if self.is_complete else git.POLL_SECONDS
 
     def wait_briefly(self) -> None:
-        """Only in a run's first moments. Later, git is slow, and nobody should wait for it."""
+        """Wait for git, but only in the run's first moments. If git is slower, nobody waits."""
         self._note_commit(git.GRACE_SECONDS)
 
     def wait(self) -> None:
+        """Wait until git has answered or timed out."""
         self._note_commit(git.GIT_SECONDS)
 
     def _note_commit(self, within: float) -> None:
@@ -61,21 +72,26 @@ class OriginNotes:
 
 
 def rank_and_launch(environ: Mapping[str, str]) -> tuple[int | None, str | None]:
-    """torchrun's come first, since srun may start one torchrun on each node."""
-    step = [environ.get(name, "") for name in _STEP]
-    if (rank := _number(environ.get("RANK"))) is not None:
-        shared = [*step, *(environ.get(name, "") for name in _RENDEZVOUS)]
+    """A process's rank in a distributed launch, and a key that all ranks of that launch share.
+
+    torchrun's variables come before Slurm's, since srun may start one torchrun on each node.
+    """
+    step = [environ.get(name, "") for name in _SLURM_STEP_VARIABLES]
+    if (rank := _parse_rank(environ.get("RANK"))) is not None:
+        shared = [*step, *(environ.get(name, "") for name in _TORCHRUN_VARIABLES)]
         if environ.get("WORLD_SIZE") == environ.get("LOCAL_WORLD_SIZE"):
-            # By default the rest is the same at every launch, but a node's folder is made anew.
+            # By default the other variables are the same at every launch. But torchrun makes a new
+            # folder for each, and on a single node all ranks share that folder.
             ranks_folder = os.path.dirname(environ.get("TORCHELASTIC_ERROR_FILE", ""))
             shared.append(os.path.dirname(ranks_folder))
         return rank, " ".join(filter(None, shared)) or None
-    rank = _number(environ.get("SLURM_PROCID"))
+    rank = _parse_rank(environ.get("SLURM_PROCID"))
     tasks = environ.get("SLURM_STEP_NUM_TASKS") or environ.get("SLURM_NTASKS")
-    if rank is None or (rank == 0 and tasks in (None, "1")):  # As under a Jupyter server's job.
+    # A lone Slurm task, such as one that runs a Jupyter server, is no distributed launch.
+    if rank is None or (rank == 0 and tasks in (None, "1")):
         return None, None
     return rank, " ".join(step) if all(step) else None
 
 
-def _number(text: str | None) -> int | None:
+def _parse_rank(text: str | None) -> int | None:
     return int(text) if text and re.fullmatch("[0-9]{1,9}", text) else None

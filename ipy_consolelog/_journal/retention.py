@@ -27,8 +27,9 @@ class SizeLimit:
         self.bytes: int | None = None  # None until the disk has been measured.
 
     def measure(self, folder: str, log_bytes: int) -> None:
-        """The limit never falls, but it rises if space has been freed since the log began."""
-        import shutil  # Slow to import, so it is left to the thread that writes the log.
+        """Set the limit from the free disk space. It never falls, but rises if space is freed."""
+        # `shutil` is slow to import, so that is left to the thread that writes the log.
+        import shutil
 
         limit = MAX_LOG_BYTES
         with contextlib.suppress(OSError):
@@ -39,7 +40,7 @@ class SizeLimit:
 
     @property
     def part_bytes(self) -> int:
-        """The largest part that leaves the log a middle to give up."""
+        """The largest size of a part that still leaves the log with middle parts to delete."""
         return max(_SMALLEST_PART_BYTES, self._bytes // _PARTS_AT_THE_LIMIT)
 
     def is_passed_by(self, log_bytes: int) -> bool:

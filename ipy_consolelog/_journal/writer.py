@@ -1,7 +1,7 @@
-"""Appends formatted lines to a log's parts, wherever their folder goes. It holds nothing back.
+"""Appends formatted lines to a log's parts, and follows the log if its folder is renamed.
 
-After an OSError, `write` can be called again with the same buffer: what reached the disk has been
-removed from it.
+Nothing is buffered here. After an OSError, `write` can be called again with the same buffer, since
+the bytes that reached the disk have been removed from it.
 """
 
 import contextlib
@@ -17,19 +17,21 @@ from .._store.line_format import FINISHED, FORMAT, format_lines, format_marker
 from . import retention
 from .options import LogOptions
 
-_STAMP = re.compile(rb"^\d{4}-\S{24}(?= )", re.MULTILINE)
-_FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+# Matches the timestamp that starts each line of a log, such as 2025-01-31T09:30:00.123+01:00.
+_TIMESTAMP = re.compile(rb"^\d{4}-\S{24}(?= )", re.MULTILINE)
+_OPEN_FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def marker_line(keyword: str, fields: Mapping[str, object]) -> bytes:
+    """One marker, such as `start` or `gap`, as a line of a log with the current time."""
     return format_lines(time.time(), "log", FINISHED, format_marker(keyword, fields))
 
 
-def _restamped(lines: bytearray, following: bytearray) -> bytearray:
-    """Give our lines the time of the line after them, so that times never run backwards."""
-    stamp = _STAMP.match(following)
-    return bytearray(_STAMP.sub(stamp[0], lines)) if stamp else lines
+def _with_timestamp_of(lines: bytearray, following: bytearray) -> bytearray:
+    """Give markers the timestamp of the line that follows, so that times never run backwards."""
+    timestamp = _TIMESTAMP.match(following)
+    return bytearray(_TIMESTAMP.sub(timestamp[0], lines)) if timestamp else lines
 
 
 class RotatingWriter:
@@ -45,30 +47,34 @@ class RotatingWriter:
         self._fd: int | None = None
         self._part: int | None = None
         self._size = 0
-        self._preamble = bytearray()  # Our own lines, which go before any others.
-        self._deletion_gaps = bytearray()  # They join the preamble once no line is half written.
+        self._preamble = bytearray()  # These markers are written before any other line.
+        # These markers for deleted parts join the preamble once no line is half written.
+        self._deletion_gaps = bytearray()
         self._has_lines = False
         self._mid_line = False
         self._folder: TrackedFolder | None = None
-        self.written = 0  # By this writer, and neither deleted by it nor known to have gone.
+        # This counts the bytes written, less those that this writer has deleted or found missing.
+        self.written = 0
         self.has_vanished = False  # Someone else has removed lines that were written.
-        self.deletion_reasons: tuple[str, ...] = ()  # Why it has deleted parts, if it has.
+        # These say why parts were deleted, if any were.
+        self.deletion_reasons: tuple[str, ...] = ()
         self.size_limit = retention.SizeLimit()
-        self._log_bytes = 0  # Of all parts. Too high if someone else has deleted one.
+        # This is the size of all parts. It is too high if someone else has deleted one.
+        self._log_bytes = 0
 
     @property
     def end(self) -> tuple[int, int] | None:
-        """The part that it writes to, and its size."""
+        """The number and size of the part that is being written."""
         return None if self._part is None else (self._part, self._size)
 
-    def look(self) -> None:
+    def check_location(self) -> None:
         """Notice whether the log has been moved, deleted or emptied."""
         self._follow_folder()
         self._check_file()
 
     def write(self, data: bytearray) -> None:
-        """Move `data`, which ends with a line feed, to the disk."""
-        self.look()
+        """Write `data`, which must end with a line feed, removing from it what has been written."""
+        self.check_location()
         while data or (self._deletion_gaps and not self._mid_line):
             try:
                 self._write_some(data)
@@ -90,8 +96,8 @@ class RotatingWriter:
             self._preamble += self._deletion_gaps
             self._deletion_gaps.clear()
         if self._preamble and not self._mid_line:
-            self._preamble = _restamped(self._preamble, data)
-        self._move(self._preamble, len(self._preamble))
+            self._preamble = _with_timestamp_of(self._preamble, data)
+        self._write_prefix(self._preamble, len(self._preamble))
         if not data:
             return
         end = data.rfind(b"\n", 0, max(0, self._part_bytes - self._size)) + 1
@@ -99,7 +105,7 @@ class RotatingWriter:
             end = data.find(b"\n") + 1  # A line is never split between parts.
         if end:
             self._has_lines = True
-            self._move(data, end)
+            self._write_prefix(data, end)
         else:
             self._rotate()
 
@@ -109,13 +115,17 @@ class RotatingWriter:
             return min(self.options.max_bytes, self.size_limit.part_bytes)
         return self.options.max_bytes
 
-    def _move(self, data: bytearray, end: int) -> None:
+    def _write_prefix(self, data: bytearray, end: int) -> None:
+        """Write the first `end` bytes of `data` to the current part, and remove them from
+        `data`.
+        """
         assert self._fd is not None
         while end:
             try:
                 with memoryview(data) as view, view[:end] as part:
                     written = os.write(self._fd, part)
             except OSError as error:
+                # A stale NFS handle never recovers, so the next attempt must open the file again.
                 if error.errno == errno.ESTALE:
                     self.close()
                 raise
@@ -134,12 +144,12 @@ class RotatingWriter:
             self._folder = TrackedFolder(folder)
 
     def _check_file(self) -> None:
-        """Start afresh if someone has deleted, replaced or emptied the part that we hold."""
+        """Start afresh if someone has deleted, replaced or emptied the part that is open."""
         if self._fd is None or self._part is None:
             return
         try:
-            named = os.stat(paths.part_path(self.path, self._part))
-            if os.path.samestat(named, os.fstat(self._fd)) and named.st_size >= self._size:
+            at_path = os.stat(paths.part_path(self.path, self._part))
+            if os.path.samestat(at_path, os.fstat(self._fd)) and at_path.st_size >= self._size:
                 return
         except OSError:
             pass
@@ -154,7 +164,7 @@ class RotatingWriter:
             sizes = retention.part_sizes(self.path)
             self._part, self._log_bytes = max(sizes, default=0), sum(sizes.values())
         self.size_limit.measure(os.path.dirname(self.path), self._log_bytes)
-        self._fd = os.open(paths.part_path(self.path, self._part), _FLAGS, 0o600)
+        self._fd = os.open(paths.part_path(self.path, self._part), _OPEN_FLAGS, 0o600)
         self._size = os.fstat(self._fd).st_size
         self._has_lines = self._size > 0
         if not self._size:
@@ -210,7 +220,8 @@ class RotatingWriter:
         self.written = max(0, self.written - size)
         try:
             os.unlink(paths.part_path(self.path, part))
-        except OSError:  # Windows refuses while it is being read. The next part tries again.
+        # Windows refuses while the part is being read. The next rotation tries again.
+        except OSError:
             self.deletion_reasons, self.written = before
             return
         self._log_bytes -= size
