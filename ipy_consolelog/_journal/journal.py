@@ -22,6 +22,7 @@ from .._store.line_format import CONTINUED, FINISHED, SNAPSHOT, format_lines, fo
 from .._store.runs.records import HEARTBEAT_SECONDS, Record, Status
 from .._store.terminal.colors import strip_color
 from .._store.terminal.fold import HOLD_SECONDS, Block, Screen
+from . import disk_state
 from .disk import LAST_WRITE_SECONDS, LogDisk, RecordDisk
 from .mask import Masker
 from .options import LogOptions
@@ -42,7 +43,6 @@ _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
 _MAX_PREVIEW_LENGTH = 4000
 _SETTLE_SECONDS = 0.25
-_MAX_LOSSES = 5
 _MAX_ERROR_LENGTH = 300
 
 
@@ -171,7 +171,8 @@ class Journal:
         For text that is left out on purpose, use `marker` instead.
         """
         self.marker("gap", reason=reason, **fields)
-        self._add_loss(f"Lines may be missing: {self._mask(reason).rstrip('.')}.")
+        cause = self._mask(reason).rstrip(".")
+        disk_state.add_loss(self.record, f"Lines may be missing: {cause}.")
         self._is_record_stale = True
 
     def note_error(self, error: str | None) -> None:
@@ -367,30 +368,7 @@ class Journal:
             self._last_send = time.time()
 
     def _note_disk_state(self) -> bool:
-        """Bring the record up to date with the disk. True if there is news."""
-        record, disk, writer = self.record, self.disk, self.writer
-        before = _disk_state(record)
-        is_behind = (record.is_draining or record.unwritten) and not disk.flush(0)
-        trouble = disk.trouble or (is_behind and "the disk is not responding")
-        record.is_draining = record.is_draining and bool(is_behind) and not disk.is_overdue
-        if (path := writer.path) != record.path:
-            _note_move(record, path)
-        record.written, record.unwritten = writer.written, ""
-        record.size_limit = writer.size_limit.bytes
-        if trouble:
-            folder = os.path.dirname(path)
-            record.unwritten = f"Its last lines have not been written to {folder}: {trouble}."
-        if disk.drop_reason:
-            self._add_loss(f"Some lines could not be written: {disk.drop_reason}.")
-        if writer.has_vanished:
-            self._add_loss("The log was deleted or emptied while it was being written.")
-        for reason in writer.deletion_reasons:
-            self._add_loss(f"Older parts were deleted, {reason}.")
-        return _disk_state(record) != before
-
-    def _add_loss(self, sentence: str) -> None:
-        if sentence not in self.record.losses and len(self.record.losses) < _MAX_LOSSES:
-            self.record.losses = [*self.record.losses, sentence]
+        return disk_state.copy_to_record(self.record, self.disk, self.writer)
 
     def _save_record(self, now: float) -> None:
         self._note_disk_state()
@@ -407,18 +385,6 @@ class Journal:
 
     def _mask(self, text: str) -> str:
         return self.masker.mask(text) if self.options.mask_secrets else text
-
-
-def _disk_state(record: Record) -> tuple[object, ...]:
-    return record.path, record.written, record.unwritten, record.is_draining, record.losses
-
-
-def _note_move(record: Record, path: str) -> None:
-    """A notebook that lay beside its log has gone wherever their folder has."""
-    home, notebook = os.path.split(record.name)
-    if record.runner == "kernel" and home == os.path.dirname(record.path):
-        record.name = os.path.join(os.path.dirname(path), notebook)
-    record.path = path
 
 
 def _merge_blocks(blocks: list[Block]) -> Iterable[Block]:
