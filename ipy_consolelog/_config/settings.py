@@ -44,9 +44,7 @@ class Setting(TraitType[Any, Any]):
 
 
 class ConsoleLog(Configurable):
-    """The settings for recording. Each also has an environment variable,
-    `IPY_CONSOLELOG_<NAME>`.
-    """
+    """Settings for recording. Each also has an environment variable, `IPY_CONSOLELOG_<NAME>`."""
 
     enabled = Setting(
         False, parse_flag, "Record every session. IPY_CONSOLELOG_TO_FILE overrides this if set."

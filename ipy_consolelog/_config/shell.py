@@ -5,9 +5,7 @@ from typing import Any
 
 
 def find_shell() -> Any:
-    """The running IPython shell, or None. IPython is never imported, so scripts don't pay for
-    it.
-    """
+    """The running IPython shell, or None. This never imports IPython, which is slow."""
     get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
     return get_ipython() if get_ipython else None
 

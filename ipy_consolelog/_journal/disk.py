@@ -208,9 +208,7 @@ class RecordDisk:
             self._changed.wait_for(lambda: self._is_stored() or self._failing_since, timeout)
 
     def close(self, timeout: float) -> None:
-        """End the thread. A disk that has only just begun to refuse is given a moment to
-        recover.
-        """
+        """End the thread, after a moment's wait if the disk has only just begun to refuse."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()

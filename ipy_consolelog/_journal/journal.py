@@ -201,16 +201,12 @@ class Journal:
         return f"Its log cannot be written: {trouble}." if trouble else ""
 
     def report_disk_trouble(self) -> None:
-        """Make `disk_message` the record's message, for a recorder with no other message to
-        show.
-        """
+        """Make `disk_message` the record's message, for a recorder that has no other."""
         if self.disk_message != self.record.message and self.record.ended is None:
             self.update(message=self.disk_message)
 
     def tick(self) -> float:
-        """Release, snapshot, send and save whatever is due. Returns how long the caller may
-        sleep.
-        """
+        """Release, send and save whatever is due. Returns how long the caller may sleep."""
         now = time.time()
         for source in self.sources.values():
             self._release(source, now)
@@ -224,11 +220,15 @@ class Journal:
         self._is_record_stale |= self._note_disk_state()
         if since_saved >= (_RECORD_SECONDS if self._is_record_stale else HEARTBEAT_SECONDS):
             self._save_record(now)
+        return self._seconds_until_next_tick(now)
+
+    def _seconds_until_next_tick(self, now: float) -> float:
         sources = self.sources.values()
         if self._unsent_lines or any(each.screen.is_settling and not each.held for each in sources):
             return HOLD_SECONDS / 4
-        waiting = [each.snapshot_due - now for each in self.sources.values() if each.snapshot_due]
-        return max(0.0, min(_RECORD_SECONDS if self._is_record_stale else 1.0, *waiting, 1.0))
+        until_save = _RECORD_SECONDS if self._is_record_stale else 1.0
+        until_snapshots = [each.snapshot_due - now for each in sources if each.snapshot_due]
+        return max(0.0, min([until_save, *until_snapshots]))
 
     def finish(
         self,
@@ -343,7 +343,8 @@ class Journal:
         """Mask, timestamp and format these blocks, and add them to the unsent lines."""
         for block in _merge_blocks(blocks):
             # Times never run backwards in a log, unless the clock itself has been set back.
-            if not 0 < self._last_time - block.time < 3600 or self._last_time > time.time():
+            is_out_of_order = 0 < self._last_time - block.time < 3600
+            if not is_out_of_order or self._last_time > time.time():
                 self._last_time = block.time
             if self._continued_block and (
                 self._continued_source is not source or block.kind == "log"
@@ -388,9 +389,7 @@ class Journal:
 
 
 def _merge_blocks(blocks: list[Block]) -> Iterable[Block]:
-    """Join neighbouring blocks of one kind and time, since each call to mask or format is
-    costly.
-    """
+    """Join neighbouring blocks of one kind and time, to mask and format them in one call."""
     start = 0
     for end, block in enumerate(blocks, 1):
         following = blocks[end] if end < len(blocks) else None

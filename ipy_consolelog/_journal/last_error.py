@@ -100,9 +100,7 @@ class _StreamEnd:
             self._size -= len(self._chunks.popleft())
 
     def lines(self) -> list[str]:
-        """The lines as a terminal would leave them: without colours, or text that was drawn
-        over.
-        """
+        """The lines as a terminal would leave them, without colours or overdrawn text."""
         text = strip_color(b"".join(self._chunks).decode(errors="replace"))
         return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
 

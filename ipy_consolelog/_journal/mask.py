@@ -280,9 +280,7 @@ def _secret_values(
 
 
 def _is_between_strings(match: re.Match[str]) -> bool:
-    """Whether the "value" is the code between two strings, as in `print("password:", given,
-    "!")`.
-    """
+    """Whether the "value" is code between strings, as in `print("password:", given, "!")`."""
     before = match.string[max(0, match.end() - 200) : match.end()].rpartition("\n")[2]
     is_closing = match["quote"] and before.count(match["quote"]) % 2
     return bool(is_closing) and not match["value"][0].isalnum()

@@ -62,9 +62,7 @@ class DataMasker:
         return self.mask_traceback(self._log_masker.hide_assigned_values(source, keep_data=True))
 
     def _classify_secrets(self) -> None:
-        """Divide the secrets into distinctive ones, and plain ones that ordinary text may
-        contain.
-        """
+        """Separate distinctive secrets from plain ones, which ordinary text may contain."""
         masker = self._log_masker
         current = secrets, words, data = masker.secrets, masker.assigned_words, masker.probable_data
         if current != self._classified_from:

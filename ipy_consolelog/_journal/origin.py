@@ -32,9 +32,7 @@ class Origin:
 
 
 class OriginNotes:
-    """Writes an `Origin` to a journal's record: the git commit once git answers, the rest at
-    once.
-    """
+    """Puts an `Origin` in a record: the git commit when git answers, and the rest at once."""
 
     def __init__(self, journal: Journal, origin: Origin) -> None:
         self._journal = journal

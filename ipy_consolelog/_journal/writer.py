@@ -116,9 +116,7 @@ class RotatingWriter:
         return self.options.max_bytes
 
     def _write_prefix(self, data: bytearray, end: int) -> None:
-        """Write the first `end` bytes of `data` to the current part, and remove them from
-        `data`.
-        """
+        """Write the first `end` bytes of `data` to the current part, and remove them."""
         assert self._fd is not None
         while end:
             try:

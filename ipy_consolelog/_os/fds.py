@@ -63,9 +63,7 @@ def _inode(fd: int) -> tuple[int, int] | None:
 
 
 class OwnedDescriptors:
-    """A set of descriptors that are closed together, and only if the program has not reused
-    them.
-    """
+    """Descriptors that are closed together, except any whose number the program has reused."""
 
     def __init__(self) -> None:
         self._inodes: dict[int, tuple[int, int] | None] = {}
@@ -105,8 +103,7 @@ class OwnedDescriptors:
 def wait(
     timeout: float, read: Iterable[int] = (), write: Iterable[int] = (), hang_up: Iterable[int] = ()
 ) -> set[int]:
-    """Wait up to `timeout` seconds on pipes or terminals, and return the descriptors that are
-    ready.
+    """Wait up to `timeout` seconds, and return the descriptors that are ready.
 
     Those in `read` are ready when they can be read, those in `write` when they can be written, and
     those in `hang_up` when their other end has closed. Unlike `select.select`, this takes

@@ -76,9 +76,7 @@ def _extended_attributes(path: str) -> dict[str, bytes]:
 
 
 class TrackedFolder:
-    """A folder that is kept open, so that its path can be found again after a rename. Linux
-    only.
-    """
+    """A folder that is kept open, so that it can be found after a rename. Linux only."""
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -99,8 +99,7 @@ class Foreground:
             # A core dump of this process would overwrite the child's.
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             _raise_unhandled(-code)
-            # A container's main process survives that signal, so use the code that a shell would
-            # give.
+            # A container's main process survives the signal, so exit as a shell would.
             code = 128 - code
         # Windows reports exit codes as unsigned 32-bit numbers, but `os._exit` takes a signed one.
         os._exit(code - 2**32 if code >= 2**31 else code)
@@ -120,11 +119,9 @@ class Foreground:
 
     def _wait_for_signals(self, timeout: float) -> set[int]:
         """The numbers of the signals that have arrived, which Python writes to the wakeup pipe."""
-        return (
-            set(os.read(self._wakeup_pipe, 1 << 10))
-            if wait(timeout, [self._wakeup_pipe])
-            else set()
-        )
+        if not wait(timeout, [self._wakeup_pipe]):
+            return set()
+        return set(os.read(self._wakeup_pipe, 1 << 10))
 
     def _forward(self, received: set[int]) -> None:
         """Send the child each received signal that did not go to the whole process group."""

@@ -50,9 +50,7 @@ class OutputPipes:
             self._selector.register(fd, selectors.EVENT_READ, stream)
 
     def read(self, timeout: float) -> list[tuple[str, bytes]]:
-        """Each ready stream's name and its next bytes. Empty bytes mean that the stream has
-        ended.
-        """
+        """Each ready stream's name and its next bytes, which are empty once it has ended."""
         if sys.platform == "win32":
             # Stderr is polled first and read last, so that a traceback follows earlier stdout.
             keys = list(self.open.values())

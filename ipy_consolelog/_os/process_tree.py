@@ -49,9 +49,7 @@ def force_tree_to_end(tag: str, members: set[psutil.Process], grace_seconds: flo
 
 
 def _depth(member: psutil.Process) -> int:
-    """The sort key that ends parents first: a shell that outlived one command would run the
-    next.
-    """
+    """The sort key that ends parents first, so that no shell goes on to its next command."""
     try:
         return len(member.parents())
     except psutil.Error:

@@ -49,9 +49,7 @@ class ProcessWatch:
 
     @property
     def is_exact(self) -> bool:
-        """Whether an end is seen at once. If not, a process may seem alive until it is
-        collected.
-        """
+        """Whether an end is seen at once. If not, a zombie may seem to be alive."""
         return bool(process.pid_space())
 
     def is_alive(self, *, is_in_doubt: bool = False) -> bool:
@@ -89,9 +87,7 @@ class ProcessWatch:
         self._look_for_oom_kill()
 
     def saw_oom_kill(self) -> bool:
-        """Whether Linux's out-of-memory killer has just killed something in the process's
-        cgroup.
-        """
+        """Whether the process's cgroup has just had an out-of-memory kill."""
         self._look_for_oom_kill()
         return self._oom_seen is not None and time.monotonic() - self._oom_seen < _OOM_KILL_SECONDS
 
@@ -119,9 +115,7 @@ class ProcessWatch:
         return process.exists(self._pid) and not _has_ended_by_ps(self._pid)
 
     def _exit_code_after_reaping(self) -> int | None:
-        """The code of a process that its parent has collected. From 6.15, Linux's pidfd keeps
-        it.
-        """
+        """The code of a process that its parent has collected. It needs Linux 6.15."""
         if self.pidfd is None:
             return None
         import fcntl
