@@ -80,7 +80,7 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
         "id type runner name path status finished message exit_code created ended last_output "
         "host pid kernel_id cell death live now error incomplete notebook "
         "command cwd python git_commit rank _stoppable _title _command_line _began _slurm_id "
-        "_submitted_by _submitted_from _alias"
+        "_submitted_by _submitted_from _alias _state"
     )
     assert (served["created"], served["ended"], printed["ended"]) == (1_700_000_000.25, None, None)
 

@@ -51,7 +51,7 @@ class Console:
         except (AttributeError, OSError, ValueError):
             return None
 
-    def check_reader(self) -> None:
+    def raise_if_pipe_closed(self) -> None:
         """Notice that `| head` has left, even while there is nothing to write."""
         if (descriptor := self.descriptor()) is not None and wait(0, hang_up=[descriptor]):
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))

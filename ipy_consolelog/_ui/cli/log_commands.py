@@ -13,6 +13,7 @@ from ..._store.queries.tail import last_lines, lines_so_far, start_of_last
 from ..._store.runs import liveness
 from ..._store.runs.info import info
 from ..._store.runs.records import Status
+from .. import presenter
 from . import ids, options, summary
 from .console import Console
 from .job_commands import detach
@@ -69,7 +70,7 @@ def logs(
         record = printer.follow(log, None if lines is None else start_of_last(log, lines, True))
     except KeyboardInterrupt:
         return detach(console, log)
-    console.say(summary.ending(record))
+    console.say(presenter.ending(record))
     return int(record.status is Status.LOST)
 
 
@@ -81,18 +82,9 @@ def _print_so_far(
             printer.print(batch)
     else:
         printer.print(last_lines(log, lines, inputs=True))
-    record = log._record()
-    if record is None:
-        return
-    if record.status is Status.LOST:
-        console.say(summary.ending(record))
-        return
-    if record.message and not record.finished:
-        console.say(record.message)
-    if lack := summary.lack(record):
-        console.say(lack)
-    elif record.finished and not log._reader().exists():
-        console.say(f"There is no file {log.path}: nothing was printed.")
+    if record := log._record():
+        for note in presenter.notes_after_log(record, has_file=log._reader().exists()):
+            console.say(note)
 
 
 def _choose_log(

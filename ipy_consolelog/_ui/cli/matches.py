@@ -1,4 +1,4 @@
-"""Prints what a search of every log finds, as it finds it."""
+"""Prints the matches of `search` as they are found."""
 
 import json
 import re
@@ -9,77 +9,87 @@ from ..._store.queries.search import Step
 from ..._store.runs.info import info
 from ..._store.runs.records import Record
 from ..._store.runs.renames import notebook_of
-from ..._store.runs.titles import rank_tag, title
+from ..._store.runs.titles import name_cell, rank_tag, title
 from ..._store.terminal.colors import strip_color
+from .. import presenter
 from .console import Console, one_line
 from .printer import PROMPT
-from .summary import state_label
 
 _CHARS_AROUND_MATCH = 150
 
 
 class MatchPrinter:
-    """A person gets each run's name above its matches. A program gets the id on each line."""
+    """Prints the steps of one search, as text or as JSON.
+
+    On a screen, each run's name is a heading above its matches. In a pipe or a file, each line
+    begins with its run's id instead, so that a program can use the line alone.
+    """
 
     def __init__(self, console: Console, text: str, *, only_ids: bool, as_json: bool) -> None:
         self.has_found = False
         self._console = console
-        self._sought = re.compile(re.escape(text), re.IGNORECASE)
+        self._pattern = re.compile(re.escape(text), re.IGNORECASE)
         self._only_ids = only_ids
         self._as_json = as_json
-        self._is_for_person = console.width() is not None
+        self._is_on_screen = console.width() is not None
         self._last_id = ""
-        self._held: list[str] = []  # The matches of one block, since a write for each is slow.
+        # The matches in one block of a log are written together, since a write for each is slow.
+        self._buffered: list[str] = []
 
     def take(self, step: Step) -> None:
+        """Print one step of the search, or buffer it if more of its block may follow."""
         if step.match:
-            self._held.append(self._format(step.record, step.match, step.cell))
+            self._buffered.append(self._format(step, step.match))
             self.has_found, self._last_id = True, step.record.id
-        if not (step.match and step.cursor):
-            if self._held:
-                self._console.write("".join(self._held))
-                self._held.clear()
-            self._console.check_reader()
+        is_end_of_block = not step.match or not step.cursor
+        if is_end_of_block:
+            if self._buffered:
+                self._console.write("".join(self._buffered))
+                self._buffered.clear()
+            self._console.raise_if_pipe_closed()
         if step.trouble:
             self._console.say(f"Could not search all of {step.record.id}. {step.trouble}")
 
     def finish(self) -> None:
+        """Close the JSON array, if that is what is being printed."""
         if self._as_json:
             self._console.write("]\n" if self.has_found else "[]\n")
 
-    def _format(self, record: Record, match: Entry, cell: int | None) -> str:
-        text = strip_color(match.text)
+    def _format(self, step: Step, match: Entry) -> str:
+        record, text = step.record, strip_color(match.text)
         if self._as_json:
             line = {"kind": match.kind, "time": match.time, "text": text, "cursor": match.cursor}
-            run = {"id": record.id, "name": record.name, "cell": cell}
+            run = {"id": record.id, "name": record.name, "cell": step.cell}
             item = json.dumps(info(record) if self._only_ids else run | line)
-            # Each line is whole as it is printed, so the comma is the next one's.
+            # A line is printed before we know whether another follows, so commas come first.
             return f"{',' if self.has_found else '['}{item}\n"
         if self._only_ids:
             return f"{record.id}\n"
-        place = _clock(match.time)
-        place += "" if cell is None else f"  cell {cell}"
+        place = _local_time(match.time)
+        if step.cell is not None:
+            place += f"  {name_cell(step.cell, None)}"
         prompt = PROMPT if match.kind == "in" else ""
-        if not self._is_for_person:
+        if not self._is_on_screen:
             return f"{record.id}  {place}  {prompt}{text}\n"
         heading = "" if record.id == self._last_id else _heading(record)
         return f"{heading}  {place}  {prompt}{self._excerpt(text)}\n"
 
     def _excerpt(self, text: str) -> str:
-        if len(text) <= 3 * _CHARS_AROUND_MATCH or not (found := self._sought.search(text)):
+        """Cut a long line down to the text around its first match."""
+        if len(text) <= 3 * _CHARS_AROUND_MATCH or not (found := self._pattern.search(text)):
             return text
         start, end = max(0, found.start() - _CHARS_AROUND_MATCH), found.end() + _CHARS_AROUND_MATCH
-        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+        return f"{'…' if start > 0 else ''}{text[start:end]}{'…' if end < len(text) else ''}"
 
 
 def _heading(record: Record) -> str:
     rank = f"[{tag}] " if (tag := rank_tag(record)) else ""
     name = one_line(title(record, notebook_of(record)))
-    return f"{record.id}  {state_label(record)}  {rank}{name}\n"
+    return f"{record.id}  {presenter.short_status(record)}  {rank}{name}\n"
 
 
 @lru_cache(maxsize=16)
-def _clock(time: str | None) -> str:
-    """In local time, as `list` gives it, wherever the log was written."""
-    when = parse_time(time)
-    return f"{when.astimezone():%Y-%m-%d %H:%M:%S}" if when else "-"
+def _local_time(timestamp: str | None) -> str:
+    """Format a line's timestamp in this machine's zone, as `list` does, wherever it was written."""
+    parsed = parse_time(timestamp)
+    return f"{parsed.astimezone():%Y-%m-%d %H:%M:%S}" if parsed else "-"

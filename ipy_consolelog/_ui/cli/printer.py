@@ -38,7 +38,7 @@ class Printer:
             for update in follower:
                 moving = follower.unfinished() if self._terminal else []
                 self._redraw(update.lines, update.notice, moving)
-                self._console.check_reader()
+                self._console.raise_if_pipe_closed()
         except KeyboardInterrupt:
             self.print(follower.unfinished())
             raise

@@ -1,91 +1,104 @@
-"""Sessions and jobs as a table, in which the runs of one script can be told apart."""
+"""Lays out the table that `list` prints, so that the runs of one script can be told apart.
+
+The layout is done by hand because rich's `Table` takes over a millisecond a row, and a list may
+have thousands of rows.
+"""
 
 import time
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from ..._store.runs import renames
-from ..._store.runs.completeness import why_incomplete
-from ..._store.runs.failures import has_failed_cell
 from ..._store.runs.info import is_only_listed, size_of
-from ..._store.runs.records import Record, Status
+from ..._store.runs.records import Record
 from ..._store.runs.titles import Shortener, rank_tag, title
+from .. import presenter
 from .console import one_line
-from .summary import format_size, format_span, signal_name, state_label
+from .summary import format_size
 
 _HEADINGS = ("ID", "STATE", "STARTED", "TOOK", "TYPE", "SIZE")
 _RIGHT_ALIGNED = ("TOOK", "SIZE")
-_WIDE = 110  # Below this, the type and size give way to the name.
-_NARROW_COLUMN = 13  # And a longer cell takes room only from its own row.
-_NARROWEST_NAME = 12
+# A screen that is narrower than this leaves out the type and the size, in favour of the name.
+_WIDE_SCREEN = 110
+# On a narrow screen, a longer value does not widen its column. It shifts only its own row.
+_MAX_NARROW_COLUMN = 13
+_MIN_NAME_WIDTH = 12
 
 
 def table(records: Sequence[Record], width: int | None, others: Sequence[Record] = ()) -> str:
-    """One row each. Names come last, and are shortened if there is a `width` to keep to."""
-    is_wide = width is None or width >= _WIDE
-    rows = [_cells(each, is_wide) for each in records]
+    """Return a heading and one row for each run, with the name in the last column.
+
+    Given a `width`, names are shortened to fit. A shortened name keeps what distinguishes its run
+    from the rest of `records` and from `others`.
+    """
+    is_wide = width is None or width >= _WIDE_SCREEN
+    states = [presenter.table_row(record, is_wide=is_wide) for record in records]
+    rows = [
+        _values(record, state.status, is_wide)
+        for record, state in zip(records, states, strict=True)
+    ]
     headings = _HEADINGS[: len(rows[0])]
-    # Not rich's Table, which takes over a millisecond a row, in a list that may have thousands.
-    sizes = [
-        max(len(cell) for cell in column if is_wide or len(cell) <= _NARROW_COLUMN)
+    column_widths = [
+        max(len(value) for value in column if is_wide or len(value) <= _MAX_NARROW_COLUMN)
         for column in zip(headings, *rows, strict=True)
     ]
 
-    def head_of(cells: Sequence[str]) -> str:
-        return "".join(
-            f"{cell:{'>' if heading in _RIGHT_ALIGNED else '<'}{size}}  "
-            for cell, heading, size in zip(cells, headings, sizes, strict=True)
-        )
-
     notebook_of = renames.finder()
     shortener = Shortener([*records, *others] if width else ())
-    lines = [f"{head_of(headings)}NAME\n"]
-    for record, cells in zip(records, rows, strict=True):
-        head, before, after = head_of(cells), _before_name(record), _after_name(record)
+    lines = [f"{_align(headings, column_widths)}NAME\n"]
+    for record, state, values in zip(records, states, rows, strict=True):
+        columns = _align(values, column_widths)
+        before, after = _around_name(record, state.remarks)
         if width is None:
             name = one_line(title(record, notebook_of(record))) or "-"
-            lines.append(f"{head}{before}{name}{after}\n")
+            lines.append(f"{columns}{before}{name}{after}\n")
         else:
-            room = max(_NARROWEST_NAME, width - len(head))
-            name = (
-                one_line(shortener.shorten(record, notebook_of(record), room - len(before))) or "-"
-            )
-            lines.append(f"{head}{cut(before + name + after, room)}\n")
+            name_width = max(_MIN_NAME_WIDTH, width - len(columns))
+            name = shortener.shorten(record, notebook_of(record), name_width - len(before))
+            name = one_line(name) or "-"
+            lines.append(f"{columns}{truncate(before + name + after, name_width)}\n")
     return "".join(lines)
 
 
-def _cells(record: Record, is_wide: bool) -> list[str]:
-    state = state_label(record)
-    if record.status is Status.FAILED and record.exit_code:
-        cause = signal_name(record.exit_code) or str(record.exit_code)
-        state += f" ({cause if is_wide else cause.removeprefix('SIG')})"
-    if why_incomplete(record):
-        state += ", incomplete"
+def _values(record: Record, status: str, is_wide: bool) -> list[str]:
+    """Return a run's values for every column but the name."""
     end = record.ended if record.finished else time.time()
-    took = format_span(end - record.began, 2) if end and record.began else "-"
+    took = presenter.format_span(end - record.began, 2) if end and record.began else "-"
     start = time.localtime(record.began or record.created)
     if not is_wide:
         is_this_year = start.tm_year == time.localtime().tm_year
         started = time.strftime("%b %d %H:%M" if is_this_year else "%Y-%m-%d", start)
-        return [one_line(record.id), state, started, took]
+        return [one_line(record.id), status, started, took]
     kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
     started = time.strftime("%Y-%m-%d %H:%M", start)
     size = "-" if is_only_listed(record) else format_size(size_of(record))
-    return [one_line(record.id), state, started, took, one_line(kind), size]
+    return [one_line(record.id), status, started, took, one_line(kind), size]
 
 
-def _before_name(record: Record) -> str:
-    message = record.message if record.is_damaged or not record.finished else ""
-    return "".join(f"[{one_line(each)}] " for each in (rank_tag(record), message) if each)
+def _align(values: Sequence[str], column_widths: Sequence[int]) -> str:
+    return "".join(
+        (value.rjust(width) if heading in _RIGHT_ALIGNED else value.ljust(width)) + "  "
+        for value, width, heading in zip(values, column_widths, _HEADINGS, strict=False)
+    )
 
 
-def _after_name(record: Record) -> str:
-    error = f"last cell failed: {record.error}" if has_failed_cell(record) else record.error
-    return "".join(f" [{one_line(each)}]" for each in (why_incomplete(record), error) if each)
+def _around_name(record: Record, remarks: list[presenter.Remark]) -> tuple[str, str]:
+    """Return the text in brackets that goes before a run's name, and the text that goes after."""
+    before = [rank_tag(record), *(each.text for each in remarks if each.topic == "message")]
+    after = [each.text for each in remarks if each.topic != "message"]
+    return (
+        "".join(f"[{one_line(text)}] " for text in before if text),
+        "".join(f" [{one_line(text)}]" for text in after),
+    )
 
 
-def cut(text: str, room: int) -> str:
-    if text.isascii():
-        return text if len(text) <= room else f"{text[: room - 1]}…"
-    from rich.cells import cell_len, set_cell_size
+def truncate(text: str, width: int) -> str:
+    """Cut a line to a number of terminal columns, and end it with an ellipsis if it was cut."""
+    if text.isascii():  # Most rows are ASCII, and this spares them the import and the measuring.
+        return text if len(text) <= width else f"{text[: width - 1]}…"
+    from wcwidth import wcswidth
 
-    return text if cell_len(text) <= room else f"{set_cell_size(text, room - 1)}…"
+    if wcswidth(text) <= width:
+        return text
+    length = bisect_right(range(len(text)), width - 1, key=lambda last: wcswidth(text[: last + 1]))
+    return f"{text[:length]}…"

@@ -42,4 +42,4 @@ def _views_of(source: Job | Log) -> dict[str, object]:
         # Our server, where it has started this kernel, sees to that as the notebook is saved.
         if log.id and not saved.is_final and PAGE_VARIABLE not in os.environ:
             widget._on_finish = updates.on_request(shell, log, live)
-    return live | saved.forms("displayed")
+    return live | saved.mimebundle("displayed")

@@ -84,6 +84,7 @@ def _previous_death(shell: Any) -> str | None:
     from ..._store import paths
     from ..._store.queries import listing
     from ..._store.runs import records, renames
+    from .. import presenter
 
     kernel_id, name, notebook_of = host.kernel_id(shell), host.session_name(shell), renames.finder()
     # What our record would be, since this kernel may not be recorded.
@@ -95,9 +96,5 @@ def _previous_death(shell: Any) -> str | None:
         )
         is_related = record.kernel_id == kernel_id or (notebook and notebook_of(record) == notebook)
         if is_related and record.runner == "kernel" and not is_this_kernel:
-            if not record.death:
-                return None
-            return (
-                f"This notebook's previous kernel died. {record.message} Its log is {record.path}"
-            )
+            return presenter.previous_kernel_died(record) if record.death else None
     return None

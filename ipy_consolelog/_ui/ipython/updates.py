@@ -83,7 +83,10 @@ class Updates:
         with suppress(Exception):  # What the output has says its time, so it stays true.
             shown = self._shown[path]
             saved = SavedView.of(shown.log)
-            data, name = shown.live | saved.forms("last seen"), {"display_id": shown.display_id}
+            data, name = (
+                shown.live | saved.mimebundle("last seen"),
+                {"display_id": shown.display_id},
+            )
             self._publisher.publish(data, transient=name, update=True)
             if saved.is_final:
                 del self._shown[path]

@@ -112,7 +112,7 @@ class LogWidget(anywidget.AnyWidget):
         """Not for the time alone, since each change makes the notebook unsaved."""
         with suppress(ConsoleLogError):
             if (saved := SavedView.of(self._log)) != self._saved:
-                self._saved, self._forms = saved, saved.forms("last seen")
+                self._saved, self._forms = saved, saved.mimebundle("last seen")
 
     def _on_message(self, _widget: object, message: Json, _buffers: object) -> None:
         try:

@@ -94,8 +94,11 @@ def _searched(steps: Generator[search.Step], text: str, limit: int) -> Json:
             deadline = deadline or time.monotonic() + _SEARCH_SECONDS
             seen[step.record.id] = step.record
             if step.match:
-                shown = excerpt(strip_color(step.match.text), text, before=_CHARS_BEFORE_MATCH)
-                match = {"text": shown or "", "cursor": step.match.cursor, "cell": step.cell}
+                shown = excerpt(
+                    strip_color(step.match.text), text, chars_before=_CHARS_BEFORE_MATCH
+                )
+                cell = None if step.cell is None else titles.name_cell(step.cell, None)
+                match = {"text": shown or "", "cursor": step.match.cursor, "cell": cell}
                 matches[step.record.id].append(match)
             if step.trouble:
                 unread.append(f"{step.record.id}: {step.trouble}")

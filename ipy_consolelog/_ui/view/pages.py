@@ -11,8 +11,7 @@ from ..._store.logs.reader import Reader
 from ..._store.queries import search
 from ..._store.queries.follow import glance
 from ..._store.queries.log import Log
-from ..._store.runs.info import view_info
-from .shapes import UNCUT, Json, lines_json, text_json
+from .shapes import UNCUT, Json, lines_json, status_json
 
 MAX_LIMIT = 5000
 
@@ -48,14 +47,13 @@ class Query:
 
 def read(log: Log, query: Query) -> Json:
     record, page, live = glance(log, partial(_page, query), onwards=query.after is not None)
-    live_json = [text_json(line, query.max_chars) for line in live]
     return {
         "lines": lines_json(page.entries, query.max_chars, query.q),
         "start": page.start,
         "end": page.end,
         "at_start": page.at_start,
         "at_end": page.at_end,
-        "log": view_info(record, str(log.path), live_json),
+        "log": status_json(record, str(log.path), live, query.max_chars),
     }
 
 

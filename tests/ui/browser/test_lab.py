@@ -83,7 +83,7 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(lab):
     os.kill(record.pid, signal.SIGKILL)
     expect(view.state).to_have_text("Died")
     expect(view.report).to_have_text(liveness.load(record.id).message)
-    expect(view.root.locator("[data-marker=died]")).to_contain_text("in cell 2")
+    expect(view.root.locator("[data-marker=died]")).to_contain_text("while running In [2]")
 
     # Jupyter restarts the kernel, and the new session must not push the report aside.
     notebook.page.locator(".jp-Dialog button.jp-mod-accept").click()

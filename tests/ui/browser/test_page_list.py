@@ -251,3 +251,17 @@ def test_the_failed_filter_finds_a_failed_last_cell_and_a_lost_run(context, serv
     expect(site.page.locator(".cl-runs h2")).to_have_text(["Running", "Finished"])
     states = [re.compile(f"^{state}") for state in ("Recording", "Lost", "Cell failed")]
     expect(site.page.locator(".cl-link-detail")).to_have_text(states)
+
+
+def test_a_row_says_what_a_job_waits_for_and_a_match_names_its_cell(context, server):
+    HandMadeLog("job", type="job", status=Status.PENDING, message="Waiting for <b>a GPU.")
+    kernel = HandMadeLog("kernel", runner="kernel", name="a.ipynb")
+    kernel.write("cell n=7 state=running", "log")
+    kernel.write("fit('<b>')", "in")
+    kernel.write("loss NaN")
+
+    site = Page(context, server, "log=job")
+    expect(site.page.locator(".cl-link-remark")).to_have_text(["Waiting for <b>a GPU."])
+    expect(site.view.report).to_have_text("Waiting for <b>a GPU.")
+    site.search.fill("nan")
+    expect(site.matches).to_have_text(["In [7] loss NaN"])

@@ -52,6 +52,6 @@ def test_images_stand_among_the_lines_and_queued_cells_become_skipped(context, s
         assert page.evaluate("window.ran") is None
 
         unrun = view.root.locator(".cl-unrun")
-        expect(unrun).to_have_text("Cellevaluate('<b>')queued")
+        expect(unrun).to_have_text("In [*]evaluate('<b>')queued")
         Path("go").touch()
-        expect(unrun).to_have_text("Cellevaluate('<b>')skipped")
+        expect(unrun).to_have_text("In [ ]evaluate('<b>')skipped")

@@ -204,11 +204,17 @@ def test_cells_show_their_outcome_and_fold(made, show):
     outcomes = view.root.locator(".cl-cell-outcome")
     expect(outcomes).to_have_text(["ok · 1.5s", "ValueError · 1m 15s", re.compile("running · ")])
 
-    first = view.root.get_by_role("button", name="Cell 1 load()")
+    first = view.root.get_by_role("button", name="In [1] load()")
     first.press("Enter")
     expect(view.row("loaded")).to_have_count(0)
     first.press("Enter")
     expect(view.row("loaded")).to_be_visible()
+
+
+def test_a_running_cell_is_named_even_if_its_source_is_not_loaded(made, show):
+    made.update(cell={"n": 2, "id": "c2", "started": time.time(), "first_line": "fit('<b>')"})
+    write_cell(made, 2, "fit('<b>')", numbers(0, 20_000), end=None)
+    expect(show().root.get_by_role("button", name="In [2] fit('<b>')")).to_be_visible()
 
 
 def test_folding_a_huge_cell_skips_it_without_reading_it(made, show, context):
@@ -217,7 +223,7 @@ def test_folding_a_huge_cell_skips_it_without_reading_it(made, show, context):
     requests = []
     context.on("request", lambda each: "before=" in each.url and requests.append(each))
     view = show()
-    header = view.root.get_by_role("button", name="Cell 2")
+    header = view.root.get_by_role("button", name="In [2]")
     header.click()
     expect(view.row("loaded")).to_be_visible()
     assert len(requests) < 5

@@ -176,7 +176,7 @@ def test_search_gives_the_run_time_and_cell_of_each_match_newest_log_first():
     kernel.write("cell n=7 state=running", "log")
     kernel.write("x = '-a.*[b]'", "in", at=then)
     assert cli_here("search", "--", "-a.*[b]").stdout.splitlines() == [
-        "kernel  2026-03-02 18:04:11  cell 7  >>> x = '-a.*[b]'",
+        "kernel  2026-03-02 18:04:11  In [7]  >>> x = '-a.*[b]'",
         "script  2026-03-02 18:04:11  -a.*[b] $(one)",
         "script  2026-03-02 18:04:11  -A.*[B] two",
     ]

@@ -3,7 +3,7 @@
 import { button, element, setChildren, setText } from "../shared/dom.js";
 import { interceptLinks } from "../shared/links.js";
 import { LOG_START, messageOf } from "../shared/protocol.js";
-import { dateAndTime, stateOf, titleOf } from "../shared/wording.js";
+import { dateAndTime, titleOf } from "../shared/wording.js";
 import { Viewer } from "../viewer/viewer.js";
 import { distinguishingFolders } from "./listing.js";
 
@@ -244,8 +244,8 @@ export class LogChooser {
     const title = log._command_line && log.runner === "script" ? log._title : titleOf(log);
     const parts = [
       `${folder ? `${folder}/` : ""}${title.slice(0, 80)}`,
-      stateOf(log).label,
-      log.incomplete && "Incomplete",
+      log._state.label,
+      ...log._state.tags,
       dateAndTime(log.created ?? log.now),
       log.error?.slice(0, 80),
     ];

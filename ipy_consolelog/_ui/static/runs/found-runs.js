@@ -15,8 +15,8 @@ import { messageOf, SourceError } from "../shared/protocol.js";
  *   commands.
  * @property {string} rank_tag
  * @property {string | null} launch A key that all ranks of one distributed launch share.
- * @property {{text: string, cursor: string, cell: number | null}[]} matches The first few lines
- *   that match the search.
+ * @property {{text: string, cursor: string, cell: string | null}[]} matches The first few lines
+ *   that match the search, each with the name of the cell that printed it.
  *
  * @typedef {LogStatus & RunExtras} Run
  *

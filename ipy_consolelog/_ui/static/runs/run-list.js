@@ -9,7 +9,7 @@ import {
   setText,
   setTextOrHide,
 } from "../shared/dom.js";
-import { dateAndTime, duration, pluralize, stateOf, titleOf } from "../shared/wording.js";
+import { dateAndTime, duration, pluralize, titleOf } from "../shared/wording.js";
 import { drawExcerpt } from "../viewer/rows.js";
 import { addressOf } from "./address.js";
 import { distinguishingFolders } from "./listing.js";
@@ -155,14 +155,13 @@ class RunRow {
    * @param {boolean} continuesLaunch Whether the row above is another rank of the same launch.
    */
   update(run, folder, continuesLaunch) {
-    const { label: state, look } = stateOf(run);
+    const { label: state, look, row_remarks: remarks } = run._state;
     const end = run.finished ? run.ended : run.now;
     setText(this.#elapsed, run._began && end ? duration(end - run._began) : "");
     const facts = [state, run.created && dateAndTime(run.created), run.type === "job" && "job"];
-    const error = run.type === "unknown" ? run.message : run.error;
-    const incomplete = run.incomplete && `Incomplete: ${run.incomplete}`;
     const name = run.runner === "kernel" || !run.label ? titleOf(run) : run.label;
-    const tooltip = [run.notebook ?? run._title, run.cwd, `id ${run.id}`, error, incomplete];
+    const remarkTexts = remarks.map(({ text }) => text);
+    const tooltip = [run.notebook ?? run._title, run.cwd, `id ${run.id}`, ...remarkTexts];
     const signature = JSON.stringify([name, facts, look, folder, continuesLaunch, tooltip]);
     if (signature === this.#signature) return;
     this.#signature = signature;
@@ -188,8 +187,7 @@ class RunRow {
         " ",
         this.#elapsed,
       ),
-      part("remark", error, { "data-look": "failed" }),
-      part("remark", incomplete, { "data-look": "unknown" }),
+      ...remarks.map((remark) => part("remark", remark.text, { "data-look": remark.look })),
     );
   }
 
@@ -207,8 +205,7 @@ class RunRow {
     this.#matches = matches.slice(0, MATCHES_SHOWN).map(({ text, cursor, cell }, index) => {
       const href = addressOf({ ...state, at: cursor });
       const old = this.#matches[index];
-      const where =
-        cell === null ? "" : element("span", { class: "cl-match-cell" }, `Cell ${cell} `);
+      const where = cell === null ? "" : element("span", { class: "cl-match-cell" }, `${cell} `);
       const link =
         old?.getAttribute("href") === href
           ? old

@@ -9,7 +9,7 @@
 
 import { button, element, icon } from "../shared/dom.js";
 import { interceptLinks } from "../shared/links.js";
-import { stateOf, titleOf } from "../shared/wording.js";
+import { titleOf } from "../shared/wording.js";
 import { Viewer } from "../viewer/viewer.js";
 import { addressOf, criteriaOf, currentPageState } from "./address.js";
 import { FilterForm } from "./filters.js";
@@ -151,6 +151,6 @@ export class LogsPage {
     }
     this.#list.draw(found, { log: this.#shownLog, at: currentPageState().at });
     const shown = runs.find((run) => run.id === this.#shownLog) ?? this.#viewer?.log;
-    document.title = shown ? `${stateOf(shown).label}: ${titleOf(shown)}` : "Console logs";
+    document.title = shown ? `${shown._state.label}: ${titleOf(shown)}` : "Console logs";
   }
 }

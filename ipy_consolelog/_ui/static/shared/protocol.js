@@ -4,8 +4,10 @@
 //
 //   server-api.js              The client of our HTTP routes.
 //   dom.js, keys.js, links.js  Elements, keyboard shortcuts and links.
-//   wording.js                 Counts, times and states as text.
+//   wording.js                 Counts, times and names as text.
 //   theme.css                  Colours and controls.
+
+/** @import { IconName } from "./dom.js" */
 
 /**
  * @typedef {object} Style
@@ -27,11 +29,30 @@
  * @property {string | null} [_excerpt] Only in search results: the text around a match that lies in
  *   the part that was cut.
  * @property {{keyword: string, fields: Record<string, string>}} [marker]
+ * @property {string | null} [_sentence] A marker in words. For a cell's marker it is the cell's name,
+ *   such as "In [2]".
  *
  * @typedef {LineContent & {start: string, cursor: string}} Line A line, with the cursors before and
  *   after it.
  *
+ * @typedef {object} Remark Something about a run that its label does not tell.
+ * @property {"message" | "error" | "incomplete"} topic
+ * @property {IconName} look
+ * @property {string} text
+ *
+ * @typedef {object} RunState A run's state in words, from `page_state` in _ui/presenter.py. The
+ *   words may quote the user's text, so they are only ever inserted as text.
+ * @property {string} label Such as "Running" or "Cell failed".
+ * @property {IconName} look
+ * @property {string[]} tags Words that follow the label where there is no space for remarks.
+ * @property {string[]} facts What the viewer's header shows, such as the exit code.
+ * @property {Remark[]} remarks The sentences under the log.
+ * @property {Remark[]} row_remarks The shorter ones for the run's row in a list.
+ * @property {string | null} running_cell That cell's name, such as "In [2]".
+ * @property {string} no_lines What to show if the log has no lines.
+ *
  * @typedef {object} LogStatus
+ * @property {RunState} _state
  * @property {string | null} id
  * @property {"session" | "job" | "file" | "unknown"} type
  * @property {string} runner
@@ -44,7 +65,6 @@
  * @property {string | null} git_commit
  * @property {number | null} rank
  * @property {number | null} _began When the job left a cluster's queue, or else `created`.
- * @property {string | null} _slurm_id
  * @property {string | null} _submitted_by The id of the session that submitted this job.
  * @property {string | null} _submitted_from That session's notebook.
  * @property {string | null} host
@@ -61,7 +81,7 @@
  * @property {number | null} ended
  * @property {number | null} last_output
  * @property {number} now The clock of the machine that holds the log.
- * @property {{n?: number, id?: string, started?: number} | null} cell
+ * @property {{n?: number, id?: string, started?: number, first_line?: string} | null} cell
  * @property {Record<string, string | number> | null} death
  * @property {string | null} kernel_id
  * @property {LineContent[]} live

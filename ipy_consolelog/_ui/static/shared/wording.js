@@ -1,6 +1,6 @@
-// Puts counts, times, states and markers into words.
+// Puts counts, times and names into words. A run's state is worded by _ui/presenter.py, and arrives
+// as `_state`.
 
-/** @import { IconName } from "./dom.js" */
 /** @import { LogStatus } from "./protocol.js" */
 
 /** @param {number} number */
@@ -45,39 +45,6 @@ export function dateAndTime(time) {
   return `${(isThisYear ? dayFormat : dateFormat).format(time * 1000)}, ${timeOfDay(time)}`;
 }
 
-/** @param {LogStatus} log @returns {{label: string, look: IconName}} */
-export function stateOf(log) {
-  if (log.death) return { label: "Died", look: "failed" };
-  const isJob = log.type === "job";
-  switch (log.status) {
-    case "PENDING":
-      return { label: "Pending", look: "pending" };
-    case "RUNNING":
-      return { label: isJob ? "Running" : "Recording", look: "running" };
-    case "SUCCEEDED":
-      if (hasFailedCell(log)) return { label: "Cell failed", look: "failed" };
-      return { label: isJob ? "Succeeded" : "Ended", look: log.incomplete ? "warning" : "ok" };
-    case "FAILED":
-      return { label: "Failed", look: "failed" };
-    case "STOPPED":
-      return { label: "Stopped", look: "stopped" };
-    case "LOST":
-      return { label: "Lost", look: "unknown" };
-    default:
-      return { label: "File", look: "pending" };
-  }
-}
-
-/** @param {LogStatus} log */
-function hasFailedCell({ error, runner }) {
-  return Boolean(error) && (runner === "kernel" || runner === "terminal");
-}
-
-/** @param {LogStatus} log */
-export function errorSentence(log) {
-  return hasFailedCell(log) ? `Its last cell failed: ${log.error}` : (log.error ?? "");
-}
-
 /** @param {LogStatus} log */
 export function titleOf({ name, notebook, runner, type, id }) {
   // Drop the folders, because a whole path would push the file's name out of view.
@@ -85,56 +52,17 @@ export function titleOf({ name, notebook, runner, type, id }) {
   return short || `${runner || type} ${id}`;
 }
 
-/** @param {number} code */
-const exitOf = (code) => (code < 0 ? `signal ${-code}` : `exit code ${code}`);
-
-/** @type {(log: LogStatus, now: number) => string} */
-export const factsOf = (log, now) => {
+/**
+ * Says how long a run took, and when it ended or last printed. The page words these itself, because
+ * they change every second or depend on the reader's time zone.
+ * @param {LogStatus} log
+ * @param {number} now
+ */
+export function timeFacts({ _began: began, ended, finished, last_output: lastOutput }, now) {
   const facts = [];
-  if (log._slurm_id) facts.push(`slurm:${log._slurm_id}`);
-  if (log.exit_code !== null) facts.push(log.death?.signal ?? exitOf(log.exit_code));
-  if (log._began && log.ended) facts.push(`ran ${duration(log.ended - log._began)}`);
-  if (log.ended) facts.push(`ended ${dateAndTime(log.ended)}`);
-  if (!log.last_output) facts.push(log.finished ? "" : "no output yet");
-  else if (!log.finished) facts.push(`last output ${age(now - log.last_output)}`);
-  else if (!log.ended) facts.push(`last output ${dateAndTime(log.last_output)}`);
-  return facts.filter(Boolean).join(" · ");
-};
-
-/** @param {Record<string, string | number>} death */
-export function deathFacts({ reason, signal, exit_code, cell, cell_seconds, memory_mb }) {
-  const running = cell_seconds === undefined ? "" : `, after ${duration(Number(cell_seconds))}`;
-  return [
-    reason,
-    String(reason).includes(String(signal)) ? "" : signal,
-    Number(exit_code) >= 0 ? exitOf(Number(exit_code)) : "",
-    cell === undefined ? "" : `in cell ${cell}${running}`,
-    memory_mb === undefined ? "" : `using ${Number(memory_mb).toLocaleString()} MB`,
-  ].filter(Boolean);
-}
-
-/** @param {{keyword: string, fields: Record<string, string>}} marker @param {string} raw */
-export function markerSentence({ keyword, fields }, raw) {
-  const { host, pid, lost_lines: lost, reason, exit_code: code } = fields;
-  /** @type {(lead: string, facts: unknown[]) => string} */
-  const join = (lead, facts) => [lead, ...facts].filter(Boolean).join(" · ");
-  switch (keyword) {
-    case "start":
-      return join("Log started", [host, pid && `pid ${pid}`]);
-    case "gap":
-      if (lost === "0") return join("Logging was delayed, and nothing was lost", [reason]);
-      return join(lost ? `${Number(lost).toLocaleString()} lines missing` : "Gap in the log", [
-        reason,
-      ]);
-    case "end":
-      return join("Log ended", [reason, code && exitOf(Number(code))]);
-    case "requeued":
-      return join("Requeued", [reason]);
-    case "resumed":
-      return join("Copying resumed", [reason]);
-    case "died":
-      return join("Died", deathFacts(fields));
-    default:
-      return raw;
-  }
+  if (began && ended) facts.push(`ran ${duration(ended - began)}`);
+  if (ended) facts.push(`ended ${dateAndTime(ended)}`);
+  if (lastOutput && !finished) facts.push(`last output ${age(now - lastOutput)}`);
+  else if (lastOutput && !ended) facts.push(`last output ${dateAndTime(lastOutput)}`);
+  return facts;
 }

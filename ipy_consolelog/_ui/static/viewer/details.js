@@ -2,7 +2,7 @@
 
 import { commandParts, element } from "../shared/dom.js";
 import { logLink } from "../shared/links.js";
-import { dateAndTime, errorSentence } from "../shared/wording.js";
+import { dateAndTime } from "../shared/wording.js";
 
 /** @import { LogStatus, Source } from "../shared/protocol.js" */
 
@@ -35,7 +35,7 @@ export class RunDetails {
       ["Rank", log.rank === null ? null : String(log.rank)],
       ["Notebook", notebook],
       ["Submitted by", session && element("span", {}, "Session ", session)],
-      ["Error", errorSentence(log)],
+      ["Error", log._state.remarks.find(({ topic }) => topic === "error")?.text ?? null],
       ["Submitted", log.created && log.created !== log._began ? dateAndTime(log.created) : null],
       ["Started", log._began && dateAndTime(log._began)],
       ["Host", process],

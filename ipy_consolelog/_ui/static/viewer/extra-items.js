@@ -148,7 +148,7 @@ export class ExtraItems {
           { class: "cl-cell-look" },
           icon(state === "queued" ? "pending" : "stopped"),
         ),
-        element("span", { class: "cl-cell-number" }, "Cell"),
+        element("span", { class: "cl-cell-number" }, state === "queued" ? "In [*]" : "In [ ]"),
         element("span", { class: "cl-cell-title" }),
         element("span", { class: "cl-cell-outcome" }, state),
       ),

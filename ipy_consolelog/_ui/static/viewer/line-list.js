@@ -49,8 +49,8 @@ class GroupView {
     if (this.#header.dataset.look !== look) this.#look.replaceChildren(icon(look));
     this.#header.dataset.look = look;
     this.#header.ariaExpanded = String(!collapsed);
-    setText(this.#number, `Cell ${cell.n}`);
-    const source = lines[0]?.kind === "in" ? lines[0].text.trim() : "";
+    setText(this.#number, cell.name);
+    const source = lines[0]?.kind === "in" ? lines[0].text.trim() : cell.firstLine;
     if (source) setText(this.#title, source);
     let elapsed = cell.seconds === undefined ? "" : exactDuration(Number(cell.seconds));
     if (cell.state === "running" && cell.started) elapsed = duration(now - cell.started);
@@ -231,9 +231,7 @@ export class LineList {
     setText(this.#above, atStart ? "" : earlier);
     let below = log && !atEnd && !isFollowing ? "Loading…" : "";
     if (atStart && atEnd && !loaded.lines.length && !this.#live.firstChild) {
-      below = log?.finished ? "Nothing was printed." : "Waiting for output…";
-      if (log?.incomplete || log?.status === "LOST") below = "No lines can be shown.";
-      if (filter) below = "No line matches.";
+      below = filter ? "No line matches." : (log?._state.no_lines ?? "");
     }
     setText(this.#below, below);
   }

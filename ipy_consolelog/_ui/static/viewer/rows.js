@@ -3,7 +3,7 @@
 import { element } from "../shared/dom.js";
 import { logLink } from "../shared/links.js";
 import { timeOf } from "../shared/protocol.js";
-import { markerSentence, timeOfDay } from "../shared/wording.js";
+import { timeOfDay } from "../shared/wording.js";
 
 /** @import { Source, Style, LineContent } from "../shared/protocol.js" */
 
@@ -28,7 +28,7 @@ export function drawRow(line, source, searchText, excerpt) {
       const job = [fields.job, fields.name].filter(Boolean).join(" · ");
       text.append("Submitted job ", logLink(source, fields.job, job));
     } else {
-      text.append(markerSentence(line.marker, line.text));
+      text.append(line._sentence ?? line.text);
     }
     return row;
   }

@@ -1,9 +1,12 @@
 // The header and the footer of a viewer.
 
 import { button, element, icon, setText, setTextOrHide } from "../shared/dom.js";
-import { deathFacts, errorSentence, factsOf, stateOf, titleOf } from "../shared/wording.js";
+import { timeFacts, titleOf } from "../shared/wording.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
+
+/** The one state that the server cannot tell us. */
+const NO_CONTACT = /** @type {const} */ ({ label: "No contact", look: "unknown" });
 
 /** Shows a run's name, state and Stop button in `node`, and what went wrong with it in `footer`. */
 export class RunSummary {
@@ -29,10 +32,13 @@ export class RunSummary {
     this.#stop,
     this.#confirmation,
   );
-  #report = element("div", { class: "cl-report", hidden: "" });
-  #error = element("div", { class: "cl-error", "data-look": "failed", hidden: "" });
-  #incomplete = element("div", { class: "cl-incomplete", "data-look": "warning", hidden: "" });
-  footer = element("div", { role: "status" }, this.#report, this.#error, this.#incomplete);
+  /** One line of the footer for each topic of a remark. */
+  #remarkLines = {
+    message: element("div", { class: "cl-report", hidden: "" }),
+    error: element("div", { class: "cl-error", hidden: "" }),
+    incomplete: element("div", { class: "cl-incomplete", hidden: "" }),
+  };
+  footer = element("div", { role: "status" }, ...Object.values(this.#remarkLines));
   #requestStop;
 
   /** @param {() => Promise<boolean>} requestStop Resolves to whether the request got through. */
@@ -46,27 +52,25 @@ export class RunSummary {
 
   /** @param {LogStatus} log @param {number} now @param {boolean} stale Whether `log` may be old. */
   update(log, now, stale) {
-    const offline = { label: "No contact", look: /** @type {const} */ ("unknown") };
-    const { label, look } = stale && !log.finished ? offline : stateOf(log);
+    const hasNoContact = stale && !log.finished;
+    const { label, look } = hasNoContact ? NO_CONTACT : log._state;
     if (this.#state.textContent !== label) this.#state.replaceChildren(icon(look), label);
     this.#state.dataset.look = look;
     setText(this.#name, titleOf(log));
     this.#name.title = [log.name, log.id && `id ${log.id}`, log.path].filter(Boolean).join("\n");
     // A job shows its id too, because several jobs may have the same command.
     setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : "");
-    setText(this.#facts, stale && !log.finished ? "" : factsOf(log, now));
+    const facts = hasNoContact ? [] : [...log._state.facts, ...timeFacts(log, now)];
+    setText(this.#facts, facts.join(" · "));
 
     if (!log._stoppable) this.#confirmation.hidden = true;
     this.#stop.hidden = !log._stoppable || !this.#confirmation.hidden;
 
-    const report = log.message || (log.death ? `Died: ${deathFacts(log.death).join(", ")}.` : "");
-    setTextOrHide(this.#report, log.status === "SUCCEEDED" ? "" : report);
-    this.#report.dataset.look = stateOf(log).look;
-    setTextOrHide(this.#error, errorSentence(log));
-    setTextOrHide(
-      this.#incomplete,
-      log.incomplete ? `This log is incomplete. ${log.incomplete}` : "",
-    );
+    for (const [topic, line] of Object.entries(this.#remarkLines)) {
+      const remark = log._state.remarks.find((each) => each.topic === topic);
+      setTextOrHide(line, remark?.text ?? "");
+      if (remark) line.dataset.look = remark.look;
+    }
   }
 
   /** @param {boolean} isShown */
