@@ -1,4 +1,8 @@
-"""Startup files import this by name, and those in users' profiles outlast any upgrade."""
+"""The entry point for IPython's startup files.
+
+Do not move or rename this module. `jupyter consolelog enable` writes its name into users'
+profiles, and those files are still there after an upgrade.
+"""
 
 from .ipython.extension import autoload
 

@@ -1,4 +1,9 @@
-"""`jupyter consolelog`, `jupyter-consolelog` and `python -m ipy_consolelog`."""
+"""The command line: `jupyter consolelog`, `jupyter-consolelog` and `python -m ipy_consolelog`.
+
+It runs in a process of its own, and the `%consolelog` magic runs the same commands inside IPython.
+Start with `commands.py`, which lists them. Each is defined in one of the `*_commands.py` modules,
+and prints through a `Console`.
+"""
 
 import codecs
 import contextlib
@@ -12,20 +17,22 @@ import click
 from ... import __version__
 from ..._os.conventions import UTF8_OUTPUT, allow_terminal_codes
 from ..._session.capture.unrecorded import unrecorded_stdout
-from .commands import MISTAKES, explain, make_group, run_command
+from .commands import USER_ERRORS, describe_error, make_group, run_command
 from .console import Console
 from .foreground import run_
 from .job_commands import INTERRUPTED
 from .setup_commands import disable, doctor, enable
 
-_BROKEN_PIPE = 141  # 128 and SIGPIPE, as for any other program before `| head`.
+# 128 plus SIGPIPE, which is how other programs exit when `| head` closes their pipe.
+_BROKEN_PIPE = 141
 
 
 def main() -> NoReturn:
+    """Run the command in `sys.argv`, and exit with its code."""
     _prefer_utf8()
     allow_terminal_codes()
-    # nbformat's jsonschema imports this if it can, which takes seconds, for a check that it never
-    # makes of a notebook.
+    # nbformat uses jsonschema, which imports this package if it is installed. That takes seconds,
+    # and serves a check that is never made of a notebook, so the import is blocked.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     with unrecorded_stdout() as out:
         console = Console(out)
@@ -35,6 +42,7 @@ def main() -> NoReturn:
 
 
 def run(console: Console, arguments: list[str]) -> int:
+    """Run one command and return its exit code. A user's error is printed as one line."""
     add_version = click.version_option(__version__, message="%(version)s")
     group = add_version(make_group(run_, enable, disable, doctor))
     try:
@@ -44,9 +52,9 @@ def run(console: Console, arguments: list[str]) -> int:
     except BrokenPipeError:
         _discard_output()
         return _BROKEN_PIPE
-    except MISTAKES as error:
+    except USER_ERRORS as error:
         with contextlib.suppress(OSError):
-            console.say(f"Error: {explain(error)}")
+            console.say(f"Error: {describe_error(error)}")
         if isinstance(error, OSError):
             _discard_output()
         return error.exit_code if isinstance(error, click.ClickException) else 1
@@ -54,7 +62,11 @@ def run(console: Console, arguments: list[str]) -> int:
 
 
 def _prefer_utf8() -> None:
-    """Nobody has chosen an ASCII locale or Windows' code page, so pass text on as `cat` would."""
+    """Write UTF-8 where Python would use ASCII or Windows' code page.
+
+    Those are defaults that the user did not choose, so a log's text is passed on unchanged, as
+    `cat` would do. An explicit PYTHONIOENCODING is obeyed.
+    """
     for stream in (sys.stdout, sys.stderr):
         if (
             isinstance(stream, io.TextIOWrapper)
@@ -65,7 +77,7 @@ def _prefer_utf8() -> None:
 
 
 def _discard_output() -> None:
-    """Python flushes again at exit, and would complain of the same fault."""
+    """Send stdout and stderr nowhere, or Python's flush at exit would report the error again."""
     null = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         os.dup2(null, descriptor)

@@ -1,4 +1,4 @@
-"""The one grammar that the CLI and the magic share."""
+"""The set of commands that the command line and the magic share, and how one of them is run."""
 
 import click
 
@@ -9,11 +9,12 @@ from .job_commands import stop, submit
 from .log_commands import logs, status_
 from .notebook_commands import export, restore
 
-# What a user can mend, and so gets as one line with no traceback.
-MISTAKES = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
+# These errors are ones that a user can correct, so each is shown as one line with no traceback.
+USER_ERRORS = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
 
 
 def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
+    """Return the shared commands, with any `extra` ones that only the caller offers."""
     return click.Group(
         commands=[submit, logs, list_, search_, status_, stop, clean, restore, export, *extra],
         help="Run jobs, find and read logs, and put missed outputs back into notebooks.",
@@ -23,7 +24,11 @@ def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
 
 
 def run_command(group: click.Group, arguments: list[str], console: Console, name: str) -> object:
-    """Not `group.main`, which would exit, swap the streams on a broken pipe, and expand globs."""
+    """Run a command, and return its exit code or, in a notebook, the job or log to display.
+
+    click's own `group.main` is not used, because it exits the process, replaces the standard
+    streams after a broken pipe, and expands globs.
+    """
     try:
         with group.make_context(name, arguments or ["--help"], obj=console) as context:
             return group.invoke(context)
@@ -31,13 +36,15 @@ def run_command(group: click.Group, arguments: list[str], console: Console, name
         return done.exit_code
 
 
-def explain(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
+    """Return the one line that tells the user about one of the `USER_ERRORS`."""
     if isinstance(error, click.UsageError) and error.ctx:
-        may_be_slurms = isinstance(error, click.NoSuchOption) and error.ctx.command is submit
-        hint = " One of sbatch's goes in --slurm-option KEY=VALUE." * may_be_slurms
+        hint = ""
+        if isinstance(error, click.NoSuchOption) and error.ctx.command is submit:
+            hint = " To pass an option to sbatch, write --slurm-option KEY=VALUE."
         return one_line(f"{error.format_message()}{hint} (See `{error.ctx.command_path} --help`.)")
     if isinstance(error, click.ClickException):
         return one_line(error.format_message())
     if isinstance(error, UnicodeEncodeError):
-        return one_line(f"This locale cannot spell {error.object!a}. Set PYTHONUTF8=1.")
+        return one_line(f"This locale cannot encode {error.object!a}. Set PYTHONUTF8=1.")
     return one_line(str(error))

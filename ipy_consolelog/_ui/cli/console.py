@@ -1,4 +1,4 @@
-"""Where a command runs. The commands are the same in a shell and in IPython, but for this."""
+"""A command's surroundings: where it prints, and which session it runs in."""
 
 import errno
 import os
@@ -18,65 +18,72 @@ _NEEDS_SHELL = re.compile(r"[^\w@%+:,./-]")
 
 
 def one_line(text: str) -> str:
-    """Text from elsewhere, such as a command or a cluster's message, made safe for a terminal."""
+    """Replace control characters, so that a command or a cluster's message is safe to print."""
     return _CONTROL.sub(" ", text).strip()
 
 
 class Console:
-    """A command in a shell. Log text goes to `out`, and our own messages to stderr."""
+    """The surroundings of a command that is typed in a shell.
 
-    program = "jupyter consolelog"  # As we name it in advice.
-    has_live_view = False
-    cell: str | None = None
-    request: str | None = None  # The kernel's request that is running this command.
+    The commands are the same in a shell and in IPython. All that differs is in this class and in
+    its subclass `MagicConsole`.
+    """
+
+    program = "jupyter consolelog"  # What our messages tell the user to type.
+    has_live_view = False  # Whether a command can return a job or log for a notebook to display.
+    cell: str | None = None  # The body of a `%%consolelog` cell.
+    request: str | None = None  # The id of the kernel's request that is running this command.
     submitted: object = None  # The job that this command started.
 
     def __init__(self, out: TextIO) -> None:
         self.out = out
 
     def write(self, text: str) -> None:
+        """Print a command's result, such as a log's text."""
         _write(self.out, text)
 
     def say(self, message: str) -> None:
+        """Print a message on stderr, where it does not mix with the result."""
         _write(sys.stderr, one_line(message) + "\n")
 
     def width(self) -> int | None:
-        """The columns of a person's screen. None where a program reads, which wants all."""
-        is_seen = self.has_live_view or (self.out is not None and self.out.isatty())
-        return shutil.get_terminal_size((110, 24)).columns if is_seen else None
+        """Return the screen's width, or None for a pipe or file, where nothing should be cut."""
+        is_on_screen = self.has_live_view or (self.out is not None and self.out.isatty())
+        return shutil.get_terminal_size((110, 24)).columns if is_on_screen else None
 
     def descriptor(self) -> int | None:
+        """Return the file descriptor that results are written to, if there is one."""
         try:
             return None if self.has_live_view else self.out.fileno()
         except (AttributeError, OSError, ValueError):
             return None
 
     def raise_if_pipe_closed(self) -> None:
-        """Notice that `| head` has left, even while there is nothing to write."""
+        """Raise BrokenPipeError once `| head` has exited, even if there is nothing to write."""
         if (descriptor := self.descriptor()) is not None and wait(0, hang_up=[descriptor]):
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
     def session_log(self) -> Log | None:
-        """The log of the recorded session that has started us, as with `!jupyter consolelog`."""
+        """Return the log of the session that started this process, with `!` for example."""
         for record in listing.newest_first(listing.Filters(running=True)):
             if record.type == "session" and process.is_us_or_above(record.process):
                 return Log(record.path, record.id)
         return None
 
-    def would_feed_on(self, log: Log) -> bool:
-        """Whether what we print of this log may be recorded in it again, without end."""
+    def is_recorded_in(self, log: Log) -> bool:
+        """Whether this command's output may be recorded in `log`. Following it would never end."""
         record = log._record()
         return bool(record and not record.finished and process.is_us_or_above(record.process))
 
     def job_command(self, words: tuple[str, ...]) -> str | list[str]:
-        """Several words are run as they are. One quoted command line is left to the shell."""
+        """Return the words as a list to run directly, or one quoted line as text for a shell."""
         if len(words) == 1 and _NEEDS_SHELL.search(words[0]) and not os.path.isfile(words[0]):
             return words[0]
         return list(words)
 
 
 def _write(stream: TextIO | None, text: str) -> None:
-    if stream is None:  # The descriptor was closed before we started.
+    if stream is None:  # Python gives None for a stream that was closed when it started.
         return
     try:
         stream.write(text)

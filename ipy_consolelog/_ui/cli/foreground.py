@@ -1,4 +1,4 @@
-"""`run`, which takes over its process, and so is not in the magic."""
+"""The `run` command. It takes over its whole process, so the magic does not offer it."""
 
 import click
 
@@ -11,14 +11,14 @@ from .console import Console
 def run_(console: Console, /, command: tuple[str, ...]) -> int:
     """Run any command in the foreground, and record it.
 
-    It keeps the terminal, the keys, signals and its exit code. The log goes to the working folder.
-    One quoted argument is run by the shell.
+    The command gets the terminal, keys and signals as usual, and its exit code is passed on. The
+    log goes to the working folder. One quoted argument is run by the shell.
     """
     if not command or not command[0].strip():
         raise click.UsageError("There is no command to run. Write: run -- bash train.sh")
     try:
         return _run(console, command)
-    except KeyboardInterrupt:  # The command has not started yet.
+    except KeyboardInterrupt:  # Ctrl-C came before the user's command had started.
         from ..._os.foreground import end_as_interrupted
 
         end_as_interrupted()

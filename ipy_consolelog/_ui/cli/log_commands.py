@@ -1,4 +1,4 @@
-"""`logs` and `status`."""
+"""The `logs` and `status` commands, which show one run."""
 
 import json
 from typing import TYPE_CHECKING, Any
@@ -22,14 +22,15 @@ from .printer import Printer
 if TYPE_CHECKING:
     from ..._jobs.job import Job
 
+# How long `logs` waits for a cluster's log to be copied before it says that it is waiting.
 _SILENT_WAIT_SECONDS = 3.0
 
 
 @click.command()
 @click.argument("source", required=False, metavar="[ID|PATH]")
-@click.option("-f", "--follow", is_flag=True, help="Go on printing until it ends.")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 @click.option("-n", "--lines", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
-@click.option("-t", "--timestamps", is_flag=True, help="Put its time before each line.")
+@click.option("-t", "--timestamps", is_flag=True, help="Put a timestamp before each line.")
 @options.notebook
 @options.cluster
 @click.pass_obj
@@ -43,10 +44,10 @@ def logs(
     notebook: str | None,
     **cluster: Any,
 ) -> object:
-    """Print a log: ours, or any text file.
+    """Print a log, or any text file.
 
-    The start of an id will do, and slurm:1234 is any Slurm job. The default is this session's log,
-    else the newest.
+    The first characters of an id are enough, and slurm:1234 names any Slurm job. The default is
+    this session's log, or else the newest log.
     """
     log, job = _choose_log(console, source, notebook, cluster)
     if console.has_live_view and (follow or (lines is None and not timestamps)):
@@ -55,19 +56,20 @@ def logs(
         console.say(f"Waiting for the log of {job.id} to be copied. `logs -f` shows it meanwhile.")
         job._catch_up(None)
     if timestamps and log.id is None and log._reader().exists():
-        console.say(f"{log.path} is another program's file, so we have no times for it.")
+        console.say(f"{log.path} is another program's file, so its lines have no timestamps.")
         timestamps = False
     printer = Printer(console, times=timestamps)
     if not follow:
         _print_so_far(console, printer, log, lines, merge=not timestamps)
         return 0
-    if console.would_feed_on(log):
+    if console.is_recorded_in(log):
         raise ConsoleLogError(
-            "This command's output goes to that very log, so following it would never stop. "
+            "This command's output is recorded in that log, so following it would never stop. "
             "Use `%consolelog logs -f`, or another terminal."
         )
     try:
-        record = printer.follow(log, None if lines is None else start_of_last(log, lines, True))
+        cursor = None if lines is None else start_of_last(log, lines, True)
+        record = printer.follow(log, cursor)
     except KeyboardInterrupt:
         return detach(console, log)
     console.say(presenter.ending(record))
@@ -90,12 +92,13 @@ def _print_so_far(
 def _choose_log(
     console: Console, source: str | None, notebook: str | None, cluster: dict[str, Any]
 ) -> "tuple[Log, Job | None]":
+    """Return the log that the arguments name, and its job if that runs on a cluster."""
     if source is None and notebook is None and not cluster["address"]:
         if log := console.session_log():
             return log, None
         source = _newest_id(console)
     name = _resolve(console, source, notebook, cluster)
-    job = _attach(name, cluster)
+    job = _find_cluster_job(name, cluster)
     return job.log if job else open_log(name), job
 
 
@@ -106,7 +109,8 @@ def _resolve(
         return ids.resolve(console, source, notebook)
     if source is None or notebook is not None:
         raise click.UsageError("--address needs the id of a job on that cluster.")
-    return source  # We may not know it yet, so it is not taken for the start of another.
+    # This machine may have no record of the job yet, so its id is not completed to another one.
+    return source
 
 
 def _newest_id(console: Console) -> str:
@@ -115,8 +119,8 @@ def _newest_id(console: Console) -> str:
     raise ConsoleLogError(f"There are no logs yet. Start a job with `{console.program} submit`.")
 
 
-def _attach(name: str, cluster: dict[str, Any]) -> "Job | None":
-    """A job on a cluster. Asking for it restarts a mirror that has died."""
+def _find_cluster_job(name: str, cluster: dict[str, Any]) -> "Job | None":
+    """Return the job, if it runs on a cluster. Finding it restarts its runner if that has died."""
     record = liveness.load(name) if paths.is_id(name) else None
     is_mirrored = record and record.runner in ("ray", "slurm")
     if not (cluster["address"] or is_mirrored or ids.is_slurm_name(name)):
@@ -137,8 +141,8 @@ def status_(
 ) -> int:
     """Show the state of a job or session."""
     name = _resolve(console, log_id, notebook, cluster)
-    if job := _attach(name, cluster):
-        job._catch_up()  # If it cannot, its message says so.
+    if job := _find_cluster_job(name, cluster):
+        job._catch_up()  # If the cluster cannot be reached, the record's message says so.
         name = job.id
     record = ids.record_of(console, name)
     if as_json:

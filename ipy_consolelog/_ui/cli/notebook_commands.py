@@ -1,4 +1,7 @@
-"""`restore` and `export`. Their work is imported when they run, since nbformat is slow to load."""
+"""The `restore` and `export` commands.
+
+`_notebooks` does their work. It is imported only when they run, because nbformat is slow to load.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +58,7 @@ def export(
 
 
 def _command(console: Console) -> "Command":
+    """Return what `_notebooks` needs to know about where this command is running."""
     from ..._notebooks.command import Command
 
     own_log = console.session_log() if console.request else None
@@ -62,8 +66,9 @@ def _command(console: Console) -> "Command":
 
 
 def _with_fresh_views(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Bring the saved HTML and text of any displayed jobs and logs up to date."""
     from ..view.saved import fresh_forms
 
-    for output, forms in fresh_forms(outputs):
-        output["data"] = output["data"] | forms
+    for output, mimebundle in fresh_forms(outputs):
+        output["data"] = output["data"] | mimebundle
     return outputs

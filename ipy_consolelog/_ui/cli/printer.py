@@ -1,4 +1,4 @@
-"""Prints a log's lines. On a terminal they keep their colours, and unfinished ones move."""
+"""Prints a log's lines, for `logs` and `submit`."""
 
 import os
 from collections.abc import Iterable
@@ -10,25 +10,35 @@ from ..._store.runs.records import Record
 from ..._store.terminal.colors import strip_color
 from .console import Console
 
-PROMPT = ">>> "
-_TIME_WIDTH = 29
-_MAX_LIVE_LENGTH = 4000
+PROMPT = ">>> "  # It marks the lines of a cell's source.
+_TIMESTAMP_WIDTH = 29
+_MAX_UNFINISHED_CHARS = 4000
+
+_WRAPPING_OFF = "\x1b[?7l"
+_WRAPPING_ON = "\x1b[?7h"
 
 
 class Printer:
+    """Prints lines to a console, with their timestamps if `times` is set.
+
+    On a terminal the lines keep their colours. Unfinished lines, such as progress bars, are drawn
+    below the finished ones, and are erased and drawn again whenever they change.
+    """
+
     def __init__(self, console: Console, *, times: bool = False) -> None:
         self._console = console
         self._times = times
         self._descriptor = console.descriptor()
-        self._terminal = (
+        self._is_terminal = (
             self._descriptor is not None
             and console.out.isatty()
             and os.environ.get("TERM") != "dumb"
         )
-        self._color = self._terminal and not os.environ.get("NO_COLOR")
-        self._drawn: list[str] = []
+        self._use_color = self._is_terminal and not os.environ.get("NO_COLOR")
+        self._drawn_rows: list[str] = []  # The unfinished lines that are on the screen now.
 
     def print(self, entries: list[Entry]) -> None:
+        """Print lines for good, in place of any unfinished lines on the screen."""
         self._redraw(entries, None, [])
 
     def follow(self, log: Log, cursor: str | None = None) -> Record:
@@ -36,43 +46,50 @@ class Printer:
         follower = Follower(log, cursor, merge=not self._times)
         try:
             for update in follower:
-                moving = follower.unfinished() if self._terminal else []
-                self._redraw(update.lines, update.notice, moving)
+                unfinished = follower.unfinished() if self._is_terminal else []
+                self._redraw(update.lines, update.notice, unfinished)
                 self._console.raise_if_pipe_closed()
         except KeyboardInterrupt:
             self.print(follower.unfinished())
             raise
-        assert update.record is not None  # Only a record ends a follower.
+        assert update.record is not None  # A follower stops only when a record says so.
         return update.record
 
     def _format(self, entry: Entry) -> str:
-        text = entry.text if self._color and entry.kind != "log" else plain_text(entry)
+        text = entry.text if self._use_color and entry.kind != "log" else plain_text(entry)
         if entry.kind == "in":
             text = PROMPT + text
-        return f"{entry.time or '':{_TIME_WIDTH}} {text}" if self._times else text
+        return f"{entry.time or '':{_TIMESTAMP_WIDTH}} {text}" if self._times else text
 
-    def _redraw(self, finished: list[Entry], notice: str | None, moving: list[Entry]) -> None:
-        rows = self._rows(moving)
-        if not finished and not notice and rows == self._drawn:
+    def _redraw(self, finished: list[Entry], notice: str | None, unfinished: list[Entry]) -> None:
+        rows = self._unfinished_rows(unfinished)
+        if not finished and not notice and rows == self._drawn_rows:
             return
-        output = f"\r\x1b[{len(self._drawn)}A\x1b[J" if self._drawn else ""
+        output = _erase_rows_above(len(self._drawn_rows))
         output += "".join(f"{self._format(entry)}\n" for entry in finished)
         if notice:
             self._console.write(output)
-            self._drawn, output = [], ""
+            self._drawn_rows, output = [], ""
             self._console.say(notice)
         if rows:
-            # With wrapping off, each takes one row however wide it is, so we can find them again.
-            output += "\x1b[?7l" + "".join(f"{row}\n" for row in rows) + "\x1b[?7h"
-        self._console.write(output)  # In one piece, so that a bar doesn't flicker.
-        self._drawn = rows
+            # With wrapping off, a line takes one row however long it is, so the next redraw knows
+            # how many rows to erase.
+            output += _WRAPPING_OFF + "".join(f"{row}\n" for row in rows) + _WRAPPING_ON
+        self._console.write(output)  # Erasing and drawing in one write prevents flicker.
+        self._drawn_rows = rows
 
-    def _rows(self, moving: Iterable[Entry]) -> list[str]:
-        rows = [self._format(entry) for entry in moving]
+    def _unfinished_rows(self, unfinished: Iterable[Entry]) -> list[str]:
+        """Format the unfinished lines, keeping only as many of the last as fit the screen."""
+        rows = [self._format(entry) for entry in unfinished]
         if not rows or self._descriptor is None:
             return []
         height = os.get_terminal_size(self._descriptor).lines or 24
         return [
-            row if len(row) <= _MAX_LIVE_LENGTH else strip_color(row)[:_MAX_LIVE_LENGTH]
+            row if len(row) <= _MAX_UNFINISHED_CHARS else strip_color(row)[:_MAX_UNFINISHED_CHARS]
             for row in rows[-max(1, height - 1) :]
         ]
+
+
+def _erase_rows_above(count: int) -> str:
+    """Return the codes that move the terminal cursor up, and erase everything from there down."""
+    return f"\r\x1b[{count}A\x1b[J" if count else ""

@@ -1,7 +1,7 @@
-"""What a displayed job or log shows: one output, from which each front end takes what it can.
+"""What a displayed job or log shows: one output, with a MIME type for each kind of front end.
 
-Our Lab plugin takes `MIME_TYPE` and reads through the server. Other notebooks take the widget. A
-saved notebook keeps only the HTML and the text.
+Our Lab plugin draws `MIME_TYPE`, and reads the log through the server. Other front ends draw the
+widget. Where a saved notebook is read without either, the HTML or the text is shown.
 """
 
 import os
@@ -12,34 +12,37 @@ from ..._store.errors import ConsoleLogError
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log
 from ..view.saved import PAGE_VARIABLE, SavedView
-from .updates import is_unattended, updates
+from .output_updater import is_unattended, updater
 
 MIME_TYPE = LIVE_VIEW
 
 
 def mimebundle(source: Job | Log) -> dict[str, object]:
+    """Return the output for a job or log. Their `_repr_mimebundle_` methods call this."""
     try:
-        return _views_of(source)
-    except ConsoleLogError as error:  # Clearer than a traceback from inside IPython's formatter.
+        return _build_mimebundle(source)
+    except ConsoleLogError as error:
+        # The message is clearer than a traceback from inside IPython's formatter would be.
         return {"text/plain": f"{source!r}\n{error}"}
 
 
-def _views_of(source: Job | Log) -> dict[str, object]:
+def _build_mimebundle(source: Job | Log) -> dict[str, object]:
     log = source.log if isinstance(source, Job) else source
     shell, saved = find_shell(), SavedView.of(log)
     if not is_kernel(shell):
         return {"text/plain": saved.without_lines()}
 
-    live: dict[str, object] = {MIME_TYPE: {"id": log.id, "path": str(log.path)}}
-    if is_unattended(shell):  # nbconvert would export a widget, which is a blank offline.
+    live_data: dict[str, object] = {MIME_TYPE: {"id": log.id, "path": str(log.path)}}
+    if is_unattended(shell):
+        # The widget is left out, because nbconvert would export it, and offline it is blank.
         if not saved.is_final:
-            updates.after_each_cell(shell, log, live)
+            updater.update_after_each_cell(shell, log, live_data)
     else:
         from .widget import shared_widget
 
         widget = shared_widget(source, log)
-        live |= widget._reference()
-        # Our server, where it has started this kernel, sees to that as the notebook is saved.
+        live_data |= widget._view_mimebundle()
+        # If our server started this kernel, it puts the outcome in the output as it saves.
         if log.id and not saved.is_final and PAGE_VARIABLE not in os.environ:
-            widget._on_finish = updates.on_request(shell, log, live)
-    return live | saved.mimebundle("displayed")
+            widget._on_finish = updater.update_on_demand(shell, log, live_data)
+    return live_data | saved.mimebundle("displayed")

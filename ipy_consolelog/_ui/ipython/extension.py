@@ -1,7 +1,8 @@
-"""Loading into IPython and unloading.
+"""Loads the extension into IPython, and unloads it.
 
-While the switch is off, this only registers the magic and the settings. Every kernel pays for
-that, so the code that records is imported where it is needed, here and in `magic`.
+While recording is switched off, loading only registers the magic and the settings. Every kernel
+does that as it starts, so it must be quick: here and in `magic.py`, the code that records is
+imported only by the functions that need it.
 """
 
 import sys
@@ -16,10 +17,11 @@ from ..._config.shell import find_shell, is_cell, is_kernel
 from . import magic
 
 _EXTENSION = "ipy_consolelog"
-_installed: dict[Any, ExitStack] = {}
+_installed: dict[Any, ExitStack] = {}  # For each shell, what undoes our changes to it.
 
 
 def load(shell: Any) -> None:
+    """Load for `%load_ext`, and say whether the session is recorded."""
     if _is_loading_from_config():
         autoload()
         return
@@ -36,22 +38,25 @@ def load(shell: Any) -> None:
 
 
 def autoload() -> None:
-    """Load without a word, as the startup file does."""
+    """Load for a startup file or IPython's configuration, and print nothing but warnings."""
     shell = find_shell()
     if shell is None or shell in _installed:
         return
-    with ExitStack() as holding:
-        warnings = holding.enter_context(notices.collect_warnings())
+    with ExitStack() as collecting:
+        warnings = collecting.enter_context(notices.collect_warnings())
         _install(shell)
         has_begun = _start_if_switched_on(shell, is_startup=True)
-        if is_kernel(shell) and (warnings or has_begun):  # Its recorder may yet fail.
-            _hold_until_first_cell(shell, holding.pop_all(), warnings)
+        # A kernel has no cell to show a warning in yet. Even if there is no warning so far, a
+        # recorder that is still starting may fail.
+        if is_kernel(shell) and (warnings or has_begun):
+            _warn_at_first_cell(shell, collecting.pop_all(), warnings)
             return
     for warning in warnings:
         notices.warn(warning)
 
 
 def unload(shell: Any) -> None:
+    """Stop recording, and remove the magic and the settings."""
     from ..._session.capture import api
 
     api.stop()
@@ -63,9 +68,9 @@ def _install(shell: Any) -> None:
     if shell not in _installed:
         undo = _installed[shell] = ExitStack()
         settings = ConsoleLog(parent=shell)
-        shell.configurables.append(settings)  # This is the list that `%config` reaches.
+        shell.configurables.append(settings)  # `%config` finds the settings in this list.
         undo.callback(shell.configurables.remove, settings)
-        settings.observe(lambda change: _obey_enabled(shell, change["new"]), "enabled")
+        settings.observe(lambda change: _on_enabled_changed(shell, change["new"]), "enabled")
         shell.register_magic_function(magic.consolelog, "line_cell", magic.NAME)
         for table in shell.magics_manager.magics.values():
             undo.callback(table.pop, magic.NAME, None)
@@ -73,6 +78,7 @@ def _install(shell: Any) -> None:
 
 
 def _start_if_switched_on(shell: Any, *, is_startup: bool = False) -> bool:
+    """Start recording if the switch is on, and return whether a recording has begun."""
     if not switch.is_on(enabled := settings_for(shell).enabled):
         return False
     from ..._session.capture import api
@@ -81,7 +87,8 @@ def _start_if_switched_on(shell: Any, *, is_startup: bool = False) -> bool:
     return api.has_begun()
 
 
-def _obey_enabled(shell: Any, enabled: bool) -> None:
+def _on_enabled_changed(shell: Any, enabled: bool) -> None:
+    """Start or stop recording after `%config ConsoleLog.enabled` has been changed."""
     from ..._session.capture import api
 
     if switch.is_on(enabled):
@@ -93,7 +100,8 @@ def _obey_enabled(shell: Any, enabled: bool) -> None:
 def _allow_unloading(undo: ExitStack, manager: Any) -> None:
     """Let `%unload_ext` undo an automatic load.
 
-    Simply listing ourselves as loaded would make `%load_ext` refuse, when it should name the log.
+    IPython unloads only the extensions that it lists as loaded. If this one were listed from the
+    start, `%load_ext` would answer "already loaded", when it should say where the log is.
     """
     unload_extension = manager.unload_extension
 
@@ -111,13 +119,15 @@ def _is_loading_from_config() -> bool:
     return any(frame.f_code.co_name == "init_extensions" for frame, _ in callers)
 
 
-def _hold_until_first_cell(shell: Any, holding: ExitStack, warnings: list[str]) -> None:
+def _warn_at_first_cell(shell: Any, collecting: ExitStack, warnings: list[str]) -> None:
+    """Keep collecting warnings, and show them when the user runs a first cell."""
+
     def show(info: object) -> None:
         # Nobody sees the output of `exec_lines`, `.ipy` startup files or a client's helpers.
         if not getattr(shell, "parent_header", True) or not is_cell(shell, info):
             return
         shell.events.unregister("pre_run_cell", show)
-        holding.close()
+        collecting.close()
         for warning in warnings:
             notices.warn(warning)
 

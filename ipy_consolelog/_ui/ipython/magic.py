@@ -1,4 +1,7 @@
-"""The `%consolelog` magic, and the line that says whether this session is recorded."""
+"""The `%consolelog` magic, and the line that says whether this session is recorded.
+
+Every kernel imports this module as it starts, so the functions import what they need when they run.
+"""
 
 import os
 import re
@@ -13,7 +16,8 @@ from ..._config.settings import settings_for
 from ..._config.shell import find_shell
 
 NAME = "consolelog"
-_LOADS_THEN_SAYS = r"(?ms)load_ext\s+ipy_consolelog\b.*^%consolelog([ \t]+(on|off))?[ \t\r]*$"
+# This matches a cell that loads the extension and then runs `%consolelog`, alone or with on or off.
+_LOAD_THEN_MAGIC = r"(?ms)load_ext\s+ipy_consolelog\b.*^%consolelog([ \t]+(on|off))?[ \t\r]*$"
 
 
 @no_var_expand
@@ -30,7 +34,7 @@ def consolelog(line: str, cell: str | None = None) -> object:
     %consolelog search TEXT          Search every log.
     %consolelog list | status ID | stop ID | clean --older-than 30d
 
-    Each command after `off` explains itself with --help.
+    Every command but `on` and `off` has a --help.
     """
     from ..._session.capture import api
 
@@ -48,7 +52,7 @@ def consolelog(line: str, cell: str | None = None) -> object:
         log = api.current()
         api.stop()
         _say(f"Stopped recording to {log.path}" if log else "Not recording.")
-    elif word == "" or api.start():  # A start that fails has said why.
+    elif word == "" or api.start():  # If starting fails, it prints the reason itself.
         say_state(shell)
         if word == "" and (death := _previous_death(shell)):
             _say(death)
@@ -56,6 +60,7 @@ def consolelog(line: str, cell: str | None = None) -> object:
 
 
 def say_state(shell: Any) -> None:
+    """Print where this session is recorded, or why it is not."""
     from ..._session.capture import api
 
     if log := api.current():
@@ -66,10 +71,10 @@ def say_state(shell: Any) -> None:
 
 
 def will_say_state(shell: Any) -> bool:
-    """Whether the cell that is loading us goes on to a line that tells the state itself."""
+    """Whether the cell that is loading the extension will print the state in a later line."""
     request = getattr(shell, "parent_header", None) or {}
     source = request.get("content", {}).get("code") or shell.history_manager.input_hist_raw[-1]
-    return re.search(_LOADS_THEN_SAYS, source) is not None
+    return re.search(_LOAD_THEN_MAGIC, source) is not None
 
 
 def _say(line: str) -> None:
@@ -78,7 +83,11 @@ def _say(line: str) -> None:
 
 
 def _previous_death(shell: Any) -> str | None:
-    """A restart keeps the kernel's id; reopening the notebook keeps only its path."""
+    """Return a sentence about this notebook's previous kernel, if that one died.
+
+    The previous kernel has the same kernel id after a restart. If the notebook was closed and
+    opened again, it has only the same notebook.
+    """
     from ..._os import process
     from ..._session.capture import host
     from ..._store import paths
@@ -86,14 +95,18 @@ def _previous_death(shell: Any) -> str | None:
     from ..._store.runs import records, renames
     from .. import presenter
 
-    kernel_id, name, notebook_of = host.kernel_id(shell), host.session_name(shell), renames.finder()
-    # What our record would be, since this kernel may not be recorded.
-    ours = records.Record("", kernel_id=kernel_id, name=name, path=paths.new_log_path(os.curdir))
-    notebook = notebook_of(ours)
-    for record in listing.newest_first() if kernel_id else ():
-        is_this_kernel = record.pid == os.getpid() and record.process == process.identify(
-            record.pid
-        )
+    kernel_id = host.kernel_id(shell)
+    if not kernel_id:
+        return None
+    # This kernel may not be recorded, so a stand-in record is used to look up its notebook.
+    stand_in = records.Record(
+        "", kernel_id=kernel_id, name=host.session_name(shell), path=paths.new_log_path(os.curdir)
+    )
+    notebook_of = renames.finder()
+    notebook = notebook_of(stand_in)
+    pid = os.getpid()
+    for record in listing.newest_first():
+        is_this_kernel = record.pid == pid and record.process == process.identify(pid)
         is_related = record.kernel_id == kernel_id or (notebook and notebook_of(record) == notebook)
         if is_related and record.runner == "kernel" and not is_this_kernel:
             return presenter.previous_kernel_died(record) if record.death else None

@@ -1,4 +1,4 @@
-"""The CLI's commands in `%consolelog` and `%%consolelog`."""
+"""Runs the command line's commands from `%consolelog` and `%%consolelog`."""
 
 import dis
 import io
@@ -17,16 +17,18 @@ from ..._session.capture.api import current
 from ..._session.capture.unrecorded import unrecorded_stdout
 from ..._store.queries.log import Log
 from ..._store.queries.viewable import Viewable
-from ..cli.commands import MISTAKES, explain, make_group, run_command
+from ..cli.commands import USER_ERRORS, describe_error, make_group, run_command
 from ..cli.console import Console, one_line
 from .expansion import expand
 
 _SHELL_ONLY = ("enable", "disable", "doctor")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#]|^\w+=")
-_EPILOG = "`%consolelog on` and `off` start and stop recording. Alone, it tells the state."
+_EPILOG = "`%consolelog on` and `off` start and stop recording. `%consolelog` shows the state."
 
 
 class MagicConsole(Console):
+    """The surroundings of a command that is typed as a magic, in a kernel or in a terminal."""
+
     program = "%consolelog"
 
     def __init__(self, out: TextIO, line: str, cell: str | None, in_kernel: bool) -> None:
@@ -41,15 +43,16 @@ class MagicConsole(Console):
         else:
             super().say(message)
 
-    def would_feed_on(self, log: Log) -> bool:
+    def is_recorded_in(self, log: Log) -> bool:
         return False  # What the magic prints is not recorded.
 
     def session_log(self) -> Log | None:
         return current()
 
     def job_command(self, words: tuple[str, ...]) -> str | list[str]:
-        """No shell has seen the line yet, so pipes and globs are left to one, as after `!`."""
-        typed = self._line[_split(self._line)[-len(words)][0] :].strip()
+        """Leave a command with pipes or globs to a shell, as `!` does. None has parsed it yet."""
+        start, _ = _split(self._line)[-len(words)]
+        typed = self._line[start:].strip()
         if len(words) > 1 and _SHELL_SYNTAX.search(typed):
             return typed
         return super().job_command(words)
@@ -73,8 +76,8 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
             console = MagicConsole(out, line, cell, in_kernel=is_kernel(shell))
             console.request = getattr(shell, "parent_header", {}).get("header", {}).get("msg_id")
             result = run_command(make_group(epilog=_EPILOG), words, console, console.program)
-    except MISTAKES as error:
-        raise UsageError(explain(error)) from None
+    except USER_ERRORS as error:
+        raise UsageError(describe_error(error)) from None
     if not isinstance(result, Viewable):
         return console.submitted if _is_assigned() else None
     _display_unless_result(shell, result)
@@ -82,7 +85,11 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
 
 
 def _is_assigned() -> bool:
-    """Whether this is `job = %consolelog ...`. Otherwise IPython would print what we return."""
+    """Whether the magic's result is assigned, as in `job = %consolelog submit ...`.
+
+    Only then is the job returned, because IPython would print a result that is not assigned. The
+    answer comes from the bytecode instruction that follows the call of the magic.
+    """
     frame = sys._getframe()
     while frame.f_back and frame.f_code.co_name != "run_line_magic":
         frame = frame.f_back
@@ -93,7 +100,7 @@ def _is_assigned() -> bool:
 
 
 def _split(line: str) -> list[tuple[int, str]]:
-    """The words as a POSIX shell cuts them, each with the offset where its text begins."""
+    """Split a line into words as a POSIX shell does, and give the offset of each in the line."""
     source = io.StringIO(line)
     lexer = shlex.shlex(source, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", SHELL_ESCAPE
@@ -109,7 +116,10 @@ def _split(line: str) -> list[tuple[int, str]]:
 
 
 def _display_unless_result(shell: InteractiveShell, view: Viewable) -> None:
-    """IPython shows only a cell's last expression, and a job must not start unseen."""
+    """Display a job or log when the cell ends, unless IPython has shown it as the cell's result.
+
+    IPython shows only a cell's last expression, and a job must not start without being seen.
+    """
 
     def after_cell(outcome: ExecutionResult | None) -> None:
         shell.events.unregister("post_run_cell", after_cell)

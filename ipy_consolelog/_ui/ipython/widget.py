@@ -1,4 +1,4 @@
-"""The viewer as an ipywidgets widget. static/kernel-source.js is the other half."""
+"""The viewer as an ipywidgets widget. static/hosts/kernel-source.js is the browser's side."""
 
 import os
 import time
@@ -19,10 +19,11 @@ from ..view import assets, download, pages
 from ..view.saved import SavedView
 from ..view.shapes import Json
 from .feed import MAX_LINE_CHARS, Feed
-from .pump import pump
-from .updates import is_unattended
+from .output_updater import is_unattended
+from .push_thread import pusher
 
 _WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
+# While something is running, a push is sent this often, so a view can tell when contact is lost.
 _HEARTBEAT_SECONDS = 2.0
 _STOP_TICKET_SECONDS = 3.0
 _MAX_DOWNLOAD_BYTES = 25_000_000
@@ -38,24 +39,26 @@ class LogWidget(anywidget.AnyWidget):
 
     _esm = assets.script("widget.js")
     _css = assets.style()
-    _page = traitlets.Dict().tag(sync=True)
+    _page = traitlets.Dict().tag(sync=True)  # The latest page of lines.
     _status = traitlets.Dict().tag(sync=True)
-    _forms = traitlets.Dict().tag(sync=True)  # For our Lab plugin to put in the cell's output.
+    # The HTML and text for the notebook's file. Our Lab plugin puts them in the cell's output.
+    _forms = traitlets.Dict().tag(sync=True)
 
     def __init__(self, source: Job | Log | str | os.PathLike[str], **keywords: Any) -> None:
         self._log = _log_of(source)
         self._source = source
         self._feed = Feed(self._log)
-        # How many views each browser page has. Until one tells us, someone may be looking.
-        self._views: dict[str, int] = {}
-        self._last_beat = time.monotonic()
+        # How many views each page has. Until a page has said, we assume that someone is looking.
+        self._view_counts: dict[str, int] = {}
+        self._last_heartbeat = time.monotonic()
         self._saved: SavedView | None = None
-        self._is_an_output = False  # Rather than a widget that the user has made.
+        # Whether this widget displays a job or log, as opposed to one that the user has created.
+        self._is_an_output = False
         self._on_finish: Callable[[], None] = lambda: None
         super().__init__(_page=self._feed.page, _status=self._feed.status, **keywords)
         self.on_msg(self._on_message)
-        if not self._feed.drained:
-            pump.add(self._push)
+        if not self._feed.is_exhausted:
+            pusher.add(self._push)
 
     def __repr__(self) -> str:
         return f"LogWidget({self._log.id or str(self._log.path)!r})"
@@ -63,53 +66,61 @@ class LogWidget(anywidget.AnyWidget):
     def _repr_mimebundle_(self, **_: Any) -> tuple[Json, Json]:
         if is_unattended(find_shell()):
             return self._log._repr_mimebundle_(), {}
-        # By this, our server adds the log's state and last lines as the notebook is saved.
+        # This metadata lets our server add the log's state and last lines as it saves the notebook.
         metadata = {LIVE_VIEW: {"id": self._log.id, "path": str(self._log.path)}}
-        return {"text/plain": repr(self), **self._reference()}, metadata
+        return {"text/plain": repr(self), **self._view_mimebundle()}, metadata
 
-    def _reference(self) -> Json:
+    def _view_mimebundle(self) -> Json:
+        """Return the part of an output that makes a front end draw this widget."""
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         return {_WIDGET_MIME_TYPE: view}
 
     def _push(self) -> bool:
+        """Send what is new, and return whether more may come. The push thread calls this."""
         try:
-            return self.comm is not None and self._push_news()
-        except Exception:  # A traceback from this thread would land in some cell of the user's.
+            return self.comm is not None and self._push_changes()
+        except Exception:  # A traceback from this thread would appear in one of the user's cells.
             return False
 
-    def _push_news(self) -> bool:
-        views = list(self._views.values())
-        unseen = bool(views) and not any(views)
-        due = time.monotonic() - self._last_beat > _HEARTBEAT_SECONDS
-        if unseen and not due:
+    def _push_changes(self) -> bool:
+        view_counts = list(self._view_counts.values())
+        is_unwatched = bool(view_counts) and not any(view_counts)
+        is_heartbeat_due = time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS
+        if is_unwatched and not is_heartbeat_due:
             return True
-        if due:
-            self._last_beat = time.monotonic()
+        if is_heartbeat_due:
+            self._last_heartbeat = time.monotonic()
         trouble = ""
         try:
             self._feed.advance()
-        except Exception as error:  # Whatever it is, the view must not pass for current.
+        except Exception as error:  # After any error, the view must be told that it is out of date.
             trouble = str(error) or repr(error)
-        # A view that is drawn while a cell runs cannot say so, and must not be left waiting.
-        if unseen and not pump.cell_is_running and not self._feed.drained:
+        # An unwatched widget sends nothing, unless a cell is running. A view that is drawn then
+        # cannot tell the busy kernel about itself, and must not be left waiting.
+        if is_unwatched and not pusher.cell_is_running and not self._feed.is_exhausted:
             return True
-        # Messages count as kernel activity, so an idle session must be allowed to fall silent.
+        # Messages count as kernel activity, so an idle kernel sends no heartbeat. Otherwise the
+        # server could never cull it.
         status = self._feed.status
-        beats = pump.cell_is_running or (status["type"] == "job" and not status["finished"])
-        status = status | {"trouble": trouble, "heartbeat": beats}
-        changed = status | {"now": 0} != self._status | {"now": 0} or self._feed.page != self._page
+        is_running_job = status["type"] == "job" and not status["finished"]
+        has_heartbeat = pusher.cell_is_running or is_running_job
+        status = status | {"trouble": trouble, "heartbeat": has_heartbeat}
+        has_changed = not _is_same_status(status, self._status) or self._feed.page != self._page
         has_finished = status["finished"] and status["status"] != self._status["status"]
-        if changed or (beats and due):
+        if has_changed or (has_heartbeat and is_heartbeat_due):
             with self.hold_sync():
                 self._page, self._status = self._feed.page, status
-                if changed and self._is_an_output and not trouble:
-                    self._refresh_forms()
+                if has_changed and self._is_an_output and not trouble:
+                    self._refresh_saved_view()
         if has_finished:
             self._on_finish()
-        return not self._feed.drained
+        return not self._feed.is_exhausted
 
-    def _refresh_forms(self) -> None:
-        """Not for the time alone, since each change makes the notebook unsaved."""
+    def _refresh_saved_view(self) -> None:
+        """Send new HTML and text if more than their time has changed.
+
+        Each change marks the notebook as unsaved.
+        """
         with suppress(ConsoleLogError):
             if (saved := SavedView.of(self._log)) != self._saved:
                 self._saved, self._forms = saved, saved.mimebundle("last seen")
@@ -121,15 +132,16 @@ class LogWidget(anywidget.AnyWidget):
             self.send({"id": message["id"], "error": str(error)})
 
     def _serve(self, message_id: str, operation: str, arguments: Json) -> None:
+        """Answer one message from a view."""
         result: object = None
         buffers = None
         match operation:
             case "watch":
-                self._views[arguments["page"]] = arguments["views"]
-                pump.add(self._push)
+                self._view_counts[arguments["page"]] = arguments["views"]
+                pusher.add(self._push)
             case "resend":
                 self.send_state(["_page", "_status", "_forms"])
-                pump.add(self._push)
+                pusher.add(self._push)
             case "read":
                 result = pages.read(self._log, pages.Query(**arguments, max_chars=MAX_LINE_CHARS))
             case "count":
@@ -137,17 +149,18 @@ class LogWidget(anywidget.AnyWidget):
             case "file name":
                 result = download.file_name(self._log)
             case "download":
-                buffers = [self._contents()]
+                buffers = [self._download()]
             case "ticket":
                 result = time.monotonic()
             case "stop":
-                # Messages queue behind a running cell, and one that waited is no longer meant.
+                # A message waits in a queue while a cell runs, and by the time it arrives the user
+                # may no longer want the stop. So a view first asks for a ticket, which expires.
                 if time.monotonic() - arguments["ticket"] > _STOP_TICKET_SECONDS:
                     raise ConsoleLogError("The kernel was busy, so the job was not stopped.")
                 self._job().stop()
         self.send({"id": message_id, "result": result}, buffers)
 
-    def _contents(self) -> bytes:
+    def _download(self) -> bytes:
         reader = self._log._reader()
         if reader.size() > _MAX_DOWNLOAD_BYTES:
             raise ConsoleLogError(
@@ -157,8 +170,13 @@ class LogWidget(anywidget.AnyWidget):
         return b"".join(download.chunks(self._log))
 
     def _job(self) -> Job:
-        # The user's own handle may hold a cluster's token.
+        # The user's own `Job` is preferred, because it may have the token for a cluster.
         return self._source if isinstance(self._source, Job) else find_job(self._log.id or "")
+
+
+def _is_same_status(one: Json, other: Json) -> bool:
+    """Compare two statuses, ignoring the time at which each was read."""
+    return one | {"now": 0} == other | {"now": 0}
 
 
 def _log_of(source: object) -> Log:
@@ -170,15 +188,15 @@ def _log_of(source: object) -> Log:
     return log
 
 
-_shared: dict[Log, LogWidget] = {}
+_shared_widgets: dict[Log, LogWidget] = {}
 
 
 def shared_widget(source: Job | Log, log: Log) -> LogWidget:
-    """The widget's part of a display. However often a live log is displayed, it has one feed."""
-    for known, each in list(_shared.items()):
-        if each.comm is None or each._feed.drained:
-            del _shared[known]
-    widget = _shared[log] = _shared.get(log) or LogWidget(source)
-    widget._views.clear()
+    """Return the widget for a displayed job or log. All displays of a running log share one."""
+    for earlier_log, earlier in list(_shared_widgets.items()):
+        if earlier.comm is None or earlier._feed.is_exhausted:
+            del _shared_widgets[earlier_log]
+    widget = _shared_widgets[log] = _shared_widgets.get(log) or LogWidget(source)
+    widget._view_counts.clear()
     widget._is_an_output = True
     return widget

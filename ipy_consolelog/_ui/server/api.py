@@ -15,6 +15,8 @@ _LISTED_BY_DEFAULT = 200
 
 
 class Version(Handler):
+    """Gives the versions of the API, the package and the log format."""
+
     @authenticated
     @authorized
     async def get(self) -> None:
@@ -22,6 +24,8 @@ class Version(Handler):
 
 
 class List(Handler):
+    """Lists the statuses of runs: unfinished ones first, then the newest."""
+
     @authenticated
     @authorized
     async def get(self) -> None:
@@ -39,13 +43,16 @@ class List(Handler):
                 for record in listing.newest_first(filters, settled=self.state.settled)
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
-            records.sort(key=lambda record: record.finished)  # A long run must stay in sight.
+            # Unfinished runs go first, so that the limit never cuts off an old run that goes on.
+            records.sort(key=lambda record: record.finished)
             return {"logs": [record_json(each) for each in records[:limit]], "total": len(records)}
 
         await self.answer(logs)
 
 
 class Status(Handler):
+    """Gives one run's status."""
+
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
@@ -53,6 +60,8 @@ class Status(Handler):
 
 
 class Lines(Handler):
+    """Gives a page of lines from one log."""
+
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
@@ -61,6 +70,8 @@ class Lines(Handler):
 
 
 class Search(Handler):
+    """Gives a page of one log's lines that match a text, or of its markers."""
+
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
@@ -71,6 +82,8 @@ class Search(Handler):
 
 
 class Count(Handler):
+    """Counts the matches in a stretch of one log."""
+
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
@@ -79,7 +92,9 @@ class Count(Handler):
 
 
 class Stop(Handler):
-    _track_activity = True
+    """Asks a job to stop, and gives its status."""
+
+    _track_activity = True  # Unlike polling, a stop shows that a user is using the server.
 
     @authenticated
     @authorized("execute")  # type: ignore[untyped-decorator]

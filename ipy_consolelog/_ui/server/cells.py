@@ -1,4 +1,4 @@
-"""The routes that give a kernel's log what its lines lack: plots, and cells that have not run."""
+"""The routes for what a kernel's log has no lines for: plots, and cells that have not run."""
 
 from jupyter_server.auth.decorator import authorized
 from tornado.web import authenticated
@@ -12,6 +12,8 @@ _MAX_EXECUTIONS = 500
 
 
 class Cells(Handler):
+    """Lists a kernel's executions in a span of time, with their images, and its queued cells."""
+
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
@@ -20,13 +22,13 @@ class Cells(Handler):
         def cells() -> Json:
             record = find_record(log_id)
             kept = self.state.kernel_sessions.index_of(record)
-            within = [
+            in_span = [
                 each
                 for each in kept.executions
                 if each.started <= until and (each.ended or until) >= since
             ]
             return {
-                "executions": [self._describe(each) for each in within[-_MAX_EXECUTIONS:]],
+                "executions": [self._describe(each) for each in in_span[-_MAX_EXECUTIONS:]],
                 "queued": self.state.reports.queued_first_lines(record, kept.executions),
                 "trouble": kept.trouble,
             }
@@ -45,6 +47,8 @@ class Cells(Handler):
 
 
 class Image(Handler):
+    """Gives one image from the kept outputs, as a data URL."""
+
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
@@ -52,7 +56,9 @@ class Image(Handler):
 
         def image() -> Json:
             executions = self.state.kernel_sessions.index_of(find_record(log_id)).executions
-            for execution in (each for each in executions if each.number == number):
+            for execution in executions:
+                if execution.number != number:
+                    continue
                 if url := self.state.pictures.data_url(execution, time):
                     return {"url": url}
             raise Refusal(404, "This image is no longer kept.")

@@ -12,7 +12,8 @@ from tornado.web import authenticated
 from ..view import assets
 from .base import RESOURCE, Handler
 
-# Read at start-up: an upgrade under a running server must not mix new scripts with old routes.
+# The files are read as the server starts. If the package is upgraded while the server runs, it must
+# not serve new scripts against its old routes.
 _PAGE = Template(assets.read("hosts/page.html"))
 _PAGE_SCRIPT = assets.script("page.js")
 _PAGE_STYLE = assets.style("runs/runs-page.css")
@@ -23,6 +24,7 @@ _LAB_PLUGIN = {
 
 
 def _source_hash(text: str) -> str:
+    """Return the hash by which a content security policy allows one inline script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 

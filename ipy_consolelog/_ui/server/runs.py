@@ -1,4 +1,4 @@
-"""The routes by which the viewer finds a run and its notebook. They are its own, and may change."""
+"""The routes by which our page finds runs and their notebooks. They are private, and may change."""
 
 import contextlib
 import os
@@ -23,24 +23,25 @@ from ..._store.terminal.colors import strip_color
 from ..view.shapes import Json, excerpt, record_json
 from .base import Handler, Refusal, find_record
 
-_MOST_RUNS = 500
+_MAX_RUNS = 500
 _LABEL_CHARS = 44
 _MATCHES_PER_RUN = 4  # The page shows three, and says if there are more.
 _CHARS_BEFORE_MATCH = 20
-_SEARCH_SECONDS = 0.2
+_SEARCH_SECONDS = 0.2  # One request searches for about this long.
 
 
 class Runs(Handler):
-    """The next few runs that pass the filters and, with `q`, have printed that text.
+    """Gives the next few runs that pass the filters and, with `q`, have printed that text.
 
-    A search goes on only for as long as it is asked to. static/found-runs.js does the asking.
+    Each request does a little of a search, and gives in `next` the place to continue from. The
+    search ends when the page (static/runs/found-runs.js) stops asking.
     """
 
     @authenticated
     @authorized
     async def get(self) -> None:
         text, after = self.text("q"), self.text("after")
-        limit = max(1, min(self.number("limit", _MOST_RUNS), _MOST_RUNS))
+        limit = max(1, min(self.number("limit", _MAX_RUNS), _MAX_RUNS))
         try:
             filters, matcher = self._filters(), Matcher(text) if text else None
         except ConsoleLogError as error:
@@ -51,9 +52,9 @@ class Runs(Handler):
             steps = search.across(
                 filters, matcher, after, most_per_log=_MATCHES_PER_RUN, settled=settled
             )
-            await self.answer(lambda: _searched(steps, text, limit), self.state.searchers)
+            await self.answer(lambda: _search_runs(steps, text, limit), self.state.searchers)
         else:
-            await self.answer(lambda: _listed(filters, after, settled, limit))
+            await self.answer(lambda: _list_runs(filters, after, settled, limit))
 
     def _filters(self) -> listing.Filters:
         since, folder = self.text("since"), self.text("folder")
@@ -61,20 +62,22 @@ class Runs(Handler):
             failed=self.flag("failed"),
             running=self.flag("running"),
             since=times.parse_since(since) if since else None,
-            folder=folder and os.path.join(_root(self), os.path.expanduser(folder)),
+            folder=folder and os.path.join(_root_folder(self), os.path.expanduser(folder)),
             name=self.text("name"),
         )
 
 
-def _listed(
+def _list_runs(
     filters: listing.Filters, after: str | None, settled: listing.FinishedRecordCache, limit: int
 ) -> Json:
+    """Return the next `limit` runs, and separately all the running ones, however old."""
     orphans.revive(listing.orphans())
-    entries = list(index.scan())  # Once for both, since it is most of the work.
+    entries = list(index.scan())  # Scanning is most of the work, so both lists share one scan.
     found = list(islice(listing.newest_first(filters, after, settled, entries), limit + 1))
     unfinished = listing.newest_first(replace(filters, running=True, failed=False), entries=entries)
-    # The filter for failures also takes a running kernel whose last cell failed.
-    running = list(islice(filter(listing.sieve(filters), unfinished), _MOST_RUNS))
+    # The user's filters are applied last, since `failed` passes a running kernel whose last cell
+    # failed.
+    running = list(islice(filter(listing.sieve(filters), unfinished), _MAX_RUNS))
     neighbours = found + running + listing.around(found, entries)
     return {
         "runs": _rows(found[:limit], neighbours),
@@ -83,26 +86,29 @@ def _listed(
     }
 
 
-def _searched(steps: Generator[search.Step], text: str, limit: int) -> Json:
+def _search_runs(steps: Generator[search.Step], text: str, limit: int) -> Json:
+    """Search until the time is up or `limit` runs have matched, and return those runs."""
     seen: dict[str, Record] = {}
     matches: defaultdict[str, list[Json]] = defaultdict(list)
     unread: list[str] = []
     searched, place, deadline = 0, None, None
     with contextlib.closing(steps):
         for step in steps:
-            # From the first step, so that slow listing cannot use up every request's time.
+            # The time counts from the first step. Otherwise a slow listing could use up the time
+            # of every request, and the search would never advance.
             deadline = deadline or time.monotonic() + _SEARCH_SECONDS
             seen[step.record.id] = step.record
             if step.match:
-                shown = excerpt(
+                context = excerpt(
                     strip_color(step.match.text), text, chars_before=_CHARS_BEFORE_MATCH
                 )
                 cell = None if step.cell is None else titles.name_cell(step.cell, None)
-                match = {"text": shown or "", "cursor": step.match.cursor, "cell": cell}
+                match = {"text": context or "", "cursor": step.match.cursor, "cell": cell}
                 matches[step.record.id].append(match)
             if step.trouble:
                 unread.append(f"{step.record.id}: {step.trouble}")
-            searched += not (step.cursor or step.trouble)
+            elif not step.cursor:  # A step without a cursor is the last of its log.
+                searched += 1
             if time.monotonic() > deadline or (len(matches) >= limit and not step.cursor):
                 place = step.place
                 break
@@ -112,6 +118,7 @@ def _searched(steps: Generator[search.Step], text: str, limit: int) -> Json:
 
 
 def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
+    """Return the runs as JSON, each with a label that tells it apart from the `neighbours`."""
     shortener = titles.Shortener(neighbours if records else ())
     return [
         record_json(record, max_chars=0)
@@ -126,13 +133,13 @@ def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
 
 
 class Notebook(Handler):
-    """Where Jupyter opens the notebook that a session ran, or that submitted a job."""
+    """Gives the path and URL of the notebook that a session ran, or that submitted a job."""
 
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        def place() -> Json:
-            status, root = record_json(find_record(log_id)), Path(_root(self)).resolve()
+        def location() -> Json:
+            status, root = record_json(find_record(log_id)), Path(_root_folder(self)).resolve()
             notebook = Path(status["notebook"] or status["_submitted_from"] or "")
             route = self._route_of_files()
             if not (route and root in notebook.parents and notebook.is_file()):
@@ -140,10 +147,13 @@ class Notebook(Handler):
             path = notebook.relative_to(root).as_posix()
             return {"path": path, "url": url_path_join(self.base_url, route, url_escape(path))}
 
-        await self.answer(place)
+        await self.answer(location)
 
     def _route_of_files(self) -> str | None:
-        """Such as /lab/tree. JupyterHub starts a plain server, with the editors as extensions."""
+        """Return the route under which this server opens files, such as /lab/tree.
+
+        JupyterHub starts a plain server with the editors as extensions, so those are tried too.
+        """
         if not (server := self.serverapp):
             return None
         loaded = server.extension_manager.extension_apps
@@ -151,5 +161,5 @@ class Notebook(Handler):
         return next((str(app.file_url_prefix) for app in apps if app), None)
 
 
-def _root(handler: Handler) -> str:
+def _root_folder(handler: Handler) -> str:
     return handler.serverapp.root_dir if handler.serverapp else os.curdir

@@ -1,1 +1,6 @@
-"""What the viewer is made of and what it reads, shared by the server and the widget."""
+"""What the server and the widget both give a viewer, so that it looks the same through either.
+
+This runs in the Jupyter server and in kernels. Start with `line_pages.py`, which answers a viewer's
+queries, and `serializing.py`, which makes the JSON. `saved.py` is what a notebook's file keeps of a
+view, and `assets.py` joins the viewer's scripts and styles.
+"""

@@ -1,4 +1,4 @@
-"""A log as a file to save."""
+"""The name and the contents of a log that the user downloads."""
 
 import itertools
 import os
@@ -11,11 +11,12 @@ from ..._store.queries.log import Log
 from ..._store.runs.completeness import why_incomplete
 from ..._store.runs.renames import notebook_of
 
-_MAX_NAME_CHARS = 50  # At four bytes each, this leaves room for the date in a file's name.
+# A file's name may have 255 bytes. Even at four bytes a character, the date still fits after these.
+_MAX_NAME_CHARS = 50
 
 
 def file_name(log: Log) -> str:
-    """By run and date, such as bert_2026-03-02_18-04-11.log."""
+    """Name a download after its run and start time, such as bert_2026-03-02_18-04-11.log."""
     record = log._record()
     if record is None or not record.runner:
         return log.path.name
@@ -29,12 +30,16 @@ def file_name(log: Log) -> str:
 
 
 def chunks(log: Log) -> Iterator[bytes]:
-    """Refuses at once a log that has gone, which would pass for one that printed nothing."""
+    """Return the bytes of all the log's parts, a piece at a time.
+
+    If the log has been deleted, this raises at once. An empty download would look like a run that
+    printed nothing.
+    """
     record = log._record()
     stored = log._reader().chunks()
     first = next(stored, b"")
-    if not first and record and (why := why_incomplete(record)):
-        raise ConsoleLogError(why)
+    if not first and record and (reason := why_incomplete(record)):
+        raise ConsoleLogError(reason)
     if not first and not record and not log.path.exists():
         raise ConsoleLogError(f"There is no file {log.path}.")
     return itertools.chain([first], stored)

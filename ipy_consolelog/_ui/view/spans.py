@@ -1,4 +1,4 @@
-"""Turns coloured text into styled spans, so that a page only ever inserts text. No I/O."""
+"""Turns a line's colour codes into styled spans, so that the page only ever inserts text."""
 
 import re
 from functools import lru_cache
@@ -7,11 +7,12 @@ from ..._store.terminal.colors import attributes, styled_pieces
 
 Style = dict[str, int | str]
 
+# In a terminal's 256 colours, 16 to 231 mix these six levels of red, green and blue.
 _CUBE_LEVELS = (0, 95, 135, 175, 215, 255)
 
 
 def spans(text: str, max_chars: int) -> list[tuple[str, Style]]:
-    """The pieces of `text` with their styles, up to `max_chars` of visible text."""
+    """Return the pieces of `text` with their styles, up to `max_chars` of visible text."""
     found: list[tuple[str, Style]] = []
     for piece, codes in styled_pieces(text):
         if max_chars <= 0:
@@ -35,14 +36,15 @@ def _style(codes: str) -> Style:
 
 
 def _color(code: str) -> int | str | None:
+    """Return the number of one of the 16 basic colours, or "#rrggbb", or None for a bad code."""
     match [int(number or 0) for number in re.split("[;:]", code)]:
-        case [basic]:
+        case [basic]:  # Codes from 90 up are the bright colours, which are numbered from 8.
             return basic % 10 + (8 if basic >= 90 else 0)
         case [_, 5, index] if index < 16:
             return index
         case [_, 5, index] if index < 232:
             levels = [_CUBE_LEVELS[(index - 16) // step % 6] for step in (36, 6, 1)]
-        case [_, 5, index] if index < 256:
+        case [_, 5, index] if index < 256:  # The last 24 of the 256 colours are greys.
             levels = [8 + 10 * (index - 232)] * 3
         case [_, 2, *_, red, green, blue] if max(red, green, blue) < 256:
             levels = [red, green, blue]

@@ -1,4 +1,4 @@
-"""The one thread that feeds every widget. It runs only while some widget needs it."""
+"""The background thread that pushes new lines to the browser, for all the widgets of a kernel."""
 
 import threading
 import time
@@ -7,22 +7,27 @@ from collections.abc import Callable
 from IPython.core.getipython import get_ipython
 
 # Widget messages count towards the server's rate limit, past which it drops the user's prints too.
+# So the more widgets there are, the longer the pause between two rounds of pushes.
 _ROUND_SECONDS = 0.25
 _SECONDS_PER_WIDGET = 0.1
 
 Push = Callable[[], bool]
-"""Sends what is new, and tells whether it wants to be called again. It must not raise."""
+"""A function that sends what is new, and returns whether to call it again. It must not raise."""
 
 
-class Pump:
+class PushThread:
+    """Calls each widget's `Push` in turn. The thread runs only while there is one to call."""
+
     def __init__(self) -> None:
         self.cell_is_running = False
+        # Each `add` stores a new token, by which the thread sees that a push was added again.
         self._pushes: dict[Push, object] = {}
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._watches_cells = False
 
     def add(self, push: Push) -> None:
+        """Call `push` in each round, until it returns False."""
         with self._lock:
             self._watch_cells()
             self._pushes[push] = object()
@@ -39,10 +44,10 @@ class Pump:
                 if not pushes:
                     self._thread = None
                     return
-            for push, ticket in pushes.items():
+            for push, token in pushes.items():
                 if not push():
                     with self._lock:
-                        if self._pushes[push] is ticket:  # Else it was added again meanwhile.
+                        if self._pushes[push] is token:
                             del self._pushes[push]
 
     def _watch_cells(self) -> None:
@@ -58,4 +63,4 @@ class Pump:
         self.cell_is_running = False
 
 
-pump = Pump()
+pusher = PushThread()
