@@ -14,7 +14,7 @@ import signal
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from .._jobs.requests import TASKS
+from .._jobs import backends
 from .._store.runs.completeness import why_incomplete
 from .._store.runs.failures import has_failed_cell
 from .._store.runs.records import RECORDING_STOPPED, Record, Status
@@ -126,8 +126,7 @@ def ending(record: Record) -> str:
     sentences = [_outcome_sentence(record)]
     if has_failed_cell(record):
         sentences.append(f"Its last cell failed with {record.error}")
-    if tasks := record.backend.get(TASKS):  # An array is submitted under its first task's id.
-        sentences.append(f"It is only the first task of an array: {tasks}.")
+    sentences.append(backends.remark_on_ending(record))
     sentences.append(_incomplete_sentence(why_incomplete(record)))
     return " ".join(filter(None, sentences))
 
@@ -270,9 +269,7 @@ def _self_explaining(remark: Remark) -> Remark:
 
 def _header_facts(status: Mapping[str, Any]) -> list[str]:
     """Return the facts beside a run's name. The page adds the times after them."""
-    facts = []
-    if slurm_id := status["_slurm_id"]:
-        facts.append(f"slurm:{slurm_id}")
+    facts = [status["_alias"]] if status["_alias"] else []
     if status["exit_code"] is not None:
         facts.append((status["death"] or {}).get("signal") or _exit_phrase(status["exit_code"]))
     if not status["last_output"] and not status["finished"]:

@@ -3,6 +3,7 @@
 import click
 
 from ..._store.errors import ConsoleLogError
+from .backend_options import UNKNOWN_OPTION_HINT
 from .console import Console, one_line
 from .finding_commands import clean, list_, search_
 from .job_commands import stop, submit
@@ -41,7 +42,7 @@ def describe_error(error: Exception) -> str:
     if isinstance(error, click.UsageError) and error.ctx:
         hint = ""
         if isinstance(error, click.NoSuchOption) and error.ctx.command is submit:
-            hint = " To pass an option to sbatch, write --slurm-option KEY=VALUE."
+            hint = f" {UNKNOWN_OPTION_HINT}"
         return one_line(f"{error.format_message()}{hint} (See `{error.ctx.command_path} --help`.)")
     if isinstance(error, click.ClickException):
         return one_line(error.format_message())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..._jobs import backends
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.queries import listing
@@ -14,7 +15,7 @@ from ..._store.runs import liveness
 from ..._store.runs.info import info
 from ..._store.runs.records import Status
 from .. import presenter
-from . import ids, options, summary
+from . import backend_options, ids, options, summary
 from .console import Console
 from .job_commands import detach
 from .printer import Printer
@@ -26,13 +27,13 @@ if TYPE_CHECKING:
 _SILENT_WAIT_SECONDS = 3.0
 
 
-@click.command()
+@click.command(epilog=backend_options.ALIAS_HELP)
 @click.argument("source", required=False, metavar="[ID|PATH]")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 @click.option("-n", "--lines", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
 @click.option("-t", "--timestamps", is_flag=True, help="Put a timestamp before each line.")
 @options.notebook
-@options.cluster
+@backend_options.cluster
 @click.pass_obj
 def logs(
     console: Console,
@@ -46,8 +47,8 @@ def logs(
 ) -> object:
     """Print a log, or any text file.
 
-    The first characters of an id are enough, and slurm:1234 names any Slurm job. The default is
-    this session's log, or else the newest log.
+    The first characters of an id are enough. The default is this session's log, or else the
+    newest log.
     """
     log, job = _choose_log(console, source, notebook, cluster)
     if console.has_live_view and (follow or (lines is None and not timestamps)):
@@ -122,8 +123,8 @@ def _newest_id(console: Console) -> str:
 def _find_cluster_job(name: str, cluster: dict[str, Any]) -> "Job | None":
     """Return the job, if it runs on a cluster. Finding it restarts its runner if that has died."""
     record = liveness.load(name) if paths.is_id(name) else None
-    is_mirrored = record and record.runner in ("ray", "slurm")
-    if not (cluster["address"] or is_mirrored or ids.is_slurm_name(name)):
+    is_on_cluster = record and backends.is_on_cluster(record)
+    if not (cluster["address"] or is_on_cluster or ids.is_alias(name)):
         return None
     from ..._jobs.api import find_job
 
@@ -134,7 +135,7 @@ def _find_cluster_job(name: str, cluster: dict[str, Any]) -> "Job | None":
 @click.argument("log_id", required=False, metavar="ID")
 @options.as_json
 @options.notebook
-@options.cluster
+@backend_options.cluster
 @click.pass_obj
 def status_(
     console: Console, /, log_id: str | None, as_json: bool, notebook: str | None, **cluster: Any

@@ -2,6 +2,7 @@
 
 import time
 
+from ..._jobs import backends
 from ..._os.conventions import join_command
 from ..._store.runs.info import cluster_of, size_of, submitting_notebook
 from ..._store.runs.records import Record, Status
@@ -24,10 +25,9 @@ def details(record: Record) -> str:
         "rank": None if record.rank is None else str(record.rank),
         "submitted by": record.submitted_by,
         "notebook": submitting_notebook(record),
-        "host": None if record.type == "job" and record.runner != "local" else record.host,
+        "host": None if backends.is_on_cluster(record) else record.host,
         "cluster": cluster_of(record),
-        "slurm job": record.backend.get("slurm_id"),
-        "nodes": record.backend.get("nodes"),
+        **backends.status_rows(record),
         "submitted": None if record.began == record.created else _time_and_age(record.created),
         "started": _time_and_age(record.began),
         "last output": _time_and_age(record.last_output),

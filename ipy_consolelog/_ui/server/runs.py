@@ -71,7 +71,7 @@ def _list_runs(
     filters: listing.Filters, after: str | None, settled: listing.FinishedRecordCache, limit: int
 ) -> Json:
     """Return the next `limit` runs, and separately all the running ones, however old."""
-    orphans.revive(listing.orphans())
+    orphans.revive(orphans.find())
     entries = list(index.scan())  # Scanning is most of the work, so both lists share one scan.
     found = list(islice(listing.newest_first(filters, after, settled, entries), limit + 1))
     unfinished = listing.newest_first(replace(filters, running=True, failed=False), entries=entries)
