@@ -18,9 +18,6 @@ ENCODINGS = [
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (b"", "utf-16-le"),
-    (b"", "utf-16-be"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
 ]
 
 
@@ -67,21 +64,37 @@ def test_a_line_is_not_judged_as_if_it_were_a_whole_file():
     assert log.read() == "first\n10 µs é\nÿþ!\n"
 
 
-def test_a_file_whose_first_bytes_hid_its_encoding_is_read_again_and_says_so():
-    follower = Follower(saved("a\n".encode("utf-16-le")))
-    follower.poll()
-    append("and a longer line\n".encode("utf-16-le"))
-    gap, *lines = follower.poll().lines
-    assert (gap.kind, texts(lines)) == ("log", ["a", "and a longer line"])
-
-
-@pytest.mark.parametrize(
-    ("hole", "encoding"),
-    [(0, "utf-16-le"), (0, "utf-16-be"), *((n, "utf-8") for n in (7, 201, 5000))],
-)
-def test_dense_colour_and_the_zeros_of_a_truncated_file_hide_no_encoding(hole, encoding):
+@pytest.mark.parametrize("hole", [7, 201, 5000])
+def test_dense_colour_and_the_zeros_of_a_truncated_file_hide_no_encoding(hole):
     text = "".join(f"\x1b[3{n}mé\x1b[0m{n}\n" for n in range(8))
-    assert saved(bytes(hole) + text.encode(encoding)).read() == "".join(f"é{n}\n" for n in range(8))
+    assert saved(bytes(hole) + text.encode()).read() == "".join(f"é{n}\n" for n in range(8))
+
+
+@pytest.mark.parametrize(("mark", "encoding"), [*ENCODINGS, (b"", "cp1252")])
+def test_each_encoding_is_paged_searched_and_followed_past_an_ascii_start(mark, encoding):
+    lines = [f"step {n}" for n in range(2000)] + [f"{n} café “ok” í" for n in range(6000)]
+    log = saved(mark + "".join(f"{line}\r\n" for line in lines).encode(encoding))
+    reader = log._reader()
+    assert log.read().splitlines() == lines
+    assert texts(read_forwards(reader, 3000)) == texts(read_backwards(reader, 3000)) == lines
+    assert texts(find_all(reader, "5999 CAFÉ")) == [lines[-1]]
+    follower, seen = Follower(log, log.tail(1)[0].cursor), []
+    for byte in "5 €\r\n".encode(encoding):
+        append(bytes([byte]))
+        seen += follower.poll().lines
+    assert texts(seen) == ["5 €"]
+
+
+def test_half_of_a_surrogate_pair_does_not_stop_a_utf_16_file_from_being_read():
+    log = saved("a\ud83db\r\nlast \ud83d".encode("utf-16", "surrogatepass"))
+    assert log.read() == "a\ufffdb\nlast \ufffd\n"
+    append("\ude00\r\n".encode("utf-16-le", "surrogatepass"))
+    assert texts(log.tail(1)) == ["last 😀"]
+
+
+def test_a_byte_that_windows_1252_leaves_undefined_is_not_passed_on_as_a_control():
+    log = saved(b"caf\xe9\x9d!\n")
+    assert (log.read(), texts(log.tail(1))) == ("café!\n", ["café!"])
 
 
 def test_bars_leave_their_last_state_and_only_pages_keep_colour():

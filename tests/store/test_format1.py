@@ -40,11 +40,12 @@ def test_the_record_opens_whole_and_leads_to_its_log(state_home):
     assert open_log("k3f9a2").read().startswith("epoch 1\n")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_the_log_reads_the_same_once_an_editor_has_saved_it(encoding, newline):
     for part in SAMPLES.glob("*.log"):
-        Path(part.name).write_text(part.read_bytes().decode(), encoding, newline=newline)
+        marked = "\ufeff" + part.read_bytes().decode()
+        Path(part.name).write_text(marked, encoding, newline=newline)
     original, saved = open_log(SAMPLES / "session.log"), open_log("session.log")
     assert saved.read(inputs=True) == original.read(inputs=True)
     assert (saved.id, saved.status()) == (original.id, original.status())

@@ -168,7 +168,7 @@ def test_no_line_is_lost_or_repeated_at_the_edges_of_segments(encoding, monkeypa
     chance = random.Random(encoding)
     for number in range(6):
         output, path = "start\n" + "".join(redrawing_program(chance)), Path(f"{number}.out")
-        path.write_bytes(output.encode(encoding))
+        path.write_bytes(f"\ufeff{output}".encode(encoding))
         lines, shown = by_every_route(path, 17), on_a_terminal(output)
         # A bar that ended long before the others comes first, and may leave its place blank.
         assert sorted(filter(None, lines)) == sorted(shown), output

@@ -1,8 +1,7 @@
 """How a file's bytes are cut into lines and read: our format, or another program's text. No I/O."""
 
-import contextlib
+import codecs
 import re
-from functools import lru_cache
 
 from ..line_format import FINISHED, parse_marker
 from ..terminal.colors import SGR, strip_color
@@ -17,24 +16,22 @@ _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _SGR_BYTES = re.compile(SGR.pattern.encode())
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _HEADS = {kind: re.compile(rb"\n.{29} %s \| " % kind.encode()) for kind in ("out", "err")}
-# Cutting lines needs only the width and order of a line end, and legacy encodings share UTF-8's.
-_ENCODINGS = ("utf-8", *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")))
+_UTF16_BY_MARK = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-@lru_cache(maxsize=64)  # A file is opened again at every poll, and detection takes a millisecond.
+def _guess_bytes(data: bytes) -> tuple[str, str]:
+    """The text of another program's bytes, and the name of their encoding, as ftfy guesses them."""
+    import ftfy
+
+    return ftfy.guess_bytes(data)
+
+
 def encoding_of(head: bytes) -> str:
-    """The codec for any line of a file that begins with these bytes."""
+    """The encoding of the line ends in a file that begins with these bytes."""
     if start_fields(head, "utf-8"):
         return "utf-8"  # Our format says so, which spares its readers the import.
-    import chardet
-
-    # It judges prose. Logs also have control codes, and zeros where they were cut under a writer.
-    sample = re.sub(rb"[\x08\x1b]|\0{7,}", b" ", head)
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
-    name = (found["encoding"] or "utf-8").lower()
-    if name in ("utf-16", "utf-32"):  # These names leave the order to a mark that later lines lack.
-        return f"{name}-le" if head.startswith(b"\xff") else f"{name}-be"
-    return name
+    mark = head[:2]
+    return _UTF16_BY_MARK[mark] if _guess_bytes(mark)[1] == "utf-16" else "utf-8"
 
 
 def start_fields(head: bytes, encoding: str) -> dict[str, str] | None:
@@ -125,32 +122,29 @@ class ForeignText(Dialect):
         data = block.replace(b"\r\n", b"\n")
         if self.line_end != b"\n" or not data.endswith(b"\n") or not _is_plain(data):
             return None
-        try:
-            text = data[:-1].decode()
-        except UnicodeDecodeError:
+        text = self.decode_block(data[:-1])
+        # Decoding can yield controls that the bytes did not show, such as Windows-1252's 0x9D.
+        if not data.isascii() and not _is_plain(text.encode(errors="replace")):
             return None
         reset = "\x1b[0m" if "\x1b" in text else ""  # The file may leave a colour switched on.
-        return None if "\ufeff" in text else ("out", text + reset)
+        return "out", text + reset
 
     def to_ascii(self, data: bytes) -> bytes:
         """The same text in any encoding that leaves control sequences as they are."""
         return data if self.unit == 1 else data.decode(self.encoding, "replace").encode()
 
-    def decode_lines(self, data: bytes) -> list[str]:
-        if self.unit == 1 and b"\xef\xbb\xbf" not in data:
-            with contextlib.suppress(UnicodeDecodeError):
-                return data.decode().split("\n")
-        return [self.decode(line) for line in self.split(data)]
+    def decode_block(self, data: bytes) -> str:
+        if self.unit == 1 and data.isascii():  # ASCII leaves nothing to guess.
+            return data.decode()
+        return "\n".join(map(self.decode, self.split(data)))
 
     def decode(self, line: bytes) -> str:
         if self.unit > 1:
             text = line.decode(self.encoding, "replace")
         else:
-            import ftfy
-
             # Line by line, since many programs may share one log. The line feed keeps ftfy from
             # judging it as a whole file, where a CR means MacRoman and FF FE means UTF-16.
-            text = ftfy.guess_bytes(b"\n" + line)[0][1:]
+            text = _guess_bytes(b"\n" + line)[0][1:]
         return text.removeprefix("\ufeff")  # On any line, since files get concatenated.
 
 

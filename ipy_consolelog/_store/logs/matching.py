@@ -75,10 +75,10 @@ class Matcher:
         """The same lines in plain UTF-8 and the needle's case. Empty if the needle isn't there."""
         dialect = part.dialect
         if isinstance(dialect, ForeignText) and (
-            dialect.line_end != b"\n" or not (self._needle.isascii() or _is_utf8(block))
+            dialect.line_end != b"\n" or not (self._needle.isascii() or block.isascii())
         ):
             lines = (dialect.decode(line).replace("\n", "") for line in dialect.split(block))
-            block = "\n".join(lines).encode()
+            block = "\n".join(lines).encode(errors="replace")
         elif dialect.unit > 1:
             block = block.decode(dialect.encoding, "replace").encode()
         if self._markers:
@@ -112,11 +112,3 @@ def _has_overdrawn_text(part: Part, block: bytes) -> bool:
     if b"\b" in block or b"\x1b" in block:
         return True
     return b"\r" in block and block.count(b"\r") != block.count(b"\r" + part.dialect.line_end)
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -112,8 +112,7 @@ class Part:
         return Position(self.number, offset, crc32(before, crc32(head)))
 
     def holds(self, position: Position) -> bool:
-        # A file's first few bytes may have been too few to show that it is UTF-16.
-        fits = position.offset <= self.size and not position.offset % self.dialect.unit
+        fits = position.offset <= self.size
         return fits and self.position(position.offset).stamp == position.stamp
 
     def start_at(self, position: Position) -> int:

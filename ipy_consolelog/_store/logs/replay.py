@@ -134,14 +134,14 @@ def _play(encoding: str, start: int, before: bytes, own: bytes, after: bytes | N
     ends = list(accumulate((len(line) + dialect.unit for line in whole), initial=start))
     if rest and after is not None:
         ends.append(start + len(own))
-    *texts, rest_text = dialect.decode_lines(own)
+    *texts, rest_text = dialect.decode_block(own).split("\n")
     screen = Screen(color=True, line=MAX_ROWS if is_midway else 0, keeps_restarted_bars=False)
     screen.play(
         [
-            ("\n".join(dialect.decode_lines(before)), start),
+            (dialect.decode_block(before), start),
             *((f"{text}\n", end) for text, end in zip(texts, ends[1:], strict=False)),
             (rest_text, start + len(own)),
-            ("\n".join(dialect.decode_lines(after or b"")), math.inf),
+            (dialect.decode_block(after or b""), math.inf),
         ]
     )
     finished = screen.release(math.inf, at_once=True)
