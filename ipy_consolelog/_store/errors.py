@@ -1,5 +1,5 @@
-"""The root of our errors."""
+"""The base class of the errors that this package raises to its users."""
 
 
 class ConsoleLogError(Exception):
-    """Something that the user can mend. The message is one line: the cause, then the remedy."""
+    """A problem that the user can fix. The message is one line: the cause, then the remedy."""

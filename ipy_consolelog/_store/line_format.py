@@ -1,4 +1,13 @@
-"""Log format 1: every line is `TIME KIND MARK TEXT`, and only a line feed ends one. No I/O."""
+"""The format of a log's lines, version 1. No I/O.
+
+Every line is `TIME KIND MARK TEXT`, and only a line feed ends one:
+
+    2026-01-05T14:03:07.120+01:00 out | epoch 1
+    2026-01-05T14:03:09.871+01:00 log | end status=succeeded
+
+KIND says where the text came from. A line of kind `log` is a marker, which the recorder wrote
+itself: a keyword, followed by `key=value` fields. docs/log-format.md lists kinds and markers.
+"""
 
 import json
 import re
@@ -6,21 +15,23 @@ import time
 from collections.abc import Iterator, Mapping
 
 FORMAT = 1
-MAX_PIECE_BYTES = 1 << 20
+MAX_PIECE_BYTES = 1 << 20  # A longer line is stored as several pieces.
 
-FINISHED = "|"
-SNAPSHOT = "~"
-CONTINUED = "+"
+# The values of MARK.
+FINISHED = "|"  # The line is complete.
+SNAPSHOT = "~"  # The line was still unfinished, such as a progress bar. A later line replaces it.
+CONTINUED = "+"  # The text is a piece of a long line, and the next line carries it on.
+
 END_MARKER = re.compile(rb"^\d{4}-\S{24} log \| (?:end|died)\b", re.MULTILINE)
 
 _BARE_VALUE = re.compile(r"[\w.:/@+,-]+", re.ASCII)
 _PAIR = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|\S*)')
-# JSON leaves these raw, but a terminal acts on them or an editor breaks the line there.
+# JSON leaves these characters raw, but a terminal acts on them or an editor breaks lines there.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def format_time(seconds: float) -> str:
-    """Local time to the millisecond with its offset, always 29 characters."""
+    """The local time in ISO 8601, with milliseconds and an offset. It is always 29 characters."""
     local = time.localtime(seconds)
     hours, minutes = divmod(abs(local.tm_gmtoff) // 60, 60)
     sign = "-" if local.tm_gmtoff < 0 else "+"
@@ -29,26 +40,27 @@ def format_time(seconds: float) -> str:
 
 
 def format_lines(seconds: float, kind: str, mark: str, text: str) -> bytes:
-    """One log line for each line of `text`. `mark` is that of the last; the others are finished."""
-    head = f"{format_time(seconds)} {kind:<3} ".encode()
-    finished = head + f"{FINISHED} ".encode()
+    """One log line for each line of `text`. The last gets `mark`, and the others are finished."""
+    prefix = f"{format_time(seconds)} {kind:<3} ".encode()
+    finished = prefix + f"{FINISHED} ".encode()
     data = text.encode(errors="replace")
     if mark == FINISHED and len(data) <= MAX_PIECE_BYTES:
         return b"".join((finished, data.replace(b"\n", b"\n" + finished), b"\n"))
-    *whole, last = data.split(b"\n")
-    marked = [*((FINISHED, line) for line in whole), (mark, last)]
+    *finished_lines, last = data.split(b"\n")
+    marked = [*((FINISHED, line) for line in finished_lines), (mark, last)]
     return b"".join(
-        b"%s%s %s\n" % (head, piece_mark.encode(), piece)
+        b"%s%s %s\n" % (prefix, piece_mark.encode(), piece)
         for line_mark, line in marked
-        for piece_mark, piece in _pieces(line_mark, line)
+        for piece_mark, piece in _cut_into_pieces(line_mark, line)
     )
 
 
-def _pieces(mark: str, line: bytes) -> Iterator[tuple[str, bytes]]:
+def _cut_into_pieces(mark: str, line: bytes) -> Iterator[tuple[str, bytes]]:
+    """The mark and bytes of each piece of a line. Only the last piece gets `mark`."""
     start = 0
     while len(line) - start > MAX_PIECE_BYTES:
         end = start + MAX_PIECE_BYTES
-        while line[end] & 0xC0 == 0x80:  # Never cut inside a character.
+        while line[end] & 0xC0 == 0x80:  # A cut must not fall inside a UTF-8 character.
             end -= 1
         yield CONTINUED, line[start:end]
         start = end
@@ -56,7 +68,7 @@ def _pieces(mark: str, line: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def format_marker(keyword: str, fields: Mapping[str, object]) -> str:
-    """The text of a `log` line. Fields that are None are left out."""
+    """The text of a marker. Fields that are None are left out."""
     pairs = (f"{key}={_quote(str(value))}" for key, value in fields.items() if value is not None)
     return " ".join((keyword, *pairs))
 
@@ -69,7 +81,7 @@ def _quote(value: str) -> str:
 
 
 def parse_marker(text: str) -> tuple[str, dict[str, str]]:
-    """The keyword and fields of a `log` line's text."""
+    """The keyword and fields in a marker's text."""
     keyword, _, rest = text.partition(" ")
     return keyword, {key: _unquote(value) for key, value in _PAIR.findall(rest)}
 

@@ -1,4 +1,4 @@
-"""Tells which cell was running at a line, by the last `cell` marker before it."""
+"""Finds which cell was running when a line was printed, from the last `cell` marker before it."""
 
 from bisect import bisect
 
@@ -9,40 +9,47 @@ from .part import Part, Position
 from .reader import Reader
 
 
-class Cells:
-    """Ask about one log's blocks in their order. It looks back no further than the last of them."""
+class CellLookup:
+    """Finds the cells of one log's entries, for a caller that goes forwards through its blocks.
+
+    Each lookup scans backwards for a marker, but no further than the block of the previous lookup.
+    """
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._matcher = Matcher("cell ", markers=True)
-        self._reached = (0, 0)  # A part and an offset.
-        self._running: int | None = None  # There.
+        self._previous_end = (0, 0)  # The part and offset where the previous lookup's block ended.
+        self._cell_at_previous_end: int | None = None
 
-    def of(self, entries: list[Entry], part: Part, offset: int, block: bytes) -> list[int | None]:
-        """The number of each entry's cell. None between cells."""
-        changes = self._changes(part, offset, block)
-        cells = [self._running_at(part.position(offset)), *changes.values()]
-        self._reached, self._running = (part.number, offset + len(block)), cells[-1]
+    def cells_of(
+        self, entries: list[Entry], part: Part, offset: int, block: bytes
+    ) -> list[int | None]:
+        """The execution count for each of these entries of a block. None between cells."""
+        changes = self._cell_changes(part, offset, block)
+        cells = [self._cell_at(part.position(offset)), *changes.values()]
+        self._previous_end = (part.number, offset + len(block))
+        self._cell_at_previous_end = cells[-1]
         if not changes:
             return cells * len(entries)
         offsets = list(changes)
         return [cells[bisect(offsets, Position.parse(each.cursor).offset)] for each in entries]
 
-    def _running_at(self, position: Position) -> int | None:
-        if position[:2] > self._reached:
+    def _cell_at(self, position: Position) -> int | None:
+        if (position.part, position.offset) > self._previous_end:
             for part, offset, block in self._reader.blocks_before(position):
-                if changes := self._changes(part, offset, block):
-                    return changes.popitem()[1]
-                if (part.number, offset) <= self._reached:
+                if changes := self._cell_changes(part, offset, block):
+                    return changes[max(changes)]
+                if (part.number, offset) <= self._previous_end:
                     break
-        return self._running
+        return self._cell_at_previous_end
 
-    def _changes(self, part: Part, offset: int, block: bytes) -> dict[int, int | None]:
-        """The cell that runs after each marker, by the marker's offset."""
+    def _cell_changes(self, part: Part, offset: int, block: bytes) -> dict[int, int | None]:
+        """For the offset of each `cell` marker in a block, the cell that runs after it."""
         changes = {}
         for entry in self._matcher.matches(part, offset, block):
-            keyword, said = parse_marker(entry.text)
+            keyword, fields = parse_marker(entry.text)
             if keyword == "cell":
-                is_start = said.get("state") == "running" and said.get("n", "").isdecimal()
-                changes[Position.parse(entry.cursor).offset] = int(said["n"]) if is_start else None
+                count = fields.get("n", "")
+                is_start = fields.get("state") == "running" and count.isdecimal()
+                changes[Position.parse(entry.cursor).offset] = int(count) if is_start else None
         return changes

@@ -1,4 +1,8 @@
-"""Finds the matching lines of one block. Python looks at single lines only to return them."""
+"""Finds the lines of a block that contain a text.
+
+For speed, a whole block (the haystack) is searched as bytes for the text (the needle). Only the
+lines with a hit are then parsed, and checked again as text.
+"""
 
 import re
 from itertools import accumulate
@@ -6,22 +10,24 @@ from itertools import accumulate
 from ..errors import ConsoleLogError
 from ..terminal.colors import strip_color
 from .entries import Entry
-from .line_parsers import ForeignText
+from .line_parsers import ForeignTextParser
 from .part import Part
 
 _MAX_TEXT_LENGTH = 500
 _ESCAPE = re.compile(rb"\x1b\[[0-9;:?]*[A-Za-z]")
-_MARKER = " log | "
+_MARKER_KIND_AND_MARK = " log | "
 _SNAPSHOT_OR_MARKER = re.compile(rb"\n(?:\xef\xbb\xbf)?.{29} (?:... ~|log \|) .*")
-_HEAD_LENGTH = 36  # Of a line of ours: its time, kind and mark.
-_MAY_START_IN_HEAD = re.compile(rb"[|~+]|^ |^[\d:.t-]* ?[a-z]{0,3} *$")
-_FEW_LETTERS = 10
+_PREFIX_LENGTH = 36  # The time, kind and mark that come before the text of a log line.
+# This fits each needle that could match in a line's prefix, where a match must not count.
+_MAY_START_IN_PREFIX = re.compile(rb"[|~+]|^ |^[\d:.t-]* ?[a-z]{0,3} *$")
+_FEW_LETTERS = 10  # Up to this many, replacing each capital is faster than `bytes.lower`.
 
 
 class Matcher:
-    """Matches the printed lines or, with `markers`, our own lines that hold `text` in any case.
+    """Matches the printed lines that contain `text`, ignoring case.
 
-    Snapshots, times and colours are not searched. Only markers can be found without a text.
+    With `markers`, it matches markers instead, and a `text` of None then matches all of them.
+    Snapshots, times and colour codes are not searched.
     """
 
     def __init__(self, text: str | None, *, markers: bool = False) -> None:
@@ -29,39 +35,41 @@ class Matcher:
             raise ConsoleLogError(f"Search for one line of 1 to {_MAX_TEXT_LENGTH} characters.")
         self._text = _lower(text or "")
         self._markers = markers
-        self._needle = (_MARKER if markers else self._text).encode(errors="replace")
+        self._needle = (_MARKER_KIND_AND_MARK if markers else self._text).encode(errors="replace")
         self._letters = {bytes([byte]) for byte in self._needle if bytes([byte]).isalpha()}
-        # Each takes the rest of its line, so that a line matches once. The empty group spares
-        # `findall` from copying it.
-        literal, past_head = re.escape(self._needle), _HEAD_LENGTH + len(self._needle)
-        self._anywhere = self._in_our_line = re.compile(literal + rb".*()")
-        # Looking behind costs as much as the search.
-        if not markers and _MAY_START_IN_HEAD.search(self._needle):
-            self._in_our_line = re.compile(literal + rb"(?<=.{%d}).*()" % past_head)
+        # Each pattern takes the rest of its line, so that a line matches only once. The empty group
+        # spares `findall` from copying the match.
+        literal, past_prefix = re.escape(self._needle), _PREFIX_LENGTH + len(self._needle)
+        self._in_foreign_line = self._in_log_line = re.compile(literal + rb".*()")
+        # A lookbehind costs as much as the search itself, so it is used only where it is needed.
+        if not markers and _MAY_START_IN_PREFIX.search(self._needle):
+            self._in_log_line = re.compile(literal + rb"(?<=.{%d}).*()" % past_prefix)
 
     def count(self, part: Part, offset: int, block: bytes) -> int:
+        """How many lines of the block match. Where it can, this parses no line."""
         if part.is_replayed(offset, block):
             return len(self.matches(part, offset, block))
         hits = len(self._pattern(part).findall(self._haystack(part, block)))
-        if hits and (self._markers or (not part.is_ours and _has_overdrawn_text(part, block))):
+        if hits and (self._markers or _may_have_overwritten_text(part, block)):
             return len(self.matches(part, offset, block))
         return hits
 
     def matches(self, part: Part, offset: int, block: bytes) -> list[Entry]:
+        """The matching entries of the block that starts at `offset`."""
         if part.is_replayed(offset, block):
             return list(filter(self._accepts, part.entries(offset, block)))
         if not (haystack := self._haystack(part, block)):
             return []
         # The haystack's offsets are not the block's, but its line numbers are.
-        lengths = (len(line) + part.dialect.unit for line in part.dialect.split(block))
+        lengths = (len(line) + part.parser.unit_size for line in part.parser.split(block))
         starts = list(accumulate(lengths, initial=0))
         found: list[Entry] = []
-        number = counted = 0
+        line_index = counted_up_to = 0
         for hit in self._pattern(part).finditer(haystack):
-            number += haystack.count(b"\n", counted, hit.start())
-            counted = hit.start()
-            line = block[starts[number] : starts[number + 1]]
-            found += filter(self._accepts, part.entries(offset + starts[number], line))
+            line_index += haystack.count(b"\n", counted_up_to, hit.start())
+            counted_up_to = hit.start()
+            line = block[starts[line_index] : starts[line_index + 1]]
+            found += filter(self._accepts, part.entries(offset + starts[line_index], line))
         return found
 
     def _accepts(self, entry: Entry) -> bool:
@@ -69,32 +77,36 @@ class Matcher:
         return is_wanted_kind and self._text in _lower(strip_color(entry.text))
 
     def _pattern(self, part: Part) -> re.Pattern[bytes]:
-        return self._in_our_line if part.is_ours else self._anywhere
+        return self._in_log_line if part.has_log_format else self._in_foreign_line
 
     def _haystack(self, part: Part, block: bytes) -> bytes:
-        """The same lines in plain UTF-8 and the needle's case. Empty if the needle isn't there."""
-        dialect = part.dialect
-        if isinstance(dialect, ForeignText) and (
-            dialect.line_end != b"\n" or not (self._needle.isascii() or block.isascii())
+        """The block's lines in lower-case UTF-8, without colours. Empty if there is no hit."""
+        parser = part.parser
+        # An ASCII needle has the same bytes in UTF-8 and in Windows-1252, and needs no decoding.
+        if isinstance(parser, ForeignTextParser) and (
+            parser.line_end != b"\n" or not (self._needle.isascii() or block.isascii())
         ):
-            lines = (dialect.decode(line).replace("\n", "") for line in dialect.split(block))
+            lines = (parser.decode_line(line).replace("\n", "") for line in parser.split(block))
             block = "\n".join(lines).encode(errors="replace")
-        elif dialect.unit > 1:
-            block = block.decode(dialect.encoding, "replace").encode()
+        elif parser.unit_size > 1:
+            block = block.decode(parser.encoding, "replace").encode()
         if self._markers:
             return block if self._needle in block else b""
         if not self._needle.isascii() and block.isascii():
             return b""
         if b"\x1b" in block:
             block = _ESCAPE.sub(b"", block)
-        block = self._fold_case(block)
+        block = self._lower_block(block)
         if block.rfind(self._needle) < 0:  # On logs, this is a third faster than `in`.
             return b""
-        if part.is_ours and (b"~" in block or block.rfind(_MARKER.encode()) >= 0):
+        if part.has_log_format and (
+            b"~" in block or block.rfind(_MARKER_KIND_AND_MARK.encode()) >= 0
+        ):
             block = _SNAPSHOT_OR_MARKER.sub(b"\n", b"\n" + block)[1:]
         return block
 
-    def _fold_case(self, block: bytes) -> bytes:
+    def _lower_block(self, block: bytes) -> bytes:
+        """The block, with at least the letters of the needle in lower case."""
         if not self._needle.isascii():
             return _lower(block.decode(errors="replace")).encode()
         if len(self._letters) > _FEW_LETTERS:
@@ -108,7 +120,10 @@ def _lower(text: str) -> str:
     return text.lower().replace("ς", "σ")  # Σ has two small forms, chosen by its place in a word.
 
 
-def _has_overdrawn_text(part: Part, block: bytes) -> bool:
+def _may_have_overwritten_text(part: Part, block: bytes) -> bool:
+    """Whether folding may remove text from this block, and with it a hit."""
+    if part.has_log_format:  # The recorder has folded it already.
+        return False
     if b"\b" in block or b"\x1b" in block:
         return True
-    return b"\r" in block and block.count(b"\r") != block.count(b"\r" + part.dialect.line_end)
+    return b"\r" in block and block.count(b"\r") != block.count(b"\r" + part.parser.line_end)

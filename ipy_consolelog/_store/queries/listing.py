@@ -1,4 +1,4 @@
-"""Lists records, newest first, reading only those that are asked for."""
+"""Lists records, newest first. It loads only those that the caller gets as far as."""
 
 import functools
 import os
@@ -11,28 +11,30 @@ from ..errors import ConsoleLogError
 from ..outputs import page_reports
 from ..runs import index, liveness, renames
 from ..runs.failures import is_failure
-from ..runs.index import Indexed
+from ..runs.index import IndexEntry
 from ..runs.records import Record, Status
 from ..runs.titles import title
 
-_NEIGHBOURS = 40
-_LEAST_OF_ID = 4  # A shorter name would be found in random ids by chance.
+_NEIGHBOURS = 40  # `around` gives at most this many runs.
+_MIN_ID_MATCH_LENGTH = 4  # A shorter text would be found in random ids by chance.
 
-FinishedRecordCache = dict[
-    str, tuple[int, Record]
-]  # Records with an outcome, and their files' versions.
+# By id, the version of a record's file and the record. It holds only records with an outcome.
+FinishedRecordCache = dict[str, tuple[int, Record]]
 
 
 @dataclass(frozen=True)
 class Filters:
-    """A record must pass all that are set, but with both `failed` and `running`, either will do."""
+    """Which runs to list. A run must pass every filter that is set.
+
+    The exception is `failed` together with `running`, where it must pass either one.
+    """
 
     failed: bool = False  # See `failures.is_failure`.
-    running: bool = False  # Pending ones too.
-    since: float | None = None  # It was running at this time, or later. See `times.parse_since`.
-    folder: str | None = None  # It ran there, or below.
-    name: str | None = None  # Its title, name or id holds this text, in any case.
-    notebook: str | None = None  # Its own kernels, and any on which a page has run its cells.
+    running: bool = False  # This includes pending runs.
+    since: float | None = None  # The run was alive at this time or later. See `times.parse_since`.
+    folder: str | None = None  # It ran in this folder, or below.
+    name: str | None = None  # Its title, name or id contains this text, ignoring case.
+    notebook: str | None = None  # It is this notebook's kernel, or a page ran its cells there.
 
 
 ALL = Filters()
@@ -42,50 +44,62 @@ def newest_first(
     filters: Filters = ALL,
     after: str | None = None,
     settled: FinishedRecordCache | None = None,
-    entries: list[Indexed] | None = None,
+    entries: list[IndexEntry] | None = None,
 ) -> Iterator[Record]:
-    """Those that pass, from the first or after a `place_of`. A damaged one is `LOST`, and says why.
+    """The records that pass the filters, from the newest or from after a `place_of`.
 
-    A caller that asks again and again keeps one `settled`, and is spared reading those again.
+    A damaged record is listed as `LOST`, with the reason as its message. A caller that lists again
+    and again can keep one `cache`, so that finished records are read only once. One that has just
+    called `index.scan` can pass the result as `entries`.
     """
     place = None if after is None else parse_place(after)
     passes = sieve(filters)
     for entry in entries or index.scan():
-        if (place is None or entry[:2] < place) and _may_pass(entry, filters):
+        if (place is None or (entry.created, entry.id) < place) and _may_pass(entry, filters):
             record = load(entry, settled)
             if record and passes(record):
                 yield record
 
 
-def around(records: list[Record], entries: list[Indexed]) -> list[Record]:
-    """The runs just before and after these. A few alone would not show what varies between runs."""
-    reach, shown = _NEIGHBOURS // (2 * len(records) or 1), {each.id for each in records}
-    places = (at for at, each in enumerate(entries) if each.id in shown)
-    near = {each for at in places for each in entries[max(0, at - reach) : at + reach + 1]}
-    return [record for each in near if each.id not in shown and (record := load(each))]
+def around(records: list[Record], entries: list[IndexEntry]) -> list[Record]:
+    """The runs just before and after these ones.
+
+    Titles are shortened to what differs between runs, which a few runs alone would not show.
+    """
+    on_each_side = _NEIGHBOURS // (2 * len(records) or 1)
+    given_ids = {each.id for each in records}
+    near: set[IndexEntry] = set()
+    for number, entry in enumerate(entries):
+        if entry.id in given_ids:
+            near.update(entries[max(0, number - on_each_side) : number + on_each_side + 1])
+    return [record for each in near if each.id not in given_ids and (record := load(each))]
 
 
 def orphans() -> list[Record]:
-    if not os.path.isdir(paths.slurm_folder()):  # Most users are spared reading every lost record.
+    """The jobs whose recorder has died and can be started again. See `Record.is_orphan`."""
+    # Only a Slurm job can be an orphan, so most users are spared reading every lost record.
+    if not os.path.isdir(paths.slurm_folder()):
         return []
-    unsettled = (load(each) for each in index.scan() if not each.outcome)
-    return [each for each in unsettled if each and each.is_orphan]
+    unfinished = (load(each) for each in index.scan() if not each.outcome)
+    return [each for each in unfinished if each and each.is_orphan]
 
 
-def load_all(settled: FinishedRecordCache | None = None) -> list[Record]:
-    records = list(newest_first(settled=settled))
-    if settled:
-        for deleted in settled.keys() - {each.id for each in records}:
-            settled.pop(deleted, None)
+def load_all(cache: FinishedRecordCache | None = None) -> list[Record]:
+    """Every record, newest first. This also drops deleted records from the cache."""
+    records = list(newest_first(settled=cache))
+    if cache:
+        for deleted in cache.keys() - {each.id for each in records}:
+            cache.pop(deleted, None)
     return records
 
 
 def place_of(record: Record) -> str:
-    """Where it stands in the list. That still holds once it has been deleted."""
+    """A run's place in the list, from which a listing can go on, even after the run is deleted."""
     return f"{record.created!r}:{record.id}"
 
 
 def parse_place(place: str) -> tuple[float, str]:
+    """The creation time and id in a `place_of`."""
     created, _, log_id = place.partition(":")
     try:
         return float(created), paths.check_id(log_id)
@@ -95,22 +109,23 @@ def parse_place(place: str) -> tuple[float, str]:
         ) from None
 
 
-def load(entry: Indexed, settled: FinishedRecordCache | None = None) -> Record | None:
-    """None if it has been deleted since."""
-    if settled and (known := settled.get(entry.id)) and known[0] == entry.version:
-        return known[1]
+def load(entry: IndexEntry, cache: FinishedRecordCache | None = None) -> Record | None:
+    """An index entry's record, or a placeholder if it is damaged. None if it has been deleted."""
+    if cache and (cached := cache.get(entry.id)) and cached[0] == entry.version:
+        return cached[1]
     try:
         record = liveness.load(entry.id)
     except ConsoleLogError as error:
         damaged = Record(entry.id, type="unknown", status=Status.LOST, message=str(error), host="")
         damaged.created = damaged.heartbeat = entry.created
         return damaged
-    if settled is not None and record and entry.outcome:
-        settled[entry.id] = entry.version, record
+    if cache is not None and record and entry.outcome:
+        cache[entry.id] = entry.version, record
     return record
 
 
-def _may_pass(entry: Indexed, filters: Filters) -> bool:
+def _may_pass(entry: IndexEntry, filters: Filters) -> bool:
+    """False if the index alone shows that the record fails the filters."""
     return not entry.outcome or _state_passes(filters, entry.is_failure, False, entry.ended)
 
 
@@ -123,18 +138,21 @@ def _state_passes(filters: Filters, is_failed: bool, is_running: bool, last_aliv
 
 
 def sieve(filters: Filters) -> Callable[[Record], bool]:
-    """Whether a record passes. It remembers what it has seen on disk, so use it for one pass."""
+    """Make a function that tells whether a record passes the filters.
+
+    The function caches what it has seen on disk, so use it for only one pass over the records.
+    """
     notebook_of = renames.finder()
     notebook = filters.notebook and os.path.realpath(filters.notebook)
     kernels = page_reports.load(notebook).kernels if notebook else []
-    ran_in_folder = _folder_test(filters.folder) if filters.folder else None
+    ran_in_folder = _make_folder_filter(filters.folder) if filters.folder else None
 
     def passes(record: Record) -> bool:
         is_failed, is_running = is_failure(record), not record.finished
         last_alive = time.time() if is_running else record.last_alive
         return (
             _state_passes(filters, is_failed, is_running, last_alive)
-            and (not filters.name or _is_named(record, notebook_of(record), filters.name))
+            and (not filters.name or _matches_name(record, notebook_of(record), filters.name))
             and (not notebook or record.kernel_id in kernels or notebook_of(record) == notebook)
             and (not ran_in_folder or ran_in_folder(record))
         )
@@ -142,23 +160,27 @@ def sieve(filters: Filters) -> Callable[[Record], bool]:
     return passes
 
 
-def _is_named(record: Record, notebook: str | None, text: str) -> bool:
-    log_id = record.id if len(text) >= _LEAST_OF_ID or text == record.id else ""
+def _matches_name(record: Record, notebook: str | None, text: str) -> bool:
+    log_id = record.id if len(text) >= _MIN_ID_MATCH_LENGTH or text == record.id else ""
     return text.casefold() in f"{record.name}\n{title(record, notebook)}\n{log_id}".casefold()
 
 
-def _folder_test(wanted: str) -> Callable[[Record], bool]:
-    top, exists = os.path.join(os.path.realpath(wanted), ""), functools.cache(os.path.isdir)
+def _make_folder_filter(wanted: str) -> Callable[[Record], bool]:
+    """Make a function that tells whether a run ran in this folder, or below it."""
+    wanted_prefix = os.path.join(os.path.realpath(wanted), "")
+    exists = functools.cache(os.path.isdir)
 
     @functools.cache
     def is_within(folder: str) -> bool:
-        return bool(folder) and os.path.join(os.path.realpath(folder), "").startswith(top)
+        return bool(folder) and os.path.join(os.path.realpath(folder), "").startswith(wanted_prefix)
 
     def ran_there(record: Record) -> bool:
         if record.cwd and (is_within(record.cwd) or exists(record.cwd)):
             return is_within(record.cwd)
-        # An older record has no folder, and a folder may have been renamed. A session's log tells.
-        is_beside = record.type == "session" and not record.path.startswith(paths.state_home())
-        return is_beside and is_within(os.path.dirname(record.path))
+        # An older record has no `cwd`, and a folder may have been renamed. A session's log then
+        # shows where it ran, unless the log is in the state folder.
+        if record.type != "session" or record.path.startswith(paths.state_home()):
+            return False
+        return is_within(os.path.dirname(record.path))
 
     return ran_there

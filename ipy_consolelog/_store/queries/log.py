@@ -1,4 +1,7 @@
-"""The public face of a log. Every kernel imports this, so the reader is imported on first use."""
+"""The public API for reading logs: `Log`, `Line`, `open_log` and `list_logs`.
+
+Every kernel imports this module as it starts, so the log reader is imported only on first use.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..runs import records
 from ..runs.records import Status
-from .stored import StoredLog, id_in
+from .stored import StoredLog, id_in_start_fields
 from .viewable import Viewable
 
 TYPE_CHECKING = False
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     from ..logs.entries import Entry
     from .follow import Update
 
-_LINES_A_TURN = 200  # How many lines `afollow` gives before other tasks get a turn.
+_LINES_PER_TURN = 200  # How many lines `afollow` gives before other tasks get a turn.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +34,7 @@ class Line:
     """One line of a log."""
 
     text: str
-    """Without colours or a line end."""
+    """The text, without colours or a line end."""
     kind: str
     """`out`, `err`, `res`, `exc`, `in`, or `log` where something was lost or died."""
     time: datetime | None
@@ -63,7 +66,7 @@ class Log(StoredLog, Viewable):
     def path(self) -> Path:
         """The file, or the first one if the log has rotated. It may not exist yet."""
         if self._id and not os.path.exists(self._path):
-            self._record()  # It tells whether the log's folder has been renamed.
+            self._record()  # This updates `_path` if the log's folder has been renamed.
         return Path(self._path)
 
     def __repr__(self) -> str:
@@ -73,10 +76,10 @@ class Log(StoredLog, Viewable):
         return isinstance(other, Log) and other.path == self.path
 
     def __hash__(self) -> int:
-        return hash(os.path.basename(self._path))
+        return hash(os.path.basename(self._path))  # The folder may change, but a hash must not.
 
     def status(self) -> Status:
-        """The state of whatever writes the log. `LOST` if we cannot know, as for a foreign file."""
+        """The state of the log's run. `LOST` if that is unknown, as for another program's file."""
         record = self._record()
         return record.status if record else Status.LOST
 
@@ -91,7 +94,7 @@ class Log(StoredLog, Viewable):
         from .tail import text_so_far
 
         text = text_so_far(self, inputs)
-        return text + "".join(f"{line.text}\n" for line in _missing_end(self._record()))
+        return text + "".join(f"{line.text}\n" for line in _incompleteness_lines(self._record()))
 
     def tail(self, n: int = 10, *, inputs: bool = False) -> list[Line]:
         """The last `n` lines, unfinished ones included. Takes as long for any size of log."""
@@ -100,19 +103,20 @@ class Log(StoredLog, Viewable):
 
         if not isinstance(n, int) or n < 0:
             raise ConsoleLogError(f"Cannot give the last {n!r} lines. Ask for 0 or more.")
-        lines = list(_lines(last_lines(self, n, inputs)))
-        lines += _missing_end(self._record(), lines[-1].cursor if lines else LOG_START)
+        lines = list(_to_lines(last_lines(self, n, inputs)))
+        lines += _incompleteness_lines(self._record(), lines[-1].cursor if lines else LOG_START)
         return lines[max(0, len(lines) - n) :]
 
     def follow(self, *, cursor: str | None = None, inputs: bool = False) -> Iterator[Line]:
         """Each line from the start, or after `cursor`, as it is finished.
 
-        Ends when the job or session has ended and the log is drained: never, for a foreign file.
+        This ends once the job or session has ended and its last line has been given. For another
+        program's file, it never ends.
         """
         from .follow import Follower
 
         for update in Follower(self, cursor, inputs=inputs):
-            yield from _news(update)
+            yield from _lines_of_update(update)
 
     async def afollow(
         self, *, cursor: str | None = None, inputs: bool = False
@@ -124,36 +128,37 @@ class Log(StoredLog, Viewable):
 
         follower = Follower(self, cursor, inputs=inputs)
         while True:
-            # A poll is short and closes what it opens, so one that is cancelled leaves nothing.
+            # A poll is short and closes what it opens, so cancelling this leaks nothing.
             update = await asyncio.to_thread(follower.poll)
-            for number, line in enumerate(_news(update), 1):
+            for number, line in enumerate(_lines_of_update(update), 1):
                 yield line
-                if number % _LINES_A_TURN == 0:
+                if number % _LINES_PER_TURN == 0:
                     await asyncio.sleep(0)
             if update.done:
                 return
             await asyncio.sleep(follower.delay)
 
 
-def _lines(entries: list[Entry]) -> Iterator[Line]:
+def _to_lines(entries: list[Entry]) -> Iterator[Line]:
     from ..logs.entries import parse_time, plain_text
 
     for entry in entries:
         yield Line(plain_text(entry), entry.kind, parse_time(entry.time), entry.cursor)
 
 
-def _news(update: Update) -> Iterator[Line]:
+def _lines_of_update(update: Update) -> Iterator[Line]:
+    """An update's lines, and after the last update, lines that say what the log lacks."""
     if update.notice:
         _warn(update.notice)
-    yield from _lines(update.lines)
+    yield from _to_lines(update.lines)
     if update.done:
-        yield from _missing_end(update.record, update.page.end)
+        yield from _incompleteness_lines(update.record, update.page.end)
     if update.done and update.record and update.record.status is Status.LOST:
         yield Line(f"[consolelog: lost] {update.record.message}", "log", None, update.page.end)
 
 
-def _missing_end(record: records.Record | None, cursor: str = "") -> Iterator[Line]:
-    """A line for what the log itself cannot mark, and a warning of all that it lacks."""
+def _incompleteness_lines(record: records.Record | None, cursor: str = "") -> Iterator[Line]:
+    """Warn if the log is incomplete, and give a line for what no marker in it reports."""
     from ..runs.completeness import why_cut_short, why_incomplete
 
     if record and (why := why_incomplete(record)):
@@ -192,15 +197,16 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
     path = os.path.abspath(os.path.expanduser(name))
     fields = Log(path)._reader().start_fields()
     if fields and fields.get("part", "").isdecimal():
-        # Any part opens the whole log.
+        # The path of any part opens the whole log.
         suffix = paths.part_path("", int(fields["part"]))
         if suffix and path.endswith(suffix):
             path = path.removesuffix(suffix) + ".log"
-    if not fields and paths.is_log_name(path):  # Emptied or deleted, it cannot give its id.
+    if not fields and paths.is_log_name(path):
+        # The file was emptied or deleted, so only the records can tell its id.
         from .listing import newest_first
 
         return Log(path, next((each.id for each in newest_first() if each.path == path), None))
-    return Log(path, id_in(fields))
+    return Log(path, id_in_start_fields(fields))
 
 
 def list_logs() -> list[Log]:

@@ -1,4 +1,4 @@
-"""A log on disk, and where its status comes from: its record or, failing that, its own lines."""
+"""Pairs a log's files with its record, or with what its markers say if it has no record."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class StoredLog:
-    """The private half of `Log`, which is all that the follower needs of it."""
+    """The private base of `Log`: the path of a log, and the way to its reader and its record.
+
+    `follow` and `tail` need only this much, so they need not import `log`, which imports them.
+    """
 
     def __init__(self, path: str, id: str | None = None) -> None:
         self._path = os.path.abspath(path)
@@ -30,42 +33,49 @@ class StoredLog:
         return Reader(self._path)
 
     def _record(self) -> Record | None:
-        """None for a foreign file, and for one of ours that cannot tell how it ended."""
+        """The log's current record. None for a foreign file, and if nothing tells its status."""
         if self._id is None:  # The file may have appeared since it was opened.
-            self._id = id_in(self._reader().start_fields())
+            self._id = id_in_start_fields(self._reader().start_fields())
         if self._id is None:
             return None
         with contextlib.suppress(ConsoleLogError):  # A damaged record must not hide the log.
-            if (record := liveness.load(self._id)) and (own := self._as_own(record)):
+            record = liveness.load(self._id)
+            if record and (matching := self._record_if_for_this_file(record)):
                 self._had_record = True
-                return own
+                return matching
         return self._record_from_markers(self._id)
 
-    def _as_own(self, record: Record) -> Record | None:
-        """None for a copy of the record's log, and for an old log whose id was used again."""
+    def _record_if_for_this_file(self, record: Record) -> Record | None:
+        """The record, if it describes this file, which may have been moved.
+
+        None if this file is a copy of the record's log, or an old log whose id was used again.
+        """
         if _is_same_file(record.path, self._path):
             return record
         if os.path.basename(record.path) != os.path.basename(self._path):
             return None
-        if not os.path.exists(self._path):  # Its folder was renamed, and the record has followed.
+        if not os.path.exists(self._path):
+            # The log's folder was renamed, and the record already has the new path.
             self._path = record.path
             return record
         has_moved_here = record.has_outcome and not os.path.exists(record.path)
         return replace(record, path=self._path) if has_moved_here else None
 
     def _record_from_markers(self, log_id: str) -> Record | None:
-        from ..runs.last_marker import ended_by_its_log
+        """A substitute for a missing record, made from the log's own markers."""
+        from ..runs.last_marker import with_outcome_from_log
 
         unknown = Record(log_id, path=self._path, status=Status.LOST)
-        if record := ended_by_its_log(unknown):
-            kind = "job" if "job" in (self._reader().start_fields() or {}) else "session"
-            # Without its start, it has no duration.
-            return replace(record, type=kind, last_output=record.ended, ended=None)
+        if record := with_outcome_from_log(unknown):
+            run_type = "job" if "job" in (self._reader().start_fields() or {}) else "session"
+            # The start time is unknown, so an end time would make views show a wrong duration.
+            return replace(record, type=run_type, last_output=record.ended, ended=None)
         unknown.message = "Its status record was deleted, so the outcome is unknown."
         return unknown if self._had_record else None
 
 
-def id_in(start_fields: dict[str, str] | None) -> str | None:
+def id_in_start_fields(start_fields: dict[str, str] | None) -> str | None:
+    """The run's id in the fields of a `start` marker, if they have a valid one."""
     log_id = (start_fields or {}).get("id", "")
     return log_id if paths.is_id(log_id) else None
 

@@ -7,19 +7,21 @@ from itertools import chain
 
 from ..errors import ConsoleLogError
 from ..line_format import FINISHED
-from ..logs.entries import Entry, plain_text, shown
+from ..logs.entries import Entry, plain_text, visible_entries
 from .follow import Follower
 from .stored import StoredLog
 
 _PAGE_LINES = 1000
-_MAX_EMPTY_PAGES = 32  # Of a megabyte each. A file may be nothing but redraws, however large.
+# A file of any size may be nothing but redraws, which give no entries. So the search for the last
+# lines stops after this many empty pages, of a megabyte each.
+_MAX_EMPTY_PAGES = 32
 
 
 def lines_so_far(
     log: StoredLog, cursor: str | None, inputs: bool, *, merge: bool = False
 ) -> Iterator[list[Entry]]:
-    """Batches of whole lines up to the present end, and last the lines that are still open."""
-    # Ours read as empty until they exist. Any other missing file is a mistake.
+    """Batches of whole lines up to the present end. The last batch is the unfinished lines."""
+    # A run's log reads as empty until it exists. Any other missing file is the user's mistake.
     if log._id is None and not log._reader().exists():
         raise ConsoleLogError(
             f"There is no file {log._path}. Check the path, or follow it to wait for it."
@@ -30,24 +32,27 @@ def lines_so_far(
 
 
 def text_so_far(log: StoredLog, inputs: bool) -> str:
+    """The whole log as plain text, with a line feed after each line."""
     batches = lines_so_far(log, None, inputs, merge=True)
     return "".join(f"{plain_text(entry)}\n" for batch in batches for entry in batch)
 
 
 def last_lines(log: StoredLog, count: int, inputs: bool) -> list[Entry]:
+    """The last `count` lines, unfinished ones included."""
     batches = lines_so_far(log, start_of_last(log, count, inputs), inputs)
     return list(deque(chain.from_iterable(batches), min(count, sys.maxsize)))
 
 
 def start_of_last(log: StoredLog, count: int, inputs: bool) -> str | None:
-    """The cursor before the last `count` finished lines that are shown. None is the start."""
+    """The cursor before the last `count` visible, finished lines. None means the start."""
     reader, cursor = log._reader(), None
     empty_pages = 0
     while empty_pages < _MAX_EMPTY_PAGES:
         page = reader.read_before(cursor, _PAGE_LINES)
-        empty_pages += not page.entries
+        if not page.entries:
+            empty_pages += 1
         for entry in reversed(page.entries):
-            if entry.mark == FINISHED and shown([entry], inputs):
+            if entry.mark == FINISHED and visible_entries([entry], inputs):
                 if count == 0:
                     return entry.cursor
                 count -= 1

@@ -1,4 +1,4 @@
-"""Lets jobs and logs display as the live view without importing the layer that draws it."""
+"""Lets jobs and logs display as the live view, without importing `_ui`, which draws it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ if TYPE_CHECKING:
 
 
 class Viewable:
-    _render: Callable[..., dict[str, object]]  # The package sets this as it is imported.
+    """A mixin that makes IPython display an object as the live view of its log."""
+
+    _render: Callable[..., dict[str, object]]  # `ipy_consolelog/__init__.py` sets this.
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
         return Viewable._render(self)

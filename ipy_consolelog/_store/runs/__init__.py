@@ -1,1 +1,9 @@
-"""The store's runs."""
+"""The record of each run, and what can be concluded from it.
+
+A run's recorder writes its record, and any process reads it. Start with `records.Record`, then
+`liveness.load`, which is how readers load one: it corrects a record whose recorder has died.
+
+`index` orders all records without reading each. `completeness` says whether a log lacks anything,
+`failures` whether a run failed, `renames` where its notebook is now, and `titles` what to call it
+(with `command_shortening`). `info` gives a record as the JSON that users see.
+"""

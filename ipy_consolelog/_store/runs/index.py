@@ -1,8 +1,8 @@
-"""Puts the records in order without reading them all, by a file of what each said when last read.
+"""Sorts the records without reading them all, using an index of what each said when last read.
 
-The file is only a cache. An entry counts while its record's file has the same time and size, so
-whoever wrote a record, in any release and on any host, it is seen. The file is replaced whole, and
-any reader may do so: if two do it at once, the loser's work is merely done again.
+The index file is only a cache. An entry is valid while its record's file has the same modification
+time and size, so a change is seen whichever release or host made it. Any reader may replace the
+index, atomically. If two do so at once, the only cost is that one's work is done again later.
 """
 
 import contextlib
@@ -18,75 +18,82 @@ from ..files import write_whole
 from . import records
 from .failures import is_failure
 
-_WORTH_SAVING = 20  # Fewer records are read in less time than a large index is written.
+# Reading fewer records than this takes less time than writing a large index.
+_MIN_CHANGES_TO_SAVE = 20
 
-_Row = list[Any]  # The fields of an `Indexed`, which takes too long to make for every record.
+# An `IndexEntry` as the list that JSON gives. Making a named tuple for every record is too slow.
+_StoredEntry = list[Any]
+_ID, _VERSION, _OUTCOME = 1, 2, 3  # The places of these fields in that list.
 
 
-class Indexed(NamedTuple):
-    """What the index knows of one record: enough to sort it, and to skip it when filtering."""
+class IndexEntry(NamedTuple):
+    """A summary of one record: enough to sort it, and to skip it when filtering."""
 
     created: float
     id: str
-    version: int  # Of the record's file.
-    outcome: str  # Empty until its recorder has seen it end: only loading it then tells its status.
+    version: int  # A number that changes whenever the record's file does.
+    outcome: str  # The final status. Until there is one it is empty, and the record must be loaded.
     ended: float
-    is_failure: bool  # Meaningful only once there is an outcome.
+    is_failure: bool  # This is meaningful only once there is an outcome.
 
 
-def scan() -> Iterator[Indexed]:
-    """One for each record, newest first."""
-    versions, known = _versions(), _load()
-    rows = [row for row in known if versions.get(row[1]) == row[2]]
-    changed = filter(paths.is_id, versions.keys() - {row[1] for row in rows})
-    fresh = [list(_read(log_id, versions[log_id])) for log_id in changed]
-    # A running log's record changes with every heartbeat, which is no news.
-    news = abs(len(rows) + len(fresh) - len(known)) + sum(bool(row[3]) for row in fresh)
-    rows = sorted(rows + fresh, reverse=True)
-    if news >= _WORTH_SAVING:
-        _save(rows)
-    return map(Indexed._make, rows)
+def scan() -> Iterator[IndexEntry]:
+    """An entry for each record, newest first. Only records that have changed are read."""
+    versions, cached = _file_versions(), _load()
+    valid = [entry for entry in cached if versions.get(entry[_ID]) == entry[_VERSION]]
+    changed_ids = filter(paths.is_id, versions.keys() - {entry[_ID] for entry in valid})
+    fresh = [list(_read_entry(log_id, versions[log_id])) for log_id in changed_ids]
+    entries = sorted(valid + fresh, reverse=True)
+    # The record of an unfinished run changes with every heartbeat, so those changes do not count.
+    added_or_deleted = abs(len(entries) - len(cached))
+    newly_finished = sum(bool(entry[_OUTCOME]) for entry in fresh)
+    if added_or_deleted + newly_finished >= _MIN_CHANGES_TO_SAVE:
+        _save(entries)
+    return map(IndexEntry._make, entries)
 
 
-def _versions() -> dict[str, int]:
+def _file_versions() -> dict[str, int]:
+    """The version of each record's file, by id."""
     versions = {}
     with contextlib.suppress(OSError), os.scandir(paths.records_folder()) as files:
         for file in files:
             if file.name.endswith(".json"):
                 try:
                     stat = file.stat()
-                except OSError:  # It has just been deleted.
+                except OSError:  # The file has just been deleted.
                     continue
-                versions[file.name[:-5]] = stat.st_mtime_ns + stat.st_size
+                versions[file.name.removesuffix(".json")] = stat.st_mtime_ns + stat.st_size
     return versions
 
 
-def _read(log_id: str, version: int) -> Indexed:
+def _read_entry(log_id: str, version: int) -> IndexEntry:
     with contextlib.suppress(ConsoleLogError):
         if record := records.load_stored(log_id):
             outcome = record.status.name if record.has_outcome else ""
-            return Indexed(
+            return IndexEntry(
                 record.created, log_id, version, outcome, record.last_alive, is_failure(record)
             )
     # An unreadable record counts as being as old as its file. No file has the version -1, so the
     # next scan reads it again.
-    return Indexed(version / 1e9, log_id, -1, "", 0, False)
+    return IndexEntry(version / 1e9, log_id, -1, "", 0, False)
 
 
-def _load() -> list[_Row]:
+def _load() -> list[_StoredEntry]:
+    """The cached entries. There are none if the index is missing, damaged or in another format."""
     with contextlib.suppress(OSError), open(paths.index_path(), "rb") as file:
-        if file.readline() == _head(data := file.read()):
-            rows: list[_Row] = json.loads(data)
-            return rows
+        header, data = file.readline(), file.read()
+        if header == _header(data):
+            entries: list[_StoredEntry] = json.loads(data)
+            return entries
     return []
 
 
-def _save(rows: list[_Row]) -> None:
-    data = json.dumps(rows).encode()
-    with contextlib.suppress(OSError):  # Listing is then slower, and no less right.
-        write_whole(paths.index_path(), _head(data) + data)
+def _save(entries: list[_StoredEntry]) -> None:
+    data = json.dumps(entries).encode()
+    with contextlib.suppress(OSError):  # Without an index, listing is slower but still right.
+        write_whole(paths.index_path(), _header(data) + data)
 
 
-def _head(data: bytes) -> bytes:
-    """One sum is checked far sooner than every row."""
+def _header(data: bytes) -> bytes:
+    """The index's first line. Checking its checksum is much faster than validating each entry."""
     return b"format=2 crc32=%d\n" % zlib.crc32(data)

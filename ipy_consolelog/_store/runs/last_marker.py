@@ -1,4 +1,4 @@
-"""How a log itself says that it ended, for when its record cannot."""
+"""Reads a run's outcome from its log's `end` or `died` marker, for when its record lacks it."""
 
 from dataclasses import replace
 
@@ -8,26 +8,29 @@ from ..logs.entries import parse_time
 from ..logs.reader import Reader
 from .records import Record, Status
 
+# The marker need not be the last line, since a background child may print after the end.
+_LINES_TO_SEARCH = 200
 
-def ended_by_its_log(record: Record) -> Record | None:
-    """The record with the outcome that the log's own last marker gives, if it has one."""
-    try:  # Not just the last line: a background child may print after the end.
-        entries = Reader(record.path).read_before(None, 200).entries
+
+def with_outcome_from_log(record: Record) -> Record | None:
+    """A copy of the record with the outcome in the log's marker. None if the log has none."""
+    try:
+        entries = Reader(record.path).read_before(None, _LINES_TO_SEARCH).entries
     except ConsoleLogError:
         return None
     for entry in reversed(entries):
-        keyword, said = parse_marker(entry.text) if entry.kind == "log" else ("", {})
+        keyword, fields = parse_marker(entry.text) if entry.kind == "log" else ("", {})
         if keyword in ("end", "died"):
-            usual = Status.SUCCEEDED if keyword == "end" else Status.FAILED
-            code, when = said.get("exit_code", ""), parse_time(entry.time)
+            default_status = Status.SUCCEEDED if keyword == "end" else Status.FAILED
+            exit_code, end_time = fields.get("exit_code", ""), parse_time(entry.time)
             return replace(
                 record,
-                status=Status.__members__.get(said.get("status", "").upper(), usual),
-                message=said.get("reason", ""),
-                exit_code=int(code) if code.removeprefix("-").isdecimal() else None,
-                ended=when.timestamp() if when else None,
-                error=said.get("error"),
-                losses=[said["incomplete"]] if "incomplete" in said else record.losses,
+                status=Status.__members__.get(fields.get("status", "").upper(), default_status),
+                message=fields.get("reason", ""),
+                exit_code=int(exit_code) if exit_code.removeprefix("-").isdecimal() else None,
+                ended=end_time.timestamp() if end_time else None,
+                error=fields.get("error"),
+                losses=[fields["incomplete"]] if "incomplete" in fields else record.losses,
                 unwritten="",
                 cell=None,
             )

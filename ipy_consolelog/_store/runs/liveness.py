@@ -1,4 +1,4 @@
-"""A record is believed only while its recorder can be shown to live."""
+"""Loads records, and believes that a run is unfinished only while its recorder is alive."""
 
 import contextlib
 import time
@@ -9,12 +9,13 @@ from ..._os.system import CAN_GUARD
 from .. import paths
 from .records import HEARTBEAT_SECONDS, Record, Status, load_stored
 
-# Wide enough for clock skew between hosts and for NFS's attribute cache.
-_SILENT_SECONDS = 120.0
+# A recorder on another host counts as dead after this many seconds with no heartbeat. That is long
+# enough to allow for clock skew between hosts, and for NFS's attribute cache.
+_HEARTBEAT_TIMEOUT = 120.0
 
 
 def become_recorder() -> None:
-    """Let readers on this host tell, with no clock, whether this process lives."""
+    """Let readers on this host tell whether this process is alive, without using heartbeats."""
     if process.needs_life_lock():
         with contextlib.suppress(OSError):
             paths.make_private_folder(paths.state_home())
@@ -22,20 +23,24 @@ def become_recorder() -> None:
 
 
 def load(log_id: str) -> Record | None:
-    """The record as readers should see it, even if its recorder vanished before the end."""
+    """A run's record, corrected if its recorder died before the end. None if there is none."""
     record = load_stored(log_id)
-    if record is None or record.finished or _is_attended(record):
+    if record is None or record.finished or _has_recorder(record):
         return record
     # The recorder may have finished between the read and the check.
     record = load_stored(log_id)
-    if record is None or record.finished or _is_attended(record):
+    if record is None or record.finished or _has_recorder(record):
         return record
     if record.is_draining:
         return replace(record, is_draining=False)
-    from .last_marker import ended_by_its_log  # A recorder seldom needs the reader.
+    # This import is late because it brings in the log reader, which a recorder seldom needs.
+    from .last_marker import with_outcome_from_log
 
-    if (ended := ended_by_its_log(record)) and ended.has_outcome:
-        why = f"Its record in {paths.records_folder()} could not be updated, so its log says this."
+    if (ended := with_outcome_from_log(record)) and ended.has_outcome:
+        why = (
+            f"Its record in {paths.records_folder()} could not be updated, "
+            "so this outcome was read from its log."
+        )
         return replace(ended, message=f"{ended.message} {why}".strip())
     message = "Its recorder has gone, so the outcome is unknown."
     if record.cpu_limit:
@@ -44,18 +49,19 @@ def load(log_id: str) -> Record | None:
     return replace(record, status=Status.LOST, message=message)
 
 
-def _is_attended(record: Record) -> bool:
-    running = process.is_running(record.recorder)
-    if running is None:
-        return time.time() - record.heartbeat < _SILENT_SECONDS
-    if not running and record.type == "job":
-        return bool(process.is_running(record.guard))  # It is starting a new recorder.
-    if not running and record.type == "session" and _will_be_restarted(record):
-        # It is replaced at once, and the new one sends a heartbeat.
+def _has_recorder(record: Record) -> bool:
+    """Whether the run's recorder is alive, or is about to be restarted."""
+    is_running = process.is_running(record.recorder)
+    if is_running is None:  # The process cannot be checked from here, as on another host.
+        return time.time() - record.heartbeat < _HEARTBEAT_TIMEOUT
+    if not is_running and record.type == "job":
+        return bool(process.is_running(record.guard))  # A live guard is starting a new recorder.
+    if not is_running and record.type == "session" and _will_be_restarted(record):
+        # The guard restarts the recorder at once, so a new heartbeat must come soon.
         return time.time() - record.heartbeat < HEARTBEAT_SECONDS + 5
-    return running
+    return is_running
 
 
 def _will_be_restarted(record: Record) -> bool:
-    restarter = record.guard or record.process  # Older sessions restart it themselves.
+    restarter = record.guard or record.process  # An older session has no guard but itself.
     return CAN_GUARD and bool(process.is_running(restarter))

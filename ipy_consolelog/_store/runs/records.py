@@ -1,7 +1,8 @@
-"""Status records: one small JSON file for each log, replaced whole so that readers need no lock.
+"""Records: one small JSON file for each run, replaced atomically so that readers need no lock.
 
-Readers ignore keys that they don't know, and every key but `id` has a default. What a record claims
-may be out of date, so they load it through `liveness`.
+Readers ignore keys that they do not recognise, and every key but `id` has a default. A stored
+record is out of date if its recorder has died, so readers load records through `liveness.load`.
+docs/log-format.md describes each key.
 """
 
 from __future__ import annotations
@@ -18,18 +19,20 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..files import read_whole, write_whole
 from ..line_format import FORMAT
-from . import validation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-HEARTBEAT_SECONDS = 10.0
+HEARTBEAT_SECONDS = 10.0  # A running recorder saves its record at least this often.
 RECORDING_STOPPED = "Recording was stopped."  # The message of a session that went on unrecorded.
+
+_MAX_TIMESTAMP = 1 << 35  # Later times are refused, so that every time can be shown as a date.
+_LIVE_LINE_ANNOTATIONS = {"kind": "str", "text": "str", "time": "float | None"}
 
 
 class Status(str, Enum):
-    """The state of a job or session. `LOST` means that we cannot know."""
+    """The state of a job or session. `LOST` means that its outcome cannot be determined."""
 
     PENDING = "PENDING"
     RUNNING = "RUNNING"
@@ -44,83 +47,88 @@ class Status(str, Enum):
 
 @dataclass
 class Record:
-    """What is known about one log. Times are seconds since the epoch."""
+    """The status of one run. Times are seconds since the epoch.
+
+    The field names are the keys of the stored JSON, so none can be renamed.
+    """
 
     id: str
     format: int = FORMAT
     type: str = "session"  # Or "job".
     runner: str = ""  # "kernel", "terminal", "script" or "command"; for a job, its backend.
     name: str = ""  # The notebook, script or command, unless it `is_named`.
-    is_named: bool = False  # Its submitter gave it a name.
-    command: list[str] | None = None  # Its words, masked.
+    is_named: bool = False  # Whether the user gave the job its name.
+    command: list[str] | None = None  # The command's arguments, masked.
     cwd: str | None = None
     python: str | None = None  # The interpreter's path.
     git_commit: str | None = None
-    rank: int | None = None
-    launch: str | None = None  # What the ranks of one torchrun or srun share.
+    rank: int | None = None  # The rank of this process in a distributed launch.
+    launch: str | None = None  # An id that all ranks of one distributed launch share.
     submitted_by: str | None = None  # The id of the session that submitted this job.
     path: str = ""  # The log's first part, which may not exist yet.
     status: Status = Status.PENDING
-    message: str = ""  # One line: what it waits for, what is wrong, or why it ended.
-    exit_code: int | None = None  # Negative for a signal.
+    message: str = ""  # One line: what the run waits for, what is wrong, or why it ended.
+    exit_code: int | None = None  # It is negative for a signal.
     created: float = field(default_factory=time.time)
     ended: float | None = None
     last_output: float | None = None
-    heartbeat: float = field(default_factory=time.time)
+    heartbeat: float = field(default_factory=time.time)  # When the recorder last saved this.
     host: str = field(default_factory=process.hostname)
     pid: int | None = None
     process: str = ""  # `process.identify` of the session or job.
     recorder_pid: int | None = None
     recorder: str = ""  # `process.identify` of the recorder.
-    guard: str = ""  # `process.identify` of what restarts the recorder of a session or local job.
+    guard: str = ""  # `process.identify` of the guard, which a session or a local job has.
     kernel_id: str | None = None
     cell: dict[str, Any] | None = None  # The running cell: n, id, started.
-    death: dict[str, Any] | None = None  # The fields of the `died` line.
-    error: str | None = None  # The exception that ended it, or failed its last cell.
+    death: dict[str, Any] | None = None  # The fields of the `died` marker.
+    error: str | None = None  # The exception that ended the run, or failed its last cell.
     losses: list[str] = field(default_factory=list)  # A sentence for each cause of lost lines.
-    unwritten: str = ""  # Why its latest lines are not on disk, if they are not.
-    unwritten_outputs: str = ""  # Likewise for a kernel's kept outputs.
-    is_draining: bool = False  # It has ended, and its last lines may yet reach the disk.
+    unwritten: str = ""  # Why the latest lines are not on disk, if they are not.
+    unwritten_outputs: str = ""  # Why the latest kept outputs are not on disk, if they are not.
+    is_draining: bool = False  # The run has ended, but its last lines are still being written.
     written: int | None = None  # The log has at least this many bytes. Older records don't say.
-    size_limit: int | None = None  # The bytes past which the log gives up parts, by default.
-    cpu_limit: int | None = None  # In seconds, once the recorder is about to reach it.
+    size_limit: int | None = None  # The default size in bytes past which parts are deleted.
+    cpu_limit: int | None = None  # The recorder's CPU limit in seconds, once that is near.
     live: list[dict[str, Any]] = field(default_factory=list)  # Unfinished lines: kind, text, time.
-    backend: dict[str, Any] = field(default_factory=dict)  # The job backend's own; never a secret.
+    backend: dict[str, Any] = field(default_factory=dict)  # Backend details, never secrets.
 
     @property
     def finished(self) -> bool:
+        """Whether the run is over, and nothing is left to write to its log."""
         return self.status not in (Status.PENDING, Status.RUNNING) and not self.is_draining
 
     @property
     def has_outcome(self) -> bool:
-        """Whether its recorder saw it end, and so holds no line back. `LOST` may be revised."""
+        """Whether the recorder saw the run end and wrote every line. `LOST` can still change."""
         return self.finished and self.status is not Status.LOST
 
     @property
     def began(self) -> float | None:
-        """When it left a cluster's queue. None if it has not, or if we cannot tell."""
+        """When the run left a cluster's queue. None if it has not, or if the time is unknown."""
         began: float | None = self.backend.get("began", self.created)
         return began
 
     @property
     def is_orphan(self) -> bool:
-        """Whether its recorder has died, and a new one needs nothing of the user to carry on."""
+        """Whether the job's recorder has died, and a new one can start with no user input."""
         return self.runner == "slurm" and self.status is Status.LOST and self.ended is None
 
     @property
     def last_alive(self) -> float:
+        """The latest time at which the run showed any sign of life."""
         return float(max(self.created, self.ended or self.heartbeat, self.last_output or 0))
 
     @property
     def is_damaged(self) -> bool:
-        """Whether it only stands in for a file that cannot be read."""
+        """Whether this is only a placeholder for a record whose file cannot be read."""
         return self.type == "unknown"
 
     def __post_init__(self) -> None:
-        self.status = Status(self.status)  # JSON gives it as text.
+        self.status = Status(self.status)  # The stored JSON has the status as a string.
 
 
-_TYPES = {each.name: str(each.type) for each in fields(Record)}
+_ANNOTATIONS = {each.name: str(each.type) for each in fields(Record)}
 
 
 def save(record: Record, *, exclusive: bool = False) -> None:
@@ -131,17 +139,21 @@ def save(record: Record, *, exclusive: bool = False) -> None:
 
 
 def save_in_place(record: Record) -> None:
-    """For a full disk, which has no room for a new file. The old one's block holds this much."""
+    """Overwrite the stored record, for when there is no disk space for a new file.
+
+    Without its unfinished lines, the record fits in the disk block that the old one occupies.
+    """
     data = json.dumps(vars(record) | {"live": []}).encode()
     with open(paths.record_path(record.id), "r+b", buffering=0) as file:
         file.write(data.ljust(os.fstat(file.fileno()).st_size))
 
 
 def load_stored(log_id: str) -> Record | None:
-    """The record as it was written, or None if there is none."""
+    """The record exactly as it was stored, or None if there is none."""
     path = paths.record_path(log_id)
     try:
-        with contextlib.suppress(ValueError):  # It may have been caught being saved in place.
+        # A read can overlap a `save_in_place` and get invalid JSON, so it is tried twice.
+        with contextlib.suppress(ValueError):
             return _read(path, log_id)
         return _read(path, log_id)
     except (FileNotFoundError, NotADirectoryError):
@@ -153,6 +165,27 @@ def load_stored(log_id: str) -> Record | None:
 
 
 def _read(path: str, log_id: str) -> Record:
-    stored = {key: value for key, value in json.loads(read_whole(path)).items() if key in _TYPES}
-    validation.check(stored, _TYPES, log_id)
+    everything = json.loads(read_whole(path))
+    stored = {key: value for key, value in everything.items() if key in _ANNOTATIONS}
+    _check_values(stored, log_id)
     return Record(**stored)
+
+
+def _check_values(stored: dict[str, Any], log_id: str) -> None:
+    """Raise ValueError, TypeError or KeyError for a damaged record, before a reader fails on it."""
+    checks = [(key, value, _ANNOTATIONS[key]) for key, value in stored.items() if key != "status"]
+    checks += (("losses", each, "str") for each in stored.get("losses", ()))
+    checks += (("command", each, "str") for each in stored.get("command") or ())
+    for line in stored.get("live", ()):
+        checks += (("live", line[key], each) for key, each in _LIVE_LINE_ANNOTATIONS.items())
+    for key, value, annotation in checks:
+        if not _fits_annotation(value, annotation) or (key == "id" and value != log_id):
+            raise ValueError(f"{key} cannot be {json.dumps(value):.40}")
+
+
+def _fits_annotation(value: object, annotation: str) -> bool:
+    if value is None:
+        return annotation.endswith("None")
+    if annotation.startswith("float"):  # Every float in a record is a timestamp.
+        return isinstance(value, int | float) and 0 <= value < _MAX_TIMESTAMP
+    return annotation.startswith(type(value).__name__)

@@ -16,20 +16,21 @@ _MAX_BAR_LENGTH = 2000  # A longer line is not parsed.
 _NUMBER = r"\d{1,15}(?:[.,]\d{1,6})?"
 _GLYPHS = "━╸╺█▏▎▍▌▋▊▉"
 _DRAWN_BAR = re.compile(rf"[{_GLYPHS}]|%\||[#=-]{{5}}")
-# Any other percentage on the line of a drawn bar is a metric, such as the accuracy.
+# Only a percentage next to the drawn bar is its progress. Any other is a metric, such as accuracy.
 _PERCENT_BESIDE_BAR = re.compile(
     rf"({_NUMBER})%(?:\|| *[\[{_GLYPHS}])|(?:[{_GLYPHS}]|[-#=>.][\]|]) +({_NUMBER})%"
 )
 _PERCENT = re.compile(rf"({_NUMBER}) ?%")
-# "3/10" or "1.5M/20.0M", but no date or path. An unknown total is "3/?", "3/--" or "3it [".
+# A count is "3/10" or "1.5M/20.0M", but not a date or a path. With an unknown total, it is "3/?",
+# "3/--" or "3it [".
 _COUNT = re.compile(
     rf"(?<![\w/.])({_NUMBER}[kMGT]?)"
     rf"(?:/({_NUMBER}[kMGT]?)(?![\d/])|/\?|/--|[a-zA-Z]+ \[(?=\d+:\d\d))"
 )
-# Every frame is tested with these, so each starts with a literal, which `re` finds fast.
+# The next four patterns test every frame, so each starts with a literal, which `re` finds fast.
 _FULL_PERCENT = re.compile(r"100(?:[.,]0+)? ?%")
 _TOTAL = re.compile(r"/(?<=[\dkMGT]/)([\d.,]+[kMGT]?)")
-_ELAPSED = re.compile(r"\[(?<=[a-zA-Z] \[)\d+:\d\d")  # As in "3it [00:05".
+_ELAPSED = re.compile(r"\[(?<=[a-zA-Z] \[)\d+:\d\d")  # This matches in "3it [00:05".
 _ZERO_WITH_NO_TOTAL = re.compile(r"0(?<![\d.]0)(?:\.0+)?(?:/\?|/--|[a-zA-Z]+ \[)")
 _SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _LABEL = re.compile(rf".*?(?=[{_GLYPHS}|]|{_NUMBER} ?%|\d/|$)")
@@ -39,26 +40,26 @@ _RESTART_SHARE_OF_BAR, _RESTART_SHARE_OF_TEXT = 0.5, 0.1
 
 
 @dataclass(slots=True)
-class _Count:
-    """The steps that a bar has done, and its total if that is known."""
+class _StepCount:
+    """The steps that a bar has done, and its total if it shows one."""
 
     done: float
     total: float | None
 
 
 @dataclass(slots=True)
-class _Bar:
+class _ParsedBar:
     """What one line of a frame says about its progress."""
 
-    index: int  # Of its line in the frame.
-    label: str
+    index: int  # The index of the bar's line in the frame.
+    label: str  # The text before the bar.
     percent: float | None
-    counts: list[_Count]
-    is_drawn: bool
+    counts: list[_StepCount]
+    is_drawn: bool  # Whether the line has a graphical bar, and not only numbers.
 
 
 def may_be_at_end(text: str) -> bool:
-    """A quick test of one line. If it is false, the line is no bar that could restart."""
+    """A quick test of whether a line may show a finished bar. Only False is certain."""
     if "%|" in text:  # This is tqdm, which draws more frames than any other.
         return "100%|" in text
     return _has_no_total(text) or _has_reached_total(text)
@@ -71,7 +72,7 @@ def restarted_lines(old: Sequence[str], new: Sequence[str]) -> list[int]:
     old_bars = _parse_frame(old)
     bar_indexes = {bar.index for bar in old_bars}
     indexes = []
-    for before, after in _pair(old_bars, _parse_frame(new)):
+    for before, after in _pair_bars(old_bars, _parse_frame(new)):
         if _has_restarted(before, after):
             indexes.append(before.index)
             # Rich wraps a task's last column, with the metrics, onto indented lines.
@@ -84,7 +85,7 @@ def restarted_lines(old: Sequence[str], new: Sequence[str]) -> list[int]:
 
 
 def _may_restart(old: Sequence[str], new: Sequence[str]) -> bool:
-    """Spares nearly every frame the parsing, which takes ten times as long as folding it."""
+    """A quick test that spares most frames the parsing, which costs ten times their folding."""
     for line in set(old).difference(new):
         if _has_no_total(line):  # Such a bar has no end but its reset, which draws it at zero.
             if any(_ZERO_WITH_NO_TOTAL.search(strip_color(each)) for each in new):
@@ -110,22 +111,28 @@ def _has_reached_total(text: str) -> bool:
     return False
 
 
-def _pair(old: list[_Bar], new: list[_Bar]) -> list[tuple[_Bar, _Bar]]:
-    """Bars come and go, so they are paired by label. Those whose label changed go by order."""
-    by_label: dict[str, list[_Bar]] = {}
+def _pair_bars(old: list[_ParsedBar], new: list[_ParsedBar]) -> list[tuple[_ParsedBar, _ParsedBar]]:
+    """Pair each bar of the old frame with the same bar in the new one.
+
+    Bars come and go, so they are paired by label. Those whose label changed are paired in order.
+    """
+    by_label: dict[str, list[_ParsedBar]] = {}
     for bar in old:
         by_label.setdefault(bar.label, []).append(bar)
-    pairs, unpaired = [], []
+    pairs, unpaired_new = [], []
     for bar in new:
-        if namesakes := by_label.get(bar.label):
-            pairs.append((namesakes.pop(0), bar))
+        if same_label := by_label.get(bar.label):
+            pairs.append((same_label.pop(0), bar))
         else:
-            unpaired.append(bar)
-    left = sorted((bar for bars in by_label.values() for bar in bars), key=lambda bar: bar.index)
-    return [*pairs, *zip(left, unpaired, strict=False)]
+            unpaired_new.append(bar)
+    unpaired_old = sorted(
+        (bar for bars in by_label.values() for bar in bars), key=lambda bar: bar.index
+    )
+    return [*pairs, *zip(unpaired_old, unpaired_new, strict=False)]
 
 
-def _has_restarted(old: _Bar, new: _Bar) -> bool:
+def _has_restarted(old: _ParsedBar, new: _ParsedBar) -> bool:
+    """Whether a bar was at its end, and is now near its start."""
     if old.percent not in (None, 100):
         return False
     share = _RESTART_SHARE_OF_BAR if old.is_drawn else _RESTART_SHARE_OF_TEXT
@@ -140,26 +147,28 @@ def _has_restarted(old: _Bar, new: _Bar) -> bool:
     )
 
 
-def _parse_frame(lines: Sequence[str]) -> list[_Bar]:
-    bars = (_parse(index, strip_color(line)) for index, line in enumerate(lines))
+def _parse_frame(lines: Sequence[str]) -> list[_ParsedBar]:
+    bars = (_parse_bar(index, strip_color(line)) for index, line in enumerate(lines))
     return [bar for bar in bars if bar]
 
 
-def _parse(index: int, line: str) -> _Bar | None:
+def _parse_bar(index: int, line: str) -> _ParsedBar | None:
+    """None if the line shows no progress."""
     if len(line) > _MAX_BAR_LENGTH:
         return None
     counts = [
-        _Count(_value(done), _value(total) if total else None)
+        _StepCount(_parse_number(done), _parse_number(total) if total else None)
         for done, total in _COUNT.findall(line)
     ]
     found = _PERCENT_BESIDE_BAR.search(line) or (None if counts else _PERCENT.search(line))
     if not (found or counts):
         return None
-    percent = _value(found[found.lastindex or 1]) if found else None
+    percent = _parse_number(found[found.lastindex or 1]) if found else None
     label = _LABEL.match(line)
     is_drawn = _DRAWN_BAR.search(line) is not None
-    return _Bar(index, label[0].strip() if label else "", percent, counts, is_drawn)
+    return _ParsedBar(index, label[0].strip() if label else "", percent, counts, is_drawn)
 
 
-def _value(number: str) -> float:
+def _parse_number(number: str) -> float:
+    """The value of a number such as "12", "1,5" or "20.0M"."""
     return float(number.rstrip("kMGT").replace(",", ".")) * _SCALES.get(number[-1], 1)
