@@ -1,4 +1,4 @@
-"""The manual is true: its examples run as written, and its links lead somewhere."""
+"""The manual is true: its examples run as written, and its links and paths lead somewhere."""
 
 import re
 import subprocess
@@ -14,6 +14,7 @@ import ipy_consolelog as cl
 
 # The widget's example needs a kernel, and Jupyter's configuration a server. Other tests run those.
 PROGRAMS = [each for each in blocks("python") if each[0] not in ("viewer.md", "restoring.md")]
+SOURCE_FOLDERS = (".ci/", "benchmarks/", "ipy_consolelog/", "jupyter-config/", "tests/", "tools/")
 
 
 @pytest.mark.parametrize(("page", "program"), PROGRAMS, ids=[page for page, _ in PROGRAMS])
@@ -46,7 +47,7 @@ def test_each_command_runs():
 
 
 def test_every_setting_is_listed():
-    table = PAGES[ROOT / "docs/recording.md"].partition("## Settings")[2].partition("Each can")[0]
+    table = PAGES[ROOT / "docs/recording.md"].partition("## Settings")[2].partition("\n### ")[0]
     listed = re.findall(r"^\| `(\w+)`", table, re.MULTILINE)
     assert sorted(listed) == sorted(cl.ConsoleLog.class_trait_names(config=True))
 
@@ -61,3 +62,24 @@ def test_every_link_leads_somewhere():
             target = (page.parent / file).resolve() if file else page
             assert target.exists(), (page.name, file)
             assert not anchor or anchor in anchors(target), (page.name, file, anchor)
+
+
+def source_paths_in(text):
+    """Each relative path that starts in a source folder, or that ends like a source file."""
+    for path in re.findall(r"(?<![\w./$~-])[\w.-]+/[\w./-]*", text):
+        path = path.rstrip(".")
+        if path.startswith(("_", *SOURCE_FOLDERS)) or path.endswith((".py", ".js", ".css")):
+            yield path
+
+
+def test_every_source_path_exists():
+    """A path is relative to the repository or to the package."""
+    named = {(page.name, path) for page, text in PAGES.items() for path in source_paths_in(text)}
+    assert ("architecture.md", "_notebooks/planner.py") in named
+    assert ("CONTRIBUTING.md", "tools/loopback-only") in named
+    missing = {
+        (page, path)
+        for page, path in named
+        if not any((base / path).exists() for base in (ROOT, ROOT / "ipy_consolelog"))
+    }
+    assert missing == set()
