@@ -15,7 +15,7 @@ from .._store.runs.completeness import why_incomplete
 from .._store.runs.info import info
 from .._store.runs.records import Record, Status
 from .._store.runs.titles import rank_tag
-from . import backends, folder, orphans
+from . import backends, job_files, orphans
 from .launch import start_runner
 from .notes import IS_BEHIND
 from .requests import BackendOptions
@@ -83,7 +83,7 @@ class Job(Viewable):
         # A finished job's runner stays for as long as background children hold its output.
         if not record.finished or process.is_running(record.recorder):
             try:
-                folder.put(self._id, paths.JOB_STOP_REQUEST)
+                job_files.write(self._id, paths.JOB_STOP_REQUEST)
             except ConsoleLogError:
                 if not _notify_recorder(record):
                     raise

@@ -16,7 +16,7 @@ from .requests import BackendOptions, LaunchReply, Request, Submission
 _R = TypeVar("_R", bound=LaunchReply)
 
 
-class Crashed(ConsoleLogError):
+class ProcessCrashed(ConsoleLogError):
     """The process ended without a reply."""
 
 
@@ -65,4 +65,4 @@ def _read_reply(output: Iterable[bytes]) -> LaunchReply:
         with contextlib.suppress(ValueError):
             return decode(line, LaunchReply)
         last_line = line.decode(errors="replace").strip() or last_line
-    raise Crashed(f"The job's recorder failed to start: {last_line}.")
+    raise ProcessCrashed(f"The job's recorder failed to start: {last_line}.")

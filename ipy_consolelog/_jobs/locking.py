@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-_held: "dict[str, BaseFileLock]" = {}
+_locks: "dict[str, BaseFileLock]" = {}
 
 
 def try_lock(path: str) -> bool:
@@ -18,16 +18,16 @@ def try_lock(path: str) -> bool:
         lock.acquire(blocking=False)
     except OSError as error:
         return not isinstance(error, Timeout)  # Some file systems have no locks.
-    _held[path] = lock
+    _locks[path] = lock
     return True
 
 
 def unlock(path: str) -> None:
-    if lock := _held.pop(path, None):
+    if lock := _locks.pop(path, None):
         lock.release()
 
 
 @atexit.register
 def _unlock_all() -> None:
-    for path in list(_held):
+    for path in list(_locks):
         unlock(path)

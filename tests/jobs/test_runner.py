@@ -8,10 +8,17 @@ import pytest
 from jobs.helpers import python
 
 import ipy_consolelog as cl
-from ipy_consolelog._jobs import folder
+from ipy_consolelog._jobs import job_files
 from ipy_consolelog._jobs.runner import takeover
-from ipy_consolelog._jobs.runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
-from ipy_consolelog._jobs.runner.recording import Recording
+from ipy_consolelog._jobs.runner.protocol import (
+    Backend,
+    JobEnding,
+    JobLost,
+    JobProgress,
+    Marker,
+    OutputChunk,
+)
+from ipy_consolelog._jobs.runner.recording import JobRecording
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._store import paths
 from ipy_consolelog._store.runs import liveness, records
@@ -26,7 +33,7 @@ class Scripted(Backend):
         self.notes = {}
         self.first_offsets = None
         self._steps = iter(steps)
-        self._state = Progress(cl.Status.RUNNING)
+        self._state = JobProgress(cl.Status.RUNNING)
 
     def state(self):
         return self._state
@@ -36,7 +43,7 @@ class Scripted(Backend):
         match step := next(self._steps):
             case Exception():
                 raise step
-            case Ending():
+            case JobEnding():
                 self._state = step
             case _:
                 yield step
@@ -45,23 +52,25 @@ class Scripted(Backend):
 def play(backend):
     path = paths.new_log_path(paths.job_folder("x"))
     record = liveness.load("x") or records.Record("x", type="job", path=path)
-    Recording(backend, record, LogOptions(), set(), takeover.resume(record)).run()
+    JobRecording(backend, record, LogOptions(), set(), takeover.resume(record)).run()
     return liveness.load("x")
 
 
 def test_each_stream_resumes_at_its_own_unfinished_line():
-    lost = play(Scripted(Output("out", b"one\nha"), Output("err", b"warning\n"), Lost("Gone.")))
+    lost = play(
+        Scripted(OutputChunk("out", b"one\nha"), OutputChunk("err", b"warning\n"), JobLost("Gone."))
+    )
     assert lost.status is cl.Status.LOST
     assert lost.message.startswith("Gone. The outcome is unknown")
-    second = Scripted(Output("out", b"half\n"), Ending(cl.Status.SUCCEEDED, 0))
+    second = Scripted(OutputChunk("out", b"half\n"), JobEnding(cl.Status.SUCCEEDED, 0))
     assert play(second).status is cl.Status.SUCCEEDED
     assert second.first_offsets == {"out": 4, "err": 8}
     assert cl.open_log("x").read() == "one\nwarning\nha\nhalf\n"
 
 
 def test_a_marker_and_a_cause_of_death_reach_the_log():
-    ending = Ending(cl.Status.FAILED, None, cause="out of time")
-    record = play(Scripted(Output("out", b"half"), Marker("again", "restarted"), ending))
+    ending = JobEnding(cl.Status.FAILED, None, cause="out of time")
+    record = play(Scripted(OutputChunk("out", b"half"), Marker("again", "restarted"), ending))
     assert record.message == "It died: out of time."
     with open(record.path) as log:
         _, half, marker, died = log
@@ -79,8 +88,8 @@ def test_the_lock_excludes_a_plain_flock_which_the_last_release_takes():
         source = f"from {takeover.__name__} import try_lock; print(try_lock('x'))"
         return subprocess.check_output(python(source), text=True) == "True\n"
 
-    with open(folder.put("x", paths.JOB_LOCK), "r+") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
+    with open(job_files.write("x", paths.JOB_LOCK), "r+") as lock_file:
+        fcntl.flock(lock_file, fcntl.LOCK_EX)
         assert not can_lock()
     assert can_lock()
 

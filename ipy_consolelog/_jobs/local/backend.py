@@ -19,12 +19,12 @@ from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.runs.completeness import LACKS_ONLY_EXIT_CODE
 from ..._store.runs.records import Record, Status
-from .. import folder
+from .. import job_files
 from ..requests import Submission
 from ..runner.origin import origin_of
-from ..runner.protocol import Backend, Ending, Output, Progress
+from ..runner.protocol import Backend, JobEnding, JobProgress, OutputChunk
 from ..runner.start import run
-from .handover import Handover, JobNote, secrets_in_command
+from .handover import JobHandover, JobNote, secrets_in_command
 from .job_process import ChildJob, DetachedJob, JobProcess
 from .options import LocalOptions
 from .output import JobOutput
@@ -48,15 +48,15 @@ class LocalBackend(Backend):
     def __init__(self, job_id: str, options: LocalOptions) -> None:
         self._id = job_id
         self._options = options
-        self._roots: set[psutil.Process] = set()
+        self._root_processes: set[psutil.Process] = set()
         # On a thread, since a job that cannot print cannot finish cleaning up.
         self._stopper = threading.Thread(target=self._end_tree)
         self._output: JobOutput | None = None  # None for a lost job, which can only be stopped.
-        self._handover: Handover | None = None
+        self._handover: JobHandover | None = None
         self._drainer: subprocess.Popen[bytes] | None = None
         self._was_stopped = False
         self._survivors = 0
-        self._last_lines_by = math.inf
+        self._last_lines_deadline = math.inf
 
     def prepare(self, submission: Submission) -> str:
         self.notes = {"tag": os.urandom(16).hex(), "cwd": submission.cwd}
@@ -68,7 +68,7 @@ class LocalBackend(Backend):
         if submission.source is not None:
             # A real file gives tracebacks their lines, and lets multiprocessing import the program.
             source = submission.source.encode(errors="replace")
-            command = [*command, folder.put(self._id, paths.JOB_SOURCE, source)]
+            command = [*command, job_files.write(self._id, paths.JOB_SOURCE, source)]
         env = submission.env | {TAG_VARIABLE: self.notes["tag"]}
         try:
             job = (DetachedJob.start if CAN_GUARD else ChildJob)(command, cwd, env)
@@ -91,12 +91,12 @@ class LocalBackend(Backend):
             secrets=[*secrets, *secrets_in_command(self.origin.command or [])],
         )
         try:
-            self._handover = Handover.create(self._job.fds, note)
+            self._handover = JobHandover.create(self._job.fds, note)
         except OSError:  # The job has started, and can do without.
             return ""
         return self._handover.guard_identity
 
-    def take_over(self, record: Record, handover: Handover) -> None:
+    def take_over(self, record: Record, handover: JobHandover) -> None:
         """In the place of `prepare` and `start`, for a recorder that the guard has started."""
         assert record.pid is not None
         self.notes = {name: record.backend[name] for name in ("tag", "cwd")}
@@ -106,35 +106,36 @@ class LocalBackend(Backend):
         if self._was_stopped:
             self.stop()
 
-    def attach(self, known: Record | None) -> str:
+    def attach(self, record: Record | None) -> str:
         """Its pipes went with its recorder and guard, so it can only be stopped."""
-        assert known is not None
-        if known.host != process.hostname():
+        assert record is not None
+        if record.host != process.hostname():
             raise ConsoleLogError(
-                f"Job {known.id} has lost its recorder. If it still runs, stop it on {known.host}."
+                f"Job {record.id} has lost its recorder. "
+                f"If it still runs, stop it on {record.host}."
             )
-        self.notes = known.backend
-        self._find_root(known.pid, known.process)
-        return known.name
+        self.notes = record.backend
+        self._find_root(record.pid, record.process)
+        return record.name
 
     @property
     def has_exited(self) -> bool:  # type: ignore[override]
         return self._job.has_exited()
 
-    def state(self) -> Progress | Ending:
+    def state(self) -> JobProgress | JobEnding:
         if not self._job.has_exited():
             self._job.watch.sample()
-        elif not self.lingers() or time.monotonic() >= self._last_lines_by:
+        elif not self.lingers() or time.monotonic() >= self._last_lines_deadline:
             return self._ending(self._job.exit_code)
-        return Progress(Status.RUNNING)
+        return JobProgress(Status.RUNNING)
 
-    def read(self, timeout: float, offsets: Mapping[str, int]) -> list[Output]:
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> list[OutputChunk]:
         assert self._output is not None
         if self._job.has_exited():
             if not self._stopper.is_alive():
                 deadline = time.monotonic() + _LAST_LINES_SECONDS
-                self._last_lines_by = min(self._last_lines_by, deadline)
-            if time.monotonic() < self._last_lines_by:
+                self._last_lines_deadline = min(self._last_lines_deadline, deadline)
+            if time.monotonic() < self._last_lines_deadline:
                 timeout = min(timeout, _EXIT_POLL_SECONDS)
         elif not self._output.is_open:
             self._job.has_exited(timeout)
@@ -173,24 +174,26 @@ class LocalBackend(Backend):
         with contextlib.suppress(psutil.Error):  # Windows forgets a process as soon as it ends.
             root = psutil.Process(pid)
             if process.is_running(identity):
-                self._roots = {root}
+                self._root_processes = {root}
 
     def _end_tree(self) -> None:
-        members = ask_tree_to_end(self.notes["tag"], self._roots)
+        members = ask_tree_to_end(self.notes["tag"], self._root_processes)
         self.was_asked_to_exit = True
         self._survivors = force_tree_to_end(self.notes["tag"], members, self._options.grace_seconds)
 
-    def _ending(self, code: int | None) -> Ending:
+    def _ending(self, code: int | None) -> JobEnding:
         left = f"{self._survivors} of its processes could not be ended." if self._survivors else ""
         if self._was_stopped:
-            return Ending(Status.STOPPED, code, left)
+            return JobEnding(Status.STOPPED, code, left)
         if code is None:
             self.notes[LACKS_ONLY_EXIT_CODE] = True
-            return Ending(Status.LOST, None, "It ended, but the system did not give its exit code.")
+            return JobEnding(
+                Status.LOST, None, "It ended, but the system did not give its exit code."
+            )
         watch, cause = self._job.watch, process.crash_of(code) or ""
         if code < 0:
             cause = f"killed by {process.signal_name(-code)}"
         if code in _KILLED and watch.saw_oom_kill():
             cause = "out of memory"
         memory_mb = watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.
-        return Ending(Status.FAILED if code else Status.SUCCEEDED, code, left, cause, memory_mb)
+        return JobEnding(Status.FAILED if code else Status.SUCCEEDED, code, left, cause, memory_mb)

@@ -29,7 +29,7 @@ class JobNote(messages.Message):
     was_stopped: bool = False  # A recorder has begun to stop the job while it still ran.
 
 
-class Handover:
+class JobHandover:
     """One recorder's hold on the store and, for the first recorder, on the guard."""
 
     def __init__(self, store: DescriptorStore, job_fds: dict[str, int], note: JobNote) -> None:
@@ -38,7 +38,7 @@ class Handover:
         self._guard: guard.Standby | None = None
 
     @classmethod
-    def create(cls, job_fds: dict[str, int], note: JobNote) -> "Handover":
+    def create(cls, job_fds: dict[str, int], note: JobNote) -> "JobHandover":
         """Fill a store, and start a guard that stands by for as long as this process lives."""
         with contextlib.ExitStack() as on_failure:
             store_ends = on_failure.enter_context(contextlib.closing(fds.OwnedDescriptors()))
@@ -51,7 +51,7 @@ class Handover:
         return handover
 
     @classmethod
-    def take_over(cls, inlet: int, outlet: int) -> "Handover":
+    def take_over(cls, inlet: int, outlet: int) -> "JobHandover":
         store = DescriptorStore(inlet, outlet)
         job_fds, note = store.open()
         return cls(store, job_fds, messages.decode(note, JobNote))

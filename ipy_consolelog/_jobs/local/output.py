@@ -7,7 +7,7 @@ waiting in the other pipe.
 
 from ..._journal.last_error import start_of_last_traceback
 from ..._os.pipes import OutputPipes
-from ..runner.protocol import Output
+from ..runner.protocol import OutputChunk
 
 
 class JobOutput:
@@ -21,18 +21,18 @@ class JobOutput:
     def is_open(self) -> bool:
         return bool(self._pipes.open)
 
-    def read(self, timeout: float) -> list[Output]:
+    def read(self, timeout: float) -> list[OutputChunk]:
         chunks = self._pipes.read(timeout)
         err = dict(chunks).get("err", b"")
         # A selector leaves a pipe that was just read in its old place in the queue.
-        is_order_known = not self._last_read_had_stderr
+        is_order_certain = not self._last_read_had_stderr
         self._last_read_had_stderr = bool(err)
         start = start_of_last_traceback(err)
-        if start is None or (start == 0 and is_order_known):
-            return [Output(*chunk) for chunk in chunks]
+        if start is None or (start == 0 and is_order_certain):
+            return [OutputChunk(*chunk) for chunk in chunks]
         split = [(stream, err[:start] if stream == "err" else data) for stream, data in chunks]
         # Empty bytes would say that stderr has ended.
         before = [chunk for chunk in split if chunk != ("err", b"")]
         # Stdout is read after the traceback was, so it now holds all that came before that.
         before += self._pipes.read_waiting("out")
-        return [*(Output(*chunk) for chunk in before), Output("err", err[start:])]
+        return [*(OutputChunk(*chunk) for chunk in before), OutputChunk("err", err[start:])]

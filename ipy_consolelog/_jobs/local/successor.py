@@ -7,16 +7,16 @@ from ..._os import daemons
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness, records
 from ..._store.runs.records import Record
-from ..runner.recording import Recording
+from ..runner.recording import JobRecording
 from .backend import LocalBackend
-from .handover import Handover
+from .handover import JobHandover
 
 
 def main() -> None:
     """The arguments are the two descriptors of the store."""
     daemons.outlast_signals()
     liveness.become_recorder()
-    handover = Handover.take_over(int(sys.argv[1]), int(sys.argv[2]))
+    handover = JobHandover.take_over(int(sys.argv[1]), int(sys.argv[2]))
     note, first = handover.note, Record(**handover.note.record)
     record = first
     with contextlib.suppress(ConsoleLogError):  # A damaged record is written afresh.
@@ -25,4 +25,4 @@ def main() -> None:
     record.pid, record.process, record.guard = first.pid, first.process, handover.guard_identity
     backend = LocalBackend(record.id, note.options)
     backend.take_over(first, handover)
-    Recording(backend, record, note.log_options, set(note.secrets), {}, is_restarted=True).run()
+    JobRecording(backend, record, note.log_options, set(note.secrets), {}, is_restarted=True).run()

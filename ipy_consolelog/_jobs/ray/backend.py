@@ -11,12 +11,20 @@ from ..._os.programs import words_of
 from ..._store.errors import ConsoleLogError
 from ..._store.runs.records import Record
 from ..requests import Submission
-from ..runner.protocol import Backend, Denied, Ending, Lost, Marker, Output, Progress
+from ..runner.protocol import (
+    AccessDenied,
+    Backend,
+    JobEnding,
+    JobLost,
+    JobProgress,
+    Marker,
+    OutputChunk,
+)
 from ..runner.start import run
 from . import access, lookup, sdk
 from .cluster import JobInfo
 from .connection import Unreachable
-from .mirror import Mirror
+from .monitor import JobMonitor
 from .options import RayOptions
 
 
@@ -35,10 +43,10 @@ class RayBackend(Backend):
         self._id = job_id
         self._options = options
         self._loop = asyncio.new_event_loop()
-        self._mirroring: asyncio.Task[tuple[JobInfo, str]] | None = None
+        self._monitor_task: asyncio.Task[tuple[JobInfo, str]] | None = None
         self._unread: list[bytes] = []
         self._offset = 0  # Of the unread bytes. Ray's log always arrives from its start.
-        self._ending: Ending | None = None
+        self._ending: JobEnding | None = None
         self._job_secrets: set[str] = set()
 
     @property
@@ -55,83 +63,83 @@ class RayBackend(Backend):
         self.origin = Origin(self._words(submission.command), folder)
         body["runtime_env"] = sdk.package(body["runtime_env"], self._cluster)
         self._job_secrets = secrets_in(body["runtime_env"]["env_vars"])
-        return self._cluster.scrub(submission.name)
+        return self._cluster.mask_credentials(submission.name)
 
     def start(self, submission: Submission) -> None:
         self._loop.run_until_complete(self._cluster.submit(self._id, self._options.body))
         with contextlib.suppress(ConsoleLogError):  # The mirror has more patience.
             if info := self._loop.run_until_complete(self._cluster.job(self._id)):
-                self._mirror.note(info)
+                self._monitor.update_progress(info)
 
-    def attach(self, known: Record | None) -> str:
-        noted = known.backend if known else {}
-        address = self._options.address or noted.get("address", "")
-        is_its_cluster = access.split_address(address)[0] == noted.get("address")
+    def attach(self, record: Record | None) -> str:
+        notes = record.backend if record else {}
+        address = self._options.address or notes.get("address", "")
+        is_recorded_cluster = access.split_address(address)[0] == notes.get("address")
         try:
-            self._connect(address, noted.get("verify", True) if is_its_cluster else True)
-            finding = lookup.find_job(self._cluster, self._id, known)
+            self._connect(address, notes.get("verify", True) if is_recorded_cluster else True)
+            finding = lookup.find_job(self._cluster, self._id, record)
             info = self._loop.run_until_complete(finding)
         except ConsoleLogError as error:
-            if not is_its_cluster:
+            if not is_recorded_cluster:
                 raise
-            is_absent = isinstance(error, Unreachable | lookup.Forgotten)
-            raise (Lost if is_absent else Denied)(str(error)) from None
-        self._mirror.note(info)
-        self._mirror.note_backlog(info)
+            is_absent = isinstance(error, Unreachable | lookup.JobNotFound)
+            raise (JobLost if is_absent else AccessDenied)(str(error)) from None
+        self._monitor.update_progress(info)
+        self._monitor.note_backlog(info)
         self.started = info.started
         self._job_secrets = secrets_in(info.variables)
         self.origin = Origin(self._words(info.entrypoint or ""))
-        return self._cluster.scrub(info.entrypoint or "")
+        return self._cluster.mask_credentials(info.entrypoint or "")
 
-    def state(self) -> Progress | Ending:
-        return self._ending or self._mirror.progress()
+    def state(self) -> JobProgress | JobEnding:
+        return self._ending or self._monitor.progress()
 
-    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
-        self._mirror.may_read_log.set()
-        mirroring = self._run_mirror(timeout)
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[OutputChunk | Marker]:
+        self._monitor.may_read_log.set()
+        monitor_task = self._run_monitor(timeout)
         chunks, self._unread = self._unread, []
         for chunk in chunks:
             new = chunk[max(0, offsets["out"] - self._offset) :]
             self._offset += len(chunk)
             if new:
-                yield Output("out", new)
-        if mirroring.done():
-            info, unreadable = mirroring.result()
-            yield Marker("gap", unreadable) if unreadable else Output("out", b"")
+                yield OutputChunk("out", new)
+        if monitor_task.done():
+            info, unreadable = monitor_task.result()
+            yield Marker("gap", unreadable) if unreadable else OutputChunk("out", b"")
             if message := self._cluster.failure(info):
                 # A job that could not start has no log: Ray gives the cause only here.
-                yield Output("err", self._cluster.scrub(info.message).encode())
+                yield OutputChunk("err", self._cluster.mask_credentials(info.message).encode())
             ended = info.ended if self.started else None  # Two clocks would misstate its length.
-            self._ending = Ending(info.status, info.exit_code, message, ended=ended)
+            self._ending = JobEnding(info.status, info.exit_code, message, ended=ended)
 
     def pause(self, timeout: float) -> None:
-        self._mirror.may_read_log.clear()
-        self._run_mirror(timeout)
+        self._monitor.may_read_log.clear()
+        self._run_monitor(timeout)
 
     def stop(self) -> None:
-        self._mirror.is_stopping = True
+        self._monitor.is_stopping = True
 
-    def _run_mirror(self, timeout: float) -> asyncio.Task[tuple[JobInfo, str]]:
+    def _run_monitor(self, timeout: float) -> asyncio.Task[tuple[JobInfo, str]]:
         """Run the event loop until that time is up, more of the log comes, or the job is over."""
-        if self._mirroring is None:
-            self._mirroring = self._loop.create_task(self._mirror.run())
-            self._mirroring.add_done_callback(lambda _: self._loop.stop())
+        if self._monitor_task is None:
+            self._monitor_task = self._loop.create_task(self._monitor.run())
+            self._monitor_task.add_done_callback(lambda _: self._loop.stop())
         timer = self._loop.call_later(timeout, self._loop.stop)
         self._loop.run_forever()
         timer.cancel()
-        return self._mirroring
+        return self._monitor_task
 
     def _connect(self, address: str, usual_verify: bool | str) -> None:
         given = self._options
         verify = usual_verify if given.verify is None else given.verify
         self._cluster = self._loop.run_until_complete(lookup.connect(address, given, verify))
         self.notes |= {"address": self._cluster.url, "verify": verify, "ray": self._cluster.release}
-        self._mirror = Mirror(
+        self._monitor = JobMonitor(
             self._cluster, self._id, self.notes, given.patience_seconds, self._deliver
         )
 
     def _words(self, command: str | list[str]) -> list[str]:
-        return [self._cluster.scrub(word) for word in words_of(command)]
+        return [self._cluster.mask_credentials(word) for word in words_of(command)]
 
     def _deliver(self, data: bytes) -> None:
         self._unread.append(data)

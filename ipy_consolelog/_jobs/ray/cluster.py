@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._store.errors import ConsoleLogError
 from ..._store.runs.records import Status
-from .connection import LONGEST_SILENCE_SECONDS, Connection, Refused, Unreachable
+from .connection import LONGEST_SILENCE_SECONDS, Connection, RequestRefused, Unreachable
 
 # Ray's message for these only repeats the exit code and the log's last lines.
 _ORDINARY_FAILURE = ("Job entrypoint command failed", "Job failed due to an application error")
@@ -60,8 +60,8 @@ class Cluster(Connection):
             versions = await self.json("GET", "/api/version")
             self.release = str(versions["ray_version"])
             self._api_version = int(versions["version"])
-        except (Refused, KeyError, ValueError, TypeError) as error:
-            if isinstance(error, Refused) and error.code not in (200, 404):
+        except (RequestRefused, KeyError, ValueError, TypeError) as error:
+            if isinstance(error, RequestRefused) and error.code not in (200, 404):
                 raise
             raise ConsoleLogError(
                 f"{self.url} has no Ray Jobs API. Give the dashboard's address (usually port 8265) "
@@ -96,7 +96,7 @@ class Cluster(Connection):
             raise ConsoleLogError(
                 f"{error} The job may have started all the same: ask for {job_id} by that address."
             ) from None
-        except Refused as error:
+        except RequestRefused as error:
             if "already exists" not in error.detail:
                 raise
             raise ConsoleLogError(
@@ -107,7 +107,7 @@ class Cluster(Connection):
     async def job(self, job_id: str) -> JobInfo | None:
         try:
             info = await self.json("GET", f"/api/jobs/{job_id}")
-        except Refused as error:
+        except RequestRefused as error:
             # A gateway's own 404 says nothing about the job.
             if error.code == 404 and "does not exist" in error.detail:
                 return None
@@ -131,25 +131,33 @@ class Cluster(Connection):
         return str(answer.get("logs") or "").encode(errors="replace")
 
     def waiting_for(self, pending: JobInfo) -> str:
-        return " ".join(self.scrub(pending.message).split()) or "Waiting for Ray to start it."
+        return (
+            " ".join(self.mask_credentials(pending.message).split())
+            or "Waiting for Ray to start it."
+        )
 
     def failure(self, info: JobInfo) -> str:
         """What failed and the deepest cause, in one line, where the log cannot tell."""
         if info.status is not Status.FAILED or info.message.startswith(_ORDINARY_FAILURE):
             return ""
-        first, last = self.gist(info.message.strip().partition("\n")[0]), self.gist(info.message)
+        first, last = (
+            self.summarize_error(info.message.strip().partition("\n")[0]),
+            self.summarize_error(info.message),
+        )
         first = first.removesuffix(". Full traceback:")
         return first and (f"{first}." if last.split(": ", 1)[-1] in first else f"{first}: {last}.")
 
     def _parse(self, info: dict[str, Any]) -> JobInfo:
         if info.get("status") not in Status.__members__:
-            raise Refused(f"{self.url} gave a job status that we do not know.", 200)
+            raise RequestRefused(f"{self.url} gave a job status that we do not know.", 200)
         status, message = Status(info["status"]), info.get("message") or ""
         exit_code = info.get("driver_exit_code")
         if exit_code is None and status is Status.SUCCEEDED:
             exit_code = 0
-        elif exit_code is None and (told := re.match(r".* failed with exit code (-?\d+)", message)):
-            exit_code = int(told[1])
+        elif exit_code is None and (
+            in_message := re.match(r".* failed with exit code (-?\d+)", message)
+        ):
+            exit_code = int(in_message[1])
         rest = ("start_time", "end_time", "driver_node_id", "submission_id", "entrypoint")
         variables = (info.get("runtime_env") or {}).get("env_vars") or {}
         return JobInfo(status, message, exit_code, variables, *map(info.get, rest))

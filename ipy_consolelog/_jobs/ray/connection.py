@@ -14,7 +14,7 @@ import urllib3
 
 from ..._store.errors import ConsoleLogError
 from . import access
-from .exchange import Exchange
+from .exchange import HttpExchange
 
 LONGEST_SILENCE_SECONDS = 60.0
 
@@ -22,7 +22,7 @@ _CONNECT_SECONDS = 10.0
 _FIRST_SILENCE_SECONDS = 5.0
 _MAX_DETAIL_LENGTH = 300
 # What Ray answers to a wrong token, and to any Authorization header where it wants no token.
-_UNWELCOME_HEADER = re.compile("Invalid authentication token|token authentication disabled")
+_BAD_AUTHORIZATION_REPLY = re.compile("Invalid authentication token|token authentication disabled")
 
 
 class ClusterError(ConsoleLogError):
@@ -37,7 +37,7 @@ class NotHttp(Unreachable):
     """Something listens there, but it hung up or does not speak HTTP."""
 
 
-class Refused(ClusterError):
+class RequestRefused(ClusterError):
     def __init__(self, message: str, code: int, detail: str = "") -> None:
         super().__init__(message)
         self.code = code
@@ -68,7 +68,7 @@ class Connection:
         try:
             answer = await self.json("GET", "/api/authentication_mode")
             wants_token = answer.get("authentication_mode") != "disabled"
-        except Refused as error:  # An old cluster, or a gateway that guards every route.
+        except RequestRefused as error:  # An old cluster, or a gateway that guards every route.
             wants_token = bool(given_token) or error.code in (401, 403)
         if wants_token and self._has_login:
             await self._check_login_stops_at_the_proxy()
@@ -79,7 +79,7 @@ class Connection:
     @contextlib.asynccontextmanager
     async def request(
         self, method: str, route: str, *, silence: float = 0, is_live: bool = False, **options: Any
-    ) -> AsyncIterator[Exchange]:
+    ) -> AsyncIterator[HttpExchange]:
         """`silence` is how many seconds the server may send nothing, if not the usual."""
         options["timeout"] = (_CONNECT_SECONDS, silence or self._silence_seconds)
         options |= {"verify": self.verify, "stream": True, "allow_redirects": False}
@@ -87,7 +87,7 @@ class Connection:
         try:
             while True:
                 sent = self.headers
-                exchange = Exchange(partial(send, headers=sent), is_live=is_live)
+                exchange = HttpExchange(partial(send, headers=sent), is_live=is_live)
                 with contextlib.closing(exchange):
                     response = await exchange.response()
                     if response.status_code == 200:
@@ -107,19 +107,19 @@ class Connection:
         with contextlib.suppress(ValueError):
             if isinstance(answer := json.loads(content), shape):
                 return answer
-        raise Refused(f"{self.url} did not answer as Ray does. Check the address.", 200)
+        raise RequestRefused(f"{self.url} did not answer as Ray does. Check the address.", 200)
 
     def close_idle_sockets(self) -> None:
         self._session.close()
 
-    def scrub(self, text: str) -> str:
+    def mask_credentials(self, text: str) -> str:
         for secret in self.secrets:
             text = text.replace(secret, "***")
         return text
 
-    def gist(self, text: str) -> str:
+    def summarize_error(self, text: str) -> str:
         """One line of a text that is often a traceback: the last that names an error."""
-        lines = self.scrub(text).strip().strip(".").splitlines() or [""]
+        lines = self.mask_credentials(text).strip().strip(".").splitlines() or [""]
         errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b.*: \S", line)]
         line = "".join(filter(str.isprintable, (errors or lines)[-1]))
         return line.strip(" .")[:_MAX_DETAIL_LENGTH]
@@ -132,8 +132,8 @@ class Connection:
         """Asked before we send a token, so that Ray can be objecting only to the login."""
         try:
             await self.json("GET", "/api/version")
-        except Refused as error:
-            if _UNWELCOME_HEADER.search(error.detail):
+        except RequestRefused as error:
+            if _BAD_AUTHORIZATION_REPLY.search(error.detail):
                 raise ConsoleLogError(
                     f"The user name and password for {self.url} reach Ray, which takes them for a "
                     "token. Have the proxy drop the Authorization header, or leave them out."
@@ -161,12 +161,15 @@ class Connection:
         elif 300 <= code < 400:  # Following it could hand the token to another host.
             message = f"{self.url} redirects elsewhere. Give the final address, or login headers."
         else:
-            message = f"Ray at {self.url} answered HTTP {code}: {self.gist(text)}."
-        return Refused(message, code, text)
+            message = f"Ray at {self.url} answered HTTP {code}: {self.summarize_error(text)}."
+        return RequestRefused(message, code, text)
 
     def _unreachable(self, error: Exception) -> Unreachable:
         *_, cause = _causes(error)
-        reason, remedy = self.gist(str(cause)), "Check the address, and that the cluster is up."
+        reason, remedy = (
+            self.summarize_error(str(cause)),
+            "Check the address, and that the cluster is up.",
+        )
         if isinstance(error, ValueError):  # Its text may quote the proxy's password.
             reason = f"the URL cannot be used ({type(error).__name__})"
         elif isinstance(cause, TimeoutError):

@@ -17,14 +17,14 @@ _CHUNKS_AHEAD = 16
 _GATHER_SECONDS = 0.01
 
 
-class Exchange:
+class HttpExchange:
     def __init__(self, send: Callable[[], Response], *, is_live: bool) -> None:
         """A live answer may pause at any point, so none of it waits for what follows."""
         self._gather_seconds = 0 if is_live else _GATHER_SECONDS
         self._loop = asyncio.get_running_loop()
         self._response: Response | None = None
         self._arrivals: asyncio.Queue[bytes | Exception] = asyncio.Queue()
-        self._room = threading.Semaphore(_CHUNKS_AHEAD)
+        self._free_slots = threading.Semaphore(_CHUNKS_AHEAD)
         self._is_closed = False
         # Not an executor's: it would hold up our exit for as long as the server is silent.
         threading.Thread(target=self._run, args=(send,), daemon=True).start()
@@ -37,7 +37,7 @@ class Exchange:
 
     async def chunks(self) -> AsyncIterator[bytes]:
         while chunk := await self._next():
-            self._room.release()
+            self._free_slots.release()
             yield chunk
 
     async def body(self) -> bytes:
@@ -45,7 +45,7 @@ class Exchange:
 
     def close(self) -> None:
         self._is_closed = True
-        self._room.release()
+        self._free_slots.release()
         if self._response is not None:
             with contextlib.suppress(ValueError, RuntimeError, OSError):  # It has been read whole.
                 self._response.raw.shutdown()
@@ -59,7 +59,11 @@ class Exchange:
         try:
             with send() as self._response:
                 self._hand_over(b"")  # Once before the body, and once after it.
-                while self._room.acquire() and not self._is_closed and self._gather(self._response):
+                while (
+                    self._free_slots.acquire()
+                    and not self._is_closed
+                    and self._gather(self._response)
+                ):
                     pass
                 self._hand_over(b"")
         except Exception as error:

@@ -26,18 +26,18 @@ class JobsReply(LaunchReply):
 
 def newest_first(options: RayOptions) -> list[Record]:
     request = JobsRequest(options=options, mask_secrets=job_log_options(is_new=False).mask_secrets)
-    rows = launch("ray.cluster_jobs", request, JobsReply).rows
-    records = (_with_our_notes(Record(type="job", runner="ray", **row)) for row in rows)
+    rows = launch("ray.listing_process", request, JobsReply).rows
+    records = (_merge_with_stored_record(Record(type="job", runner="ray", **row)) for row in rows)
     return sorted(records, key=lambda each: each.created, reverse=True)
 
 
-def _with_our_notes(job: Record) -> Record:
+def _merge_with_stored_record(job: Record) -> Record:
     """Only our record has a job's given name, folder and log. Ray knows its state best."""
     with contextlib.suppress(ConsoleLogError):  # Not an id that we could have, or a damaged record.
-        ours = liveness.load(job.id)
-        if ours and ours.backend.get("start_time", 0) == job.backend["start_time"]:
+        stored = liveness.load(job.id)
+        if stored and stored.backend.get("start_time", 0) == job.backend["start_time"]:
             state = ("status", "message", "exit_code", "created", "ended", "backend")
-            if ours.status is Status.LOST:
-                ours.losses = [*ours.losses, RECORDER_STOPPED]
-            return replace(ours, **{key: getattr(job, key) for key in state})
+            if stored.status is Status.LOST:
+                stored.losses = [*stored.losses, RECORDER_STOPPED]
+            return replace(stored, **{key: getattr(job, key) for key in state})
     return job

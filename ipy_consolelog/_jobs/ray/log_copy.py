@@ -42,18 +42,18 @@ class LogCopy:
         self._recent = bytearray()
 
     @property
-    def is_far(self) -> bool:
+    def is_large(self) -> bool:
         return self.size > _CHEAP_BYTES
 
     @property
     def can_resume(self) -> bool:
         """Whether it is worth it, and the log's start can be known when it is seen."""
-        return self.is_far and not self._head_recurs and self._recent.count(b"\n") > 1
+        return self.is_large and not self._head_recurs and self._recent.count(b"\n") > 1
 
     def accept(self, offset: int, data: bytes) -> bytes:
         """The part of `data` that is new. `offset`, its place in the log, is at most `size`."""
-        known = self.head[offset : offset + len(data)]
-        if not data.startswith(known):
+        expected = self.head[offset : offset + len(data)]
+        if not data.startswith(expected):
             raise DifferentLog
         new = data[self.size - offset :]
         if not new:
@@ -74,16 +74,16 @@ class LogCopy:
             return None
         unseen_lines = counted - self.newlines if counted else 0
         anchor = bytes(self._recent[-_ANCHOR_BYTES:])
-        known_lines = min(self._recent.count(b"\n") - 1, _WINDOW_LINES)
-        spare_lines = known_lines - anchor.count(b"\n")
+        copied_lines = min(self._recent.count(b"\n") - 1, _WINDOW_LINES)
+        spare_lines = copied_lines - anchor.count(b"\n")
         if spare_lines < 1 or not self.ends_only_with(anchor):
             if counted is None:
                 return None
             # The window must then start at our last whole line, so the count must be exact.
             start = self._recent.rfind(b"\n", 0, self._recent.rfind(b"\n")) + 1
-            anchor, known_lines, spare_lines = bytes(self._recent[start:]), 1, 0
+            anchor, copied_lines, spare_lines = bytes(self._recent[start:]), 1, 0
         max_lines = self.newlines + unseen_lines + spare_lines
-        return Landmark(self.size, anchor, known_lines + unseen_lines, max_lines, _RECENT_BYTES)
+        return Landmark(self.size, anchor, copied_lines + unseen_lines, max_lines, _RECENT_BYTES)
 
     def ends_only_with(self, tail: bytes) -> bool:
         """Whether our last bytes are `tail`, and no other recent ones are."""

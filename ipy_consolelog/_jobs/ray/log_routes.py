@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from enum import Enum, auto
 
 from .cluster import Cluster, JobInfo
-from .connection import Refused
+from .connection import RequestRefused
 from .log_copy import DifferentLog, Landmark, LogCopy
 
 STREAM_LIFETIME_SECONDS = 300.0  # The dashboard cuts every answer then, a file's too.
@@ -15,32 +15,32 @@ _ALL_LINES = -1
 _MOST_LINES = 1 << 28
 _TRANSFER_SECONDS = 86400  # Unless told otherwise, Ray cuts a file's transfer after 30 s.
 _STREAM_INTERVAL_SECONDS = 0.05
-_GLANCE_LINES = 20
-_GLANCE_BYTES = 1 << 16
+_SAMPLE_LINES = 20
+_SAMPLE_BYTES = 1 << 16
 _FRAME_BYTES = 1 + (1 << 16)  # A status byte, then one block of the file.
-_KNOWN_UNFRAMED = (2, 61)
+_FIRST_SURELY_UNFRAMED = (2, 61)
 
 
-class Dialect(Enum):
+class LogProtocol(Enum):
     RAW = auto()  # The Log API sends the file's bytes.
     FRAMED = auto()  # It puts a status byte before each block that it reads.
     WHOLE = auto()  # There is no Log API, only the whole log as JSON.
 
 
-async def find_dialect(cluster: Cluster, info: JobInfo) -> Dialect:
+async def find_log_protocol(cluster: Cluster, info: JobInfo) -> LogProtocol:
     if info.node_id is None or not cluster.has_log_api:
-        return Dialect.WHOLE
-    if not cluster.is_older_than(_KNOWN_UNFRAMED):
-        return Dialect.RAW
+        return LogProtocol.WHOLE
+    if not cluster.is_older_than(_FIRST_SURELY_UNFRAMED):
+        return LogProtocol.RAW
     # A log may itself start with "1", but only a framing server reports a failure as a success.
     query = {"node_id": info.node_id, "filename": "ipy-consolelog-probe"}
     try:
         async with cluster.request("GET", "/api/v0/logs/file", params=query):
-            return Dialect.FRAMED
-    except Refused as error:
+            return LogProtocol.FRAMED
+    except RequestRefused as error:
         if error.code not in (404, 500):
             raise
-        return Dialect.WHOLE if error.code == 404 else Dialect.RAW
+        return LogProtocol.WHOLE if error.code == 404 else LogProtocol.RAW
 
 
 class RemoteLog:
@@ -51,12 +51,12 @@ class RemoteLog:
         cluster: Cluster,
         job_id: str,
         node_id: str | None,
-        dialect: Dialect,
+        protocol: LogProtocol,
         deliver: Callable[[bytes], None],
         may_read: asyncio.Event | None = None,
     ) -> None:
         """While `may_read` is cleared, the rest of the log is left on the cluster."""
-        self.dialect = dialect
+        self.protocol = protocol
         self.copy = LogCopy()
         self.has_caught_up = False  # At least once.
         self.received = 0  # Every byte that has arrived, new or not.
@@ -70,7 +70,7 @@ class RemoteLog:
     async def catch_up(self) -> None:
         """On return, all that the log held at the call has been delivered."""
         await self._wait_while_paused()
-        if self.dialect is Dialect.WHOLE:
+        if self.protocol is LogProtocol.WHOLE:
             self._accept(0, await self._cluster.whole_log(self._job_id))
         else:
             await self._read("file")
@@ -87,16 +87,16 @@ class RemoteLog:
                 on_growth()
 
     async def check_readable(self) -> None:
-        if self.dialect is Dialect.WHOLE:
+        if self.protocol is LogProtocol.WHOLE:
             await self._cluster.whole_log(self._job_id)
         else:
             await self._first_bytes(1, 1)
 
     async def seems_current(self) -> bool:
         """A cheap guess, good enough to tell a quiet job from a stalled stream."""
-        if not self.copy.is_far:
+        if not self.copy.is_large:
             return False
-        return self.copy.ends_only_with(await self._first_bytes(_GLANCE_LINES, _GLANCE_BYTES))
+        return self.copy.ends_only_with(await self._first_bytes(_SAMPLE_LINES, _SAMPLE_BYTES))
 
     async def _read(self, route: str) -> None:
         if await self._read_from(self.copy.landmark(), route):
@@ -157,7 +157,9 @@ class RemoteLog:
             if new := self.copy.accept(offset, data):
                 self._deliver(new)
         except DifferentLog:
-            raise Refused("The log on the cluster is no longer the one we copied.", 200) from None
+            raise RequestRefused(
+                "The log on the cluster is no longer the one we copied.", 200
+            ) from None
 
     @contextlib.asynccontextmanager
     async def _open(self, route: str, last_lines: int) -> AsyncIterator[AsyncIterator[bytes]]:
@@ -174,7 +176,7 @@ class RemoteLog:
             "GET", f"/api/v0/logs/{route}", params=query, silence=silence, is_live=is_stream
         ) as exchange:
             chunks = self._count(exchange.chunks(), is_stream)
-            framed = self.dialect is Dialect.FRAMED and not is_stream
+            framed = self.protocol is LogProtocol.FRAMED and not is_stream
             yield self._unframe(chunks) if framed else chunks
 
     async def _count(self, chunks: AsyncIterator[bytes], is_stream: bool) -> AsyncIterator[bytes]:
@@ -190,8 +192,8 @@ class RemoteLog:
             while chunk:
                 if not left:
                     if not chunk.startswith(b"1"):
-                        reason = self._cluster.gist(chunk[1:].decode(errors="replace"))
-                        raise Refused(f"Ray could not read the log: {reason}.", 500)
+                        reason = self._cluster.summarize_error(chunk[1:].decode(errors="replace"))
+                        raise RequestRefused(f"Ray could not read the log: {reason}.", 500)
                     chunk, left = chunk[1:], _FRAME_BYTES - 1
                 data, chunk = chunk[:left], chunk[left:]
                 left -= len(data)

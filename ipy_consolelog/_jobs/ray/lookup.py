@@ -5,11 +5,11 @@ from ..._store.runs.records import Record, Status
 from . import access, sdk
 from .cluster import Cluster, JobInfo
 from .connection import NotHttp
-from .log_routes import RemoteLog, find_dialect
+from .log_routes import RemoteLog, find_log_protocol
 from .options import RayOptions
 
 
-class Forgotten(ConsoleLogError):
+class JobNotFound(ConsoleLogError):
     """The cluster has no job of that id."""
 
 
@@ -26,26 +26,26 @@ async def connect(address: str, given: RayOptions, verify: bool | str) -> Cluste
     return await Cluster(url, headers, verify).connect(given.token)
 
 
-async def find_job(cluster: Cluster, job_id: str, known: Record | None) -> JobInfo:
+async def find_job(cluster: Cluster, job_id: str, record: Record | None) -> JobInfo:
     info = await cluster.job(job_id)
     if info is None:
-        raise Forgotten(f"There is no job {job_id!r} on {cluster.url}. Check the id and address.")
+        raise JobNotFound(f"There is no job {job_id!r} on {cluster.url}. Check the id and address.")
     if info.start_time is not None and info.submission_id != job_id:
         remedy = f"Use {info.submission_id}." if info.submission_id else "Ray keeps no log of it."
         raise ConsoleLogError(f"{job_id!r} is a driver's id, not a submission id. {remedy}")
-    if known is None:
+    if record is None:
         return info
-    if started := known.backend.get("start_time"):
+    if started := record.backend.get("start_time"):
         is_same = started == info.start_time
     else:
-        is_same = known.backend.get("address") in (cluster.url, None)
+        is_same = record.backend.get("address") in (cluster.url, None)
     if not is_same:
         raise ConsoleLogError(
             f"Here, the id {job_id!r} belongs to another job than on {cluster.url}. Delete its "
             "log with `jupyter consolelog clean`, or set IPY_CONSOLELOG_HOME to another folder."
         )
-    if known.status is Status.LOST and info.status is not Status.PENDING:
+    if record.status is Status.LOST and info.status is not Status.PENDING:
         # Our copy may be the only one left, so make sure of Ray's before it is touched.
-        dialect = await find_dialect(cluster, info)
-        await RemoteLog(cluster, job_id, info.node_id, dialect, lambda _: None).check_readable()
+        protocol = await find_log_protocol(cluster, info)
+        await RemoteLog(cluster, job_id, info.node_id, protocol, lambda _: None).check_readable()
     return info

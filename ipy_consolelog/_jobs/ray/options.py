@@ -62,7 +62,9 @@ def make_options(access: ClusterAccess, body: dict[str, Any]) -> RayOptions:
 
 
 def make_body(submission: Submission, options: Mapping[str, Any]) -> dict[str, Any]:
-    body = {name: _plain(name, value) for name, value in options.items() if value is not None}
+    body = {
+        name: _as_json_value(name, value) for name, value in options.items() if value is not None
+    }
     _check_options(body)
     if not body.get("entrypoint_label_selector", True):  # It asks nothing of an older cluster.
         del body["entrypoint_label_selector"]
@@ -83,7 +85,7 @@ def make_body(submission: Submission, options: Mapping[str, Any]) -> dict[str, A
     return body
 
 
-def _plain(name: str, value: object) -> Any:
+def _as_json_value(name: str, value: object) -> Any:
     """A copy made only of what JSON can carry."""
 
     def convert(item: object) -> object:

@@ -13,7 +13,7 @@ from typing import Any
 from ..._journal.messages import Message
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..launch import Crashed, launch
+from ..launch import ProcessCrashed, launch
 from ..requests import LaunchReply
 from ..runner.serving import reply, serve
 from .cluster import Cluster
@@ -22,7 +22,7 @@ _RESOLVE_SECONDS = 45
 _OUR_LOGS = "console_[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]_*.log"
 
 
-class Task(Message):
+class SdkTask(Message):
     def perform(self) -> Any:
         """Runs in the short-lived process."""
         raise NotImplementedError
@@ -52,7 +52,7 @@ def package(runtime_env: dict[str, Any], cluster: Cluster) -> dict[str, Any]:
     try:
         packaged = _call(f"package {' and '.join(keys)}", upload)
     except ConsoleLogError as error:
-        raise ConsoleLogError(cluster.scrub(str(error))) from None
+        raise ConsoleLogError(cluster.mask_credentials(str(error))) from None
     return runtime_env | dict(packaged)
 
 
@@ -74,7 +74,7 @@ def _our_files(runtime_env: dict[str, Any]) -> list[str]:
     return [_OUR_LOGS, "/" + re.sub(r"[][*?\\]", r"\\\g<0>", within) + "/"]
 
 
-def _call(purpose: str, task: Task) -> Any:
+def _call(purpose: str, task: SdkTask) -> Any:
     if find_spec("ray") is None:
         raise ConsoleLogError(
             f"Ray is needed here to {purpose}. Install it: pip install 'ray[default]'"
@@ -82,15 +82,15 @@ def _call(purpose: str, task: Task) -> Any:
     try:
         return launch("ray.sdk", task, SdkResult).value
     except ConsoleLogError as error:
-        reason = "Ray crashed" if isinstance(error, Crashed) else error
+        reason = "Ray crashed" if isinstance(error, ProcessCrashed) else error
         raise ConsoleLogError(f"Cannot {purpose}: {reason}.") from None
 
 
 def main() -> None:
-    serve(Task, _answer)
+    serve(SdkTask, _answer)
 
 
-def _answer(task: Task) -> None:
+def _answer(task: SdkTask) -> None:
     if not (isinstance(task, Resolve) and task.address == "auto"):
         for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
             os.environ.pop(name, None)  # Ray lets these override an address that it is given.
@@ -108,7 +108,7 @@ def _give_up() -> None:
     os._exit(1)
 
 
-class Resolve(Task):
+class Resolve(SdkTask):
     address: str
     token: str | None
 
@@ -124,7 +124,7 @@ class Resolve(Task):
         return get_address_for_submission_client(self.address)
 
 
-class Upload(Task):
+class Upload(SdkTask):
     runtime_env: dict[str, Any]
     keys: list[str]
     url: str

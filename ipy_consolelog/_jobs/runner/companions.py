@@ -12,7 +12,7 @@ from .protocol import Backend
 
 # Each costs three threads, which login nodes count as processes. The rest take their turns, unless
 # someone asks for them sooner.
-AT_ONCE = 32
+MAX_COMPANIONS = 32
 # A job that ends before its turn is copied on one of these, before its cluster forgets it.
 _EXTRA_FOR_ENDED_JOBS = 8
 _POLL_SECONDS = 0.5
@@ -59,7 +59,7 @@ def run_with_companions(
 
     later = iter(companions)
     attached, waiting = [job], deque[_Companion]()
-    for companion in itertools.islice(later, AT_ONCE):
+    for companion in itertools.islice(later, MAX_COMPANIONS):
         try:
             attached.append(attach(*companion))
             _note_turn_taken(companion)
@@ -68,19 +68,19 @@ def run_with_companions(
     waiting.extend(later)
     on_attached()
     if len(attached) > 1 or waiting:
-        _take_turns([each for each in attached if each], waiting, attach_and_run)
+        _record_on_threads([each for each in attached if each], waiting, attach_and_run)
     elif job:
         job.run()
 
 
-def _take_turns(
+def _record_on_threads(
     attached: list[Runnable],
     waiting: deque[_Companion],
     attach_and_run: Callable[[_Companion], None],
 ) -> None:
     from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait  # Slow to import.
 
-    usual = 1 + AT_ONCE  # The runner's own job, and its companions.
+    usual = 1 + MAX_COMPANIONS  # The runner's own job, and its companions.
     most = usual + _EXTRA_FOR_ENDED_JOBS
     with ThreadPoolExecutor(most) as pool:
         running = {pool.submit(each.run) for each in attached}

@@ -11,7 +11,7 @@ from ..._store.runs.records import Record, Status
 from ..requests import Submission
 
 
-class Output(NamedTuple):
+class OutputChunk(NamedTuple):
     stream: str  # "out" or "err".
     data: bytes  # Empty where the stream has ended.
 
@@ -23,14 +23,14 @@ class Marker(NamedTuple):
     reason: str
 
 
-class Progress(NamedTuple):
+class JobProgress(NamedTuple):
     status: Status  # PENDING or RUNNING.
     message: str = ""  # What it waits for, say.
     trouble: str = ""  # What keeps us from following it just now.
     is_behind: bool = False  # The log lacks some of what the job had written when we attached.
 
 
-class Ending(NamedTuple):
+class JobEnding(NamedTuple):
     status: Status
     exit_code: int | None
     message: str = ""
@@ -39,11 +39,11 @@ class Ending(NamedTuple):
     ended: float | None = None  # When, if that may have been well before we learned of it.
 
 
-class Lost(ConsoleLogError):
+class JobLost(ConsoleLogError):
     """From `attach` or `read`: we cannot know what the job does. Its log so far is still good."""
 
 
-class Denied(Lost):
+class AccessDenied(JobLost):
     """From `attach`, where it is more than absence, so that even a reader of the log is told."""
 
 
@@ -70,13 +70,13 @@ class Backend(Protocol):
         """After `start`, arrange for a new recorder if this one is killed. Names the guard."""
         return ""
 
-    def attach(self, known: Record | None) -> str:
+    def attach(self, record: Record | None) -> str:
         """Find the job, and make sure that a lost one's output can be read. Returns its name."""
 
-    def state(self) -> Progress | Ending:
-        """Never waits. An `Ending` comes only once `read` has given the job's last bytes."""
+    def state(self) -> JobProgress | JobEnding:
+        """Never waits. An `JobEnding` comes only once `read` has given the job's last bytes."""
 
-    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterable[Output | Marker]:
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterable[OutputChunk | Marker]:
         """Wait that long at most for what follows `offsets`, the bytes we have of each stream."""
 
     def pause(self, timeout: float) -> None:

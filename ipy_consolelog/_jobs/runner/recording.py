@@ -11,10 +11,10 @@ from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.line_format import FINISHED
 from ..._store.runs.records import Record, Status
-from .. import folder
+from .. import job_files
 from ..notes import IS_BEHIND
 from . import takeover
-from .protocol import Backend, Ending, Lost, Marker, Output, Progress
+from .protocol import Backend, JobEnding, JobLost, JobProgress, Marker, OutputChunk
 from .stop_request import LocalStopRequest, StopRequest
 
 _STOP_POLL_SECONDS = 0.2
@@ -24,7 +24,7 @@ _COPY_DISK_WAIT_SECONDS = 24 * 3600.0
 _RECALLED_LINES = 500
 
 
-class Recording:
+class JobRecording:
     """Copies one job's output into its log, and its state into its record, until it has ended."""
 
     def __init__(
@@ -46,17 +46,17 @@ class Recording:
         self._offsets = {"out": 0, "err": 0} | offsets
         self._line_starts = dict(self._offsets)  # Of each stream's unfinished line.
         self._secrets = set(secrets)
-        self._gap = ""
+        self._last_gap_reason = ""
         self._last_error = LastError()
         self._is_stopping = False
         self._stop_request = (StopRequest if backend.can_resume else LocalStopRequest)(record.id)
         self._max_disk_wait = _COPY_DISK_WAIT_SECONDS if backend.can_resume else DISK_WAIT_SECONDS
-        self._shown: object = None
+        self._stored_progress: object = None
         is_new = record.status is not Status.LOST and not is_restarted
         # Only background children are left, whose lines follow the `end` that the log has.
         self._has_logged_end = is_restarted and record.finished
         state = backend.state()
-        progress = state if isinstance(state, Progress) else Progress(Status.RUNNING)
+        progress = state if isinstance(state, JobProgress) else JobProgress(Status.RUNNING)
         if not self._has_logged_end:
             record.status, record.message, record.ended = progress.status, "", None
             record.is_draining = False
@@ -78,14 +78,14 @@ class Recording:
         if any(offsets.values()):
             self._journal.marker("resumed", reason="Lines printed meanwhile bear this time.")
         if not self._has_logged_end:
-            self._show(progress)
+            self._store_progress(progress)
         self._journal.wait_for_record(timeout=10)
 
     def run(self) -> None:
         if self._has_logged_end or self._record_until_the_end():
             while self._backend.lingers():  # These lines follow `end`.
                 self._step()
-            folder.remove(self._record.id, paths.JOB_STOP_REQUEST)
+            job_files.remove(self._record.id, paths.JOB_STOP_REQUEST)
         if self._origin:
             self._origin.wait()
         self._journal.close(max(self._max_disk_wait, LAST_WRITE_SECONDS))
@@ -95,10 +95,10 @@ class Recording:
     def _record_until_the_end(self) -> bool:
         """False if we had to give up before the job's end was known."""
         try:
-            while isinstance(state := self._backend.state(), Progress):
-                self._show(state)
+            while isinstance(state := self._backend.state(), JobProgress):
+                self._store_progress(state)
                 self._step()
-        except Lost as error:
+        except JobLost as error:
             self._give_up(str(error))
             return False
         except Exception as error:
@@ -114,7 +114,7 @@ class Recording:
         if self._origin:
             self._origin.tick()
         timeout = min(self._journal.tick(), _STOP_POLL_SECONDS)
-        self._note_checkpoint()
+        self._store_checkpoint()
         if self._must_wait_for_the_disk():
             self._backend.pause(
                 _STOP_POLL_SECONDS if self._journal.disk.trouble else _PAUSE_SECONDS
@@ -131,12 +131,12 @@ class Recording:
 
     def _copy_output(self, timeout: float) -> None:
         for item in self._backend.read(timeout, self._offsets):
-            self._note_checkpoint()  # A job that never pauses is at rest only just here.
+            self._store_checkpoint()  # A job that never pauses is at rest only just here.
             self._learn_secrets()
             match item:
-                case Output(stream, b""):
+                case OutputChunk(stream, b""):
                     self._journal.close_source(stream)
-                case Output(stream, data):
+                case OutputChunk(stream, data):
                     self._journal.feed(stream, stream, data)
                     self._last_error.feed(stream, data)
                     if whole_lines := data.rfind(b"\n") + 1:
@@ -145,7 +145,7 @@ class Recording:
                 case Marker("gap", reason):
                     self._finish_lines()
                     self._journal.note_loss(reason)
-                    self._gap = reason
+                    self._last_gap_reason = reason
                 case Marker(keyword, reason):
                     self._finish_lines()
                     self._journal.marker(keyword, reason=reason)
@@ -169,26 +169,26 @@ class Recording:
             self._secrets |= new
             self._journal.masker.add(new)
 
-    def _note_checkpoint(self) -> None:
+    def _store_checkpoint(self) -> None:
         if self._backend.can_resume and (place := self._journal.resting_place()):
             checkpoint = {"place": place, "offsets": dict(self._line_starts)}
             if checkpoint != self._record.backend.get(takeover.CHECKPOINT):
                 notes = self._record.backend | {takeover.CHECKPOINT: checkpoint}
                 self._journal.update_soon(backend=notes)
 
-    def _show(self, progress: Progress) -> None:
+    def _store_progress(self, progress: JobProgress) -> None:
         is_stopping = self._is_stopping and progress.status is Status.RUNNING
         usual = "Stopping." if is_stopping else progress.message
         message = progress.trouble or self._journal.disk_message or usual
         notes = self._backend.notes | {IS_BEHIND: progress.is_behind}
-        if (progress.status, message, notes) != self._shown:
-            self._shown = (progress.status, message, notes)
+        if (progress.status, message, notes) != self._stored_progress:
+            self._stored_progress = (progress.status, message, notes)
             if self._record.backend.get(IS_BEHIND) and not progress.is_behind:
                 self._journal.settle()  # Whoever has waited for this reads the log at once.
             notes = self._record.backend | notes
             self._journal.update(status=progress.status, message=message, backend=notes)
 
-    def _finish(self, ending: Ending) -> None:
+    def _finish(self, ending: JobEnding) -> None:
         if self._origin:
             self._origin.wait_briefly()
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
@@ -204,9 +204,9 @@ class Recording:
             message = f"It died{memory}: {ending.cause}. {message}"
         if ending.status is Status.FAILED and not ending.cause and may_follow_an_exception(code):
             self._journal.note_error(self._last_error.find())
-        if self._gap:
-            message += f" Its log may be incomplete. {self._gap}"
-            message += takeover.mention_copy(self._record)
+        if self._last_gap_reason:
+            message += f" Its log may be incomplete. {self._last_gap_reason}"
+            message += takeover.mention_earlier_copy(self._record)
         else:
             takeover.drop_earlier_copy(self._record)
         times = {}
@@ -223,16 +223,18 @@ class Recording:
             backend=self._record.backend | self._backend.notes,
             **times,
         )
-        folder.remove(self._record.id, paths.JOB_LOCK)  # No runner will want it again.
+        job_files.remove(self._record.id, paths.JOB_LOCK)  # No runner will want it again.
 
     def _give_up(self, reason: str) -> None:
         """An unfinished line is written as it stands, and again in full if copying resumes."""
         advice = "; asking for the job again reconnects" if self._backend.can_resume else ""
-        copy = takeover.mention_copy(self._record)
+        copy = takeover.mention_earlier_copy(self._record)
         self._journal.finish(
             Status.LOST,
             "end",
             {"status": Status.LOST.value, "reason": reason},
             message=f"{reason} The outcome is unknown{advice}.{copy}",
-            backend=self._record.backend | self._backend.notes | takeover.noted(self._line_starts),
+            backend=self._record.backend
+            | self._backend.notes
+            | takeover.offsets_as_notes(self._line_starts),
         )

@@ -15,20 +15,20 @@ from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness, records
 from ..._store.runs.records import Record, Status
-from .. import backends, folder
+from .. import backends, job_files
 from ..notes import IS_BEHIND
 from ..requests import BackendOptions, LaunchReply, Request, Submission
 from . import takeover
 from .companions import run_with_companions
-from .protocol import Backend, Denied, Lost
-from .recording import Recording
+from .lost_job_stopper import LostJobStopper
+from .protocol import AccessDenied, Backend, JobLost
+from .recording import JobRecording
 from .serving import check_requester, reply, serve
-from .stopping import Stopping
 
 _O = TypeVar("_O", bound=BackendOptions)
 
 _MAX_NAME_LENGTH = 1000
-_RIVAL_SECONDS = 30.0
+_OTHER_RUNNER_SECONDS = 30.0
 
 
 def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
@@ -40,7 +40,7 @@ def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
         try:
             job = _start(request, submission, backend) if submission else _attach(request, backend)
         except OSError as error:
-            raise folder.unwritable_state(error) from None
+            raise job_files.unwritable_state(error) from None
         run_with_companions(
             job,
             backend.companions(),
@@ -51,7 +51,7 @@ def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
     serve(Request, work)
 
 
-def _start(request: Request, submission: Submission, backend: Backend) -> Recording:
+def _start(request: Request, submission: Submission, backend: Backend) -> JobRecording:
     _check_unclaimed(request.id)
     record = _claim(request, backend, backend.prepare(submission))
     try:
@@ -65,27 +65,27 @@ def _start(request: Request, submission: Submission, backend: Backend) -> Record
     record.guard = backend.guard_recorder(record, request.log_options, secrets)
     if backend.can_resume:
         takeover.try_lock(request.id)
-    return Recording(backend, record, request.log_options, secrets, {})
+    return JobRecording(backend, record, request.log_options, secrets, {})
 
 
-def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:
+def _attach(request: Request, backend: Backend) -> JobRecording | LostJobStopper | None:
     """None where there is nothing to record: the log is whole, or another runner is at work."""
     try:
-        name = backend.attach(known := liveness.load(request.id))
-    except Lost as error:
+        name = backend.attach(record := liveness.load(request.id))
+    except JobLost as error:
         takeover.note_failure(request.id, error)
-        if request.to_stop or isinstance(error, Denied):
+        if request.to_stop or isinstance(error, AccessDenied):
             raise
         return None
     if not backend.can_resume:
-        if request.to_stop and known and known.finished and process.is_running(known.process):
-            return Stopping(backend, known)
+        if request.to_stop and record and record.finished and process.is_running(record.process):
+            return LostJobStopper(backend, record)
         if request.to_stop:
             backend.stop()  # Whatever it has left running.
         return None
-    deadline = time.monotonic() + _RIVAL_SECONDS
-    while not (takeover.is_open(request.id) and takeover.try_lock(request.id)):
-        if not takeover.is_open(request.id) or time.monotonic() > deadline:
+    deadline = time.monotonic() + _OTHER_RUNNER_SECONDS
+    while not (takeover.needs_runner(request.id) and takeover.try_lock(request.id)):
+        if not takeover.needs_runner(request.id) or time.monotonic() > deadline:
             return None
         time.sleep(0.05)
     record = liveness.load(request.id)
@@ -94,7 +94,7 @@ def _attach(request: Request, backend: Backend) -> Recording | Stopping | None:
         return None
     offsets = takeover.resume(record) if record else {}
     record = record or _claim(request, backend, name)
-    return Recording(backend, record, request.log_options, _secrets(request, backend), offsets)
+    return JobRecording(backend, record, request.log_options, _secrets(request, backend), offsets)
 
 
 def _secrets(request: Request, backend: Backend) -> set[str]:
@@ -135,7 +135,7 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
     except OSError:
         _check_unclaimed(request.id)
         raise
-    folder.remove(request.id, paths.JOB_STOP_REQUEST)
+    job_files.remove(request.id, paths.JOB_STOP_REQUEST)
     return record
 
 

@@ -5,7 +5,7 @@ import time
 
 from ..._os import signals
 from ..._store import paths
-from .. import folder
+from .. import job_files
 
 _POLL_SECONDS = 0.1
 
@@ -21,7 +21,7 @@ class StopRequest:
         if time.monotonic() < self._next_check:
             return False
         self._next_check = time.monotonic() + _POLL_SECONDS
-        return folder.holds(self._id, paths.JOB_STOP_REQUEST)
+        return job_files.exists(self._id, paths.JOB_STOP_REQUEST)
 
 
 class LocalStopRequest(StopRequest):
@@ -44,6 +44,6 @@ class LocalStopRequest(StopRequest):
         self._is_made = True
 
     def _wait_for_file(self) -> None:
-        while not folder.holds(self._id, paths.JOB_STOP_REQUEST):
+        while not job_files.exists(self._id, paths.JOB_STOP_REQUEST):
             time.sleep(_POLL_SECONDS)
         self._note_request()

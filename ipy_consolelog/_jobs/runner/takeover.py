@@ -14,21 +14,21 @@ from ..._store import paths
 from ..._store.runs import liveness, records
 from ..._store.runs.completeness import why_cut_short
 from ..._store.runs.records import Record, Status
-from .. import folder, locking
+from .. import job_files, locking
 
 # In the record's `backend`:
 CHECKPOINT = "checkpoint"  # A `place` in the log, and the `offsets` of the bytes that led to it.
 _OFFSET_KEYS = {"out": "copied_bytes", "err": "copied_err_bytes"}
 
 
-def is_open(job_id: str) -> bool:
+def needs_runner(job_id: str) -> bool:
     record = liveness.load(job_id)
     return record is None or record.status is Status.LOST
 
 
 def try_lock(job_id: str) -> bool:
     """Become the job's only writer."""
-    return locking.try_lock(folder.put(job_id, paths.JOB_LOCK))
+    return locking.try_lock(job_files.write(job_id, paths.JOB_LOCK))
 
 
 def unlock(job_id: str) -> None:
@@ -37,16 +37,16 @@ def unlock(job_id: str) -> None:
 
 def note_failure(job_id: str, error: Exception) -> None:
     """Let a lost job's record say why it stays so."""
-    if is_open(job_id) and try_lock(job_id):
+    if needs_runner(job_id) and try_lock(job_id):
         record = liveness.load(job_id)
         if record is not None and record.status is Status.LOST:
             message = f"The outcome is unknown. {error}"
-            message += mention_copy(record)
+            message += mention_earlier_copy(record)
             records.save(replace(record, message=message, ended=record.ended or record.heartbeat))
         unlock(job_id)
 
 
-def noted(offsets: dict[str, int]) -> dict[str, int]:
+def offsets_as_notes(offsets: dict[str, int]) -> dict[str, int]:
     return {key: offsets[stream] for stream, key in _OFFSET_KEYS.items()}
 
 
@@ -58,7 +58,7 @@ def resume(record: Record) -> dict[str, int]:
     if parts and not why_cut_short(record):
         if offsets:
             return offsets
-        if CHECKPOINT in notes and _go_back(record, *notes[CHECKPOINT]["place"]):
+        if CHECKPOINT in notes and _cut_back_to(record, *notes[CHECKPOINT]["place"]):
             return dict(notes[CHECKPOINT]["offsets"])
     notes.pop(CHECKPOINT, None)
     record.written, record.losses = 0, []
@@ -66,7 +66,7 @@ def resume(record: Record) -> dict[str, int]:
     return {}
 
 
-def _go_back(record: Record, part: int, size: int) -> bool:
+def _cut_back_to(record: Record, part: int, size: int) -> bool:
     """Cut the log at that place. False if it doesn't reach so far."""
     path, parts = paths.part_path(record.path, part), paths.existing_parts(record.path)
     if part not in parts or os.path.getsize(path) < size:
@@ -75,7 +75,9 @@ def _go_back(record: Record, part: int, size: int) -> bool:
     with open(path, "r+b") as log:
         log.seek(size)
         if rest := log.read():
-            folder.put(record.id, f"{paths.JOB_EARLIER_COPY}/end-of-{os.path.basename(path)}", rest)
+            job_files.write(
+                record.id, f"{paths.JOB_EARLIER_COPY}/end-of-{os.path.basename(path)}", rest
+            )
             log.truncate(size)
     kept = (paths.part_path(record.path, each) for each in parts if each <= part)
     record.written = sum(map(os.path.getsize, kept))
@@ -98,7 +100,7 @@ def drop_earlier_copy(record: Record) -> None:
         retry_on_sharing_violation(shutil.rmtree, _earlier_folder(record))
 
 
-def mention_copy(record: Record) -> str:
+def mention_earlier_copy(record: Record) -> str:
     """A sentence to add to a message, if there is an earlier copy."""
     aside = _earlier_folder(record)
     return f" An earlier copy of the log is in {aside}." if os.path.isdir(aside) else ""

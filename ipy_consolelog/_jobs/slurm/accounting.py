@@ -3,7 +3,7 @@
 import re
 
 from . import commands, names
-from .commands import FIELD_END, Refused, Row
+from .commands import FIELD_END, CommandFailed, JobRow
 
 _FIELDS = {
     "id": "JobID",
@@ -26,7 +26,7 @@ _NEWER_FIELDS = {"out": "StdOut", "err": "StdErr", "restarts": "Restarts", "slui
 _refused_fields: set[str] = set()
 
 
-def accounted_rows(slurm_id: str, cluster: str) -> list[Row]:
+def accounted_rows(slurm_id: str, cluster: str) -> list[JobRow]:
     """What the accounting database has of a job, a task or an array's tasks."""
     rows = _ask(slurm_id, cluster)
     array_id, _, task = slurm_id.partition("_")
@@ -35,14 +35,14 @@ def accounted_rows(slurm_id: str, cluster: str) -> list[Row]:
     return commands.one_row_per_job(rows)
 
 
-def _ask(slurm_id: str, cluster: str) -> list[Row]:
+def _ask(slurm_id: str, cluster: str) -> list[JobRow]:
     newer = {key: name for key, name in _NEWER_FIELDS.items() if name not in _refused_fields}
     fields = _FIELDS | newer
     options = ["--noheader", "--allocations", "--parsable2", f"--delimiter={FIELD_END}"]
     options += [f"--format={','.join(fields.values())}", f"--jobs={slurm_id}"]
     try:
         listing = commands.run("sacct", cluster, *options, *([] if cluster else ["--federation"]))
-    except Refused as error:
+    except CommandFailed as error:
         refused = {name for name in newer.values() if f'requested: "{name}"' in str(error)}
         if not refused:
             raise
@@ -53,9 +53,9 @@ def _ask(slurm_id: str, cluster: str) -> list[Row]:
     return [row for values in whole for row in _rows_of(values)]
 
 
-def _rows_of(values: dict[str, str]) -> list[Row]:
+def _rows_of(values: dict[str, str]) -> list[JobRow]:
     """One line stands for all the tasks of an array that never started, as in `12_[3-9%2]`."""
-    row = Row(**values)
+    row = JobRow(**values)
     first_node = re.sub(r"\[(\d+)[^\]]*\]", r"\1", row.nodes).partition(",")[0]
     row = row._replace(
         state=row.state.partition(" ")[0],  # It says "CANCELLED by 1000".

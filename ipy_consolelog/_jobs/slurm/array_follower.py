@@ -24,13 +24,13 @@ from ..._store.terminal.colors import strip_color
 from ..backends import is_orphan
 from ..launch import start_runner
 from ..notes import IS_BEHIND, STOP_REFUSED
-from ..runner.protocol import Ending, Marker, Output, Progress
+from ..runner.protocol import JobEnding, JobProgress, Marker, OutputChunk
 from . import files
 from .array import Array, WaitingTasks
 from .array_outcome import TaskOutcome, array_ending, describe_bad_tasks
 from .cancelling import Canceller
 from .options import make_options
-from .queue import Queue
+from .queue import SharedQueue
 
 _POLL_SECONDS = 0.2
 _ANY_TASK = "*"  # The label of lines from a file that all the tasks write to.
@@ -88,8 +88,8 @@ class ArrayFollower:
         self._waiting = waiting
         self._is_behind = is_behind
         job = array.first_task
-        self._queue = Queue(job.row.uid, job.cluster)
-        self._canceller = Canceller(array.slurm_id, job.cluster, self._queue.expect_news)
+        self._queue = SharedQueue(job.row.uid, job.cluster)
+        self._canceller = Canceller(array.slurm_id, job.cluster, self._queue.expect_change)
         # Each task's log has the whole of such a file, and the array's needs it only once.
         self._shared_streams = {
             stream
@@ -104,7 +104,7 @@ class ArrayFollower:
         self._began: float | None = None
         self._bad_tasks = ""
         self._controller_error = ""
-        self._ending: Ending | None = None
+        self._ending: JobEnding | None = None
 
     @property
     def has_lost_tasks(self) -> bool:
@@ -113,19 +113,19 @@ class ArrayFollower:
     def notes(self) -> dict[str, Any]:
         return self._array_notes | {"began": self._began, STOP_REFUSED: self._canceller.is_refused}
 
-    def state(self) -> Progress | Ending:
+    def state(self) -> JobProgress | JobEnding:
         if self._ending:
             return self._ending
         records = [reader.record for reader in self._readers.values() if reader.record]
         if self._began is not None or any(each.status is Status.RUNNING for each in records):
             status, message = Status.RUNNING, self._bad_tasks
         else:
-            has_news = (each for each in records if not each.backend.get(IS_BEHIND))
-            status, message = Status.PENDING, next((each.message for each in has_news), "")
+            caught_up = (each for each in records if not each.backend.get(IS_BEHIND))
+            status, message = Status.PENDING, next((each.message for each in caught_up), "")
         trouble = self._canceller.trouble or self._controller_error
-        return Progress(status, message, trouble, self._is_behind)
+        return JobProgress(status, message, trouble, self._is_behind)
 
-    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[OutputChunk | Marker]:
         if self._next_read is None:
             if any(offsets.values()):
                 self._count_lines_written()
@@ -152,20 +152,20 @@ class ArrayFollower:
     def stop(self) -> None:
         self._canceller.start()
 
-    def _read_tasks(self) -> Iterator[Output]:
-        has_bad_news = False
+    def _read_tasks(self) -> Iterator[OutputChunk]:
+        has_new_bad_task = False
         for task, reader in list(self._readers.items()):
             yield from self._new_lines(task, reader)
             if reader.record and (began := reader.record.began) is not None:
                 self._began = min(began, self._began or began)
             if reader.outcome:
                 self._outcomes[task] = reader.outcome
-                has_bad_news |= reader.outcome.status is not Status.SUCCEEDED
+                has_new_bad_task |= reader.outcome.status is not Status.SUCCEEDED
                 del self._readers[task]
-        if has_bad_news:
+        if has_new_bad_task:
             self._bad_tasks = f"So far, {describe_bad_tasks(self._array, self._outcomes)}"
 
-    def _new_lines(self, task: int, reader: TaskReader) -> Iterator[Output]:
+    def _new_lines(self, task: int, reader: TaskReader) -> Iterator[OutputChunk]:
         """The task's next lines, less those that the array's log already has."""
         for entry in reader.read():
             stream = "err" if entry.kind == "err" else "out"
@@ -179,7 +179,7 @@ class ArrayFollower:
                     self._lines_written[label, kind] += 1
                     new_lines.append(f"[{label}] {line}\n")
             if new_lines:
-                yield Output(stream, "".join(new_lines).encode(errors="replace"))
+                yield OutputChunk(stream, "".join(new_lines).encode(errors="replace"))
 
     def _count_lines_written(self) -> None:
         record = liveness.load(self._job_id)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..._store.runs.records import Status
-from ..runner.protocol import Ending, Lost
+from ..runner.protocol import JobEnding, JobLost
 from .array import Array
 
 
@@ -19,20 +19,20 @@ class TaskOutcome(NamedTuple):
     incomplete: str | None = None  # Why its log lacks something.
 
 
-def array_ending(array: Array, outcomes: Mapping[int, TaskOutcome]) -> Ending:
-    """It has succeeded only if every task has. Raises `Lost` if that is not known."""
+def array_ending(array: Array, outcomes: Mapping[int, TaskOutcome]) -> JobEnding:
+    """It has succeeded only if every task has. Raises `JobLost` if that is not known."""
     ended = max((each.ended for each in outcomes.values() if each.ended), default=None)
     statuses = {each.status for each in outcomes.values()}
     if statuses == {Status.SUCCEEDED}:
-        return Ending(Status.SUCCEEDED, 0, ended=ended)
+        return JobEnding(Status.SUCCEEDED, 0, ended=ended)
     message = describe_bad_tasks(array, outcomes)
     if Status.LOST in statuses and Status.FAILED not in statuses:
-        raise Lost(message)
+        raise JobLost(message)
     # A shell's number for a signal makes the codes comparable, and the array itself had no signal.
     codes = (each.exit_code or 0 for each in outcomes.values())
     worst = max(128 - code if code < 0 else code for code in codes)
     status = Status.FAILED if Status.FAILED in statuses else Status.STOPPED
-    return Ending(status, worst or None, message, ended=ended)
+    return JobEnding(status, worst or None, message, ended=ended)
 
 
 def describe_bad_tasks(array: Array, outcomes: Mapping[int, TaskOutcome]) -> str:

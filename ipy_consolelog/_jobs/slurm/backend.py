@@ -14,14 +14,14 @@ from ..notes import SUBMISSION_WARNING
 from ..requests import Submission
 from ..runner.companions import Deferrable
 from ..runner.origin import origin_of
-from ..runner.protocol import Backend, Ending, Lost, Marker, Output, Progress
+from ..runner.protocol import Backend, JobEnding, JobLost, JobProgress, Marker, OutputChunk
 from ..runner.start import run
 from . import commands, fingerprints, names, script
 from .array import Array, WaitingTasks
 from .array_follower import ArrayFollower
-from .commands import Refused, Row
+from .commands import CommandFailed, JobRow
 from .job_follower import IsAnArray, JobFollower
-from .known import Known
+from .job_state import JobState
 from .options import SlurmOptions, make_options
 
 # For this long after a submission, its folder's commit is taken to be the one that it runs.
@@ -56,40 +56,40 @@ class SlurmBackend(Backend):
         return submission.name
 
     def start(self, submission: Submission) -> None:
-        batch, cwd = script.make_batch(submission, self._options.words), submission.cwd or ""
+        batch, cwd = script.make_sbatch_input(submission, self._options.words), submission.cwd or ""
         report = script.report_path(self._id)
         with contextlib.suppress(OSError):  # As with its report, the job can run without them.
             fingerprints.save(report, self.secrets)
         number, cluster = commands.submit(batch.words, batch.text, cwd, batch.env)
         self._submitted = time.time()
-        rows = [Row(number, uid=str(os.getuid()), folder=cwd)]
-        with contextlib.suppress(Refused):  # The job stands, and the queue will tell of it.
+        rows = [JobRow(number, uid=str(os.getuid()), folder=cwd)]
+        with contextlib.suppress(CommandFailed):  # The job stands, and the queue will tell of it.
             rows = commands.rows_in(commands.list_queue(f"--jobs={number}", cluster)) or rows
-        job = Known(rows[0], cluster, report, batch.appends)
+        job = JobState(rows[0], cluster, report, batch.appends)
         if job.row.task:
             array = Array.submitted(self._id, job, rows)
-            waiting = self._plan_tasks(array, rows, heard=self._submitted)
+            waiting = self._plan_tasks(array, rows, listed_at=self._submitted)
             self._follow(job, ArrayFollower(self._id, array, waiting, is_behind=False))
         else:
             self._follow(job, JobFollower(job, self._submitted, is_behind=False))
-        self.notes[SUBMISSION_WARNING] = batch.doubt
-        names.point(number, self._id)
+        self.notes[SUBMISSION_WARNING] = batch.warning
+        names.write_pointer(number, self._id)
 
-    def attach(self, known: Record | None) -> str:
-        notes = known.backend if known else self._options.notes
-        if not (job := Known.of(notes)):
-            raise Lost("Its recorder died while submitting it. Look for it with `squeue --me`.")
-        if known and (array := Array.of(notes)):
-            waiting = self._waiting_tasks or self._plan_unrecorded_tasks(array, known)
+    def attach(self, record: Record | None) -> str:
+        notes = record.backend if record else self._options.notes
+        if not (job := JobState.of(notes)):
+            raise JobLost("Its recorder died while submitting it. Look for it with `squeue --me`.")
+        if record and (array := Array.of(notes)):
+            waiting = self._waiting_tasks or self._plan_unrecorded_tasks(array, record)
             self._follow(job, ArrayFollower(self._id, array, waiting, is_behind=True))
-            return known.name
-        follower = JobFollower(job, 0 if known else notes["heard"], is_behind=True)
+            return record.name
+        follower = JobFollower(job, 0 if record else notes["heard"], is_behind=True)
         self._follow(job, follower)
-        if known:
-            if known.ended and not known.has_outcome:
-                follower.check_for_news(since=known.ended)
-            return known.name
-        names.point(job.row.id, self._id)
+        if record:
+            if record.ended and not record.has_outcome:
+                follower.check_for_change(since=record.ended)
+            return record.name
+        names.write_pointer(job.row.id, self._id)
         self.started = commands.seconds(job.row.submitted)
         if not self._name:
             self.origin = Origin(cwd=job.row.folder, is_past=True)
@@ -110,20 +110,20 @@ class SlurmBackend(Backend):
             own.note_turn_taken()
         yield from tasks.items()
 
-    def state(self) -> Progress | Ending:
+    def state(self) -> JobProgress | JobEnding:
         state = self._follower.state()
-        if isinstance(state, Ending) and not self._may_need_another_recorder():
+        if isinstance(state, JobEnding) and not self._may_need_another_recorder():
             fingerprints.delete(self._job.report)
         return state
 
-    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[OutputChunk | Marker]:
         try:
             for item in self._follower.read(timeout, offsets):
-                if isinstance(item, Output):
+                if isinstance(item, OutputChunk):
                     self.secrets = self.secrets | self._secret_finder.find(*item)
                 yield item
-        except IsAnArray as news:  # The next runner reads these notes, and records the tasks.
-            self.notes = self.notes | Array.submitted(self._id, self._job, news.rows).notes()
+        except IsAnArray as error:  # The next runner reads these notes, and records the tasks.
+            self.notes = self.notes | Array.submitted(self._id, self._job, error.rows).notes()
             raise
         self.notes = self.notes | self._follower.notes()
 
@@ -142,7 +142,7 @@ class SlurmBackend(Backend):
             return self._follower.has_lost_tasks
         return bool(self._job.row.task)
 
-    def _follow(self, job: Known, follower: JobFollower | ArrayFollower) -> None:
+    def _follow(self, job: JobState, follower: JobFollower | ArrayFollower) -> None:
         self._job, self._follower = job, follower
         self.notes = self.notes | follower.notes()
         is_array = isinstance(follower, ArrayFollower)
@@ -157,13 +157,13 @@ class SlurmBackend(Backend):
         self.origin = Origin(record.command, record.cwd, record.python, is_past=True)
         rows = []
         for task in [] if record.has_outcome else array.tasks:
-            known = liveness.load(array.job_id(task))
-            if known is None or known.status is Status.LOST:
+            task_record = liveness.load(array.job_id(task))
+            if task_record is None or task_record.status is Status.LOST:
                 rows.append(array.first_task.row.as_submitted(str(task)))
-        return self._plan_tasks(array, rows, heard=0)
+        return self._plan_tasks(array, rows, listed_at=0)
 
-    def _plan_tasks(self, array: Array, rows: list[Row], heard: float) -> WaitingTasks:
-        self._waiting_tasks = WaitingTasks(array, rows, heard)
+    def _plan_tasks(self, array: Array, rows: list[JobRow], listed_at: float) -> WaitingTasks:
+        self._waiting_tasks = WaitingTasks(array, rows, listed_at)
         for task in (int(row.task) for row in rows):
             backend = TaskBackend(array.job_id(task), task, self._waiting_tasks)
             backend.origin, backend.secrets = self.origin, self.secrets
@@ -179,10 +179,10 @@ class TaskBackend(SlurmBackend, Deferrable):
         super().__init__(job_id, make_options())
         self._task, self._waiting = task, waiting
 
-    def attach(self, known: Record | None) -> str:
-        job, heard = self._waiting.last_seen(self._task)
-        self._options = replace(self._options, notes=job.notes() | {"heard": heard})
-        return super().attach(known)
+    def attach(self, record: Record | None) -> str:
+        job, listed_at = self._waiting.last_seen(self._task)
+        self._options = replace(self._options, notes=job.notes() | {"heard": listed_at})
+        return super().attach(record)
 
     def has_ended(self) -> bool:
         return self._waiting.has_ended(self._task)

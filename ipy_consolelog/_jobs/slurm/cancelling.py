@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from . import commands
-from .commands import Refused
+from .commands import CommandFailed
 
 _RETRY_SECONDS = 10.0
 
@@ -26,7 +26,7 @@ class Canceller:
         while not self.has_job_ended:
             try:
                 commands.cancel(self._slurm_id, self._cluster)
-            except Refused as error:
+            except CommandFailed as error:
                 self.trouble = f"It could not be stopped: {error}"
                 if "denied" in str(error):
                     self.is_refused = True

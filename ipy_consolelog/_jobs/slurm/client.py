@@ -89,7 +89,7 @@ class SlurmClient(Client):
             return SetupCheck(False, absent)
         try:
             partitions = ", ".join(commands.partitions())
-        except commands.Refused as error:
+        except commands.CommandFailed as error:
             return SetupCheck(False, f"Slurm cannot be reached. {error}")
         return SetupCheck(True, f"Slurm answers. Its partitions: {partitions or 'none for you'}.")
 

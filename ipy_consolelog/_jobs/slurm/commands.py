@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..._store.errors import ConsoleLogError
 
-_PATIENCE_SECONDS = 90
+_TIMEOUT_SECONDS = 90
 FIELD_END, _ROW_END = "\x1f", "\x1e"  # Names and paths may hold any printable character.
 # A user's defaults would filter or reshape the answers.
 _PREFERENCES = ("SQUEUE_", "SCANCEL_", "SACCT_")
@@ -19,11 +19,11 @@ REVOKED = "REVOKED"  # The state of a cluster's copy of a job that another clust
 SLUID_RELEASE = (25, 11)
 
 
-class Refused(ConsoleLogError):
+class CommandFailed(ConsoleLogError):
     """One of Slurm's programs failed, or is not there."""
 
 
-class Row(NamedTuple):
+class JobRow(NamedTuple):
     """One job or array task. The order is that of `_QUEUE_FIELDS`."""
 
     id: str  # "1234", or "1234_5" for a task.
@@ -54,22 +54,22 @@ class Row(NamedTuple):
         return self.id.partition("_")[2]
 
     @property
-    def base(self) -> str:
+    def array_id(self) -> str:
         """The array's id, for a task."""
         return self.id.partition("_")[0]
 
-    def as_submitted(self, task: str) -> "Row":
+    def as_submitted(self, task: str) -> "JobRow":
         """Another task of this one's array, as it was before it started."""
         unstarted = {"state": "PENDING", "restarts": "0", "host": "", "nodes": "", "sluid": ""}
-        return self._replace(id=f"{self.base}_{task}", number=self.base, **unstarted)
+        return self._replace(id=f"{self.array_id}_{task}", number=self.array_id, **unstarted)
 
-    def continues(self, old: "Row") -> bool:
+    def continues(self, old: "JobRow") -> bool:
         """Numbers go round, and two clusters may share a home folder."""
-        if self.base.isdecimal() and int(self.base) >= _FIRST_FEDERATED_NUMBER:
+        if self.array_id.isdecimal() and int(self.array_id) >= _FIRST_FEDERATED_NUMBER:
             return self.uid == old.uid  # Each cluster of a federation has a copy of its own.
-        is_same_run = self.submitted == old.submitted or self.restarts != "0"
+        is_same_submission = self.submitted == old.submitted or self.restarts != "0"
         is_same_owner = (self.cluster, self.uid) == (old.cluster, old.uid)
-        return not old.submitted or (is_same_owner and is_same_run)
+        return not old.submitted or (is_same_owner and is_same_submission)
 
 
 _QUEUE_FIELDS = (
@@ -88,14 +88,14 @@ def is_at_least(release: tuple[int, int]) -> bool:
     """Whether Slurm is that release or a later one. If it will not say, it is taken to be."""
     try:
         return _installed_release() >= release
-    except Refused:
+    except CommandFailed:
         return True
 
 
 @functools.cache
 def _installed_release() -> tuple[int, int]:
     if not (found := re.search(r"(\d+)\.(\d+)\.\d", run("squeue", "", "--version"))):
-        raise Refused("squeue gave no version.")
+        raise CommandFailed("squeue gave no version.")
     return int(found[1]), int(found[2])
 
 
@@ -107,31 +107,31 @@ def list_queue(selection: str, cluster: str) -> str:
     everything = ("--noheader", "--all", "--array", "--states=all", "--sibling")
     try:
         return run("squeue", cluster, *everything, selection, f"--Format={layout}")
-    except Refused as error:
+    except CommandFailed as error:
         if "Invalid job id" not in str(error):
             raise
         return ""
 
 
-def rows_in(listing: str) -> list[Row]:
+def rows_in(listing: str) -> list[JobRow]:
     """One for each job, with an array's tasks in order."""
     rows = []
     # The first part of a heterogeneous job is the one that runs its script.
     pattern = rf"\n(\d+(?:_\d+)?)(?:\+0)?{FIELD_END}([^{_ROW_END}]*)"
     for found in re.finditer(pattern, f"\n{listing}"):
         fields = [found[1], *found[2].split(FIELD_END)[:-1]]
-        if len(_QUEUE_FIELDS) <= len(fields) <= len(Row._fields):
-            rows.append(without_placeholders(Row(*fields)))
+        if len(_QUEUE_FIELDS) <= len(fields) <= len(JobRow._fields):
+            rows.append(without_placeholders(JobRow(*fields)))
     return one_row_per_job(rows)
 
 
-def one_row_per_job(rows: Iterable[Row]) -> list[Row]:
+def one_row_per_job(rows: Iterable[JobRow]) -> list[JobRow]:
     """Of a federation's copies of a job, the one that has got furthest. Tasks come in order."""
     ranked = sorted(rows, key=lambda row: (row.state != REVOKED, row.state != "PENDING"))
     return sorted({row.id: row for row in ranked}.values(), key=lambda row: int(row.task or 0))
 
 
-def without_placeholders(row: Row) -> Row:
+def without_placeholders(row: JobRow) -> JobRow:
     """Each release has its own words for the default file, and for having no error file.
 
     The default's name in Slurm 22.05 is even wrong for a task.
@@ -170,7 +170,7 @@ def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) ->
         )
     except OSError as error:
         raise _cannot_run("sbatch", error) from None
-    said = ""
+    output = ""
     assert sbatch.stdin
     assert sbatch.stdout
     with sbatch:
@@ -180,13 +180,13 @@ def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) ->
             if answer := re.fullmatch(r"(\d+)(?:;(\S+))?\n", line):
                 sbatch.terminate()  # Under --wait it would stay until the job's end.
                 return answer[1], answer[2] or ""
-            said += line
+            output += line
     if sbatch.returncode == 0:
-        raise Refused(
-            f"sbatch gave no job id. {_gist(said)} If a script has --quiet, it was submitted all "
-            "the same: check `squeue --me`."
+        raise CommandFailed(
+            f"sbatch gave no job id. {_summarize_error(output)} If a script has --quiet, "
+            "it was submitted all the same: check `squeue --me`."
         )
-    raise Refused(f"Slurm refused the job: {_gist(said)}")
+    raise CommandFailed(f"Slurm refused the job: {_summarize_error(output)}")
 
 
 def run(program: str, cluster: str, *words: str) -> str:
@@ -198,27 +198,27 @@ def run(program: str, cluster: str, *words: str) -> str:
             env=env | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except OSError as error:
         raise _cannot_run(program, error) from None
     except subprocess.TimeoutExpired:
-        raise Refused(f"{program} gave no answer in {_PATIENCE_SECONDS} s.") from None
+        raise CommandFailed(f"{program} gave no answer in {_TIMEOUT_SECONDS} s.") from None
     if done.returncode:
-        raise Refused(f"{program} failed: {_gist(os.fsdecode(done.stderr))}")
+        raise CommandFailed(f"{program} failed: {_summarize_error(os.fsdecode(done.stderr))}")
     return os.fsdecode(done.stdout)
 
 
-def _cannot_run(program: str, error: OSError) -> Refused:
-    return Refused(
+def _cannot_run(program: str, error: OSError) -> CommandFailed:
+    return CommandFailed(
         f"Cannot run {program} ({error.strerror}). Use a machine that has Slurm's commands on its "
         "PATH, such as a login node."
     )
 
 
-def _gist(said: str) -> str:
+def _summarize_error(output: str) -> str:
     """Slurm's own reasons, on one line."""
-    bare = re.sub(r"(?m)^\w+: (error: |fatal: )?", "", said)
+    bare = re.sub(r"(?m)^\w+: (error: |fatal: )?", "", output)
     lines = (line.strip(" .") for line in bare.splitlines())
     reasons = [line for line in dict.fromkeys(lines) if line and not line.startswith("Try ")]
     joined = re.sub(r"\n(?=[a-z])", " ", "\n".join(reasons)).replace("\n", "; ")  # It wraps some.

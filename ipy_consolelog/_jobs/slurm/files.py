@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from . import commands
-from .commands import Row
+from .commands import JobRow
 
-_BYTES_A_TURN = 1 << 18
+_BYTES_PER_READ = 1 << 18
 _OVERLAP_BYTES = 64
 _NO_TASK = "4294967294"
 # The releases that brought these symbols. An earlier one leaves them in the file's name.
@@ -18,7 +18,7 @@ _NEWER_SYMBOLS = {"b": (24, 5), "r": (25, 11), "S": commands.SLUID_RELEASE}
 _SYMBOL = r"%(\d*)(.)"
 
 
-def paths(row: Row) -> dict[str, str]:
+def paths(row: JobRow) -> dict[str, str]:
     """For each stream. There is no `err` where both go to one file, as they do by default."""
     return {
         stream: os.path.join(row.folder, _expand(pattern, row))
@@ -26,36 +26,36 @@ def paths(row: Row) -> dict[str, str]:
     }
 
 
-def known_paths(row: Row) -> dict[str, str]:
+def resolvable_paths(row: JobRow) -> dict[str, str]:
     """As `paths`, less those whose names need something that the row doesn't have."""
     unknown = {symbol for symbol, value in (("N", row.host), ("S", row.sluid)) if not value}
     return {name: path for name, path in paths(row).items() if not symbols(row, name) & unknown}
 
 
-def symbols(row: Row, stream: str) -> set[str]:
+def symbols(row: JobRow, stream: str) -> set[str]:
     """The letters of the symbols that Slurm fills in, in that stream's file name."""
     pattern = _patterns(row).get(stream, "")
     found = [] if "\\" in pattern else re.findall(_SYMBOL, pattern)
     return {letter for _, letter in found if _is_supported(letter)}
 
 
-def has_file_per_run(row: Row, stream: str) -> bool:
+def has_file_per_attempt(row: JobRow, stream: str) -> bool:
     return bool(symbols(row, stream) & {"r", "S"})
 
 
-def may_change_files(row: Row) -> bool:
+def may_change_files(row: JobRow) -> bool:
     """Whether the job's next run, after a requeue, may write to other files."""
     return any(symbols(row, stream) & {"r", "S", "N"} for stream in _patterns(row))
 
 
-def is_shared(row: Row, stream: str, *, by_tasks: bool = False) -> bool:
+def is_shared(row: JobRow, stream: str, *, by_tasks: bool = False) -> bool:
     """Whether another job, or another task of its array, would write to a file of that name."""
     if paths(row).get(stream) in (None, os.devnull):
         return False
     return not symbols(row, stream) & set("jJS" + ("ab" if by_tasks else "A"))
 
 
-def _patterns(row: Row) -> dict[str, str]:
+def _patterns(row: JobRow) -> dict[str, str]:
     out = row.out or ("slurm-%A_%a.out" if row.task else "slurm-%j.out")
     return {"out": out} if row.err in ("", os.devnull) else {"out": out, "err": row.err}
 
@@ -64,12 +64,12 @@ def _is_supported(letter: str) -> bool:
     return letter not in _NEWER_SYMBOLS or commands.is_at_least(_NEWER_SYMBOLS[letter])
 
 
-def _expand(pattern: str, row: Row) -> str:
+def _expand(pattern: str, row: JobRow) -> str:
     """As sbatch's manual has it under "filename pattern"."""
     if "\\" in pattern:
         return re.sub(r"\\(.)", r"\1", pattern)
     task = row.task or _NO_TASK
-    numbers = {"A": row.base, "a": task, "b": task[-1], "j": row.number, "J": row.number}
+    numbers = {"A": row.array_id, "a": task, "b": task[-1], "j": row.number, "J": row.number}
     numbers |= {"n": "0", "r": row.restarts, "t": "0"}
     texts = {"%": "%", "s": "batch", "u": row.user, "x": row.name}
     texts |= {"N": row.host.partition(".")[0] or "%N", "S": row.sluid or "%S"}
@@ -111,7 +111,7 @@ def open_fresh(path: str) -> BinaryIO:
     return open(descriptor, "rb")
 
 
-class Tail:
+class OutputFile:
     """One file of a stream, which may pass through several, or through one that is emptied."""
 
     def __init__(self, path: str, start: int) -> None:
@@ -131,16 +131,16 @@ class Tail:
             return b""
         self.size, self.changed = status.st_size, status.st_mtime
         overlap = len(self._last_bytes)
-        data = os.pread(file.fileno(), overlap + _BYTES_A_TURN, position - overlap)
+        data = os.pread(file.fileno(), overlap + _BYTES_PER_READ, position - overlap)
         if self.size < position or not data.startswith(self._last_bytes):
             self.start, self._last_bytes = offset, b""
             return None
         self._last_bytes = data[-_OVERLAP_BYTES:]
         return data[overlap:]
 
-    def last_words(self) -> str:
-        start = max(0, self.size - _BYTES_A_TURN)
-        data = os.pread(self._file.fileno(), _BYTES_A_TURN, start) if self._file else b""
+    def last_text(self) -> str:
+        start = max(0, self.size - _BYTES_PER_READ)
+        data = os.pread(self._file.fileno(), _BYTES_PER_READ, start) if self._file else b""
         return data.decode(errors="replace")
 
     def close(self) -> None:

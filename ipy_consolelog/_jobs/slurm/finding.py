@@ -11,12 +11,12 @@ from ..._store.runs.records import Record
 from . import commands, files, names, states
 from .accounting import accounted_rows
 from .array import Array
-from .commands import Refused, Row
-from .known import Known
-from .mirror import APPEARING_SECONDS
+from .commands import CommandFailed, JobRow
+from .job_state import JobState
 from .options import SlurmOptions, make_options
-from .queue import Queue
-from .report import read_report
+from .output_copier import APPEARING_SECONDS
+from .queue import SharedQueue
+from .self_report import read_report
 
 
 def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
@@ -25,59 +25,59 @@ def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
     record = names.record_of(slurm_id)
     if record and not record.finished and record.host == process.hostname():
         return record.id, make_options()
-    submitted = names.pointed(slurm_id.partition("_")[0])
-    ours = Known.of(submitted.backend) if submitted else None
+    submitted = names.follow_pointer(slurm_id.partition("_")[0])
+    own_job = JobState.of(submitted.backend) if submitted else None
     array = Array.of(submitted.backend) if submitted else None
     try:
-        rows = _ask(slurm_id, ours, has_record=record is not None)
-    except Refused:
+        rows = _ask(slurm_id, own_job, has_record=record is not None)
+    except CommandFailed:
         if not record:
             raise
         rows = []
-    if tasks := [row for row in rows if row.task and row.base == slurm_id]:
+    if tasks := [row for row in rows if row.task and row.array_id == slurm_id]:
         if record and array and tasks[0].continues(array.first_task.row):
             return record.id, make_options()
         raise _is_an_array(slurm_id, names.name_tasks(tasks))
     row = next((row for row in rows if slurm_id in (row.id, row.number)), None)
     record = names.record_of(row.id) if row else record  # A task also has a number of its own.
-    if record and (row is None or _is_of(record, row)):
+    if record and (row is None or _is_record_of(record, row)):
         return record.id, make_options()
-    heard = time.time() if row else 0
+    listed_at = time.time() if row else 0
     task = slurm_id.partition("_")[2]
-    if row is None and ours and task and read_report(ours.report, task):
-        row = ours.row.as_submitted(task)  # Slurm has forgotten it, and no recorder saw it.
+    if row is None and own_job and task and read_report(own_job.report, task):
+        row = own_job.row.as_submitted(task)  # Slurm has forgotten it, and no recorder saw it.
     if row is None:
-        raise _unknown(slurm_id, submitted)
-    if submitted and ours and row.task and not record and row.continues(ours.row):
+        raise _no_such_job(slurm_id, submitted)
+    if submitted and own_job and row.task and not record and row.continues(own_job.row):
         job_id = names.task_id(array.id_prefix if array else submitted.id, row.task)
-        job = ours.sibling(row)
+        job = own_job.sibling(row)
     else:
         if needs_output:
             _check_output(row)
-        job_id, job = f"slurm-{row.id}", Known(row)
+        job_id, job = f"slurm-{row.id}", JobState(row)
         if records.load_stored(job_id):  # Another cluster's, or from before the numbers went round.
             job_id += f"-{row.submitted}"
-    return job_id, replace(make_options(), notes=job.notes() | {"heard": heard})
+    return job_id, replace(make_options(), notes=job.notes() | {"heard": listed_at})
 
 
-def _ask(slurm_id: str, known: Known | None, *, has_record: bool) -> list[Row]:
-    cluster = known.cluster if known else ""
-    rows = Queue(known.row.uid, cluster).recent(slurm_id) if known else []
+def _ask(slurm_id: str, job: JobState | None, *, has_record: bool) -> list[JobRow]:
+    cluster = job.cluster if job else ""
+    rows = SharedQueue(job.row.uid, cluster).recent(slurm_id) if job else []
     rows = rows or commands.rows_in(commands.list_queue(f"--jobs={slurm_id}", cluster))
     if not rows and not has_record:
-        with contextlib.suppress(Refused):  # Many clusters have no accounting.
+        with contextlib.suppress(CommandFailed):  # Many clusters have no accounting.
             rows = accounted_rows(slurm_id, cluster)
     return rows
 
 
-def _is_of(record: Record, row: Row) -> bool:
+def _is_record_of(record: Record, row: JobRow) -> bool:
     """A job that was requeued after its end gets a new log, since a finished one never changes."""
-    job = Known.of(record.backend)
+    job = JobState.of(record.backend)
     is_rerun = job and record.has_outcome and int(row.restarts) > int(job.row.restarts)
     return job is not None and row.continues(job.row) and not is_rerun
 
 
-def _check_output(row: Row) -> None:
+def _check_output(row: JobRow) -> None:
     subject = f"slurm:{row.id} is {row.state}"
     if row.is_batch == "0":
         raise ConsoleLogError(f"{subject}, but is not a batch job, so Slurm keeps no output of it.")
@@ -93,12 +93,12 @@ def _check_output(row: Row) -> None:
             ) from None
 
 
-def _has_just_begun(row: Row) -> bool:
+def _has_just_begun(row: JobRow) -> bool:
     started = commands.seconds(row.started) or time.time()
     return not states.is_final(row) and time.time() - started < APPEARING_SECONDS
 
 
-def _unknown(slurm_id: str, first: Record | None) -> ConsoleLogError:
+def _no_such_job(slurm_id: str, first: Record | None) -> ConsoleLogError:
     if first and "_" not in slurm_id and (tasks := names.tasks_of_old_array(first)):
         return _is_an_array(slurm_id, tasks)
     return ConsoleLogError(

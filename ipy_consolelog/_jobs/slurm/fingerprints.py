@@ -34,9 +34,13 @@ def save(report: str, secrets: Iterable[str]) -> None:
     """`report` is the path of the job's report, beside which they are kept."""
     salt = os.urandom(_SALT_BYTES)
     encoded = map(os.fsencode, secrets)
-    prints = [(len(secret), _alphabet_of(secret), _digest(secret, salt)) for secret in encoded]
-    if prints:
-        write_whole(_path(report), json.dumps({"salt": salt.hex(), "prints": prints}).encode())
+    fingerprints = [
+        (len(secret), _alphabet_of(secret), _digest(secret, salt)) for secret in encoded
+    ]
+    if fingerprints:
+        write_whole(
+            _path(report), json.dumps({"salt": salt.hex(), "prints": fingerprints}).encode()
+        )
 
 
 def delete(report: str) -> None:
@@ -48,7 +52,7 @@ def delete(report: str) -> None:
 class SecretFinder:
     """Finds, in a job's output, the secrets that have fingerprints and are not yet known."""
 
-    def __init__(self, report: str, known: Iterable[str]) -> None:
+    def __init__(self, report: str, already_masked: Iterable[str]) -> None:
         self._salt = b""
         self._wanted: dict[str, tuple[int, int]] = {}  # Each digest's length and alphabet.
         self._ends: dict[str, bytes] = {}  # Of each stream so far, since a read can cut a secret.
@@ -57,7 +61,7 @@ class SecretFinder:
                 saved = json.loads(read_whole(_path(report)))
                 self._salt = bytes.fromhex(saved["salt"])
                 self._wanted = {digest: (size, kind) for size, kind, digest in saved["prints"]}
-        for secret in known:
+        for secret in already_masked:
             self._wanted.pop(_digest(os.fsencode(secret), self._salt), None)
 
     def find(self, stream: str, data: bytes) -> set[str]:

@@ -4,22 +4,22 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..runner.protocol import Ending, Lost, Marker, Output, Progress
+from ..runner.protocol import JobEnding, JobLost, JobProgress, Marker, OutputChunk
 from . import states
 from .cancelling import Canceller
-from .commands import Row
-from .known import Known
-from .mirror import Mirror
-from .watch import Watch
+from .commands import JobRow
+from .job_state import JobState
+from .output_copier import OutputCopier
+from .state_watcher import StateWatcher
 
 _POLL_SECONDS = 0.1
 _PENDING_POLL_SECONDS = 0.2
 
 
-class IsAnArray(Lost):
+class IsAnArray(JobLost):
     """The controller did not answer when the job was submitted, and now it lists tasks."""
 
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: list[JobRow]) -> None:
         super().__init__("It has turned out to be an array, whose tasks are not yet recorded.")
         self.rows = rows
 
@@ -27,81 +27,81 @@ class IsAnArray(Lost):
 class JobFollower:
     """The `state`, `read` and `stop` of a backend, for a job that is not a whole array."""
 
-    def __init__(self, job: Known, heard: float, *, is_behind: bool) -> None:
-        """`heard` is when Slurm said what `job` holds."""
+    def __init__(self, job: JobState, listed_at: float, *, is_behind: bool) -> None:
+        """`listed_at` is when Slurm said what `job` holds."""
         self._job = job
-        self._watch = Watch(job, heard)
-        self._mirror = Mirror(job)
-        self._canceller = Canceller(job.row.id, job.cluster, self._watch.expect_news)
+        self._watcher = StateWatcher(job, listed_at)
+        self._copier = OutputCopier(job)
+        self._canceller = Canceller(job.row.id, job.cluster, self._watcher.expect_change)
         self._is_behind = is_behind
         self._next_read: float | None = None
-        self._told_writers: set[str] = set()
-        self._ending: Ending | None = None
+        self._reported_writers: set[str] = set()
+        self._ending: JobEnding | None = None
 
     def notes(self) -> dict[str, Any]:
-        mirror = self._mirror
+        copier = self._copier
         return self._job._replace(
-            row=self._watch.row,
-            files=mirror.places,
-            marked=mirror.marked,
-            run=mirror.run,
+            row=self._watcher.row,
+            files=copier.places,
+            marked=copier.marked_requeues,
+            run=copier.attempt,
             is_stop_refused=self._canceller.is_refused,
         ).notes()
 
-    def check_for_news(self, since: float) -> None:
-        """A runner gave up on the job then. Raises `Lost` if this one would do no better."""
-        self._watch.wait_for_answer()
-        if self._watch.has_no_news(since):
-            raise Lost(self._watch.silence or "Slurm does not answer.")
+    def check_for_change(self, since: float) -> None:
+        """A runner gave up on the job then. Raises `JobLost` if this one would do no better."""
+        self._watcher.wait_for_answer()
+        if self._watcher.is_unchanged(since):
+            raise JobLost(self._watcher.why_unlisted or "Slurm does not answer.")
 
-    def state(self) -> Progress | Ending:
+    def state(self) -> JobProgress | JobEnding:
         if self._ending:
             return self._ending
-        progress = states.progress(self._watch.row)
+        progress = states.progress(self._watcher.row)
         if self._is_behind:
             progress = progress._replace(message="The job's log is still being copied.")
-        trouble = self._canceller.trouble or self._watch.trouble or self._mirror.trouble
+        trouble = self._canceller.trouble or self._watcher.trouble or self._copier.trouble
         return progress._replace(trouble=trouble, is_behind=self._is_behind)
 
-    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[Output | Marker]:
-        watch, mirror = self._watch, self._mirror
+    def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterator[OutputChunk | Marker]:
+        watcher, copier = self._watcher, self._copier
         if self._next_read is None:
-            watch.wait_for_answer()
-            yield from mirror.begin(watch.row, offsets, had_run=states.reruns(self._job.row))
-        elif mirror.is_drained and (wait := self._next_read - time.monotonic()) > 0:
+            watcher.wait_for_answer()
+            yield from copier.begin(watcher.row, offsets, reruns_seen=states.reruns(self._job.row))
+        elif copier.is_drained and (wait := self._next_read - time.monotonic()) > 0:
             time.sleep(min(timeout, wait))
             if timeout < wait:
                 return
-        interval = _PENDING_POLL_SECONDS if states.is_waiting(watch.row) else _POLL_SECONDS
+        interval = _PENDING_POLL_SECONDS if states.is_waiting(watcher.row) else _POLL_SECONDS
         self._next_read = time.monotonic() + interval
-        watch.update()
-        if watch.array_rows:
-            raise IsAnArray(watch.array_rows)
-        for item in mirror.read(watch.row, offsets):
-            if isinstance(item, Output) and b"*** JOB " in item.data:
-                watch.expect_news()
+        watcher.update()
+        if watcher.array_rows:
+            raise IsAnArray(watcher.array_rows)
+        for item in copier.read(watcher.row, offsets):
+            if isinstance(item, OutputChunk) and b"*** JOB " in item.data:
+                watcher.expect_change()
             yield item
-        if mirror.is_drained:
-            yield from self._tell_of_other_writers()
-            self._ending = watch.ending(mirror)
+        if copier.is_drained:
+            yield from self._mark_other_writers()
+            self._ending = watcher.ending(copier)
             if self._ending:
                 self._canceller.has_job_ended = True
-                yield from mirror.finish(watch.row)
-            elif not watch.may_be_over:
+                yield from copier.finish(watcher.row)
+            elif not watcher.may_be_over:
                 self._is_behind = False
 
     def pause(self) -> None:
         """Keep hearing from Slurm, which may forget the job's outcome before we read again."""
         if self._next_read is not None:
-            self._watch.update()
+            self._watcher.update()
 
     def stop(self) -> None:
         self._canceller.start()
 
-    def _tell_of_other_writers(self) -> Iterator[Marker]:
-        for path, other in self._watch.other_writers.items():
-            if path not in self._told_writers:
-                self._told_writers.add(path)
+    def _mark_other_writers(self) -> Iterator[Marker]:
+        for path, other in self._watcher.other_writers.items():
+            if path not in self._reported_writers:
+                self._reported_writers.add(path)
                 yield Marker(
                     "gap",
                     f"slurm:{other} also writes to {path}, so their lines may be mixed, or have "

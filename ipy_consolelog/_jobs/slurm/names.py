@@ -12,7 +12,7 @@ from ..._store.runs import liveness
 from ..._store.runs.records import Record
 from ..._store.runs.titles import as_ranges
 from . import state_paths
-from .commands import Row
+from .commands import JobRow
 
 _MAX_NAMED_TASKS = 12
 
@@ -30,14 +30,14 @@ def task_id(prefix: str, task: str) -> str:
     return f"{prefix[:110]}_{task}"
 
 
-def name_tasks(rows: list[Row]) -> str:
+def name_tasks(rows: list[JobRow]) -> str:
     """Every one, but for a large array in ranges, as Slurm writes them."""
     if len(rows) <= _MAX_NAMED_TASKS:
         return ", ".join(f"slurm:{row.id}" for row in rows)
     numbers = [int(row.task) for row in rows]
     if len(steps := {b - a for a, b in itertools.pairwise(numbers)}) == 1 and steps != {1}:
-        return f"slurm:{rows[0].base}_[{numbers[0]}-{numbers[-1]}:{steps.pop()}]"
-    return f"slurm:{rows[0].base}_[{','.join(as_ranges(numbers))}]"
+        return f"slurm:{rows[0].array_id}_[{numbers[0]}-{numbers[-1]}:{steps.pop()}]"
+    return f"slurm:{rows[0].array_id}_[{','.join(as_ranges(numbers))}]"
 
 
 def task_numbers(ranges: str) -> list[int]:
@@ -48,7 +48,7 @@ def task_numbers(ranges: str) -> list[int]:
     return numbers
 
 
-def point(slurm_id: str, job_id: str) -> None:
+def write_pointer(slurm_id: str, job_id: str) -> None:
     """Note which record is that job's, or that array's."""
     with contextlib.suppress(OSError):  # Then asking by Slurm's id makes a second copy.
         paths.make_private_folder(state_paths.shared_folder())
@@ -73,7 +73,7 @@ def tasks_of_old_array(record: Record) -> str:
     return str(record.backend.get("tasks") or "")
 
 
-def pointed(slurm_id: str) -> Record | None:
+def follow_pointer(slurm_id: str) -> Record | None:
     try:
         with open(state_paths.shared_file(slurm_id), encoding="ascii") as file:
             record = liveness.load(file.read())
@@ -85,5 +85,5 @@ def pointed(slurm_id: str) -> Record | None:
 
 def record_of(slurm_id: str) -> Record | None:
     """Without asking Slurm, so it may be of an earlier job with that number."""
-    record = pointed(slurm_id)
+    record = follow_pointer(slurm_id)
     return record if record and record.backend["slurm_id"] == slurm_id else None

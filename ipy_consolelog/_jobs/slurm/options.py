@@ -42,14 +42,14 @@ def make_options(given: object = True) -> SlurmOptions:
 
 def leave_allocation(submission: Submission, given: Container[str]) -> Submission:
     """Without what it has inherited from a job that we run in. The user's `given` ones stay."""
-    if not (ours := os.environ.get("SLURM_JOB_ID")):
+    if not (enclosing_job_id := os.environ.get("SLURM_JOB_ID")):
         return submission
 
     def is_inherited(name: str, value: str) -> bool:
         if name in given:
             return False
         if name == "TMPDIR":  # Many sites make one for each job, and delete it at the job's end.
-            return ours in re.findall(r"\d+", value)
+            return enclosing_job_id in re.findall(r"\d+", value)
         return name not in _OF_THE_CLUSTER and bool(_OF_AN_ALLOCATION.fullmatch(name))
 
     kept = {name: value for name, value in submission.env.items() if not is_inherited(name, value)}

@@ -21,13 +21,13 @@ from ..._store import paths
 from ..._store.files import read_whole, write_whole
 from .. import locking
 from . import commands, state_paths
-from .commands import Refused, Row
+from .commands import CommandFailed, JobRow
 
 QUICKEST_SECONDS = 3.0
 _SLOWEST_SECONDS = 30.0
 
 
-class Answer(NamedTuple):
+class QueueAnswer(NamedTuple):
     """What `squeue` said of one owner's jobs, or why it failed."""
 
     asked: float = 0.0
@@ -40,18 +40,18 @@ class Answer(NamedTuple):
         return abs(time.time() - self.answered)  # The clock may have been set back.
 
     @property
-    def rows(self) -> Mapping[str, Row]:
+    def rows(self) -> Mapping[str, JobRow]:
         """By their ids."""
         return _rows_by_id(self.listing)
 
-    def rows_of(self, slurm_id: str) -> list[Row]:
+    def rows_of(self, slurm_id: str) -> list[JobRow]:
         """That job's row, or those of that array's tasks."""
         if row := self.rows.get(slurm_id):
             return [row]
-        return [row for row in self.rows.values() if row.base == slurm_id]
+        return [row for row in self.rows.values() if row.array_id == slurm_id]
 
 
-class Queue:
+class SharedQueue:
     """One reader's view of the shared answer about an owner's jobs."""
 
     def __init__(self, owner: str, cluster: str) -> None:
@@ -59,16 +59,16 @@ class Queue:
         where = (process.hostname(), cluster, os.environ.get("SLURM_CONF"), shutil.which("squeue"))
         key = zlib.crc32(ascii(where).encode())
         self._path = state_paths.shared_file(f"queue-{key:08x}-{owner}")
-        self._answer = Answer()
-        self._last_news = time.monotonic()
+        self._answer = QueueAnswer()
+        self._last_change = time.monotonic()
         self._asking: threading.Thread | None = None
 
-    def expect_news(self) -> None:
-        self._last_news = time.monotonic()
+    def expect_change(self) -> None:
+        self._last_change = time.monotonic()
 
-    def poll(self) -> Answer:
+    def poll(self) -> QueueAnswer:
         """The latest answer, without waiting. The longer nothing happens, the less it asks."""
-        quiet = time.monotonic() - self._last_news
+        quiet = time.monotonic() - self._last_change
         interval = min(max(QUICKEST_SECONDS, quiet / 10), _SLOWEST_SECONDS)
         answer = self._load()
         if answer.age >= interval and not (self._asking and self._asking.is_alive()):
@@ -76,7 +76,7 @@ class Queue:
             self._asking.start()
         return answer
 
-    def recent(self, slurm_id: str) -> list[Row]:
+    def recent(self, slurm_id: str) -> list[JobRow]:
         """That job's rows, if the last answer is as new as any would be."""
         answer = self._load()
         return answer.rows_of(slurm_id) if answer.age < QUICKEST_SECONDS else []
@@ -95,15 +95,15 @@ class Queue:
         finally:
             locking.unlock(lock)
 
-    def _new_answer(self) -> Answer:
+    def _new_answer(self) -> QueueAnswer:
         asked = time.time()
         try:
             listing = commands.list_queue(f"--user={self._owner}", self._cluster)
-        except Refused as refusal:
-            return Answer(asked, time.time(), error=str(refusal))
-        return Answer(asked, time.time(), listing=listing)
+        except CommandFailed as refusal:
+            return QueueAnswer(asked, time.time(), error=str(refusal))
+        return QueueAnswer(asked, time.time(), listing=listing)
 
-    def _load(self) -> Answer:
+    def _load(self) -> QueueAnswer:
         with contextlib.suppress(OSError, ValueError, TypeError):
             status = os.stat(self._path)
             shared = _read(self._path, (status.st_ino, status.st_mtime_ns))
@@ -112,10 +112,10 @@ class Queue:
 
 
 @functools.lru_cache(maxsize=4)  # The tasks of a large array all want the same long answer.
-def _read(path: str, _version: object) -> Answer:
-    return Answer(*json.loads(read_whole(path)))
+def _read(path: str, _version: object) -> QueueAnswer:
+    return QueueAnswer(*json.loads(read_whole(path)))
 
 
 @functools.lru_cache(maxsize=4)
-def _rows_by_id(listing: str) -> Mapping[str, Row]:
+def _rows_by_id(listing: str) -> Mapping[str, JobRow]:
     return {row.id: row for row in commands.rows_in(listing)}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..._os import programs
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from .. import folder
+from .. import job_files
 from ..requests import Submission
 from ..submission import JOB_VARIABLE
 from .state_paths import JOB_FILES, job_files_folder
@@ -59,21 +59,21 @@ _consolelog_end() {
 """
 
 
-class Batch(NamedTuple):
+class SbatchInput(NamedTuple):
     """All that one run of `sbatch` needs, and what follows from it for the job."""
 
     words: list[str]  # For `sbatch`.
     text: bytes  # For its stdin.
     env: dict[str, str]
     appends: bool  # A requeue will not empty its files.
-    doubt: str  # Why it may not do what the user means. It is stored, so it quotes no word.
+    warning: str  # Why it may not do what the user means. It is stored, so it quotes no word.
 
 
-def make_batch(submission: Submission, options: list[str]) -> Batch:
+def make_sbatch_input(submission: Submission, options: list[str]) -> SbatchInput:
     env = dict(submission.env)
     words = programs.words_of(submission.command)
     if submission.source is not None:
-        folder.put(submission.id, paths.JOB_SOURCE, submission.source.encode(errors="replace"))
+        job_files.write(submission.id, paths.JOB_SOURCE, submission.source.encode(errors="replace"))
     if words[0] == "sbatch":
         raise ConsoleLogError("Leave sbatch out: give the batch script or the command itself.")
     begin = _BEGIN_REPORT.format(report=_quote(report_path(submission.id)))
@@ -83,13 +83,13 @@ def make_batch(submission: Submission, options: list[str]) -> Batch:
     if script := _batch_script(path, words[0], env):
         tidy = script.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         if tidy != script:  # Slurm refuses it as Windows saves it.
-            path = folder.put(submission.id, f"{JOB_FILES}/lf-{os.path.basename(path)}", tidy)
+            path = job_files.write(submission.id, f"{JOB_FILES}/lf-{os.path.basename(path)}", tidy)
         if re.match(_BASH, tidy):
             env["BASH_ENV"] = _prelude(submission.id, begin, env.get("BASH_ENV", ""))
-        text, last, doubt = b"", [path, *words[1:]], ""
+        text, last, warning = b"", [path, *words[1:]], ""
         directives = os.fsdecode(b"\n".join(re.findall(_DIRECTIVE, tidy)))
     else:
-        doubt = _check_command(words, submission.cwd or "", env)
+        warning = _check_command(words, submission.cwd or "", env)
         # A warning signal goes to the script's own process, so the command must be that.
         has_signal = any(word.startswith("--signal=") for word in options)
         run = '_consolelog_begin; exec "$@"\n' if has_signal or "SBATCH_SIGNAL" in env else None
@@ -100,7 +100,7 @@ def make_batch(submission: Submission, options: list[str]) -> Batch:
             options = [f"--job-name={name}", *options]
     appends = _can_append("\n".join([directives, *options]), env)
     mode = ["--open-mode=append"] if appends else []
-    return Batch([*mode, *options, *last], text, env, appends, doubt)
+    return SbatchInput([*mode, *options, *last], text, env, appends, warning)
 
 
 def report_path(job_id: str) -> str:
@@ -157,13 +157,18 @@ def _quote(word: str) -> str:
     return re.sub("[\r\n]", r"\g<0>''", shlex.quote(word))
 
 
-def _prelude(job_id: str, begin: str, usual: str) -> str:
+def _prelude(job_id: str, begin: str, users_bash_env: str) -> str:
     """A value for BASH_ENV, by which bash runs our lines first and the script stays untouched."""
-    theirs = shlex.quote(usual)  # Lmod has one.
-    restore = f"BASH_ENV={theirs}; [ ! -r {theirs} ] || . {theirs}" if usual else "unset BASH_ENV"
+    users_path = shlex.quote(users_bash_env)  # Lmod has one.
+    restore = (
+        f"BASH_ENV={users_path}; [ ! -r {users_path} ] || . {users_path}"
+        if users_bash_env
+        else "unset BASH_ENV"
+    )
     text = os.fsencode(f"{{\n{restore}\n{begin}{_REPORT_EXIT}}} 2>/dev/null\n")  # For `bash -x`.
-    ours = shlex.quote(folder.put(job_id, f"{JOB_FILES}/prelude", text))
-    return f"$([ -r {ours} ] && printf %s {ours} || printf %s {theirs})"  # The node may not see it.
+    prelude_path = shlex.quote(job_files.write(job_id, f"{JOB_FILES}/prelude", text))
+    # The node may not see the prelude, and then the user's own file is run instead.
+    return f"$([ -r {prelude_path} ] && printf %s {prelude_path} || printf %s {users_path})"
 
 
 def _can_append(options: str, env: dict[str, str]) -> bool:

@@ -4,10 +4,10 @@ import re
 
 from ..._os import process
 from ..._store.runs.records import Status
-from ..runner.protocol import Ending, Progress
+from ..runner.protocol import JobEnding, JobProgress
 from . import files
-from .commands import REVOKED, Row, seconds
-from .report import Report
+from .commands import REVOKED, JobRow, seconds
+from .self_report import SelfReport
 
 _CAUSES = {
     "TIMEOUT": "it reached its time limit",
@@ -52,37 +52,37 @@ _CANNOT_OPEN_FILES = 53  # No signal, but what is left of one of Slurm's own err
 _FORGOTTEN = "Slurm no longer says, so this is from the job's own files."
 
 
-def is_final(row: Row) -> bool:
+def is_final(row: JobRow) -> bool:
     return row.state in _FINAL
 
 
-def is_waiting(row: Row) -> bool:
+def is_waiting(row: JobRow) -> bool:
     return row.state.startswith(_WAITING)
 
 
-def has_run(row: Row) -> bool:
+def has_run(row: JobRow) -> bool:
     has_nodes = row.nodes != "" and not row.nodes.startswith("None ")
     return row.state == REVOKED or (has_nodes and not is_waiting(row))
 
 
-def could_not_start(row: Row) -> bool:
+def could_not_start(row: JobRow) -> bool:
     return row.state == "FAILED" and _exit_code(row.status) == -_CANNOT_OPEN_FILES
 
 
-def files_so_far(row: Row) -> dict[str, str]:
+def files_so_far(row: JobRow) -> dict[str, str]:
     """The files of the latest run that has begun."""
-    run = latest_run(row)
-    return {} if run is None else files.known_paths(row._replace(restarts=str(run)))
+    attempt = latest_attempt(row)
+    return {} if attempt is None else files.resolvable_paths(row._replace(restarts=str(attempt)))
 
 
-def latest_run(row: Row) -> int | None:
+def latest_attempt(row: JobRow) -> int | None:
     """The restart count of the latest run that has begun, or None if there is none."""
     if has_run(row) and not could_not_start(row):
         return reruns(row)
     return int(row.restarts) - 1 if row.restarts != "0" else None
 
 
-def has_left_queue_unstarted(row: Row, report: Report | None) -> bool:
+def has_left_queue_unstarted(row: JobRow, report: SelfReport | None) -> bool:
     """Whether a job that the controller listed a moment ago, and lists no more, was cancelled.
 
     The controller keeps no trace of a pending task that is cancelled apart from its array.
@@ -93,42 +93,44 @@ def has_left_queue_unstarted(row: Row, report: Report | None) -> bool:
     return was_pending and not report and (is_shared or changed < (seconds(row.submitted) or 1))
 
 
-def reruns(row: Row) -> int:
+def reruns(row: JobRow) -> int:
     """Slurm counts a restart as soon as it begins to end the run before."""
     return max(0, int(row.restarts) - (is_waiting(row) or row.state == "COMPLETING"))
 
 
-def progress(row: Row) -> Progress:
+def progress(row: JobRow) -> JobProgress:
     if not is_waiting(row):
-        return Progress(Status.RUNNING, _REMARKS.get(row.state, ""))
+        return JobProgress(Status.RUNNING, _REMARKS.get(row.state, ""))
     reason = row.reason if row.state == "PENDING" else row.state
     if reason in ("", "None"):
-        return Progress(Status.PENDING, "Waiting for Slurm to schedule it.")
+        return JobProgress(Status.PENDING, "Waiting for Slurm to schedule it.")
     detail = f"{reason}: {row.dependency}" if reason.startswith("Dependency") else reason
-    return Progress(Status.PENDING, f"Waiting for {_REASONS.get(reason, 'Slurm')} ({detail}).")
+    return JobProgress(Status.PENDING, f"Waiting for {_REASONS.get(reason, 'Slurm')} ({detail}).")
 
 
-def ending(row: Row) -> Ending:
+def ending(row: JobRow) -> JobEnding:
     code, ended = _exit_code(row.status), seconds(row.ended)
     if row.state == "COMPLETED":
-        return Ending(Status.SUCCEEDED, 0, ended=ended)
+        return JobEnding(Status.SUCCEEDED, 0, ended=ended)
     if row.state == "CANCELLED":
         when = "" if has_run(row) else " before it started"
         why = ", since its dependency failed" if row.reason.startswith("DependencyNever") else ""
-        return Ending(Status.STOPPED, code or None, f"It was cancelled{when}{why}.", ended=ended)
+        return JobEnding(Status.STOPPED, code or None, f"It was cancelled{when}{why}.", ended=ended)
     if could_not_start(row):
         wanted = " and ".join(files.paths(row).values())
         remedy = f"Check that its node can write {wanted}, and that the folder exists."
-        return Ending(Status.FAILED, None, f"Slurm could not start it. {remedy}", ended=ended)
+        return JobEnding(Status.FAILED, None, f"Slurm could not start it. {remedy}", ended=ended)
     cause = _CAUSES.get(row.state, f"killed by {process.signal_name(-code)}" if code < 0 else "")
     if row.state == "TIMEOUT" and row.limit[:1].isdigit():
         cause += f" of {row.limit}"
     if row.state == "OUT_OF_MEMORY":
         code = 0  # Slurm puts a number of its own in the signal's place.
-    return Ending(Status.FAILED, code or None, cause=cause, ended=ended)
+    return JobEnding(Status.FAILED, code or None, cause=cause, ended=ended)
 
 
-def ending_in_files(row: Row, report: Report | None, text: str, changed: float) -> Ending | None:
+def ending_in_files(
+    row: JobRow, report: SelfReport | None, text: str, changed: float
+) -> JobEnding | None:
     """For a job that Slurm has forgotten. `text` is the end of its stderr, last `changed` then."""
     notices = [
         "FAILED" if failed else cause
@@ -137,13 +139,15 @@ def ending_in_files(row: Row, report: Report | None, text: str, changed: float) 
     code = report.exit_code if report and report.restarts >= int(row.restarts) else None
     restarts = max(int(row.restarts), report.restarts if report else 0)
     # A file of one run alone has none of the notices that ended the earlier runs.
-    runs_before = 0 if files.has_file_per_run(row, "err" if row.err else "out") else restarts
+    earlier_attempts = (
+        0 if files.has_file_per_attempt(row, "err" if row.err else "out") else restarts
+    )
     job = "|".join(filter(None, (row.number, row.sluid)))
     if re.search(rf"oom.kill event.*(?:StepId=|step |SLUID=)(?:{job})\.batch", text):
         state = "OUT_OF_MEMORY"
     elif notices and (notices[-1] not in ("JOB REQUEUE", "PREEMPTION", "NODE FAILURE")):
         state = _NOTICES.get(notices[-1], "CANCELLED")
-    elif len(notices) > runs_before:  # Its last run was cut short, and no other has begun.
+    elif len(notices) > earlier_attempts:  # Its last run was cut short, and no other has begun.
         if notices[-1] not in _NOTICES:
             return None
         state = _NOTICES[notices[-1]]
@@ -153,8 +157,8 @@ def ending_in_files(row: Row, report: Report | None, text: str, changed: float) 
         return None
     status = f"{max(code or 0, 0)}:{max(-(code or 0), 0)}"
     ended = max(changed, report.written if report else 0)
-    told = ending(row._replace(state=state, status=status, nodes=row.host or "some"))
-    return told._replace(message=f"{told.message} {_FORGOTTEN}".strip(), ended=ended)
+    from_files = ending(row._replace(state=state, status=status, nodes=row.host or "some"))
+    return from_files._replace(message=f"{from_files.message} {_FORGOTTEN}".strip(), ended=ended)
 
 
 def _exit_code(status: str) -> int:

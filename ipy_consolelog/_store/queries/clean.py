@@ -17,7 +17,7 @@ from ..runs import renames
 from ..runs.records import Record, Status
 from . import listing
 
-_LEAVING_SECONDS = 3.0
+_RECORDER_EXIT_SECONDS = 3.0
 
 
 class InUse(ConsoleLogError):
@@ -52,7 +52,7 @@ def old_log(record: Record, before: float) -> OldLog | None:
     # A background child may write on after its session has ended.
     if any(stat.st_mtime > before for stat in files.values()):
         return None
-    if _is_held_by_child(record):
+    if _has_child_that_may_print(record):
         raise InUse(f"{record.id} has left a process that may still print, so it stays.")
     return OldLog(record, list(files), sum(stat.st_size for stat in files.values()))
 
@@ -66,9 +66,9 @@ def forget_kernels(deleted: list[Record]) -> None:
             renames.delete(kernel_id)
 
 
-def _is_held_by_child(record: Record) -> bool:
+def _has_child_that_may_print(record: Record) -> bool:
     """A recorder outlives its process by a moment, or for as long as a child holds its output."""
-    deadline = time.monotonic() + _LEAVING_SECONDS
+    deadline = time.monotonic() + _RECORDER_EXIT_SECONDS
     while record.pid and process.is_running(record.recorder):
         if process.is_running(record.process):  # Recording was stopped, and the session goes on.
             break

@@ -27,11 +27,11 @@ from .table import table
 
 @click.command("list")
 @options.filters
-@click.option("-n", "most", metavar="N", type=options.count, help="Only the newest N.")
+@click.option("-n", "limit", metavar="N", type=options.count, help="Only the newest N.")
 @options.as_json
 @backend_options.cluster
 @click.pass_obj
-def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -> int:
+def list_(console: Console, /, limit: int | None, as_json: bool, **chosen: Any) -> int:
     """List sessions and jobs, newest first.
 
     With an address, list the jobs on that cluster, whoever submitted them.
@@ -42,13 +42,13 @@ def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -
         from ..._jobs.api import list_cluster_jobs
 
         jobs = list_cluster_jobs(address, headers, verify)
-        records = list(islice(filter(listing.sieve(filters), jobs), most))
+        records = list(islice(filter(listing.sieve(filters), jobs), limit))
     elif headers is not None or verify is not None:
         raise click.UsageError(backend_options.ADDRESS_MISSING)
     else:
         _catch_up_orphans()
         entries = list(index.scan())
-        records = list(islice(listing.newest_first(filters, entries=entries), most))
+        records = list(islice(listing.newest_first(filters, entries=entries), limit))
     if as_json:
         console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
     elif records:
@@ -56,7 +56,7 @@ def list_(console: Console, /, most: int | None, as_json: bool, **chosen: Any) -
         console.write(table(records, width, listing.around(records, entries) if width else ()))
     elif filters != listing.ALL:
         console.say("No session or job passes these filters.")
-    elif most != 0:
+    elif limit != 0:
         console.say(f"There are no {'jobs there' if address else 'sessions or jobs'} yet.")
     return 0
 
@@ -85,10 +85,10 @@ def search_(
     text = " ".join(words)
     if words[1:]:
         raise click.UsageError(f"Give one text, in quotes: search {join_command([text])}")
-    filters, most = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
+    filters, limit = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
     _catch_up_orphans()
     printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
-    with contextlib.closing(search.across(filters, Matcher(text), most_per_log=most)) as steps:
+    with contextlib.closing(search.across(filters, Matcher(text), most_per_log=limit)) as steps:
         for step in steps:
             printer.take(step)
     printer.finish()

@@ -25,22 +25,22 @@ def resolve(console: Console, source: str | None, notebook: str | None = None) -
         return _latest_of(console, notebook)
     if source is None:
         raise click.UsageError("Give an id, or --notebook PATH.")
-    if not paths.is_id(source) or _is_known(source) or _is_file(source):
+    if not paths.is_id(source) or _has_record(source) or _is_file(source):
         return source
-    fitting = [each for each in index.scan() if each.id.startswith(source)]
-    if len(fitting) > 1:
-        shown = [listing.load(each) for each in fitting[:_MAX_CANDIDATES]]
+    matching = [each for each in index.scan() if each.id.startswith(source)]
+    if len(matching) > 1:
+        shown = [listing.load(each) for each in matching[:_MAX_CANDIDATES]]
         for row in table([each for each in shown if each], console.width()).splitlines():
             console.say(row)
-        raise ConsoleLogError(f"{len(fitting)} ids begin with {source!r}. Give more of one.")
-    if not fitting and backends.suggest_alias(source):
+        raise ConsoleLogError(f"{len(matching)} ids begin with {source!r}. Give more of one.")
+    if not matching and backends.suggest_alias(source):
         raise _no_such_run(console, source)
-    return fitting[0].id if fitting else source
+    return matching[0].id if matching else source
 
 
 def record_of(console: Console, name: str) -> Record:
     """Of an id or a file that `resolve` has given."""
-    if _is_known(name) or not _is_file(name):
+    if _has_record(name) or not _is_file(name):
         return load_record(console, name)
     if record := open_log(name)._record():
         return record
@@ -95,7 +95,7 @@ def _latest_of(console: Console, notebook: str) -> str:
     return silent
 
 
-def _is_known(text: str) -> bool:
+def _has_record(text: str) -> bool:
     return paths.is_id(text) and os.path.exists(paths.record_path(text))
 
 

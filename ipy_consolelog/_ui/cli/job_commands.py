@@ -47,7 +47,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     if console.cell is None and not command:
         raise click.UsageError("There is no command to run. Write: submit -- python train.py")
     arguments = backend_options.to_submit_keywords(**chosen)
-    _submit_for_any_session_above(console)
+    _attribute_to_enclosing_session(console)
     try:
         with notices.collect_warnings() as remarks:
             if console.cell is None:
@@ -88,7 +88,7 @@ def _wait_with_new_recorder(console: Console, job: "Job") -> Record:
     return job._record()
 
 
-def _submit_for_any_session_above(console: Console) -> None:
+def _attribute_to_enclosing_session(console: Console) -> None:
     from ..._config.submitter import Submitter
     from ..._session.capture import ancestor, parent_recorder
 
@@ -133,7 +133,7 @@ def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster
         if no_wait and not before.has_outcome:
             console.say(f"Asked job {job.id} to stop.")
             continue
-        job._wait_for(_is_settled, max(0, deadline - time.monotonic()))
+        job._wait_for(_has_ended_or_refused, max(0, deadline - time.monotonic()))
         try:
             code |= _report_stop(console, before)
         except ConsoleLogError as error:
@@ -149,8 +149,8 @@ def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tup
     """The job, and its record from before."""
     from ..._jobs import api
 
-    known = None if cluster["address"] or is_alias(job_id) else load_record(console, job_id)
-    if known and known.type != "job":
+    record = None if cluster["address"] or is_alias(job_id) else load_record(console, job_id)
+    if record and record.type != "job":
         raise ConsoleLogError(
             f"{job_id} is a session, and only jobs can be stopped. "
             "Run `%consolelog off` in it to stop recording."
@@ -161,7 +161,7 @@ def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tup
     return job, before
 
 
-def _is_settled(record: Record) -> bool:
+def _has_ended_or_refused(record: Record) -> bool:
     return _has_ended(record) or bool(record.backend.get(STOP_REFUSED))
 
 

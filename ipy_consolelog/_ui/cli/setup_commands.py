@@ -43,9 +43,9 @@ def enable() -> None:
             startup.write_text(_PROFILE_STARTUP)
     except OSError as error:
         raise _cannot_write(error, f"Set {switch.SWITCH}=1 instead") from None
-    _report("New kernels and IPython sessions will be recorded.", wanted=True)
-    for finding in _check_kernels():
-        click.echo(notices.printable(finding.text, sys.stderr), err=True)
+    _confirm_switch("New kernels and IPython sessions will be recorded.", wanted=True)
+    for check in _check_kernels():
+        click.echo(notices.printable(check.text, sys.stderr), err=True)
 
 
 @click.command()
@@ -58,21 +58,23 @@ def disable() -> None:
             startup.unlink()
     except OSError as error:
         raise _cannot_write(error, f"Set {switch.SWITCH}=0 instead") from None
-    _report("New kernels and IPython sessions will not be recorded unless you ask.", wanted=False)
+    _confirm_switch(
+        "New kernels and IPython sessions will not be recorded unless you ask.", wanted=False
+    )
 
 
 @click.command()
 def doctor() -> None:
     """Check the set-up, and say how to mend what is wrong."""
-    findings = [*_check_switch(), *_check_folders(), _check_recording()]
-    findings += [*_check_kernels(), *_check_viewer(), *_check_backends()]
-    for finding in findings:
-        click.echo(notices.printable(f"{finding.level:<8}{finding.text}", sys.stdout))
-    if any(finding.level == "problem" for finding in findings):
+    checks = [*_check_switch(), *_check_folders(), _check_recording()]
+    checks += [*_check_kernels(), *_check_viewer(), *_check_backends()]
+    for check in checks:
+        click.echo(notices.printable(f"{check.level:<8}{check.text}", sys.stdout))
+    if any(check.level == "problem" for check in checks):
         raise SystemExit(1)
 
 
-class _Finding(NamedTuple):
+class _CheckResult(NamedTuple):
     level: str  # "ok", "note" or "problem".
     text: str
 
@@ -87,27 +89,29 @@ def _cannot_write(error: OSError, remedy: str) -> ConsoleLogError:
     return ConsoleLogError(f"Cannot change {error.filename} ({error.strerror}). {remedy}.")
 
 
-def _report(outcome: str, *, wanted: bool) -> None:
+def _confirm_switch(outcome: str, *, wanted: bool) -> None:
     click.echo(outcome, err=True)
     if switch.is_on(wanted) != wanted:
         click.echo(f"But {switch.switch_variable()} is set here, and overrides that.", err=True)
 
 
-def _check_switch() -> Iterator[_Finding]:
+def _check_switch() -> Iterator[_CheckResult]:
     from ..._config.settings import ConsoleLog
 
     with notices.collect_warnings() as warnings:
         is_on = switch.is_on(ConsoleLog().enabled)
-    yield from (_Finding("problem", warning) for warning in warnings)
+    yield from (_CheckResult("problem", warning) for warning in warnings)
     variable = switch.switch_variable()
     if is_on:
-        yield _Finding("ok", f"Recording is on, by {variable or '`jupyter consolelog enable`'}.")
+        yield _CheckResult(
+            "ok", f"Recording is on, by {variable or '`jupyter consolelog enable`'}."
+        )
     else:
         remedy = f"Set {variable}=1" if variable else "Run `jupyter consolelog enable`"
-        yield _Finding("note", f"Recording is not switched on here. {remedy}.")
+        yield _CheckResult("note", f"Recording is not switched on here. {remedy}.")
 
 
-def _check_folders() -> Iterator[_Finding]:
+def _check_folders() -> Iterator[_CheckResult]:
     from ..._session.capture.new_log import why_unwritable
 
     try:
@@ -122,12 +126,12 @@ def _check_folders() -> Iterator[_Finding]:
     ):
         if problem := why_unwritable(folder):
             remedy = f"Set {variable} to a writable folder."
-            yield _Finding("problem", f"{what} cannot go to {folder} ({problem}). {remedy}")
+            yield _CheckResult("problem", f"{what} cannot go to {folder} ({problem}). {remedy}")
         else:
-            yield _Finding("ok", f"{what} go to {folder}.")
+            yield _CheckResult("ok", f"{what} go to {folder}.")
 
 
-def _check_recording() -> _Finding:
+def _check_recording() -> _CheckResult:
     """Start a real IPython, since the user's startup files and config all have a say."""
     with tempfile.TemporaryDirectory() as folder:
         trial = {
@@ -145,35 +149,39 @@ def _check_recording() -> _Finding:
                 timeout=_TRIAL_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            return _Finding("problem", "IPython did not start. Check your startup files.")
+            return _CheckResult("problem", "IPython did not start. Check your startup files.")
         logs = b"".join(log.read_bytes() for log in Path(folder).glob("console_*.log"))
     if f"| {_TRIAL_LINE}\n".encode() in logs:
-        return _Finding("ok", "With the switch on, IPython loads the extension and is recorded.")
-    said = (result.stderr + result.stdout).decode(errors="replace").replace(_TRIAL_LINE, "").strip()
-    return _Finding(
+        return _CheckResult(
+            "ok", "With the switch on, IPython loads the extension and is recorded."
+        )
+    output = (
+        (result.stderr + result.stdout).decode(errors="replace").replace(_TRIAL_LINE, "").strip()
+    )
+    return _CheckResult(
         "problem",
         "With the switch on, IPython was not recorded. Run `jupyter consolelog enable`, and check "
         "that no config or startup file of yours raises or replaces sys.stdout."
-        + (f" IPython said: {fold_line(said.splitlines()[-1], color=False)}" if said else ""),
+        + (f" IPython said: {fold_line(output.splitlines()[-1], color=False)}" if output else ""),
     )
 
 
-def _check_kernels() -> Iterator[_Finding]:
+def _check_kernels() -> Iterator[_CheckResult]:
     from .kernels import unrecorded_kernels
 
     for kernel in unrecorded_kernels():
-        yield _Finding("problem" if kernel.is_certain else "note", kernel.text)
+        yield _CheckResult("problem" if kernel.is_certain else "note", kernel.text)
 
 
-def _check_backends() -> Iterator[_Finding]:
+def _check_backends() -> Iterator[_CheckResult]:
     """A backend that cannot be used is no problem, since most users need none but the local one."""
     for check in backends.check_setup():
-        yield _Finding("ok" if check.is_usable else "note", check.text)
+        yield _CheckResult("ok" if check.is_usable else "note", check.text)
 
 
-def _check_viewer() -> Iterator[_Finding]:
+def _check_viewer() -> Iterator[_CheckResult]:
     if find_spec("jupyter_server") is None:
-        yield _Finding(
+        yield _CheckResult(
             "note", "No Jupyter server here. Install this package beside the server too."
         )
         return
@@ -182,12 +190,14 @@ def _check_viewer() -> Iterator[_Finding]:
 
     config = ExtensionConfigManager(read_config_path=jupyter_config_path())
     if config.get_jpserver_extensions().get("ipy_consolelog"):
-        yield _Finding("ok", "The server extension is enabled.")
+        yield _CheckResult("ok", "The server extension is enabled.")
     else:
         remedy = "Run `jupyter server extension enable ipy_consolelog`."
-        yield _Finding("note", f"The server extension is off, so views need the kernel. {remedy}")
+        yield _CheckResult(
+            "note", f"The server extension is off, so views need the kernel. {remedy}"
+        )
     plugins = jupyter_path("labextensions", "ipy-consolelog", "package.json")
     if any(map(os.path.exists, plugins)):
-        yield _Finding("ok", "The JupyterLab and Notebook plugin is installed.")
+        yield _CheckResult("ok", "The JupyterLab and Notebook plugin is installed.")
     else:
-        yield _Finding("note", "The JupyterLab plugin is missing. Install the package again.")
+        yield _CheckResult("note", "The JupyterLab plugin is missing. Install the package again.")

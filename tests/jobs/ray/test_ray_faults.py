@@ -10,7 +10,7 @@ from support import wait_until
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.ray import options as ray
 from ipy_consolelog._jobs.ray.cluster import Cluster
-from ipy_consolelog._jobs.ray.log_routes import Dialect, RemoteLog
+from ipy_consolelog._jobs.ray.log_routes import LogProtocol, RemoteLog
 from ipy_consolelog._store.runs import records
 
 pytestmark = pytest.mark.ray
@@ -70,7 +70,7 @@ def test_a_stream_that_opens_past_our_place_starts_again(cluster, tmp_path):
         client = Cluster(cluster.url, {}, verify=True)
         await client.connect(cluster.token)
         node_id = (await client.job(puppet.job.id)).node_id
-        log = RemoteLog(client, puppet.job.id, node_id, Dialect.RAW, copy.extend)
+        log = RemoteLog(client, puppet.job.id, node_id, LogProtocol.RAW, copy.extend)
         await log.catch_up()
         puppet.say([*numbered(100_000, 6000), "last"])
         puppet.wait_until_mirrored()

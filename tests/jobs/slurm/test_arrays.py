@@ -15,7 +15,7 @@ from support.cli import cli, cli_here, start_cli, waits_for
 from support.kernel import Kernel
 
 import ipy_consolelog as cl
-from ipy_consolelog._jobs.runner.companions import AT_ONCE
+from ipy_consolelog._jobs.runner.companions import MAX_COMPANIONS
 
 pytestmark = [pytest.mark.slurm, pytest.mark.usefixtures("slurm")]
 
@@ -90,7 +90,7 @@ def test_a_task_that_is_cancelled_while_pending_is_stopped_and_the_array_is_no_s
 
 
 def test_a_task_past_the_recorders_limit_is_copied_when_it_ends_or_is_asked_for(slurm):
-    last = AT_ONCE + 4
+    last = MAX_COMPANIONS + 4
     options = {"array": f"1-{last}", "hold": True}
     job = cl.submit(f"echo {TASK}; [ {TASK} != {last} ]", slurm=options)
     array = slurm_id(job)
@@ -110,7 +110,7 @@ def test_a_task_past_the_recorders_limit_is_copied_when_it_ends_or_is_asked_for(
 
 
 def test_after_a_killed_recorder_an_array_has_each_line_of_each_task_once(slurm):
-    last = AT_ONCE + 2
+    last = MAX_COMPANIONS + 2
     command = f"echo one; echo; {waits_for('go')}; echo two; exit $(({TASK} == {last}))"
     job = cl.submit(command, slurm={"array": f"1-{last}", "hold": True})
     slurm.run("scontrol", "release", f"{slurm_id(job)}_[1-2]")

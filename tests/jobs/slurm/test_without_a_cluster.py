@@ -6,11 +6,13 @@ from support.cli import cli, cli_here
 
 import ipy_consolelog as cl
 from ipy_consolelog._jobs.slurm import commands, files, names, states
-from ipy_consolelog._jobs.slurm.commands import Row
-from ipy_consolelog._jobs.slurm.known import Known
-from ipy_consolelog._jobs.slurm.report import Report
+from ipy_consolelog._jobs.slurm.commands import JobRow
+from ipy_consolelog._jobs.slurm.job_state import JobState
+from ipy_consolelog._jobs.slurm.self_report import SelfReport
 
-ROW = Row("12", number="12", state="RUNNING", nodes="n[1-2]", host="n1.lab", folder="/w", user="u")
+ROW = JobRow(
+    "12", number="12", state="RUNNING", nodes="n[1-2]", host="n1.lab", folder="/w", user="u"
+)
 
 
 def test_without_sbatch_the_error_says_where_to_go(tmp_path):
@@ -99,9 +101,9 @@ def test_a_job_that_runs_here_despite_rays_variable_says_so(name, monkeypatch):
     ],
 )
 def test_a_cause_is_named_by_slurm_or_by_its_notice_in_the_file(state, status, cause, notice):
-    told = states.ending(ROW._replace(state=state, status=status))
-    assert (told.status, told.exit_code, told.cause) == (cl.Status.FAILED, None, cause)
-    exited_cleanly = Report(0, "12", "n1", 0, 1.0)
+    ending = states.ending(ROW._replace(state=state, status=status))
+    assert (ending.status, ending.exit_code, ending.cause) == (cl.Status.FAILED, None, cause)
+    exited_cleanly = SelfReport(0, "12", "n1", 0, 1.0)
     found = states.ending_in_files(ROW, exited_cleanly, f"slurmstepd: error: {notice}\n", 2.0)
     assert (found.status, found.cause) == (cl.Status.FAILED, cause)
     assert states.ending_in_files(ROW._replace(number="1"), None, notice, 2.0) is None
@@ -110,7 +112,7 @@ def test_a_cause_is_named_by_slurm_or_by_its_notice_in_the_file(state, status, c
 @pytest.mark.parametrize("cause", ["", " DUE to SIGNAL Terminated", " DUE to SIGNAL Killed"])
 def test_a_cancelled_job_that_exits_cleanly_is_stopped_by_every_releases_notice(cause):
     notice = f"error: *** JOB 12 ON n1 CANCELLED AT 2026-01-02T03:04:05{cause} ***\n"
-    found = states.ending_in_files(ROW, Report(0, "12", "n1", 0, 1.0), notice, 2.0)
+    found = states.ending_in_files(ROW, SelfReport(0, "12", "n1", 0, 1.0), notice, 2.0)
     assert found.status is cl.Status.STOPPED
 
 
@@ -140,13 +142,13 @@ def test_a_record_that_took_newer_slurms_null_for_an_error_file_is_resumed_witho
     del row["sluid"]
     places = {"out": ["/w/slurm-12.out", 0], "err": ["/w/(null)", 0]}
     kept = {"row": row, "cluster": "", "report": "", "appends": True, "files": places, "marked": 0}
-    job = Known.of({"job": kept})
+    job = JobState.of({"job": kept})
     assert (files.paths(job.row), list(job.files)) == ({"out": "/w/slurm-12.out"}, ["out"])
 
 
 def test_a_large_arrays_tasks_are_named_in_ranges():
     def named(numbers):
-        return names.name_tasks([Row(f"9_{number}") for number in numbers])
+        return names.name_tasks([JobRow(f"9_{number}") for number in numbers])
 
     assert named(range(0, 100, 5)) == "slurm:9_[0-95:5]"
     assert named([*range(20), 30, 32, 33]) == "slurm:9_[0-19,30,32-33]"

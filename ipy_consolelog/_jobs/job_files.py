@@ -7,7 +7,7 @@ from .._store import paths
 from .._store.errors import ConsoleLogError
 
 
-def put(job_id: str, name: str, data: bytes = b"") -> str:
+def write(job_id: str, name: str, data: bytes = b"") -> str:
     """Returns the file's path. Without `data`, one that is there already is left as it is."""
     path = os.path.join(paths.job_folder(job_id), name)
     try:
@@ -20,7 +20,7 @@ def put(job_id: str, name: str, data: bytes = b"") -> str:
     return path
 
 
-def holds(job_id: str, name: str) -> bool:
+def exists(job_id: str, name: str) -> bool:
     try:
         # NFS remembers that a name was absent, but checks again when a folder is opened.
         return name in os.listdir(paths.job_folder(job_id))

@@ -27,7 +27,7 @@ async def _rows(request: JobsRequest) -> list[dict[str, Any]]:
 
 
 def _row(cluster: Cluster, info: JobInfo, secrets: set[str] | None) -> dict[str, Any]:
-    name = cluster.scrub(info.entrypoint or "")
+    name = cluster.mask_credentials(info.entrypoint or "")
     message = cluster.waiting_for(info) if info.status is Status.PENDING else cluster.failure(info)
     masker = None if secrets is None else Masker(secrets | secrets_in(info.variables))
     command = mask_command(words_of(name), masker)

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..._store.queries import listing
 from ..._store.runs.records import Status
-from ..runner.protocol import Lost, Progress
+from ..runner.protocol import JobLost, JobProgress
 from .cluster import Cluster, JobInfo
-from .connection import ClusterError, Refused
-from .log_routes import STREAM_LIFETIME_SECONDS, Dialect, RemoteLog, find_dialect
+from .connection import ClusterError, RequestRefused
+from .log_routes import STREAM_LIFETIME_SECONDS, LogProtocol, RemoteLog, find_log_protocol
 from .log_schedule import LogSchedule
 
 _BUSY_STATUS_SECONDS = 0.15
@@ -23,7 +23,7 @@ _MAX_REFUSALS = 4
 _MAX_STREAMS = 40
 
 
-class Mirror:
+class JobMonitor:
     """Polls one Ray job's state, passes on a request to stop it, and has its log read."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Mirror:
         cluster: Cluster,
         job_id: str,
         notes: dict[str, Any],
-        patience: float,
+        outage_limit: float,
         deliver: Callable[[bytes], None],
     ) -> None:
         self.is_stopping = False
@@ -39,7 +39,7 @@ class Mirror:
         self._cluster = cluster
         self._id = job_id
         self._notes = notes
-        self._patience = patience
+        self._outage_limit = outage_limit
         self._pass_on = deliver
         self._log: RemoteLog | None = None
         self._schedule: LogSchedule | None = None
@@ -47,7 +47,7 @@ class Mirror:
         self._has_ended = False
         self._next_stop = 0.0
         self._started = self._last_activity = time.monotonic()
-        self._progress = Progress(Status.PENDING)
+        self._progress = JobProgress(Status.PENDING)
         self._outage = ""
         self._notice = ""
         self._notice_until = 0.0
@@ -56,13 +56,13 @@ class Mirror:
         """How the job ended, and why its log could not be read to the end, if it could not."""
         reading = None
         try:
-            while not (info := await self._ask()).finished:
+            while not (info := await self._fetch_info()).finished:
                 if reading is None and self._log is not None:
-                    self._schedule = LogSchedule(self._log, self._report, self._claim_stream)
+                    self._schedule = LogSchedule(self._log, self._show_notice, self._claim_stream)
                     reading = asyncio.create_task(self._schedule.run())
                 elif reading is not None and reading.done():
                     reading.result()  # Only a bug ends it.
-                self.note(info)
+                self.update_progress(info)
                 busy = self._is_busy()
                 await asyncio.sleep(_BUSY_STATUS_SECONDS if busy else _IDLE_STATUS_SECONDS)
             assert self._log is not None
@@ -70,7 +70,7 @@ class Mirror:
                 self.note_backlog(info)
             # Interrupting a long read would mean starting it again.
             received = None
-            while self._log.copy.is_far and self._log.received != received and self._is_busy():
+            while self._log.copy.is_large and self._log.received != received and self._is_busy():
                 received = self._log.received
                 await asyncio.sleep(_BUSY_STATUS_SECONDS)
         finally:
@@ -78,7 +78,7 @@ class Mirror:
                 reading.cancel()
         return info, await self._drain(self._log, info)
 
-    def progress(self) -> Progress:
+    def progress(self) -> JobProgress:
         notice = self._notice if time.monotonic() < self._notice_until else ""
         progress = self._progress._replace(trouble=self._outage or notice)
         if not self._is_behind():
@@ -94,10 +94,12 @@ class Mirror:
             self._backlog = "Its log so far is still being copied."
         self._has_ended = info.finished
 
-    def note(self, info: JobInfo) -> None:
+    def update_progress(self, info: JobInfo) -> None:
         """Take Ray's word for the job's state. An ended one runs on until its log is here."""
         self._notes.setdefault("start_time", info.start_time)
-        polled = self._log.dialect is Dialect.WHOLE if self._log else not self._cluster.has_log_api
+        polled = (
+            self._log.protocol is LogProtocol.WHOLE if self._log else not self._cluster.has_log_api
+        )
         is_pending = info.status is Status.PENDING
         message = ""
         if is_pending and self.is_stopping:
@@ -108,37 +110,39 @@ class Mirror:
         elif polled:
             release = self._cluster.release
             message = f"This cluster (Ray {release}) cannot stream logs, so they are polled."
-        self._progress = Progress(Status.PENDING if is_pending else Status.RUNNING, message)
+        self._progress = JobProgress(Status.PENDING if is_pending else Status.RUNNING, message)
 
-    async def _ask(self) -> JobInfo:
+    async def _fetch_info(self) -> JobInfo:
         """The job's state, however many tries that takes within our patience."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._outage_limit
         while True:
             try:
-                info = await self._ask_once()
+                info = await self._fetch_info_once()
             except ClusterError as error:
                 if time.monotonic() > deadline:
-                    raise Lost(str(error)) from None
+                    raise JobLost(str(error)) from None
                 self._outage = f"Lost the connection; still trying. {error}"
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
                 if self._outage:
                     self._outage = ""
-                    self._report("The connection was lost, and is back.")
+                    self._show_notice("The connection was lost, and is back.")
                 return info
 
-    async def _ask_once(self) -> JobInfo:
+    async def _fetch_info_once(self) -> JobInfo:
         info = await self._cluster.job(self._id)
         if info is None or self._notes.get("start_time", info.start_time) != info.start_time:
-            raise Lost("The cluster no longer has this job: it was deleted, or Ray was restarted.")
+            raise JobLost(
+                "The cluster no longer has this job: it was deleted, or Ray was restarted."
+            )
         if not info.finished and self.is_stopping and time.monotonic() >= self._next_stop:
             await self._cluster.stop(self._id)
             self._last_activity = time.monotonic()
             self._next_stop = self._last_activity + _REPEAT_STOP_SECONDS
         if self._log is None and info.status is not Status.PENDING:
-            dialect = await find_dialect(self._cluster, info)
+            protocol = await find_log_protocol(self._cluster, info)
             self._log = RemoteLog(
-                self._cluster, self._id, info.node_id, dialect, self._deliver, self.may_read_log
+                self._cluster, self._id, info.node_id, protocol, self._deliver, self.may_read_log
             )
             self._last_activity = time.monotonic()
         return info
@@ -154,14 +158,14 @@ class Mirror:
             except ClusterError as error:
                 if log.copy.size > size:
                     refusals, failing_since = 0, time.monotonic()
-                refusals += isinstance(error, Refused) and error.code in (200, 404, 500)
+                refusals += isinstance(error, RequestRefused) and error.code in (200, 404, 500)
                 if refusals >= _MAX_REFUSALS:  # Its node has gone, say.
                     return str(error)
-                if time.monotonic() - failing_since > self._patience:
-                    raise Lost(
+                if time.monotonic() - failing_since > self._outage_limit:
+                    raise JobLost(
                         f"It {info.status.lower()}, but its log broke off. {error}"
                     ) from None
-                self._report(f"Cannot read the end of the log; still trying. {error}")
+                self._show_notice(f"Cannot read the end of the log; still trying. {error}")
                 await asyncio.sleep(_RETRY_SECONDS)
 
     def _is_behind(self) -> bool:
@@ -175,7 +179,7 @@ class Mirror:
         self._last_activity = time.monotonic()
         self._pass_on(data)
 
-    def _report(self, notice: str) -> None:
+    def _show_notice(self, notice: str) -> None:
         self._notice, self._notice_until = notice, time.monotonic() + _NOTICE_SECONDS
 
     def _claim_stream(self) -> bool:

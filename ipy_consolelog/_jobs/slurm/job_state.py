@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from ..notes import STOP_REFUSED
 from . import states
-from .commands import Row, seconds, without_placeholders
+from .commands import JobRow, seconds, without_placeholders
 
 
-class Known(NamedTuple):
+class JobState(NamedTuple):
     """All that a runner has learnt about one job or task."""
 
-    row: Row  # As last seen.
+    row: JobRow  # As last seen.
     cluster: str = ""  # For --clusters, if it is not this machine's own.
     report: str = ""  # The path of its report, less a task's ending, if we submitted it.
     appends: bool = False  # A requeue will not empty its files.
@@ -21,19 +21,19 @@ class Known(NamedTuple):
     is_stop_refused: bool = False
 
     @classmethod
-    def of(cls, notes: Mapping[str, Any]) -> "Known | None":
+    def of(cls, notes: Mapping[str, Any]) -> "JobState | None":
         if not (kept := notes.get("job")):
             return None
-        row = Row(**{key: kept["row"][key] for key in Row._fields if key in kept["row"]})
+        row = JobRow(**{key: kept["row"][key] for key in JobRow._fields if key in kept["row"]})
         # An earlier release stored the placeholders of newer Slurms as if they were paths.
         others = {key: kept[key] for key in cls._fields[1:] if key in kept}
         job = cls(without_placeholders(row), **others)
         streams = {name: place for name, place in job.files.items() if name == "out" or job.row.err}
         return job._replace(files=streams, run=kept.get("run", job.marked if streams else None))
 
-    def sibling(self, row: Row) -> "Known":
+    def sibling(self, row: JobRow) -> "JobState":
         """Another task of this one's array."""
-        return Known(row, self.cluster, self.report, self.appends)
+        return JobState(row, self.cluster, self.report, self.appends)
 
     def notes(self) -> dict[str, Any]:
         row = self.row

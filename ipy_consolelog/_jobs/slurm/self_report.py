@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .files import open_fresh
 
 
-class Report(NamedTuple):
+class SelfReport(NamedTuple):
     """What the latest run of a job has written. `written` is the time of its last line."""
 
     restarts: int
@@ -18,7 +18,7 @@ class Report(NamedTuple):
     sluid: str = ""
 
 
-def read_report(path: str, task: str) -> Report | None:
+def read_report(path: str, task: str) -> SelfReport | None:
     """The tasks of an array share a `path`. Someone else's job has none."""
     if not path:
         return None
@@ -29,5 +29,5 @@ def read_report(path: str, task: str) -> Report | None:
         return None
     if found := re.match(r"(\d+) (\d+) (\S*) ?(\S*)\n(?:(-?\d+)\n)?", text):
         code = int(found[5]) if found[5] else None
-        return Report(int(found[1]), found[2], found[3], code, written, found[4])
+        return SelfReport(int(found[1]), found[2], found[3], code, written, found[4])
     return None

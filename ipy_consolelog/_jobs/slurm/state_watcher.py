@@ -3,14 +3,14 @@
 import math
 import time
 
-from ..runner.protocol import Ending, Lost
+from ..runner.protocol import JobEnding, JobLost
 from . import commands, files, states
 from .accounting import accounted_rows
-from .commands import REVOKED, Refused, Row
-from .known import Known
-from .mirror import Mirror
-from .queue import Answer, Queue
-from .report import Report, read_report
+from .commands import REVOKED, CommandFailed, JobRow
+from .job_state import JobState
+from .output_copier import OutputCopier
+from .queue import QueueAnswer, SharedQueue
+from .self_report import SelfReport, read_report
 
 # How long a job that Slurm doesn't speak of may print nothing before it is LOST.
 _FORGOTTEN_SECONDS = 5.0
@@ -23,91 +23,99 @@ _WAIT_SECONDS = 0.05
 JUST_LISTED_SECONDS = 60.0
 
 
-class Watch:
+class StateWatcher:
     """Keeps `row` up to date, and decides when the job has ended and how."""
 
-    def __init__(self, job: Known, heard: float) -> None:
-        """`heard` is when Slurm said what `job` holds."""
+    def __init__(self, job: JobState, listed_at: float) -> None:
+        """`listed_at` is when Slurm said what `job` holds."""
         self.row = job.row
-        self.silence = ""  # Why Slurm says nothing of it.
-        self.array_rows: list[Row] = []  # Its tasks, if the job has turned out to be an array.
+        self.why_unlisted = ""  # Why Slurm says nothing of it.
+        self.array_rows: list[JobRow] = []  # Its tasks, if the job has turned out to be an array.
         self.other_writers: dict[str, str] = {}  # For each of its files, a job that shares it.
         self._job = job
         self._cluster = job.cluster
-        self._queue = Queue(job.row.uid, job.cluster)
-        self._last_listed = heard
-        self._report: Report | None = None
-        self._heard = time.time()
+        self._queue = SharedQueue(job.row.uid, job.cluster)
+        self._last_listed = listed_at
+        self._report: SelfReport | None = None
+        self._last_answer_asked = time.time()
         # Only an answer about all of the owner's jobs tells whether another wrote to its file.
-        self._is_current = self._heard - heard < _FIRST_ANSWER_SECONDS and not _shared_paths(
-            job.row
+        self._is_current = (
+            self._last_answer_asked - listed_at < _FIRST_ANSWER_SECONDS
+            and not _shared_paths(job.row)
         )
         self._is_confirmed = False  # Two answers running have given its state.
-        self._patience = 0.0
-        self._silent_since = 0.0
+        self._unlisted_limit = 0.0
+        self._unlisted_since = 0.0
         self._next_account = 0.0
 
     @property
     def trouble(self) -> str:
-        return self.silence and f"{self.silence} Its state is unknown, but its files are read."
+        return (
+            self.why_unlisted
+            and f"{self.why_unlisted} Its state is unknown, but its files are read."
+        )
 
     @property
     def may_be_over(self) -> bool:
         """Whether a few seconds will settle it, so that a first look had better wait."""
-        is_forgotten = bool(self.silence) and self._patience == _FORGOTTEN_SECONDS
+        is_forgotten = bool(self.why_unlisted) and self._unlisted_limit == _FORGOTTEN_SECONDS
         return not self._is_current or is_forgotten or states.is_final(self.row)
 
-    def expect_news(self) -> None:
-        self._queue.expect_news()
+    def expect_change(self) -> None:
+        self._queue.expect_change()
 
     def wait_for_answer(self) -> None:
         """Unless one is at hand. If the controller is down, the files must not wait for long."""
         deadline = time.monotonic() + _FIRST_ANSWER_SECONDS
-        while not (self._is_current or self._hear()) and time.monotonic() < deadline:
+        while not (self._is_current or self._read_new_answer()) and time.monotonic() < deadline:
             time.sleep(_WAIT_SECONDS)
         self._read_report()
 
     def update(self) -> None:
-        self._hear()
+        self._read_new_answer()
         self._read_report()
         if states.is_waiting(self.row) and self.row.restarts == "0":
             changed = files.last_change(files.paths(self.row).values())
             if changed >= (commands.seconds(self.row.submitted) or time.time()):
-                self.expect_news()
+                self.expect_change()
 
-    def has_no_news(self, since: float) -> bool:
+    def is_unchanged(self, since: float) -> bool:
         changed = files.last_change(states.files_so_far(self.row).values())
         reported = self._report.written if self._report else 0
-        is_silent = bool(self.silence) or not self._is_current
+        is_silent = bool(self.why_unlisted) or not self._is_current
         return is_silent and not states.is_final(self.row) and max(changed, reported) <= since
 
-    def ending(self, mirror: Mirror) -> Ending | None:
-        """Ask only once `mirror` has been drained since the last `update`. Raises `Lost`."""
+    def ending(self, copier: OutputCopier) -> JobEnding | None:
+        """Ask only once `copier` has been drained since the last `update`. Raises `JobLost`."""
         row = self.row
         if states.is_final(row):
-            is_sure = self._is_confirmed or self.silence or row.state not in states.MAY_BE_REQUEUED
+            is_sure = (
+                self._is_confirmed or self.why_unlisted or row.state not in states.MAY_BE_REQUEUED
+            )
             return states.ending(row) if is_sure else None
-        if not self.silence:
+        if not self.why_unlisted:
             return None
-        silent = time.monotonic() - self._silent_since
-        may_answer_soon = self._patience == _UNREACHABLE_SECONDS and silent < _UNACCOUNTED_SECONDS
-        told = not may_answer_soon and states.ending_in_files(
-            row, self._report, *mirror.last_words()
+        unlisted_for = time.monotonic() - self._unlisted_since
+        may_answer_soon = (
+            self._unlisted_limit == _UNREACHABLE_SECONDS and unlisted_for < _UNACCOUNTED_SECONDS
         )
-        if told:
-            return told
-        if min(silent, time.monotonic() - mirror.last_growth) > self._patience:
-            raise Lost(self.silence)
+        from_files = not may_answer_soon and states.ending_in_files(
+            row, self._report, *copier.last_text()
+        )
+        if from_files:
+            return from_files
+        if min(unlisted_for, time.monotonic() - copier.last_growth) > self._unlisted_limit:
+            raise JobLost(self.why_unlisted)
         return None
 
-    def _hear(self) -> bool:
+    def _read_new_answer(self) -> bool:
         """False if there is no new answer."""
         answer = self._queue.poll()
-        if answer.asked <= self._heard <= time.time():
+        if answer.asked <= self._last_answer_asked <= time.time():
             return False
-        self._heard, self._is_current = answer.asked, True
+        self._last_answer_asked, self._is_current = answer.asked, True
         if answer.error:
-            self._note_silence(f"Slurm does not answer: {answer.error}", _UNREACHABLE_SECONDS)
+            self._note_unlisted(f"Slurm does not answer: {answer.error}", _UNREACHABLE_SECONDS)
             return True
         rows = [row for row in answer.rows_of(self.row.id) if row.continues(self.row)]
         if not rows:
@@ -118,15 +126,15 @@ class Watch:
             self._follow_to_sibling()
         else:
             self._last_listed = answer.asked
-            self._take(rows[0])
+            self._accept_row(rows[0])
         self._note_other_writers(answer)
         return True
 
-    def _explain_absence(self, answer: Answer) -> None:
+    def _explain_absence(self, answer: QueueAnswer) -> None:
         was_just_listed = answer.asked - self._last_listed < JUST_LISTED_SECONDS
         self._read_report()
         if was_just_listed and states.has_left_queue_unstarted(self.row, self._report):
-            self._take(self.row._replace(state="CANCELLED", ended=str(int(answer.asked))))
+            self._accept_row(self.row._replace(state="CANCELLED", ended=str(int(answer.asked))))
         else:
             self._ask_accounting()
 
@@ -134,29 +142,31 @@ class Watch:
         """Another cluster of the federation has the job, and this answer lacks its copy."""
         self.row = self.row._replace(state=REVOKED)
         if self._cluster:  # Only a question that names no cluster goes to all of the federation.
-            self._cluster, self._queue = "", Queue(self.row.uid, "")
+            self._cluster, self._queue = "", SharedQueue(self.row.uid, "")
         else:
             self._ask_accounting()
-            self._note_silence("Another cluster of the federation has taken it.", math.inf)
+            self._note_unlisted("Another cluster of the federation has taken it.", math.inf)
 
-    def _note_other_writers(self, answer: Answer) -> None:
+    def _note_other_writers(self, answer: QueueAnswer) -> None:
         row = self.row
-        if not states.has_run(row) or not (ours := _shared_paths(row)):
+        if not states.has_run(row) or not (shared_paths := _shared_paths(row)):
             return
         started = commands.seconds(row.started) or answer.asked
         is_one_file_for_all_tasks = files.is_shared(row, "out", by_tasks=True)
         for other in answer.rows.values():
             if other.id == row.id or other.is_batch == "0" or not states.has_run(other):
                 continue
-            if other.base == row.base and is_one_file_for_all_tasks:  # The mirror tells of that.
+            if (
+                other.array_id == row.array_id and is_one_file_for_all_tasks
+            ):  # The mirror tells of that.
                 continue
             # Slurm counts whole seconds, so jobs that meet in one second may have overlapped.
             if states.is_final(other) and (commands.seconds(other.ended) or 0) < started:
                 continue
-            for path in ours.intersection(files.paths(other).values()):
+            for path in shared_paths.intersection(files.paths(other).values()):
                 self.other_writers.setdefault(path, other.id)
 
-    def _take(self, row: Row) -> None:
+    def _accept_row(self, row: JobRow) -> None:
         old = self.row
         if not states.has_run(row):  # Its files are still those of its last run.
             row = row._replace(host=old.host, sluid=old.sluid)
@@ -164,8 +174,8 @@ class Watch:
             row = row._replace(sluid=row.sluid or old.sluid)  # Its report may have told it.
         self._is_confirmed = row.state == old.state
         if not self._is_confirmed:
-            self.expect_news()
-        self.row, self.silence = row, ""
+            self.expect_change()
+        self.row, self.why_unlisted = row, ""
 
     def _ask_accounting(self) -> None:
         if time.monotonic() < self._next_account:
@@ -174,10 +184,10 @@ class Watch:
         forgotten = f"Slurm no longer knows job {self.row.id}."
         try:
             rows = accounted_rows(self.row.id, self._cluster)
-        except Refused:
-            self._note_silence(forgotten, _FORGOTTEN_SECONDS)
+        except CommandFailed:
+            self._note_unlisted(forgotten, _FORGOTTEN_SECONDS)
             return
-        self._note_silence(forgotten, _UNACCOUNTED_SECONDS)
+        self._note_unlisted(forgotten, _UNACCOUNTED_SECONDS)
         old = self.row
         rows = [row for row in rows if (row.uid, row.folder) == (old.uid, old.folder)]
         if rows and rows[0].id != old.id:
@@ -195,10 +205,10 @@ class Watch:
                 sluid=row.sluid or old.sluid,
             )
 
-    def _note_silence(self, why: str, patience: float) -> None:
-        if not self.silence:
-            self._silent_since = time.monotonic()
-        self.silence, self._patience = why, patience
+    def _note_unlisted(self, why: str, limit: float) -> None:
+        if not self.why_unlisted:
+            self._unlisted_since = time.monotonic()
+        self.why_unlisted, self._unlisted_limit = why, limit
 
     def _read_report(self) -> None:
         """It tells of a start at once, and of where the job runs."""
@@ -206,7 +216,7 @@ class Watch:
         report = read_report(self._job.report, row.task)
         if report != self._report:
             self._report = report
-            self.expect_news()
+            self.expect_change()
         if report and (report.restarts, 1) > (int(row.restarts), not states.is_waiting(row)):
             state = row.state if states.is_final(row) else "RUNNING"
             where = {"number": report.number, "host": report.host, "nodes": report.host}
@@ -218,7 +228,7 @@ class Watch:
             self.row = row._replace(host=row.host or report.host, sluid=row.sluid or report.sluid)
 
 
-def _shared_paths(row: Row) -> set[str]:
+def _shared_paths(row: JobRow) -> set[str]:
     """Those of its files whose names another job could have too. `%b` repeats every ten tasks."""
     return {
         path

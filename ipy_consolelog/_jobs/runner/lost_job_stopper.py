@@ -13,7 +13,7 @@ from .protocol import Backend
 _POLL_SECONDS = 0.05
 
 
-class Stopping:
+class LostJobStopper:
     """Stands in for the job's recorder meanwhile, so that whoever waits for the job waits on."""
 
     def __init__(self, backend: Backend, lost: Record) -> None:
