@@ -1,4 +1,4 @@
-"""Submits and finds jobs, and picks the backend."""
+"""The public `submit` and `get_job`, which choose a backend and return a `Job`."""
 
 import contextlib
 import logging

@@ -1,4 +1,4 @@
-"""One handle for a job on any backend. All that it knows comes from the job's status record."""
+"""`Job`, the public handle for a job on any backend. It reads only the job's record."""
 
 import contextlib
 import time
@@ -80,7 +80,7 @@ class Job(Viewable):
         if self.status() is Status.LOST:
             start_runner(self._id, self._options, to_stop=True)
         record = self._record()
-        # A finished job's runner stays for as long as background children hold its output.
+        # A finished job's runner stays while background children keep its pipes open.
         if not record.finished or process.is_running(record.recorder):
             try:
                 job_files.write(self._id, paths.JOB_STOP_REQUEST)
@@ -95,12 +95,12 @@ class Job(Viewable):
             return f"<Job {self._id}>"
         code = "" if record.exit_code is None else f", exit code {record.exit_code}"
         name = record.name if len(record.name) <= 60 else f"{record.name[:59]}…"
-        lack = ", log incomplete" if why_incomplete(record) else ""
-        known_as = " ".join(filter(None, (self._id, rank_tag(record))))
-        return f"<Job {known_as} {record.status}{code}{lack}: {name!r}>"
+        incomplete = ", log incomplete" if why_incomplete(record) else ""
+        ids = " ".join(filter(None, (self._id, rank_tag(record))))
+        return f"<Job {ids} {record.status}{code}{incomplete}: {name!r}>"
 
     def _catch_up(self, timeout: float | None = CATCH_UP_SECONDS) -> bool:
-        """Wait until the log has what a cluster held when we attached. False if time ran out."""
+        """Wait until the log has what the job printed before we attached. False on a timeout."""
         return has_caught_up(self._wait_for(has_caught_up, timeout))
 
     def _wait_for(self, is_done: Callable[[Record], bool], timeout: float | None) -> Record:
@@ -138,7 +138,10 @@ def _load_record(job_id: str) -> Record:
 
 
 def _notify_recorder(record: Record) -> bool:
-    """Ask for a stop by a signal, which needs no disk. Only a recorder with a guard listens."""
+    """Ask for a stop by a signal, which needs no disk. Returns whether the signal was sent.
+
+    Only a recorder that has a guard listens for that signal.
+    """
     if record.guard and record.recorder_pid and process.is_running(record.recorder):
         with contextlib.suppress(OSError):
             signals.notify(record.recorder_pid)
@@ -147,4 +150,5 @@ def _notify_recorder(record: Record) -> bool:
 
 
 def has_caught_up(record: Record) -> bool:
+    """Whether the log has all that the job had printed when its runner attached."""
     return record.finished or not record.backend.get(IS_BEHIND)

@@ -1,4 +1,7 @@
-"""The small files beside a job's log. They reach any host that shares the state folder."""
+"""The small files in a job's folder, beside its log.
+
+Processes signal one another with these files, which reach any host that shares the state folder.
+"""
 
 import contextlib
 import os
@@ -8,7 +11,7 @@ from .._store.errors import ConsoleLogError
 
 
 def write(job_id: str, name: str, data: bytes = b"") -> str:
-    """Returns the file's path. Without `data`, one that is there already is left as it is."""
+    """Write a file and return its path. Without `data`, an existing file is left unchanged."""
     path = os.path.join(paths.job_folder(job_id), name)
     try:
         paths.make_private_folder(os.path.dirname(path))
@@ -22,7 +25,7 @@ def write(job_id: str, name: str, data: bytes = b"") -> str:
 
 def exists(job_id: str, name: str) -> bool:
     try:
-        # NFS remembers that a name was absent, but checks again when a folder is opened.
+        # NFS caches that a name was absent, but checks again when the folder is listed.
         return name in os.listdir(paths.job_folder(job_id))
     except OSError:
         return False
@@ -34,7 +37,8 @@ def remove(job_id: str, name: str) -> None:
 
 
 def unwritable_state(error: OSError) -> ConsoleLogError:
+    """The error to show a user whose state folder cannot be written."""
     return ConsoleLogError(
         f"Cannot write to {paths.state_home()} ({error.strerror or error}). "
-        "Mend that, or set IPY_CONSOLELOG_HOME to a writable folder."
+        "Fix that, or set IPY_CONSOLELOG_HOME to a writable folder."
     )

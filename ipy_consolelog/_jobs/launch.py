@@ -1,4 +1,7 @@
-"""Starts a detached process, hands it one message and waits for its reply."""
+"""Starts a detached process, sends it one message and waits for its reply.
+
+`runner.serving` is the other end.
+"""
 
 import contextlib
 import sys
@@ -17,7 +20,7 @@ _R = TypeVar("_R", bound=LaunchReply)
 
 
 class ProcessCrashed(ConsoleLogError):
-    """The process ended without a reply."""
+    """The detached process ended without sending a reply."""
 
 
 def start_runner(
@@ -28,7 +31,8 @@ def start_runner(
     to_stop: bool = False,
 ) -> None:
     """Have a new runner start the submission or, without one, attach to an existing job."""
-    from .._config.settings import job_log_options  # It is slow, and most runners never need it.
+    # This import is slow, and runners, which also use this module, seldom need it.
+    from .._config.settings import job_log_options
 
     request = Request(
         id=job_id,
@@ -41,8 +45,9 @@ def start_runner(
 
 
 def launch(module: str, request: Message, expected: type[_R]) -> _R:
-    """Run the `main` of a module in this package. A reply that holds an error is raised."""
-    paths.state_home()  # Makes a relative one absolute, since runners move to the root folder.
+    """Run the `main` of a module in this package, and return its reply or raise its error."""
+    # This call makes a relative state folder absolute, since runners change to the root folder.
+    paths.state_home()
     command = python_command(f"{__package__}.{module}", stdlib_only=False)
     try:
         with daemons.start(command, encode(request) + b"\n") as output:
@@ -59,7 +64,10 @@ def launch(module: str, request: Message, expected: type[_R]) -> _R:
 
 
 def _read_reply(output: Iterable[bytes]) -> LaunchReply:
-    """It doesn't wait for the end: another thread's fork may have copied the pipe's other side."""
+    """Return the first line that is a reply. Other lines are kept only to explain a crash.
+
+    The pipe may never reach its end, because a fork by another thread can copy the writing side.
+    """
     last_line = "it was killed"
     for line in output:
         with contextlib.suppress(ValueError):

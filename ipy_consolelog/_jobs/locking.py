@@ -1,4 +1,4 @@
-"""Locks between runners. Each is held until it is given up or its process ends."""
+"""File locks between runners. A lock lasts until `unlock`, or until its process ends."""
 
 import atexit
 from typing import TYPE_CHECKING
@@ -10,14 +10,17 @@ _locks: "dict[str, BaseFileLock]" = {}
 
 
 def try_lock(path: str) -> bool:
-    from filelock import FileLock, Timeout  # Slow to import, and local jobs need no lock.
+    """Take the lock without waiting. Returns False only if another process has it."""
+    # filelock is slow to import, and local jobs need no lock.
+    from filelock import FileLock, Timeout
 
-    # A soft lock would outlive a runner that died with its host, and bar every later one.
+    # A soft lock would outlive a runner that died with its host, and block every later runner.
     lock = FileLock(path, mode=0o600, fallback_to_soft=False, thread_local=False)
     try:
         lock.acquire(blocking=False)
     except OSError as error:
-        return not isinstance(error, Timeout)  # Some file systems have no locks.
+        # On a file system that has no locks, every caller may go ahead.
+        return not isinstance(error, Timeout)
     _locks[path] = lock
     return True
 

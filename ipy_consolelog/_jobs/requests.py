@@ -1,4 +1,8 @@
-"""What a submitter and a runner say to each other, by pipe, so that `ps` shows no secret."""
+"""The messages between the user's process and a runner.
+
+They travel by pipe, so that `ps` shows no secret. A kernel that was started before an upgrade
+launches runners on the new code, so the names of these classes and their fields must stay.
+"""
 
 from typing import ClassVar
 
@@ -11,31 +15,35 @@ class Submission(Message):
 
     id: str
     name: str
-    is_named: bool  # Otherwise its name is made from its command.
-    command: str | list[str]  # Empty where there is `source`.
-    source: str | None
+    is_named: bool  # False if the name was made from the command.
+    command: str | list[str]  # The command is empty if `source` is given.
+    source: str | None  # A Python program, from a `%%consolelog submit` cell.
     cwd: str | None
-    env: dict[str, str]  # Added to the environment that the backend provides.
-    submitted_by: str | None  # The id of the recorded session that asks.
+    env: dict[str, str]  # These are added to the environment that the backend provides.
+    submitted_by: str | None  # The id of the recorded session that submits the job.
 
 
 class BackendOptions(Message):
-    """Each backend's `options` module has a subclass."""
+    """The choices that only one backend understands. Each `options` module has a subclass."""
 
-    module: ClassVar[str]  # The one in this package whose `main` runs that backend.
+    module: ClassVar[str]  # The module in this package whose `main` is that backend's runner.
 
 
 class Request(Message):
-    """Start a job or, with no submission, attach to one."""
+    """Tells a runner to start a job or, if there is no submission, to attach to one."""
 
     id: str
     options: BackendOptions
     log_options: LogOptions
     submission: Submission | None
-    to_stop: bool  # The job is wanted in order to stop it, so its log alone will not do.
+    # The user wants to stop the job, so failing to reach the job is an error even if its log
+    # exists.
+    to_stop: bool
 
 
 class LaunchReply(Message):
+    """A detached process's answer: it has done its part, or `error` tells the user why not."""
+
     error: str | None = None
 
 

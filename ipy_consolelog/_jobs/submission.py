@@ -1,4 +1,4 @@
-"""What a user asks to run, checked once for every backend."""
+"""Checks what a user asks to run, in the same way for every backend."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ JOB_VARIABLE = "IPY_CONSOLELOG_JOB"
 
 
 class PythonSource(str):
-    """A program's text, in the place of a command."""
+    """The text of a Python program, given instead of a command."""
 
 
 def make_submission(
@@ -27,14 +27,15 @@ def make_submission(
     submission_id: str | None,
     name: str | None,
 ) -> Submission:
+    """Check the arguments of `submit` that every backend takes, and give the job an id."""
     job_id = paths.new_id() if submission_id is None else check_id(submission_id)
     checked: str | list[str] = []
     source = command if isinstance(command, PythonSource) else None
     if source is None:
         checked = _check_command(command)
-        usual_name = checked if isinstance(checked, str) else join_command(checked)
+        default_name = checked if isinstance(checked, str) else join_command(checked)
     elif source.strip():
-        usual_name = f"python: {source.strip().splitlines()[0]}"
+        default_name = f"python: {source.strip().splitlines()[0]}"
     else:
         raise ConsoleLogError("There is no code to run. Put it below the first line of the cell.")
     folder = None if cwd is None else _text(cwd, "cwd")
@@ -43,7 +44,7 @@ def make_submission(
         raise ConsoleLogError("The name is empty. Give some text, or leave it out.")
     return Submission(
         id=job_id,
-        name=usual_name if name is None else _text(name, "The name"),
+        name=default_name if name is None else _text(name, "The name"),
         is_named=name is not None,
         command=checked,
         source=source,
@@ -54,12 +55,13 @@ def make_submission(
 
 
 def with_inherited_context(given: Submission) -> Submission:
-    """With the folder, environment and interpreter that the job inherits from this process."""
+    """Add the folder, environment and interpreter that the job inherits from this process."""
     cwd = _working_folder(given.cwd)
-    defaults = {**UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}  # A crash prints its stack.
+    # With the fault handler on, a Python job that crashes prints its stack.
+    defaults = {**UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}
     env = {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
     if given.source is not None:
-        # The code is run from the job's folder, but should import what a cell could.
+        # The source file is in the job's folder, but should be able to import what a cell could.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (cwd, env.get("PYTHONPATH"))))
     return replace(given, command=given.command or [sys.executable], cwd=cwd, env=env)
 
@@ -110,7 +112,7 @@ def _check_env(env: object) -> dict[str, str]:
 
 
 def _text(value: object, what: str) -> str:
-    """Errors name the type and never the value, which may be a secret."""
+    """The value as a string. An error names its type but not the value, which may be a secret."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str):
         raise ConsoleLogError(f"{what} must be a string, not {type(value).__name__}.")

@@ -1,4 +1,7 @@
-"""Every file name that we use. Paths are strings, since `pathlib` slows the recorder's start."""
+"""The paths in the state folder, and the names of a log's parts.
+
+Paths are strings, since importing `pathlib` would slow the recorder's start.
+"""
 
 import os
 import re
@@ -11,7 +14,7 @@ _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 _PART_END = re.compile(r"(?:_(\d{4,}))?\.log")
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
-# What a job's folder may hold beside its log.
+# The files and folders that a job's folder may contain beside its log.
 JOB_SOURCE = "cell.py"
 JOB_STOP_REQUEST = "stop"
 JOB_LOCK = "lock"
@@ -19,9 +22,10 @@ JOB_EARLIER_COPY = "earlier"
 
 
 def state_home() -> str:
-    """The private folder, one for each user, that holds status records and job logs."""
+    """The state folder: private to one user, with the records, job logs and kept outputs."""
     if home := os.environ.get("IPY_CONSOLELOG_HOME"):
-        if not os.path.isabs(home):  # Pinned, for after a `chdir` and for recorders.
+        # The absolute path is put back, so that it stays right after a `chdir` and in recorders.
+        if not os.path.isabs(home):
             home = os.environ["IPY_CONSOLELOG_HOME"] = os.path.abspath(os.path.expanduser(home))
         return os.path.normpath(home)
     return os.path.abspath(os.path.expanduser(os.path.join(state_folder(), "ipy_consolelog")))
@@ -60,12 +64,15 @@ def record_path(log_id: str) -> str:
 
 
 def index_path() -> str:
-    """A cache of the records' order, which can be deleted at any time."""
+    """The file that caches the records' order. It can be deleted at any time."""
     return os.path.join(state_home(), "index")
 
 
 def life_lock_path() -> str:
-    """Each recorder locks one byte of it, where the system cannot name a process exactly."""
+    """The file of which each live recorder locks one byte.
+
+    It is used on systems that cannot tell a process from a later one with the same pid.
+    """
     return os.path.join(state_home(), "alive")
 
 
@@ -79,7 +86,7 @@ def slurm_folder() -> str:
 
 
 def job_folder(job_id: str) -> str:
-    """Holds a job's log and whatever else its backend keeps."""
+    """The folder for a job's log, and for whatever else its backend keeps."""
     return os.path.join(state_home(), "jobs", check_id(job_id))
 
 
@@ -88,7 +95,7 @@ def outputs_root() -> str:
 
 
 def output_sizes_path() -> str:
-    """A cache of the size of each finished session's outputs, which can be deleted at any time."""
+    """The file that caches the size of each finished session's outputs. It can be deleted."""
     return os.path.join(state_home(), "output-sizes")
 
 
@@ -97,7 +104,7 @@ def outputs_folder(log_id: str) -> str:
 
 
 def notebooks_folder() -> str:
-    """Holds what pages have told the server of each notebook."""
+    """The folder for what pages have reported about each notebook."""
     return os.path.join(state_home(), "notebooks")
 
 
@@ -107,18 +114,19 @@ def spare_log_folder() -> str:
 
 
 def enabled_flag_path() -> str:
-    """Exists while recording is on by default."""
+    """The file that exists while recording is on by default."""
     return os.path.join(state_home(), "enabled")
 
 
 def advised_flag_path(work_tree: str) -> str:
-    """Exists once the user has been told that git does not ignore the logs there."""
+    """The file that exists once the user has been told that git does not ignore logs there."""
     from zlib import crc32
 
     return os.path.join(state_home(), "advised", f"{crc32(os.fsencode(work_tree)):08x}")
 
 
 def new_log_path(folder: str) -> str:
+    """A path in that folder for a new log, named after the local time."""
     now = time.time()
     clock = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(now))
     return os.path.join(folder, f"console_{clock}_{int(now % 1 * 1e6):06d}.log")
@@ -129,6 +137,7 @@ def is_log_name(path: str) -> bool:
 
 
 def part_path(log_path: str, part: int) -> str:
+    """The path of one part of a log. Part 0 has the log's own path."""
     return f"{log_path.removesuffix('.log')}_{part:04d}.log" if part else log_path
 
 

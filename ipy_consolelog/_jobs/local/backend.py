@@ -1,4 +1,4 @@
-"""A job on this machine. Its output comes through two pipes."""
+"""The runner's half of the local backend: starts a job, reads its two pipes and stops it."""
 
 import contextlib
 import math
@@ -32,7 +32,7 @@ from .output import JobOutput
 # A helper such as `tee` may hand over the job's last lines just after the job has exited.
 _LAST_LINES_SECONDS = 0.2
 _EXIT_POLL_SECONDS = 0.02
-_KILLED = (-9, 128 + 9)  # SIGKILL, and how a shell reports it of its command.
+_KILLED = (-9, 128 + 9)  # SIGKILL's exit code, as Python and as a shell report it.
 
 
 def main() -> None:
@@ -49,9 +49,11 @@ class LocalBackend(Backend):
         self._id = job_id
         self._options = options
         self._root_processes: set[psutil.Process] = set()
-        # On a thread, since a job that cannot print cannot finish cleaning up.
+        # The job is stopped from a thread, so that its pipes are still read. A job that cannot
+        # print cannot finish cleaning up.
         self._stopper = threading.Thread(target=self._end_tree)
-        self._output: JobOutput | None = None  # None for a lost job, which can only be stopped.
+        # This stays None for a lost job, which can only be stopped.
+        self._output: JobOutput | None = None
         self._handover: JobHandover | None = None
         self._drainer: subprocess.Popen[bytes] | None = None
         self._was_stopped = False
@@ -77,7 +79,8 @@ class LocalBackend(Backend):
         self._follow(job)
         self._drainer = start_drainer(job.fds["out"], job.fds["err"])
         if self._drainer and self._drainer.stdin:
-            # While the guard's store holds this, the drainer leaves the pipes to the next recorder.
+            # While the guard's store keeps this descriptor open, the drainer does not read the
+            # job's pipes, and so leaves them to the next recorder.
             job.fds["drainer"] = self._drainer.stdin.fileno()
         return job.pid
 
@@ -92,12 +95,12 @@ class LocalBackend(Backend):
         )
         try:
             self._handover = JobHandover.create(self._job.fds, note)
-        except OSError:  # The job has started, and can do without.
+        except OSError:  # The job has started, and can run without a guard.
             return ""
         return self._handover.guard_identity
 
     def take_over(self, record: Record, handover: JobHandover) -> None:
-        """In the place of `prepare` and `start`, for a recorder that the guard has started."""
+        """Replaces `prepare` and `start` in a recorder that the guard has started."""
         assert record.pid is not None
         self.notes = {name: record.backend[name] for name in ("tag", "cwd")}
         self._handover = handover
@@ -107,7 +110,7 @@ class LocalBackend(Backend):
             self.stop()
 
     def attach(self, record: Record | None) -> str:
-        """Its pipes went with its recorder and guard, so it can only be stopped."""
+        """Find a lost job in order to stop it. Its pipes closed with its recorder and guard."""
         assert record is not None
         if record.host != process.hostname():
             raise ConsoleLogError(
@@ -152,16 +155,17 @@ class LocalBackend(Backend):
         self._stopper.start()
 
     def lingers(self) -> bool:
-        """Background children may hold the pipes for much longer than the job runs."""
+        """Background children may keep the pipes open long after the job has exited."""
         return bool(self._output and self._output.is_open) or self._stopper.is_alive()
 
     def close(self) -> None:
         if self._handover:
             self._handover.close()
         if "drainer" in self._job.fds:
-            with contextlib.suppress(OSError):  # It has been killed.
+            with contextlib.suppress(OSError):  # The drainer has been killed.
                 os.write(self._job.fds["drainer"], b"\n")
-        # A child of ours that we left behind could be adopted by the submitter, and surprise it.
+        # A child process that this runner left behind could be adopted by the submitter, which does
+        # not expect it.
         if self._drainer and not self.lingers():
             self._drainer.wait()
         self._job.close()
@@ -182,9 +186,11 @@ class LocalBackend(Backend):
         self._survivors = force_tree_to_end(self.notes["tag"], members, self._options.grace_seconds)
 
     def _ending(self, code: int | None) -> JobEnding:
-        left = f"{self._survivors} of its processes could not be ended." if self._survivors else ""
+        survivors_note = (
+            f"{self._survivors} of its processes could not be ended." if self._survivors else ""
+        )
         if self._was_stopped:
-            return JobEnding(Status.STOPPED, code, left)
+            return JobEnding(Status.STOPPED, code, survivors_note)
         if code is None:
             self.notes[LACKS_ONLY_EXIT_CODE] = True
             return JobEnding(
@@ -195,5 +201,8 @@ class LocalBackend(Backend):
             cause = f"killed by {process.signal_name(-code)}"
         if code in _KILLED and watch.saw_oom_kill():
             cause = "out of memory"
-        memory_mb = watch.memory_mb if code < 0 else None  # Otherwise it is a shell's.
-        return JobEnding(Status.FAILED if code else Status.SUCCEEDED, code, left, cause, memory_mb)
+        # Without a signal, the process that was watched is only the shell around the one that died.
+        memory_mb = watch.memory_mb if code < 0 else None
+        return JobEnding(
+            Status.FAILED if code else Status.SUCCEEDED, code, survivors_note, cause, memory_mb
+        )

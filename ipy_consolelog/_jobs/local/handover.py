@@ -20,9 +20,9 @@ _SUCCESSOR = f"{__package__}.successor"
 
 
 class JobNote(messages.Message):
-    """All that a new recorder needs, beside the job's descriptors."""
+    """All that a new recorder needs, apart from the job's descriptors."""
 
-    record: dict[str, Any]  # As it was when the job started.
+    record: dict[str, Any]  # The record as it was when the job started.
     options: LocalOptions
     log_options: LogOptions
     secrets: list[str]
@@ -30,7 +30,7 @@ class JobNote(messages.Message):
 
 
 class JobHandover:
-    """One recorder's hold on the store and, for the first recorder, on the guard."""
+    """One recorder's access to the store. The first recorder's also owns the guard."""
 
     def __init__(self, store: DescriptorStore, job_fds: dict[str, int], note: JobNote) -> None:
         self.fds, self.note = job_fds, note
@@ -52,6 +52,7 @@ class JobHandover:
 
     @classmethod
     def take_over(cls, inlet: int, outlet: int) -> "JobHandover":
+        """Open the store whose two descriptors the guard has passed to this process."""
         store = DescriptorStore(inlet, outlet)
         job_fds, note = store.open()
         return cls(store, job_fds, messages.decode(note, JobNote))
@@ -61,6 +62,7 @@ class JobHandover:
         return process.identify(self._guard.pid if self._guard else os.getppid())
 
     def note_stop(self) -> None:
+        """Store that the job is being stopped, so that a new recorder carries on with that."""
         self.note = messages.replace(self.note, was_stopped=True)
         with contextlib.suppress(OSError):
             self._store.replace(self.fds, messages.encode(self.note))
@@ -71,7 +73,10 @@ class JobHandover:
 
 
 def secrets_in_command(words: list[str]) -> list[str]:
-    """The record has the command only as it was masked, so a new recorder must be told these."""
+    """The secrets among a command's words.
+
+    The record has only the masked command, so a new recorder cannot find them for itself.
+    """
     masker = Masker()
     mask_command(words, masker)
     return masker.secrets

@@ -18,23 +18,23 @@ from .parent import JobStarted, StartJob, as_raw_text
 
 
 class JobProcess(Protocol):
-    """What the two ways of starting a job have in common."""
+    """A started job: the interface that `ChildJob` and `DetachedJob` share."""
 
     pid: int
     identity: str  # From `process.identify`.
-    fds: dict[str, int]  # All that a recorder needs of the job, "out" and "err" included.
+    fds: dict[str, int]  # Every descriptor that a recorder needs, including "out" and "err".
     watch: ProcessWatch
-    exit_code: int | None = None  # It stays None if the system keeps the code from us.
+    exit_code: int | None = None  # This stays None if the system does not reveal the code.
 
     def has_exited(self, timeout: float = 0) -> bool:
-        """Waits up to that long for the job to exit."""
+        """Whether the job has exited, after waiting up to `timeout` seconds for that."""
 
     def close(self) -> None:
-        """Collect any process that was started along with a job that has exited."""
+        """Once the job has exited, reap any helper process that was started with it."""
 
 
 class ChildJob(JobProcess):
-    """A job that is the recorder's own child. For Windows, where no recorder is restarted."""
+    """A job that is the recorder's own child. This is for Windows, which has no guard."""
 
     def __init__(self, command: str | list[str], cwd: str, env: dict[str, str]) -> None:
         self._child = daemons.spawn(
@@ -70,11 +70,12 @@ class DetachedJob(JobProcess):
         self.watch = ProcessWatch(pid, identity)
         self._exit_report = socket.socket(fileno=job_fds["exit"])
         self._has_exited = False
-        self._parent: subprocess.Popen[bytes] | None = None  # Only for the recorder that began it.
+        # Only the recorder that started the job has this.
+        self._parent: subprocess.Popen[bytes] | None = None
 
     @classmethod
     def start(cls, command: str | list[str], cwd: str, env: dict[str, str]) -> "DetachedJob":
-        """Raises what `Popen` would."""
+        """Start the job through a `parent` process. Raises the errors that `Popen` would."""
         with contextlib.closing(parents_ends := fds.OwnedDescriptors()):
             out, out_inlet = fds.OwnedDescriptors().pipe(writer=parents_ends)
             err, err_inlet = fds.OwnedDescriptors().pipe(writer=parents_ends)
@@ -102,7 +103,7 @@ class DetachedJob(JobProcess):
 
     def has_exited(self, timeout: float = 0) -> bool:
         if not self._has_exited and wait(timeout, [self.fds["exit"]]):
-            # The report is left unread, for the next recorder if this one is killed.
+            # The exit code is left in the socket, for the next recorder if this one is killed.
             if report := self._exit_report.recv(32, socket.MSG_PEEK):
                 self._has_exited, self.exit_code = True, int(report)
             elif self.watch.is_alive(is_in_doubt=True):  # The parent has been killed.

@@ -2,10 +2,12 @@
 
 from ..requests import BackendOptions
 
-GRACE_SECONDS = 5.0  # Between SIGTERM and SIGKILL.
+GRACE_SECONDS = 5.0  # How long a job that is being stopped gets between SIGTERM and SIGKILL.
 
 
 class LocalOptions(BackendOptions):
+    """What the user's process tells the runner of a local job."""
+
     module = "local.backend"
     grace_seconds: float
 

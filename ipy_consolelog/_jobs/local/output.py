@@ -24,15 +24,16 @@ class JobOutput:
     def read(self, timeout: float) -> list[OutputChunk]:
         chunks = self._pipes.read(timeout)
         err = dict(chunks).get("err", b"")
-        # A selector leaves a pipe that was just read in its old place in the queue.
+        # A selector leaves a pipe that was just read in its old place in the queue, so its order
+        # says nothing about which pipe was written first.
         is_order_certain = not self._last_read_had_stderr
         self._last_read_had_stderr = bool(err)
         start = start_of_last_traceback(err)
         if start is None or (start == 0 and is_order_certain):
             return [OutputChunk(*chunk) for chunk in chunks]
         split = [(stream, err[:start] if stream == "err" else data) for stream, data in chunks]
-        # Empty bytes would say that stderr has ended.
+        # An empty chunk would mean that stderr has ended.
         before = [chunk for chunk in split if chunk != ("err", b"")]
-        # Stdout is read after the traceback was, so it now holds all that came before that.
+        # Stdout is read again after the traceback was, so this gets all that was printed before it.
         before += self._pipes.read_waiting("out")
         return [*(OutputChunk(*chunk) for chunk in before), OutputChunk("err", err[start:])]

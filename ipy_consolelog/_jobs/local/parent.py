@@ -14,7 +14,7 @@ from ..._os import daemons
 
 
 class StartJob(Message):
-    """The request, on stdin. Its texts have been through `as_raw_text`."""
+    """What the recorder sends on stdin. Each text has been through `as_raw_text`."""
 
     command: str | list[str]
     cwd: str
@@ -25,7 +25,7 @@ class StartJob(Message):
 
 
 class JobStarted(Message):
-    """The reply, on stdout: the job's pid, or else the parts of the error."""
+    """The reply on stdout: the job's pid, or the parts of the error that prevented its start."""
 
     pid: int | None = None
     errno: int | None = None
@@ -34,7 +34,10 @@ class JobStarted(Message):
 
 
 def as_raw_text(text: str) -> str:
-    """One character for each of the system's bytes, since the parent may have another encoding."""
+    """Encode text for the system, and return one character for each byte.
+
+    The parent process may have another file system encoding than the recorder.
+    """
     return os.fsencode(text).decode("latin-1")
 
 

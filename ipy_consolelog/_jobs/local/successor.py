@@ -13,7 +13,7 @@ from .handover import JobHandover
 
 
 def main() -> None:
-    """The arguments are the two descriptors of the store."""
+    """Take the job over. The two command-line arguments are the descriptors of the store."""
     daemons.outlast_signals()
     liveness.become_recorder()
     handover = JobHandover.take_over(int(sys.argv[1]), int(sys.argv[2]))

@@ -1,4 +1,4 @@
-"""Where a cluster is and what proves our right to use it. No error here quotes a secret."""
+"""A cluster's address, credentials and certificates. No error here quotes a secret."""
 
 import contextlib
 import json
@@ -15,12 +15,12 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _SECRET_HEADER = re.compile("auth|cookie|token|key|secret", re.IGNORECASE)
 _KUBERNETES_TOKEN_PATH = "/var/run/secrets/ray.io/serviceaccount/token"
-# Ray's client reads the first two.
+# Ray's own client reads the first two of these variables.
 _CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 def split_address(address: str) -> tuple[str, dict[str, str]]:
-    """The URL without the user name and password, and the header that carries those."""
+    """Returns the URL without its user name and password, and a header that carries them."""
     try:
         parts = urlsplit(address if "://" in address else f"http://{address}")
         valid = bool(parts.hostname) and parts.port != 0 and not (parts.query or parts.fragment)
@@ -59,21 +59,26 @@ def find_headers(given: Mapping[str, object] | None) -> dict[str, str]:
 
 
 class Token:
-    """The one that was given, or else the one that Ray itself would use."""
+    """The token for a cluster: the one that the user gave, or the one that Ray would use."""
 
     def __init__(self, given: str | None) -> None:
         self._fixed = given or os.environ.get("RAY_AUTH_TOKEN")
         self._named_path = os.environ.get("RAY_AUTH_TOKEN_PATH")
         self._paths = [os.path.expanduser("~/.ray/auth_token")]
         if self._named_path:
-            self._paths = [os.path.abspath(self._named_path)]  # A runner leaves its folder.
+            # The path is made absolute because a runner leaves its working folder.
+            self._paths = [os.path.abspath(self._named_path)]
         elif os.environ.get("RAY_ENABLE_K8S_TOKEN_AUTH", "").lower() in ("1", "true"):
             self._paths.insert(0, _KUBERNETES_TOKEN_PATH)
         self.value = self._find()
 
     def renew(self) -> str | None:
-        """Only after a refusal, since the file may by now hold another cluster's token."""
-        with contextlib.suppress(ConsoleLogError):  # It may be being rewritten.
+        """Read the token again.
+
+        Call this only after a refusal, since the file may by now contain another cluster's token.
+        """
+        # The file may be in the middle of being rewritten.
+        with contextlib.suppress(ConsoleLogError):
             self.value = self._find() or self.value
         return self.value
 
@@ -97,16 +102,17 @@ class Token:
 
 def secrets_in_headers(headers: Mapping[str, str]) -> set[str]:
     values = {value for name, value in headers.items() if value and _SECRET_HEADER.search(name)}
-    return {value.split(maxsplit=1)[-1] for value in values}  # Without "Bearer" and the like.
+    # The secret is what follows a scheme such as "Bearer".
+    return {value.split(maxsplit=1)[-1] for value in values}
 
 
 def find_certificates(url: str, verify: bool | str) -> bool | str:
-    """`verify` as `requests` takes it, with a bundle's path absolute and known to be good."""
+    """The value of `verify` for `requests`. A CA bundle is loaded once, to check it."""
     remedy = "verify takes true, false or the path of a CA bundle."
     if verify is True and url.startswith("https:"):
-        for name in filter(os.environ.get, _CERTIFICATE_VARIABLES):
+        name = next(filter(os.environ.get, _CERTIFICATE_VARIABLES), None)
+        if name:
             verify, remedy = os.path.abspath(os.environ[name]), f"Check {name}."
-            break
     try:
         if isinstance(verify, str) and not os.path.isdir(verify):
             ssl.create_default_context(cafile=verify)

@@ -1,4 +1,8 @@
-"""A job on a Ray cluster. Its requests overlap, on an event loop that runs only in our calls."""
+"""The runner's half of the Ray backend.
+
+HTTP requests overlap on an event loop, which runs only while the runner is inside one of the
+backend's methods.
+"""
 
 import asyncio
 import contextlib
@@ -45,13 +49,14 @@ class RayBackend(Backend):
         self._loop = asyncio.new_event_loop()
         self._monitor_task: asyncio.Task[tuple[JobInfo, str]] | None = None
         self._unread: list[bytes] = []
-        self._offset = 0  # Of the unread bytes. Ray's log always arrives from its start.
+        # Where the unread bytes start in Ray's log, which is always delivered from its start.
+        self._offset = 0
         self._ending: JobEnding | None = None
         self._job_secrets: set[str] = set()
 
     @property
     def secrets(self) -> set[str]:  # type: ignore[override]
-        """A token that rotates adds to them."""
+        """The values to mask. The set grows if the token is rotated."""
         return self._cluster.secrets | self._job_secrets
 
     def prepare(self, submission: Submission) -> str:
@@ -67,7 +72,8 @@ class RayBackend(Backend):
 
     def start(self, submission: Submission) -> None:
         self._loop.run_until_complete(self._cluster.submit(self._id, self._options.body))
-        with contextlib.suppress(ConsoleLogError):  # The mirror has more patience.
+        # If this first question fails, the monitor asks again and retries for longer.
+        with contextlib.suppress(ConsoleLogError):
             if info := self._loop.run_until_complete(self._cluster.job(self._id)):
                 self._monitor.update_progress(info)
 
@@ -109,7 +115,9 @@ class RayBackend(Backend):
             if message := self._cluster.failure(info):
                 # A job that could not start has no log: Ray gives the cause only here.
                 yield OutputChunk("err", self._cluster.mask_credentials(info.message).encode())
-            ended = info.ended if self.started else None  # Two clocks would misstate its length.
+            # A job that this runner submitted has its start time from this machine's clock. An end
+            # time from Ray's clock would then give a wrong duration.
+            ended = info.ended if self.started else None
             self._ending = JobEnding(info.status, info.exit_code, message, ended=ended)
 
     def pause(self, timeout: float) -> None:
@@ -120,7 +128,7 @@ class RayBackend(Backend):
         self._monitor.is_stopping = True
 
     def _run_monitor(self, timeout: float) -> asyncio.Task[tuple[JobInfo, str]]:
-        """Run the event loop until that time is up, more of the log comes, or the job is over."""
+        """Run the event loop until the timeout, more of the log, or the job's end."""
         if self._monitor_task is None:
             self._monitor_task = self._loop.create_task(self._monitor.run())
             self._monitor_task.add_done_callback(lambda _: self._loop.stop())
@@ -129,9 +137,9 @@ class RayBackend(Backend):
         timer.cancel()
         return self._monitor_task
 
-    def _connect(self, address: str, usual_verify: bool | str) -> None:
+    def _connect(self, address: str, default_verify: bool | str) -> None:
         given = self._options
-        verify = usual_verify if given.verify is None else given.verify
+        verify = default_verify if given.verify is None else given.verify
         self._cluster = self._loop.run_until_complete(lookup.connect(address, given, verify))
         self.notes |= {"address": self._cluster.url, "verify": verify, "ray": self._cluster.release}
         self._monitor = JobMonitor(

@@ -1,4 +1,4 @@
-"""Ray's Jobs API, in every release that has one."""
+"""A client for Ray's Jobs API, which works with every release that has that API."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.runs.records import Status
 from .connection import LONGEST_SILENCE_SECONDS, Connection, RequestRefused, Unreachable
 
-# Ray's message for these only repeats the exit code and the log's last lines.
+# A failure message that starts like this only repeats the exit code and the log's last lines.
 _ORDINARY_FAILURE = ("Job entrypoint command failed", "Job failed due to an application error")
 # The release that added each option. Older clusters answer with a traceback, or ignore it.
 _ADDED_IN = {
@@ -25,13 +25,13 @@ _ADDED_IN = {
 
 @dataclass(frozen=True)
 class JobInfo:
-    """What Ray knows of a job. Ray 1 gives only the first two."""
+    """What Ray says about a job. Ray 1 gives only the status and the message."""
 
     status: Status
     message: str
     exit_code: int | None
-    variables: dict[str, str] = field(repr=False)  # Of its runtime_env.
-    start_time: int | None  # In milliseconds. Tells apart two jobs that had one id.
+    variables: dict[str, str] = field(repr=False)  # The `env_vars` of its runtime_env.
+    start_time: int | None  # In milliseconds. This tells apart two jobs that had the same id.
     end_time: int | None
     node_id: str | None
     submission_id: str | None
@@ -51,6 +51,8 @@ class JobInfo:
 
 
 class Cluster(Connection):
+    """A connection to one Ray cluster, with a method for each route of the Jobs API."""
+
     release = ""
     _api_version = 0
 
@@ -71,13 +73,14 @@ class Cluster(Connection):
 
     @property
     def has_log_api(self) -> bool:
-        """Whether it can send a job's log file, rather than only the whole log as JSON."""
+        """Whether the cluster can send a job's log file, and not only the whole log as JSON."""
         return not self.is_older_than((2, 6))
 
     def is_older_than(self, release: tuple[int, int]) -> bool:
         return tuple(map(int, re.findall(r"\d+", self.release)[:2])) < release
 
     def check_options(self, body: Mapping[str, object]) -> None:
+        """Raise if the cluster's release is too old for any option in the submission."""
         for option, (major, minor) in _ADDED_IN.items():
             if option in body and self.is_older_than((major, minor)):
                 raise ConsoleLogError(
@@ -86,10 +89,11 @@ class Cluster(Connection):
                 )
 
     async def submit(self, job_id: str, body: dict[str, Any]) -> None:
-        if self._api_version == 0:  # Later releases do this themselves.
+        if self._api_version == 0:  # Later releases set this variable themselves.
             body["runtime_env"]["env_vars"].setdefault("PYTHONUNBUFFERED", "1")
         body = body | {"submission_id" if self._api_version >= 2 else "job_id": job_id}
-        self.close_idle_sockets()  # One may have died during an upload, and this is sent only once.
+        # An idle socket may have died during an upload, and a submission is never retried.
+        self.close_idle_sockets()
         try:
             await self.json("POST", "/api/jobs/", json=body, silence=LONGEST_SILENCE_SECONDS)
         except Unreachable as error:
@@ -105,6 +109,7 @@ class Cluster(Connection):
             ) from None
 
     async def job(self, job_id: str) -> JobInfo | None:
+        """What Ray says about the job, or None if Ray has no job of that id."""
         try:
             info = await self.json("GET", f"/api/jobs/{job_id}")
         except RequestRefused as error:
@@ -115,7 +120,10 @@ class Cluster(Connection):
         return self._parse(info)
 
     async def jobs(self) -> list[JobInfo]:
-        """Not the drivers that merely connected, of which Ray keeps no log or outcome."""
+        """Every submitted job.
+
+        Drivers that merely connected are left out, since they have no log.
+        """
         if self.is_older_than((2, 0)):
             raise ConsoleLogError(
                 f"Listing jobs needs Ray 2.0 or later, and the cluster runs {self.release}."
@@ -131,13 +139,14 @@ class Cluster(Connection):
         return str(answer.get("logs") or "").encode(errors="replace")
 
     def waiting_for(self, pending: JobInfo) -> str:
+        """A sentence that says what a pending job waits for."""
         return (
             " ".join(self.mask_credentials(pending.message).split())
             or "Waiting for Ray to start it."
         )
 
     def failure(self, info: JobInfo) -> str:
-        """What failed and the deepest cause, in one line, where the log cannot tell."""
+        """One line with what failed and its deepest cause. Empty if the job's log tells that."""
         if info.status is not Status.FAILED or info.message.startswith(_ORDINARY_FAILURE):
             return ""
         first, last = (
@@ -145,7 +154,10 @@ class Cluster(Connection):
             self.summarize_error(info.message),
         )
         first = first.removesuffix(". Full traceback:")
-        return first and (f"{first}." if last.split(": ", 1)[-1] in first else f"{first}: {last}.")
+        if not first:
+            return ""
+        repeats_first = last.split(": ", 1)[-1] in first
+        return f"{first}." if repeats_first else f"{first}: {last}."
 
     def _parse(self, info: dict[str, Any]) -> JobInfo:
         if info.get("status") not in Status.__members__:

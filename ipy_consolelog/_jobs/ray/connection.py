@@ -1,4 +1,4 @@
-"""HTTP to a cluster's dashboard. Every failure leaves here as one line with no secret in it."""
+"""HTTP requests to a cluster's dashboard. Every failure becomes one line without secrets."""
 
 import contextlib
 import json
@@ -30,14 +30,16 @@ class ClusterError(ConsoleLogError):
 
 
 class Unreachable(ClusterError):
-    """No answer came, or only a gateway's."""
+    """No answer came from the cluster, though a gateway in front of it may have answered."""
 
 
 class NotHttp(Unreachable):
-    """Something listens there, but it hung up or does not speak HTTP."""
+    """Something listens at the address, but it hung up or does not speak HTTP."""
 
 
 class RequestRefused(ClusterError):
+    """The cluster answered with an error, or with something that Ray would not send."""
+
     def __init__(self, message: str, code: int, detail: str = "") -> None:
         super().__init__(message)
         self.code = code
@@ -45,6 +47,8 @@ class RequestRefused(ClusterError):
 
 
 class Connection:
+    """An HTTP session with one dashboard, which logs in and renews its credentials."""
+
     def __init__(self, url: str, headers: Mapping[str, str], verify: bool | str) -> None:
         self.url = url
         self.verify = access.find_certificates(url, verify)
@@ -58,6 +62,7 @@ class Connection:
 
     @property
     def headers(self) -> dict[str, str]:
+        """The headers for the next request, including the token if one is in use."""
         if not (self._token and self._token.value):
             return self._headers
         name = "x-ray-authorization" if "authorization" in self._headers else "authorization"
@@ -68,7 +73,8 @@ class Connection:
         try:
             answer = await self.json("GET", "/api/authentication_mode")
             wants_token = answer.get("authentication_mode") != "disabled"
-        except RequestRefused as error:  # An old cluster, or a gateway that guards every route.
+        except RequestRefused as error:
+            # The cluster is too old for this route, or a gateway guards every route.
             wants_token = bool(given_token) or error.code in (401, 403)
         if wants_token and self._has_login:
             await self._check_login_stops_at_the_proxy()
@@ -80,7 +86,11 @@ class Connection:
     async def request(
         self, method: str, route: str, *, silence: float = 0, is_live: bool = False, **options: Any
     ) -> AsyncIterator[HttpExchange]:
-        """`silence` is how many seconds the server may send nothing, if not the usual."""
+        """Send a request, and yield its exchange once the status is 200.
+
+        `silence` overrides how many seconds the server may send nothing. After a 401 or 403, the
+        request is sent again if there are new credentials to try.
+        """
         options["timeout"] = (_CONNECT_SECONDS, silence or self._silence_seconds)
         options |= {"verify": self.verify, "stream": True, "allow_redirects": False}
         send = partial(self._session.request, method, self.url + route, **options)
@@ -118,7 +128,7 @@ class Connection:
         return text
 
     def summarize_error(self, text: str) -> str:
-        """One line of a text that is often a traceback: the last that names an error."""
+        """One line from a text that is often a traceback: the last line that names an error."""
         lines = self.mask_credentials(text).strip().strip(".").splitlines() or [""]
         errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b.*: \S", line)]
         line = "".join(filter(str.isprintable, (errors or lines)[-1]))
@@ -129,7 +139,10 @@ class Connection:
         return self._headers.get("authorization", "").lower().startswith("basic ")
 
     async def _check_login_stops_at_the_proxy(self) -> None:
-        """Asked before we send a token, so that Ray can be objecting only to the login."""
+        """Raise if a proxy passes the user name and password on to Ray.
+
+        This runs before any token is sent, so that Ray can only be objecting to the login.
+        """
         try:
             await self.json("GET", "/api/version")
         except RequestRefused as error:
@@ -158,7 +171,7 @@ class Connection:
             has_token = any("Bearer " in value for value in self.headers.values())
             problem = "refused the token" if has_token else "needs a token"
             message = f"{self.url} {problem}. Set RAY_AUTH_TOKEN to the cluster's, or pass token=."
-        elif 300 <= code < 400:  # Following it could hand the token to another host.
+        elif 300 <= code < 400:  # Following a redirect could hand the token to another host.
             message = f"{self.url} redirects elsewhere. Give the final address, or login headers."
         else:
             message = f"Ray at {self.url} answered HTTP {code}: {self.summarize_error(text)}."
@@ -170,11 +183,11 @@ class Connection:
             self.summarize_error(str(cause)),
             "Check the address, and that the cluster is up.",
         )
-        if isinstance(error, ValueError):  # Its text may quote the proxy's password.
+        if isinstance(error, ValueError):  # The error's own text may quote the proxy's password.
             reason = f"the URL cannot be used ({type(error).__name__})"
         elif isinstance(cause, TimeoutError):
             reason = "no answer in time"
-            # The cluster may only be slow.
+            # The cluster may only be slow, so the next request waits longer.
             self._silence_seconds = min(self._silence_seconds * 1.5, LONGEST_SILENCE_SECONDS)
         elif "CERTIFICATE_VERIFY_FAILED" in reason:
             reason, remedy = "its certificate is not trusted", "Give its CA bundle as verify."
@@ -182,7 +195,8 @@ class Connection:
             reason, remedy = "it does not speak TLS", "Try http:// instead."
         elif isinstance(cause, HTTPException | ConnectionResetError):
             return self._cannot_reach("the connection was closed", remedy, NotHttp)
-        elif isinstance(cause, ConnectionRefusedError):  # Windows has no text for its number.
+        elif isinstance(cause, ConnectionRefusedError):
+            # Windows has no text for this error number.
             reason = "connection refused"
         elif type(cause).__module__ == "builtins" and (number := getattr(cause, "errno", None)):
             reason = os.strerror(number).lower()
@@ -201,6 +215,7 @@ def _asks_for_login(response: requests.Response) -> bool:
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then each error that led to it."""
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__

@@ -1,4 +1,4 @@
-"""A cluster's jobs as records, ours or not. None is stored, and no log is copied."""
+"""Lists a cluster's jobs as records, whoever submitted them. Nothing is stored or copied."""
 
 import contextlib
 from dataclasses import replace
@@ -16,12 +16,16 @@ from .options import RayOptions
 
 
 class JobsRequest(Message):
+    """Asks `listing_process` for the jobs of one cluster."""
+
     options: RayOptions
     mask_secrets: bool
 
 
 class JobsReply(LaunchReply):
-    rows: list[dict[str, Any]]  # The fields of a record.
+    """The jobs that `listing_process` has found."""
+
+    rows: list[dict[str, Any]]  # Each row has the fields of one record.
 
 
 def newest_first(options: RayOptions) -> list[Record]:
@@ -32,8 +36,12 @@ def newest_first(options: RayOptions) -> list[Record]:
 
 
 def _merge_with_stored_record(job: Record) -> Record:
-    """Only our record has a job's given name, folder and log. Ray knows its state best."""
-    with contextlib.suppress(ConsoleLogError):  # Not an id that we could have, or a damaged record.
+    """For a job that has a record here, combine that record with the state that Ray gave.
+
+    Only the stored record has the job's given name, its folder and its log.
+    """
+    # The id may not be valid here, or its record may be damaged.
+    with contextlib.suppress(ConsoleLogError):
         stored = liveness.load(job.id)
         if stored and stored.backend.get("start_time", 0) == job.backend["start_time"]:
             state = ("status", "message", "exit_code", "created", "ended", "backend")

@@ -1,4 +1,7 @@
-"""Lists a cluster's jobs, from a process of its own: a kernel's event loop is already taken."""
+"""The short-lived process that asks a cluster for its jobs, on behalf of `listing`.
+
+It is a separate process because the client needs an event loop, and a kernel's is already in use.
+"""
 
 import asyncio
 import os
@@ -27,6 +30,7 @@ async def _rows(request: JobsRequest) -> list[dict[str, Any]]:
 
 
 def _row(cluster: Cluster, info: JobInfo, secrets: set[str] | None) -> dict[str, Any]:
+    """The fields of a record for one job. `secrets` is None if masking is off."""
     name = cluster.mask_credentials(info.entrypoint or "")
     message = cluster.waiting_for(info) if info.status is Status.PENDING else cluster.failure(info)
     masker = None if secrets is None else Masker(secrets | secrets_in(info.variables))

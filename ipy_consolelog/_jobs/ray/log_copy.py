@@ -1,7 +1,8 @@
-"""How much of a remote log we have, so that any number of reads yield each byte once. No I/O.
+"""Tracks how much of a remote log has been copied, so that each byte is copied once. No I/O.
 
 Ray's log routes take no byte offset, only "the last N lines". Reading from the start and skipping
-is always right but costs the whole log. A `Landmark` spares that where it can prove the place.
+what has been copied is always right, but transfers the whole log. A `Landmark` avoids that, if it
+can prove where the copy ends.
 """
 
 from dataclasses import dataclass
@@ -9,31 +10,33 @@ from dataclasses import dataclass
 _HEAD_BYTES = 1024
 _ANCHOR_BYTES = 2048
 _RECENT_BYTES = 1 << 20
-_CHEAP_BYTES = 2 << 20  # Up to here, reading from the start costs less than the proof.
+_CHEAP_BYTES = 2 << 20  # Up to this size, reading from the start costs less than a landmark does.
 _WINDOW_LINES = 5000
 
 
 class DifferentLog(Exception):
-    """These bytes are not from the log that we have been reading."""
+    """The bytes that arrived are not from the log that has been copied so far."""
 
 
 @dataclass(frozen=True)
 class Landmark:
-    """Finds our place in the log's last `window_lines` lines.
+    """A way to find the end of the copy within the remote log's last `window_lines` lines.
 
-    The place is the end of the first `anchor` in them, provided that the log has at most
-    `max_lines` lines: the window then starts before our own last bytes, and after any earlier
-    bytes like them. A log has at most N lines if its last N begin as our copy does.
+    The copy ends where the first `anchor` in that window ends, provided that the log has at most
+    `max_lines` lines. The window then starts before the copy's last bytes, and after any earlier
+    bytes that look like them. A log has at most N lines if its last N lines begin as the copy does.
     """
 
     offset: int
     anchor: bytes
     window_lines: int
     max_lines: int
-    search_bytes: int  # The place is within this many bytes of the window's start.
+    search_bytes: int  # The copy ends within this many bytes of the window's start.
 
 
 class LogCopy:
+    """The size, the first bytes and the latest bytes of what has been copied from one log."""
+
     def __init__(self) -> None:
         self.size = 0
         self.newlines = 0
@@ -47,11 +50,14 @@ class LogCopy:
 
     @property
     def can_resume(self) -> bool:
-        """Whether it is worth it, and the log's start can be known when it is seen."""
+        """Whether a landmark is worth using, and the log's first bytes identify its start."""
         return self.is_large and not self._head_recurs and self._recent.count(b"\n") > 1
 
     def accept(self, offset: int, data: bytes) -> bytes:
-        """The part of `data` that is new. `offset`, its place in the log, is at most `size`."""
+        """Return the new part of `data`, which starts at `offset` in the log.
+
+        `offset` must be at most `size`.
+        """
         expected = self.head[offset : offset + len(data)]
         if not data.startswith(expected):
             raise DifferentLog
@@ -69,7 +75,11 @@ class LogCopy:
         return new
 
     def landmark(self, counted: int | None = None) -> Landmark | None:
-        """The log has at least `counted` lines. Without that, one that repeats itself has none."""
+        """A landmark for the end of the copy, or None if the log must be read from its start.
+
+        `counted` is a number of lines that the remote log has at least. Without it, a log that
+        repeats itself has no landmark.
+        """
         if not self.can_resume:
             return None
         unseen_lines = counted - self.newlines if counted else 0
@@ -79,12 +89,13 @@ class LogCopy:
         if spare_lines < 1 or not self.ends_only_with(anchor):
             if counted is None:
                 return None
-            # The window must then start at our last whole line, so the count must be exact.
+            # The anchor is not unique, so the window must start at the copy's last whole line. That
+            # needs an exact count.
             start = self._recent.rfind(b"\n", 0, self._recent.rfind(b"\n")) + 1
             anchor, copied_lines, spare_lines = bytes(self._recent[start:]), 1, 0
         max_lines = self.newlines + unseen_lines + spare_lines
         return Landmark(self.size, anchor, copied_lines + unseen_lines, max_lines, _RECENT_BYTES)
 
     def ends_only_with(self, tail: bytes) -> bool:
-        """Whether our last bytes are `tail`, and no other recent ones are."""
+        """Whether the copy ends with `tail`, and has it nowhere else in its latest bytes."""
         return 0 <= self._recent.find(tail) == len(self._recent) - len(tail)

@@ -9,7 +9,7 @@ from .cluster import Cluster, JobInfo
 from .connection import RequestRefused
 from .log_copy import DifferentLog, Landmark, LogCopy
 
-STREAM_LIFETIME_SECONDS = 300.0  # The dashboard cuts every answer then, a file's too.
+STREAM_LIFETIME_SECONDS = 300.0  # The dashboard cuts every answer after this long, even a file's.
 
 _ALL_LINES = -1
 _MOST_LINES = 1 << 28
@@ -22,8 +22,10 @@ _FIRST_SURELY_UNFRAMED = (2, 61)
 
 
 class LogProtocol(Enum):
+    """How a cluster sends a job's log, which depends on its release."""
+
     RAW = auto()  # The Log API sends the file's bytes.
-    FRAMED = auto()  # It puts a status byte before each block that it reads.
+    FRAMED = auto()  # The Log API puts a status byte before each block of the file.
     WHOLE = auto()  # There is no Log API, only the whole log as JSON.
 
 
@@ -32,7 +34,8 @@ async def find_log_protocol(cluster: Cluster, info: JobInfo) -> LogProtocol:
         return LogProtocol.WHOLE
     if not cluster.is_older_than(_FIRST_SURELY_UNFRAMED):
         return LogProtocol.RAW
-    # A log may itself start with "1", but only a framing server reports a failure as a success.
+    # A log may itself start with "1", the status byte for success. So ask for a file that does not
+    # exist, which only a framing server answers with HTTP 200.
     query = {"node_id": info.node_id, "filename": "ipy-consolelog-probe"}
     try:
         async with cluster.request("GET", "/api/v0/logs/file", params=query):
@@ -44,7 +47,7 @@ async def find_log_protocol(cluster: Cluster, info: JobInfo) -> LogProtocol:
 
 
 class RemoteLog:
-    """A job's log on a cluster. Its reads may overlap in time, since each knows its own offset."""
+    """A job's log on a cluster. Reads may overlap in time, since each tracks its own offset."""
 
     def __init__(
         self,
@@ -58,9 +61,9 @@ class RemoteLog:
         """While `may_read` is cleared, the rest of the log is left on the cluster."""
         self.protocol = protocol
         self.copy = LogCopy()
-        self.has_caught_up = False  # At least once.
-        self.received = 0  # Every byte that has arrived, new or not.
-        self.streamed = 0  # Those that a stream brought.
+        self.has_caught_up = False  # Whether `catch_up` has ever finished.
+        self.received = 0  # How many bytes have arrived, whether new or not.
+        self.streamed = 0  # How many of those bytes came by a stream.
         self._cluster = cluster
         self._job_id = job_id
         self._node_id = node_id
@@ -68,7 +71,7 @@ class RemoteLog:
         self._may_read = may_read
 
     async def catch_up(self) -> None:
-        """On return, all that the log held at the call has been delivered."""
+        """Deliver all that the log contained at the time of the call."""
         await self._wait_while_paused()
         if self.protocol is LogProtocol.WHOLE:
             self._accept(0, await self._cluster.whole_log(self._job_id))
@@ -77,11 +80,14 @@ class RemoteLog:
         self.has_caught_up = True
 
     async def stream(self) -> None:
-        """Deliver the log as it grows, until the connection ends. For the raw dialect only."""
+        """Deliver the log as it grows, until the connection ends. Only for `LogProtocol.RAW`."""
         await self._read("stream")
 
     async def watch(self, on_growth: Callable[[], None]) -> None:
-        """Use a framed stream as a doorbell. Its frames have no length, so it cannot be parsed."""
+        """Call `on_growth` whenever a framed stream sends something.
+
+        The frames of a stream do not give their length, so its content cannot be parsed.
+        """
         async with self._open("stream", 1) as chunks:
             async for _ in chunks:
                 on_growth()
@@ -93,12 +99,13 @@ class RemoteLog:
             await self._first_bytes(1, 1)
 
     async def seems_current(self) -> bool:
-        """A cheap guess, good enough to tell a quiet job from a stalled stream."""
+        """Guess cheaply whether the copy is complete, to tell a quiet job from a stalled stream."""
         if not self.copy.is_large:
             return False
         return self.copy.ends_only_with(await self._first_bytes(_SAMPLE_LINES, _SAMPLE_BYTES))
 
     async def _read(self, route: str) -> None:
+        """Read from the end of the copy if a landmark finds it, and otherwise from the start."""
         if await self._read_from(self.copy.landmark(), route):
             return
         if self.copy.can_resume:
@@ -109,7 +116,7 @@ class RemoteLog:
             await self._copy(0, chunks)
 
     async def _count_lines(self) -> int:
-        """By bisection. Exact unless the log grows meanwhile, and never too many."""
+        """Count the log's lines by bisection. If it grows meanwhile, the count may be too low."""
         least, step = self.copy.newlines, 1
         while step < _MOST_LINES and not await self._has_at_most(least + step - 1):
             least, step = least + step, step * 16
@@ -122,11 +129,12 @@ class RemoteLog:
         return await self._first_bytes(lines, len(self.copy.head)) == self.copy.head
 
     async def _read_from(self, mark: Landmark | None, route: str) -> bool:
+        """Deliver what follows the landmark. Returns False if the landmark does not hold."""
         if mark is None:
             return False
         async with self._open(route, mark.window_lines) as chunks:
             rest = await _skip_to_place(chunks, mark)
-            # Logs only grow, so a count taken now also bounds the one when the window was cut.
+            # Logs only grow, so a bound on the count now was also true when the window was cut.
             if rest is None or not await self._has_at_most(mark.max_lines):
                 return False
             self._accept(mark.offset, rest)
@@ -163,7 +171,8 @@ class RemoteLog:
 
     @contextlib.asynccontextmanager
     async def _open(self, route: str, last_lines: int) -> AsyncIterator[AsyncIterator[bytes]]:
-        # Not by `submission_id`, for which the dashboard lists every job that it has ever run.
+        # The log is named by its file. Given a `submission_id`, the dashboard would list every job
+        # that it has ever run.
         filename = f"job-driver-{self._job_id}.log"
         query = {"node_id": self._node_id, "filename": filename, "lines": last_lines}
         is_stream = route == "stream"
@@ -186,7 +195,10 @@ class RemoteLog:
             yield chunk
 
     async def _unframe(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        """Each frame of a finite read is full but the last, however a proxy cuts them up."""
+        """Remove the status bytes from a read of a file.
+
+        Every frame but the last is full, so frames can be counted off however a proxy cuts them up.
+        """
         left = 0
         async for chunk in chunks:
             while chunk:
@@ -201,7 +213,7 @@ class RemoteLog:
 
 
 async def _skip_to_place(chunks: AsyncIterator[bytes], mark: Landmark) -> bytes | None:
-    """What has arrived beyond the landmark's anchor, or None if the window does not hold it."""
+    """The bytes that have arrived after the landmark's anchor. None if the window lacks it."""
     window = bytearray()
     newlines = 0
     async for chunk in chunks:
@@ -209,7 +221,8 @@ async def _skip_to_place(chunks: AsyncIterator[bytes], mark: Landmark) -> bytes 
         window += chunk
         if (start := window.find(mark.anchor, searched)) >= 0:
             return bytes(window[start + len(mark.anchor) :])
-        # A stream doesn't end with the window, whose last line may lack its line feed.
+        # A stream goes on after the window, so the window's end is found by counting lines. Its
+        # last line may lack a line feed.
         newlines += chunk.count(b"\n")
         if newlines >= max(1, mark.window_lines - 1) or len(window) >= mark.search_bytes:
             break

@@ -1,8 +1,8 @@
-"""Decides when to read a running job's log, so that lines come at once and Ray is spared.
+"""Decides when to read a running job's log, so that lines come at once without burdening Ray.
 
-The dashboard has 100 slots for log requests, and a stream that we close holds its slot until the
-log grows or 300 s pass. So short jobs get no stream, streams are rationed, and a quiet log's
-stream is reopened ever more rarely. Polling fills the time between.
+The dashboard has 100 slots for log requests. A stream that the runner closes keeps its slot until
+the log grows or 300 s pass. So short jobs get no stream, streams are rationed, and a quiet log's
+stream is reopened ever more rarely. The log is polled while there is no stream.
 """
 
 import asyncio
@@ -22,6 +22,8 @@ _REST_PER_SECOND_OF_READING = 10
 
 
 class LogSchedule:
+    """Keeps one running job's log up to date, by streaming when it may and polling otherwise."""
+
     def __init__(
         self, log: RemoteLog, show_notice: Callable[[str], None], claim_stream: Callable[[], bool]
     ) -> None:
@@ -36,7 +38,7 @@ class LogSchedule:
         self._log_grew = asyncio.Event()
 
     async def run(self) -> None:
-        """Follows until it is cancelled."""
+        """Follow the log until this task is cancelled."""
         failures = 0
         while True:
             try:
@@ -54,7 +56,7 @@ class LogSchedule:
         return time.monotonic() - self._started < _SHORT_JOB_SECONDS
 
     def _may_stream(self) -> bool:
-        # Only a read that ends can show that we have caught up.
+        # A stream never ends, so only a poll can show that the copy has caught up.
         if self._log.protocol is LogProtocol.WHOLE or not self._log.has_caught_up:
             return False
         slot_is_free = self._size_when_cut not in (None, self._log.copy.size)
@@ -75,12 +77,13 @@ class LogSchedule:
             await asyncio.sleep(rest)
 
     async def _catch_up(self) -> float:
-        """Returns how long it took."""
+        """Read what is new, and return how many seconds that took."""
         started = time.monotonic()
         await self._log.catch_up()
         return time.monotonic() - started
 
     async def _stream(self) -> None:
+        """Stream until the connection ends or stalls, and set the time for the next stream."""
         opened, size = time.monotonic(), self._log.copy.size
         self._log_grew.clear()
         if self._log.protocol is LogProtocol.RAW:
@@ -115,7 +118,11 @@ class LogSchedule:
             await asyncio.sleep(await self._catch_up() * _REST_PER_SECOND_OF_READING / 2)
 
     async def _until_stalled(self) -> None:
-        """A silent stream may be a quiet job or a dead connection. Only a second read can tell."""
+        """Return once the stream has stalled.
+
+        A silent stream may mean a quiet job or a dead connection, and only a separate read can
+        tell.
+        """
         check_interval = _FIRST_STALL_CHECK_SECONDS
         while True:
             streamed = self._log.streamed

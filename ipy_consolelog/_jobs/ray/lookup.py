@@ -14,6 +14,7 @@ class JobNotFound(ConsoleLogError):
 
 
 async def connect(address: str, given: RayOptions, verify: bool | str) -> Cluster:
+    """Connect to a dashboard. Ray itself resolves any address that is not a dashboard's."""
     url, login = access.split_address(address)
     headers = login | access.find_headers(given.headers)
     if address != "auto" and not url.startswith("ray:"):
@@ -27,6 +28,7 @@ async def connect(address: str, given: RayOptions, verify: bool | str) -> Cluste
 
 
 async def find_job(cluster: Cluster, job_id: str, record: Record | None) -> JobInfo:
+    """What Ray says about the job. Raises if it is not the job that `record` describes."""
     info = await cluster.job(job_id)
     if info is None:
         raise JobNotFound(f"There is no job {job_id!r} on {cluster.url}. Check the id and address.")
@@ -45,7 +47,8 @@ async def find_job(cluster: Cluster, job_id: str, record: Record | None) -> JobI
             "log with `jupyter consolelog clean`, or set IPY_CONSOLELOG_HOME to another folder."
         )
     if record.status is Status.LOST and info.status is not Status.PENDING:
-        # Our copy may be the only one left, so make sure of Ray's before it is touched.
+        # The local copy may be the only one left, so check that Ray's can be read before the runner
+        # cuts the local one.
         protocol = await find_log_protocol(cluster, info)
         await RemoteLog(cluster, job_id, info.node_id, protocol, lambda _: None).check_readable()
     return info

@@ -1,4 +1,4 @@
-"""Keeps up with a Ray job's state and log, and returns only once the log has been drained."""
+"""Follows a Ray job's state and log, until the job has ended and its log is copied."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ class JobMonitor:
         deliver: Callable[[bytes], None],
     ) -> None:
         self.is_stopping = False
-        self.may_read_log = asyncio.Event()  # Cleared while our own disk is behind.
+        self.may_read_log = asyncio.Event()  # This is cleared while the local disk is behind.
         self._cluster = cluster
         self._id = job_id
         self._notes = notes
@@ -43,7 +43,8 @@ class JobMonitor:
         self._pass_on = deliver
         self._log: RemoteLog | None = None
         self._schedule: LogSchedule | None = None
-        self._backlog = ""  # What is being copied of a job that was under way before we came.
+        # The status message while the earlier output of an attached job is being copied.
+        self._backlog = ""
         self._has_ended = False
         self._next_stop = 0.0
         self._started = self._last_activity = time.monotonic()
@@ -53,7 +54,7 @@ class JobMonitor:
         self._notice_until = 0.0
 
     async def run(self) -> tuple[JobInfo, str]:
-        """How the job ended, and why its log could not be read to the end, if it could not."""
+        """Returns how the job ended, and why its log could not be read to the end, or ""."""
         reading = None
         try:
             while not (info := await self._fetch_info()).finished:
@@ -61,14 +62,14 @@ class JobMonitor:
                     self._schedule = LogSchedule(self._log, self._show_notice, self._claim_stream)
                     reading = asyncio.create_task(self._schedule.run())
                 elif reading is not None and reading.done():
-                    reading.result()  # Only a bug ends it.
+                    reading.result()  # Only a bug ends that task, and this raises it.
                 self.update_progress(info)
                 busy = self._is_busy()
                 await asyncio.sleep(_BUSY_STATUS_SECONDS if busy else _IDLE_STATUS_SECONDS)
             assert self._log is not None
             if self._is_behind():
                 self.note_backlog(info)
-            # Interrupting a long read would mean starting it again.
+            # Let a long read finish, since an interrupted one would have to start again.
             received = None
             while self._log.copy.is_large and self._log.received != received and self._is_busy():
                 received = self._log.received
@@ -83,11 +84,13 @@ class JobMonitor:
         progress = self._progress._replace(trouble=self._outage or notice)
         if not self._is_behind():
             return progress
-        # Nobody should wait for a log that Ray cannot read. The message still tells of it.
+        # Nobody should wait for a log that Ray cannot read, so the job stops counting as behind.
+        # The message still says that the log is being copied.
         is_coming = not (self._schedule and self._schedule.is_refused)
         return progress._replace(message=self._backlog, is_behind=is_coming)
 
     def note_backlog(self, info: JobInfo) -> None:
+        """Note that the job has printed output that is yet to be copied."""
         if info.finished:
             self._backlog = f"It has ended as {info.status}; its log is still being copied."
         elif info.status is Status.RUNNING:
@@ -95,7 +98,7 @@ class JobMonitor:
         self._has_ended = info.finished
 
     def update_progress(self, info: JobInfo) -> None:
-        """Take Ray's word for the job's state. An ended one runs on until its log is here."""
+        """Adopt Ray's state for the job. An ended job stays RUNNING until its log is copied."""
         self._notes.setdefault("start_time", info.start_time)
         polled = (
             self._log.protocol is LogProtocol.WHOLE if self._log else not self._cluster.has_log_api
@@ -104,7 +107,8 @@ class JobMonitor:
         message = ""
         if is_pending and self.is_stopping:
             message = "Ray will stop it as soon as it starts."
-        # The polling notice would be shown twice if every start-up interrupted it.
+        # On a cluster that is polled, a brief wait is not mentioned. It would interrupt the notice
+        # about polling, which would then be shown twice.
         elif is_pending and (not polled or time.monotonic() - self._started > _BUSY_FOR_SECONDS):
             message = self._cluster.waiting_for(info)
         elif polled:
@@ -113,7 +117,7 @@ class JobMonitor:
         self._progress = JobProgress(Status.PENDING if is_pending else Status.RUNNING, message)
 
     async def _fetch_info(self) -> JobInfo:
-        """The job's state, however many tries that takes within our patience."""
+        """Ask for the job's state, retrying until the cluster has been out of reach too long."""
         deadline = time.monotonic() + self._outage_limit
         while True:
             try:
@@ -148,6 +152,7 @@ class JobMonitor:
         return info
 
     async def _drain(self, log: RemoteLog, info: JobInfo) -> str:
+        """Read the rest of an ended job's log. Returns why that failed, or ""."""
         refusals = 0
         failing_since = time.monotonic()
         while True:
@@ -159,7 +164,7 @@ class JobMonitor:
                 if log.copy.size > size:
                     refusals, failing_since = 0, time.monotonic()
                 refusals += isinstance(error, RequestRefused) and error.code in (200, 404, 500)
-                if refusals >= _MAX_REFUSALS:  # Its node has gone, say.
+                if refusals >= _MAX_REFUSALS:  # For example, the node that had the log has gone.
                     return str(error)
                 if time.monotonic() - failing_since > self._outage_limit:
                     raise JobLost(
@@ -183,7 +188,10 @@ class JobMonitor:
         self._notice, self._notice_until = notice, time.monotonic() + _NOTICE_SECONDS
 
     def _claim_stream(self) -> bool:
-        """Leave most of the dashboard's slots to others, however many jobs this user follows."""
+        """Whether this runner may open a stream.
+
+        Most of the dashboard's slots are left to others, however many jobs this user follows.
+        """
         now = time.time()
         streams = sum(
             record.backend.get("address") == self._cluster.url

@@ -1,4 +1,4 @@
-"""What the submitter does for a Ray job: check and forward. Only the runner talks to Ray."""
+"""Checks the options of a Ray job, and builds the request that the runner sends to Ray."""
 
 import json
 import os
@@ -25,7 +25,10 @@ _RUN_SOURCE = (
 
 
 class RayOptions(BackendOptions):
-    """What is None comes from the job's record or the environment."""
+    """What the user's process tells the runner of a Ray job.
+
+    A field that is None is taken from the job's record or from the environment.
+    """
 
     module = "ray.backend"
     address: str | None
@@ -62,13 +65,15 @@ def make_options(access: ClusterAccess, body: dict[str, Any]) -> RayOptions:
 
 
 def make_body(submission: Submission, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON body that submits the job to Ray's Jobs API, less its id."""
     body = {
         name: _as_json_value(name, value) for name, value in options.items() if value is not None
     }
     _check_options(body)
-    if not body.get("entrypoint_label_selector", True):  # It asks nothing of an older cluster.
+    # An empty selector restricts nothing, and an older cluster would refuse the key.
+    if not body.get("entrypoint_label_selector", True):
         del body["entrypoint_label_selector"]
-    if "entrypoint_memory" in body:  # Ray refuses 4e9.
+    if "entrypoint_memory" in body:  # Ray refuses a float, such as 4e9.
         body["entrypoint_memory"] = round(body["entrypoint_memory"])
     runtime_env = body.setdefault("runtime_env", {})
     if submission.cwd is not None:
@@ -86,7 +91,7 @@ def make_body(submission: Submission, options: Mapping[str, Any]) -> dict[str, A
 
 
 def _as_json_value(name: str, value: object) -> Any:
-    """A copy made only of what JSON can carry."""
+    """A copy of an option's value, made only of what JSON can carry."""
 
     def convert(item: object) -> object:
         if isinstance(item, ModuleType) and item.__file__:  # Ray takes modules in `py_modules`.

@@ -23,12 +23,16 @@ _OUR_LOGS = "console_[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]_*.log"
 
 
 class SdkTask(Message):
+    """Work that needs Ray's own package, sent as a message to the short-lived process."""
+
     def perform(self) -> Any:
-        """Runs in the short-lived process."""
+        """Do the work. This runs in the short-lived process."""
         raise NotImplementedError
 
 
 class SdkResult(LaunchReply):
+    """The reply to an `SdkTask` that has succeeded."""
+
     value: Any  # Whatever Ray returned.
 
 
@@ -66,7 +70,10 @@ def _names_local_files(key: str, value: object) -> bool:
 
 
 def _our_files(runtime_env: dict[str, Any]) -> list[str]:
-    """Patterns as in .gitignore. Logs and kept outputs hold the source of every cell."""
+    """Patterns, as in .gitignore, for the files of this package that must not be uploaded.
+
+    Logs and kept outputs contain the source of every cell.
+    """
     top = os.path.join(os.path.realpath(runtime_env.get("working_dir") or os.devnull), "")
     if not (state := os.path.realpath(paths.state_home())).startswith(top):
         return [_OUR_LOGS]
@@ -109,11 +116,13 @@ def _give_up() -> None:
 
 
 class Resolve(SdkTask):
+    """Finds the dashboard's URL for an address that only Ray understands."""
+
     address: str
     token: str | None
 
     def perform(self) -> Any:
-        """Uses a function that Ray does not document."""
+        """This uses a function that Ray does not document."""
         if self.token:
             os.environ["RAY_AUTH_TOKEN"] = self.token
         timer = threading.Timer(_RESOLVE_SECONDS, _give_up)
@@ -125,6 +134,8 @@ class Resolve(SdkTask):
 
 
 class Upload(SdkTask):
+    """Uploads the local files that these `keys` of a runtime_env name."""
+
     runtime_env: dict[str, Any]
     keys: list[str]
     url: str
@@ -132,8 +143,9 @@ class Upload(SdkTask):
     verify: bool | str
 
     def perform(self) -> Any:
-        """Uses Ray's private methods: its public client cannot upload without submitting."""
-        os.environ["RAY_AUTH_MODE"] = "disabled"  # The headers hold the token, if one is wanted.
+        """This uses Ray's private methods, since its public client uploads only to submit."""
+        # The headers already have the token, if the cluster wants one.
+        os.environ["RAY_AUTH_MODE"] = "disabled"
         from ray.dashboard.modules.dashboard_sdk import SubmissionClient
         from ray.runtime_env import RuntimeEnv
 
@@ -147,7 +159,7 @@ class Upload(SdkTask):
             return response
 
         client._do_request = send_to_any_release
-        # The user's own come last, so that `!console_*.log` takes ours back.
+        # The user's patterns come last, so that `!console_*.log` can override the defaults.
         if isinstance(excludes := self.runtime_env.get("excludes") or [], list):
             self.runtime_env["excludes"] = _our_files(self.runtime_env) + excludes
         client._upload_working_dir_if_needed(self.runtime_env)

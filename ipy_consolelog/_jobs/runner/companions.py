@@ -1,4 +1,7 @@
-"""More jobs that one runner records, each on a thread, so that an array costs one process."""
+"""Records a runner's companions: further jobs, such as an array's tasks, each on a thread.
+
+An array then costs one process, however many tasks it has.
+"""
 
 import contextlib
 import itertools
@@ -10,10 +13,11 @@ from typing import Protocol
 from ..._store.errors import ConsoleLogError
 from .protocol import Backend
 
-# Each costs three threads, which login nodes count as processes. The rest take their turns, unless
-# someone asks for them sooner.
+# Each companion costs three threads, which login nodes count as processes. Companions beyond this
+# number wait for their turn, unless a user asks for one and so starts a runner for it.
 MAX_COMPANIONS = 32
-# A job that ends before its turn is copied on one of these, before its cluster forgets it.
+# A job that ends before its turn gets one of these extra threads, so that it is recorded before its
+# cluster forgets it.
 _EXTRA_FOR_ENDED_JOBS = 8
 _POLL_SECONDS = 0.5
 
@@ -21,7 +25,7 @@ _Companion = tuple[str, Backend]
 
 
 class Runnable(Protocol):
-    """What records one job until its end."""
+    """Anything that looks after one job until its end, such as a `JobRecording`."""
 
     def run(self) -> None: ...
 
@@ -31,11 +35,11 @@ class Deferrable(ABC):
 
     @abstractmethod
     def has_ended(self) -> bool:
-        """Never waits."""
+        """Whether the job has ended. This must not wait."""
 
     @abstractmethod
     def note_turn_taken(self) -> None:
-        """From now on the job has a record and a runner, or could not get them."""
+        """Called once the job has a record and a runner, or has failed to get them."""
 
 
 def run_with_companions(
@@ -44,11 +48,14 @@ def run_with_companions(
     attach: Callable[[str, Backend], Runnable | None],
     on_attached: Callable[[], None],
 ) -> None:
-    """`on_attached` is called once the first companions have their records."""
+    """Record the runner's own job and its companions, and return when all have ended.
+
+    `on_attached` is called once the first companions have their records.
+    """
 
     def attach_and_run(companion: _Companion) -> None:
         try:
-            # Whoever asks for the job will be told what is wrong.
+            # The error is dropped here, since a user who asks for this job will get it again.
             with contextlib.suppress(ConsoleLogError, OSError):
                 runnable = attach(*companion)
                 _note_turn_taken(companion)
@@ -63,7 +70,9 @@ def run_with_companions(
         try:
             attached.append(attach(*companion))
             _note_turn_taken(companion)
-        except (ConsoleLogError, OSError):  # After Ctrl-C, every claim fails until we have replied.
+        except (ConsoleLogError, OSError):
+            # After the submitter's Ctrl-C, every claim of an id fails until the reply has been
+            # sent.
             waiting.append(companion)
     waiting.extend(later)
     on_attached()
@@ -78,16 +87,17 @@ def _record_on_threads(
     waiting: deque[_Companion],
     attach_and_run: Callable[[_Companion], None],
 ) -> None:
-    from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait  # Slow to import.
+    # This import is slow, and most runners have no companions.
+    from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
-    usual = 1 + MAX_COMPANIONS  # The runner's own job, and its companions.
-    most = usual + _EXTRA_FOR_ENDED_JOBS
-    with ThreadPoolExecutor(most) as pool:
+    usual_threads = 1 + MAX_COMPANIONS  # One thread is for the runner's own job.
+    max_threads = usual_threads + _EXTRA_FOR_ENDED_JOBS
+    with ThreadPoolExecutor(max_threads) as pool:
         running = {pool.submit(each.run) for each in attached}
         while waiting:
-            while waiting and len(running) < usual:
+            while waiting and len(running) < usual_threads:
                 running.add(pool.submit(attach_and_run, waiting.popleft()))
-            ended = list(itertools.islice(filter(_has_ended, waiting), most - len(running)))
+            ended = list(itertools.islice(filter(_has_ended, waiting), max_threads - len(running)))
             for companion in ended:
                 waiting.remove(companion)
                 running.add(pool.submit(attach_and_run, companion))

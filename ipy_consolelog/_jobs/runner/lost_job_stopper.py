@@ -1,4 +1,4 @@
-"""Stops a lost job that still runs but can no longer be recorded, and lets its record say so."""
+"""Stops a lost job that still runs but can no longer be recorded, and updates its record."""
 
 import os
 import time
@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.05
 
 
 class LostJobStopper:
-    """Stands in for the job's recorder meanwhile, so that whoever waits for the job waits on."""
+    """Stops a lost job, posing as its recorder meanwhile so that `wait` does not return early."""
 
     def __init__(self, backend: Backend, lost: Record) -> None:
         self._backend = backend
@@ -29,7 +29,7 @@ class LostJobStopper:
             recorder=process.identify(os.getpid()),
             heartbeat=time.time(),
         )
-        backend.stop()  # First, since a full disk must not keep the job running.
+        backend.stop()  # Stop the job before saving, since a full disk must not keep it running.
         records.save(self._record)
 
     def run(self) -> None:

@@ -1,4 +1,4 @@
-"""What a submission runs, for a backend that gives it this host's folder and variables."""
+"""The `Origin` of a job that inherits the submitter's folder and environment."""
 
 import os
 
@@ -9,6 +9,7 @@ from ..requests import Submission
 
 
 def origin_of(submission: Submission) -> Origin:
+    """The command, folder and Python interpreter that the submission will run with."""
     words, env = programs.words_of(submission.command), submission.env
     if submission.source is not None:
         words = [*words, os.path.join(paths.job_folder(submission.id), paths.JOB_SOURCE)]

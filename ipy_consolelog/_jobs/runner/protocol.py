@@ -1,4 +1,7 @@
-"""What the runner asks of a backend. A backend never writes a job's log or its record."""
+"""The half of a backend that runs in the runner, and the values that it gives the runner.
+
+A backend never writes a job's log or its record.
+"""
 
 import time
 from collections.abc import Iterable, Mapping, Set
@@ -12,75 +15,101 @@ from ..requests import Submission
 
 
 class OutputChunk(NamedTuple):
+    """The next bytes that a job has printed on one stream."""
+
     stream: str  # "out" or "err".
-    data: bytes  # Empty where the stream has ended.
+    data: bytes  # Empty bytes mean that the stream has ended.
 
 
 class Marker(NamedTuple):
-    """A line of our own in the log. A `gap` also marks the log as incomplete."""
+    """A marker line to put in the log. The keyword `gap` also makes the log incomplete."""
 
     keyword: str
     reason: str
 
 
 class JobProgress(NamedTuple):
+    """The state of a job that has not ended."""
+
     status: Status  # PENDING or RUNNING.
-    message: str = ""  # What it waits for, say.
-    trouble: str = ""  # What keeps us from following it just now.
-    is_behind: bool = False  # The log lacks some of what the job had written when we attached.
+    message: str = ""  # A sentence for the user, such as what the job waits for.
+    trouble: str = ""  # Why the job cannot be followed just now. It is shown instead of `message`.
+    # The log still lacks some of what the job printed before the runner attached.
+    is_behind: bool = False
 
 
 class JobEnding(NamedTuple):
+    """How a job ended."""
+
     status: Status
     exit_code: int | None
     message: str = ""
-    cause: str = ""  # What killed it, if anything did: "out of memory".
-    memory_mb: int | None = None  # Of what was killed, when last seen.
-    ended: float | None = None  # When, if that may have been well before we learned of it.
+    cause: str = ""  # What killed the job, if anything did, such as "out of memory".
+    memory_mb: int | None = None  # The memory that the killed process was last seen using.
+    ended: float | None = None  # The end time, if it may be well before the runner learned of it.
 
 
 class JobLost(ConsoleLogError):
-    """From `attach` or `read`: we cannot know what the job does. Its log so far is still good."""
+    """The job's state cannot be known. `attach` and `read` raise this, and the log so far stays."""
 
 
 class AccessDenied(JobLost):
-    """From `attach`, where it is more than absence, so that even a reader of the log is told."""
+    """Raised by `attach` when the cluster answers, but refuses or has another job of that id.
+
+    Unlike a plain `JobLost`, this error reaches even a user who only wants to read the log.
+    """
 
 
 class Backend(Protocol):
-    """One job. The runner calls `prepare` and `start`, or `attach`, and then the rest in turn."""
+    """One job, as the runner sees it.
 
-    name: str
+    The runner calls `prepare` and `start` for a new job, or `attach` for an existing one. It then
+    calls `state` and `read` in turn until `state` gives a `JobEnding`.
+    """
+
+    name: str  # As in the backend's `BackendEntry`.
     can_resume: bool  # The output is kept elsewhere, so a later runner can take over.
-    # Kept in the record's `backend` as they change, and an `address` in the log. Never a secret.
+    # The notes are stored in the record's `backend` whenever they change, so they must contain no
+    # secret. An "address" among them also goes in the log's first line.
     notes: dict[str, Any]
-    origin: Origin = Origin()  # As far as `prepare` or `attach` has found.
-    started: float | None = None  # When a job that `attach` has found began, if it can tell.
-    secrets: Set[str] = frozenset()  # To mask, beside those in the environment.
-    was_asked_to_exit: bool = False  # `stop` has reached a job that blocks unless it is read.
+    origin: Origin = Origin()  # What the job runs, as far as `prepare` or `attach` can tell.
+    started: float | None = None  # When an attached job began, if `attach` can tell.
+    secrets: Set[str] = frozenset()  # Values to mask, in addition to those in the environment.
+    # True once `stop` has signalled a job that blocks unless its output is read.
+    was_asked_to_exit: bool = False
     has_exited: bool = False  # The job is over, and little of its output is left to read.
 
     def prepare(self, submission: Submission) -> str:
         """Do what may be slow or refused, before the id is claimed. Returns the job's name."""
 
     def start(self, submission: Submission) -> int | None:
-        """Returns the job's pid, if it runs on this host."""
+        """Start the job. Returns its pid, if it runs on this host."""
 
     def guard_recorder(self, record: Record, log_options: LogOptions, secrets: set[str]) -> str:
-        """After `start`, arrange for a new recorder if this one is killed. Names the guard."""
+        """After `start`, arrange for a new recorder if this one is killed.
+
+        Returns the identity of the guard process, or "" if there is none.
+        """
         return ""
 
     def attach(self, record: Record | None) -> str:
-        """Find the job, and make sure that a lost one's output can be read. Returns its name."""
+        """Find an existing job, and return its name. `record` is None if it has no record yet.
+
+        For a lost job, also check that the output can be read, since the runner may now cut its
+        log.
+        """
 
     def state(self) -> JobProgress | JobEnding:
-        """Never waits. An `JobEnding` comes only once `read` has given the job's last bytes."""
+        """The job's state, without waiting. It has ended only once `read` has given every byte."""
 
     def read(self, timeout: float, offsets: Mapping[str, int]) -> Iterable[OutputChunk | Marker]:
-        """Wait that long at most for what follows `offsets`, the bytes we have of each stream."""
+        """The job's next output, waiting at most `timeout` seconds.
+
+        `offsets` says how many bytes of each stream the log already has.
+        """
 
     def pause(self, timeout: float) -> None:
-        """In the place of `read` while the disk is behind: keep up with all but the output."""
+        """Called instead of `read` while the disk is behind. Track the job, but read no output."""
         time.sleep(timeout)
 
     def stop(self) -> None:
@@ -91,7 +120,7 @@ class Backend(Protocol):
         return False
 
     def close(self) -> None:
-        """The log has been closed, and no other recorder need take over."""
+        """Called once the log has been closed, so that no other recorder need take over."""
         return
 
     def companions(self) -> "Iterable[tuple[str, Backend]]":

@@ -19,9 +19,10 @@ from .stop_request import LocalStopRequest, StopRequest
 
 _STOP_POLL_SECONDS = 0.2
 _PAUSE_SECONDS = 0.02
-# A cluster keeps its job's output, and the job does not wait for us, so a copy can wait far longer.
+# A cluster keeps its job's output and the job does not wait for the runner, so a runner that only
+# copies can wait far longer for the disk.
 _COPY_DISK_WAIT_SECONDS = 24 * 3600.0
-_RECALLED_LINES = 500
+_RECALLED_LINES = 500  # How much of an earlier runner's log is searched for a traceback.
 
 
 class JobRecording:
@@ -39,12 +40,13 @@ class JobRecording:
     ) -> None:
         """`offsets` are the bytes of each stream that an earlier runner has already written.
 
-        A recorder that `is_restarted` by a guard cannot read those again, and carries on.
+        `is_restarted` means that a guard started this recorder, which appends to the log as it is.
         """
         self._backend = backend
         self._record = record
         self._offsets = {"out": 0, "err": 0} | offsets
-        self._line_starts = dict(self._offsets)  # Of each stream's unfinished line.
+        # The offset at which each stream's unfinished line starts.
+        self._line_starts = dict(self._offsets)
         self._secrets = set(secrets)
         self._last_gap_reason = ""
         self._last_error = LastError()
@@ -53,7 +55,8 @@ class JobRecording:
         self._max_disk_wait = _COPY_DISK_WAIT_SECONDS if backend.can_resume else DISK_WAIT_SECONDS
         self._stored_progress: object = None
         is_new = record.status is not Status.LOST and not is_restarted
-        # Only background children are left, whose lines follow the `end` that the log has.
+        # If the job has already ended, only its background children are left. Their lines follow
+        # the `end` marker that the log has.
         self._has_logged_end = is_restarted and record.finished
         state = backend.state()
         progress = state if isinstance(state, JobProgress) else JobProgress(Status.RUNNING)
@@ -73,7 +76,7 @@ class JobRecording:
             start_fields=start_fields,
             max_disk_wait=self._max_disk_wait,
         )
-        # A runner that takes over knows less of the job than the first one did.
+        # A runner that takes over knows less about the job's origin, so it leaves that as recorded.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):
             self._journal.marker("resumed", reason="Lines printed meanwhile bear this time.")
@@ -83,7 +86,8 @@ class JobRecording:
 
     def run(self) -> None:
         if self._has_logged_end or self._record_until_the_end():
-            while self._backend.lingers():  # These lines follow `end`.
+            # Lines from background children follow the `end` marker.
+            while self._backend.lingers():
                 self._step()
             job_files.remove(self._record.id, paths.JOB_STOP_REQUEST)
         if self._origin:
@@ -93,7 +97,7 @@ class JobRecording:
         takeover.unlock(self._record.id)
 
     def _record_until_the_end(self) -> bool:
-        """False if we had to give up before the job's end was known."""
+        """Returns False if the runner had to give up before the job's end was known."""
         try:
             while isinstance(state := self._backend.state(), JobProgress):
                 self._store_progress(state)
@@ -123,7 +127,10 @@ class JobRecording:
             self._copy_output(timeout)
 
     def _must_wait_for_the_disk(self) -> bool:
-        """Unread output stays on the cluster, or fills a local job's pipes and so blocks it."""
+        """Whether to stop reading, so that the disk can catch up.
+
+        Unread output stays on the cluster, or fills a local job's pipes and so blocks the job.
+        """
         # A job that is being stopped must be able to print in order to clean up. Once it has
         # exited, its outcome is reported only when the last of its output has been read.
         extra_backlogs = self._backend.was_asked_to_exit + self._backend.has_exited
@@ -131,7 +138,9 @@ class JobRecording:
 
     def _copy_output(self, timeout: float) -> None:
         for item in self._backend.read(timeout, self._offsets):
-            self._store_checkpoint()  # A job that never pauses is at rest only just here.
+            # For a job that prints without a pause, this is the only moment when the log matches
+            # the offsets.
+            self._store_checkpoint()
             self._learn_secrets()
             match item:
                 case OutputChunk(stream, b""):
@@ -152,7 +161,8 @@ class JobRecording:
 
     def _recall_last_lines(self) -> None:
         """The traceback that explains the job's failure may have been logged by the last runner."""
-        from ..._store.logs.reader import Reader  # Slow to import, and seldom needed.
+        # This import is slow, and is needed only after a takeover.
+        from ..._store.logs.reader import Reader
 
         with contextlib.suppress(ConsoleLogError):
             for entry in Reader(self._record.path).read_before(None, _RECALLED_LINES).entries:
@@ -164,12 +174,13 @@ class JobRecording:
         self._line_starts = dict(self._offsets)
 
     def _learn_secrets(self) -> None:
-        """A token may rotate while the job runs."""
+        """Mask any secrets that the backend has found since, such as a token that was rotated."""
         if new := self._backend.secrets - self._secrets:
             self._secrets |= new
             self._journal.masker.add(new)
 
     def _store_checkpoint(self) -> None:
+        """Store a place in the log with its offsets, from which a later runner can resume."""
         if self._backend.can_resume and (place := self._journal.resting_place()):
             checkpoint = {"place": place, "offsets": dict(self._line_starts)}
             if checkpoint != self._record.backend.get(takeover.CHECKPOINT):
@@ -184,7 +195,8 @@ class JobRecording:
         if (progress.status, message, notes) != self._stored_progress:
             self._stored_progress = (progress.status, message, notes)
             if self._record.backend.get(IS_BEHIND) and not progress.is_behind:
-                self._journal.settle()  # Whoever has waited for this reads the log at once.
+                # Whoever waits for the copy reads the log at once, so write the log first.
+                self._journal.settle()
             notes = self._record.backend | notes
             self._journal.update(status=progress.status, message=message, backend=notes)
 
@@ -192,15 +204,15 @@ class JobRecording:
         if self._origin:
             self._origin.wait_briefly()
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
-        code = 1 if ending.exit_code is None else ending.exit_code  # An old Ray gives none.
+        # Some clusters give no exit code.
+        code = 1 if ending.exit_code is None else ending.exit_code
         message, death = ending.message, None
         if ending.cause:
-            death, memory = fields | {"reason": ending.cause}, ""
+            death = fields | {"reason": ending.cause}
+            memory = ""
             if ending.memory_mb:
-                death["memory_mb"], memory = (
-                    ending.memory_mb,
-                    f", last seen using {ending.memory_mb:,} MB",
-                )
+                death["memory_mb"] = ending.memory_mb
+                memory = f", last seen using {ending.memory_mb:,} MB"
             message = f"It died{memory}: {ending.cause}. {message}"
         if ending.status is Status.FAILED and not ending.cause and may_follow_an_exception(code):
             self._journal.note_error(self._last_error.find())
@@ -210,7 +222,8 @@ class JobRecording:
         else:
             takeover.drop_earlier_copy(self._record)
         times = {}
-        if ending.ended:  # Lines that were copied later bear the time of their copying.
+        # Lines that were copied after the job's end have the time of their copying.
+        if ending.ended:
             last_output, ended = self._record.last_output, max(ending.ended, self._record.created)
             times = {"ended": ended, "last_output": last_output and min(last_output, ended)}
         self._journal.finish(
@@ -223,10 +236,14 @@ class JobRecording:
             backend=self._record.backend | self._backend.notes,
             **times,
         )
-        job_files.remove(self._record.id, paths.JOB_LOCK)  # No runner will want it again.
+        # No other runner will need the lock of a job that has ended.
+        job_files.remove(self._record.id, paths.JOB_LOCK)
 
     def _give_up(self, reason: str) -> None:
-        """An unfinished line is written as it stands, and again in full if copying resumes."""
+        """Mark the job as `LOST`.
+
+        An unfinished line is written as it stands, and again in full if copying resumes.
+        """
         advice = "; asking for the job again reconnects" if self._backend.can_resume else ""
         copy = takeover.mention_earlier_copy(self._record)
         self._journal.finish(

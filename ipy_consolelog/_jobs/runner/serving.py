@@ -16,7 +16,7 @@ _M = TypeVar("_M", bound=Message)
 
 
 def serve(expected: type[_M], work: Callable[[_M], None]) -> None:
-    """`work` calls `reply` once the requester may go on."""
+    """Read the request and pass it to `work`, which calls `reply` once the requester may go on."""
     daemons.outlast_signals()
     liveness.become_recorder()
     try:
@@ -26,7 +26,7 @@ def serve(expected: type[_M], work: Callable[[_M], None]) -> None:
 
 
 def reply(message: LaunchReply) -> None:
-    """Answer the requester, and let go of its pipes and its working folder."""
+    """Answer the requester, then close its pipes and leave its working folder."""
     with contextlib.suppress(OSError):
         os.write(1, b"\n%s\n" % encode(message))
     null = os.open(os.devnull, os.O_RDWR)
@@ -37,7 +37,7 @@ def reply(message: LaunchReply) -> None:
 
 
 def check_requester() -> None:
-    """After Ctrl-C, start no job whose id nobody would learn."""
+    """Raise if the requester has gone, as after Ctrl-C, since nobody would learn the job's id."""
     try:
         os.write(1, b"\n")
     except OSError:

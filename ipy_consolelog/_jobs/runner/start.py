@@ -28,11 +28,12 @@ from .serving import check_requester, reply, serve
 _O = TypeVar("_O", bound=BackendOptions)
 
 _MAX_NAME_LENGTH = 1000
+# How long to wait for another runner that has the job's lock to mark the job as running.
 _OTHER_RUNNER_SECONDS = 30.0
 
 
 def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
-    """All that a backend's `main` has to do."""
+    """Be the runner for one request. A backend's `main` needs to do nothing but call this."""
 
     def work(request: Request) -> None:
         assert isinstance(request.options, expected)
@@ -69,7 +70,10 @@ def _start(request: Request, submission: Submission, backend: Backend) -> JobRec
 
 
 def _attach(request: Request, backend: Backend) -> JobRecording | LostJobStopper | None:
-    """None where there is nothing to record: the log is whole, or another runner is at work."""
+    """Take over an existing job.
+
+    Returns None if there is nothing to record: the log is complete, or another runner has the job.
+    """
     try:
         name = backend.attach(record := liveness.load(request.id))
     except JobLost as error:
@@ -81,7 +85,7 @@ def _attach(request: Request, backend: Backend) -> JobRecording | LostJobStopper
         if request.to_stop and record and record.finished and process.is_running(record.process):
             return LostJobStopper(backend, record)
         if request.to_stop:
-            backend.stop()  # Whatever it has left running.
+            backend.stop()  # The job has exited, but may have left processes running.
         return None
     deadline = time.monotonic() + _OTHER_RUNNER_SECONDS
     while not (takeover.needs_runner(request.id) and takeover.try_lock(request.id)):
@@ -114,7 +118,8 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
     check_requester()
     if request.log_options.mask_secrets:
         masker = Masker(_secrets(request, backend))
-        mask_command(backend.origin.command or [], masker)  # It learns the options' secrets.
+        # This teaches the masker the secrets among the command's options.
+        mask_command(backend.origin.command or [], masker)
         name = masker.mask_source(name)
     record = Record(
         id=request.id,

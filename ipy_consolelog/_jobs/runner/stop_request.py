@@ -11,7 +11,7 @@ _POLL_SECONDS = 0.1
 
 
 class StopRequest:
-    """The request is a file in the job's folder, which any host that shares it can create."""
+    """Polls for the stop file in a job's folder, which any host that shares it can create."""
 
     def __init__(self, job_id: str) -> None:
         self._id = job_id
@@ -25,10 +25,11 @@ class StopRequest:
 
 
 class LocalStopRequest(StopRequest):
-    """For a job that would block if its recorder did, and that no other program can stop.
+    """A stop request that arrives even while the disk is stalled or full.
 
-    A thread looks for the file, since a stalled disk may not even list a folder. Where the file
-    cannot be created, the request comes as a signal.
+    A local job blocks if its recorder does, and no other program can stop it. So a thread looks for
+    the file, since a stalled disk may not even list a folder. If the file cannot be created, the
+    request comes as a signal.
     """
 
     def __init__(self, job_id: str) -> None:

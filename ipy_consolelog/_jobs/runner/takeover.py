@@ -1,7 +1,8 @@
-"""Lets one runner, and only one, carry on where a job's last runner left off.
+"""Lets exactly one runner carry on where a job's last runner left off.
 
-A runner that gave up has noted how much it copied. After one that was killed, the log goes back to
-its last checkpoint, or with none, is copied afresh. What that removes is kept until the job's end.
+A runner that gave up has stored how many bytes it copied. If the runner was killed, the log is cut
+back to its last checkpoint or, without one, copied again from the start. Whatever is removed in
+that way is kept as an "earlier copy" until the job ends.
 """
 
 import contextlib
@@ -16,18 +17,20 @@ from ..._store.runs.completeness import why_cut_short
 from ..._store.runs.records import Record, Status
 from .. import job_files, locking
 
-# In the record's `backend`:
-CHECKPOINT = "checkpoint"  # A `place` in the log, and the `offsets` of the bytes that led to it.
+# These are keys of the record's `backend`. A checkpoint has a `place` in the log, and the `offsets`
+# that each stream had reached at that place.
+CHECKPOINT = "checkpoint"
 _OFFSET_KEYS = {"out": "copied_bytes", "err": "copied_err_bytes"}
 
 
 def needs_runner(job_id: str) -> bool:
+    """Whether the job has no record yet, or is `LOST`."""
     record = liveness.load(job_id)
     return record is None or record.status is Status.LOST
 
 
 def try_lock(job_id: str) -> bool:
-    """Become the job's only writer."""
+    """Try to become the only runner that writes this job's log and record."""
     return locking.try_lock(job_files.write(job_id, paths.JOB_LOCK))
 
 
@@ -36,7 +39,7 @@ def unlock(job_id: str) -> None:
 
 
 def note_failure(job_id: str, error: Exception) -> None:
-    """Let a lost job's record say why it stays so."""
+    """Store in a lost job's record why attaching to the job has failed."""
     if needs_runner(job_id) and try_lock(job_id):
         record = liveness.load(job_id)
         if record is not None and record.status is Status.LOST:
@@ -47,11 +50,12 @@ def note_failure(job_id: str, error: Exception) -> None:
 
 
 def offsets_as_notes(offsets: dict[str, int]) -> dict[str, int]:
+    """The notes from which `resume` learns how many bytes a runner had copied."""
     return {key: offsets[stream] for stream, key in _OFFSET_KEYS.items()}
 
 
 def resume(record: Record) -> dict[str, int]:
-    """Ready a lost job's log for more lines. Returns how many bytes of each stream it has."""
+    """Prepare a lost job's log for more lines. Returns how many bytes of each stream it has."""
     notes = record.backend
     offsets = {stream: notes.pop(key) for stream, key in _OFFSET_KEYS.items() if key in notes}
     parts = paths.existing_parts(record.path)
@@ -67,7 +71,7 @@ def resume(record: Record) -> dict[str, int]:
 
 
 def _cut_back_to(record: Record, part: int, size: int) -> bool:
-    """Cut the log at that place. False if it doesn't reach so far."""
+    """Cut the log at that size of that part. Returns False if the log does not reach so far."""
     path, parts = paths.part_path(record.path, part), paths.existing_parts(record.path)
     if part not in parts or os.path.getsize(path) < size:
         return False
@@ -85,6 +89,7 @@ def _cut_back_to(record: Record, part: int, size: int) -> bool:
 
 
 def _set_aside(record: Record, parts: list[int]) -> None:
+    """Move these parts to the earlier copy. Of two versions of a part, the longer is kept."""
     aside = _earlier_folder(record)
     for part in (paths.part_path(record.path, each) for each in parts):
         os.makedirs(aside, mode=0o700, exist_ok=True)
@@ -101,7 +106,7 @@ def drop_earlier_copy(record: Record) -> None:
 
 
 def mention_earlier_copy(record: Record) -> str:
-    """A sentence to add to a message, if there is an earlier copy."""
+    """A sentence that says where the earlier copy is, or "" if there is none."""
     aside = _earlier_folder(record)
     return f" An earlier copy of the log is in {aside}." if os.path.isdir(aside) else ""
 

@@ -21,13 +21,13 @@ _FIELDS = {
     "name": "JobName",
     "folder": "WorkDir",
 }
-# Older releases refuse these. The paths came with Slurm 24.05.
+# Older releases refuse these fields. For example, the paths came with Slurm 24.05.
 _NEWER_FIELDS = {"out": "StdOut", "err": "StdErr", "restarts": "Restarts", "sluid": "SLUID"}
 _refused_fields: set[str] = set()
 
 
 def accounted_rows(slurm_id: str, cluster: str) -> list[JobRow]:
-    """What the accounting database has of a job, a task or an array's tasks."""
+    """The accounting database's rows for a job, a task, or all the tasks of an array."""
     rows = _ask(slurm_id, cluster)
     array_id, _, task = slurm_id.partition("_")
     if task and not rows:  # A task that never started is found only through its array's id.
@@ -36,6 +36,7 @@ def accounted_rows(slurm_id: str, cluster: str) -> list[JobRow]:
 
 
 def _ask(slurm_id: str, cluster: str) -> list[JobRow]:
+    """Run `sacct`, and run it again without any field that this release refuses."""
     newer = {key: name for key, name in _NEWER_FIELDS.items() if name not in _refused_fields}
     fields = _FIELDS | newer
     options = ["--noheader", "--allocations", "--parsable2", f"--delimiter={FIELD_END}"]
@@ -54,13 +55,17 @@ def _ask(slurm_id: str, cluster: str) -> list[JobRow]:
 
 
 def _rows_of(values: dict[str, str]) -> list[JobRow]:
-    """One line stands for all the tasks of an array that never started, as in `12_[3-9%2]`."""
+    """The rows for one line of `sacct`.
+
+    A single line, such as `12_[3-9%2]`, stands for all the tasks of an array that never started.
+    """
     row = JobRow(**values)
     first_node = re.sub(r"\[(\d+)[^\]]*\]", r"\1", row.nodes).partition(",")[0]
     row = row._replace(
-        state=row.state.partition(" ")[0],  # It says "CANCELLED by 1000".
+        state=row.state.partition(" ")[0],  # sacct gives such states as "CANCELLED by 1000".
         restarts=row.restarts or "0",
-        host="" if row.nodes == "None assigned" else first_node,  # The script runs on the first.
+        # The batch script runs on the first node.
+        host="" if row.nodes == "None assigned" else first_node,
     )
     row = commands.without_placeholders(row)
     if tasks := re.fullmatch(r"(\d+)_\[([\d,:-]+)(?:%\d+)?\]", row.id):

@@ -1,4 +1,4 @@
-"""An array that was submitted from here. It is a job, and so is each of its tasks."""
+"""A job array that was submitted from here. The array is a job, and so is each of its tasks."""
 
 import time
 from collections.abc import Mapping
@@ -20,21 +20,23 @@ _POLL_SECONDS = 0.2
 class Array(NamedTuple):
     """What an array's record keeps: which tasks it has, and what ids they get here."""
 
-    first_task: JobState  # As it was submitted. The other tasks differ only in their ids.
+    first_task: JobState  # The first task as it was submitted. The others differ only in their ids.
     tasks: list[int]
     id_prefix: str
 
     @classmethod
     def submitted(cls, job_id: str, job: JobState, rows: list[JobRow]) -> "Array":
+        """A newly submitted array, from the rows of its tasks."""
         array = cls(job.sibling(rows[0]), [int(row.task) for row in rows], job_id[:100])
-        # An unrelated job under a task's id would lend that task its output and its outcome.
+        # If an unrelated job already has a task's id, its output and outcome would be taken for the
+        # task's. So the tasks get a longer prefix.
         if any(records.load_stored(array.job_id(task)) for task in array.tasks):
             return array._replace(id_prefix=f"{array.id_prefix}-{array.slurm_id}")
         return array
 
     @classmethod
     def of(cls, notes: Mapping[str, Any]) -> "Array | None":
-        """None if the notes are not an array's."""
+        """The array that a record's notes describe, or None if they are not an array's."""
         if (kept := notes.get(_NOTES_KEY)) and (first_task := JobState.of(notes)):
             return cls(first_task, names.task_numbers(kept["tasks"]), kept["id_prefix"])
         return None
@@ -59,7 +61,7 @@ class WaitingTasks:
     """The tasks that await their turn to be recorded, with what Slurm last said of each."""
 
     def __init__(self, array: Array, rows: list[JobRow], listed_at: float) -> None:
-        """`listed_at` is when Slurm listed those rows, or 0 if they are only as submitted."""
+        """`listed_at` is when Slurm listed these rows, or 0 if they are only as submitted."""
         self._first_task = array.first_task
         self._queue = SharedQueue(array.first_task.row.uid, array.first_task.cluster)
         self._last_answer = time.time()
@@ -75,7 +77,7 @@ class WaitingTasks:
         self._waiting.discard(task)
 
     def last_seen(self, task: int) -> tuple[JobState, float]:
-        """The task, and when that was true of it."""
+        """The task's last state, and the time at which that state was true."""
         row, listed_at = self._seen[task]
         return self._first_task.sibling(row), time.time() if states.is_final(row) else listed_at
 
@@ -86,6 +88,7 @@ class WaitingTasks:
         return task in self._forgotten or states.is_final(self._seen[task][0])
 
     def _read_new_answer(self) -> None:
+        """Update every waiting task from the shared queue, if that has a new answer."""
         answer = self._queue.poll()
         if answer.error or answer.asked <= self._last_answer <= time.time():
             return

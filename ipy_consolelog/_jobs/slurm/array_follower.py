@@ -38,13 +38,17 @@ _LABELLED_LINE = re.compile(r"\[(\d+|\*)\] ?(.*)")
 
 
 class TaskReader:
-    """Reads one task's log. It starts again if the task gets a new recorder, which may cut it."""
+    """Reads one task's log.
+
+    It starts again from the beginning if the task gets a new recorder, which may cut the log.
+    """
 
     def __init__(self, job_id: str) -> None:
-        self.record: Record | None = None  # As of the last `read`.
+        self.record: Record | None = None  # The task's record, as of the last `read`.
         self.outcome: TaskOutcome | None = None  # Set once the log has been read to its end.
         self.is_drained = False
-        self.lines_read: Counter[str] = Counter()  # By `_line_kind`. The caller counts them.
+        # The caller counts the lines that it has read here, by `_line_kind`.
+        self.lines_read: Counter[str] = Counter()
         self._job_id = job_id
         self._follower: Follower | None = None
 
@@ -60,8 +64,10 @@ class TaskReader:
         self.record, self.is_drained = record, update.page.at_end
         if update.done:
             cause = (record.death or {}).get("reason", "")
-            lack = why_incomplete(record)
-            self.outcome = TaskOutcome(record.status, record.exit_code, cause, record.ended, lack)
+            incomplete = why_incomplete(record)
+            self.outcome = TaskOutcome(
+                record.status, record.exit_code, cause, record.ended, incomplete
+            )
         return update.lines
 
     def _open(self) -> None:
@@ -77,7 +83,7 @@ class TaskReader:
 
 
 class ArrayFollower:
-    """The `state`, `read` and `stop` of a backend, for a whole array."""
+    """Follows a whole array. `SlurmBackend` passes its `state`, `read` and `stop` to this."""
 
     def __init__(
         self, job_id: str, array: Array, waiting: WaitingTasks, *, is_behind: bool
@@ -90,7 +96,8 @@ class ArrayFollower:
         job = array.first_task
         self._queue = SharedQueue(job.row.uid, job.cluster)
         self._canceller = Canceller(array.slurm_id, job.cluster, self._queue.expect_change)
-        # Each task's log has the whole of such a file, and the array's needs it only once.
+        # These streams go to one file for all tasks. Each task's log then has the whole file, but
+        # the array's log needs it only once.
         self._shared_streams = {
             stream
             for stream in ("out", "err")
@@ -99,7 +106,8 @@ class ArrayFollower:
         self._unread = set(array.tasks)
         self._readers: dict[int, TaskReader] = {}
         self._outcomes: dict[int, TaskOutcome] = {}
-        self._lines_written: Counter[tuple[str, str]] = Counter()  # By label and `_line_kind`.
+        # How many lines the array's log has, by label and `_line_kind`.
+        self._lines_written: Counter[tuple[str, str]] = Counter()
         self._next_read: float | None = None
         self._began: float | None = None
         self._bad_tasks = ""
@@ -182,6 +190,7 @@ class ArrayFollower:
                 yield OutputChunk(stream, "".join(new_lines).encode(errors="replace"))
 
     def _count_lines_written(self) -> None:
+        """After a takeover, count how many lines of each task the array's log already has."""
         record = liveness.load(self._job_id)
         assert record, "A runner records a job only once it has stored the job's record."
         for entries in lines_so_far(Log(record.path, record.id), None, inputs=False, merge=True):
@@ -191,6 +200,7 @@ class ArrayFollower:
                         self._lines_written[found[1], _line_kind(entry.kind, found[2])] += 1
 
     def _gaps(self) -> Iterator[Marker]:
+        """A gap marker, if the log of any task is incomplete."""
         lacking = {
             task: each.incomplete for task, each in self._outcomes.items() if each.incomplete
         }
@@ -200,11 +210,17 @@ class ArrayFollower:
 
 
 def _start_recorder(job_id: str) -> None:
-    """For a task that someone asked for before its turn, and whose own recorder has died."""
-    with contextlib.suppress(ConsoleLogError):  # The task then stays lost.
+    """Start a runner for a task that was recorded by a separate runner, which has died.
+
+    A task gets a separate runner if someone asks for it before its turn.
+    """
+    with contextlib.suppress(ConsoleLogError):  # If this fails, the task stays lost.
         start_runner(job_id, make_options())
 
 
 def _line_kind(stream: str, line: str) -> str:
-    """Our markers in a task's log are counted apart, since a new recorder may write others."""
+    """The counter that a line belongs to: its stream, or "marker".
+
+    Markers are counted separately, since a new recorder of the task may write different ones.
+    """
     return "marker" if line.startswith("[consolelog: ") else stream

@@ -1,4 +1,4 @@
-"""How an array ended, from how its tasks did. No I/O."""
+"""Works out how an array ended from how its tasks ended. No I/O."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,13 +14,13 @@ class TaskOutcome(NamedTuple):
 
     status: Status
     exit_code: int | None = None  # Negative for a signal.
-    cause: str = ""  # What killed it, if anything did.
+    cause: str = ""  # What killed the task, if anything did.
     ended: float | None = None
-    incomplete: str | None = None  # Why its log lacks something.
+    incomplete: str | None = None  # Why the task's log is incomplete, if it is.
 
 
 def array_ending(array: Array, outcomes: Mapping[int, TaskOutcome]) -> JobEnding:
-    """It has succeeded only if every task has. Raises `JobLost` if that is not known."""
+    """An array succeeds only if every task does. Raises `JobLost` if the outcome is not known."""
     ended = max((each.ended for each in outcomes.values() if each.ended), default=None)
     statuses = {each.status for each in outcomes.values()}
     if statuses == {Status.SUCCEEDED}:
@@ -28,7 +28,8 @@ def array_ending(array: Array, outcomes: Mapping[int, TaskOutcome]) -> JobEnding
     message = describe_bad_tasks(array, outcomes)
     if Status.LOST in statuses and Status.FAILED not in statuses:
         raise JobLost(message)
-    # A shell's number for a signal makes the codes comparable, and the array itself had no signal.
+    # A signal is counted as a shell would, 128 + N. That makes the codes comparable, and keeps the
+    # array from looking as if a signal had killed it.
     codes = (each.exit_code or 0 for each in outcomes.values())
     worst = max(128 - code if code < 0 else code for code in codes)
     status = Status.FAILED if Status.FAILED in statuses else Status.STOPPED

@@ -1,4 +1,4 @@
-"""Submits a job to Slurm or finds it there, and hands it to the follower for its kind."""
+"""The runner's half of the Slurm backend: submits or finds a job, and picks its follower."""
 
 import contextlib
 import dataclasses
@@ -24,7 +24,8 @@ from .job_follower import IsAnArray, JobFollower
 from .job_state import JobState
 from .options import SlurmOptions, make_options
 
-# For this long after a submission, its folder's commit is taken to be the one that it runs.
+# For this long after a submission, the folder's git commit is taken to be the one that the job
+# runs.
 _FRESH_SUBMISSION_SECONDS = 10.0
 
 
@@ -42,14 +43,14 @@ class SlurmBackend(Backend):
         self.notes = {}
         self._id = job_id
         self._options = options
-        self._name = ""  # As it was submitted, if by this runner.
+        self._name = ""  # The job's name, if this runner submitted it or its array.
         self._submitted = 0.0
         self._waiting_tasks: WaitingTasks | None = None
         self._task_backends: list[tuple[str, Backend]] = []
         self._follower: JobFollower | ArrayFollower
 
     def prepare(self, submission: Submission) -> str:
-        # A rank in these variables is the submitter's.
+        # The variables are left out, since any rank in them is the submitter's and not the job's.
         self.origin = dataclasses.replace(origin_of(submission), environ={})
         self._name = submission.name
         self.secrets = fingerprints.secrets_of(self.origin.command or [], submission.env)
@@ -58,12 +59,14 @@ class SlurmBackend(Backend):
     def start(self, submission: Submission) -> None:
         batch, cwd = script.make_sbatch_input(submission, self._options.words), submission.cwd or ""
         report = script.report_path(self._id)
-        with contextlib.suppress(OSError):  # As with its report, the job can run without them.
+        # The job can run without fingerprints, as it can without its self-report.
+        with contextlib.suppress(OSError):
             fingerprints.save(report, self.secrets)
         number, cluster = commands.submit(batch.words, batch.text, cwd, batch.env)
         self._submitted = time.time()
         rows = [JobRow(number, uid=str(os.getuid()), folder=cwd)]
-        with contextlib.suppress(CommandFailed):  # The job stands, and the queue will tell of it.
+        # The job has been submitted, and the shared queue will list it later.
+        with contextlib.suppress(CommandFailed):
             rows = commands.rows_in(commands.list_queue(f"--jobs={number}", cluster)) or rows
         job = JobState(rows[0], cluster, report, batch.appends)
         if job.row.task:
@@ -98,7 +101,7 @@ class SlurmBackend(Backend):
         return self._name or job.row.name
 
     def companions(self) -> Iterator[tuple[str, Backend]]:
-        """The other jobs that have lost their runner, and the tasks of every array among all."""
+        """The other orphans that this runner was given, and the tasks of all its arrays."""
         others = {job_id: SlurmBackend(job_id, make_options()) for job_id in self._options.others}
         tasks = dict(self._task_backends)
         for job_id, other in others.items():
@@ -137,7 +140,7 @@ class SlurmBackend(Backend):
         self._follower.stop()
 
     def _may_need_another_recorder(self) -> bool:
-        """Whether, after this job's end, any task of its array may still be recorded."""
+        """Whether a task of this array may still get a recorder, and need the fingerprints."""
         if isinstance(self._follower, ArrayFollower):
             return self._follower.has_lost_tasks
         return bool(self._job.row.task)
@@ -152,7 +155,7 @@ class SlurmBackend(Backend):
         )
 
     def _plan_unrecorded_tasks(self, array: Array, record: Record) -> WaitingTasks:
-        """For an array whose runner has gone: the tasks that have no recorder or outcome."""
+        """Take over the tasks of an array whose runner has gone, if they are lost or unrecorded."""
         self._name = record.name
         self.origin = Origin(record.command, record.cwd, record.python, is_past=True)
         rows = []
@@ -163,6 +166,7 @@ class SlurmBackend(Backend):
         return self._plan_tasks(array, rows, listed_at=0)
 
     def _plan_tasks(self, array: Array, rows: list[JobRow], listed_at: float) -> WaitingTasks:
+        """Make a backend for each of these tasks, which `companions` gives to the runner."""
         self._waiting_tasks = WaitingTasks(array, rows, listed_at)
         for task in (int(row.task) for row in rows):
             backend = TaskBackend(array.job_id(task), task, self._waiting_tasks)

@@ -11,7 +11,7 @@ _RETRY_SECONDS = 10.0
 
 
 class Canceller:
-    """Runs `scancel` until it works, until the user may not cancel the job, or until its end."""
+    """Retries `scancel` until it works, permission is denied, or the job has ended."""
 
     def __init__(self, slurm_id: str, cluster: str, on_cancelled: Callable[[], None]) -> None:
         self.trouble = ""

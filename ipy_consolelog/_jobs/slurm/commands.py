@@ -1,4 +1,4 @@
-"""Runs Slurm's own programs, and reads what they say of jobs."""
+"""Runs Slurm's programs, and parses what they say about jobs."""
 
 import contextlib
 import functools
@@ -11,62 +11,74 @@ from typing import NamedTuple
 from ..._store.errors import ConsoleLogError
 
 _TIMEOUT_SECONDS = 90
-FIELD_END, _ROW_END = "\x1f", "\x1e"  # Names and paths may hold any printable character.
-# A user's defaults would filter or reshape the answers.
+# These are control characters, since names and paths may contain any printable one.
+FIELD_END, _ROW_END = "\x1f", "\x1e"
+# Variables with these prefixes are a user's defaults, which would filter or reshape the output.
 _PREFERENCES = ("SQUEUE_", "SCANCEL_", "SACCT_")
-_FIRST_FEDERATED_NUMBER = 1 << 26  # A federation keeps the job's first cluster in the higher bits.
+# In a federation, the higher bits of a job's number name the cluster that it was submitted to.
+_FIRST_FEDERATED_NUMBER = 1 << 26
 REVOKED = "REVOKED"  # The state of a cluster's copy of a job that another cluster has started.
 SLUID_RELEASE = (25, 11)
 
 
 class CommandFailed(ConsoleLogError):
-    """One of Slurm's programs failed, or is not there."""
+    """One of Slurm's programs failed, or could not be run."""
 
 
 class JobRow(NamedTuple):
-    """One job or array task. The order is that of `_QUEUE_FIELDS`."""
+    """What Slurm says about one job or array task, as text.
+
+    The fields are in the order of `_QUEUE_FIELDS`. Their names are stored in records.
+    """
 
     id: str  # "1234", or "1234_5" for a task.
-    number: str = ""  # A task gets one of its own when it starts.
+    number: str = ""  # The job's number. A task gets a number of its own when it starts.
     state: str = "PENDING"
     reason: str = ""
-    status: str = "0"  # As `wait` gives it, or "CODE:SIGNAL". Empty if Slurm has none.
+    # The exit status, as `wait` gives it or as "CODE:SIGNAL". Empty if Slurm has none.
+    status: str = "0"
     restarts: str = "0"
-    submitted: str = ""  # Seconds since the epoch. A requeue renews it.
+    submitted: str = ""  # In seconds since the epoch. A requeue resets this time.
     started: str = ""
     ended: str = ""
     limit: str = ""
     dependency: str = ""
     cluster: str = ""
     nodes: str = ""
-    host: str = ""  # Where its script runs.
+    host: str = ""  # The node that runs the batch script.
     user: str = ""
     uid: str = ""
     is_batch: str = "1"
     name: str = ""
     folder: str = ""
-    out: str = ""  # A pattern, with such as %j left in. Empty for the default.
-    err: str = ""  # Empty where it goes to `out`.
-    sluid: str = ""  # The unique id of this run of the job, from Slurm 25.11.
+    out: str = ""  # The pattern for stdout's file, such as "%j.out". Empty for the default.
+    err: str = ""  # The pattern for stderr's file. Empty if stderr goes to `out`.
+    sluid: str = ""  # The unique id of this attempt. Slurm 25.11 added it.
 
     @property
     def task(self) -> str:
+        """The task's index in its array, or "" for a job that is no task."""
         return self.id.partition("_")[2]
 
     @property
     def array_id(self) -> str:
-        """The array's id, for a task."""
+        """The id of a task's array. For any other job, this is its own id."""
         return self.id.partition("_")[0]
 
     def as_submitted(self, task: str) -> "JobRow":
-        """Another task of this one's array, as it was before it started."""
+        """The row that another task of the same array had before it started."""
         unstarted = {"state": "PENDING", "restarts": "0", "host": "", "nodes": "", "sluid": ""}
         return self._replace(id=f"{self.array_id}_{task}", number=self.array_id, **unstarted)
 
     def continues(self, old: "JobRow") -> bool:
-        """Numbers go round, and two clusters may share a home folder."""
+        """Whether this row is about the same job as an older row with the same id.
+
+        Slurm reuses job numbers, and two clusters may share a home folder.
+        """
         if self.array_id.isdecimal() and int(self.array_id) >= _FIRST_FEDERATED_NUMBER:
-            return self.uid == old.uid  # Each cluster of a federation has a copy of its own.
+            # Each cluster of a federation has its own copy of the job, so only the owner is
+            # compared.
+            return self.uid == old.uid
         is_same_submission = self.submitted == old.submitted or self.restarts != "0"
         is_same_owner = (self.cluster, self.uid) == (old.cluster, old.uid)
         return not old.submitted or (is_same_owner and is_same_submission)
@@ -80,12 +92,12 @@ _QUEUE_FIELDS = (
 
 
 def seconds(text: str) -> float | None:
-    """Slurm has several words for no time at all."""
+    """A time field as a number. None for any of Slurm's words for "no time", such as N/A."""
     return float(text) if text.isdecimal() else None
 
 
 def is_at_least(release: tuple[int, int]) -> bool:
-    """Whether Slurm is that release or a later one. If it will not say, it is taken to be."""
+    """Whether Slurm is that release or a later one. True if it does not give its version."""
     try:
         return _installed_release() >= release
     except CommandFailed:
@@ -100,7 +112,7 @@ def _installed_release() -> tuple[int, int]:
 
 
 def list_queue(selection: str, cluster: str) -> str:
-    """What the controller has of one job or one user, finished jobs included, for `rows_in`."""
+    """`squeue`'s listing of one job or one user's jobs, even ended ones. `rows_in` parses it."""
     fields = (*_QUEUE_FIELDS, "SLUID") if is_at_least(SLUID_RELEASE) else _QUEUE_FIELDS
     layout = ",".join(f"{field}:{FIELD_END}" for field in fields) + _ROW_END
     # Without --sibling, a federation shows only the first cluster's copy, even if it is revoked.
@@ -114,7 +126,7 @@ def list_queue(selection: str, cluster: str) -> str:
 
 
 def rows_in(listing: str) -> list[JobRow]:
-    """One for each job, with an array's tasks in order."""
+    """Parse a listing into one row for each job, with an array's tasks in order."""
     rows = []
     # The first part of a heterogeneous job is the one that runs its script.
     pattern = rf"\n(\d+(?:_\d+)?)(?:\+0)?{FIELD_END}([^{_ROW_END}]*)"
@@ -126,15 +138,16 @@ def rows_in(listing: str) -> list[JobRow]:
 
 
 def one_row_per_job(rows: Iterable[JobRow]) -> list[JobRow]:
-    """Of a federation's copies of a job, the one that has got furthest. Tasks come in order."""
+    """Keep the most advanced of a federation's copies of each job, and sort tasks by index."""
     ranked = sorted(rows, key=lambda row: (row.state != REVOKED, row.state != "PENDING"))
     return sorted({row.id: row for row in ranked}.values(), key=lambda row: int(row.task or 0))
 
 
 def without_placeholders(row: JobRow) -> JobRow:
-    """Each release has its own words for the default file, and for having no error file.
+    """The row with "" for the default output file, for no error file and for no host.
 
-    The default's name in Slurm 22.05 is even wrong for a task.
+    Each release has its own placeholders for those. Slurm 22.05 even gives a wrong default file
+    name for a task.
     """
     default_names = (f"slurm-{row.number}.out", "slurm-%A_%a.out" if row.task else "slurm-%j.out")
     is_default = row.out == "(null)" or any(
@@ -145,7 +158,8 @@ def without_placeholders(row: JobRow) -> JobRow:
         host="" if row.host == "n/a" else row.host,
         out="" if is_default else row.out,
         err="" if row.err in (row.out, "(null)", "N/A") else row.err,
-        sluid=row.sluid if row.nodes else "",  # Until it starts, a task has its array's.
+        # Until a task starts, Slurm gives it the SLUID of its array.
+        sluid=row.sluid if row.nodes else "",
     )
 
 
@@ -158,7 +172,7 @@ def partitions() -> list[str]:
 
 
 def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) -> tuple[str, str]:
-    """Returns the job's id, and the cluster's name if it is not this machine's own."""
+    """Run `sbatch`. Returns the job's id, and its cluster's name if that is not the default."""
     try:
         sbatch = subprocess.Popen(
             ["sbatch", "--parsable", *words],
@@ -178,7 +192,7 @@ def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) ->
             sbatch.stdin.write(script)
         for line in map(os.fsdecode, sbatch.stdout):
             if answer := re.fullmatch(r"(\d+)(?:;(\S+))?\n", line):
-                sbatch.terminate()  # Under --wait it would stay until the job's end.
+                sbatch.terminate()  # With --wait, sbatch would stay until the job's end.
                 return answer[1], answer[2] or ""
             output += line
     if sbatch.returncode == 0:
@@ -190,7 +204,10 @@ def submit(words: list[str], script: bytes, cwd: str, env: Mapping[str, str]) ->
 
 
 def run(program: str, cluster: str, *words: str) -> str:
-    """Its output, with times as seconds since the epoch, and lists of tasks uncut."""
+    """Run a Slurm program and return its output.
+
+    Times are given as seconds since the epoch, and lists of tasks are not truncated.
+    """
     env = {name: value for name, value in os.environ.items() if not name.startswith(_PREFERENCES)}
     try:
         done = subprocess.run(
@@ -217,9 +234,10 @@ def _cannot_run(program: str, error: OSError) -> CommandFailed:
 
 
 def _summarize_error(output: str) -> str:
-    """Slurm's own reasons, on one line."""
+    """The reasons in a Slurm program's error output, on one line."""
     bare = re.sub(r"(?m)^\w+: (error: |fatal: )?", "", output)
     lines = (line.strip(" .") for line in bare.splitlines())
     reasons = [line for line in dict.fromkeys(lines) if line and not line.startswith("Try ")]
-    joined = re.sub(r"\n(?=[a-z])", " ", "\n".join(reasons)).replace("\n", "; ")  # It wraps some.
+    # Slurm wraps some messages, so a line that starts in lower case continues the one before.
+    joined = re.sub(r"\n(?=[a-z])", " ", "\n".join(reasons)).replace("\n", "; ")
     return f"{joined[-600:] or 'it gave no reason'}."

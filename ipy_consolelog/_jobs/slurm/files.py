@@ -11,15 +11,15 @@ from . import commands
 from .commands import JobRow
 
 _BYTES_PER_READ = 1 << 18
-_OVERLAP_BYTES = 64
-_NO_TASK = "4294967294"
-# The releases that brought these symbols. An earlier one leaves them in the file's name.
+_OVERLAP_BYTES = 64  # Each read repeats this many bytes, to notice a file that was rewritten.
+_NO_TASK = "4294967294"  # What Slurm puts for %a in a job that is no task.
+# The release that added each of these symbols. Earlier releases leave them in the file's name.
 _NEWER_SYMBOLS = {"b": (24, 5), "r": (25, 11), "S": commands.SLUID_RELEASE}
 _SYMBOL = r"%(\d*)(.)"
 
 
 def paths(row: JobRow) -> dict[str, str]:
-    """For each stream. There is no `err` where both go to one file, as they do by default."""
+    """The path of each stream's file. There is no "err" if both go to one file, as by default."""
     return {
         stream: os.path.join(row.folder, _expand(pattern, row))
         for stream, pattern in _patterns(row).items()
@@ -27,13 +27,13 @@ def paths(row: JobRow) -> dict[str, str]:
 
 
 def resolvable_paths(row: JobRow) -> dict[str, str]:
-    """As `paths`, less those whose names need something that the row doesn't have."""
+    """Like `paths`, without any whose name needs a node or a SLUID that the row lacks."""
     unknown = {symbol for symbol, value in (("N", row.host), ("S", row.sluid)) if not value}
     return {name: path for name, path in paths(row).items() if not symbols(row, name) & unknown}
 
 
 def symbols(row: JobRow, stream: str) -> set[str]:
-    """The letters of the symbols that Slurm fills in, in that stream's file name."""
+    """The letters of the % symbols that Slurm fills in to make that stream's file name."""
     pattern = _patterns(row).get(stream, "")
     found = [] if "\\" in pattern else re.findall(_SYMBOL, pattern)
     return {letter for _, letter in found if _is_supported(letter)}
@@ -44,12 +44,15 @@ def has_file_per_attempt(row: JobRow, stream: str) -> bool:
 
 
 def may_change_files(row: JobRow) -> bool:
-    """Whether the job's next run, after a requeue, may write to other files."""
+    """Whether the job's next attempt, after a requeue, may write to other files."""
     return any(symbols(row, stream) & {"r", "S", "N"} for stream in _patterns(row))
 
 
 def is_shared(row: JobRow, stream: str, *, by_tasks: bool = False) -> bool:
-    """Whether another job, or another task of its array, would write to a file of that name."""
+    """Whether another job could write to this stream's file, since its name is not unique.
+
+    With `by_tasks`, the question is whether the other tasks of the same array write to it.
+    """
     if paths(row).get(stream) in (None, os.devnull):
         return False
     return not symbols(row, stream) & set("jJS" + ("ab" if by_tasks else "A"))
@@ -65,7 +68,7 @@ def _is_supported(letter: str) -> bool:
 
 
 def _expand(pattern: str, row: JobRow) -> str:
-    """As sbatch's manual has it under "filename pattern"."""
+    """Fill in a file name, as sbatch's manual describes under "filename pattern"."""
     if "\\" in pattern:
         return re.sub(r"\\(.)", r"\1", pattern)
     task = row.task or _NO_TASK
@@ -80,13 +83,14 @@ def _expand(pattern: str, row: JobRow) -> str:
             return numbers[letter].zfill(min(int(width or 0), 10))
         if letter in texts and _is_supported(letter):
             return texts[letter]
-        # Of an unknown symbol with a width, older releases keep only the last two characters.
+        # Older releases keep only the last two characters of an unknown symbol that has a width.
         return found[0] if not width or _is_supported("r") else found[0][-2:]
 
     return re.sub(_SYMBOL, value, pattern)
 
 
 def last_change(paths: Iterable[str]) -> float:
+    """The latest modification time among these files, or 0 if none can be opened."""
     newest = 0.0
     for path in paths:
         with contextlib.suppress(OSError), open_fresh(path) as file:
@@ -99,9 +103,13 @@ def why_unreadable(path: str, error: OSError) -> str:
 
 
 def open_fresh(path: str) -> BinaryIO:
-    """NFS checks for changes only when a file, or a missing one's folder, is opened."""
+    """Open an ordinary file, and make NFS drop what it has cached about it.
+
+    NFS checks for changes only when the file is opened or, for a missing file, its folder.
+    """
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # A named pipe would make us wait.
+        # Without O_NONBLOCK, opening a named pipe would block.
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except FileNotFoundError:
         os.close(os.open(os.path.dirname(path), os.O_RDONLY))
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
@@ -112,7 +120,10 @@ def open_fresh(path: str) -> BinaryIO:
 
 
 class OutputFile:
-    """One file of a stream, which may pass through several, or through one that is emptied."""
+    """One file that Slurm writes a stream to, read as it grows.
+
+    Over a job's attempts, a stream may pass through several files, or through one that is emptied.
+    """
 
     def __init__(self, path: str, start: int) -> None:
         self.path = path
@@ -123,7 +134,10 @@ class OutputFile:
         self._last_bytes = b""
 
     def read(self, offset: int, not_before: float) -> bytes | None:
-        """What follows that much of the stream, or None if the file has been emptied since."""
+        """The bytes after `offset` in the stream, or None if the file has been emptied.
+
+        A file that was last changed before `not_before` is an earlier job's, and gives no bytes.
+        """
         file, position = self._reopen(), offset - self.start
         status = os.fstat(file.fileno())
         if status.st_mtime < not_before:
@@ -139,6 +153,7 @@ class OutputFile:
         return data[overlap:]
 
     def last_text(self) -> str:
+        """The end of the file, where Slurm writes why it ended a job."""
         start = max(0, self.size - _BYTES_PER_READ)
         data = os.pread(self._file.fileno(), _BYTES_PER_READ, start) if self._file else b""
         return data.decode(errors="replace")
@@ -154,7 +169,9 @@ class OutputFile:
         except FileNotFoundError:
             if self._file is None:
                 raise
-            return self._file  # Many scripts end by moving their output to a folder of results.
+            # Many scripts end by moving their output to a results folder, so keep reading the open
+            # file.
+            return self._file
         self.close()
         self._file = file
         return file

@@ -20,7 +20,10 @@ from .self_report import read_report
 
 
 def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
-    """Its id here. If it has no record yet, the options hold what a runner needs to make one."""
+    """The id that the job has here, and the options for its runner.
+
+    If the job has no record yet, the options carry what the runner needs to make one.
+    """
     slurm_id = names.parse(name)
     record = names.record_of(slurm_id)
     if record and not record.finished and record.host == process.hostname():
@@ -39,7 +42,8 @@ def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
             return record.id, make_options()
         raise _is_an_array(slurm_id, names.name_tasks(tasks))
     row = next((row for row in rows if slurm_id in (row.id, row.number)), None)
-    record = names.record_of(row.id) if row else record  # A task also has a number of its own.
+    # The user may have given a task's own number, and not its id.
+    record = names.record_of(row.id) if row else record
     if record and (row is None or _is_record_of(record, row)):
         return record.id, make_options()
     listed_at = time.time() if row else 0
@@ -55,12 +59,14 @@ def find(name: str, *, needs_output: bool) -> tuple[str, SlurmOptions]:
         if needs_output:
             _check_output(row)
         job_id, job = f"slurm-{row.id}", JobState(row)
-        if records.load_stored(job_id):  # Another cluster's, or from before the numbers went round.
+        # That record is of a job on another cluster, or of an older job with this number.
+        if records.load_stored(job_id):
             job_id += f"-{row.submitted}"
     return job_id, replace(make_options(), notes=job.notes() | {"heard": listed_at})
 
 
 def _ask(slurm_id: str, job: JobState | None, *, has_record: bool) -> list[JobRow]:
+    """The rows for that id: from the shared queue, else from `squeue`, else from `sacct`."""
     cluster = job.cluster if job else ""
     rows = SharedQueue(job.row.uid, cluster).recent(slurm_id) if job else []
     rows = rows or commands.rows_in(commands.list_queue(f"--jobs={slurm_id}", cluster))
@@ -71,13 +77,17 @@ def _ask(slurm_id: str, job: JobState | None, *, has_record: bool) -> list[JobRo
 
 
 def _is_record_of(record: Record, row: JobRow) -> bool:
-    """A job that was requeued after its end gets a new log, since a finished one never changes."""
+    """Whether the record is this job's.
+
+    A job that was requeued after its end gets a new record, since a finished log never changes.
+    """
     job = JobState.of(record.backend)
     is_rerun = job and record.has_outcome and int(row.restarts) > int(job.row.restarts)
     return job is not None and row.continues(job.row) and not is_rerun
 
 
 def _check_output(row: JobRow) -> None:
+    """Raise if the job's output cannot be read from this machine."""
     subject = f"slurm:{row.id} is {row.state}"
     if row.is_batch == "0":
         raise ConsoleLogError(f"{subject}, but is not a batch job, so Slurm keeps no output of it.")

@@ -1,7 +1,8 @@
 """Lets a later recorder mask the secrets of a job's submitter, without storing those secrets.
 
-A recorder that is restarted has other variables than the job had. So each secret leaves its length
-and a salted hash, by which that recorder recognises it if the job prints it.
+A recorder that takes over has other environment variables than the job had. So a fingerprint is
+stored for each secret: its length, its alphabet and a salted hash. By those, the later recorder
+recognises the secret if the job prints it.
 """
 
 import contextlib
@@ -16,7 +17,8 @@ from ..._journal.mask_command import mask_command
 from ..._store.files import read_whole, write_whole
 
 _SALT_BYTES = 16
-# Hashing every position of the output is slow, so only runs of the secret's alphabet are tried.
+# Hashing at every position of the output is slow, so only stretches of a secret's alphabet are
+# tried.
 _ALPHABETS = (rb"[\w-]", rb"\S", rb"[^\n]")
 
 
@@ -31,7 +33,7 @@ def secrets_of(command: list[str], env: Mapping[str, str]) -> set[str]:
 
 
 def save(report: str, secrets: Iterable[str]) -> None:
-    """`report` is the path of the job's report, beside which they are kept."""
+    """Store the secrets' fingerprints beside `report`, the path of the job's self-report."""
     salt = os.urandom(_SALT_BYTES)
     encoded = map(os.fsencode, secrets)
     fingerprints = [
@@ -44,18 +46,20 @@ def save(report: str, secrets: Iterable[str]) -> None:
 
 
 def delete(report: str) -> None:
-    if report:  # Someone else's job has none.
+    if report:  # A job that was not submitted from here has no self-report.
         with contextlib.suppress(OSError):
             os.unlink(_path(report))
 
 
 class SecretFinder:
-    """Finds, in a job's output, the secrets that have fingerprints and are not yet known."""
+    """Finds, in a job's output, the secrets that have fingerprints and are not yet masked."""
 
     def __init__(self, report: str, already_masked: Iterable[str]) -> None:
         self._salt = b""
-        self._wanted: dict[str, tuple[int, int]] = {}  # Each digest's length and alphabet.
-        self._ends: dict[str, bytes] = {}  # Of each stream so far, since a read can cut a secret.
+        # The length and alphabet of each digest's secret.
+        self._wanted: dict[str, tuple[int, int]] = {}
+        # The last bytes of each stream, since a secret may span two reads.
+        self._ends: dict[str, bytes] = {}
         if report:
             with contextlib.suppress(OSError, ValueError):
                 saved = json.loads(read_whole(_path(report)))
@@ -72,8 +76,12 @@ class SecretFinder:
         self._ends[stream] = data[-max(length for length, _ in self._wanted.values()) :]
         found = set()
         for length, alphabet in set(self._wanted.values()):
-            runs = set(re.findall(rb"%s{%d,}" % (_ALPHABETS[alphabet], length), data))
-            pieces = {run[at : at + length] for run in runs for at in range(len(run) - length + 1)}
+            stretches = set(re.findall(rb"%s{%d,}" % (_ALPHABETS[alphabet], length), data))
+            pieces = {
+                stretch[at : at + length]
+                for stretch in stretches
+                for at in range(len(stretch) - length + 1)
+            }
             for piece in pieces:
                 if self._wanted.pop(_digest(piece, self._salt), None):
                     found.add(os.fsdecode(piece))

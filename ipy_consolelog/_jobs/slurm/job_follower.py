@@ -17,7 +17,10 @@ _PENDING_POLL_SECONDS = 0.2
 
 
 class IsAnArray(JobLost):
-    """The controller did not answer when the job was submitted, and now it lists tasks."""
+    """A job that was followed as a single job has turned out to be an array.
+
+    That happens if the controller did not list the job just after its submission.
+    """
 
     def __init__(self, rows: list[JobRow]) -> None:
         super().__init__("It has turned out to be an array, whose tasks are not yet recorded.")
@@ -25,10 +28,10 @@ class IsAnArray(JobLost):
 
 
 class JobFollower:
-    """The `state`, `read` and `stop` of a backend, for a job that is not a whole array."""
+    """Follows a single job or task. `SlurmBackend` passes `state`, `read` and `stop` to this."""
 
     def __init__(self, job: JobState, listed_at: float, *, is_behind: bool) -> None:
-        """`listed_at` is when Slurm said what `job` holds."""
+        """`listed_at` is when Slurm listed the row that `job` has."""
         self._job = job
         self._watcher = StateWatcher(job, listed_at)
         self._copier = OutputCopier(job)
@@ -49,7 +52,7 @@ class JobFollower:
         ).notes()
 
     def check_for_change(self, since: float) -> None:
-        """A runner gave up on the job then. Raises `JobLost` if this one would do no better."""
+        """Raise `JobLost` if nothing has changed since the last runner gave up on the job."""
         self._watcher.wait_for_answer()
         if self._watcher.is_unchanged(since):
             raise JobLost(self._watcher.why_unlisted or "Slurm does not answer.")
@@ -78,6 +81,7 @@ class JobFollower:
         if watcher.array_rows:
             raise IsAnArray(watcher.array_rows)
         for item in copier.read(watcher.row, offsets):
+            # Slurm writes such a notice into the output when it ends or requeues a job.
             if isinstance(item, OutputChunk) and b"*** JOB " in item.data:
                 watcher.expect_change()
             yield item
@@ -91,7 +95,7 @@ class JobFollower:
                 self._is_behind = False
 
     def pause(self) -> None:
-        """Keep hearing from Slurm, which may forget the job's outcome before we read again."""
+        """Keep track of the job's state, since Slurm may forget it before the next `read`."""
         if self._next_read is not None:
             self._watcher.update()
 

@@ -1,4 +1,7 @@
-"""`slurm:1234` and `slurm:1234_5`, and the ids that those jobs have here."""
+"""Aliases such as `slurm:1234` and `slurm:1234_5`, and the records that they lead to.
+
+A *pointer* is a small file that is named after a Slurm id, and contains the id of a record.
+"""
 
 import contextlib
 import itertools
@@ -18,6 +21,7 @@ _MAX_NAMED_TASKS = 12
 
 
 def parse(name: str) -> str:
+    """The Slurm id in an alias. Raises if the alias is malformed."""
     if not (found := re.fullmatch(r"slurm:([1-9][0-9]{0,9}(?:_[0-9]{1,10})?)", name)):
         raise ConsoleLogError(
             f"{name!r:.60} is not a Slurm job. Write slurm:1234, or for a task, slurm:1234_5."
@@ -31,7 +35,7 @@ def task_id(prefix: str, task: str) -> str:
 
 
 def name_tasks(rows: list[JobRow]) -> str:
-    """Every one, but for a large array in ranges, as Slurm writes them."""
+    """The aliases of these tasks. Many tasks are given as ranges, as Slurm writes them."""
     if len(rows) <= _MAX_NAMED_TASKS:
         return ", ".join(f"slurm:{row.id}" for row in rows)
     numbers = [int(row.task) for row in rows]
@@ -49,8 +53,9 @@ def task_numbers(ranges: str) -> list[int]:
 
 
 def write_pointer(slurm_id: str, job_id: str) -> None:
-    """Note which record is that job's, or that array's."""
-    with contextlib.suppress(OSError):  # Then asking by Slurm's id makes a second copy.
+    """Store which record belongs to that Slurm job or array."""
+    # Without the pointer, asking by the alias merely makes a second copy of the log.
+    with contextlib.suppress(OSError):
         paths.make_private_folder(state_paths.shared_folder())
         write_whole(state_paths.shared_file(slurm_id), job_id.encode())
 
@@ -74,16 +79,20 @@ def tasks_of_old_array(record: Record) -> str:
 
 
 def follow_pointer(slurm_id: str) -> Record | None:
+    """The record of that job or array or, for an array of an earlier release, of its first task."""
     try:
         with open(state_paths.shared_file(slurm_id), encoding="ascii") as file:
             record = liveness.load(file.read())
     except (OSError, ValueError, ConsoleLogError):
         return None
-    its_id = record.backend.get("slurm_id", "") if record else ""
-    return record if slurm_id in (its_id, its_id.partition("_")[0]) else None
+    stored_id = record.backend.get("slurm_id", "") if record else ""
+    return record if slurm_id in (stored_id, stored_id.partition("_")[0]) else None
 
 
 def record_of(slurm_id: str) -> Record | None:
-    """Without asking Slurm, so it may be of an earlier job with that number."""
+    """The record with exactly that Slurm id.
+
+    Slurm is not asked, so the record may be of an earlier job that had the same number.
+    """
     record = follow_pointer(slurm_id)
     return record if record and record.backend["slurm_id"] == slurm_id else None

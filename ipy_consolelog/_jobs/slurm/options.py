@@ -1,4 +1,4 @@
-"""What the submitter does for a Slurm job: check its options, and leave its own allocation."""
+"""Checks the options of a Slurm job, and removes what it would inherit from an enclosing job."""
 
 import os
 import re
@@ -13,11 +13,13 @@ _UNUSABLE = {
     "wrap": "Give the command itself instead",
     "quiet": "It would hide the job's id, so leave it out",
 }
-# What Slurm and its plugins set inside a job. `sbatch` would pass them on, and `srun` obey them.
+# The variables that Slurm and its plugins set inside a job. `sbatch` would pass them on to the new
+# job, whose `srun` would obey them.
 _OF_AN_ALLOCATION = re.compile(
     r"(SLURM|SLURMD|SRUN|PMI|PMIX)_.*|SBATCH_(CPU|MEM)_BIND.*|ENVIRONMENT"
     r"|(CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
 )
+# These variables say how to reach the cluster, so they are kept.
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
@@ -25,7 +27,7 @@ class SlurmOptions(BackendOptions):
     """What a submitter tells the runner of a Slurm job."""
 
     module = "slurm.backend"
-    words: list[str]  # For `sbatch`.
+    words: list[str]  # The command-line options for `sbatch`.
     notes: dict[str, Any]  # What the submitter has found out about a job that has no record yet.
     others: list[str]  # The ids of more jobs that have lost their runner.
 
@@ -41,7 +43,10 @@ def make_options(given: object = True) -> SlurmOptions:
 
 
 def leave_allocation(submission: Submission, given: Container[str]) -> Submission:
-    """Without what it has inherited from a job that we run in. The user's `given` ones stay."""
+    """If the submitter runs inside a Slurm job, drop that job's variables from the submission.
+
+    Variables that the user has `given` explicitly are kept.
+    """
     if not (enclosing_job_id := os.environ.get("SLURM_JOB_ID")):
         return submission
 
@@ -57,6 +62,7 @@ def leave_allocation(submission: Submission, given: Container[str]) -> Submissio
 
 
 def _word(key: object, value: object) -> str:
+    """One option for `sbatch`, such as `--time=2:00:00`."""
     name = key.removeprefix("--").replace("_", "-") if isinstance(key, str) else ""
     if not re.fullmatch("[a-z][a-z0-9-]+", name):
         raise ConsoleLogError(

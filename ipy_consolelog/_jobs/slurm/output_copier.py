@@ -1,4 +1,4 @@
-"""Copies a job's files through all its runs, and says where the copy may lack something."""
+"""Copies a job's output files through all its attempts, and marks where lines may be missing."""
 
 import contextlib
 import time
@@ -10,26 +10,30 @@ from .commands import JobRow, seconds
 from .files import OutputFile
 from .job_state import JobState
 
-APPEARING_SECONDS = 15.0  # A node's prolog runs before Slurm makes the files.
-_SKEW_SECONDS = 3.0  # Between the clocks of the controller and the file server.
+# How long a missing file is no trouble: a node's prolog runs before Slurm creates the files.
+APPEARING_SECONDS = 15.0
+_SKEW_SECONDS = 3.0  # How far the controller's clock may be from the file server's.
 
 
 class OutputCopier:
-    """Reads one job's output files in order, and gives their bytes and our markers."""
+    """Reads one job's output files in order, and yields their bytes and the markers between."""
 
     def __init__(self, job: JobState) -> None:
         self.marked_requeues = job.marked
         self.attempt = job.run
-        self.is_drained = False  # As of the last `read`.
+        self.is_drained = False  # Whether the last `read` reached the end of every file.
         self.last_growth = 0.0
         self._appends = job.appends
         self._files = {stream: OutputFile(*place) for stream, place in job.files.items()}
         self._unreadable: dict[str, str] = {}
-        self._to_be_emptied: set[str] = set()  # Drained after a requeue, so nothing is lost.
+        # These streams were read to their end after a requeue, so nothing is lost if Slurm empties
+        # them.
+        self._to_be_emptied: set[str] = set()
         self._since = time.monotonic()
 
     @property
     def places(self) -> dict[str, tuple[str, int]]:
+        """Each stream's current file and where it starts, as `JobState.files` stores them."""
         return {stream: (file.path, file.start) for stream, file in self._files.items()}
 
     @property
@@ -38,7 +42,7 @@ class OutputCopier:
         return " ".join(self._unreadable.values()) if is_due else ""
 
     def begin(self, row: JobRow, offsets: Mapping[str, int], reruns_seen: int) -> Iterator[Marker]:
-        """`reruns_seen` is how many reruns there had been when the job was last seen."""
+        """Call once, before `read`. `reruns_seen` is the job's reruns when it was last seen."""
         reruns, is_afresh = states.reruns(row), not any(offsets.values())
         if is_afresh:
             reruns_seen, self.marked_requeues, self.attempt = 0, 0, None
@@ -57,7 +61,8 @@ class OutputCopier:
         self.is_drained = True
         for stream, file in self._files.items():
             yield from self._read_one(stream, file, row, offsets[stream])
-            if not self.is_drained:  # Stderr comes second, so that an old job's traceback is last.
+            # Stderr is read only once stdout is drained, so that an old job's traceback comes last.
+            if not self.is_drained:
                 return
         latest, has_files = states.latest_attempt(row), bool(self._files)
         if latest is None:
@@ -74,10 +79,10 @@ class OutputCopier:
     def _begin_next_attempt(
         self, row: JobRow, latest: int, offsets: Mapping[str, int]
     ) -> Iterator[Marker]:
-        """Where runs have files of their own, each run's are read in turn."""
+        """Move on to the next attempt's files, for a job whose attempts each have their own."""
         self.attempt = 0 if self.attempt is None else self.attempt + 1
         self.is_drained = False
-        if self.attempt < latest:  # Slurm tells the node and the SLUID of the latest run only.
+        if self.attempt < latest:  # Slurm gives the node and the SLUID of the latest attempt only.
             row = row._replace(host="", sluid="")
         paths = files.resolvable_paths(row._replace(restarts=str(self.attempt)))
         if self.attempt > self.marked_requeues:
@@ -112,6 +117,7 @@ class OutputCopier:
         return text, max((each.changed for each in self._files.values()), default=0.0)
 
     def finish(self, row: JobRow) -> Iterator[OutputChunk | Marker]:
+        """End each stream, and mark a gap for any file whose content cannot be trusted."""
         ended = seconds(row.ended) if states.is_final(row) else None
         for stream, file in self._files.items():
             file.close()
@@ -128,7 +134,7 @@ class OutputCopier:
     def _read_one(
         self, stream: str, file: OutputFile, row: JobRow, offset: int
     ) -> Iterator[OutputChunk | Marker]:
-        # Until Slurm has opened it, a file of that name is an earlier job's.
+        # Until Slurm has opened the file for this job, a file of that name is an earlier job's.
         is_unopened = offset == 0 and row.restarts == "0" and not states.is_final(row)
         try:
             data = file.read(offset, (seconds(row.submitted) or 0) if is_unopened else 0)

@@ -1,8 +1,8 @@
-"""One question to the controller for each owner, shared by all of this user's runners on this host.
+"""The answer of `squeue`, shared by all of this user's runners on this host.
 
-Whoever finds the last answer too old asks again, for everybody, and leaves the answer in a file.
-A question names one owner, since the controller then sends only that owner's jobs. For a list of
-owners or of jobs it would send its whole table.
+A runner that finds the last answer too old asks again for everybody, and leaves the answer in a
+file. Each question names one job owner, since the controller then sends only that owner's jobs. For
+a list of owners or of jobs, it would send its whole table.
 """
 
 import contextlib
@@ -41,7 +41,7 @@ class QueueAnswer(NamedTuple):
 
     @property
     def rows(self) -> Mapping[str, JobRow]:
-        """By their ids."""
+        """The rows of the listing, by their Slurm ids."""
         return _rows_by_id(self.listing)
 
     def rows_of(self, slurm_id: str) -> list[JobRow]:
@@ -64,10 +64,15 @@ class SharedQueue:
         self._asking: threading.Thread | None = None
 
     def expect_change(self) -> None:
+        """Ask at the quickest rate again, because a job's state is likely to change soon."""
         self._last_change = time.monotonic()
 
     def poll(self) -> QueueAnswer:
-        """The latest answer, without waiting. The longer nothing happens, the less it asks."""
+        """The latest answer, without waiting.
+
+        If the answer is old, a thread asks for a new one. The longer nothing changes, the rarer
+        that is.
+        """
         quiet = time.monotonic() - self._last_change
         interval = min(max(QUICKEST_SECONDS, quiet / 10), _SLOWEST_SECONDS)
         answer = self._load()
@@ -77,7 +82,10 @@ class SharedQueue:
         return answer
 
     def recent(self, slurm_id: str) -> list[JobRow]:
-        """That job's rows, if the last answer is as new as any would be."""
+        """That job's rows, if the last answer is too new to be worth asking again.
+
+        Otherwise none.
+        """
         answer = self._load()
         return answer.rows_of(slurm_id) if answer.age < QUICKEST_SECONDS else []
 
@@ -85,7 +93,8 @@ class SharedQueue:
         with contextlib.suppress(OSError):
             paths.make_private_folder(state_paths.shared_folder())
         if not locking.try_lock(lock := f"{self._path}.lock"):
-            time.sleep(QUICKEST_SECONDS / 10)  # The asker may wait long, and we need not try often.
+            # Another runner is asking and may take long, so pause before trying the lock again.
+            time.sleep(QUICKEST_SECONDS / 10)
             return
         try:
             if self._load().age >= QUICKEST_SECONDS:

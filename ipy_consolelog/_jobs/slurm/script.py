@@ -1,6 +1,7 @@
-"""What `sbatch` is given: the user's batch script as it is, or one of ours around a command.
+"""Builds what `sbatch` is given: the user's batch script, or a generated one around a command.
 
-Slurm soon forgets a job, so where it can, the job also writes a report: see `report.py`.
+Slurm soon forgets a job that has ended. So, where possible, shell code is added that makes the job
+write its own exit code to a file. `self_report` reads that file.
 """
 
 import codecs
@@ -22,6 +23,7 @@ _MAX_SCRIPT_BYTES = 4 << 20  # Slurm's own default limit.
 _BASH = rb"#! *\S*(/|env +)bash\b"
 _DIRECTIVE = rb"(?m)^#SBATCH\b.*"
 
+# This defines the function that writes the first line of the self-report.
 _BEGIN_REPORT = """\
 _consolelog_report={report}"${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}"
 _consolelog_begin() {{
@@ -29,7 +31,8 @@ _consolelog_begin() {{
     >"$_consolelog_report"
 }} 2>/dev/null
 """
-# The node may not see the job's folder.
+# This adds a cell's source file to the command. The script carries a copy of the source, since the
+# node may not see the job's folder.
 _ADD_SOURCE = """\
 _consolelog_cell={path}
 if [ ! -r "$_consolelog_cell" ]; then
@@ -37,8 +40,9 @@ if [ ! -r "$_consolelog_cell" ]; then
 fi
 set -- "$@" "$_consolelog_cell"
 """
-# The shell outlasts SIGTERM, or Slurm would kill the command in the midst of its last words. A
-# shell reports a signal as an exit code, and only what it prints tells the two apart.
+# This runs the command and reports its exit code. The shell survives SIGTERM, since Slurm would
+# otherwise kill the command while it prints its last lines. A shell reports a signal as an exit
+# code above 128, and only the message that it prints tells the two apart.
 _RUN_COMMAND = """\
 _consolelog_begin || exec "$@"
 trap : TERM
@@ -48,7 +52,8 @@ echo "$code" 2>/dev/null >>"$_consolelog_report"
 [ "$code" -ge 0 ] || { ulimit -c 0; trap - TERM; kill "$code" $$; }
 exit "$code"
 """
-# Bash runs this trap after a fatal signal too, with the code of the last command that finished.
+# This reports the exit code of a user's bash script. Bash also runs the trap after a fatal signal,
+# with the code of the last command that finished, so an uncertain 0 is not reported.
 _REPORT_EXIT = """\
 _consolelog_end() {
   [[ $1 = 0 && ( $(jobs -p) || $2 = kill* ) ]] || echo "$1" >>"$_consolelog_report"
@@ -60,13 +65,15 @@ _consolelog_end() {
 
 
 class SbatchInput(NamedTuple):
-    """All that one run of `sbatch` needs, and what follows from it for the job."""
+    """All that one call of `sbatch` needs, and what follows from that for the job."""
 
-    words: list[str]  # For `sbatch`.
-    text: bytes  # For its stdin.
+    words: list[str]  # The command-line arguments.
+    text: bytes  # The generated script, for stdin. Empty if the user gave a batch script.
     env: dict[str, str]
-    appends: bool  # A requeue will not empty its files.
-    warning: str  # Why it may not do what the user means. It is stored, so it quotes no word.
+    appends: bool  # Slurm will append to the output files, so a requeue will not empty them.
+    # Why the job may not do what the user intends. This is stored unmasked, so it never quotes the
+    # command.
+    warning: str
 
 
 def make_sbatch_input(submission: Submission, options: list[str]) -> SbatchInput:
@@ -77,12 +84,13 @@ def make_sbatch_input(submission: Submission, options: list[str]) -> SbatchInput
     if words[0] == "sbatch":
         raise ConsoleLogError("Leave sbatch out: give the batch script or the command itself.")
     begin = _BEGIN_REPORT.format(report=_quote(report_path(submission.id)))
-    with contextlib.suppress(OSError):  # Then the job runs with no report.
+    with contextlib.suppress(OSError):  # If this fails, the job runs without a self-report.
         paths.make_private_folder(os.path.dirname(report_path(submission.id)))
     path = os.path.join(submission.cwd or "", words[0])
     if script := _batch_script(path, words[0], env):
         tidy = script.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-        if tidy != script:  # Slurm refuses it as Windows saves it.
+        # Slurm refuses a script with the byte order mark or line ends of Windows.
+        if tidy != script:
             path = job_files.write(submission.id, f"{JOB_FILES}/lf-{os.path.basename(path)}", tidy)
         if re.match(_BASH, tidy):
             env["BASH_ENV"] = _prelude(submission.id, begin, env.get("BASH_ENV", ""))
@@ -90,7 +98,8 @@ def make_sbatch_input(submission: Submission, options: list[str]) -> SbatchInput
         directives = os.fsdecode(b"\n".join(re.findall(_DIRECTIVE, tidy)))
     else:
         warning = _check_command(words, submission.cwd or "", env)
-        # A warning signal goes to the script's own process, so the command must be that.
+        # Slurm sends the --signal warning to the script's own process, so the command must replace
+        # the shell.
         has_signal = any(word.startswith("--signal=") for word in options)
         run = '_consolelog_begin; exec "$@"\n' if has_signal or "SBATCH_SIGNAL" in env else None
         text = os.fsencode(_command_script(submission, words, begin + (run or _RUN_COMMAND)))
@@ -104,12 +113,16 @@ def make_sbatch_input(submission: Submission, options: list[str]) -> SbatchInput
 
 
 def report_path(job_id: str) -> str:
-    """An array's tasks add their own ending to it."""
+    """The path of a job's self-report. Each task of an array adds `_<index>` to it."""
     return os.path.join(job_files_folder(job_id), "report")
 
 
 def _batch_script(path: str, program: str, env: dict[str, str]) -> bytes | None:
-    """A script with no directive is a command where it can be, since Slurm runs a moved copy."""
+    """The content of the file if it is to be submitted as a batch script, and otherwise None.
+
+    An executable without #SBATCH lines is run as a command instead. Slurm runs a copy of a batch
+    script from another folder, which breaks a script that looks for files beside itself.
+    """
     if not os.path.isfile(path):
         return None
     try:
@@ -125,7 +138,11 @@ def _batch_script(path: str, program: str, env: dict[str, str]) -> bytes | None:
 
 
 def _check_command(words: list[str], cwd: str, env: dict[str, str]) -> str:
-    """A mistake would show only after the wait in the queue. But a node may have more programs."""
+    """Raise if the command cannot work, and return a warning if it probably will not.
+
+    A mistake would otherwise show only after the wait in the queue. A missing program is only a
+    warning, since a node may have programs that this machine lacks.
+    """
     program = words[0]
     if program.startswith("-"):
         raise ConsoleLogError(f"{program} is not a command. Give it as a Slurm option, KEY=VALUE.")
@@ -144,7 +161,8 @@ def _check_command(words: list[str], cwd: str, env: dict[str, str]) -> str:
 
 def _command_script(submission: Submission, words: list[str], run: str) -> str:
     kept = {name: submission.env[name] for name in ("PYTHONUNBUFFERED", JOB_VARIABLE)}
-    exports = shlex.join(f"{name}={value}" for name, value in kept.items())  # For --export=NONE.
+    # The script sets these itself, in case the user chose --export=NONE.
+    exports = shlex.join(f"{name}={value}" for name, value in kept.items())
     head = f"#!/bin/sh\nexport {exports}\nset -- {' '.join(map(_quote, words))}\n"
     if submission.source is not None:
         path = os.path.join(paths.job_folder(submission.id), paths.JOB_SOURCE)
@@ -153,26 +171,38 @@ def _command_script(submission: Submission, words: list[str], run: str) -> str:
 
 
 def _quote(word: str) -> str:
-    """`sbatch` would obey a line that begins with #PBS, even in quotes, and refuse a CRLF."""
+    """Quote a word for the shell, and put empty quotes after each line break.
+
+    `sbatch` would obey a line that begins with #PBS even inside quotes, and would refuse a CRLF.
+    """
     return re.sub("[\r\n]", r"\g<0>''", shlex.quote(word))
 
 
 def _prelude(job_id: str, begin: str, users_bash_env: str) -> str:
-    """A value for BASH_ENV, by which bash runs our lines first and the script stays untouched."""
-    users_path = shlex.quote(users_bash_env)  # Lmod has one.
+    """A value for BASH_ENV that makes bash set up the self-report before the user's script.
+
+    The script itself then needs no change.
+    """
+    # The user may have a BASH_ENV of their own. Lmod sets one, for example.
+    users_path = shlex.quote(users_bash_env)
     restore = (
         f"BASH_ENV={users_path}; [ ! -r {users_path} ] || . {users_path}"
         if users_bash_env
         else "unset BASH_ENV"
     )
-    text = os.fsencode(f"{{\n{restore}\n{begin}{_REPORT_EXIT}}} 2>/dev/null\n")  # For `bash -x`.
+    # Stderr is discarded, so that `bash -x` does not trace the prelude into the log.
+    text = os.fsencode(f"{{\n{restore}\n{begin}{_REPORT_EXIT}}} 2>/dev/null\n")
     prelude_path = shlex.quote(job_files.write(job_id, f"{JOB_FILES}/prelude", text))
     # The node may not see the prelude, and then the user's own file is run instead.
     return f"$([ -r {prelude_path} ] && printf %s {prelude_path} || printf %s {users_path})"
 
 
 def _can_append(options: str, env: dict[str, str]) -> bool:
-    """Only to files that no earlier job can have written, and only if the user has not chosen."""
+    """Whether to make Slurm append to the output files, so that a requeue loses nothing.
+
+    That is safe only if no earlier job can have written those files, and the user has chosen no
+    mode.
+    """
     named = re.findall(r"(?:^|\s)(?:-[oe]|--out\w*|--err\w*)[= ]*(\S*)", options)
     named += [env[name] for name in ("SBATCH_OUTPUT", "SBATCH_ERROR") if name in env]
     has_chosen = "--open" in options or "SBATCH_OPEN_MODE" in env

@@ -1,4 +1,7 @@
-"""What a job that we submitted writes of itself: one line as it starts, and then its exit code."""
+"""Reads a job's self-report: a file that a job writes about itself, if submitted from here.
+
+The job writes one line as it starts, and another with its exit code. `script` arranges that.
+"""
 
 import os
 import re
@@ -8,7 +11,7 @@ from .files import open_fresh
 
 
 class SelfReport(NamedTuple):
-    """What the latest run of a job has written. `written` is the time of its last line."""
+    """What the job's latest attempt has written. `written` is the time of its last line."""
 
     restarts: int
     number: str
@@ -19,7 +22,10 @@ class SelfReport(NamedTuple):
 
 
 def read_report(path: str, task: str) -> SelfReport | None:
-    """The tasks of an array share a `path`. Someone else's job has none."""
+    """The self-report of a job or task, or None if it has not written one.
+
+    All tasks of an array have the same `path`. It is empty for a job that was submitted elsewhere.
+    """
     if not path:
         return None
     try:

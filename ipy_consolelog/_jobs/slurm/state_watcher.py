@@ -1,4 +1,7 @@
-"""A job's state: from the controller, else the accounting database, else the job's own files."""
+"""Tracks a job's state.
+
+The state comes from the controller, else from the accounting database, else from the job's files.
+"""
 
 import math
 import time
@@ -12,11 +15,12 @@ from .output_copier import OutputCopier
 from .queue import QueueAnswer, SharedQueue
 from .self_report import SelfReport, read_report
 
-# How long a job that Slurm doesn't speak of may print nothing before it is LOST.
+# How long a job that Slurm does not list may print nothing before it is LOST. The three limits are
+# for a cluster without accounting, one with accounting, and a controller that is down.
 _FORGOTTEN_SECONDS = 5.0
-_UNACCOUNTED_SECONDS = 60.0  # The database may lag behind the controller.
+_UNACCOUNTED_SECONDS = 60.0  # The accounting database may lag behind the controller.
 _UNREACHABLE_SECONDS = 1800.0  # Jobs run on while a controller is restarted.
-_ACCOUNT_SECONDS = 15.0
+_ACCOUNT_SECONDS = 15.0  # The least time between two questions to the database.
 _FIRST_ANSWER_SECONDS = 6.0
 _WAIT_SECONDS = 0.05
 # A job that runs stays listed for MinJobAge after its end, which is 300 s by default.
@@ -27,23 +31,26 @@ class StateWatcher:
     """Keeps `row` up to date, and decides when the job has ended and how."""
 
     def __init__(self, job: JobState, listed_at: float) -> None:
-        """`listed_at` is when Slurm said what `job` holds."""
+        """`listed_at` is when Slurm listed the row that `job` has."""
         self.row = job.row
-        self.why_unlisted = ""  # Why Slurm says nothing of it.
-        self.array_rows: list[JobRow] = []  # Its tasks, if the job has turned out to be an array.
-        self.other_writers: dict[str, str] = {}  # For each of its files, a job that shares it.
+        self.why_unlisted = ""  # Why Slurm does not list the job. Empty while it does.
+        # The rows of its tasks, if the job has turned out to be an array.
+        self.array_rows: list[JobRow] = []
+        # For each shared output file, the id of another job that writes to it.
+        self.other_writers: dict[str, str] = {}
         self._job = job
         self._cluster = job.cluster
         self._queue = SharedQueue(job.row.uid, job.cluster)
         self._last_listed = listed_at
         self._report: SelfReport | None = None
         self._last_answer_asked = time.time()
-        # Only an answer about all of the owner's jobs tells whether another wrote to its file.
+        # A recent row spares the wait for the shared queue, unless the job's file is shared. Only
+        # an answer about all of the owner's jobs tells whether another job wrote to that file.
         self._is_current = (
             self._last_answer_asked - listed_at < _FIRST_ANSWER_SECONDS
             and not _shared_paths(job.row)
         )
-        self._is_confirmed = False  # Two answers running have given its state.
+        self._is_confirmed = False  # Whether two answers in a row have given the same state.
         self._unlisted_limit = 0.0
         self._unlisted_since = 0.0
         self._next_account = 0.0
@@ -57,7 +64,10 @@ class StateWatcher:
 
     @property
     def may_be_over(self) -> bool:
-        """Whether a few seconds will settle it, so that a first look had better wait."""
+        """Whether the job may prove to have ended within seconds.
+
+        Someone who has just attached should then wait, instead of being told that the job runs.
+        """
         is_forgotten = bool(self.why_unlisted) and self._unlisted_limit == _FORGOTTEN_SECONDS
         return not self._is_current or is_forgotten or states.is_final(self.row)
 
@@ -65,7 +75,10 @@ class StateWatcher:
         self._queue.expect_change()
 
     def wait_for_answer(self) -> None:
-        """Unless one is at hand. If the controller is down, the files must not wait for long."""
+        """Wait for an answer from Slurm, unless the row is recent.
+
+        The wait is short, so that the output is still copied while the controller is down.
+        """
         deadline = time.monotonic() + _FIRST_ANSWER_SECONDS
         while not (self._is_current or self._read_new_answer()) and time.monotonic() < deadline:
             time.sleep(_WAIT_SECONDS)
@@ -74,19 +87,24 @@ class StateWatcher:
     def update(self) -> None:
         self._read_new_answer()
         self._read_report()
+        # If the output file of a pending job has changed, the job has probably started.
         if states.is_waiting(self.row) and self.row.restarts == "0":
             changed = files.last_change(files.paths(self.row).values())
             if changed >= (commands.seconds(self.row.submitted) or time.time()):
                 self.expect_change()
 
     def is_unchanged(self, since: float) -> bool:
+        """Whether Slurm still does not list the job, and its files have not changed since then."""
         changed = files.last_change(states.files_so_far(self.row).values())
         reported = self._report.written if self._report else 0
         is_silent = bool(self.why_unlisted) or not self._is_current
         return is_silent and not states.is_final(self.row) and max(changed, reported) <= since
 
     def ending(self, copier: OutputCopier) -> JobEnding | None:
-        """Ask only once `copier` has been drained since the last `update`. Raises `JobLost`."""
+        """How the job ended, or None if it has not. Raises `JobLost` if that cannot be known.
+
+        Call this only once `copier` has been drained since the last `update`.
+        """
         row = self.row
         if states.is_final(row):
             is_sure = (
@@ -109,7 +127,7 @@ class StateWatcher:
         return None
 
     def _read_new_answer(self) -> bool:
-        """False if there is no new answer."""
+        """Update the row from the shared queue. Returns False if that has no new answer."""
         answer = self._queue.poll()
         if answer.asked <= self._last_answer_asked <= time.time():
             return False
@@ -158,7 +176,7 @@ class StateWatcher:
                 continue
             if (
                 other.array_id == row.array_id and is_one_file_for_all_tasks
-            ):  # The mirror tells of that.
+            ):  # `OutputCopier` marks that gap itself.
                 continue
             # Slurm counts whole seconds, so jobs that meet in one second may have overlapped.
             if states.is_final(other) and (commands.seconds(other.ended) or 0) < started:
@@ -168,10 +186,11 @@ class StateWatcher:
 
     def _accept_row(self, row: JobRow) -> None:
         old = self.row
-        if not states.has_run(row):  # Its files are still those of its last run.
+        if not states.has_run(row):  # A requeued job's files are still those of its last attempt.
             row = row._replace(host=old.host, sluid=old.sluid)
         elif row.restarts == old.restarts:
-            row = row._replace(sluid=row.sluid or old.sluid)  # Its report may have told it.
+            # The self-report may have given the SLUID.
+            row = row._replace(sluid=row.sluid or old.sluid)
         self._is_confirmed = row.state == old.state
         if not self._is_confirmed:
             self.expect_change()
@@ -211,13 +230,13 @@ class StateWatcher:
         self.why_unlisted, self._unlisted_limit = why, limit
 
     def _read_report(self) -> None:
-        """It tells of a start at once, and of where the job runs."""
+        """Update the row from the self-report, which shows a start before Slurm does."""
         row = self.row
         report = read_report(self._job.report, row.task)
         if report != self._report:
             self._report = report
             self.expect_change()
-        if report and (report.restarts, 1) > (int(row.restarts), not states.is_waiting(row)):
+        if report and _tells_of_new_start(report, row):
             state = row.state if states.is_final(row) else "RUNNING"
             where = {"number": report.number, "host": report.host, "nodes": report.host}
             started = str(int(report.written)) if report.exit_code is None else ""
@@ -228,8 +247,14 @@ class StateWatcher:
             self.row = row._replace(host=row.host or report.host, sluid=row.sluid or report.sluid)
 
 
+def _tells_of_new_start(report: SelfReport, row: JobRow) -> bool:
+    """Whether the self-report is from an attempt that the row does not yet show as started."""
+    restarts = int(row.restarts)
+    return report.restarts > restarts or (report.restarts == restarts and states.is_waiting(row))
+
+
 def _shared_paths(row: JobRow) -> set[str]:
-    """Those of its files whose names another job could have too. `%b` repeats every ten tasks."""
+    """The job's files whose names another job could have too. `%b` repeats every ten tasks."""
     return {
         path
         for stream, path in files.paths(row).items()

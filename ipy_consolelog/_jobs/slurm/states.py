@@ -1,4 +1,4 @@
-"""What Slurm's states mean for a job of ours. No I/O."""
+"""Translates Slurm's states into a job's progress or ending."""
 
 import re
 
@@ -38,7 +38,8 @@ _REMARKS = {
     "STAGE_OUT": "Slurm is staging its files out.",
     REVOKED: "Another cluster of the federation has taken it.",
 }
-# As slurmstepd writes them in a job's file. From 25.05, a cancel is "DUE to SIGNAL Terminated".
+# The notice that slurmstepd writes into a job's output when it ends the job. From Slurm 25.05, a
+# cancellation says "DUE to SIGNAL Terminated".
 _NOTICE = r"ON \S+ (?:CANCELLED AT \S+(?: DUE (?:TO|to) ([^,*]+?))?(?:,.*)?|(FAILED) \(.*\)) \*\*\*"
 # The state that each cause in a notice stands for. Any other means that the job was cancelled.
 _NOTICES = {
@@ -48,7 +49,8 @@ _NOTICES = {
     "TASK FAILURE": "FAILED",
     "FAILED": "FAILED",
 }
-_CANNOT_OPEN_FILES = 53  # No signal, but what is left of one of Slurm's own error numbers.
+# Slurm gives this in the signal's place, but it is the low bits of one of its own error numbers.
+_CANNOT_OPEN_FILES = 53
 _FORGOTTEN = "Slurm no longer says, so this is from the job's own files."
 
 
@@ -66,17 +68,18 @@ def has_run(row: JobRow) -> bool:
 
 
 def could_not_start(row: JobRow) -> bool:
+    """Whether the job failed because its node could not open the output files."""
     return row.state == "FAILED" and _exit_code(row.status) == -_CANNOT_OPEN_FILES
 
 
 def files_so_far(row: JobRow) -> dict[str, str]:
-    """The files of the latest run that has begun."""
+    """The output files of the latest attempt that has begun."""
     attempt = latest_attempt(row)
     return {} if attempt is None else files.resolvable_paths(row._replace(restarts=str(attempt)))
 
 
 def latest_attempt(row: JobRow) -> int | None:
-    """The restart count of the latest run that has begun, or None if there is none."""
+    """The restart count of the latest attempt that has begun, or None if there is none."""
     if has_run(row) and not could_not_start(row):
         return reruns(row)
     return int(row.restarts) - 1 if row.restarts != "0" else None
@@ -94,7 +97,10 @@ def has_left_queue_unstarted(row: JobRow, report: SelfReport | None) -> bool:
 
 
 def reruns(row: JobRow) -> int:
-    """Slurm counts a restart as soon as it begins to end the run before."""
+    """How many attempts after the first have begun.
+
+    Slurm's own count is one ahead from when it starts to end an attempt until the next one begins.
+    """
     return max(0, int(row.restarts) - (is_waiting(row) or row.state == "COMPLETING"))
 
 
@@ -131,14 +137,17 @@ def ending(row: JobRow) -> JobEnding:
 def ending_in_files(
     row: JobRow, report: SelfReport | None, text: str, changed: float
 ) -> JobEnding | None:
-    """For a job that Slurm has forgotten. `text` is the end of its stderr, last `changed` then."""
+    """How a job ended that Slurm has forgotten, if its output or its self-report tells.
+
+    `text` is the end of its stderr, and `changed` is when its output files last changed.
+    """
     notices = [
         "FAILED" if failed else cause
         for cause, failed in re.findall(rf"\*\*\* JOB {row.number} {_NOTICE}", text)
     ]
     code = report.exit_code if report and report.restarts >= int(row.restarts) else None
     restarts = max(int(row.restarts), report.restarts if report else 0)
-    # A file of one run alone has none of the notices that ended the earlier runs.
+    # A file that belongs to a single attempt has none of the notices that ended earlier attempts.
     earlier_attempts = (
         0 if files.has_file_per_attempt(row, "err" if row.err else "out") else restarts
     )
@@ -147,7 +156,7 @@ def ending_in_files(
         state = "OUT_OF_MEMORY"
     elif notices and (notices[-1] not in ("JOB REQUEUE", "PREEMPTION", "NODE FAILURE")):
         state = _NOTICES.get(notices[-1], "CANCELLED")
-    elif len(notices) > earlier_attempts:  # Its last run was cut short, and no other has begun.
+    elif len(notices) > earlier_attempts:  # The last attempt was cut short, and no other has begun.
         if notices[-1] not in _NOTICES:
             return None
         state = _NOTICES[notices[-1]]
@@ -162,9 +171,12 @@ def ending_in_files(
 
 
 def _exit_code(status: str) -> int:
-    """Negative for a signal, and 0 where Slurm has none."""
+    """The exit code in a row's `status`. It is negative for a signal, and 0 if Slurm has none."""
     code, colon, signal = (status or "0").partition(":")
     if colon:
         return -int(signal) or int(code)
     raw = int(code)
-    return 0 if not 0 <= raw < 1 << 16 else -(raw & 0x7F) or raw >> 8
+    if not 0 <= raw < 1 << 16:
+        return 0
+    signal_number, exit_code = raw & 0x7F, raw >> 8
+    return -signal_number or exit_code

@@ -1,4 +1,4 @@
-"""Deletes finished logs. A file goes only if its own `start` line shows that it is that log's."""
+"""Deletes finished logs. A file is deleted only if its `start` line has that log's id."""
 
 import contextlib
 import os
@@ -21,17 +21,22 @@ _RECORDER_EXIT_SECONDS = 3.0
 
 
 class InUse(ConsoleLogError):
-    """The log may yet be written to."""
+    """The log cannot be deleted, because something may still write to it."""
 
 
 @dataclass(frozen=True)
 class OldLog:
+    """A finished log that may be deleted, with its files and their total size in bytes."""
+
     record: Record
     files: list[str]
     size: int
 
     def delete(self, delete_backend_files: Callable[[Record], None]) -> None:
-        """The record goes last, so that a log that could not be deleted is still listed."""
+        """Delete the log, its kept outputs and its record.
+
+        The record goes last, so that a log that could not be deleted is still listed.
+        """
         for path in self.files:
             _delete(path)
         with contextlib.suppress(FileNotFoundError):
@@ -43,7 +48,7 @@ class OldLog:
 
 
 def old_log(record: Record, before: float) -> OldLog | None:
-    """None if something has touched it since `before`. Raises InUse if something still may."""
+    """The log, if it has not changed since `before`. Raises `InUse` if it still may change."""
     if not record.finished or (record.status is Status.LOST and process.is_running(record.process)):
         raise InUse(f"{record.id} is still running, so it stays. Let it end, or stop it.")
     if record.is_damaged or (record.ended or record.heartbeat) > before:
@@ -67,7 +72,10 @@ def forget_kernels(deleted: list[Record]) -> None:
 
 
 def _has_child_that_may_print(record: Record) -> bool:
-    """A recorder outlives its process by a moment, or for as long as a child holds its output."""
+    """Whether the recorder is still there for a background child that has the run's pipes.
+
+    Any recorder outlives its process by a moment, so this waits briefly for it to exit.
+    """
     deadline = time.monotonic() + _RECORDER_EXIT_SECONDS
     while record.pid and process.is_running(record.recorder):
         if process.is_running(record.process):  # Recording was stopped, and the session goes on.
@@ -83,7 +91,7 @@ def _delete(path: str) -> None:
 
 
 def delete_job_folder(job_id: str) -> None:
-    """It stays if it holds anything that is not ours, such as what the job saved there."""
+    """Delete a job's folder, unless it contains other files, such as ones that the job saved."""
     folder = paths.job_folder(job_id)
     shutil.rmtree(os.path.join(folder, paths.JOB_EARLIER_COPY), ignore_errors=True)
     for name in (paths.JOB_SOURCE, paths.JOB_STOP_REQUEST, paths.JOB_LOCK):
@@ -93,6 +101,7 @@ def delete_job_folder(job_id: str) -> None:
 
 
 def _own_files(record: Record) -> dict[str, os.stat_result]:
+    """The parts of the log whose `start` line shows that they belong to this record."""
     files = {}
     for number in paths.existing_parts(record.path):
         path = paths.part_path(record.path, number)

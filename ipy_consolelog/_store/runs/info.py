@@ -1,6 +1,7 @@
-"""A record as JSON. Both shapes are promised, so add keys but never drop or move one.
+"""A record as JSON, in two forms: `info` for `--json`, and `view_info` for the live views.
 
-Only the keys named here leave a record, which keeps a backend's details private.
+Both forms are public, so keys may be added but never dropped or moved. Only the keys that are named
+here leave a record, which keeps a backend's notes private.
 """
 
 import contextlib
@@ -32,30 +33,33 @@ _VIEW_KEYS = (
 
 
 def info(record: Record | None, path: str = "") -> dict[str, Any]:
-    """What `--json` gives. See docs/cli.md. Of a file with no record, little is known."""
+    """What `--json` prints, as docs/cli.md describes. `path` is for a file with no record."""
     if record is None:
         file = Record("", type="file", path=path, status=Status.LOST, name=os.path.basename(path))
         return info(file) | dict.fromkeys(("id", "created", "host"))
-    shape = {key: getattr(record, key) for key in _INFO_KEYS}
-    times = {key: format_time(shape[key]) for key in _TIMES if shape[key] is not None}
-    shape |= times | {"size": size_of(record)} | _added_keys(record)
+    fields = {key: getattr(record, key) for key in _INFO_KEYS}
+    times = {key: format_time(fields[key]) for key in _TIMES if fields[key] is not None}
+    fields |= times | {"size": size_of(record)} | _added_keys(record)
     if is_only_listed(record):
-        shape.update(path=None, size=None)
-    return shape | {"notebook": shape["notebook"] or submitting_notebook(record)}
+        fields.update(path=None, size=None)
+    return fields | {"notebook": fields["notebook"] or submitting_notebook(record)}
 
 
 def is_only_listed(record: Record) -> bool:
-    """Whether it stands for a cluster's job whose log has not been copied."""
+    """Whether the record stands for a cluster's job whose log has not been copied here."""
     return record.type == "job" and not record.path
 
 
 def cluster_of(record: Record) -> str | None:
-    """Ray's address, or Slurm's name. The record's own `host` only copies such a job's log."""
+    """The address or name of a job's cluster.
+
+    For such a job, the record's `host` is only the machine that copies the log.
+    """
     return record.backend.get("address") or record.backend.get("cluster")
 
 
 def submitting_notebook(job: Record) -> str | None:
-    """Where the notebook that submitted a job is now, while its session's record is kept."""
+    """The current path of the notebook that submitted a job, if its session's record exists."""
     with contextlib.suppress(ConsoleLogError):
         if job.submitted_by and (session := load_stored(job.submitted_by)):
             return notebook_of(session)
@@ -63,18 +67,21 @@ def submitting_notebook(job: Record) -> str | None:
 
 
 def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> dict[str, Any]:
-    """What a view is told. See docs/http-api.md. A file with no record never finishes."""
-    shape: dict[str, Any] = {key: getattr(record, key, None) for key in _VIEW_KEYS}
+    """What a live view is sent, as docs/http-api.md describes.
+
+    A file with no record never counts as finished.
+    """
+    fields: dict[str, Any] = {key: getattr(record, key, None) for key in _VIEW_KEYS}
     if record is None:
-        shape.update(type="file", runner="", path=path, finished=False, message=waiting_for(path))
+        fields.update(type="file", runner="", path=path, finished=False, message=waiting_for(path))
         with contextlib.suppress(OSError):
-            shape.update(last_output=os.path.getmtime(path), message="")
-    if not shape["runner"]:  # Then no recorder has told us of it.
-        shape.update(created=None, name=shape["name"] or os.path.basename(path))
-    shape |= {"live": live, "now": time.time()}
+            fields.update(last_output=os.path.getmtime(path), message="")
+    if not fields["runner"]:  # No recorder wrote this file, so its creation time is not known.
+        fields.update(created=None, name=fields["name"] or os.path.basename(path))
+    fields |= {"live": live, "now": time.time()}
     private = {
         "_stoppable": _is_stoppable(record),
-        "_title": (record and title(record)) or shape["name"],
+        "_title": (record and title(record)) or fields["name"],
         "_command_line": join_command(record.command) if record and record.command else None,
         "_began": record.began if record and record.runner else None,
         "_slurm_id": record and id_on_cluster(record),  # A released key. Views read `_alias`.
@@ -82,11 +89,11 @@ def view_info(record: Record | None, path: str, live: list[dict[str, Any]]) -> d
         "_submitted_from": record and submitting_notebook(record),
         "_alias": record and alias_of(record),
     }
-    return shape | _added_keys(record) | private
+    return fields | _added_keys(record) | private
 
 
 def _added_keys(record: Record | None) -> dict[str, Any]:
-    """Both shapes have these. All but the first follow those of the first release."""
+    """The keys that both forms have. All but `host` come after those of the first release."""
     return {
         "host": record and (cluster_of(record) or record.host),
         "error": record and record.error,
@@ -97,7 +104,10 @@ def _added_keys(record: Record | None) -> dict[str, Any]:
 
 
 def _is_stoppable(record: Record | None) -> bool:
-    """A lost job may well run on. Of one on a cluster, only trying tells."""
+    """Whether a view should offer to stop the run.
+
+    A lost job may still be running. On a cluster, the only way to find out is to try.
+    """
     if record is None or record.type != "job" or record.has_outcome:
         return False
     is_remote = record.runner != "local"
@@ -109,6 +119,7 @@ def waiting_for(path: str) -> str:
 
 
 def size_of(record: Record) -> int:
+    """The size of the log in bytes, or 0 if it cannot be read."""
     try:
         return Reader(record.path).size()
     except ConsoleLogError:

@@ -25,7 +25,7 @@ def _yaml_file(_context: object, _option: object, path: str | None) -> dict[str,
     with open(path, "rb") as file:
         content = file.read()
     try:
-        parsed = json.loads(content)  # JSON is YAML, and needs no further package.
+        parsed = json.loads(content)  # JSON is valid YAML, and can be read without PyYAML.
     except ValueError:
         parsed = _parse_yaml(content, path)
     if not isinstance(parsed, dict):
@@ -68,6 +68,8 @@ def _slurm_options(_context: object, _option: object, given: tuple[str, ...]) ->
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine several option decorators into one."""
+
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -80,7 +82,8 @@ def _json_option(*names: str, help: str) -> Callable[[Any], Any]:
     return click.option(*names, metavar="JSON", type=_json_object, help=help)
 
 
-# There is no --token: other users can read a command line. The names are Ray's own.
+# There is no --token, because other users can read a command line. These options have the names
+# that `ray job submit` gives them.
 cluster = together(
     click.option("--address", metavar="URL", help="A Ray cluster, such as http://head:8265."),
     _json_option("--headers", help="Ray: HTTP headers for each request."),

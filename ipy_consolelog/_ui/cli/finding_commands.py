@@ -1,4 +1,4 @@
-"""`list`, `search` and `clean`: the commands that take filters."""
+"""The `list`, `search` and `clean` commands, which share their filters."""
 
 import contextlib
 import json
@@ -119,7 +119,7 @@ def clean(
     dry_run: bool,
     **chosen: Any,
 ) -> int:
-    """Delete our finished logs, and no other file.
+    """Delete finished logs. No other file is deleted.
 
     Ids must be given whole. Filters narrow them down.
     """

@@ -18,7 +18,11 @@ _MAX_CANDIDATES = 10
 
 
 def resolve(console: Console, source: str | None, notebook: str | None = None) -> str:
-    """An exact id, an existing file, or the id that this begins. Anything else stays as it is."""
+    """The id or path that the arguments mean.
+
+    An exact id or an existing file is returned as it is, and the start of an id is completed. Any
+    other text is returned unchanged, since it may be an alias or a file that is yet to appear.
+    """
     if notebook is not None:
         if source is not None:
             raise click.UsageError("Give an id or --notebook, not both.")
@@ -39,7 +43,7 @@ def resolve(console: Console, source: str | None, notebook: str | None = None) -
 
 
 def record_of(console: Console, name: str) -> Record:
-    """Of an id or a file that `resolve` has given."""
+    """The record for an id or a path that `resolve` has returned."""
     if _has_record(name) or not _is_file(name):
         return load_record(console, name)
     if record := open_log(name)._record():
@@ -51,7 +55,7 @@ def record_of(console: Console, name: str) -> Record:
 
 
 def load_record(console: Console, log_id: str) -> Record:
-    """Of exactly this id."""
+    """The record for a whole id or an alias. Raises if there is none."""
     if (backend := backends.of_alias(log_id)) and not _is_file(log_id):
         record = backend.client.record_of_alias(log_id)
     else:
@@ -76,11 +80,12 @@ def is_alias(text: str) -> bool:
 
 
 def has_printed(record: Record) -> bool:
-    """A session that has printed nothing has no file, and is not what anyone is looking for."""
+    """Whether the run has a log worth showing by default. A silent session has no file."""
     return record.type == "job" or bool(paths.existing_parts(record.path))
 
 
 def _latest_of(console: Console, notebook: str) -> str:
+    """The id of the notebook's latest session, preferring one that has printed something."""
     silent = None
     path = os.path.abspath(os.path.expanduser(notebook))
     for record in listing.newest_first(listing.Filters(notebook=path)):

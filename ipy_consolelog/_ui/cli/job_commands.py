@@ -1,4 +1,7 @@
-"""`submit` and `stop`. A command returns its exit code or, in a notebook, what to display."""
+"""The `submit` and `stop` commands.
+
+A command returns its exit code or, in a notebook, the object to display.
+"""
 
 import os
 import time
@@ -23,7 +26,7 @@ from .printer import Printer
 if TYPE_CHECKING:
     from ..._jobs.job import Job
 
-INTERRUPTED = 130  # 128 and SIGINT, as a shell reports it.
+INTERRUPTED = 130  # 128 + SIGINT, which is how a shell reports Ctrl-C.
 _STOP_SECONDS = 60.0
 
 
@@ -81,7 +84,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
 
 
 def _wait_with_new_recorder(console: Console, job: "Job") -> Record:
-    """A Slurm job outlives its recorder, and our exit code must still be the job's."""
+    """Wait for a job that has outlived its recorder, so that `submit` exits with its code."""
     rest = f"{console.program} logs -f {join_command([job.id])}"
     console.say(f"Its recorder died, so another takes over. `{rest}` shows the rest.")
     job.wait()
@@ -89,6 +92,7 @@ def _wait_with_new_recorder(console: Console, job: "Job") -> Record:
 
 
 def _attribute_to_enclosing_session(console: Console) -> None:
+    """If this command runs inside a recorded session, record that session as the submitter."""
     from ..._config.submitter import Submitter
     from ..._session.capture import ancestor, parent_recorder
 
@@ -120,7 +124,7 @@ def detach(console: Console, log: Log) -> int:
 def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster: Any) -> int:
     """Stop jobs, with every process that they have started.
 
-    Ids must be given whole. A job that cannot be stopped does not spare the others.
+    Ids must be given whole. If one job cannot be stopped, the others still are.
     """
     asked, errors, code = [], [], 0
     for job_id in dict.fromkeys(job_ids):
@@ -146,7 +150,7 @@ def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster
 
 
 def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tuple[Job, Record]":
-    """The job, and its record from before."""
+    """Ask the job to stop. Returns the job, and its record from before the request."""
     from ..._jobs import api
 
     record = None if cluster["address"] or is_alias(job_id) else load_record(console, job_id)
@@ -166,11 +170,12 @@ def _has_ended_or_refused(record: Record) -> bool:
 
 
 def _has_ended(record: Record) -> bool:
-    """Unlike `finished`, this does not wait for a failing disk to take the job's last lines."""
+    """Whether the job is over, even if a failing disk has yet to take its last lines."""
     return record.finished or record.is_draining
 
 
 def _report_stop(console: Console, before: Record) -> int:
+    """Say how the job ended, and return the command's exit code. Raises if it still runs."""
     record = load_record(console, before.id)
     if not _has_ended(record) and record.backend.get(STOP_REFUSED):
         raise ConsoleLogError(f"Job {record.id} goes on. {record.message} Ask its owner.")

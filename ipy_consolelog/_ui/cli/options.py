@@ -1,4 +1,4 @@
-"""Options that several commands share, and the kinds of value that they take."""
+"""Options that several commands share, and the parsers of their values."""
 
 import os
 import re
@@ -47,7 +47,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 notebook = click.option("--notebook", metavar="PATH", help="That notebook's latest log.")
 
-# Each is named as a field of `listing.Filters`.
+# Each of these options has the name of a field of `listing.Filters`.
 folder_and_name_filters = together(
     click.option(
         "--here", "folder", is_flag=True, callback=_here, help="Only from this folder or below."

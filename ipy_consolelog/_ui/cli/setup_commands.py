@@ -1,4 +1,4 @@
-"""`enable`, `disable` and `doctor`. They write only files of our own, never the user's config."""
+"""The `enable`, `disable` and `doctor` commands. They never edit the user's own config files."""
 
 import contextlib
 import os
@@ -19,7 +19,8 @@ from ..._store.errors import ConsoleLogError
 from ..._store.terminal.fold import fold_line
 
 _STARTUP_NAME = "00-ipy-consolelog.py"
-# A second way in, for installs whose shared files IPython doesn't read, such as `pip --user`.
+# This startup file loads the extension for installs whose shared files IPython does not read, such
+# as `pip install --user`. `disable` recognises the file by this exact text.
 _PROFILE_STARTUP = """\
 # Written by `jupyter consolelog enable`, and removed by `jupyter consolelog disable`.
 try:
@@ -65,7 +66,7 @@ def disable() -> None:
 
 @click.command()
 def doctor() -> None:
-    """Check the set-up, and say how to mend what is wrong."""
+    """Check the set-up, and say how to fix what is wrong."""
     checks = [*_check_switch(), *_check_folders(), _check_recording()]
     checks += [*_check_kernels(), *_check_viewer(), *_check_backends()]
     for check in checks:
@@ -75,6 +76,8 @@ def doctor() -> None:
 
 
 class _CheckResult(NamedTuple):
+    """One line of what `doctor` prints."""
+
     level: str  # "ok", "note" or "problem".
     text: str
 
@@ -90,6 +93,7 @@ def _cannot_write(error: OSError, remedy: str) -> ConsoleLogError:
 
 
 def _confirm_switch(outcome: str, *, wanted: bool) -> None:
+    """Say what `enable` or `disable` did, and whether a variable overrides that here."""
     click.echo(outcome, err=True)
     if switch.is_on(wanted) != wanted:
         click.echo(f"But {switch.switch_variable()} is set here, and overrides that.", err=True)
@@ -118,7 +122,7 @@ def _check_folders() -> Iterator[_CheckResult]:
         logs = os.path.abspath(os.path.expanduser(os.environ.get("IPY_CONSOLELOG_DIRECTORY", "")))
     except FileNotFoundError:
         raise ConsoleLogError("The current folder no longer exists. Change to another.") from None
-    with contextlib.suppress(OSError):  # The check below says why.
+    with contextlib.suppress(OSError):  # If this fails, the check below says why.
         paths.make_private_folder(paths.state_home())
     for what, folder, variable in (
         ("Logs", logs, "IPY_CONSOLELOG_DIRECTORY"),
@@ -132,7 +136,7 @@ def _check_folders() -> Iterator[_CheckResult]:
 
 
 def _check_recording() -> _CheckResult:
-    """Start a real IPython, since the user's startup files and config all have a say."""
+    """Record a real IPython, since the user's startup files and config can all prevent that."""
     with tempfile.TemporaryDirectory() as folder:
         trial = {
             switch.SWITCH: "1",
