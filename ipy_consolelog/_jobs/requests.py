@@ -45,6 +45,3 @@ class LaunchReply(Message):
     """A detached process's answer: it has done its part, or `error` tells the user why not."""
 
     error: str | None = None
-
-
-TASKS = "tasks"

@@ -6,11 +6,11 @@ Each option's value is passed to `submit` or `get_job` as the keyword of the sam
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., object])
+from .options import together
 
 # These sentences name backends, and appear in the help and the errors of commands.
 WORKING_DIR_HELP = "Where the job runs. Ray uploads it."
@@ -65,17 +65,6 @@ def _verify(text: str) -> bool | str:
 def _slurm_options(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, object]:
     pairs = (each.partition("=") for each in given)
     return {key: value if has_value else True for key, has_value, value in pairs}
-
-
-def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    """Combine several option decorators into one."""
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _json_option(*names: str, help: str) -> Callable[[Any], Any]:

@@ -107,6 +107,3 @@ def _has_record(text: str) -> bool:
 def _is_file(path: str) -> bool:
     path = os.path.expanduser(path)
     return os.path.exists(path) and not os.path.isdir(path)
-
-
-is_slurm_name = is_alias

@@ -2,13 +2,15 @@
 
 import os
 import re
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from ..._store.errors import ConsoleLogError
 from ..._store.queries.times import parse_age, parse_since
-from .backend_options import cluster as cluster
-from .backend_options import together
+
+Command = TypeVar("Command", bound=Callable[..., object])
 
 
 def age(text: str) -> float:
@@ -41,6 +43,17 @@ def _here(_context: object, _option: object, is_given: bool) -> str | None:
         return os.getcwd() if is_given else None
     except OSError:
         raise click.BadParameter("this folder has been deleted. Use --name train.py.") from None
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine several option decorators into one."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
