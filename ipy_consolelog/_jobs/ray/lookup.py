@@ -43,8 +43,9 @@ async def find_job(cluster: Cluster, job_id: str, record: Record | None) -> JobI
         is_same = record.backend.get("address") in (cluster.url, None)
     if not is_same:
         raise ConsoleLogError(
-            f"Here, the id {job_id!r} belongs to another job than on {cluster.url}. Delete its "
-            "log with `jupyter consolelog clean`, or set IPY_CONSOLELOG_HOME to another folder."
+            f"The id {job_id!r} belongs to another job here than on {cluster.url}. Delete the "
+            "local log with `jupyter consolelog clean`, "
+            "or set IPY_CONSOLELOG_HOME to another folder."
         )
     if record.status is Status.LOST and info.status is not Status.PENDING:
         # The local copy may be the only one left, so check that Ray's can be read before the runner

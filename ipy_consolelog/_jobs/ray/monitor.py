@@ -168,7 +168,8 @@ class JobMonitor:
                     return str(error)
                 if time.monotonic() - failing_since > self._outage_limit:
                     raise JobLost(
-                        f"It {info.status.lower()}, but its log broke off. {error}"
+                        f"It {info.status.lower()}, but its log could not be read to the end. "
+                        f"{error}"
                     ) from None
                 self._show_notice(f"Cannot read the end of the log; still trying. {error}")
                 await asyncio.sleep(_RETRY_SECONDS)

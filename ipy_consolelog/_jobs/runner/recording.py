@@ -79,7 +79,10 @@ class JobRecording:
         # A runner that takes over knows less about the job's origin, so it leaves that as recorded.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):
-            self._journal.marker("resumed", reason="Lines printed meanwhile bear this time.")
+            self._journal.marker(
+                "resumed",
+                reason="Lines that were printed while no recorder ran have this timestamp.",
+            )
         if not self._has_logged_end:
             self._store_progress(progress)
         self._journal.wait_for_record(timeout=10)

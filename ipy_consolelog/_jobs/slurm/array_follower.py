@@ -206,7 +206,9 @@ class ArrayFollower:
         }
         if lacking:
             named, first = self._array.name_tasks(sorted(lacking)), min(lacking)
-            yield Marker("gap", f"Not all is known of {named}. Task {first}: {lacking[first]}")
+            yield Marker(
+                "gap", f"The log is incomplete for {named}. Task {first}: {lacking[first]}"
+            )
 
 
 def _start_recorder(job_id: str) -> None:

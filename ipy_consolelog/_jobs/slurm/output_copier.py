@@ -54,8 +54,11 @@ class OutputCopier:
                 if stream in reused and file.path == paths[stream]:
                     self._files[stream] = OutputFile(file.path, offsets[stream])
             self.marked_requeues = reruns
-            unseen = "which may have emptied its files. They follow from their start"
-            yield Marker("gap", f"Slurm has run it again unseen, {unseen}.")
+            yield Marker(
+                "gap",
+                "Slurm ran the job again while no recorder was watching, which may have emptied "
+                "its output files. They are copied below from their start.",
+            )
 
     def read(self, row: JobRow, offsets: Mapping[str, int]) -> Iterator[OutputChunk | Marker]:
         self.is_drained = True

@@ -151,11 +151,14 @@ def _check_command(words: list[str], cwd: str, env: dict[str, str]) -> str:
             raise ConsoleLogError(
                 f"Cannot run {program!r}. Name its interpreter first, or give it a #! line."
             )
-        return "Its program is not found here. The job will fail, unless its node has it."
+        return "The program is not found on this machine. The job will fail unless its node has it."
     if os.path.basename(program) in ("sh", "bash", "zsh") and words[1:]:
         script = _batch_script(os.path.join(cwd, words[1]), words[1], env)
         if re.search(_DIRECTIVE, script or b""):
-            return "Its script's #SBATCH lines do not count. They do if no shell is named first."
+            return (
+                "The script's #SBATCH lines do not count, because a shell is named before it. "
+                "Give the script alone."
+            )
     return ""
 
 

@@ -59,7 +59,7 @@ class StateWatcher:
     def trouble(self) -> str:
         return (
             self.why_unlisted
-            and f"{self.why_unlisted} Its state is unknown, but its files are read."
+            and f"{self.why_unlisted} The job's state is unknown, but its output is still copied."
         )
 
     @property

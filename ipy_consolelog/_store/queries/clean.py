@@ -50,7 +50,7 @@ class OldLog:
 def old_log(record: Record, before: float) -> OldLog | None:
     """The log, if it has not changed since `before`. Raises `InUse` if it still may change."""
     if not record.finished or (record.status is Status.LOST and process.is_running(record.process)):
-        raise InUse(f"{record.id} is still running, so it stays. Let it end, or stop it.")
+        raise InUse(f"{record.id} is still running, so it was not deleted. Let it end, or stop it.")
     if record.is_damaged or (record.ended or record.heartbeat) > before:
         return None
     files = _own_files(record)
@@ -58,7 +58,7 @@ def old_log(record: Record, before: float) -> OldLog | None:
     if any(stat.st_mtime > before for stat in files.values()):
         return None
     if _has_child_that_may_print(record):
-        raise InUse(f"{record.id} has left a process that may still print, so it stays.")
+        raise InUse(f"{record.id} has left a process that may still print, so it was not deleted.")
     return OldLog(record, list(files), sum(stat.st_size for stat in files.values()))
 
 

@@ -110,7 +110,7 @@ def detach(console: Console, log: Log) -> int:
         if record.finished:
             console.say(f"Detached. {summary.ending(record)} Its log: {follow}")
         else:
-            console.say(f"Detached. Job {record.id} goes on.")
+            console.say(f"Detached. Job {record.id} is still running.")
             console.say(f"Follow it: {follow}")
             console.say(f"Stop it:   {console.program} stop {join_command([record.id])}")
     return INTERRUPTED
@@ -178,7 +178,7 @@ def _report_stop(console: Console, before: Record) -> int:
     """Say how the job ended, and return the command's exit code. Raises if it still runs."""
     record = load_record(console, before.id)
     if not _has_ended(record) and record.backend.get(STOP_REFUSED):
-        raise ConsoleLogError(f"Job {record.id} goes on. {record.message} Ask its owner.")
+        raise ConsoleLogError(f"Job {record.id} is still running. {record.message} Ask its owner.")
     if not _has_ended(record):
         raise ConsoleLogError(
             f"Job {record.id} was asked to stop, but has not yet. {record.message} "

@@ -235,6 +235,6 @@ def test_a_refusal_to_cancel_is_passed_on_and_the_job_is_still_followed(slurm, m
     Path("scancel").chmod(0o755)
     monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
     name = f"slurm:{slurm.submit(script=waits_for('go'))}"
-    assert_one_line_error(cli("stop", name), "goes on", "permission denied")
+    assert_one_line_error(cli("stop", name), "is still running", "permission denied")
     Path("go").touch()
     assert cl.get_job(name).wait(60) is cl.Status.SUCCEEDED
