@@ -131,7 +131,7 @@ def test_clean_takes_ids_or_filters_and_spares_what_runs():
 
 
 def test_clean_spares_a_finished_job_whose_child_may_still_print(monkeypatch):
-    monkeypatch.setattr(clean, "_LEAVING_SECONDS", 0)
+    monkeypatch.setattr(clean, "_RECORDER_EXIT_SECONDS", 0)
     job = submit(f"({waits_for('go')}) &")
     job.wait()
     done = cli_here("clean", job.id)
