@@ -141,7 +141,7 @@ def test_a_rerun_that_nobody_saw_and_that_emptied_the_file_is_marked(slurm):
     assert job.wait(60) is cl.Status.SUCCEEDED
     first, gap, *rerun = job.log.read().splitlines()
     assert (first, rerun) == ("first", [str(number + 1) for number in range(1000)])
-    assert "run it again" in gap
+    assert "ran the job again" in gap
     assert job.info()["incomplete"]
 
 
