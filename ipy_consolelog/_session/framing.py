@@ -1,8 +1,9 @@
-"""How events cross the channel from a session to its recorder. No I/O.
+"""How text and events are cut into frames, to cross the channel to the recorder. No I/O.
 
-A frame is `TYPE PID:KEY`, a separator, UTF-8 text and a terminator. UTF-8 never holds either byte,
-so printed text cannot forge a frame. A frame fits in one atomic pipe write, so threads, forked
-children and signal handlers all share the channel without a lock.
+A frame is a header, a payload and the byte 0xFF. The header is a three-letter type, `PID:KEY` and
+the byte 0xFE. The payload is UTF-8, which never contains those two bytes, so printed text cannot
+forge a frame. Each frame fits in one atomic write to a pipe. So threads, forked children and signal
+handlers all share the channel without a lock.
 """
 
 import contextlib
@@ -13,74 +14,83 @@ from .._journal import messages
 from .events import Envelope, Text
 
 END = b"\xff"
-MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48
-# Text frames take a line's kind as their type, and the writing thread as their key.
-# Any other event is JSON, in pieces that share a key, which is then a serial number.
-_EVENT = "end"
+MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48  # The header and `END` take the rest.
+# In a frame of text, the type is the line's kind and the key is the id of the writing thread. Any
+# other event is JSON, in one or more frames whose key is a serial number. The last of those frames
+# has the first type below, and any before it have the second.
+_LAST_EVENT_PIECE = "end"
 _EVENT_PIECE = "..."
-_MAX_OPEN_EVENTS = 64
+_MAX_UNFINISHED_EVENTS = 64
 
 
-def head(frame_type: str, pid: int, key: int) -> bytes:
+def header(frame_type: str, pid: int, key: int) -> bytes:
     return b"%b%d:%d\xfe" % (frame_type.encode(), pid, key)
 
 
-def text_frames(frame_head: bytes, text: str) -> Iterator[bytes]:
-    # Cuts fall between characters, since another thread's frame may land between two of these.
+def text_frames(frame_header: bytes, text: str) -> Iterator[bytes]:
+    # The text is cut between characters, since another thread's frame may land between two of
+    # these.
     step = MAX_PAYLOAD if text.isascii() else MAX_PAYLOAD // 4
     for start in range(0, len(text), step):
-        yield frame_head + text[start : start + step].encode(errors="replace") + END
+        yield frame_header + text[start : start + step].encode(errors="replace") + END
 
 
 def event_frames(serial: int, envelope: Envelope) -> Iterator[bytes]:
     data = messages.encode(envelope)
     for start in range(0, len(data), MAX_PAYLOAD):
-        frame_type = _EVENT_PIECE if start + MAX_PAYLOAD < len(data) else _EVENT
-        yield head(frame_type, envelope.pid, serial) + data[start : start + MAX_PAYLOAD] + END
+        frame_type = _EVENT_PIECE if start + MAX_PAYLOAD < len(data) else _LAST_EVENT_PIECE
+        yield header(frame_type, envelope.pid, serial) + data[start : start + MAX_PAYLOAD] + END
 
 
 class FrameReader:
+    """Decodes the bytes that the recorder reads from the channel into envelopes."""
+
     def __init__(self) -> None:
-        self._rest = b""
-        self._open_events: dict[bytes, list[bytes]] = {}
+        self._partial_frame = b""
+        self._unfinished_events: dict[bytes, list[bytes]] = {}
 
     def feed(self, data: bytes) -> list[Envelope]:
-        whole, _, self._rest = (self._rest + data).rpartition(END)
+        """The envelopes that `data` completes. A partial frame waits for the next call."""
+        whole, _, self._partial_frame = (self._partial_frame + data).rpartition(END)
         envelopes = []
-        for tag, payload in _runs(whole):
-            with contextlib.suppress(ValueError):  # It began under an earlier recorder.
-                if envelope := self._decode(tag, payload):
+        for frame_header, payload in _join_consecutive(whole):
+            # A frame or event does not decode if a killed recorder had read its first part.
+            with contextlib.suppress(ValueError):
+                if envelope := self._decode(frame_header, payload):
                     envelopes.append(envelope)
         return envelopes
 
-    def _decode(self, tag: bytes, payload: bytes) -> Envelope | None:
-        frame_type, writer = tag[:3].decode(), tag[3:]
+    def _decode(self, frame_header: bytes, payload: bytes) -> Envelope | None:
+        frame_type, writer = frame_header[:3].decode(), frame_header[3:]
         pid, key = map(int, writer.split(b":"))
         if frame_type == _EVENT_PIECE:
-            self._open_events.setdefault(writer, []).append(payload)
-            if len(self._open_events) > _MAX_OPEN_EVENTS:  # Their writers were interrupted.
-                del self._open_events[next(iter(self._open_events))]
+            self._unfinished_events.setdefault(writer, []).append(payload)
+            # An event stays unfinished for good if its sender was interrupted, so the oldest is
+            # dropped.
+            if len(self._unfinished_events) > _MAX_UNFINISHED_EVENTS:
+                del self._unfinished_events[next(iter(self._unfinished_events))]
             return None
-        if frame_type == _EVENT:
-            pieces = self._open_events.pop(writer, ())
+        if frame_type == _LAST_EVENT_PIECE:
+            pieces = self._unfinished_events.pop(writer, ())
             return messages.decode(b"".join([*pieces, payload]), Envelope)
         return Envelope(pid=pid, thread=key, event=Text(kind=frame_type, data=payload))
 
 
-def _runs(frames: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Each run of frames from one writer, as its tag and its joined payloads."""
+def _join_consecutive(frames: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Join consecutive frames that have the same header. Yields each header with its payload."""
     if not frames:
         return
-    tag, _, rest = frames.partition(b"\xfe")
-    joined = rest.replace(b"\xff" + tag + b"\xfe", b"")
-    if b"\xff" not in joined:  # A loop that prints: by far the commonest case under load.
-        yield tag, joined
+    frame_header, _, rest = frames.partition(b"\xfe")
+    joined = rest.replace(b"\xff" + frame_header + b"\xfe", b"")
+    # All of the frames had one header. Under load, a loop that prints is by far the commonest case.
+    if b"\xff" not in joined:
+        yield frame_header, joined
         return
     payloads: list[bytes] = []
     for frame in frames.split(b"\xff"):
-        next_tag, _, payload = frame.partition(b"\xfe")
-        if next_tag != tag:
-            yield tag, b"".join(payloads)
-            tag, payloads = next_tag, []
+        next_header, _, payload = frame.partition(b"\xfe")
+        if next_header != frame_header:
+            yield frame_header, b"".join(payloads)
+            frame_header, payloads = next_header, []
         payloads.append(payload)
-    yield tag, b"".join(payloads)
+    yield frame_header, b"".join(payloads)

@@ -173,15 +173,15 @@ def test_only_a_rise_in_the_cgroups_counter_is_evidence_of_an_oom_kill(monkeypat
     assert watching.saw_oom_kill()
 
 
-def evidence(**known):
+def evidence(**facts):
     nothing = dict.fromkeys(
         ("leaving", "announced_code", "error", "exit_code", "fault", "memory_mb", "cell")
     )
-    return Evidence(**{"runner": "kernel", "oom_kill": False, "now": 0, **nothing, **known})
+    return Evidence(**{"runner": "kernel", "oom_kill": False, "now": 0, **nothing, **facts})
 
 
 @pytest.mark.parametrize(
-    ("known", "reason"),
+    ("facts", "reason"),
     [
         ({}, "cause unknown; it may have been a forced restart"),
         ({"memory_mb": 10**6, "exit_code": -9}, "killed by SIGKILL; it may"),
@@ -191,8 +191,8 @@ def evidence(**known):
         ({"fault": "SIGABRT", "leaving": "exit"}, "aborted"),
     ],
 )
-def test_a_report_claims_only_what_the_evidence_shows(known, reason):
-    assert reason in conclude(evidence(**known)).fields["reason"]
+def test_a_report_claims_only_what_the_evidence_shows(facts, reason):
+    assert reason in conclude(evidence(**facts)).fields["reason"]
 
 
 @pytest.mark.parametrize(

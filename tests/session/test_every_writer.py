@@ -329,7 +329,7 @@ def test_in_a_flood_interrupts_and_forks_neither_lose_nor_repeat_a_piece_of_a_li
                 while True:
                     print(f"<{next(numbers)}>", "end") if turn % 2 else sys.stdout.echo.flush()
             except KeyboardInterrupt:
-                # On Python 3.14 it can leave ipykernel's own lock held, with or without us.
+                # On Python 3.14 it can leave ipykernel's own lock taken, with or without us.
                 while sys.stdout._buffer_lock._is_owned():
                     sys.stdout._buffer_lock.release()
         for _ in range(500):

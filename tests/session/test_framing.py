@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ipy_consolelog._journal import messages
 from ipy_consolelog._session.events import Envelope, Redraw, Reply
-from ipy_consolelog._session.framing import FrameReader, event_frames, head, text_frames
+from ipy_consolelog._session.framing import FrameReader, event_frames, header, text_frames
 
 
 def redraw(text):
@@ -16,7 +16,7 @@ def redraw(text):
 @given(st.text(st.characters(codec="utf-8")), st.integers(1, 5000), st.integers(1, 9000))
 def test_frames_arrive_whole_however_they_are_read(text, repeats, read_size):
     text = (text * repeats)[:20_000]
-    data = b"".join([*text_frames(head("out", 7, 1), text), *event_frames(1, redraw(text))])
+    data = b"".join([*text_frames(header("out", 7, 1), text), *event_frames(1, redraw(text))])
     reader = FrameReader()
     chunks = (data[start : start + read_size] for start in range(0, len(data), read_size))
     *printed, last = (envelope for chunk in chunks for envelope in reader.feed(chunk))

@@ -14,7 +14,7 @@ from ipy_consolelog._os.system import IS_LINUX
 
 pytestmark = pytest.mark.skipif(not IS_LINUX, reason="Elsewhere, a kernel waits")
 
-_HELD_PYTHON = """#!/bin/sh
+_GATED_PYTHON = """#!/bin/sh
 until [ -e {gate} ]; do sleep 0.02; done
 exec {python} "$@"
 """
@@ -22,13 +22,13 @@ exec {python} "$@"
 
 def hold_recorder(startup, python=sys.executable, config=""):
     """Until the file that this returns exists. `startup` is run just after our startup file."""
-    gate, held = Path("gate").absolute(), Path("held-python").absolute()
-    held.write_text(_HELD_PYTHON.format(gate=gate, python=python))
-    held.chmod(0o755)
+    gate, gated = Path("gate").absolute(), Path("gated-python").absolute()
+    gated.write_text(_GATED_PYTHON.format(gate=gate, python=python))
+    gated.chmod(0o755)
     profile = Path.home() / ".ipython/profile_default"
     profile.mkdir(parents=True)
     (profile / "ipython_config.py").write_text(
-        f"import sys; sys.executable = {str(held)!r}\n"
+        f"import sys; sys.executable = {str(gated)!r}\n"
         f"c.InteractiveShellApp.exec_files = ['startup.py']\n{config}"
     )
     Path("startup.py").write_text(f"import os; {startup}")

@@ -54,9 +54,9 @@ def kept(state_home):
 
 
 def note(request, state, cell):
-    known = page_reports.load("/nb.ipynb")
-    known.put(cell, CellReport(request, state=ReportState(state), since=time.time()))
-    page_reports.save(known)
+    reports = page_reports.load("/nb.ipynb")
+    reports.put(cell, CellReport(request, state=ReportState(state), since=time.time()))
+    page_reports.save(reports)
 
 
 def test_replaced_runs_go_first_then_settled_ones_then_old_sessions(make_session, state_home):

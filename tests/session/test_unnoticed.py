@@ -77,11 +77,11 @@ def test_the_streams_are_pickled_or_refused_as_without_us(early, capture_fd):
     code = f"""
         import copy, pickle, subprocess, sys
         {early}
-        held = sys.stderr
+        saved = sys.stderr
         import ipy_consolelog.auto, cloudpickle
         tasks = [
             lambda f=sys.stdout: print("default", file=f),
-            lambda f=held: print("held", file=f),
+            lambda f=saved: print("saved", file=f),
             lambda f=sys.__stdout__: print("original", file=f),
             lambda write=sys.stdout.write, flush=sys.stdout.flush: (write("methods\\n"), flush()),
         ]
@@ -105,7 +105,7 @@ def test_the_streams_are_pickled_or_refused_as_without_us(early, capture_fd):
         for switch in (OFF, ON)
     )
     assert (on.stdout, on.stderr) == (off.stdout, off.stderr)
-    assert (on.stdout.count("methods"), on.stderr) == (2, "held\nheld\n")
+    assert (on.stdout.count("methods"), on.stderr) == (2, "saved\nsaved\n")
     assert "default" in texts()
 
 

@@ -1,4 +1,4 @@
-"""Lets `!jupyter consolelog submit` tell the session that started it of the job."""
+"""Lets `!jupyter consolelog submit` tell the session that ran it about the new job."""
 
 import contextlib
 import os
@@ -11,11 +11,14 @@ from ..events import Envelope, Submitted
 
 
 def as_submitter(session: Record) -> Submitter:
-    def announce(job_id: str, name: str) -> None:
+    """A `Submitter` that has each job noted in the log of another process's session."""
+
+    def announce_job(job_id: str, name: str) -> None:
         event = Submitted(job=job_id, name=name)
         frames = framing.event_frames(0, Envelope(pid=os.getpid(), thread=0, event=event))
-        # A program inherits no end of the channel, which is the recorder's stdin.
+        # A child program does not inherit the channel, so it opens the recorder's stdin, which is
+        # the same pipe.
         with contextlib.suppress(OSError), open_inlet_to_stdin(session.recorder) as channel:
             channel.writelines(frames)
 
-    return Submitter(session.id, announce)
+    return Submitter(session.id, announce_job)

@@ -1,4 +1,8 @@
-"""Starting and stopping. A process has at most one recording, and none of this raises."""
+"""Starts and stops recording. A process has at most one recording, and nothing here raises.
+
+This module is imported even while recording is off, so it imports the rest only when that is
+needed.
+"""
 
 from __future__ import annotations
 
@@ -21,17 +25,18 @@ if TYPE_CHECKING:
 
 _lock = threading.RLock()
 _recording: SessionRecording | None = None
-# Why nothing is recorded, where that is not for the switch or the streams to say.
-_last_word: str | None = None
+# Why nothing is being recorded, if a recording was stopped or failed to start.
+_why_off: str | None = None
 
 
 def start(**settings: Any) -> Log | None:
     """Record this process, whatever the switch says. The keywords are `ConsoleLog`'s settings.
 
-    If it is being recorded with these settings already, that goes on. Returns the log, or None,
-    after a warning, if recording could not start.
+    If the process is already being recorded with these settings, that recording goes on. Returns
+    the log. If recording cannot start, warns and returns None.
     """
-    if parent_recorder.is_preparing_a_worker():  # The call is the parent's, being run again.
+    # A spawned worker imports the main script again, and so repeats its parent's call.
+    if parent_recorder.is_preparing_a_worker():
         if not parent_recorder.joined_log:
             parent_recorder.join_by_record()
         if log := current():
@@ -42,7 +47,7 @@ def start(**settings: Any) -> Log | None:
 
 
 def _start(settings: dict[str, Any], *, is_startup: bool = False) -> None:
-    global _recording, _last_word
+    global _recording, _why_off
     from ..._config.settings import settings_for, values_of
     from .recording import SessionRecording
 
@@ -55,19 +60,19 @@ def _start(settings: dict[str, Any], *, is_startup: bool = False) -> None:
                 return
             stop()
         try:
-            _recording, _last_word = SessionRecording(shell, wanted, is_startup=is_startup), None
+            _recording, _why_off = SessionRecording(shell, wanted, is_startup=is_startup), None
         except Exception as error:
-            _last_word = _explain(error)
-            notices.warn(f"not recording: {_last_word}.")
+            _why_off = _explain(error)
+            notices.warn(f"not recording: {_why_off}.")
 
 
 def stop() -> None:
-    """Stop recording, and put back all that was replaced. The log is complete when it returns."""
-    global _recording, _last_word
+    """Stop recording, and undo every patch. The log is complete when this returns."""
+    global _recording, _why_off
     with _lock:
         recording, _recording = _recording, None
         if recording:
-            _last_word = "it was stopped"
+            _why_off = "it was stopped"
             notices.never_raises(recording.stop)()
 
 
@@ -81,11 +86,12 @@ def current() -> Log | None:
 
 
 def has_begun() -> bool:
-    """Unlike `current`, this does not wait for the recorder."""
+    """Whether a recording has begun. Unlike `current`, this does not wait for the recorder."""
     return _recording is not None
 
 
 def _own_log() -> Log | None:
+    """The innermost log of this process's recording. A worker that joined its parent's has none."""
     if recording := _recording:
         recording.channel.wait_for_start()  # Until then, the log does not exist.
     return recording.logs[-1] if recording and recording.logs else None
@@ -99,7 +105,7 @@ def capture(**settings: Any) -> Iterator[Log | None]:
     """
     outer = _recording if _own_log() else None
     if outer is None or outer.is_inherited:
-        with _alone(outer, settings) as log:
+        with _capture_with_own_recorder(outer, settings) as log:
             yield log
         return
     from ..._config.settings import settings_for
@@ -117,7 +123,13 @@ def capture(**settings: Any) -> Iterator[Log | None]:
 
 
 @contextlib.contextmanager
-def _alone(inherited: SessionRecording | None, settings: dict[str, Any]) -> Iterator[Log | None]:
+def _capture_with_own_recorder(
+    inherited: SessionRecording | None, settings: dict[str, Any]
+) -> Iterator[Log | None]:
+    """Record a block with a recorder of its own.
+
+    In a forked child, `inherited` is the parent's recording, which is put back afterwards.
+    """
     global _recording
     _recording = None
     _start(settings)
@@ -125,13 +137,14 @@ def _alone(inherited: SessionRecording | None, settings: dict[str, Any]) -> Iter
     try:
         yield _own_log()
     finally:
-        # A child forked inside the block may leave it too, and that must not end the log.
+        # A child that was forked inside the block may leave it too, which must not end the log.
         if started and _recording is started and not started.is_inherited:
             stop()
             _recording = inherited
 
 
 def start_if_switched_on(shell: Any, enabled: bool, *, is_startup: bool = False) -> None:
+    """Start recording if the switch is on, unless the output is already kept somewhere else."""
     if current() or parent_recorder.is_preparing_a_worker():
         return
     if switch.is_on(enabled) and not why_redirected(shell):
@@ -139,8 +152,9 @@ def start_if_switched_on(shell: Any, enabled: bool, *, is_startup: bool = False)
 
 
 def why_not_recording(shell: Any, enabled: bool) -> str:
-    if _last_word:
-        return _last_word
+    """The words that follow "Not recording:" in the magic's status."""
+    if _why_off:
+        return _why_off
     if _recording and _recording.channel.why_not_started:
         return _recording.channel.why_not_started
     if not switch.is_on(enabled):
@@ -157,7 +171,7 @@ def _explain(error: Exception) -> str:
 
 def _after_fork() -> None:
     global _lock
-    _lock = threading.RLock()  # Another thread may have held it.
+    _lock = threading.RLock()  # Another thread may have had it locked at the fork.
     if _recording:
         _recording.leave_to_parent()
 

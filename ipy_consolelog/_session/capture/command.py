@@ -1,6 +1,7 @@
-"""Records another program in the foreground. This process is the session, and only waits.
+"""Records another program in the foreground, for `jupyter consolelog run`.
 
-The program inherits descriptors that lead to the recorder, as a recorded script's child does.
+This process is the session, and only waits. The program inherits descriptors that lead to the
+recorder, in the same way as the child of a recorded script does.
 """
 
 import codecs
@@ -29,16 +30,24 @@ _MAX_NAME_LENGTH = 1000
 
 
 class CannotRun(ConsoleLogError):
+    """The command could not be started. `exit_code` is what a shell would give for that."""
+
     def __init__(self, command: str | list[str], error: OSError) -> None:
         super().__init__(programs.why_cannot_run(command, working_folder() or "", error))
-        self.exit_code = 127 if isinstance(error, FileNotFoundError) else 126  # As in a shell.
+        self.exit_code = 127 if isinstance(error, FileNotFoundError) else 126
 
 
 def run_recorded(command: str | list[str]) -> NoReturn:
-    """Ends this process as the command ends. It runs even if it cannot be recorded."""
+    """Run the command, and end this process in the same way as the command ends.
+
+    The command is run even if it cannot be recorded.
+    """
     if any(os.isatty(fd) and devices.why_no_relay(fd) for fd in (1, 2)):
-        os.environ.setdefault("PYTHONUNBUFFERED", "1")  # It will see a pipe, and hold lines back.
-    with ExitStack() as undo:  # Only for a command that does not start.
+        # The command will get a pipe in place of its terminal, and Python would then buffer its
+        # lines.
+        os.environ.setdefault("PYTHONUNBUFFERED", "1")
+    # `undo` runs only if the command does not start, since `program.end` never returns.
+    with ExitStack() as undo:
         try:
             channel = _start_recorder(undo, programs.words_of(command))
         except (ConsoleLogError, OSError) as error:
@@ -47,7 +56,11 @@ def run_recorded(command: str | list[str]) -> NoReturn:
             program = _spawn(command)
             program.wait(lambda: None)
             program.end(lambda: None)
-        program, copiers = (_spawn(command), []) if system.CAN_GUARD else _pipe(command, channel)
+        copiers: list[threading.Thread] = []
+        if system.CAN_GUARD:
+            program = _spawn(command)
+        else:
+            program, copiers = _spawn_on_pipes(command, channel)
         code = program.wait(channel.barrier)
         for copier in copiers:
             copier.join()
@@ -56,6 +69,7 @@ def run_recorded(command: str | list[str]) -> NoReturn:
 
 
 def _catch_up(channel: Channel) -> None:
+    """Wait until the log is on disk, and show any warnings from the recorder."""
     channel.barrier(settle=True)
     channel.show_notices()
 
@@ -68,14 +82,15 @@ def _spawn(command: str | list[str], **options: Any) -> Foreground:
 
 
 def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
-    log, originals, temporary = _describe(words), fds.OwnedDescriptors(), fds.OwnedDescriptors()
+    log = _describe_command_log(words)
+    originals, temporary = fds.OwnedDescriptors(), fds.OwnedDescriptors()
     try:
         descriptors = Redirection(originals, temporary) if system.CAN_GUARD else None
         setup = Setup(
             log=log, ptys=descriptors.ptys if descriptors else {}, kernel_reads_descriptors=False
         )
-        lent = descriptors.for_recorder | {"notices": 2} if descriptors else {}
-        recorder = RecorderProcess(setup, lent, waits=True)
+        recorder_fds = descriptors.for_recorder | {"notices": 2} if descriptors else {}
+        recorder = RecorderProcess(setup, recorder_fds, waits=True)
         recorder.watch(on_loss=lambda: None)
         undo.callback(recorder.channel.barrier, StopLogs(ids=[log.id]), settle=True)
         if descriptors:
@@ -89,7 +104,7 @@ def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
     return recorder.channel
 
 
-def _describe(words: list[str]) -> NewLog:
+def _describe_command_log(words: list[str]) -> NewLog:
     settings = settings_for(None)
     masker = Masker(secrets_in(os.environ)) if settings.mask_secrets else None
     name = join_command(mask_command(words, masker))[:_MAX_NAME_LENGTH]
@@ -98,15 +113,22 @@ def _describe(words: list[str]) -> NewLog:
     return messages.replace(log, runner="command", name=name, start_fields=fields)
 
 
-def _pipe(command: str | list[str], channel: Channel) -> tuple[Foreground, list[threading.Thread]]:
-    """Windows cannot lend the recorder a descriptor, so threads here do the relay's work."""
+def _spawn_on_pipes(
+    command: str | list[str], channel: Channel
+) -> tuple[Foreground, list[threading.Thread]]:
+    """Start the command on two pipes, with a thread that copies each.
+
+    On Windows a descriptor cannot be passed to the recorder, so these threads do the relays' work.
+    """
     pipes = fds.OwnedDescriptors()
-    (out, out_inlet), (err, err_inlet) = (
+    (out, out_write_end), (err, err_write_end) = (
         fds.OwnedDescriptors().pipe(pipes),
         fds.OwnedDescriptors().pipe(pipes),
     )
-    os.environ[parent_recorder.VARIABLE] = " ".join(map(devices.identify, (out_inlet, err_inlet)))
-    program = _spawn(command, stdout=out_inlet, stderr=err_inlet)
+    os.environ[parent_recorder.VARIABLE] = " ".join(
+        map(devices.identify, (out_write_end, err_write_end))
+    )
+    program = _spawn(command, stdout=out_write_end, stderr=err_write_end)
     pipes.close()
     copiers = [
         threading.Thread(target=_copy, args=(*ends, channel))
@@ -119,7 +141,8 @@ def _pipe(command: str | list[str], channel: Channel) -> tuple[Foreground, list[
 
 def _copy(kind: str, source: int, sink: int, channel: Channel) -> None:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    with suppress(OSError):  # If our reader has left, the program's pipe breaks too.
+    # If the reader of our own output has gone, closing `source` breaks the program's pipe too.
+    with suppress(OSError):
         while data := os.read(source, 1 << 16):
             channel.text(kind, decoder.decode(data))
             while data:

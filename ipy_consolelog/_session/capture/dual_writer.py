@@ -1,4 +1,8 @@
-"""What `sys.stdout` and `sys.stderr` are while recording."""
+"""The objects that stand in for `sys.stdout` and `sys.stderr` while recording.
+
+A writer must have exactly the attributes of the stream that it replaces. So it is configured
+through the functions at the end of this module, and not through methods.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,11 @@ _PIECE_BYTES = 1 << 18
 
 
 class _Route:
-    """A writer's state. It lives apart because `__getattr__` slows every lookup on the writer."""
+    """Where a `DualWriter` sends its text.
+
+    This is a separate object, because the writer's `__getattr__` slows every attribute lookup on
+    it.
+    """
 
     __slots__ = ("diverted", "flush_tap", "on_binary", "on_interrupt", "stream", "tap")
 
@@ -27,13 +35,13 @@ class _Route:
         self.flush_tap: Tap | None = None
         self.on_binary: Callable[[], None] = lambda: None
         self.on_interrupt: Callable[[], None] = lambda: None
-        self.diverted: dict[int, Any] = {}
+        self.diverted: dict[int, Any] = {}  # By thread: the stream that gets its writes instead.
 
 
 class DualWriter:
-    """Passes each write to the recorder and to the stream that it replaced.
+    """Passes each write to the recorder, and to the stream that this writer replaced.
 
-    In every other way it is that stream. Once recording stops, it only passes text on.
+    In every other way it behaves as that stream. Once recording stops, it only passes text on.
     """
 
     def __init__(self, stream: Any, tap: Tap | None, *, taps_buffer: bool = False) -> None:
@@ -49,7 +57,8 @@ class DualWriter:
             return self.write(text)
         if route.diverted and (elsewhere := route.diverted.get(get_ident())):
             return elsewhere.write(text)
-        # The recorder first: whatever has been shown is then sure to be in the log.
+        # The recorder gets the text first, so that whatever has been shown is sure to be in the
+        # log.
         if (tap := route.tap) and isinstance(text, str):
             tap(text)
         try:
@@ -120,7 +129,7 @@ class DualWriter:
 
 
 class _DualBuffer:
-    """`sys.stdout.buffer`, where no descriptor capture would see what is written to it."""
+    """Stands in for `sys.stdout.buffer`, to log its bytes where descriptors are not captured."""
 
     def __init__(self, buffer: Any, writer: DualWriter) -> None:
         self._buffer = buffer
@@ -161,30 +170,33 @@ class _DualBuffer:
 
 
 def _reduce_to(stream: object) -> tuple[Any, ...]:
-    """Each pickler then takes or refuses the stream, as it does without us."""
+    """Pickle as the stream itself, so each pickler accepts or refuses it as it would without us."""
     return operator.getitem, ((stream,), 0)
 
 
 def set_tap(writer: DualWriter, tap: Tap | None, *, hears_flushes: bool = False) -> None:
+    """Have `tap` called with each write and, if it `hears_flushes`, with a newline at a flush."""
     writer._route.tap = tap
     writer._route.flush_tap = tap if hears_flushes else None
 
 
 def on_binary_data(writer: DualWriter, listener: Callable[[], None]) -> None:
+    """Have `listener` called wherever binary data begins in the writer's `buffer`."""
     writer._route.on_binary = listener
 
 
 def watch_flushes(writer: DualWriter) -> None:
-    """Otherwise `flush` is the stream's own."""
+    """Route `flush` through the writer. Otherwise `flush` is the stream's own method."""
     vars(writer)["flush"] = writer._flush
 
 
 def on_interrupt(writer: DualWriter, listener: Callable[[], None]) -> None:
+    """Have `listener` called when KeyboardInterrupt or SystemExit ends a write or a flush."""
     writer._route.on_interrupt = listener
 
 
 def underlying(stream: Any) -> Any:
-    """The stream beneath any of our writers."""
+    """The original stream beneath any number of `DualWriter`s."""
     while type(stream) is DualWriter:
         stream = stream._stream
     return stream
@@ -192,7 +204,7 @@ def underlying(stream: Any) -> Any:
 
 @contextlib.contextmanager
 def diverted(writer: DualWriter, elsewhere: Any) -> Iterator[None]:
-    """Send what this thread writes, and no other's, to another stream."""
+    """Send the current thread's writes to another stream. Other threads are not affected."""
     writer._route.diverted[get_ident()] = elsewhere
     try:
         yield

@@ -1,4 +1,4 @@
-"""What we are running inside: a kernel, terminal IPython or a script."""
+"""Facts about the host of this session: a kernel, terminal IPython or a script."""
 
 import gc
 import os
@@ -11,12 +11,14 @@ from .dual_writer import underlying
 
 
 def runner(shell: Any) -> str:
+    """The kind of host, as the record's `runner` field names it."""
     if shell is None:
         return "script"
     return "kernel" if is_kernel(shell) else "terminal"
 
 
 def is_kernel_stream(stream: object) -> bool:
+    """Whether this is one of ipykernel's `OutStream`s."""
     out_stream = getattr(sys.modules.get("ipykernel.iostream"), "OutStream", None)
     return out_stream is not None and issubclass(type(stream), out_stream)
 
@@ -27,7 +29,8 @@ def kernel_stream(name: str) -> Any:
         return stream
     if runner(find_shell()) != "kernel":
         return None
-    # The kernel keeps no reference to it, but every object refers to its class.
+    # The kernel keeps no reference to its stream. But every object refers to its class, so the
+    # garbage collector can find it.
     out_stream = sys.modules["ipykernel.iostream"].OutStream
     found = filter(is_kernel_stream, gc.get_referrers(out_stream))
     return next((each for each in found if each.name == name and not each.closed), None)
@@ -39,12 +42,15 @@ def is_own_stream(stream: object, name: str) -> bool:
 
 
 def watcher_thread_id(kernel_stream: object) -> int | None:
-    """The thread with which ipykernel copies a descriptor into a stream, if it runs one."""
+    """The id of ipykernel's thread that copies a descriptor into this stream, if there is one."""
     return getattr(getattr(kernel_stream, "watch_fd_thread", None), "ident", None)
 
 
 def kernel_id(shell: Any) -> str | None:
-    """Servers name the connection file after the kernel's id, which a restart keeps."""
+    """The id that a Jupyter server has given this kernel, which a restart does not change.
+
+    Servers name the connection file after that id.
+    """
     app = getattr(getattr(shell, "kernel", None), "parent", None)
     match = re.fullmatch(
         r"kernel-(.+)\.json", os.path.basename(getattr(app, "connection_file", ""))
@@ -53,11 +59,14 @@ def kernel_id(shell: Any) -> str | None:
 
 
 def notebook(shell: Any) -> str | None:
-    """The notebook's path when its kernel started."""
-    return os.environ.get("JPY_SESSION_NAME") or None if runner(shell) == "kernel" else None
+    """The path that the kernel's notebook had when the kernel started."""
+    if runner(shell) != "kernel":
+        return None
+    return os.environ.get("JPY_SESSION_NAME") or None
 
 
 def session_name(shell: Any) -> str:
+    """The name under which the session is listed: its notebook or script, if it has one."""
     if shell is not None:
         return notebook(shell) or ("kernel" if runner(shell) == "kernel" else "ipython")
     script = sys.argv[0] if sys.argv else ""

@@ -23,8 +23,8 @@ _OUTPUT_TYPES = frozenset(
 )
 _DELIMITER = b"<IDS|MSG>"
 _CONTENT_AFTER_DELIMITER = 5  # The wire protocol has signature, header, parent and metadata first.
-# A finalizer that prints while its thread holds the lock waits for a thread that wants the lock.
-# Past this, a message goes out unordered rather than hang the program.
+# A finalizer may print while its thread has the lock, and then wait for another thread that wants
+# the lock. After this long, a message is sent out of order rather than hang the program.
 _LOCK_SECONDS = 1.0
 
 
@@ -40,7 +40,7 @@ class KernelTap:
         receive, observe_reply = session.recv, never_raises(self._logger.on_receive)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
-            message_type, content, parent = _parts_of(msg_or_type, *args, **kwargs)
+            message_type, content, parent = _parse_send_arguments(msg_or_type, *args, **kwargs)
             if message_type in _OUTPUT_TYPES and self._iopub.is_iopub(stream):
                 stream = self._iopub.wrap(stream, partial(observe_output, message_type, parent))
                 return send(stream, msg_or_type, *args, **kwargs)
@@ -62,7 +62,7 @@ class KernelTap:
         self._logger.on_send(message_type, self._session.unpack(packed_content), parent)
 
 
-def _parts_of(
+def _parse_send_arguments(
     message: Any, content: Any = None, parent: Any = None, *_: Any, **__: Any
 ) -> tuple[str, Any, Any]:
     """The type, content and parent of a message, from the arguments of `Session.send`."""
@@ -73,7 +73,10 @@ def _parts_of(
 
 
 class _IOPubTap:
-    """Makes hearing and sending one step, so that threads' messages keep a client's order."""
+    """Makes observing an output and sending it one step, under a lock.
+
+    So the recorder gets the outputs of different threads in the same order as a client does.
+    """
 
     def __init__(self, kernel: Any) -> None:
         self._sockets = [getattr(kernel, name, None) for name in ("iopub_socket", "iopub_thread")]
@@ -85,13 +88,14 @@ class _IOPubTap:
 
     def wrap(self, socket: Any, hear: Callable[[bytes], None]) -> "_TappedSocket":
         """A stand-in for the socket, which gives `hear` the serialized content of its message."""
-        if self._pid != os.getpid():  # The thread that held the lock is not in a forked child.
+        # This is a forked child, and the thread that had the lock at the fork does not exist here.
+        if self._pid != os.getpid():
             self._lock, self._pid = RLock(), os.getpid()
         return _TappedSocket(socket, hear, self._lock)
 
 
 class _TappedSocket:
-    """What `Session.send` takes for the IOPub socket, for one message."""
+    """Stands in for the IOPub socket during one call of `Session.send`."""
 
     def __init__(self, socket: Any, hear: Callable[[bytes], None], lock: RLock) -> None:
         self._socket = socket

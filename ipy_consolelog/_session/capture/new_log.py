@@ -1,4 +1,4 @@
-"""Describes a new log to the recorder: where it goes, and whose it is."""
+"""Chooses the folder of a new log, and builds the `NewLog` that describes it to the recorder."""
 
 import codecs
 import os
@@ -38,17 +38,21 @@ def describe_log(shell: Any, settings: ConsoleLog, why_no_descriptors: str | Non
 def working_folder() -> str | None:
     try:
         return os.getcwd()
-    except OSError:  # It has been deleted.
+    except OSError:  # The working folder has been deleted.
         return None
 
 
 def _descriptor_encoding() -> str:
-    """That of stdout. Under an ASCII locale, whatever else children print is most likely UTF-8."""
+    """The encoding of the bytes on descriptors 1 and 2, which is taken from `sys.stdout`.
+
+    Under an ASCII locale, any other bytes that children print are most likely UTF-8.
+    """
     encoding = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name
     return {"ascii": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(encoding, encoding)
 
 
 def _choose_folder(directory: str) -> str:
+    """The folder that the user chose or, after a warning, a spare one if that cannot be written."""
     try:
         folder = os.path.abspath(os.path.expanduser(directory))
         problem = why_unwritable(folder)
@@ -73,7 +77,10 @@ def _choose_folder(directory: str) -> str:
 
 
 def why_unwritable(folder: str) -> str | None:
-    """Found by trying: `os.access` is wrong for root, and on network file systems."""
+    """Why no file can be created in the folder, or None if one can.
+
+    This tries to create one, since `os.access` is wrong for root and on network file systems.
+    """
     probe = os.path.join(folder, f".consolelog-{paths.new_id()}")
     try:
         os.makedirs(folder, exist_ok=True)

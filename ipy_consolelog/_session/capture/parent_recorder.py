@@ -1,6 +1,7 @@
-"""Lets a child process tell that its output already leads to its parent's recorder.
+"""Lets a child process find out whether its output already leads to its parent's recorder.
 
-An inherited flag would not do: a new tmux pane inherits the variable but not the descriptors.
+An environment variable lists the identities of the pipes and ptys that recorders read. A plain flag
+would not do, since a new tmux pane inherits the environment but not the descriptors.
 """
 
 import os
@@ -9,27 +10,28 @@ import sys
 from ..._os.devices import identify
 
 VARIABLE = "IPY_CONSOLELOG_DESCRIPTORS"
-# From the commands by which `multiprocessing` starts a worker, and a forkserver.
+# These are parts of the commands by which `multiprocessing` starts a worker and a forkserver.
 _WORKER_CODE = ("multiprocessing.spawn import spawn_main", "multiprocessing.forkserver import main")
 
-LogName = tuple[str, str | None]  # A path and an id.
-joined_log: LogName | None = None  # In a worker, the parent's log, which has its output.
+LogName = tuple[str, str | None]  # A log's path and its id.
+# In a worker, this is the parent's log, to which the worker's output goes.
+joined_log: LogName | None = None
 
 
 def leads_to_recorder(fd: int) -> bool:
-    known = os.environ.get(VARIABLE)
-    return known is not None and identify(fd) in known.split()
+    identities = os.environ.get(VARIABLE)
+    return identities is not None and identify(fd) in identities.split()
 
 
 def is_preparing_a_worker() -> bool:
-    """Whether `multiprocessing` is importing the program again, and has yet to run its target."""
+    """Whether this is a new `multiprocessing` worker, which is still importing the main script."""
     multiprocessing = sys.modules.get("multiprocessing")
     is_its_child = any(code in word for word in sys.orig_argv for code in _WORKER_CODE)
     return bool(multiprocessing and is_its_child and not multiprocessing.parent_process())
 
 
 def join_by_record() -> None:
-    """For a forkserver, which gets no invitation."""
+    """Set `joined_log` from the parent's record, for a forkserver, which gets no invitation."""
     global joined_log
     from ..._os.process import hostname
     from ..._store.queries import listing

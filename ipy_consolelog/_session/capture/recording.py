@@ -1,4 +1,4 @@
-"""One recording's life: every tap is put in place here, and taken out again in reverse order."""
+"""Starts a session's recorder and installs every patch. Stopping undoes that in reverse order."""
 
 import os
 import sys
@@ -29,10 +29,17 @@ from .unrecorded import Bypass
 
 
 class SessionRecording:
+    """The recording of this process: its recorder, its patches and its open logs."""
+
     def __init__(self, shell: Any, settings: ConsoleLog, *, is_startup: bool = False) -> None:
-        """At its own startup, a kernel leaves the wait for its recorder to its first cell."""
+        """Start recording.
+
+        With `is_startup`, a kernel does not wait for its recorder to start until it runs its first
+        cell.
+        """
         self.settings = settings
-        self.logs: list[Log] = []  # The session's, then one for each `capture` within it.
+        # The first log is the session's. Each `capture` block within it adds another.
+        self.logs: list[Log] = []
         self._shell = shell
         self._pid = os.getpid()
         self._undo = ExitStack()
@@ -44,10 +51,10 @@ class SessionRecording:
         if not self._why_no_descriptors and could_be_logged_twice(in_kernel=self._in_kernel):
             self._why_no_descriptors = "replaced streams"
         try:
-            # Only on Linux does a signal tell us if it fails meanwhile.
-            may_defer = is_startup and self._in_kernel and system.IS_LINUX
-            self._start_recorder(self._undo, may_defer=may_defer)
-            self._tap(self._undo)
+            # Only on Linux does a signal tell the session if the recorder then fails to start.
+            may_defer_wait = is_startup and self._in_kernel and system.IS_LINUX
+            self._start_recorder(self._undo, may_defer_wait=may_defer_wait)
+            self._install_patches(self._undo)
             self._recorder.watch(on_loss=self.stop)
         except BaseException:
             self._undo.close()
@@ -59,6 +66,7 @@ class SessionRecording:
 
     @property
     def is_inherited(self) -> bool:
+        """Whether this process is a forked child of the one that started the recording."""
         return self._pid != os.getpid()
 
     def add_log(self, settings: ConsoleLog) -> Log:
@@ -66,7 +74,7 @@ class SessionRecording:
         new_log = describe_log(self._shell, settings, self._why_no_descriptors)
         flush_streams()
         self.channel.barrier(new_log, settle=True)
-        return self._note_log(new_log)
+        return self._register_log(new_log)
 
     def stop_log(self, log: Log) -> None:
         if log in self.logs:
@@ -74,45 +82,48 @@ class SessionRecording:
             self._end_logs([log])
 
     def stop(self) -> None:
-        """Calling it twice is harmless."""
+        """Undo every patch and end every log. Calling this twice is harmless."""
         flush_streams()
         self._undo.close()
 
     def leave_to_parent(self) -> None:
-        """In a forked child, whose writes go on reaching the parent's log."""
+        """Call this in a forked child, whose writes go on reaching its parent's recorder."""
         self._recorder.leave_to_parent()
         for echo in self._echoes:
-            echo.start_afresh()
+            echo.reset_buffer()
         if self._descriptors:
-            self._descriptors.let_go()
+            self._descriptors.close_originals()
 
-    def _start_recorder(self, undo: ExitStack, *, may_defer: bool) -> None:
+    def _start_recorder(self, undo: ExitStack, *, may_defer_wait: bool) -> None:
+        """Start the recorder, and point descriptors 1 and 2 at it if they are to be captured."""
         new_log = describe_log(self._shell, self.settings, self._why_no_descriptors)
-        self._first_id = new_log.id
+        self._session_log_id = new_log.id
         temporary = fds.OwnedDescriptors()
-        lent: dict[str, int] = {}
+        recorder_fds: dict[str, int] = {}
         try:
             if not self._why_no_descriptors:
                 originals = fds.OwnedDescriptors()
                 undo.callback(originals.close)
                 self._descriptors = Redirection(originals, temporary)
-                lent |= self._descriptors.for_recorder
+                recorder_fds |= self._descriptors.for_recorder
             if sys.__stderr__ and (self._kernel_shows_fds or not self._in_kernel):
-                lent["notices"] = 2
+                recorder_fds["notices"] = 2
             if system.CAN_GUARD and CrashStacks.are_available():
-                lent["faults"], fault_inlet = temporary.pipe()
+                recorder_fds["faults"], crash_write_end = temporary.pipe()
             setup = Setup(
                 log=new_log,
                 ptys=self._descriptors.ptys if self._descriptors else {},
                 kernel_reads_descriptors=self._kernel_shows_fds,
             )
-            self._recorder = RecorderProcess(setup, lent, waits=bool(setup.ptys) or not may_defer)
+            self._recorder = RecorderProcess(
+                setup, recorder_fds, waits=bool(setup.ptys) or not may_defer_wait
+            )
             undo.callback(self._recorder.close)
             undo.callback(self._end_all_logs)
-            self._note_log(new_log)
+            self._register_log(new_log)
             aliases = {name: temporary.add(fd) for name, fd in self._recorder.aliases.items()}
-            if "faults" in lent:
-                undo.callback(CrashStacks(fds.duplicate(fault_inlet)).stop)
+            if "faults" in recorder_fds:
+                undo.callback(CrashStacks(fds.duplicate(crash_write_end)).stop)
             if self._descriptors:
                 flush_streams()
                 undo.callback(self._restore_descriptors, self._descriptors)
@@ -120,24 +131,25 @@ class SessionRecording:
         finally:
             temporary.close()
 
-    def _tap(self, undo: ExitStack) -> None:
+    def _install_patches(self, undo: ExitStack) -> None:
         from ..._config.submitter import Submitter
 
         stdout = dual_writer.underlying(sys.stdout)
-        if type(stdout) is StringIO:  # Under `%%capture`. The prompt must not end up there.
+        # A StringIO means that `%%capture` is active, and the prompt must not end up in its result.
+        if type(stdout) is StringIO:
             stdout = host.kernel_stream("stdout") or sys.__stdout__
         streams = StreamTaps(undo, self.channel, self._descriptors)
         self._echoes = streams.echoes
         bypass = Bypass(stdout, self.channel, None if self._in_kernel else self._descriptors)
         patch(undo, Bypass, "current", bypass)
-        patch(undo, Submitter, "current", Submitter(self._first_id, self._announce_job))
+        patch(undo, Submitter, "current", Submitter(self._session_log_id, self._announce_job))
         follow_secrets(undo, self.channel)
         if self._descriptors and self._descriptors.has_terminal:
             drain_before_mode_changes(undo, self.channel)
         self.settings.observe(self._send_options, LOG_OPTIONS)
         undo.callback(self.settings.unobserve, self._send_options, LOG_OPTIONS)
         ExitHooks(undo, self.channel, in_script=self._shell is None)
-        listeners: Listeners = {spawned_workers.MODULE: partial(self._workers().invite, undo)}
+        listeners: Listeners = {spawned_workers.SPAWN_MODULE: partial(self._workers().invite, undo)}
         if self._in_kernel:
             from .kernel_tap import KernelTap
 
@@ -148,7 +160,9 @@ class SessionRecording:
         when_imported(undo, listeners)
 
     def _workers(self) -> spawned_workers.SpawnedWorkers:
-        # A kernel that shows its descriptors' text passes it to our echo.
+        # A worker's text reaches the log through captured descriptors, or through a kernel that
+        # reads its descriptors and passes their text to our echo. Otherwise the worker needs the
+        # channel.
         needs_channel = not (self._descriptors or self._kernel_shows_fds)
         return spawned_workers.SpawnedWorkers(
             lambda: (str(self.logs[-1].path), self.logs[-1].id),
@@ -159,6 +173,7 @@ class SessionRecording:
     def _tap_outside_a_kernel(
         self, undo: ExitStack, streams: StreamTaps, bypass: Bypass
     ) -> Listeners:
+        """Tap the terminal shell, if there is one. Returns the patches that wait for an import."""
         from .patches.pickling import teach_cloudpickle
         from .patches.terminal_shells import TerminalShells
 
@@ -172,12 +187,15 @@ class SessionRecording:
         }
 
     def _send_options(self, _change: object) -> None:
-        self.channel.event(NewOptions(log_id=self._first_id, options=log_options(self.settings)))
+        self.channel.event(
+            NewOptions(log_id=self._session_log_id, options=log_options(self.settings))
+        )
 
     def _announce_job(self, job_id: str, name: str) -> None:
         self.channel.event(Submitted(job=job_id, name=name))
 
-    def _note_log(self, new_log: NewLog) -> Log:
+    def _register_log(self, new_log: NewLog) -> Log:
+        """Add a log to `logs`, and tell the recorder how its run was started."""
         command, cwd = sys.orig_argv, working_folder()
         self.channel.event(
             Invoked(log_id=new_log.id, command=command, cwd=cwd, python=sys.executable)
@@ -186,7 +204,8 @@ class SessionRecording:
         return self.logs[-1]
 
     def _restore_descriptors(self, descriptors: Redirection) -> None:
-        self.channel.barrier()  # Or what follows could overtake what is still on its way.
+        # Without this wait, later output could overtake what is still passing through the recorder.
+        self.channel.barrier()
         descriptors.restore()
 
     def _end_all_logs(self) -> None:
@@ -200,7 +219,7 @@ class SessionRecording:
 
 
 class _OwnLog(Log):
-    """This process's log. Reading it first waits for what has just been printed."""
+    """This process's own log. Reading it first waits until what has just been printed is in it."""
 
     def __init__(self, path: str, id: str, channel: Channel) -> None:
         super().__init__(path, id)

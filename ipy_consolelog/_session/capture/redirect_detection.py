@@ -1,4 +1,4 @@
-"""The cases in which a session is not recorded unasked, though the switch is on."""
+"""Detects output that is already kept elsewhere. The switch does not start a recording then."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ _JOB_VARIABLES = ("IPY_CONSOLELOG_JOB", "RAY_JOB_CONFIG_JSON_ENV_VAR")
 
 
 def why_redirected(shell: Any) -> str | None:
-    """Why the output is already kept elsewhere, or None if it is ours to record."""
+    """Why this session should not be recorded unless the user asks, or None if it should be."""
     for name in ("stdout", "stderr"):
         stream = _beneath_colorama(underlying(getattr(sys, name)))
         if stream is None:
@@ -20,7 +20,7 @@ def why_redirected(shell: Any) -> str | None:
         if not host.is_own_stream(stream, name):
             return f"sys.{name} has been replaced by a {type(stream).__name__}"
     if host.runner(shell) == "kernel":
-        return None  # Its output goes to a notebook, whatever its descriptors lead to.
+        return None  # A kernel's output goes to a notebook, wherever its descriptors lead.
     if any(os.environ.get(variable) for variable in _JOB_VARIABLES):
         return "this is a submitted job, which has a log of its own"
     for fd, name in ((1, "stdout"), (2, "stderr")):
@@ -32,7 +32,10 @@ def why_redirected(shell: Any) -> str | None:
 
 
 def _beneath_colorama(stream: Any) -> Any:
-    """Its wrapper only passes text on. On Windows, IPython itself puts one on each stream."""
+    """The stream inside colorama's wrapper, which only passes text on and so is no redirection.
+
+    On Windows, IPython itself puts such a wrapper on each stream.
+    """
     while (wrapped := getattr(stream, "__dict__", {}).get("_StreamWrapper__wrapped")) is not None:
         stream = underlying(wrapped)
     return stream

@@ -1,4 +1,4 @@
-"""Shows text without recording it: prompts, and the tails of logs."""
+"""Prints text without recording it. Prompts need this, and so does showing a log's own lines."""
 
 from __future__ import annotations
 
@@ -17,14 +17,17 @@ if TYPE_CHECKING:
     from .transport.channel import Channel
     from .transport.redirection import Redirection
 
-# A kernel's stream records through its echo, which must let these threads' writes pass.
+# These threads are writing through a `Bypass` now. A kernel's echo does not record their text.
 bypassing_threads: set[int] = set()
 
 
 class Bypass:
-    """Stdout as it was before we started, kept in order with what goes through the recorder."""
+    """A stream that writes to the original stdout, unrecorded.
 
-    current: Bypass | None = None
+    Its text stays in order with the text that passes through the recorder.
+    """
+
+    current: Bypass | None = None  # This is set while a recording is under way.
 
     def __init__(self, stream: Any, channel: Channel, descriptors: Redirection | None) -> None:
         self._stream = stream
@@ -35,7 +38,7 @@ class Bypass:
         if self._real_fd() is None:
             bypassing_threads.add(get_ident())
             try:
-                self._stream.write(text)  # Colorama's wrapper gives no count.
+                self._stream.write(text)  # Colorama's wrapper returns no count.
             finally:
                 bypassing_threads.discard(get_ident())
             return len(text)
@@ -58,16 +61,18 @@ class Bypass:
         return size if size and all(size) else None
 
     def __getattr__(self, name: str) -> Any:
-        if name == "buffer":  # What was written there would be recorded.
+        if name == "buffer":  # Bytes that were written to the stream's buffer would be recorded.
             raise AttributeError(name)
         return getattr(self._stream, name)
 
     def _real_fd(self) -> int | None:
+        """A descriptor for where stdout led before it was captured. None if it is not captured."""
         return self._descriptors.original(1) if self._descriptors else None
 
 
 @contextlib.contextmanager
 def unrecorded_stdout() -> Iterator[TextIO]:
+    """A stream that shows text where stdout does, without logging it if that is possible."""
     bypass = Bypass.current
     if bypass and dual_writer.underlying(sys.stdout) is bypass._stream:
         yield cast("TextIO", bypass)
@@ -82,7 +87,11 @@ def unrecorded_stdout() -> Iterator[TextIO]:
 
 
 def _terminal_behind_parents_recorder() -> TextIO | None:
-    """For `!jupyter consolelog logs`. Stdout is named /dev/tty, which opens the real terminal."""
+    """The real terminal, in a recorded session's child such as `!jupyter consolelog logs`.
+
+    Such a child's stdout is the recorder's pty under the name /dev/tty. Opening that name gives the
+    real terminal.
+    """
     with contextlib.suppress(OSError):
         is_relayed = not why_no_relay(1) and parent_recorder.leads_to_recorder(1)
         if is_relayed and os.isatty(1) and os.ttyname(1) == "/dev/tty":

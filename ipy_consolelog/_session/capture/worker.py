@@ -1,4 +1,8 @@
-"""In a spawned worker, or a forkserver's: accepts the invitation that workers.py has sent."""
+"""Runs in a worker that `multiprocessing` has spawned, and leads its output to the parent's log.
+
+The invitation that `patches.spawned_workers` sends calls `join` by name, with keywords. A session
+that was started before an upgrade still does so, so those names must not change.
+"""
 
 import os
 from contextlib import ExitStack
@@ -10,7 +14,7 @@ from ..._os.quick_pipe import FAR_DESCRIPTOR
 from . import parent_recorder
 from .patches.import_hook import Listeners, when_imported
 from .patches.pickling import teach_cloudpickle
-from .patches.spawned_workers import MODULE, SpawnedWorkers
+from .patches.spawned_workers import SPAWN_MODULE, SpawnedWorkers
 from .patches.stdlib import follow_secrets
 from .patches.streams import StreamTaps
 from .transport.channel import WorkerChannel
@@ -22,23 +26,33 @@ def join(
     relays: dict[int, tuple[object, list[str]]],
     known_relays: str | None,
 ) -> None:
+    """Install the patches that a worker needs.
+
+    - `channel_ends`: the descriptors of the parent's channel, if the worker is to send its text
+      there.
+    - `relays`: for descriptors 1 and 2, the parent's relay, and the identities of what it stands in
+      for.
+    - `known_relays`: the parent's value of `parent_recorder.VARIABLE`.
+    """
     parent_recorder.joined_log = log
     for fd, (relay, stands_for) in relays.items():
         _use_relay(fd, worker_fds.unwrap(relay, FAR_DESCRIPTOR), stands_for)
     if known_relays:
         os.environ[parent_recorder.VARIABLE] = known_relays
-    kept = ExitStack()  # Never undone: the taps last as long as the worker.
+    undo = ExitStack()  # This is never closed, since the patches last as long as the worker.
     channel = _open_channel(channel_ends) if channel_ends else None
-    listeners: Listeners = {MODULE: partial(SpawnedWorkers(lambda: log, channel).invite, kept)}
+    listeners: Listeners = {
+        SPAWN_MODULE: partial(SpawnedWorkers(lambda: log, channel).invite, undo)
+    }
     if channel:
-        StreamTaps(kept, channel, None)
-        follow_secrets(kept, channel)
-        listeners["cloudpickle"] = partial(teach_cloudpickle, kept)
-    when_imported(kept, listeners)
+        StreamTaps(undo, channel, None)
+        follow_secrets(undo, channel)
+        listeners["cloudpickle"] = partial(teach_cloudpickle, undo)
+    when_imported(undo, listeners)
 
 
 def _use_relay(fd: int, relay: int, stands_for: list[str]) -> None:
-    """Only if what is written is then shown where it would have been."""
+    """Point `fd` at the relay, but only if its text is then still shown in the same place."""
     if devices.identify(fd) in stands_for:
         os.dup2(relay, fd)
     os.close(relay)
@@ -49,5 +63,5 @@ def _open_channel(channel_ends: list[object]) -> WorkerChannel:
     ends = [owned.add(worker_fds.unwrap(end, FAR_DESCRIPTOR)) for end in channel_ends]
     channel = WorkerChannel(owned, ends)
     if CAN_FORK:
-        os.register_at_fork(after_in_child=channel.adopt)
+        os.register_at_fork(after_in_child=channel.use_current_pid)
     return channel

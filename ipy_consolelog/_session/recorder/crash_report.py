@@ -1,4 +1,4 @@
-"""Reads what faulthandler prints. No I/O."""
+"""Reads the report that faulthandler prints when a process crashes. No I/O."""
 
 import re
 
@@ -21,12 +21,14 @@ _MODULE_LIST = re.compile(rb"\n?^Extension modules: .*\n", re.MULTILINE)
 
 
 def find_signal(output: bytes) -> str | None:
+    """The name of the signal, if this output has the heading of a crash report."""
     match = _FATAL_ERROR.search(output)
     return _SIGNALS[match[1].decode()] if match else None
 
 
 def condense(report: bytes) -> bytes:
-    """Keep the user's own frames. A kernel's hundred others would bury the last words."""
-    if b"\nCurrent thread 0x" in report:  # Otherwise a native thread crashed, and any may matter.
+    """Keep only the user's stack frames. A kernel's hundred others would bury the last output."""
+    # With no current thread, a native thread has crashed, and any of the stacks may matter.
+    if b"\nCurrent thread 0x" in report:
         report = _OTHER_THREAD.sub(b"", report)
     return _MODULE_LIST.sub(b"", _SHELL_FRAMES.sub(b"", report))

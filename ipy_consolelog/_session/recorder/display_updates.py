@@ -1,6 +1,8 @@
-"""A display that is drawn again and again. What changes in place folds, and new rows are history.
+"""Logs a display that is updated again and again, such as a table of training losses.
 
-Frames are compared about once a second, not at each redraw, which may come thousands of times.
+A line that changes in place is folded, so that only its last state is logged. A row that is added
+and then stays is logged soon after it appears. To tell the two apart, the display's states are
+compared about once a second, and not at each update, of which there may be thousands.
 """
 
 import time
@@ -10,95 +12,107 @@ from collections.abc import Hashable
 from ..._journal.journal import Journal
 from ..._store.terminal.progress_bars import restarted_lines
 
-_DRAWING_SECONDS = 0.5
-_MAX_HELD_LENGTH = 1 << 16
+_DRAWING_SECONDS = 0.5  # For this long, a display that has shrunk may be only half redrawn.
+_MAX_BUFFERED_LENGTH = 1 << 16
 _COMPARED_LENGTH = 200
 
 
 class UpdatedDisplay:
-    """One display, or one area that is cleared, as the lines of its latest frame.
+    """The current lines of one display, or of one area that is cleared and redrawn.
 
-    The journal holds the lines that are not in the log yet, and writes them when a cell ends.
+    The lines that are not in the log yet are buffered in the journal, which writes them when a cell
+    ends.
     """
 
     def __init__(self, journal: Journal, key: Hashable) -> None:
         self._journal = journal
         self._key = key
         self._lines: list[str] = []
-        self._drawn = 0.0
-        self._seen: list[str] = []  # At the last look.
+        self._drawn_at = 0.0
+        # These four have normalized lines: those at the last check, those that it found to be new,
+        # those that have taken another's place, and those that are in the log already.
+        self._last_checked: list[str] = []
         self._added: set[str] = set()
         self._changed: set[str] = set()
         self._written: Counter[str] = Counter()
 
     def draw(self, text: str) -> None:
+        """Replace the display's text."""
         if self._key not in self._journal.sources:
-            self._seen = [*map(_words, self._lines)]
-            self._written, self._added = Counter(self._seen), set()
+            # The journal has closed this display's source, and so has logged all of its lines.
+            self._last_checked = [*map(_normalize, self._lines)]
+            self._written, self._added = Counter(self._last_checked), set()
         lines = text.removesuffix("\n").split("\n") if text else []
-        self._write_restarted_bars(lines)
-        self._lines, self._drawn = lines, time.monotonic()
-        self._seen = self._seen or [*map(_words, self._lines)]
-        self._hold()
-        if len(text) > _MAX_HELD_LENGTH:
+        self._log_restarted_bars(lines)
+        self._lines, self._drawn_at = lines, time.monotonic()
+        self._last_checked = self._last_checked or [*map(_normalize, self._lines)]
+        self._buffer_unwritten()
+        if len(text) > _MAX_BUFFERED_LENGTH:
             self.finish()
 
     def finish(self) -> None:
+        """Log the lines that are still buffered."""
         self._journal.close_source(self._key)
 
-    def look(self) -> None:
-        """Write the rows that the last look found, if they still stand, and find the new ones."""
-        is_half_drawn = time.monotonic() - self._drawn < _DRAWING_SECONDS
-        is_half_drawn &= len(self._lines) < len(self._seen)
+    def log_new_rows(self) -> None:
+        """Log the rows that the last check found to be new, if they remain, and find more."""
+        is_half_drawn = time.monotonic() - self._drawn_at < _DRAWING_SECONDS
+        is_half_drawn &= len(self._lines) < len(self._last_checked)
         if is_half_drawn or self._key not in self._journal.sources:
             return
-        lines = [*map(_words, self._lines)]
-        if rows := [place for place, line in enumerate(lines) if line in self._added]:
+        lines = [*map(_normalize, self._lines)]
+        if rows := [index for index, line in enumerate(lines) if line in self._added]:
             if rows[0] and not self._written:  # A table's heading may change with its first row.
                 self._changed.discard(lines[rows[0] - 1])
-            self._write(rows[-1])
+            self._log_stable_rows(rows[-1])
         self._added = set()
-        if lines != self._seen:
-            self._added, changed = _compare(self._seen, lines)
+        if lines != self._last_checked:
+            self._added, changed = _compare(self._last_checked, lines)
             self._changed = self._changed.intersection(lines) | changed
             self._written &= Counter(lines)
-            self._seen = lines
+            self._last_checked = lines
 
-    def _write(self, last_row: int) -> None:
-        still = set(self._seen) - self._changed
+    def _log_stable_rows(self, last_row: int) -> None:
+        """Log the lines up to `last_row` that have stayed the same and are not in the log yet."""
+        stable = set(self._last_checked) - self._changed
         rows = [
-            line for place, line in self._unwritten() if place <= last_row and _words(line) in still
+            line
+            for index, line in self._unwritten()
+            if index <= last_row and _normalize(line) in stable
         ]
-        self._written.update(map(_words, rows))
+        self._written.update(map(_normalize, rows))
         self._log(rows)
-        self._hold()
+        self._buffer_unwritten()
 
-    def _write_restarted_bars(self, new_lines: list[str]) -> None:
+    def _log_restarted_bars(self, new_lines: list[str]) -> None:
+        """Log the last state of each progress bar that starts again in `new_lines`."""
         if restarted := restarted_lines(self._lines, new_lines):
-            self._log([line.rstrip() for place, line in self._unwritten() if place in restarted])
+            self._log([line.rstrip() for index, line in self._unwritten() if index in restarted])
 
     def _log(self, lines: list[str]) -> None:
         self._journal.feed("rows", "res", _encode(lines))
         self._journal.close_source("rows")
 
-    def _hold(self) -> None:
+    def _buffer_unwritten(self) -> None:
+        """Buffer the unlogged lines in the journal, where views show them as unfinished."""
         source = self._journal.source(self._key)
         source.held = True
         source.screen.clear()
         self._journal.feed(self._key, "res", _encode([line for _, line in self._unwritten()]))
 
     def _unwritten(self) -> list[tuple[int, str]]:
+        """The index and text of each line that is not in the log yet."""
         written, lines = self._written.copy(), []
-        for place, line in enumerate(self._lines):
-            if written and written[words := _words(line)]:
-                written[words] -= 1
+        for index, line in enumerate(self._lines):
+            if written and written[normalized := _normalize(line)]:
+                written[normalized] -= 1
             else:
-                lines.append((place, line))
+                lines.append((index, line))
         return lines
 
 
-def _words(line: str) -> str:
-    """A table's columns widen as it grows, and its rows are the same for all that."""
+def _normalize(line: str) -> str:
+    """Collapse a line's spaces, so that a row stays the same when its table's columns widen."""
     return " ".join(line.split())
 
 
@@ -107,21 +121,25 @@ def _encode(lines: list[str]) -> bytes:
 
 
 def _compare(old: list[str], new: list[str]) -> tuple[set[str], set[str]]:
-    """The lines that were added, and those that took another's place."""
+    """The lines that were added, and the lines that took another's place."""
     from difflib import SequenceMatcher
 
-    def likeness(one: str, other: str) -> float:
+    def similarity(one: str, other: str) -> float:
         return SequenceMatcher(None, one[:_COMPARED_LENGTH], other[:_COMPARED_LENGTH]).ratio()
 
     added: set[str] = set()
     changed: set[str] = set()
     for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        lines, replaced = new[new_start:new_end] if kind != "equal" else [], end - start
+        if kind == "equal":
+            continue
+        lines, replaced = new[new_start:new_end], end - start
         extra = max(0, len(lines) - replaced)
+        # The extra lines are above the changed ones if the first old line is more like the line
+        # that follows them than like the first new line.
         are_above = (
             extra
             and replaced
-            and likeness(old[start], lines[extra]) > likeness(old[start], lines[0])
+            and similarity(old[start], lines[extra]) > similarity(old[start], lines[0])
         )
         added.update(lines[:extra] if are_above else lines[replaced:])
         changed.update(lines[extra:] if are_above else lines[:replaced])

@@ -26,43 +26,49 @@ _KILLED_IN_A_SHELL = 128 + 9
 
 @dataclass
 class Evidence:
+    """All that the recorder knows about a session at the moment that it ends."""
+
     runner: str
-    # "exit", "shutdown" (requested), "orphaned" (its server has gone), "exec", "hung up" (it
-    # closed our descriptors), or "reaped" (its command has ended, with the announced code).
+    # How the session said that it was ending, as in `events.Leaving`. None if it said nothing.
     leaving: str | None
-    announced_code: int | None
+    announced_code: int | None  # The exit code that the session gave for itself.
     error: str | None  # The exception that a script did not catch.
-    exit_code: int | None  # From the system.
+    exit_code: int | None  # The exit code that the system gave. A negative one is a signal.
     fault: str | None  # The signal that faulthandler reported just before the end.
-    oom_kill: bool
+    oom_kill: bool  # Whether the system has just killed a process for lack of memory.
     memory_mb: int | None
-    cell: dict[str, Any] | None
+    cell: dict[str, Any] | None  # The record's running cell.
     now: float
 
 
 @dataclass
 class SessionEnding:
+    """How a session ended, in the forms that its record and its log's last marker need."""
+
     status: Status
-    keyword: str
-    fields: dict[str, object]
+    keyword: str  # The marker: "end" or "died".
+    fields: dict[str, object]  # The marker's fields.
     message: str
     exit_code: int | None = None
     error: str | None = None
 
 
+# The recording was stopped, and the process goes on.
 STOPPED = SessionEnding(Status.STOPPED, "end", {}, RECORDING_STOPPED)
 
 
 def conclude(evidence: Evidence) -> SessionEnding:
     if evidence.leaving == "reaped":
-        evidence = _of_the_command(evidence)
+        evidence = _about_the_command(evidence)
     code = evidence.exit_code
-    killer = evidence.fault if code is None else signal_name(-code) if code < 0 else None
+    killer = evidence.fault  # The signal that killed the process, if one did.
+    if code is not None:
+        killer = signal_name(-code) if code < 0 else None
     exit_code = None if killer else code
     if evidence.leaving == "shutdown":
         return SessionEnding(Status.SUCCEEDED, "end", {}, "It was shut down or restarted.")
     if evidence.leaving == "orphaned":
-        message = f"It stopped{_place(evidence)}, because its server went away."
+        message = f"It stopped{_describe_running_cell(evidence)}, because its server went away."
         return SessionEnding(
             Status.STOPPED, "end", {"reason": "its server went away"}, message, code
         )
@@ -71,15 +77,20 @@ def conclude(evidence: Evidence) -> SessionEnding:
             Status.STOPPED, "end", {"signal": "SIGINT"}, "It was interrupted.", code
         )
     # A kernel that is slow to exit is killed by its server, and that is still an exit.
-    was_hurried = evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
-    if evidence.leaving and (not (killer or crash_of(code)) or was_hurried):
+    was_killed_while_exiting = (
+        evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
+    )
+    if evidence.leaving and (not (killer or crash_of(code)) or was_killed_while_exiting):
         return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
     return _death(evidence, killer, exit_code)
 
 
-def _of_the_command(evidence: Evidence) -> Evidence:
+def _about_the_command(evidence: Evidence) -> Evidence:
+    """The evidence about the command that `run` ran, rather than about `run` itself."""
     if evidence.announced_code == _KILLED_IN_A_SHELL and evidence.oom_kill:
-        return replace(evidence, exit_code=-9, memory_mb=None)  # The memory was the shell's.
+        # A shell has reported that its child was killed, so the memory that was measured is only
+        # the shell's.
+        return replace(evidence, exit_code=-9, memory_mb=None)
     return replace(evidence, exit_code=evidence.announced_code)
 
 
@@ -97,7 +108,7 @@ def _exit(evidence: Evidence, code: int | None) -> SessionEnding:
 
 def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> SessionEnding:
     reason = _reason(evidence, killer, exit_code)
-    message = f"It died{_place(evidence)}"
+    message = f"It died{_describe_running_cell(evidence)}"
     if evidence.memory_mb:
         message += f", last seen using {evidence.memory_mb:,} MB"
     fields = {
@@ -108,11 +119,16 @@ def _death(evidence: Evidence, killer: str | None, exit_code: int | None) -> Ses
         "exit_code": exit_code,
         "reason": reason,
     }
-    known: dict[str, object] = {key: value for key, value in fields.items() if value is not None}
-    return SessionEnding(Status.FAILED, "died", known, f"{message}: {reason}.", evidence.exit_code)
+    given_fields: dict[str, object] = {
+        key: value for key, value in fields.items() if value is not None
+    }
+    return SessionEnding(
+        Status.FAILED, "died", given_fields, f"{message}: {reason}.", evidence.exit_code
+    )
 
 
-def _place(evidence: Evidence) -> str:
+def _describe_running_cell(evidence: Evidence) -> str:
+    """Where the session was, such as ` 3 s into In [2] "model.fit(data)"`. Empty outside a cell."""
     if not evidence.cell:
         return ""
     from ..._store.runs.titles import name_cell  # The recorder's start does not wait for it.
@@ -123,7 +139,7 @@ def _place(evidence: Evidence) -> str:
 
 
 def _cell_seconds(evidence: Evidence) -> float | None:
-    """Unknown for the cell that started the recording."""
+    """How long the cell has run. That is unknown for the cell that started the recording."""
     cell = evidence.cell
     return round(evidence.now - cell["started"], 1) if cell and "joined" not in cell else None
 

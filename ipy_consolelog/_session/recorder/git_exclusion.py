@@ -28,16 +28,16 @@ class GitExclusion:
         self._warning: git.GitQuery | None = None
 
     def tick(self, *, is_last_chance: bool = False) -> float:
-        """Go on with what is due. Returns how long the caller may sleep."""
-        patience = git.GRACE_SECONDS if is_last_chance else 0
+        """Do any work that is due. Returns how many seconds the caller may sleep."""
+        timeout = git.GRACE_SECONDS if is_last_chance else 0
         if self._attempt.is_settled() and self._is_recheck_due(is_last_chance=is_last_chance):
             self._start_attempt()
-        if not self._attempt.is_settled(patience):
+        if not self._attempt.is_settled(timeout):
             return git.POLL_SECONDS
         if not (trouble := self._attempt.answer) or self._journal.is_blank:
             return math.inf
         self._warning = self._warning or git.GitQuery(lambda: self._claim_warning(trouble))
-        if not self._warning.is_settled(patience):
+        if not self._warning.is_settled(timeout):
             return git.POLL_SECONDS
         if message := self._warning.answer:
             self._warning.answer = None
@@ -59,7 +59,7 @@ class GitExclusion:
         return is_last_chance or (has_new_output and has_waited)
 
     def _exclude(self) -> str | None:
-        """Returns why the line could not be added, if it could not."""
+        """Add our line to the repository's exclude file. Returns the reason if that fails."""
         folder, name = os.path.split(self._journal.record.path)
         self._git_folder = git_exclude.find_git_folder(folder)
         try:
@@ -70,7 +70,7 @@ class GitExclusion:
         return None
 
     def _claim_warning(self, trouble: str) -> str | None:
-        """What to say, if anything. Only one session warns for each repository."""
+        """The warning to show, if any. Only one session warns for each repository."""
         assert self._git_folder is not None
         if os.path.exists(flag := paths.advised_flag_path(self._git_folder)):
             return None
@@ -90,7 +90,8 @@ class GitExclusion:
     def _show(self, message: str) -> None:
         if self._runner == "kernel":
             self._connections.reply(ServerNotice(notice=message))
-        elif self._runner == "terminal":  # The shell shows it after a cell, and not in its prompt.
+        elif self._runner == "terminal":
+            # The shell shows the warning after a cell, so that it does not land in the prompt.
             self._connections.reply(Reply(notice=message))
         else:
             self._connections.show_notice(message)

@@ -1,6 +1,7 @@
-"""The logs that a recorder has open: the session's, and one for each `capture` within it.
+"""The logs that a recorder has open: the session's, and one for each `capture` block within it.
 
-A fault in logging costs lines and gives one warning. It never reaches the loop that shows output.
+An exception in logging loses some lines and gives one warning. It never reaches the recorder's
+loop, which must go on passing the program's output to the terminal.
 """
 
 import contextlib
@@ -26,11 +27,15 @@ if TYPE_CHECKING:
 
 
 class Handover(messages.Message):
-    """What a recorder's successor needs to know."""
+    """What a recorder stores for its successor, in case it is killed.
+
+    The successor may be a later release, so the names of this module, class and fields must not
+    change.
+    """
 
     logs: list[NewLog]
     secrets: list[str]
-    warned_of: list[str]
+    warned_of: list[str]  # The causes that the user has been warned of already.
 
 
 class OpenLogs:
@@ -38,13 +43,14 @@ class OpenLogs:
 
     def __init__(self, first: NewLog, connections: Connections, *, is_successor: bool) -> None:
         self._connections = connections
-        known = Handover(logs=[first], secrets=list(secrets_in(os.environ)), warned_of=[])
-        if connections.note:
-            known = messages.decode(connections.note, Handover)
-        self._secrets, self._warned_of = known.secrets, known.warned_of
-        self._stopped: list[Transcript] = []  # Kept until the disk has their last lines.
+        handover = Handover(logs=[first], secrets=list(secrets_in(os.environ)), warned_of=[])
+        if connections.handover:
+            handover = messages.decode(connections.handover, Handover)
+        self._secrets, self._warned_of = handover.secrets, handover.warned_of
+        # A stopped log stays here until its last lines are on disk.
+        self._stopped: list[Transcript] = []
         self.transcripts = [
-            Transcript(log, self._secrets, resume=is_successor) for log in known.logs
+            Transcript(log, self._secrets, resume=is_successor) for log in handover.logs
         ]
         self._session_id = first.id
         self._is_kernel = first.runner == "kernel"
@@ -55,6 +61,7 @@ class OpenLogs:
             self._start_keeping_outputs()
 
     def each(self, action: Callable[[Transcript], object]) -> None:
+        """Call `action` with each transcript. An exception becomes a warning and a gap."""
         for transcript in self.transcripts:
             try:
                 action(transcript)
@@ -67,7 +74,7 @@ class OpenLogs:
                     transcript.journal.note_loss(f"internal error: {error!r}")
 
     def tick(self) -> float:
-        """Do what time has made due. Returns how long the caller may sleep."""
+        """Do any work that is due. Returns how many seconds the caller may sleep."""
         timeouts = [math.inf, *(each.tick() for each in self._exclusions.values())]
         self.each(lambda transcript: timeouts.append(transcript.tick()))
         return min(timeouts)
@@ -77,7 +84,7 @@ class OpenLogs:
         self.transcripts.append(transcript)
         self._exclusions[transcript] = GitExclusion(transcript, self._connections)
         transcript.journal.wait_for_record(0.25)
-        self._hand_over()
+        self._update_handover()
 
     def keep_output(self, event: OutputEvent, *, is_own: bool) -> None:
         if not self.outputs:  # A thread's output can come before the first cell's start.
@@ -86,6 +93,7 @@ class OpenLogs:
             self.outputs.apply(event, is_own=is_own)
 
     def end(self, ending: SessionEnding) -> None:
+        """End every log, because the session's process has ended."""
         if self.outputs:
             self.outputs.end(ending)
         self.each(lambda transcript: transcript.end(ending))
@@ -96,13 +104,14 @@ class OpenLogs:
     def add_secrets(self, values: list[str]) -> None:
         self._secrets = list({*self._secrets, *values})
         self.each(lambda transcript: transcript.journal.masker.add(values))
-        self._hand_over()
+        self._update_handover()
 
     def change_options(self, log_id: str, options: LogOptions) -> None:
         self.each(lambda each: each.change_options(options) if each.log.id == log_id else None)
-        self._hand_over()
+        self._update_handover()
 
     def stop(self, ids: list[str]) -> None:
+        """End these logs, although the session's process goes on."""
         if self.outputs and self._session_id in ids:
             self.outputs.end(STOPPED)
         self.each(lambda each: each.end(STOPPED) if each.log.id in ids else None)
@@ -112,35 +121,38 @@ class OpenLogs:
                 self._exclusions.pop(transcript).tick(is_last_chance=True)
         self.check_disks()
         self.transcripts = [each for each in self.transcripts if each.log.id not in ids]
-        self._hand_over()
+        self._update_handover()
 
     def close(self) -> None:
-        if self.outputs:  # The record is about to close, and must say if they were not written.
+        """Write all that is left, before the recorder exits."""
+        # The kept outputs go first, since the record must say if they could not be written.
+        if self.outputs:
             self.outputs.close(1.0)
             self.outputs.report_trouble()
         self.transcripts += self._stopped
-        self.each(lambda transcript: transcript.close(patience=LAST_WRITE_SECONDS))
+        self.each(lambda transcript: transcript.close(timeout=LAST_WRITE_SECONDS))
         if self.outputs:
             self.outputs.close(LAST_WRITE_SECONDS)
 
     def check_disks(self) -> None:
+        """Warn of anything that cannot be written, and close the stopped logs that are complete."""
         for transcript in self.transcripts:
             journal, path = transcript.journal, transcript.journal.record.path
             if trouble := journal.disk.trouble:
                 self.warn(
                     "disk",
                     f"cannot write {path} ({trouble}). Your program goes on. "
-                    "Free some space or mend the folder, and logging resumes.",
+                    "Logging resumes once there is disk space and the folder can be written.",
                 )
             elif journal.writer.has_vanished:
-                self.warn("disk", f"{path} was deleted or emptied. It has been restarted.")
+                self.warn("disk", f"{path} was deleted or emptied. The log goes on from here.")
             journal.report_disk_trouble()
         for transcript in list(self._stopped):
             transcript.tick()
-            is_known = not transcript.origin or transcript.origin.is_complete
-            if is_known and not transcript.journal.record.unwritten:
+            has_origin = not transcript.origin or transcript.origin.is_complete
+            if has_origin and not transcript.journal.record.unwritten:
                 self._stopped.remove(transcript)
-                transcript.close(patience=0)
+                transcript.close(timeout=0)
         if self.outputs and self.outputs.trouble:
             self.outputs.report_trouble()
             self.warn(
@@ -150,10 +162,10 @@ class OpenLogs:
             )
 
     def warn(self, cause: str, message: str) -> None:
-        """Once for each cause, however many recorders it takes."""
+        """Show a warning once for each cause, even if the recorder is restarted in between."""
         if cause not in self._warned_of:
             self._warned_of.append(cause)
-            self._hand_over()
+            self._update_handover()
             self._connections.show_notice(abbreviate_home(message) if self._is_kernel else message)
 
     def _start_keeping_outputs(self) -> None:
@@ -163,7 +175,7 @@ class OpenLogs:
 
                 self.outputs = OutputKeeper(transcript.journal)
 
-    def _hand_over(self) -> None:
+    def _update_handover(self) -> None:
         logs = [transcript.log for transcript in self.transcripts]
-        known = Handover(logs=logs, secrets=self._secrets, warned_of=self._warned_of)
-        self._connections.leave_note(messages.encode(known))
+        handover = Handover(logs=logs, secrets=self._secrets, warned_of=self._warned_of)
+        self._connections.store_handover(messages.encode(handover))

@@ -1,4 +1,4 @@
-"""Turns a session's events, and what its descriptors carry, into one log."""
+"""Turns a session's events, and the text from its descriptors, into one log."""
 
 import contextlib
 import math
@@ -42,13 +42,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..._journal.origin import OriginNotes
 
-# What a kernel tells a front end that reconnects. No notebook shows it.
-_COMM_CHATTER = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
+# A kernel writes these warnings to stderr when a front end reconnects. No notebook shows them.
+_COMM_WARNINGS = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
 _SWEEP_SECONDS = 1.0
 
 
 class Transcript:
+    """One log of a session. It decides which lines and markers the log's `Journal` is given."""
+
     def __init__(self, log: NewLog, secrets: list[str], *, resume: bool = False) -> None:
+        """With `resume`, carry on with a log that a killed recorder was writing."""
         self.log = log
         record = None
         if resume:
@@ -68,16 +71,19 @@ class Transcript:
         self.journal = Journal(
             record, log.options, secrets, resume=resume, start_fields=log.start_fields
         )
+        # By id: each running cell, in the form of the record's `cell`.
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
-        # For each terminal shell, how many cells are running while it is at its prompt.
-        self._shells = [0] if log.runner == "terminal" else []
+        # For each open terminal shell, this has the number of cells that are running while it is at
+        # its prompt. An embedded shell may be inside a cell of another.
+        self._cells_at_prompt = [0] if log.runner == "terminal" else []
         self._writers = WriterLines(self.journal)
         self._displays = Displays(self.journal, self._writers)
         self._plain_tails: dict[str, PlainTail] = {}
-        self._swept = time.monotonic()
+        self._swept_at = time.monotonic()
         self._unwritten_end: tuple[str, dict[str, object]] | None = None
         self._last_error = None
-        # A script tells us only of an exception that it has not caught, and a command of none.
+        # The last traceback is looked for in the text, since a script reports only an exception
+        # that it has not caught, and a command reports none.
         if log.runner in ("command", "script"):
             from ..._journal.last_error import LastError
 
@@ -85,6 +91,7 @@ class Transcript:
         self.origin: OriginNotes | None = None
 
     def apply(self, event: Content, writer: WriterId) -> None:
+        """Log an event from the channel."""
         match event:
             case Text():
                 self._write(writer, event.kind, event.data)
@@ -94,7 +101,9 @@ class Transcript:
                 )
             case EmbeddedShell():
                 inner = [len(self._cells)]
-                self._shells = self._shells + inner if event.is_open else self._shells[:-1]
+                self._cells_at_prompt = (
+                    self._cells_at_prompt + inner if event.is_open else self._cells_at_prompt[:-1]
+                )
             case CellStart():
                 self._start_cell(event)
             case CellEnd():
@@ -134,7 +143,7 @@ class Transcript:
             source.screen.full_screen = False
 
     def relayed(self, name: str, kind: str, data: bytes, *, terminal: bool) -> None:
-        """Bytes from a descriptor."""
+        """Log bytes from the descriptor that is called `name`."""
         screen = self.journal.source(name, terminal=terminal, encoding=self.log.encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
@@ -146,15 +155,19 @@ class Transcript:
             self._plain_tails.pop(name, None)
 
     def tick(self) -> float:
+        """Do any work that is due. Returns how many seconds the caller may sleep."""
         self._recover_from_full_screen(time.monotonic())
-        if time.monotonic() - self._swept >= _SWEEP_SECONDS:
-            self._swept = time.monotonic()
+        if time.monotonic() - self._swept_at >= _SWEEP_SECONDS:
+            self._swept_at = time.monotonic()
             self._displays.sweep()
             self._writers.finish_lines_of_ended_processes()
         return min(self.journal.tick(), self.origin.tick() if self.origin else math.inf)
 
     def end(self, ending: SessionEnding) -> None:
-        if self.origin and ending is not STOPPED:  # A program that stops us waits for this.
+        """Write the last marker, and put the outcome in the record."""
+        # A program that stops the recording is waiting for this call, so git is not waited for
+        # then.
+        if self.origin and ending is not STOPPED:
             self.origin.wait_briefly()
         self._recover_from_full_screen(math.inf)
         self.journal.close_sources()
@@ -175,23 +188,25 @@ class Transcript:
         }
         has_run = self.log.runner == "command" and ending is not STOPPED
         if self.journal.is_blank and not has_run and not (died and self.log.runner == "script"):
-            # No file for a session that did nothing, unless a child of it has yet to print.
+            # A session that did nothing gets no file. The marker is kept, in case a child of the
+            # session prints later.
             self._unwritten_end = (ending.keyword, fields)
             self.journal.update(status=ending.status, ended=time.time(), **outcome)
         else:
             self.journal.finish(ending.status, ending.keyword, fields, **outcome)
 
-    def close(self, *, patience: float) -> None:
+    def close(self, *, timeout: float) -> None:
         self.journal.close_sources()
         if self._unwritten_end and not self.journal.is_blank:
             self.journal.marker(self._unwritten_end[0], **self._unwritten_end[1])
         self._unwritten_end = None
         if self.origin and not self.journal.is_blank:
             self.origin.wait()
-        self.journal.close(patience)
+        self.journal.close(timeout)
         if self.journal.is_blank:
             self.journal.wait_for_record(1.0)
-            with contextlib.suppress(OSError):  # No file, so nothing to list.
+            # There is no log file, so the run is not listed either.
+            with contextlib.suppress(OSError):
                 os.unlink(paths.record_path(self.journal.record.id))
 
     def _note_origin(self, run: Invoked) -> None:
@@ -201,6 +216,7 @@ class Transcript:
         self.origin = OriginNotes(self.journal, origin)
 
     def _recover_from_full_screen(self, now: float) -> None:
+        """Log the plain lines that have followed a full-screen program which was killed."""
         for name, tail in list(self._plain_tails.items()):
             source = self.journal.sources.get(name)
             if source and source.screen.full_screen and (data := tail.take(now)):
@@ -208,11 +224,12 @@ class Transcript:
                 self.journal.feed(name, name, data)
 
     def _is_prompt_spacing(self, data: bytes) -> bool:
-        return data == b"\n" and self._shells[-1:] == [len(self._cells)]
+        """Whether this is the blank line that terminal IPython prints before its prompt."""
+        return data == b"\n" and self._cells_at_prompt[-1:] == [len(self._cells)]
 
     def _write(self, writer: WriterId, kind: str, data: bytes) -> None:
         if kind == "err":
-            data = _COMM_CHATTER.sub(b"", data)
+            data = _COMM_WARNINGS.sub(b"", data)
         if self._last_error:
             self._last_error.feed(kind, data)
         if self._is_prompt_spacing(data) and not self._writers.is_mid_line(writer[0], kind):
@@ -221,7 +238,8 @@ class Transcript:
             self._writers.write(writer, kind, data)
 
     def _as_source(self, text: str) -> str:
-        # A stray CR or escape in it must not fold any of it away.
+        """Mask what the user typed, and make its control characters harmless."""
+        # A carriage return, escape or backspace in the source must not fold any of it away.
         text = re.sub(r"\r\n?", "\n", text).replace("\x1b", "␛").replace("\b", "␈")
         if self.log.options.mask_secrets:
             text = self.journal.masker.mask_source(text)
@@ -244,7 +262,8 @@ class Transcript:
         self.journal.update_soon(cell=cell, error=None)
 
     def _finish_drawing(self, writer: WriterId) -> None:
-        if not self._cells:  # Otherwise a subshell's cell is still drawing.
+        """After a request, finish the thread's unfinished lines and stop folding cleared areas."""
+        if not self._cells:  # A cell that is still running, in a subshell, may still be drawing.
             self._writers.finish_lines(writer)
             self._displays.forget_frames()
 

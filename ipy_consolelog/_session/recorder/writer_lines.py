@@ -1,7 +1,9 @@
 """Keeps threads and forked children from breaking into one another's lines.
 
-Each process has a screen for each stream, and its threads share it, as they share its bars. A
-thread that would break into another's plain line gets its own screen until its line is finished.
+The journal folds each source of text on a screen of its own. Each process has one source for each
+kind of text. Its threads share that source, because they may redraw the same progress bars. A
+thread that would break into another thread's plain line gets its own source until its line is
+finished.
 """
 
 import re
@@ -9,19 +11,22 @@ import re
 from ..._journal.journal import Journal
 from ..._os.process import exists
 
-WriterId = tuple[int, int]  # A process and one of its threads.
+WriterId = tuple[int, int]  # The ids of a process and of one of its threads.
 
 _REDRAWS = re.compile(rb"\r(?!\n)|\x1b\[\d*[AK]")
 
 
 class WriterLines:
+    """Chooses the journal's source for each write, by the process and thread that made it."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        # By process and kind: the thread whose plain line is unfinished in the shared source.
         self._line_owners: dict[tuple[int, str], int] = {}
 
     def write(self, writer: WriterId, kind: str, data: bytes) -> None:
         pid, thread = writer
-        if kind == "exc":  # Half a line stands before the traceback that has cut it short.
+        if kind == "exc":  # An unfinished line is logged before the traceback that cut it short.
             self.finish_line(writer, "out")
             self.finish_line(writer, "err")
         shared, own = (pid, kind), (pid, kind, thread)
@@ -42,14 +47,14 @@ class WriterLines:
         return source is not None and source.screen.is_mid_line
 
     def finish_line(self, writer: WriterId, kind: str) -> None:
-        """Unless another thread is writing it."""
+        """Log the unfinished line of this kind, unless another thread is writing it."""
         pid, thread = writer
         self._journal.close_source((pid, kind, thread))
         if self._line_owners.get((pid, kind), thread) == thread:
             self._journal.close_source((pid, kind))
 
     def finish_lines(self, writer: WriterId) -> None:
-        """Finish every line, but for those that another thread or process is still writing."""
+        """Log each unfinished line, unless another thread or process is still writing it."""
         self.finish_lines_of_ended_processes()
         for key in list(self._journal.sources):
             match key:

@@ -1,4 +1,4 @@
-"""The text that stands for a display in the log."""
+"""Makes the plain text that stands in the log for a result or a display."""
 
 import json
 import re
@@ -9,15 +9,16 @@ from typing import Any
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 _BARE_REPR = re.compile(r"<(?:[\w.]|<locals>)+(?: object)?(?: at 0x[0-9a-fA-F]+)?>")
-_MAX_LENGTH = 200_000  # Parsing runs on the user's thread.
-_CUT = "\n[the rest of this display is not logged]"
+_MAX_LENGTH = 200_000  # The length is limited because parsing runs on the user's thread.
+_TRUNCATION_NOTE = "\n[the rest of this display is not logged]"
 _MAX_REPR_LENGTH = 110  # ipywidgets cuts the text of a displayed widget at this length too.
 _DATA_TYPES = ("application/json", "application/geo+json")
-_BREAKS = {"br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "p", "pre", "table", "tr"}
-_UNSEEN = {"head", "script", "style", "svg", "template"}
+_BLOCK_TAGS = {"br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "p", "pre", "table", "tr"}
+_INVISIBLE_TAGS = {"head", "script", "style", "svg", "template"}
 
 
 def display_text(data: dict[str, Any]) -> str:
+    """The most readable text in a MIME bundle. A bare `<Thing object>` is only a last resort."""
     match data.get(WIDGET_VIEW):
         case {"model_id": str(model_id)} if (text := _text_without_outputs(model_id)) is not None:
             return text
@@ -34,7 +35,10 @@ def display_text(data: dict[str, Any]) -> str:
 
 
 def _data_text(data: dict[str, Any]) -> str:
-    """Not every JSON type: a chart's is a recipe for drawing it, and can be vast."""
+    """The text of JSON or CSV data.
+
+    Other JSON types are left out. A chart's JSON only says how to draw it, and can be vast.
+    """
     for mime_type, content in data.items():
         if mime_type in _DATA_TYPES:
             text = json.dumps(content, ensure_ascii=False, skipkeys=True, default=str)
@@ -42,15 +46,16 @@ def _data_text(data: dict[str, Any]) -> str:
             text = content
         else:
             continue
-        return text if len(text) <= _MAX_LENGTH else text[:_MAX_LENGTH] + _CUT
+        return text if len(text) <= _MAX_LENGTH else text[:_MAX_LENGTH] + _TRUNCATION_NOTE
     return ""
 
 
 def html_text(html: str) -> str:
+    """The text that a browser would show for this HTML, without blank lines."""
     parser = _TextOfHtml()
     parser.feed(html[:_MAX_LENGTH])
     if len(html) > _MAX_LENGTH:
-        parser.pieces.append(_CUT)
+        parser.pieces.append(_TRUNCATION_NOTE)
     else:
         parser.close()
     lines = (line.strip() for line in "".join(parser.pieces).split("\n"))
@@ -58,34 +63,40 @@ def html_text(html: str) -> str:
 
 
 class _TextOfHtml(HTMLParser):
+    """Collects the visible text of HTML, with a line for each block or table row."""
+
     def __init__(self) -> None:
         super().__init__()
         self.pieces: list[str] = []
-        self._open = dict.fromkeys((*_UNSEEN, "pre"), 0)
+        self._depth_by_tag = dict.fromkeys((*_INVISIBLE_TAGS, "pre"), 0)
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._cross(tag, 1)
+        self._enter_or_leave(tag, 1)
 
     def handle_endtag(self, tag: str) -> None:
-        self._cross(tag, -1)
+        self._enter_or_leave(tag, -1)
 
     def handle_data(self, data: str) -> None:
-        if self._open["pre"]:
+        if self._depth_by_tag["pre"]:
             self.pieces.append(data)
-        elif not any(self._open.values()):
+        elif not any(self._depth_by_tag.values()):
             self.pieces.append(re.sub(r"\s+", " ", data))
 
-    def _cross(self, tag: str, step: int) -> None:
-        if tag in self._open:
-            self._open[tag] = max(0, self._open[tag] + step)
-        if tag in _BREAKS:
+    def _enter_or_leave(self, tag: str, step: int) -> None:
+        if tag in self._depth_by_tag:
+            self._depth_by_tag[tag] = max(0, self._depth_by_tag[tag] + step)
+        if tag in _BLOCK_TAGS:
             self.pieces.append("\n")
         elif tag in ("td", "th") and step < 0:
             self.pieces.append("  ")
 
 
 def _text_without_outputs(model_id: str) -> str | None:
-    """A line for each other widget in the box, or None if the widget holds no `Output` at all."""
+    """A line for each widget in a box but its `Output`s, or None if there is no `Output` in it.
+
+    What an `Output` widget shows is logged as it is printed. Its repr would only add a line of
+    noise, or repeat its contents.
+    """
     ipywidgets = sys.modules.get("ipywidgets")
     if ipywidgets is None:
         return None

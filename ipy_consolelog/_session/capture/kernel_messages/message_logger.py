@@ -23,15 +23,18 @@ class MessageLogger:
         self._settings = settings
         self._may_log_answer = False
         self._bars = WidgetBars()
-        self._lists: dict[str, Sequence[Any]] = {}  # Each Output widget's `outputs`.
+        # The latest `outputs` list of each Output widget.
+        self._output_lists: dict[str, Sequence[Any]] = {}
         self._outputs = OutputEventSender(kernel, channel, settings, self._bars)
 
     def on_send(self, message_type: str, content: Any, parent: Any) -> None:
+        """Handle a message that the kernel is sending."""
         self._log(message_type, content, parent)
         if isinstance(content, dict):
             self._outputs.sent(message_type, content, parent or {})
 
     def on_receive(self, received: Any) -> None:
+        """Handle what `Session.recv` has returned. Only the answer to a prompt matters."""
         match received:
             case _, {"msg_type": "input_reply", "content": {"value": value}}:
                 self._channel.event(Typed(text=str(value) if self._may_log_answer else ""))
@@ -45,67 +48,73 @@ class MessageLogger:
     def _log(self, message: str, content: Any, parent: Any) -> None:
         match message, content:
             case "display_data" | "update_display_data" | "execute_result", dict():
-                self._display(content)
+                self._log_display(content)
             case "error", dict():
                 summary = f"{content.get('ename')}: {content.get('evalue')}"
-                self._lines("exc", "\n".join(content.get("traceback") or [summary]))
+                self._log_lines("exc", "\n".join(content.get("traceback") or [summary]))
             case "clear_output", dict():
                 self._channel.event(Clear(wait=bool(content.get("wait"))))
             case "input_request", {"prompt": prompt}:
                 self._begin_prompt(str(prompt), is_password=bool(content.get("password")))
             case "execute_reply", {"payload": [*payloads]}:
                 for page in (each for each in payloads if each.get("source") == "page"):
-                    self._lines("res", display_text(page["data"]))
+                    self._log_lines("res", display_text(page["data"]))
             case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
                 self._bars.opened(widget, _widget_state(content))
             case "comm_msg", {"comm_id": widget, "data": {"state": {"outputs": [*_] as outputs}}}:
-                # An echo is the page's copy of what we have logged on its way there.
+                # An `echo_update` repeats the page's copy of outputs that were logged on their way
+                # to the page.
                 is_echo = content["data"].get("method") == "echo_update"
-                self._list_changed(widget, outputs, is_logged=is_echo)
+                self._output_list_changed(widget, outputs, is_logged=is_echo)
             case "comm_msg", {"comm_id": widget}:
                 self._widget_changed(widget, _widget_state(content))
             case "comm_close", {"comm_id": widget}:
-                self._lists.pop(widget, None)
+                self._output_lists.pop(widget, None)
                 if self._bars.closed(widget):
                     self._redraw_bar(widget, "", is_last=True)
-            case "status", _ if _type_of(parent) == "shutdown_request":
+            case "status", _ if _message_type_of(parent) == "shutdown_request":
                 self._channel.event(Leaving(how="shutdown"))
 
-    def _lines(self, kind: str, text: str) -> None:
+    def _log_lines(self, kind: str, text: str) -> None:
         if text:
             self._channel.text(kind, text if text.endswith("\n") else text + "\n")
 
-    def _display(self, content: dict[str, Any]) -> None:
+    def _log_display(self, content: dict[str, Any]) -> None:
         data = content.get("data") or {}
-        if LIVE_VIEW in data:  # What a tail shows is in a log already.
+        if LIVE_VIEW in data:  # This is our own live view, whose lines are in a log already.
             return
         widget = data.get(WIDGET_VIEW, {}).get("model_id")
         if widget and self._bars.displayed(widget):
             self._channel.event(Redraw(key=widget, text=self._bars.text(widget)))
         elif display_id := (content.get("transient") or {}).get("display_id"):
             self._channel.event(Redraw(key=str(display_id), text=display_text(data)))
-        elif not (widget and data.get("text/plain") == "Output()"):  # Its text comes by itself.
-            self._lines("res", display_text(data))
+        elif not (widget and data.get("text/plain") == "Output()"):
+            # An Output widget gets no line, since its contents are logged as they are printed.
+            self._log_lines("res", display_text(data))
 
     def _widget_changed(self, widget: str, changes: dict[str, Any]) -> None:
+        """Handle a change of a widget's state. An Output widget has a `msg_id` while capturing."""
         if "msg_id" in changes:
             self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
-            self._outputs.area_changed(widget, changes["msg_id"])
+            self._outputs.capture_changed(widget, changes["msg_id"])
         elif bar := self._bars.updated(widget, changes):
             is_finished = self._bars.is_finished(bar)
             self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
             if is_finished:
                 self._bars.closed(bar)
 
-    def _list_changed(self, widget: str, outputs: Sequence[Any], *, is_logged: bool) -> None:
-        """Threads and logging handlers show text by adding it to an Output widget's own list."""
-        known = set(map(id, self._lists.get(widget, ())))
-        added = [each for each in outputs if id(each) not in known]
-        self._lists[widget] = outputs
+    def _output_list_changed(self, widget: str, outputs: Sequence[Any], *, is_logged: bool) -> None:
+        """Log what has been added to an Output widget's `outputs` list.
+
+        Threads and logging handlers show text in that way, which sends no `stream` message.
+        """
+        previous_ids = set(map(id, self._output_lists.get(widget, ())))
+        added = [each for each in outputs if id(each) not in previous_ids]
+        self._output_lists[widget] = outputs
         if is_logged or not added:
             return
         self._channel.event(Area(widget=f"{widget} list", is_entered=True))
-        if known and len(added) == len(outputs):
+        if previous_ids and len(added) == len(outputs):
             self._channel.event(Clear(wait=True))
         for output in added:
             match output:
@@ -126,5 +135,5 @@ def _widget_state(content: dict[str, Any]) -> dict[str, Any]:
     return state if isinstance(state, dict) else {}
 
 
-def _type_of(parent: Any) -> object:
+def _message_type_of(parent: Any) -> object:
     return parent.get("header", parent).get("msg_type") if isinstance(parent, dict) else None

@@ -1,4 +1,4 @@
-"""Tells the recorder what each cell's outputs are, from the messages that the kernel sends."""
+"""Turns a kernel's messages into the events from which the recorder keeps each cell's outputs."""
 
 import json
 from typing import Any
@@ -14,44 +14,54 @@ from .widget_bars import WidgetBars
 _STATES = {"ok": "ok", "error": "error", "aborted": "skipped"}
 _CONTENT_KEYS = ("data", "metadata", "ename", "evalue", "traceback")
 _MAX_SOURCE_LENGTH = 1 << 20
-_STREAM_CHARS = 1 << 18  # So that one huge print is never held whole by the recorder.
-_PASSWORD_ECHO = "········"  # As JupyterLab shows one.
+# A huge print is sent in pieces, so that the recorder never has all of it in memory.
+_STREAM_CHARS = 1 << 18
+_PASSWORD_ECHO = "········"  # This is how JupyterLab shows a password.
 
 
 class OutputEventSender:
-    """Turns a kernel's messages into output events, each for the request whose cell shows it."""
+    """Sends an event for each output, naming the request whose cell shows that output."""
 
     def __init__(self, kernel: Any, channel: Channel, settings: ConsoleLog, bars: WidgetBars):
         self._kernel = kernel
         self._channel = channel
         self._settings = settings
         self._bars = bars
-        self._areas: dict[str, str] = {}  # Each Output widget that takes a request's outputs.
-        self._widget_sums: dict[str, str] = {}  # Of each widget on show that may be a bar.
+        # By Output widget: the request whose outputs the widget is capturing.
+        self._capturing_widgets: dict[str, str] = {}
+        # By displayed widget: the checksum of its output, in case the widget is a progress bar.
+        self._widget_checksums: dict[str, str] = {}
         self._running: set[str] = set()
-        self._has_kept = False
+        self._has_kept = False  # Whether any execution was kept since the last `Unkept`.
         self._prompt: events.Prompted | None = None
 
     def sent(self, message_type: str, content: dict[str, Any], parent: dict[str, Any]) -> None:
+        """Handle a message that the kernel is sending."""
         request = parent.get("header", parent).get("msg_id", "")
         if not self._settings.record_outputs and request not in self._running:
             if self._has_kept and message_type == "execute_input" and _is_cell(parent):
                 self._has_kept = False
                 self._send(events.Unkept(request=request))
             return
-        area = {taken: widget for widget, taken in self._areas.copy().items()}.get(request)
+        capturing_widget = {
+            captured: widget for widget, captured in self._capturing_widgets.copy().items()
+        }.get(request)
         match message_type:
             case "execute_input":
                 self._start(request, parent, content["execution_count"])
             case "stream":
-                self._stream(None if area else request, content["name"], content["text"])
+                self._stream(
+                    None if capturing_widget else request, content["name"], content["text"]
+                )
             case "display_data" | "execute_result" | "error":
-                self._show(None if area else request, message_type, content)
-                if area and _is_a_bar(content):  # rich draws its bars in an Output widget.
-                    self._redraw(area, content["data"])
+                self._show(None if capturing_widget else request, message_type, content)
+                if capturing_widget and _is_rich_bar(
+                    content
+                ):  # rich draws its bars in an Output widget.
+                    self._redraw(capturing_widget, content["data"])
             case "update_display_data":
                 self._show(None, "display_data", content)
-            case "clear_output" if not area:
+            case "clear_output" if not capturing_widget:
                 self._send(events.Cleared(request=request, wait=bool(content.get("wait"))))
             case "input_request":
                 text, password = str(content["prompt"]), bool(content.get("password"))
@@ -60,10 +70,11 @@ class OutputEventSender:
             case "execute_reply":
                 self._finish(request, content, parent)
 
-    def area_changed(self, widget: str, request: str) -> None:
-        self._areas.pop(widget, None)
+    def capture_changed(self, widget: str, request: str) -> None:
+        """An Output widget now captures this request's outputs. An empty `request` ends that."""
+        self._capturing_widgets.pop(widget, None)
         if request:
-            self._areas[widget] = request
+            self._capturing_widgets[widget] = request
 
     def bar_changed(self, bar: str, text: str, *, is_last: bool) -> None:
         self._redraw(bar, {"text/plain": text}, is_last=is_last)
@@ -100,10 +111,12 @@ class OutputEventSender:
         state = _STATES.get(reply.get("status", ""), "unknown")
         if state == "skipped":
             self._start(request, parent, None)
-        if request not in self._running:  # It was no cell, or it started the recording.
+        # The request was not a cell, or it was the cell that started the recording.
+        if request not in self._running:
             return
         self._running.remove(request)
-        if (parent.get("metadata") or {}).get("cellId"):  # Only a notebook's page shows these.
+        # Only a notebook shows the pager's text, as from `len?`, among a cell's outputs.
+        if (parent.get("metadata") or {}).get("cellId"):
             for page in (each for each in reply.get("payload") or () if each["source"] == "page"):
                 self._show(request, "display_data", {"data": page["data"], "metadata": {}})
         self._send(events.Replied(request=request, state=state))
@@ -114,6 +127,7 @@ class OutputEventSender:
             self._send(events.Streamed(request=request, name=name, text=piece))
 
     def _show(self, request: str | None, output_type: str, message: dict[str, Any]) -> None:
+        """Send a result, display or error. A progress bar that is a widget is sent as its text."""
         display_id = (message.get("transient") or {}).get("display_id")
         if not (request or display_id):
             return
@@ -121,9 +135,9 @@ class OutputEventSender:
         stands_for = None
         if widget := content.get("data", {}).get(WIDGET_VIEW, {}).get("model_id"):
             display_id = display_id or widget
-            self._widget_sums[widget] = layout.sum_of_output(content)
-            if self._bars.is_on_show(widget):
-                stands_for = self._widget_sums[widget]
+            self._widget_checksums[widget] = layout.sum_of_output(content)
+            if self._bars.is_displayed(widget):
+                stands_for = self._widget_checksums[widget]
                 content = {"data": {"text/plain": self._bars.text(widget)}, "metadata": {}}
         self._send(
             events.Shown(
@@ -137,7 +151,10 @@ class OutputEventSender:
         )
 
     def _redraw(self, widget: str, data: dict[str, Any], *, is_last: bool = False) -> None:
-        stands_for = (self._widget_sums.pop if is_last else self._widget_sums.get)(widget, None)
+        """Replace the text that is kept for a displayed widget."""
+        stands_for = self._widget_checksums.get(widget)
+        if is_last:
+            self._widget_checksums.pop(widget, None)
         if stands_for:
             self._send(
                 events.Shown(
@@ -160,11 +177,12 @@ def _is_cell(request: dict[str, Any]) -> bool:
     )
 
 
-def _is_a_bar(content: dict[str, Any]) -> bool:
+def _is_rich_bar(content: dict[str, Any]) -> bool:
     return "━" in str(content.get("data", {}).get("text/plain", ""))
 
 
 def _to_json(content: dict[str, Any]) -> str | None:
+    """An output's content as JSON, or None if it is too large to keep."""
     values = content.get("data", {}).values()
     if sum(len(each) for each in values if isinstance(each, str | bytes)) > layout.MAX_BUNDLE_BYTES:
         return None

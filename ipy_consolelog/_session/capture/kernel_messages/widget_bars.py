@@ -14,37 +14,42 @@ _KEYS = ("_model_name", "bar_style", "children", "description", "max", "min", "v
 
 
 class WidgetBars:
-    """The state of each bar that is displayed: a progress widget, or a row of labels around one."""
+    """The state of each displayed progress bar: a progress widget, or a row of labels around one.
+
+    A bar is identified by the id of its outermost widget.
+    """
 
     def __init__(self) -> None:
         self._states: dict[str, dict[str, Any]] = {}
-        self._bar_of: dict[str, str] = {}
+        self._bar_of: dict[str, str] = {}  # By widget: the displayed bar that it is a part of.
         # tqdm resets a bar with one message for the bar and one for each label. The states between
         # these mix two epochs, so the text that the bar had at its end stands in for them.
         self._text_before_reset: dict[str, str] = {}
 
     def opened(self, widget: str, state: dict[str, Any]) -> None:
+        """Remember a new widget, if it is of a type that can be part of a bar."""
         if state.get("_model_name") in (*_LABELS, *_BARS, "HBoxModel"):
             self._states[widget] = {}
             self.updated(widget, state)
             if len(self._states) > _MAX_WIDGETS:
-                # Bars on show go last: the outermost one is the oldest, and matters most.
-                unseen = (each for each in self._states if each not in self._bar_of)
-                self.closed(next(unseen, widget))
+                # Displayed bars are forgotten last, since the outermost of nested bars is the
+                # oldest and matters most.
+                not_displayed = (each for each in self._states if each not in self._bar_of)
+                self.closed(next(not_displayed, widget))
 
     def displayed(self, widget: str) -> bool:
-        """True if the widget is a bar, which is then followed."""
+        """Note that a widget is displayed. Returns whether it is a bar, which is then followed."""
         models = [self._states.get(part, {}).get("_model_name") for part in self._parts(widget)]
         if sum(model in _BARS for model in models) != 1 or None in models:
             return False
         self._bar_of |= dict.fromkeys((widget, *self._parts(widget)), widget)
         return True
 
-    def is_on_show(self, widget: str) -> bool:
+    def is_displayed(self, widget: str) -> bool:
         return self._bar_of.get(widget) == widget
 
     def updated(self, widget: str, changes: dict[str, Any]) -> str | None:
-        """The bar that this changes, if any."""
+        """Apply changes to a widget. Returns the displayed bar that it is part of, if any."""
         if (state := self._states.get(widget)) is None:
             return None
         if (bar := self._bar_of.get(widget)) and state.get("_model_name") in _BARS:
@@ -55,8 +60,8 @@ class WidgetBars:
         return self._bar_of.get(widget)
 
     def closed(self, widget: str) -> bool:
-        """Forget a widget. True if it was a bar on show."""
-        is_bar = self.is_on_show(widget)
+        """Forget a widget. Returns whether it was a displayed bar."""
+        is_bar = self.is_displayed(widget)
         self._text_before_reset.pop(widget, None)
         for part in (widget, *self._parts(widget)) if is_bar else (widget,):
             self._states.pop(part, None)
@@ -68,6 +73,7 @@ class WidgetBars:
         return any(style in ("success", "danger") for style in styles)
 
     def text(self, bar: str) -> str:
+        """The bar as one line of text, much as tqdm draws it in a terminal."""
         states = (self._states.get(part, {}) for part in self._parts(bar))
         text = "".join(map(_text_of, states)).strip()
         if before := self._text_before_reset.get(bar):

@@ -1,7 +1,7 @@
-"""The pre- and post-run hooks, which log each cell's start, source, outcome and duration.
+"""The hooks around each execution, which log its start, source, outcome and duration.
 
-IPython reports an interrupt that lands in a hook as the hook's error, and carries on. So ours
-catch it, and hand it to the cell.
+If an interrupt lands in a hook, IPython reports it as that hook's error and carries on. So these
+hooks catch the interrupt, and raise it in the cell.
 """
 
 import os
@@ -25,7 +25,7 @@ _MAX_SOURCE_LENGTH = 1 << 20
 
 
 class _RunningCell(NamedTuple):
-    """A cell that is running."""
+    """An execution that is under way. `info` is IPython's `ExecutionInfo` for it."""
 
     info: Any
     start: CellStart
@@ -47,11 +47,12 @@ class CellHooks:
         self._channel = channel
         self._streams = streams
         self._records_input = records_input
-        self._running: dict[int, _RunningCell] = {}  # By thread: subshells run cells side by side.
+        # The key is the thread, since a kernel's subshells run cells side by side.
+        self._running: dict[int, _RunningCell] = {}
         self._interrupt: BaseException | None = None
-        self._until_delivered = ExitStack()
+        self._undo_run_code_patch = ExitStack()
         self.has_run_a_cell = False
-        undo.callback(self._until_delivered.close)
+        undo.callback(self._undo_run_code_patch.close)
         for event, hook in (("pre_run_cell", self._pre_run), ("post_run_cell", self._post_run)):
             shell.events.register(event, hook)
             undo.callback(_unregister, shell, event, hook)
@@ -60,15 +61,17 @@ class CellHooks:
     def _pre_run(self, info: Any) -> None:
         try:
             self._begin(info, may_wait=True)
-        except (Exception, KeyboardInterrupt) as interrupt:  # Or an alarm's error, say.
+        except (Exception, KeyboardInterrupt) as interrupt:
+            # A signal handler, such as an alarm's, may raise any other exception here too.
             self._interrupt = interrupt
-            patch(self._until_delivered, self._shell, "run_code", self._raise_interrupt)
+            patch(self._undo_run_code_patch, self._shell, "run_code", self._raise_interrupt)
             with suppress(Exception, KeyboardInterrupt):
                 self._begin(info, may_wait=False)
 
     def _post_run(self, result: Any) -> None:
         try:
-            if self._interrupt:  # The cell had no code to run.
+            # The cell had no code to run, so the interrupt has not been raised yet.
+            if self._interrupt:
                 self._raise_interrupt()
             self._end(result, may_wait=True)
         except (Exception, KeyboardInterrupt) as interrupt:
@@ -79,38 +82,48 @@ class CellHooks:
                 self._end(result, may_wait=False)
 
     def _raise_interrupt(self, *_: object, **__: object) -> None:
-        self._until_delivered.close()
+        """Raise the interrupt that `_pre_run` caught. This replaces `run_code` for one call."""
+        self._undo_run_code_patch.close()
         interrupt, self._interrupt = self._interrupt, None
         raise interrupt or KeyboardInterrupt
 
     @never_raises
     def _join_cell_under_way(self) -> None:
+        """If a cell has started this recording, tell the recorder that this cell is running."""
         for result in self._results_in_progress():
             if is_cell(self._shell, result.info):
                 start = CellStart(
-                    n=self._number(result), id=_id_of(result.info), source="", is_under_way=True
+                    n=self._execution_count(result),
+                    id=_id_of(result.info),
+                    source="",
+                    is_under_way=True,
                 )
                 self._running[get_ident()] = _RunningCell(result.info, start, time.monotonic())
-        for cell in self._running.values():  # The outermost, if there is one.
+        for cell in self._running.values():  # There is at most one, which is the outermost cell.
             self._channel.event(cell.start)
 
     @never_raises
     def _begin(self, info: Any, *, may_wait: bool) -> None:
-        """After an interrupt it is called again. The recorder ignores what it hears twice."""
+        """Log the start of an execution.
+
+        After an interrupt this is called a second time, and the recorder ignores the repeated
+        event.
+        """
         cell = self._running.get(get_ident())
         if not is_cell(self._shell, info):
             if may_wait:
                 self._channel.wait_for_start()
             return
         if cell is None or self._result_in_progress(cell.info) is None:
-            n = self._number(self._result_in_progress(info))
+            n = self._execution_count(self._result_in_progress(info))
             start = CellStart(n=n, id=_id_of(info), source=self._source_of(info))
             cell = self._running[get_ident()] = _RunningCell(info, start, time.monotonic())
         elif cell.info is not info:
             return  # Magics such as %%capture run their body as a cell within the cell.
         self.has_run_a_cell = True
         if may_wait:
-            self._channel.wait_for_start()  # Or it could miss how this cell kills the kernel.
+            # A recorder that had not started yet could miss how this cell kills the kernel.
+            self._channel.wait_for_start()
         if may_wait and not is_kernel(self._shell):
             flush_streams()
             self._streams.begin_cell()
@@ -120,8 +133,10 @@ class CellHooks:
 
     @never_raises
     def _end(self, result: Any, *, may_wait: bool) -> None:
+        """Log the end of an execution, and show any warnings from the recorder."""
         cell = self._running.get(get_ident())
-        # A blank cell ends without having begun, and so does one within another.
+        # IPython also calls this hook for a blank cell, which never began, and for a cell within a
+        # cell. Neither is logged.
         if cell and self._result_in_progress(cell.info) is None:
             seconds = time.monotonic() - cell.started
             state, error = _outcome(result)
@@ -143,13 +158,13 @@ class CellHooks:
             if may_wait:
                 flush_streams()
                 self._channel.barrier(HelperEnd(), settle=True)
-            return  # No user would see a warning in a helper's output.
+            return  # Warnings wait, since no user would see the output of a client's own request.
         elif may_wait:
             self._channel.barrier(settle=True)
         self._channel.show_notices()
 
     def _is_helper(self, info: Any) -> bool:
-        """Whether this was a client's request that is no cell, and not code run within another."""
+        """Whether this is a client's own request: neither a cell, nor code run inside one."""
         return not is_cell(self._shell, info) and not any(self._results_in_progress())
 
     def _source_of(self, info: Any) -> str:
@@ -158,15 +173,19 @@ class CellHooks:
             return f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
         return source
 
-    def _number(self, result: Any) -> int:
-        """IPython 9 advances the shell's count before the cell, and 8 after it."""
+    def _execution_count(self, result: Any) -> int:
+        """IPython 9 advances the shell's count before the cell runs, and IPython 8 after it."""
         return int(getattr(result, "execution_count", None) or self._shell.execution_count)
 
     def _result_in_progress(self, info: Any) -> Any:
         return next((each for each in self._results_in_progress() if each.info is info), None)
 
     def _results_in_progress(self) -> Iterator[Any]:
-        """What the shell is filling in for each cell that we are inside, the innermost first."""
+        """The `ExecutionResult` of each cell that this thread is inside, the innermost first.
+
+        IPython has no public way to ask, so they are read from the locals of `run_cell_async` on
+        the stack.
+        """
         frame: FrameType | None = sys._getframe()
         while frame:
             if frame.f_code.co_name == "run_cell_async":
@@ -181,6 +200,7 @@ def _id_of(info: Any) -> str:
 
 
 def _outcome(result: Any) -> tuple[str, BaseException | None]:
+    """The state in which an execution ended, and its exception if it failed."""
     if result is None:  # A kernel cancels a cell that awaits, in order to interrupt it.
         return "interrupted", None
     error = result.error_in_exec if result.error_before_exec is None else result.error_before_exec

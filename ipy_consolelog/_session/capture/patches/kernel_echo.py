@@ -1,8 +1,9 @@
-"""Hears all that is written to a kernel's stream, by standing in ipykernel's `OutStream.echo`.
+"""Sends all that is written to a kernel's stream to the recorder, as ipykernel's `OutStream.echo`.
 
-A `print` is several writes, and a system call for each would slow a loop of them by half. So in a
-flood, and only then, a line's pieces wait for its end. No finished line ever waits, and nothing
-that the notebook shows does: ipykernel flushes its echo first.
+One `print` is several writes, and a system call for each would halve the speed of a loop that
+prints. So while a thread floods the stream, and only then, the pieces of a line are buffered until
+the line ends. A finished line is never buffered. Nor is anything that the notebook already shows,
+since ipykernel flushes its echo before it sends.
 """
 
 from threading import RLock, get_ident
@@ -12,10 +13,13 @@ from ...framing import END, MAX_PAYLOAD
 from ..transport.channel import Channel
 from ..unrecorded import bypassing_threads
 
-_FLOOD_WRITES = 200  # Between two flushes, which ipykernel makes five times a second.
+# A flood is this many writes between two flushes. ipykernel flushes five times a second.
+_FLOOD_WRITES = 200
 
 
 class KernelEcho:
+    """The `echo` of one of a kernel's streams. It also writes to any echo that was there before."""
+
     def __init__(
         self, channel: Channel, kind: str, previous: Any, skipped_thread: int | None
     ) -> None:
@@ -23,17 +27,19 @@ class KernelEcho:
         self._pipe = channel.pipe
         self._kind = kind
         self._previous = previous
-        self._skipped_thread = skipped_thread  # It repeats what the recorder has passed on.
+        # This is ipykernel's thread that copies a descriptor into the stream. The recorder has
+        # logged that text already, from the relay.
+        self._skipped_thread = skipped_thread
         self._is_on = True
-        self.start_afresh()
+        self.reset_buffer()
 
-    def start_afresh(self) -> None:
-        """A forked child calls it, since its parent will send what was waiting."""
+    def reset_buffer(self) -> None:
+        """Forget buffered pieces. A forked child calls this, since its parent will send them."""
         self._lock = RLock()
         self._pieces: list[str] = []
         self._writes = 0
         self._flooding_thread = 0
-        self._head = b""
+        self._header = b""
 
     def write(self, text: str) -> None:
         if get_ident() != self._flooding_thread or bypassing_threads:
@@ -44,12 +50,15 @@ class KernelEcho:
             pieces, self._pieces = self._pieces, []
             try:
                 line = "".join(pieces)
-                frame = self._head + line.encode("utf-8", "replace") + END
+                frame = self._header + line.encode("utf-8", "replace") + END
                 if len(frame) > MAX_PAYLOAD or not self._pipe.try_write(frame, pieces):
-                    self._flooding_thread = 0  # The channel must mark any loss before the next.
+                    # End the flood, so that the channel can mark any loss before the next line.
+                    self._flooding_thread = 0
                     del pieces[:]
-                    self._channel.send_text(self._head, line)
-            except BaseException:  # Ctrl-C, say. They are on their way to the notebook.
+                    self._channel.send_text(self._header, line)
+            except BaseException:
+                # After Ctrl-C, for example, unsent pieces are put back, since the notebook will
+                # still show them.
                 self._pieces[:0] = pieces
                 raise
 
@@ -60,31 +69,35 @@ class KernelEcho:
             self._previous.flush()
 
     def retire(self) -> None:
+        """Stop recording, even if another library keeps this echo in place."""
         self._is_on = False
         self._end_flood()
 
     def _write_at_once(self, text: str) -> None:
         thread = get_ident()
         if self._is_on and thread != self._skipped_thread and thread not in bypassing_threads:
-            if self._head:  # There has been a flood.
+            if self._header:  # There has been a flood, which may have left pieces.
                 self._end_flood()
             self._channel.text(self._kind, text)
             self._writes += 1
             if self._writes == _FLOOD_WRITES and self._previous is None:
-                self._head, self._flooding_thread = self._channel.new_head(self._kind), thread
+                self._header, self._flooding_thread = self._channel.new_header(self._kind), thread
         if self._previous is not None:
             self._previous.write(text)
 
     def _end_flood(self) -> None:
-        """Any thread may. The lock keeps the flooding one's next write behind these pieces."""
+        """Send the buffered pieces. Any thread may call this.
+
+        The lock keeps the flooding thread's next write behind these pieces.
+        """
         try:
             self._lock.acquire()  # On Python 3.14, Ctrl-C can come between `with` and its block.
             self._flooding_thread = 0
             pieces, self._pieces = self._pieces, []
             if pieces:
-                self._channel.send_text(self._head, "".join(pieces))
+                self._channel.send_text(self._header, "".join(pieces))
         finally:
             try:  # noqa: SIM105 (Ctrl-C could land in `suppress` too.)
                 self._lock.release()
-            except RuntimeError:  # The wait for it was interrupted.
+            except RuntimeError:  # The wait for the lock was interrupted.
                 pass

@@ -1,6 +1,7 @@
 """Keeps the standard streams picklable by cloudpickle, as joblib, Dask and Ray need them to be.
 
-It sends a file by name only if that is `sys.stdout` or `sys.stderr`, where our writers now stand.
+cloudpickle pickles a file by name only if it is `sys.stdout` or `sys.stderr`. While recording,
+those are `DualWriter`s, so it would no longer recognise the streams beneath them.
 """
 
 import io

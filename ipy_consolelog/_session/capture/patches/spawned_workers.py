@@ -1,8 +1,9 @@
-"""Leads the output of workers that `multiprocessing` starts by spawn or forkserver to our log.
+"""Leads the output of workers that `multiprocessing` starts by spawn or forkserver to the log.
 
-Unlike a forked child, such a worker has none of our taps, and a forkserver's has the descriptors
-that the server began with. So an invitation is added to the data that each worker is sent first.
-Unpickling that runs `worker.join`, before any code of the program's.
+Unlike a forked child, such a worker has none of our patches. A forkserver's worker also has the
+descriptors that the forkserver began with, which may not be the current ones. So an invitation is
+added to the first data that each worker is sent. Unpickling the invitation calls
+`capture.worker.join`, before any of the program's code runs.
 """
 
 import os
@@ -19,10 +20,11 @@ from .. import parent_recorder
 from ..transport.channel import Channel
 from ..transport.redirection import Redirection
 
-MODULE = "multiprocessing.spawn"
-_PACKAGES = __file__.rsplit(os.sep, __name__.count(".") + 1)[0]
-# Source, since the worker has yet to get our `sys.path`, and may be a Python that lacks us.
-_JOIN = """
+SPAWN_MODULE = "multiprocessing.spawn"
+_IMPORT_ROOT = __file__.rsplit(os.sep, __name__.count(".") + 1)[0]
+# The invitation is source code, since the worker has yet to get its parent's `sys.path`, and may
+# run a Python that lacks this package.
+_JOIN_SOURCE = """
 import contextlib, sys
 sys.path.append(packages)
 with contextlib.suppress(Exception):
@@ -30,29 +32,36 @@ with contextlib.suppress(Exception):
     join(**arguments)
 sys.path.pop()
 """
-# For each terminal or pipe of the program's, every relay that has stood in front of it.
+# By the identity of a terminal or pipe: the identity of every relay that has stood in for it.
 _relays: dict[str, list[str]] = {}
 
 
 class SpawnedWorkers:
+    """Invites each worker that this process spawns to write to this process's log."""
+
     def __init__(
         self,
         find_log: Callable[[], parent_recorder.LogName],
         channel: Channel | None,
         descriptors: Redirection | None = None,
     ) -> None:
-        """`channel` is for workers whose descriptors would not lead to the log."""
+        """Give a `channel` only if the workers' descriptors would not lead to the log."""
         self._find_log = find_log
         self._channel = channel
-        self._stands_for: dict[int, list[str]] = {}  # The last is the descriptor's own name.
+        # By descriptor: the identities of the original, of earlier relays, and last of the current
+        # relay.
+        self._stands_for: dict[int, list[str]] = {}
         for fd in (1, 2):
             if descriptors and (original := descriptors.original(fd)):
-                behind = devices.identify(original)
-                _relays.setdefault(behind, []).append(devices.identify(fd))
-                self._stands_for[fd] = [behind, *_relays[behind]]
+                original_identity = devices.identify(original)
+                _relays.setdefault(original_identity, []).append(devices.identify(fd))
+                self._stands_for[fd] = [original_identity, *_relays[original_identity]]
 
     def invite(self, undo: ExitStack, spawn: ModuleType) -> None:
-        if spawn.__name__ != MODULE:  # torch has an unrelated module whose name ends so.
+        """Patch `multiprocessing.spawn` so that it sends each worker an invitation."""
+        if (
+            spawn.__name__ != SPAWN_MODULE
+        ):  # `torch.multiprocessing.spawn` matches too, and is unrelated.
             return
         get_data = spawn.get_preparation_data
 
@@ -62,7 +71,7 @@ class SpawnedWorkers:
         patch(undo, spawn, "get_preparation_data", get_preparation_data)
 
     def arguments(self, hand_over: Callable[[int], object]) -> dict[str, object]:
-        """Those of `worker.join`."""
+        """The arguments of `worker.join`. `hand_over` makes a descriptor picklable."""
         return {
             "log": self._find_log(),
             "channel_ends": [hand_over(fd) for fd in self._channel.ends] if self._channel else [],
@@ -76,16 +85,19 @@ class SpawnedWorkers:
 
 
 class _Invitation:
+    """An object that calls `worker.join` when it is unpickled."""
+
     def __init__(self, workers: SpawnedWorkers) -> None:
         self._workers = workers
-        # Copies, since another thread may stop the recording before the worker has started.
+        # The descriptors are copied, since another thread may stop the recording before the worker
+        # has started.
         self._copies = fds.OwnedDescriptors()
         weakref.finalize(self, self._copies.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
         with ignoring(Exception):  # The recording has stopped, or there are no descriptors left.
             arguments = self._workers.arguments(self._hand_over)
-            return exec, (_JOIN, {"packages": _PACKAGES, "arguments": arguments})
+            return exec, (_JOIN_SOURCE, {"packages": _IMPORT_ROOT, "arguments": arguments})
         return int, ()
 
     def _hand_over(self, fd: int) -> object:

@@ -1,4 +1,4 @@
-"""The few calls into the standard library that the recorder must hear of."""
+"""Patches of the standard library: `os.putenv`, `termios.tcsetattr` and `subprocess.Popen`."""
 
 import functools
 import os
@@ -16,14 +16,17 @@ from ..transport.channel import Channel
 from ..transport.child_output import ChildOutput
 
 
-def tell_first(
+def call_before(
     undo: ExitStack,
     module: Any,
     name: str,
     listener: Callable[..., object],
     on_error: Callable[[], object] | None = None,
 ) -> None:
-    """Have `listener` called with a function's arguments, just before the function is."""
+    """Patch a module's function so that `listener` is called first, with the same arguments.
+
+    `on_error` is called if the function then raises.
+    """
     function, tell = getattr(module, name), never_raises(listener)
 
     def wrapped(*args: Any, **kwargs: Any) -> Any:
@@ -35,14 +38,17 @@ def tell_first(
                 on_error()
             raise
 
-    # So that it is still pickled by name.
+    # With the function's own name and module, the wrapper can still be pickled by name.
     wrapped.__module__, wrapped.__doc__ = module.__name__, function.__doc__
     wrapped.__name__ = wrapped.__qualname__ = name
     patch(undo, module, name, wrapped)
 
 
 def follow_secrets(undo: ExitStack, channel: Channel) -> None:
-    """Programs load secrets after they start, and `os.environ` sets each through `putenv`."""
+    """Tell the recorder of secrets that the program puts in its environment after it has started.
+
+    `os.environ` sets each variable through `os.putenv`.
+    """
 
     def report(*arguments: Any) -> None:
         if len(arguments) == 2 and all(isinstance(each, str | bytes) for each in arguments):
@@ -50,16 +56,16 @@ def follow_secrets(undo: ExitStack, channel: Channel) -> None:
             if secrets := secrets_in({name: value}):
                 channel.event(Secrets(values=list(secrets)))
 
-    tell_first(undo, os, "putenv", report)
+    call_before(undo, os, "putenv", report)
 
 
 def drain_before_mode_changes(undo: ExitStack, channel: Channel) -> None:
     """Text printed before `getpass` or raw mode must reach the terminal before its modes change."""
     import termios
 
-    tty = sys.modules.get("tty")  # It takes its own reference when it is imported.
+    tty = sys.modules.get("tty")  # `tty` takes its own reference to the function.
     for module in filter(None, (termios, tty)):
-        tell_first(undo, module, "tcsetattr", lambda *_, **__: channel.barrier())
+        call_before(undo, module, "tcsetattr", lambda *_, **__: channel.barrier())
 
 
 def redirect_child_output(undo: ExitStack, child_output: ChildOutput) -> None:

@@ -1,4 +1,4 @@
-"""Installs the dual writers, each with the one route by which its text reaches the recorder."""
+"""Replaces `sys.stdout` and `sys.stderr`, and chooses the one route by which each is recorded."""
 
 import contextlib
 import io
@@ -33,15 +33,21 @@ def fileno(stream: Any) -> int | None:
 
 
 def flush_streams() -> None:
+    """Flush both streams, so that all that has been printed is on its way to the recorder."""
     for name in STREAMS:
         for stream in (getattr(sys, name), getattr(sys, f"__{name}__")):
-            beneath = dual_writer.underlying(stream)
-            with ignoring(Exception):  # A kernel's own flush is a round trip to another thread.
-                (beneath.echo if host.is_kernel_stream(beneath) else stream).flush()
+            original = dual_writer.underlying(stream)
+            # For a kernel's stream only the echo is flushed, since its own flush is a round trip to
+            # another thread.
+            with ignoring(Exception):
+                (original.echo if host.is_kernel_stream(original) else stream).flush()
 
 
 def could_be_logged_twice(*, in_kernel: bool) -> bool:
-    """Whether text might reach a captured descriptor by a way that we cannot see."""
+    """Whether a stream might pass its text on to descriptor 1 or 2 in a way that we cannot see.
+
+    Capturing the descriptors would then log that text a second time.
+    """
     if in_kernel:
         echoes = (getattr(host.kernel_stream(name), "echo", None) for name in STREAMS)
         return any(fileno(echo) in (1, 2) for echo in echoes)
@@ -50,7 +56,7 @@ def could_be_logged_twice(*, in_kernel: bool) -> bool:
 
 
 def _may_pass_text_on(stream: Any) -> bool:
-    """A file or a string buffer is where text ends. Anything else may be a wrapper."""
+    """Whether the stream may be a wrapper of another. A plain file or a `StringIO` is not."""
     return stream is not None and type(stream) not in (io.StringIO, io.TextIOWrapper)
 
 
@@ -82,10 +88,12 @@ class StreamTaps:
             self._force(previous)
 
     def begin_cell(self) -> None:
-        """Afresh, whatever was written last, and wherever Ctrl-C has landed."""
-        for name, kind in () if self._descriptors else STREAMS.items():
-            if getattr(sys, name) is getattr(sys, f"__{name}__"):  # Something has put it back.
-                self._install(self._undo, name, kind)
+        """Reset the kind for a new cell, whatever was written last or interrupted by Ctrl-C."""
+        if not self._descriptors:
+            for name, kind in STREAMS.items():
+                # The program may have put the original stream back, and nothing records that one.
+                if getattr(sys, name) is getattr(sys, f"__{name}__"):
+                    self._install(self._undo, name, kind)
         self._forced_kind = None
         self._labels.reset()
 
@@ -98,32 +106,38 @@ class StreamTaps:
                 self._labels.force(kind)
 
     def _install(self, undo: ExitStack, name: str, kind: str) -> None:
-        beneath = dual_writer.underlying(getattr(sys, name))
+        """Replace one stream by a `DualWriter`. `_session` describes the three routes."""
+        original = dual_writer.underlying(getattr(sys, name))
         if kernel_stream := host.kernel_stream(name):
-            # The echo hears this writer, and all who took the stream before it existed.
+            # The echo gets the text of the new writer, and of any code that took a reference to the
+            # stream before recording began.
             skipped = host.watcher_thread_id(kernel_stream) if self._descriptors else None
             echo = KernelEcho(self._channel, kind, kernel_stream.echo, skipped)
             patch(undo, kernel_stream, "echo", echo)
             undo.callback(echo.retire)
             self.echoes.append(echo)
-        if beneath is None:
+        if original is None:
             return
-        if kernel_stream and _may_pass_text_on(beneath):
-            writer = DualWriter(beneath, None)
-            if beneath is kernel_stream and isinstance(beneath.write, MethodType):
-                vars(writer)["write"] = beneath.write  # The echo does our part, so spare a call.
-        elif self._descriptors and fileno(beneath) in (1, 2):
-            writer = DualWriter(beneath, None)
+        if kernel_stream and _may_pass_text_on(original):
+            # The text takes the route through the kernel's echo.
+            writer = DualWriter(original, None)
+            if original is kernel_stream and isinstance(original.write, MethodType):
+                # The writer has nothing to add to the echo's work, so this spares a call.
+                vars(writer)["write"] = original.write
+        elif self._descriptors and fileno(original) in (1, 2):
+            # The text takes the route through the captured descriptor.
+            writer = DualWriter(original, None)
             dual_writer.watch_flushes(writer)
             if self._descriptors.has_terminal:
                 dual_writer.on_interrupt(writer, partial(self._channel.barrier, Interrupted()))
             if self._descriptors.shared:
                 self._labels.share(None if kind == "out" else kind, writer)
-                _redirect_logging_handlers(undo, beneath, writer)
+                _redirect_logging_handlers(undo, original, writer)
         else:
-            writer = DualWriter(beneath, partial(self._send, kind), taps_buffer=True)
+            # The writer itself sends the text on the channel.
+            writer = DualWriter(original, partial(self._send, kind), taps_buffer=True)
             dual_writer.on_binary_data(writer, partial(self._channel.event, BinaryData()))
-            _redirect_logging_handlers(undo, beneath, writer)
+            _redirect_logging_handlers(undo, original, writer)
         self.writers[name] = writer
         _kept_alive.append(writer)
         patch(undo, sys, name, writer)
@@ -135,7 +149,10 @@ class StreamTaps:
 
 
 def _redirect_logging_handlers(undo: ExitStack, stream: Any, writer: DualWriter) -> None:
-    """Handlers that hold the old stream would go unrecorded, or be taken for the other stream."""
+    """Give the writer to each logging handler that has the original stream.
+
+    Otherwise the handler's text would go unrecorded, or be taken for the other stream's.
+    """
     logging = sys.modules.get("logging")
     if logging is None:
         return

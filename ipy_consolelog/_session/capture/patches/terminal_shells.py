@@ -18,6 +18,8 @@ from .terminal_tap import TerminalTap
 
 
 class TerminalShells:
+    """Installs the patches of each terminal shell or debugger, for as long as that is open."""
+
     def __init__(
         self,
         undo: ExitStack,
@@ -32,10 +34,13 @@ class TerminalShells:
         self._bypass = bypass
         self._settings = settings
         self._tapped: list[Any] = []
-        self._open: list[ExitStack] = []  # The taps of each shell or debugger that opened later.
+        # For each shell or debugger that was opened later, this has the stack that undoes its
+        # patches.
+        self._open_undo_stacks: list[ExitStack] = []
         undo.callback(self._close_all)
 
     def tap(self, undo: ExitStack, shell: Any) -> None:
+        """Log a shell's cells and outputs, and hide its prompt, until `undo` is closed."""
         self._tapped.append(shell)
         undo.callback(self._tapped.remove, shell)
         cells = CellHooks(
@@ -54,6 +59,7 @@ class TerminalShells:
     def _tap_during(
         self, module: ModuleType, class_name: str, name: str, tap: Callable[[ExitStack, Any], None]
     ) -> None:
+        """Patch the method that runs a class's prompt loop, so that `tap` applies while it runs."""
         owner = getattr(module, class_name, None)
         if (loop := getattr(owner, name, None)) is None:
             return
@@ -61,8 +67,8 @@ class TerminalShells:
         @wraps(loop)
         def tapped_loop(instance: Any, *args: Any, **kwargs: Any) -> Any:
             with ExitStack() as undo:
-                self._open.append(undo)
-                undo.callback(self._open.remove, undo)
+                self._open_undo_stacks.append(undo)
+                undo.callback(self._open_undo_stacks.remove, undo)
                 never_raises(tap)(undo, instance)
                 return loop(instance, *args, **kwargs)
 
@@ -70,12 +76,12 @@ class TerminalShells:
 
     def _tap_embedded(self, undo: ExitStack, shell: Any) -> None:
         if shell not in self._tapped:
-            self._say(EmbeddedShell(is_open=True))
-            undo.callback(self._say, EmbeddedShell(is_open=False))
+            self._send_in_order(EmbeddedShell(is_open=True))
+            undo.callback(self._send_in_order, EmbeddedShell(is_open=False))
             self.tap(undo, shell)
 
     def _tap_debugger(self, undo: ExitStack, debugger: Any) -> None:
-        """Its prompt is redrawn at each key, so only the finished command is logged."""
+        """Log only each finished command, since the debugger's prompt is redrawn at every key."""
         if not TerminalTap(undo, self._streams, self._bypass).hide_prompt(debugger):
             return
         prompt = debugger.pt_app.prompt
@@ -83,15 +89,15 @@ class TerminalShells:
         def logged_prompt(*args: Any, **kwargs: Any) -> Any:
             command = prompt(*args, **kwargs)
             if self._settings.record_input:
-                self._say(Typed(text=f"{debugger.prompt}{command}"))
+                self._send_in_order(Typed(text=f"{debugger.prompt}{command}"))
             return command
 
         patch(undo, debugger.pt_app, "prompt", logged_prompt)
 
-    def _say(self, event: EmbeddedShell | Typed) -> None:
+    def _send_in_order(self, event: EmbeddedShell | Typed) -> None:
         flush_streams()
         self._channel.barrier(event)
 
     def _close_all(self) -> None:
-        for undo in self._open[::-1]:
+        for undo in self._open_undo_stacks[::-1]:
             undo.close()

@@ -18,7 +18,8 @@ _KINDS = {"stdout": "out", "stderr": "err"}
 class ChildOutput:
     """The pipes that stand in for the server's stdout and stderr. Outside a kernel it has none."""
 
-    def __init__(self, owned: fds.OwnedDescriptors, lent: fds.OwnedDescriptors) -> None:
+    def __init__(self, owned: fds.OwnedDescriptors, temporary: fds.OwnedDescriptors) -> None:
+        """`owned` stay open while recording. `temporary` are closed once the recorder has them."""
         self.for_recorder: dict[str, int] = {}
         self._owned = owned
         # For each of the server's descriptors: what it leads to, and the pipe that replaces it.
@@ -26,7 +27,7 @@ class ChildOutput:
         for name, kind in _KINDS.items():
             server_fd = _descriptor_of(host.kernel_stream(name))
             if server_fd and server_fd > 2 and (identity := devices.identify(server_fd)):
-                reading_end, writing_end = lent.pipe(writer=owned)
+                reading_end, writing_end = temporary.pipe(writer=owned)
                 self._pipes[server_fd] = identity, writing_end
                 self.for_recorder[f"child {kind}"] = reading_end
                 self.for_recorder[f"child {kind} sink"] = server_fd

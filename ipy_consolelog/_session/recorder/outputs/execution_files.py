@@ -1,7 +1,8 @@
-"""One execution's files.
+"""The files of one execution's kept outputs.
 
-Its events go into numbered segments, so that clearing the cell, or giving up part of its outputs,
-only ever deletes files.
+An execution's events go into numbered files called segments. So clearing the cell, or dropping part
+of its outputs, only ever deletes files. A large output goes in a file of its own, called a bundle.
+The latest update of a display goes in a file called a frame, which each update replaces.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ _MAX_SEGMENT_BYTES = 1 << 20
 # A flood keeps its first and last segments, so those must be a small part of the session's cap.
 _MIN_SEGMENTS_IN_CAP = 64
 _INLINE_BYTES = 4096
-_MAX_REMEMBERED_SUMS = 4096
+_MAX_REMEMBERED_CHECKSUMS = 4096
 _DISPLAY = re.compile(rb'"display":"(\w+)"')
 
 
@@ -37,9 +38,9 @@ class ExecutionFiles:
         self.stream: StreamMasker | None = None  # This is set while the last output is a stream.
         self.clear_is_waiting = self.has_ended = self.changed_late = False
         self.has_lost_its_middle = self.is_noted_as_gone = False
-        self._closed: list[int] = []  # The segments that are kept, but for the one being written.
+        self._closed_segments: list[int] = []  # These segments are kept, and no longer written to.
         self._segment = self._segment_bytes = 0
-        self._sums: list[str] = []  # The checksums of the outputs that the cell shows now.
+        self._checksums: list[str] = []  # The checksums of the outputs that the cell shows now.
         self._first_lines: dict[str, str] = {}
 
     @property
@@ -48,7 +49,8 @@ class ExecutionFiles:
 
     @property
     def has_a_middle(self) -> bool:
-        return len(self._closed) > 1
+        """Whether there is a segment between the first and the one that is being written."""
+        return len(self._closed_segments) > 1
 
     def start(self, session_folder: str, number: int, cell: str) -> None:
         self.number, self.cell = number, cell
@@ -58,20 +60,21 @@ class ExecutionFiles:
         """Take over the files that an earlier recorder wrote."""
         self.files.scan()
         parsed = filter(None, map(layout.parse_name, self.files.sizes))
-        self._closed = sorted(number for number, kind in parsed if kind == "segment")
-        for number in reversed(self._closed):
+        self._closed_segments = sorted(number for number, kind in parsed if kind == "segment")
+        for number in reversed(self._closed_segments):
             with open(os.path.join(self.files.folder, layout.segment_name(number)), "rb") as file:
                 self.displays |= {key.decode(): number for key in _DISPLAY.findall(file.read())}
-        self._segment = max(self._closed, default=-1) + 1
+        self._segment = max(self._closed_segments, default=-1) + 1
 
     def add(self, event: Json, cap: int) -> None:
+        """Append an event to the current segment. `cap` is the session's `max_output_bytes`."""
         if self.clear_is_waiting and event["type"] != "update":
             self.clear(event["time"], cap)
         elif self._segment_bytes >= min(_MAX_SEGMENT_BYTES, cap // _MIN_SEGMENTS_IN_CAP):
             self._begin_segment()
         if event["type"] not in ("stream", "update"):
             self.stream = None
-            self._sums += event.get("sums", ())
+            self._checksums += event.get("sums", ())
             if "display" in event and not self._is_in_first_segment(event["display"]):
                 self._remove_frame(event["display"])
                 self.displays[event["display"]] = self._segment
@@ -86,17 +89,23 @@ class ExecutionFiles:
         self._segment_bytes += len(line) + event.get("size", 0)
 
     def note_text(self, name: str, text: str) -> None:
-        """A cell that was saved with this frame in it is later known by the frame's first line."""
+        """Note the checksum of a stream's first line.
+
+        If the notebook is saved now and the cell is cleared later, that checksum identifies the
+        saved output.
+        """
         start = self._first_lines.get(name, "")
         if "\n" not in start and len(start) < _INLINE_BYTES:
             start = self._first_lines[name] = start + text[:_INLINE_BYTES]
-            self._sums.append(layout.sum_of_stream(name, start))
+            self._checksums.append(layout.sum_of_stream(name, start))
 
     def update(self, event: Json, cap: int, *, is_last: bool) -> None:
+        """Store the new state of a display that this execution has shown."""
         display = event["display"]
         self._supersede(event["sums"][:1] if event.get("bar") else event["sums"], cap)
-        # Nested bars come in thousands, too many for a file each. But the last state of a display
-        # in the first segment must not go into the middle, which may be dropped.
+        # A display's last state goes into the current segment, since nested bars come in thousands,
+        # which is too many for a file each. A display in the first segment keeps its frame, since
+        # the current segment may be dropped as part of the middle.
         if is_last and not self._is_in_first_segment(display):
             self._remove_frame(display)
             self.add(event, cap)
@@ -105,17 +114,17 @@ class ExecutionFiles:
             self.files.replace(name, layout.to_line(event))
 
     def clear(self, time: float, cap: int) -> None:
-        self._supersede(self._sums, cap)
-        self._sums, self._first_lines = [], {}
+        self._supersede(self._checksums, cap)
+        self._checksums, self._first_lines = [], {}
         self.clear_is_waiting, self.stream, self.has_lost_its_middle = False, None, False
         self._remove_every_segment()
         self.add({"type": "clear", "time": time, "wait": False}, cap)
 
     def drop_from_the_middle(self) -> None:
-        """Delete the oldest segment after the first. Call it only if there `has_a_middle`."""
-        self._remove_segments({self._closed[1]})
+        """Delete the oldest segment after the first. Call this only if `has_a_middle` is true."""
+        self._remove_segments({self._closed_segments[1]})
         self.has_lost_its_middle = True
-        del self._sums[:-_MAX_REMEMBERED_SUMS]
+        del self._checksums[:-_MAX_REMEMBERED_CHECKSUMS]
 
     def drop_all(self) -> None:
         self._remove_every_segment()
@@ -123,17 +132,22 @@ class ExecutionFiles:
         self.stream = None
 
     def _begin_segment(self) -> None:
-        self._closed.append(self._segment)
+        self._closed_segments.append(self._segment)
         self._segment, self._segment_bytes = self._segment + 1, 0
 
     def _is_in_first_segment(self, display: str) -> bool:
         """Whether the display is in the first of several segments."""
-        return bool(self._closed) and self.displays.get(display) == self._closed[0]
+        return (
+            bool(self._closed_segments) and self.displays.get(display) == self._closed_segments[0]
+        )
 
-    def _supersede(self, sums: list[str], cap: int) -> None:
+    def _supersede(self, checksums: list[str], cap: int) -> None:
+        """Store the checksums of replaced outputs, which a saved notebook may still have."""
         limit = min(2 << 20, cap // _MIN_SEGMENTS_IN_CAP)
-        if sums and self.files.sizes.get(layout.SUPERSEDED, 0) < limit:
-            self.files.append(layout.SUPERSEDED, "".join(f"{each}\n" for each in sums).encode())
+        if checksums and self.files.sizes.get(layout.SUPERSEDED, 0) < limit:
+            self.files.append(
+                layout.SUPERSEDED, "".join(f"{each}\n" for each in checksums).encode()
+            )
 
     def _remove_frame(self, display: str) -> None:
         if display in self.displays:
@@ -141,11 +155,11 @@ class ExecutionFiles:
 
     def _remove_every_segment(self) -> None:
         self._begin_segment()
-        self._remove_segments(set(self._closed))
+        self._remove_segments(set(self._closed_segments))
 
     def _remove_segments(self, segments: set[int]) -> None:
         for name in list(self.files.sizes):
             if (parsed := layout.parse_name(name)) and parsed[0] in segments:
                 self.files.remove(name)
         self.displays = {key: each for key, each in self.displays.items() if each not in segments}
-        self._closed = [each for each in self._closed if each not in segments]
+        self._closed_segments = [each for each in self._closed_segments if each not in segments]

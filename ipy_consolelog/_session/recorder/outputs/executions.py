@@ -22,13 +22,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...._store.outputs.building import Json
 
-# A thread's message can name a request just before that starts. Most requests that are named and
-# have not started never will, since they are no cells, so little is remembered of them.
+# A thread's output can name a request just before that request starts. But most requests that are
+# named and have not started are not cells, and never will start, so little is kept of them.
 _MAX_UNSTARTED_REQUESTS = 8
 _MAX_UNSTARTED_BYTES = 2 << 20
-_GONE = "These outputs were deleted, to stay within max_output_bytes."
+_DELETED_REASON = "These outputs were deleted, to stay within max_output_bytes."
 
-_Sequel = events.Streamed | events.Cleared | events.Prompted | events.Answered | events.Replied
+# These events add to an execution that has been seen before.
+_FollowingEvent = (
+    events.Streamed | events.Cleared | events.Prompted | events.Answered | events.Replied
+)
 
 
 class Executions:
@@ -42,9 +45,12 @@ class Executions:
         self._by_request: dict[str, ExecutionFiles] = {}
         self._unstarted: dict[str, ExecutionFiles] = {}  # By request, the oldest first.
         self._running: list[ExecutionFiles] = []
-        self._holding: dict[int, ExecutionFiles] = {}  # Those that have files.
-        self._showing: dict[str, set[ExecutionFiles]] = {}  # By display: those that have shown it.
-        self._latest: dict[str, ExecutionFiles] = {}  # By cell.
+        self._with_files: dict[
+            int, ExecutionFiles
+        ] = {}  # By number: the executions that have files.
+        # By display: the executions that have shown it.
+        self._by_display: dict[str, set[ExecutionFiles]] = {}
+        self._latest_by_cell: dict[str, ExecutionFiles] = {}  # By cell: its latest execution.
         self._unwritten: set[ExecutionFiles] = set()
         self._time = 0.0
         self._last_number = 0
@@ -62,68 +68,75 @@ class Executions:
             return
         from ...._store.outputs.index import open_index
 
-        for execution in open_index(self._journal.record).executions:
-            kept = self._open(execution.request, execution.number, execution.cell or execution.hash)
-            kept.resume()
-            self._holding[kept.number] = kept
-            for display in kept.displays:
-                self._showing.setdefault(display, set()).add(kept)
-            kept.has_ended = execution.ended is not None
-            if not kept.has_ended:
-                self._running.append(kept)
-        self._index.append(layout.INDEX, b"\n")  # Its last line may be torn.
+        for stored in open_index(self._journal.record).executions:
+            execution = self._open(stored.request, stored.number, stored.cell or stored.hash)
+            execution.resume()
+            self._with_files[execution.number] = execution
+            for display in execution.displays:
+                self._by_display.setdefault(display, set()).add(execution)
+            execution.has_ended = stored.ended is not None
+            if not execution.has_ended:
+                self._running.append(execution)
+        self._index.append(layout.INDEX, b"\n")  # The killed recorder may have left half a line.
         self.add_gap("Some output may be missing here: the recorder was restarted.")
 
     def apply(self, event: events.OutputEvent, now: float) -> None:
+        """Apply one event in memory. Nothing reaches the disk until `write`."""
         self._time = max(now, self._time + 1e-6)
         if isinstance(event, events.Started):
             self._start(event)
         elif isinstance(event, events.Unkept):
             reason = f"Session {self._log_id} ran some cells with record_outputs off."
-            self._note(type="trouble", reason=f"{reason} Their outputs were not kept.")
+            self._add_to_index(type="trouble", reason=f"{reason} Their outputs were not kept.")
         elif isinstance(event, events.Shown):
             self._show(self._execution_of(event.request) if event.request else None, event)
         elif isinstance(event, events.Streamed | events.Cleared):
             if event.request:
                 self._continue(self._execution_of(event.request), event)
-        elif kept := self._by_request.get(event.request):
-            self._continue(kept, event)
+        elif execution := self._by_request.get(event.request):
+            self._continue(execution, event)
 
     def add_gap(self, reason: str) -> None:
-        for kept in self._running:
-            self._add(kept, layout.gap_event(reason, self._time))
+        """Note in every running execution that some output is missing."""
+        for execution in self._running:
+            self._add(execution, layout.gap_event(reason, self._time))
 
-    def end(self, state: str, message: str, last_words: dict[str, str]) -> None:
+    def end(self, state: str, message: str, unsent_text: dict[str, str]) -> None:
+        """End every running execution. `unsent_text` was printed but never sent to a client."""
         self._time = max(time.time(), self._time)
-        for name, text in last_words.items() if self._running else ():
-            self._add_text(self._running[-1], name, text)
-        for kept in list(self._running):
-            self._finish(kept, state, message)
+        if self._running:
+            for name, text in unsent_text.items():
+                self._add_text(self._running[-1], name, text)
+        for execution in list(self._running):
+            self._finish(execution, state, message)
 
     def write(self) -> None:
         size = self._keep_within_cap()
-        for kept in list(self._unwritten):
-            kept.files.write()
-            self._unwritten.remove(kept)
-        self._index.write()  # Last, so that an execution that has ended is all there.
+        for execution in list(self._unwritten):
+            execution.files.write()
+            self._unwritten.remove(execution)
+        # The index is written last, so that an execution that it lists as ended has all of its
+        # files.
+        self._index.write()
         self._shared_cap.note_size(size, self._cap)
 
     def _execution_of(self, request: str) -> ExecutionFiles:
-        kept = self._by_request.get(request) or self._unstarted.setdefault(
+        """The files of a request's execution, which are only in memory if that has not started."""
+        execution = self._by_request.get(request) or self._unstarted.setdefault(
             request, ExecutionFiles()
         )
         if len(self._unstarted) > _MAX_UNSTARTED_REQUESTS:
             self._unstarted.pop(next(iter(self._unstarted))).drop_all()
-        return kept
+        return execution
 
     def _start(self, start: events.Started) -> None:
         if not self._index.size:
-            self._note(type="header", format=layout.FORMAT, kernel=json.loads(start.kernel))
+            self._add_to_index(type="header", format=layout.FORMAT, kernel=json.loads(start.kernel))
         if self._index.size > self._cap // 2:
             if not self._is_full:
                 self._is_full = True
                 reason = f"Session {self._log_id} ran too many cells for max_output_bytes."
-                self._note(type="trouble", reason=f"{reason} The later ones were not kept.")
+                self._add_to_index(type="trouble", reason=f"{reason} The later ones were not kept.")
             return
         number = self._last_number + 1
         self._running.append(self._open(start.request, number, start.cell or start.hash))
@@ -131,79 +144,83 @@ class Executions:
         if source and self._journal.options.mask_secrets:
             source = self._masker.mask_source(source)
         fields = {"request": start.request, "cell": start.cell, "hash": start.hash}
-        self._note(
+        self._add_to_index(
             type="start", number=number, **fields, source=source, count=start.count, time=self._time
         )
 
     def _open(self, request: str, number: int, cell: str) -> ExecutionFiles:
-        kept = self._unstarted.pop(request, None) or ExecutionFiles()
-        kept.start(self._index.folder, number, cell)
-        if kept.files.size:
-            self._touch(kept)
-        self._by_request[request] = self._latest[cell] = kept
+        execution = self._unstarted.pop(request, None) or ExecutionFiles()
+        execution.start(self._index.folder, number, cell)
+        if execution.files.size:
+            self._mark_changed(execution)
+        self._by_request[request] = self._latest_by_cell[cell] = execution
         self._last_number = number
-        return kept
+        return execution
 
-    def _continue(self, kept: ExecutionFiles, event: _Sequel) -> None:
+    def _continue(self, execution: ExecutionFiles, event: _FollowingEvent) -> None:
         match event:
             case events.Streamed():
-                self._add_text(kept, event.name, event.text)
+                self._add_text(execution, event.name, event.text)
             case events.Cleared(wait=True):
-                kept.clear_is_waiting = True
+                execution.clear_is_waiting = True
             case events.Cleared():
-                was_waiting = kept.clear_is_waiting
-                kept.clear(self._time, self._cap)
-                kept.clear_is_waiting = was_waiting
-                self._touch(kept)
+                was_waiting = execution.clear_is_waiting
+                execution.clear(self._time, self._cap)
+                execution.clear_is_waiting = was_waiting
+                self._mark_changed(execution)
             case events.Prompted():
                 prompt = {"text": self._mask(event.text), "password": event.password}
-                self._note(type="prompt", number=kept.number, prompt=prompt)
+                self._add_to_index(type="prompt", number=execution.number, prompt=prompt)
             case events.Answered():
-                self._note(type="prompt", number=kept.number, prompt=None)
-                self._add_text(kept, "stdout", event.echo)
+                self._add_to_index(type="prompt", number=execution.number, prompt=None)
+                self._add_text(execution, "stdout", event.echo)
             case events.Replied():
-                self._finish(kept, event.state, None)
+                self._finish(execution, event.state, None)
             case _:
                 messages.unhandled(event)
 
-    def _finish(self, kept: ExecutionFiles, state: str, message: str | None) -> None:
+    def _finish(self, execution: ExecutionFiles, state: str, message: str | None) -> None:
         with contextlib.suppress(ValueError):
-            self._running.remove(kept)
-        kept.has_ended = True
-        fields = {"state": state, "message": message, "has_outputs": bool(kept.files.size)}
-        self._note(type="end", number=kept.number, **fields, time=self._time)
+            self._running.remove(execution)
+        execution.has_ended = True
+        fields = {"state": state, "message": message, "has_outputs": bool(execution.files.size)}
+        self._add_to_index(type="end", number=execution.number, **fields, time=self._time)
 
-    def _add_text(self, kept: ExecutionFiles, name: str, text: str) -> None:
+    def _add_text(self, execution: ExecutionFiles, name: str, text: str) -> None:
         if not text:
             return
-        if kept.clear_is_waiting:
-            kept.clear(self._time, self._cap)
-        kept.note_text(name, text)
-        if kept.stream is None or kept.stream.name != name:
-            kept.stream = StreamMasker(name)
+        if execution.clear_is_waiting:
+            execution.clear(self._time, self._cap)
+        execution.note_text(name, text)
+        if execution.stream is None or execution.stream.name != name:
+            execution.stream = StreamMasker(name)
         erase = 0
         if self._journal.options.mask_secrets:
-            erase, text = kept.stream.mask(text, self._masker)
+            erase, text = execution.stream.mask(text, self._masker)
         step = max(1000, min(self._cap // 128, 1 << 20))  # A segment ends only between events.
         for start in range(0, len(text) or 1, step):
             event = {"type": "stream", "time": self._time, "name": name}
             event |= {"erase": erase} if erase and not start else {}
-            self._add(kept, event | {"text": text[start : start + step]})
+            self._add(execution, event | {"text": text[start : start + step]})
 
-    def _show(self, kept: ExecutionFiles | None, shown: events.Shown) -> None:
+    def _show(self, execution: ExecutionFiles | None, shown: events.Shown) -> None:
+        """Add an output to its execution, if it has one, and update each display with its id."""
         display = shown.display_id and layout.checksum(shown.display_id)
-        event = self._describe(shown) | ({"display": display} if display else {})
-        showing = self._showing.get(display or "", ())
+        event = self._to_stored_event(shown) | ({"display": display} if display else {})
+        showing = self._by_display.get(display or "", ())
         others = {each for each in showing if display in each.displays}
-        if kept:  # First, since it may be among the others, and its frame must follow.
-            self._add(kept, event)
+        # This comes first, since the same execution may be among `others`, and its update must
+        # follow the output.
+        if execution:
+            self._add(execution, event)
         if display:
             for other in others:
                 other.update(event | {"type": "update"}, self._cap, is_last=shown.is_last)
-                self._touch(other)
-            self._showing[display] = others | {kept} if kept else others
+                self._mark_changed(other)
+            self._by_display[display] = others | {execution} if execution else others
 
-    def _describe(self, shown: events.Shown) -> Json:
+    def _to_stored_event(self, shown: events.Shown) -> Json:
+        """The stored event for a result, display or error: masked, and with its checksums."""
         event: Json = {"type": shown.type, "time": self._time, "count": shown.count}
         limit = min(layout.MAX_BUNDLE_BYTES, self._cap // 2)
         if shown.content is None or len(shown.content) > limit:
@@ -213,53 +230,57 @@ class Executions:
             return event | _in_place_of_an_output(layout.TOO_DEEP)
         if shown.type != "error":
             raw = {"data": raw.get("data") or {}, "metadata": raw.get("metadata") or {}}
-        content, sums = raw, [shown.stands_for or layout.sum_of_output(raw)]
+        content, checksums = raw, [shown.stands_for or layout.sum_of_output(raw)]
         if self._journal.options.mask_secrets:
             content = mask_content(raw, self._masker)
         if shown.stands_for or content != raw:
-            sums.append(layout.sum_of_output(content))
+            checksums.append(layout.sum_of_output(content))
             event["bar" if shown.stands_for else "masked"] = True
         if images := [each for each in content.get("data", ()) if each.startswith("image/")]:
             event["images"] = images
-        return event | {"content": content, "sums": sums}
+        return event | {"content": content, "sums": checksums}
 
     def _mask(self, text: str) -> str:
         return self._masker.mask_text(text) if self._journal.options.mask_secrets else text
 
-    def _add(self, kept: ExecutionFiles, event: Json) -> None:
-        kept.add(event, self._cap)
-        self._touch(kept)
+    def _add(self, execution: ExecutionFiles, event: Json) -> None:
+        execution.add(event, self._cap)
+        self._mark_changed(execution)
 
-    def _touch(self, kept: ExecutionFiles) -> None:
+    def _mark_changed(self, execution: ExecutionFiles) -> None:
         """Note that an execution's outputs have changed."""
-        if not kept.has_started:
-            while kept.files.size > _MAX_UNSTARTED_BYTES and kept.has_a_middle:
-                kept.drop_from_the_middle()
+        if not execution.has_started:
+            while execution.files.size > _MAX_UNSTARTED_BYTES and execution.has_a_middle:
+                execution.drop_from_the_middle()
             return
-        if kept.has_ended and not kept.changed_late:
-            kept.changed_late = True
-            self._note(type="late", number=kept.number)
-        self._holding[kept.number] = kept
-        self._unwritten.add(kept)
+        if execution.has_ended and not execution.changed_late:
+            execution.changed_late = True
+            self._add_to_index(type="late", number=execution.number)
+        self._with_files[execution.number] = execution
+        self._unwritten.add(execution)
 
-    def _note(self, **entry: object) -> None:
+    def _add_to_index(self, **entry: object) -> None:
+        """Append an entry to the session's index."""
         self._index.append(layout.INDEX, layout.to_line(entry))
 
     def _keep_within_cap(self) -> int:
-        """Returns the size that is left."""
+        """Drop outputs if the session is over its cap. Returns the size that is left."""
         excess = self._size() - self._cap
         if excess > 0:
-            for kept in session_cap.shrink(self._holding.values(), self._latest, excess):
-                self._unwritten.add(kept)
-                if not kept.files.size and not kept.is_noted_as_gone:
-                    kept.is_noted_as_gone = True
-                    self._note(type="gone", number=kept.number, reason=_GONE)
+            for execution in session_cap.shrink(
+                self._with_files.values(), self._latest_by_cell, excess
+            ):
+                self._unwritten.add(execution)
+                if not execution.files.size and not execution.is_noted_as_gone:
+                    execution.is_noted_as_gone = True
+                    self._add_to_index(type="gone", number=execution.number, reason=_DELETED_REASON)
         return self._size()
 
     def _size(self) -> int:
-        return self._index.size + sum(each.files.size for each in self._holding.values())
+        return self._index.size + sum(each.files.size for each in self._with_files.values())
 
 
 def _in_place_of_an_output(why: str) -> Json:
+    """The stored event that stands in for an output which cannot be kept."""
     content = {"data": {"text/plain": f"[This output was not kept: {why}.]"}, "metadata": {}}
     return {"type": "display_data", "content": content, "sums": [], "lost": True}

@@ -13,7 +13,7 @@ from ..ending import STOPPED, SessionEnding
 from .executions import Executions
 
 _MAX_BACKLOG_BYTES = 128 << 20
-_EVENT_BYTES = 500
+_EVENT_BYTES = 500  # This is roughly the memory that an event takes, apart from its text.
 _MAX_UNSENT_BYTES = 1 << 20
 _BATCH_SECONDS = 0.05  # Frames that are superseded within a batch are never written.
 _STREAMS = {"out": "stdout", "err": "stderr", "exc": "stderr"}
@@ -30,23 +30,28 @@ class OutputKeeper:
         self._journal = journal
         self._is_written = True
         self._executions = Executions(journal)
-        # What each stream has been given and not yet sent: at a death, the kernel's last words.
+        # By stream: the text that was printed, and that the kernel has not sent to its clients yet.
+        # If the kernel dies, this text is added to the running cell.
         self._unsent = {name: bytearray() for name in _STREAMS.values()}
         self._changed = threading.Condition()
         self._backlog: deque[_Task] = deque([self._executions.resume])
         self._backlog_bytes = 0
-        self._dropped: set[str | None] = set()
+        self._dropped: set[str | None] = set()  # The requests whose outputs are being dropped.
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def heard(self, kind: str, data: bytes) -> None:
+    def note_printed(self, kind: str, data: bytes) -> None:
+        """Note printed text, until a `Streamed` event shows that the kernel has sent it."""
         unsent = self._unsent[_STREAMS[kind]]
         unsent += data
         del unsent[:-_MAX_UNSENT_BYTES]
 
     def apply(self, event: events.OutputEvent, *, is_own: bool) -> None:
-        """`is_own` is false for a forked child's."""
+        """Queue an event, or drop it if the backlog is full.
+
+        `is_own` is False for an event from a forked child.
+        """
         size = _EVENT_BYTES
         if isinstance(event, events.Streamed):
             size += len(event.text)
@@ -64,31 +69,33 @@ class OutputKeeper:
             self._dropped.add(event.request)
             self.add_gap(_STALLED)
         if isinstance(event, events.Shown) and '"image/' in (event.content or ""):
-            time.sleep(0.001)  # Viewers place a plot by time, and a line's is in milliseconds.
+            # A viewer places a plot among the log's lines by time, and their timestamps are in
+            # milliseconds. So the next line must get a later one.
+            time.sleep(0.001)
 
     def add_gap(self, reason: str) -> None:
         self._put(partial(self._executions.add_gap, reason))
 
     def end(self, ending: SessionEnding) -> None:
-        """The session has ended, and with it whatever was running."""
+        """End whatever was running, because the session has ended."""
         state = "died" if ending.keyword == "died" else "stopped"
         if ending is STOPPED or ending.status is Status.LOST:
             state = "unknown"
         unsent = self._unsent if state != "unknown" else {}
-        last_words = {name: data.decode(errors="replace") for name, data in unsent.items()}
-        self._put(partial(self._executions.end, state, ending.message, last_words))
+        unsent_text = {name: data.decode(errors="replace") for name, data in unsent.items()}
+        self._put(partial(self._executions.end, state, ending.message, unsent_text))
 
     def report_trouble(self) -> None:
-        """In the record, since the store cannot say that it cannot be written."""
+        """Note a failure to write in the session's record, since the outputs' files cannot."""
         why = "" if self._is_written else self.trouble
         if why != self._journal.record.unwritten_outputs:
             self._journal.update(unwritten_outputs=why)
 
-    def close(self, patience: float) -> None:
+    def close(self, timeout: float) -> None:
         with self._changed:
             self._is_closed = True
             self._changed.notify()
-        self._thread.join(patience)
+        self._thread.join(timeout)
 
     def _put(self, task: _Task, size: int = _EVENT_BYTES) -> None:
         with self._changed:
@@ -108,12 +115,15 @@ class OutputKeeper:
                 self._attempt(batch.popleft())
             self._is_written = self._attempt(self._executions.write)
             with self._changed:
-                self._backlog_bytes -= size if self._is_written else 0  # Or it is still held.
+                # After a failed write the events are still in memory, so they still count towards
+                # the backlog.
+                self._backlog_bytes -= size if self._is_written else 0
                 if is_last:
                     return
                 self._changed.wait_for(lambda: self._is_closed, _BATCH_SECONDS)
 
     def _attempt(self, task: _Task) -> bool:
+        """Run a task. Returns whether it succeeded, and sets `trouble` if it did not."""
         try:
             task()
         except Exception as error:

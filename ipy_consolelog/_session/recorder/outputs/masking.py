@@ -17,7 +17,7 @@ _CONTEXT_CHARS = 2000
 
 
 def mask_content(content: Json, masker: DataMasker) -> Json:
-    """Mask a display, result or error. Rich types lose only the values of known secrets."""
+    """Mask a display, result or error. In rich types, only the values of secrets are masked."""
     return {key: _mask_value(value, key, masker) for key, value in content.items()}
 
 
@@ -38,7 +38,7 @@ def _mask_value(value: Any, key: str, masker: DataMasker) -> Any:
 
 
 class StreamMasker:
-    """Masks one stream's messages, each with the line that it continues.
+    """Masks the messages of one stream, each together with the line that it continues.
 
     A secret may be split between two messages.
     """
@@ -49,7 +49,7 @@ class StreamMasker:
         self._masked_line = ""
 
     def mask(self, text: str, masker: DataMasker) -> tuple[int, str]:
-        """How many characters to take back, and the text to add."""
+        """Returns how many characters to erase from the stored text, and the text to add."""
         before, raw = self._masked_line, self._line + text
         masked = masker.mask_text(raw)
         self._line, self._masked_line = _last_line(raw), _last_line(masked)

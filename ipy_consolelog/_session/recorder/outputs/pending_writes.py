@@ -16,16 +16,16 @@ class PendingWrites:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.sizes: dict[str, int] = {}  # Of each file, as it will be.
+        self.sizes: dict[str, int] = {}  # The size that each file will have after `write`.
         self._file_bytes = 0
         self._appended: dict[str, bytearray] = {}
         self._replaced: dict[str, bytes] = {}
         self._removed: set[str] = set()
-        self._manifest = Manifest({})  # As it is on disk.
+        self._manifest = Manifest({})  # This is the manifest that is on disk now.
 
     @property
     def size(self) -> int:
-        """Of the whole folder, as it will be."""
+        """The size that the whole folder will have after `write`."""
         return self._file_bytes + _MANIFEST_BYTES_PER_FILE * len(self.sizes)
 
     def scan(self) -> None:
@@ -51,13 +51,14 @@ class PendingWrites:
         self._file_bytes -= self.sizes.pop(name, 0)
 
     def write(self) -> None:
-        """After an OSError, what was not written is still here, and no file is left torn."""
+        """Make the changes. After an OSError the rest stay pending, and no file is half written."""
         if self.sizes and (self._appended or self._replaced or self._removed):
             paths.make_private_folder(paths.outputs_root())
             for folder in (os.path.dirname(self.folder), self.folder):
                 paths.make_private_folder(folder)
         try:
-            # A bundle goes before the event that names it, and a frame after its display's.
+            # A bundle is written before the event that names it, and a frame after the event that
+            # shows its display.
             self._write_whole([name for name in self._replaced if name.endswith(".bundle")])
             for name in list(self._appended):
                 _append(os.path.join(self.folder, name), self._appended[name])
@@ -92,6 +93,7 @@ class PendingWrites:
 
 
 def _append(path: str, data: bytearray) -> None:
+    """Append all of `data` to a file, or none of it."""
     with open(path, "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         start, written = file.tell(), 0
         try:

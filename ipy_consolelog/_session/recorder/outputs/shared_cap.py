@@ -44,7 +44,7 @@ def enforce(cap: int) -> None:
         if excess > 0:
             from ...._store.outputs.eviction import evict
 
-            # The cache may be out of date, and only a true excess may cost anything.
+            # The sizes are measured again, since nothing may be deleted because of a stale cache.
             finished = {log_id: _size_of(log_id) for log_id in finished}
             excess = running_bytes + sum(finished.values()) - cap
             for log_id in evict(finished.keys(), excess):
