@@ -164,7 +164,7 @@ def test_only_a_rise_in_the_cgroups_counter_is_evidence_of_an_oom_kill(monkeypat
     counter = Path("memory.events").absolute()
     counter.write_text("max 90\noom 7\noom_kill 3\n")
     monkeypatch.setattr(watch, "_find_oom_counter", lambda pid: str(counter))
-    watching = watch.Watch(os.getpid(), "")
+    watching = watch.ProcessWatch(os.getpid(), "")
     if watching.pidfd:  # conda's Pythons have none.
         os.close(watching.pidfd)
     counter.write_text("max 99\noom 8\noom_kill 3\n")
