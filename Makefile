@@ -34,7 +34,7 @@ demo: .venv/demo.stamp
 		--ServerApp.tornado_settings='{"ws_ping_timeout": 30000}' \
 		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
 
-test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp programs
+test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp .venv-jupytext/stamp programs
 	$(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "browser and not slurm and not long"
 
@@ -47,7 +47,7 @@ test-versions: .venv-oldest/stamp .venv-newest/stamp programs
 	.venv-newest/bin/python $(PYTEST) $(VERSION_TESTS) -k "not (ipython or outputs or redraws or cells)"
 
 # The path that macOS takes, forced on in every process.
-test-portable: .venv/dev.stamp programs
+test-portable: .venv/dev.stamp .venv-collaboration/stamp .venv-jupytext/stamp programs
 	_IPY_CONSOLELOG_PORTABLE=1 $(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
 
 test-windows: .venv/dev.stamp
@@ -74,6 +74,10 @@ test-slurm-long: .venv/dev.stamp slurm
 
 lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/ruff check .
+	@# ruff asks no docstring of anything in a private package, so it is not told the files' names.
+	@for file in $$(find ipy_consolelog -name '*.py'); do \
+		$(BIN)/ruff check -q --isolated --select D100,D101,D106 --stdin-filename module.py <$$file \
+		|| { echo "in $$file"; exit 1; }; done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
@@ -83,7 +87,8 @@ benchmark: .venv/dev.stamp programs slurm
 	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
 	$(WITH_SLURM) $(BIN)/python -m benchmarks $(ONLY)
 
-setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp .venv-collaboration/stamp programs
+setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp .venv-collaboration/stamp
+setup: .venv-jupytext/stamp programs
 
 programs: .venv/dev.stamp
 	.ci/install-programs curl:curl git:git less:less unshare:util-linux vim:vim
@@ -130,14 +135,10 @@ $(CONDA_NEWEST):
 	$(INSTALL) --python .venv-newest --group test
 	touch $@
 
-.venv-collaboration/stamp: $(COPIED) | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-collaboration
-	$(INSTALL) --python .venv-collaboration --group collaboration
-	touch $@
-
-.venv-firefox/stamp: $(COPIED) | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-firefox
-	$(INSTALL) --python .venv-firefox --group firefox
+# Each of these has one dependency group that would change the other tests.
+.venv-collaboration/stamp .venv-jupytext/stamp .venv-firefox/stamp: .venv-%/stamp: $(COPIED) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-$*
+	$(INSTALL) --python .venv-$* --group $*
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json

@@ -4,6 +4,7 @@ import contextlib
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 
@@ -42,6 +43,17 @@ class Disks:
         self._run("mount --bind -o ro", disk, disk)
         yield
         self._run("umount --lazy", disk)
+
+    def python(self):
+        """A program that runs this Python where the disks are at their own paths."""
+        program = Path("bin", "python").absolute()
+        program.parent.mkdir()
+        enter = (
+            f'nsenter --target {self._shell.pid} --user --mount --preserve-credentials --wd="$PWD"'
+        )
+        program.write_text(f'#!/bin/sh\nexec {enter} {shlex.quote(sys.executable)} "$@"\n')
+        program.chmod(0o755)
+        return program
 
     def _run(self, command, *disks):
         folders = (str("/" / disk.relative_to(self._root)) for disk in disks)

@@ -3,6 +3,7 @@
 import time
 
 from ..._jobs import backends
+from ..._notebooks.file_status import describe_file
 from ..._os.conventions import join_command
 from ..._store.runs.info import cluster_of, size_of, submitting_notebook
 from ..._store.runs.records import Record, Status
@@ -18,6 +19,7 @@ def details(record: Record) -> str:
         "id": record.id,
         "type": f"{record.type} ({record.runner})" if record.runner else record.type,
         "name": notebook_of(record) or record.name,
+        "its file": describe_file(record, notebook_of(record)),
         "command": join_command(record.command) if record.command else None,
         "folder": record.cwd,
         "python": record.python,

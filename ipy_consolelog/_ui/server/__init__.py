@@ -61,7 +61,7 @@ class ConsoleLogApp(ExtensionApp):
         self._autosaver = Autosaver(server, state, is_on=self.save_notebooks and self.auto_restore)
         self.settings[ServerState.KEY] = state
         self.settings[notebook_routes.AUTOSAVER_KEY] = self._autosaver
-        saving.refresh_views_on_save(server, state.readers)
+        saving.refresh_views_on_save(server, state.readers, self._autosaver)
         RenameListener(server, state, self._autosaver).start()
         routes = [
             (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()

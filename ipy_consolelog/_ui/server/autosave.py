@@ -3,11 +3,13 @@
 While a notebook's kernel has no client, this writes into the file what a page would restore without
 asking. The planner decides what that is. This decides only when, and whether the file may be
 written at all. In any doubt it is not, and a page that opens the notebook restores it.
+
+There is one write that is made even with a page open: a saved view of a job gets its outcome, since
+the job's end gives that page nothing to save.
 """
 
 import asyncio
 import math
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ from ..._notebooks.file_reports import note_server_write
 from ..._notebooks.filling import FilledNotebook, fill_notebook
 from ..._notebooks.kernel_sessions import OutputsFingerprint
 from ..._store import paths
+from ..._store.errors import ConsoleLogError
 from ..._store.outputs.building import Json
 from ..._store.outputs.file_state import NotSaved, SavingState
 from ..._store.outputs.layout import live_view_in
@@ -52,7 +55,7 @@ class _OpenedNotebook:
     fingerprint: OutputsFingerprint | None = None  # As of the last attempt to write.
     attempted_at: float = -math.inf
     retry_at: float = math.inf
-    unfinished_jobs: tuple[str, ...] = ()  # The file has views that show these as under way.
+    unfinished_logs: tuple[str, ...] = ()  # The file's views may show these as under way.
     paid_until: float = -math.inf  # Its share of a core has paid for its writes by this time.
 
 
@@ -63,7 +66,7 @@ class Autosaver:
         self._server = server
         self._state = state
         self._is_on = is_on
-        self._gate = ContentsGate(server.contents_manager) if is_on else None
+        self._gate = ContentsGate(server.contents_manager)
         self._notebooks: list[_OpenedNotebook] = []
         self._task: asyncio.Task[None] | None = None
         self._is_stopping = asyncio.Event()
@@ -87,6 +90,12 @@ class Autosaver:
                 notebook.path = new.strip("/") + notebook.path.removeprefix(old.strip("/"))
                 notebook.fingerprint = None
 
+    def note_saved_views(self, path: str, views: list[Json]) -> None:
+        """The notebook is being saved with these live views, which may show jobs as under way."""
+        for notebook in self._notebooks:
+            if notebook.path == path.strip("/"):
+                notebook.unfinished_logs = tuple(filter(None, map(_log_shown_by, views)))
+
     async def stop(self) -> None:
         """Write each file once more, as the server shuts down."""
         self._is_stopping.set()
@@ -98,33 +107,35 @@ class Autosaver:
         while self._notebooks:
             await asyncio.wait([stopping], timeout=_POLL_SECONDS)
             is_last = self._is_stopping.is_set()
-            unattended = [each for each in list(self._notebooks) if self._is_unattended(each)]
-            if unattended:
-                await self._write_those_due(unattended, is_last=is_last)
+            for notebook in list(self._notebooks):
+                self._look_at_kernel(notebook)
+            if any(not each.had_client or each.unfinished_logs for each in self._notebooks):
+                await self._write_those_due(list(self._notebooks), is_last=is_last)
             if is_last:
                 break
         stopping.cancel()
 
-    def _is_unattended(self, notebook: _OpenedNotebook) -> bool:
+    def _look_at_kernel(self, notebook: _OpenedNotebook) -> None:
         kernels = self._server.kernel_manager
         if notebook.kernel in kernels:
             notebook.had_client = kernels.kernel_model(notebook.kernel)["connections"] > 0
         elif notebook.had_client:  # The user has shut it down, from a page that may still be open.
-            self._notebooks.remove(notebook)
+            self._forget(notebook)
         elif notebook.kernel_gone_at is None:
             notebook.kernel_gone_at = time.monotonic()
-        return not notebook.had_client
 
     async def _write_those_due(self, notebooks: list[_OpenedNotebook], *, is_last: bool) -> None:
         def find_due() -> list[_OpenedNotebook]:
             return [each for each in notebooks if self._is_due(each, is_last=is_last)]
 
         for notebook in await self._off_loop(find_due):
-            if self._is_unattended(notebook):  # A page may have come during another's write.
-                await self._attempt(notebook)
-        for notebook in notebooks:
-            if _has_had_its_last_write(notebook) and notebook in self._notebooks:
-                self._notebooks.remove(notebook)
+            self._look_at_kernel(notebook)  # A page may have come during another notebook's write.
+            await self._attempt(notebook)
+            if _has_had_its_last_write(notebook):
+                self._forget(notebook)
+
+    def _forget(self, notebook: _OpenedNotebook) -> None:
+        self._notebooks = [each for each in self._notebooks if each is not notebook]
 
     def _is_due(self, notebook: _OpenedNotebook, *, is_last: bool) -> bool:
         """An idle notebook costs a few `stat` calls here."""
@@ -134,9 +145,11 @@ class Autosaver:
             return is_last or now > gone_at + _LAST_OUTPUTS_SECONDS
         if not is_last and notebook.paid_until - now > _ALLOWANCE_SECONDS / _SHARE_OF_A_CORE:
             return False
-        if fingerprint is None or fingerprint.have_executions_changed():
+        if any(map(_has_outcome, notebook.unfinished_logs)):
             return True
-        if any(map(_has_finished, notebook.unfinished_jobs)):
+        if notebook.had_client:
+            return False
+        if fingerprint is None or fingerprint.have_executions_changed():
             return True
         if is_last:
             return notebook.retry_at < math.inf or fingerprint.have_outputs_changed()
@@ -144,18 +157,18 @@ class Autosaver:
         return now > notebook.retry_at or (is_time_to_look and fingerprint.have_outputs_changed())
 
     async def _attempt(self, notebook: _OpenedNotebook) -> None:
-        if self._gate and self._gate.is_in_use(notebook.path):
+        if self._gate.is_in_use(notebook.path):
             return
         processor_time = time.process_time()
         notebook.attempted_at, notebook.retry_at = time.monotonic(), math.inf
+        disk_path = full_path(self._server, notebook.path)
+        saving = None
         try:
-            if self._gate:
-                async with self._gate.alone_with(notebook.path):
-                    await self._write(notebook)
-            else:
-                await self._write(notebook)
+            async with self._gate.alone_with(notebook.path):
+                if saving := await self._off_loop(lambda: self._begin(notebook, disk_path)):
+                    await self._write(notebook, disk_path, saving)
         except Exception as error:
-            await self._note_failure(notebook, error)
+            await self._note_failure(notebook, disk_path, saving or SavingState(), error)
         self._charge(notebook, time.process_time() - processor_time)
 
     def _charge(self, notebook: _OpenedNotebook, processor_seconds: float) -> None:
@@ -165,12 +178,7 @@ class Autosaver:
         cost = processor_seconds * sharing / _SHARE_OF_A_CORE
         notebook.paid_until = max(notebook.paid_until, now) + cost
 
-    async def _write(self, notebook: _OpenedNotebook) -> None:
-        disk_path = full_path(self._server, notebook.path)
-        notebook.unfinished_jobs = ()
-        saving = await self._off_loop(lambda: self._begin(notebook, disk_path))
-        if saving is None:
-            return
+    async def _write(self, notebook: _OpenedNotebook, disk_path: str, saving: SavingState) -> None:
         known_hash = self._hash_to_write_over(saving)
         file = CheckedSave(self._server.contents_manager, notebook.path, disk_path, known_hash)
         content = await file.load()
@@ -188,8 +196,10 @@ class Autosaver:
     def _begin(self, notebook: _OpenedNotebook, disk_path: str) -> SavingState | None:
         """None if the kernel has kept no outputs, so that there is nothing to save or to say."""
         fingerprint = OutputsFingerprint(self._state.kernel_sessions, notebook.kernel)
-        notebook.fingerprint = fingerprint
-        if fingerprint.is_empty:
+        # With a page there, no cell is filled, so the outputs still count as new once it has gone.
+        notebook.fingerprint = None if notebook.had_client else fingerprint
+        had_views, notebook.unfinished_logs = bool(notebook.unfinished_logs), ()
+        if fingerprint.is_empty and not had_views:
             return None
         file_state = self._state.reports.state_of(disk_path).file
         return file_state.by_kernel.get(notebook.kernel, SavingState())
@@ -212,24 +222,30 @@ class Autosaver:
         """Also says whether a job that the notebook shows has ended since its view was saved."""
         state = self._state.reports.state_of(disk_path)
         sessions = self._state.kernel_sessions.of_notebook(state, notebook.kernel).sessions
-        filled = fill_notebook(content, state, sessions, records_times=saving.records_times)
+        filled = FilledNotebook(planned_at=time.time())
+        if not notebook.had_client:
+            filled = fill_notebook(content, state, sessions, records_times=saving.records_times)
         outputs = (each for cell in content["cells"] for each in cell.get("outputs", ()))
-        stale_views = [_job_shown_by(output) for output, _ in fresh_forms(outputs)]
-        jobs = list(filter(None, stale_views))
-        notebook.unfinished_jobs = tuple(each for each in jobs if not _has_finished(each))
-        return filled, len(notebook.unfinished_jobs) < len(jobs)
+        jobs = [log for output, _ in fresh_forms(outputs) if (log := _log_shown_by(output))]
+        notebook.unfinished_logs = tuple(each for each in jobs if not _has_outcome(each))
+        return filled, len(notebook.unfinished_logs) < len(jobs)
 
-    async def _note_failure(self, notebook: _OpenedNotebook, error: Exception) -> None:
+    async def _note_failure(
+        self, notebook: _OpenedNotebook, disk_path: str, tried: SavingState, error: Exception
+    ) -> None:
         if not isinstance(error, CannotSave):
             self._server.log.warning("ipy-consolelog could not save %s: %r", notebook.path, error)
             error = CannotSave(NotSaved.WRITE_FAILED, repr(error))
         why, detail = error.why, error.detail
         if why in (NotSaved.WRITE_FAILED, NotSaved.READ_ONLY):
             notebook.retry_at = time.monotonic() + _RETRY_SECONDS
-        await self._change_state(
-            full_path(self._server, notebook.path),
-            lambda state: state.file.change(notebook.kernel, not_saved=why, detail=detail),
-        )
+
+        def note(state: NotebookState) -> None:
+            # If a page has reported a save meanwhile, the file has not changed behind our back.
+            if state.file.by_kernel.get(notebook.kernel, tried).known_hash == tried.known_hash:
+                state.file.change(notebook.kernel, not_saved=why, detail=detail)
+
+        await self._change_state(disk_path, note)
 
     async def _change_state(self, disk_path: str, change: Callable[[NotebookState], None]) -> None:
         await self._off_loop(lambda: self._state.reports.change(disk_path, change))
@@ -262,16 +278,19 @@ def _note_result(
 
 def _has_had_its_last_write(notebook: _OpenedNotebook) -> bool:
     gone_at = notebook.kernel_gone_at
-    return gone_at is not None and notebook.attempted_at > gone_at and not notebook.unfinished_jobs
+    return gone_at is not None and notebook.attempted_at > gone_at and not notebook.unfinished_logs
 
 
-def _job_shown_by(output: Json) -> str | None:
+def _log_shown_by(output: Json) -> str | None:
     match live_view_in(output):
-        case {"id": str(log_id)} if os.path.isdir(paths.job_folder(log_id)):
+        case {"id": str(log_id)} if paths.is_id(log_id):
             return log_id
     return None
 
 
-def _has_finished(job_id: str) -> bool:
-    record = liveness.load(job_id)
-    return record is None or record.finished
+def _has_outcome(log_id: str) -> bool:
+    try:
+        record = liveness.load(log_id)
+    except ConsoleLogError:
+        return True
+    return record is None or record.has_outcome

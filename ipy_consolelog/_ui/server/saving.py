@@ -7,13 +7,14 @@ from jupyter_server.serverapp import ServerApp
 from ..._store.outputs.layout import live_view_in
 from ..view.saved import fresh_forms
 from ..view.shapes import Json
+from .autosave import Autosaver
 
 # Jupyter calls the hook on its event loop, and a hung mount must not hold up a save.
 _PATIENCE_SECONDS = 2.0
 
 
-def refresh_views_on_save(server: ServerApp, readers: Executor) -> None:
-    def refresh_views(model: Json, **_: object) -> None:
+def refresh_views_on_save(server: ServerApp, readers: Executor, autosaver: Autosaver) -> None:
+    def refresh_views(model: Json, path: str, **_: object) -> None:
         if model.get("type") != "notebook":
             return
         cells = model.get("content", {}).get("cells", ())
@@ -22,6 +23,7 @@ def refresh_views_on_save(server: ServerApp, readers: Executor) -> None:
             return
         found: list[tuple[Json, dict[str, str]]] = []
         wait([readers.submit(found.extend, fresh_forms(views))], _PATIENCE_SECONDS)
+        autosaver.note_saved_views(path, [output for output, _ in found.copy()])
         for output, forms in found.copy():
             output["data"].update(forms)
 

@@ -97,8 +97,8 @@ class SavedView:
         # Jupyter typesets text between dollar signs as maths, except inside `pre` and `code`.
         return (
             f"<div><pre><b>{bold}</b>\n{lines}</pre>"
-            f"<p>{follow} it with <code>{escape(self._follow_command)}</code>. "
-            f"The file is <code>{escape(str(self.log.path))}</code>.</p></div>"
+            f"<div>{follow} it with <code>{escape(self._follow_command)}</code>. "
+            f"The file is <code>{escape(str(self.log.path))}</code>.</div></div>"
         )
 
 
