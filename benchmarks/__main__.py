@@ -16,6 +16,7 @@ GROUPS = (
     "sessions",
     "run",
     "restoring",
+    "saving",
     "jobs",
     "search",
     "finding",
