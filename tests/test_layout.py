@@ -1,9 +1,11 @@
 """The rules of the layout that import-linter cannot check."""
 
+import ast
 import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import ipy_consolelog
@@ -19,6 +21,24 @@ def files_matching(pattern):
 def test_only_one_package_asks_which_system_it_runs_on():
     asking = files_matching(r"sys\.platform|os\.name\b|/proc\b|hasattr\((os|select|socket)\b")
     assert {path.parts[0] for path in asking} == {"_os"}
+
+
+def definitions():
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Module | ast.ClassDef):
+                yield path.relative_to(PACKAGE), node
+
+
+def test_every_module_and_class_says_what_it_is():
+    """This covers private classes, which ruff passes over."""
+    silent = [(path, node) for path, node in definitions() if not ast.get_docstring(node)]
+    assert [f"{path} {getattr(node, 'name', '')}" for path, node in silent] == []
+
+
+def test_no_class_name_is_defined_twice():
+    names = Counter(node.name.lstrip("_") for _, node in definitions() if hasattr(node, "name"))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_no_module_of_ours_is_reached_through_sys_modules():
