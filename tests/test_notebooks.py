@@ -50,7 +50,9 @@ def test_every_notebook_is_tested_and_saved_without_outputs():
 
 @pytest.mark.parametrize("switch", ["0", "1"])
 def test_quickstart(switch):
-    (job,) = viewed_jobs(execute("quickstart.ipynb", IPY_CONSOLELOG_TO_FILE=switch))
+    (job,) = viewed_jobs(
+        execute("quickstart.ipynb", ("epochs=20", "epochs=0"), IPY_CONSOLELOG_TO_FILE=switch)
+    )
     assert "Loaded" in next(line.text for line in job.log.follow() if line.kind == "out")
     (session,) = (log for log in cl.list_logs() if log != job.log)
     assert session.read().count("even a subprocess") == 1
