@@ -81,10 +81,6 @@ def backend_folder(backend: str) -> str:
     return os.path.join(state_home(), backend)
 
 
-def slurm_folder() -> str:
-    return backend_folder("slurm")
-
-
 def job_folder(job_id: str) -> str:
     """The folder for a job's log, and for whatever else its backend keeps."""
     return os.path.join(state_home(), "jobs", check_id(job_id))

@@ -75,15 +75,6 @@ def around(records: list[Record], entries: list[IndexEntry]) -> list[Record]:
     return [record for each in near if each.id not in given_ids and (record := load(each))]
 
 
-def orphans() -> list[Record]:
-    """The jobs whose recorder has died and can be started again. See `Record.is_orphan`."""
-    # Only a Slurm job can be an orphan, so most users are spared reading every lost record.
-    if not os.path.isdir(paths.slurm_folder()):
-        return []
-    unfinished = (load(each) for each in index.scan() if not each.outcome)
-    return [each for each in unfinished if each and each.is_orphan]
-
-
 def load_all(cache: FinishedRecordCache | None = None) -> list[Record]:
     """Every record, newest first. This also drops deleted records from the cache."""
     records = list(newest_first(settled=cache))

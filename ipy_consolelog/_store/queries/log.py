@@ -188,8 +188,12 @@ def open_log(id_or_path: str | os.PathLike[str]) -> Log:
         if paths.is_id(name) and (record := records.load_stored(name)):
             return Log(record.path, record.id)
         if not (os.path.lexists(name) or "." in name or os.path.dirname(name)):
-            if name.startswith("slurm:"):
-                raise ConsoleLogError(f"{name!r} names a job. Use get_job({name!r}).log.")
+            from ..runs.aliases import looks_like_alias
+
+            if looks_like_alias(name):
+                raise ConsoleLogError(
+                    f"{name!r} is no log's id. If it names a job, use get_job({name!r}).log."
+                )
             raise ConsoleLogError(
                 f"There is no log with the id {name!r}, and no such file. "
                 "`jupyter consolelog list` shows the ids."

@@ -110,11 +110,6 @@ class Record:
         return began
 
     @property
-    def is_orphan(self) -> bool:
-        """Whether the job's recorder has died, and a new one can start with no user input."""
-        return self.runner == "slurm" and self.status is Status.LOST and self.ended is None
-
-    @property
     def last_alive(self) -> float:
         """The latest time at which the run showed any sign of life."""
         return float(max(self.created, self.ended or self.heartbeat, self.last_output or 0))

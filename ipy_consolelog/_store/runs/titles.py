@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ..._os.conventions import join_command
 from ..paths import JOB_SOURCE
+from .aliases import alias_of
 from .command_shortening import ELLIPSIS, CommandShortener
 from .records import Record
 
@@ -33,11 +34,11 @@ def _name_and_subject(record: Record, notebook: str | None) -> tuple[str, str]:
 def rank_tag(record: Record) -> str:
     """A tag that tells apart runs that were launched together, such as "#3fa rank 1".
 
-    The ranks of one launch share the first word. A Slurm job's tag is its Slurm id, which tells
-    the tasks of an array apart.
+    The ranks of one launch share the first word. A job that has an alias gets that as its tag,
+    which tells the tasks of an array apart.
     """
-    if slurm_id := record.backend.get("slurm_id"):
-        return f"slurm:{slurm_id}"
+    if alias := alias_of(record):
+        return alias
     if record.rank is None:
         return ""
     launch = zlib.crc32((record.launch or "").encode(errors="replace")) % 0x1000

@@ -12,7 +12,7 @@ from jupyter_server.base.handlers import APIHandler
 from jupyter_server.serverapp import ServerApp
 from tornado.web import HTTPError
 
-from ..._jobs import orphans
+from ..._jobs import backends, orphans
 from ..._notebooks.kernel_sessions import KernelSessions
 from ..._notebooks.reports import ReportKeeper
 from ..._store import paths
@@ -82,7 +82,7 @@ def find_record(log_id: str) -> records.Record:
         raise Refusal(
             404, f"There is no log with the id {log_id[:128]!r}. It may have been deleted."
         )
-    if record.is_orphan:
+    if backends.is_orphan(record):
         orphans.revive([record])
         return liveness.load(log_id) or record
     return record
