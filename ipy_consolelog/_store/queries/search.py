@@ -37,6 +37,7 @@ class Step(NamedTuple):
     match: Entry | None = None
     cell: int | None = None  # The execution count of the cell that was running at the match.
     trouble: str = ""  # Why some or all of the log could not be searched.
+    cell_first_line: str = ""  # The first line of that cell's source, if the log has it.
 
     @property
     def place(self) -> str:
@@ -83,11 +84,17 @@ def _search_one_log(
         with contextlib.closing(walk := ForwardWalk(reader, start, _COUNT_BLOCK_BYTES)):
             for part, offset, block in walk.blocks():
                 found = list(filterfalse(_is_search_command, matcher.matches(part, offset, block)))
-                numbers = cells.cells_of(found, part, offset, block) if cells and found else None
+                running = cells.cells_of(found, part, offset, block) if cells and found else None
                 for index, match in enumerate(found[:remaining]):
                     remaining -= 1
-                    cell = numbers[index] if numbers else None
-                    yield Step(record, match.cursor if remaining else "", match, cell)
+                    cursor = match.cursor if remaining else ""
+                    if cells and running and (cell := running[index]):
+                        line = cells.first_line_of(cell)
+                        yield Step(
+                            record, cursor, match, cell.execution_count, cell_first_line=line
+                        )
+                    else:
+                        yield Step(record, cursor, match)
                 if not remaining:
                     return
                 yield Step(record, str(part.position(offset + len(block))))

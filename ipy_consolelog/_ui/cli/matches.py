@@ -67,7 +67,7 @@ class MatchPrinter:
             return f"{record.id}\n"
         place = _local_time(match.time)
         if step.cell is not None:
-            place += f"  {name_cell(step.cell, None)}"
+            place += f"  {name_cell(step.cell, step.cell_first_line)}"
         prompt = PROMPT if match.kind == "in" else ""
         if not self._is_on_screen:
             return f"{record.id}  {place}  {prompt}{text}\n"

@@ -102,7 +102,9 @@ def _search_runs(steps: Generator[search.Step], text: str, limit: int) -> Json:
                 context = excerpt(
                     strip_color(step.match.text), text, chars_before=_CHARS_BEFORE_MATCH
                 )
-                cell = None if step.cell is None else titles.name_cell(step.cell, None)
+                cell = None
+                if step.cell is not None:
+                    cell = titles.name_cell(step.cell, step.cell_first_line)
                 match = {"text": context or "", "cursor": step.match.cursor, "cell": cell}
                 matches[step.record.id].append(match)
             if step.trouble:

@@ -264,4 +264,4 @@ def test_a_row_says_what_a_job_waits_for_and_a_match_names_its_cell(context, ser
     expect(site.page.locator(".cl-link-remark")).to_have_text(["Waiting for <b>a GPU."])
     expect(site.view.report).to_have_text("Waiting for <b>a GPU.")
     site.search.fill("nan")
-    expect(site.matches).to_have_text(["In [7] loss NaN"])
+    expect(site.matches).to_have_text(["In [7] \"fit('<b>')\" loss NaN"])

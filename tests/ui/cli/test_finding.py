@@ -176,7 +176,7 @@ def test_search_gives_the_run_time_and_cell_of_each_match_newest_log_first():
     kernel.write("cell n=7 state=running", "log")
     kernel.write("x = '-a.*[b]'", "in", at=then)
     assert cli_here("search", "--", "-a.*[b]").stdout.splitlines() == [
-        "kernel  2026-03-02 18:04:11  In [7]  >>> x = '-a.*[b]'",
+        "kernel  2026-03-02 18:04:11  In [7] \"x = '-a.*[b]'\"  >>> x = '-a.*[b]'",
         "script  2026-03-02 18:04:11  -a.*[b] $(one)",
         "script  2026-03-02 18:04:11  -A.*[B] two",
     ]
@@ -190,6 +190,22 @@ def test_search_gives_the_run_time_and_cell_of_each_match_newest_log_first():
     for options, printed in (([], ""), (["-l"], ""), (["--json"], "[]\n")):
         done = cli_here("search", "absent", *options)
         assert (done.returncode, done.stdout) == (1, printed)
+
+
+@pytest.mark.parametrize("max_bytes", [100, 10**9])
+def test_a_match_names_its_cell_by_count_and_first_line(max_bytes):
+    """With 100 bytes to a part, a cell's marker and its source are in different files."""
+    made = HandMadeLog(runner="kernel", max_bytes=max_bytes)
+    for count, source in ((1, "\n  load()\nmore()"), (1, "x" * 5000), (2, None), (3, "fit()")):
+        made.write(f"cell n={count} state=running", "log")
+        if source:
+            made.write(source, "in")
+        made.write("needle")
+        made.write(f"cell n={count} state=ok", "log")
+    made.write("needle")
+    names = [line.split("  ")[2:-1] for line in cli_here("search", "needle").stdout.splitlines()]
+    cut = "x" * 39 + "…"
+    assert names == [['In [1] "load()"'], [f'In [1] "{cut}"'], ["In [2]"], ['In [3] "fit()"'], []]
 
 
 def test_a_log_that_cannot_be_searched_is_reported_and_the_search_goes_on():

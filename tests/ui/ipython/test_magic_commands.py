@@ -111,7 +111,8 @@ def test_a_search_finds_a_cells_line_but_never_itself(kernel):
     for _ in range(2):
         heading, match = kernel.run("%consolelog search '[NaN] $x' --here").stdout.splitlines()
     assert heading == f"{log.id}  RUNNING  kernel"
-    assert re.fullmatch(r"  [-\d]+ [:\d]+  In \[\d+\]  loss \[nan\] \$x \.{149}…", match)
+    cell = r"""In \[\d+\] "print\('loss', word, '\.' \* 1000\)\""""
+    assert re.fullmatch(rf"  [-\d]+ [:\d]+  {cell}  loss \[nan\] \$x \.{{149}}…", match)
     assert kernel.run("%consolelog search -l {word}").stdout == f"{log.id}\n"
     assert "in no log" in kernel.run("%consolelog search absent").stdout
     assert log.id in kernel.run("%consolelog list --running --since '1 hour ago' -n 1").stdout
