@@ -9,7 +9,7 @@ from pathlib import Path
 from ipy_consolelog import open_log
 from ipy_consolelog._journal.writer import marker_line
 from ipy_consolelog._store.line_format import format_lines
-from ipy_consolelog._ui.view import pages
+from ipy_consolelog._ui.view import line_pages
 
 from .jobs import LINE
 from .method import Row, compare, ratio, seconds
@@ -36,7 +36,7 @@ def _count(text: str) -> int:
     """The `count` route's function, asked again until the log's end."""
     log, total, after = open_log(LOG), 0, None
     while True:
-        answer = pages.count(log, pages.Query(after, q=text))
+        answer = line_pages.count(log, line_pages.Query(after, q=text))
         total, after = total + answer["count"], answer["end"]
         if answer["at_end"]:
             return total

@@ -10,14 +10,16 @@ from .._store.paths import enabled_flag_path
 from . import notices
 from .parsing import parse_flag
 
-SWITCH = "IPY_CONSOLELOG_TO_FILE"
-_RAY_SWITCH = "RAY_DRIVER_CONSOLE_LOG_TO_FILE"
+SWITCH_VARIABLE = "IPY_CONSOLELOG_TO_FILE"
+_RAY_SWITCH_VARIABLE = "RAY_DRIVER_CONSOLE_LOG_TO_FILE"
 _warned_of: set[str] = set()
 
 
 def switch_variable() -> str | None:
     """The name of the environment variable that decides, or None if neither is set."""
-    return next((name for name in (SWITCH, _RAY_SWITCH) if name in os.environ), None)
+    return next(
+        (name for name in (SWITCH_VARIABLE, _RAY_SWITCH_VARIABLE) if name in os.environ), None
+    )
 
 
 def is_on(default: bool) -> bool:

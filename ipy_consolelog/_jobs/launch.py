@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from .._journal.messages import Message, decode, encode
 from .._os import daemons
-from .._os.detach import python_command
+from .._os.daemons import python_command
 from .._os.interruptions import reraise_if_from_handler
 from .._store import paths
 from .._store.errors import ConsoleLogError

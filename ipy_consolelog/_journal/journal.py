@@ -21,7 +21,7 @@ from .._os import process
 from .._store.line_format import CONTINUED, FINISHED, SNAPSHOT, format_lines, format_marker
 from .._store.runs.records import HEARTBEAT_SECONDS, Record, Status
 from .._store.terminal.colors import strip_color
-from .._store.terminal.fold import HOLD_SECONDS, Block, Screen
+from .._store.terminal.fold import LINE_WAIT_SECONDS, FoldedBlock, Screen
 from . import disk_state
 from .disk import LAST_WRITE_SECONDS, LogDisk, RecordDisk
 from .mask import Masker
@@ -42,7 +42,7 @@ _RECORD_SECONDS = 0.2
 _MAX_SOURCES = 256
 _MAX_PREVIEW_LINES = 200
 _MAX_PREVIEW_LENGTH = 4000
-_SETTLE_SECONDS = 0.25
+_FLUSH_SECONDS = 0.25
 _MAX_ERROR_LENGTH = 300
 
 
@@ -56,7 +56,7 @@ class Source:
     def __init__(self, screen: Screen, encoding: str) -> None:
         self.screen = screen
         self.decoder = codecs.getincrementaldecoder(encoding)("replace")
-        self.held = False
+        self.may_be_replaced = False
         self.snapshot: list[tuple[str, str]] = []
         self.snapshot_due: float | None = None
         self.snapshot_interval = _FIRST_SNAPSHOT_SECONDS
@@ -86,7 +86,7 @@ class Journal:
         self.is_blank = True  # This is true until the first line. A blank log has no file.
         self._last_source: Source | None = None
         # If the last block written was a piece of a longer line, these are it and its source.
-        self._continued_block: Block | None = None
+        self._continued_block: FoldedBlock | None = None
         self._continued_source: Source | None = None
         self._last_time = 0.0
         self._is_record_stale = False
@@ -133,17 +133,19 @@ class Journal:
         self._is_record_stale = True
         self._release(source, now)
 
-    def settle(self) -> None:
+    def flush_lines(self) -> None:
         """Write every finished line now, and wait for a healthy disk to take it."""
         self._switch_to(None)
         self._send()
-        self.disk.flush(_SETTLE_SECONDS)
+        self.disk.flush(_FLUSH_SECONDS)
 
-    def resting_place(self) -> tuple[int, int] | None:
+    def flushed_position(self) -> tuple[int, int] | None:
         """The log's last part and its size, or None unless every finished line is on disk."""
-        is_settling = any(each.screen.is_settling for each in self.sources.values())
+        has_lines_due = any(each.screen.has_lines_due for each in self.sources.values())
         return (
-            None if self._unsent_lines or is_settling or not self.disk.flush(0) else self.writer.end
+            None
+            if self._unsent_lines or has_lines_due or not self.disk.flush(0)
+            else self.writer.end
         )
 
     def close_source(self, key: Hashable) -> None:
@@ -163,7 +165,7 @@ class Journal:
     def marker(self, keyword: str, **fields: object) -> None:
         """Write a marker, after every line that is finished."""
         self._switch_to(None)
-        self._append([Block("log", time.time(), format_marker(keyword, fields))], None)
+        self._append([FoldedBlock("log", time.time(), format_marker(keyword, fields))], None)
 
     def note_loss(self, reason: str, **fields: object) -> None:
         """Mark where a fault has cost lines, in the log and in the record.
@@ -224,8 +226,10 @@ class Journal:
 
     def _seconds_until_next_tick(self, now: float) -> float:
         sources = self.sources.values()
-        if self._unsent_lines or any(each.screen.is_settling and not each.held for each in sources):
-            return HOLD_SECONDS / 4
+        if self._unsent_lines or any(
+            each.screen.has_lines_due and not each.may_be_replaced for each in sources
+        ):
+            return LINE_WAIT_SECONDS / 4
         until_save = _RECORD_SECONDS if self._is_record_stale else 1.0
         until_snapshots = [each.snapshot_due - now for each in sources if each.snapshot_due]
         return max(0.0, min([until_save, *until_snapshots]))
@@ -253,20 +257,20 @@ class Journal:
         self.update(status=status, cell=None, is_draining=is_draining, **record_fields)
         self._record_disk.flush(1.0)
 
-    def close(self, patience: float = LAST_WRITE_SECONDS) -> None:
-        """Write what remains, waiting up to `patience` seconds for a failing disk.
+    def close(self, timeout: float = LAST_WRITE_SECONDS) -> None:
+        """Write what remains, waiting up to `timeout` seconds for a failing disk.
 
         After that, the disk's threads keep trying for as long as the process lives.
         """
         self.close_sources()
         self._send()
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not (self.disk.flush() or self.disk.should_give_up) and time.monotonic() < deadline:
             time.sleep(min(self.tick(), _RECORD_SECONDS))
         if self._note_disk_state() or self._is_record_stale:
             self._save_record(time.time())
         self.disk.close()
-        self._record_disk.close(patience)
+        self._record_disk.close(timeout)
 
     def wait_for_record(self, timeout: float) -> None:
         """Wait until the record's newest state is on disk."""
@@ -278,7 +282,9 @@ class Journal:
         # If the log has grown since the record was stored, it may have these lines already.
         if record.live and sum(part_sizes(record.path).values()) == (record.written or 0):
             now = time.time()
-            self._append([Block(line["kind"], now, line["text"]) for line in record.live], None)
+            self._append(
+                [FoldedBlock(line["kind"], now, line["text"]) for line in record.live], None
+            )
 
     def _finish_lines_before_a_traceback(self, source_key: Hashable, data: bytes) -> None:
         """End any half-written line, so that it stands before the traceback in `data`.
@@ -305,12 +311,12 @@ class Journal:
 
     def _release(self, source: Source, now: float, *, at_once: bool = False) -> None:
         """Append the lines that a source has finished, and schedule a snapshot of the rest."""
-        if not source.held and (blocks := source.screen.release(now, at_once=at_once)):
+        if not source.may_be_replaced and (blocks := source.screen.release(now, at_once=at_once)):
             self._append(blocks, source)
             self._is_record_stale = True
             if not source.screen.unfinished():
                 source.snapshot_due = None
-        if source.snapshot_due is None and (source.held or not source.screen.is_empty):
+        if source.snapshot_due is None and (source.may_be_replaced or not source.screen.is_empty):
             source.snapshot_interval = _FIRST_SNAPSHOT_SECONDS
             source.snapshot_due = now + _FIRST_SNAPSHOT_SECONDS
 
@@ -334,12 +340,12 @@ class Journal:
         """The kind and masked text of each of a source's unfinished lines."""
         lines = [
             (block.kind, _shorten(line))
-            for block in source.screen.unfinished(everything=source.held)
+            for block in source.screen.unfinished(everything=source.may_be_replaced)
             for line in self._mask(block.text).split("\n")
         ]
         return lines[-_MAX_PREVIEW_LINES:]
 
-    def _append(self, blocks: list[Block], source: Source | None) -> None:
+    def _append(self, blocks: list[FoldedBlock], source: Source | None) -> None:
         """Mask, timestamp and format these blocks, and add them to the unsent lines."""
         for block in _merge_blocks(blocks):
             # Times never run backwards in a log, unless the clock itself has been set back.
@@ -388,7 +394,7 @@ class Journal:
         return self.masker.mask(text) if self.options.mask_secrets else text
 
 
-def _merge_blocks(blocks: list[Block]) -> Iterable[Block]:
+def _merge_blocks(blocks: list[FoldedBlock]) -> Iterable[FoldedBlock]:
     """Join neighbouring blocks of one kind and time, to mask and format them in one call."""
     start = 0
     for end, block in enumerate(blocks, 1):
@@ -399,11 +405,11 @@ def _merge_blocks(blocks: list[Block]) -> Iterable[Block]:
             or not _have_same_kind_and_time(block, following)
         ):
             text = "\n".join(each.text for each in blocks[start:end])
-            yield Block(block.kind, block.time, text, block.mark)
+            yield FoldedBlock(block.kind, block.time, text, block.mark)
             start = end
 
 
-def _have_same_kind_and_time(one: Block, other: Block) -> bool:
+def _have_same_kind_and_time(one: FoldedBlock, other: FoldedBlock) -> bool:
     return one.kind == other.kind and one.time == other.time
 
 

@@ -11,8 +11,7 @@ import stat
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from .._os.file_access import copy_access, group_and_acl
-from .._os.sharing import retry_on_sharing_violation
+from .._os.files import copy_access, group_and_acl, retry_on_sharing_violation
 from .._store.errors import ConsoleLogError
 
 _PRIVATE = 0o600

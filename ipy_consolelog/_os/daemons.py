@@ -69,7 +69,7 @@ def start(command: list[str], stdin: bytes) -> Iterator[IO[bytes]]:
         orphans.hide_if_adopted(launcher.pid)
 
 
-def outlast_signals() -> None:
+def survive_termination_signals() -> None:
     """Survive the signals that end a job, so that this process can record the job's last output.
 
     The signals get empty handlers and are unblocked, because the job would inherit any signal that

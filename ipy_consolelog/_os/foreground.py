@@ -31,7 +31,7 @@ _DETECTOR_REPLY_SECONDS = 2.0
 _LAST_OUTPUT_SECONDS = 2
 
 
-class Foreground:
+class ForegroundChild:
     """A child process that this process stands in for.
 
     Creating one takes over this process's signal handlers permanently.

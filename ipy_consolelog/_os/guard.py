@@ -44,7 +44,7 @@ def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *oth
         _run_shell(_GUARD, *command, pass_fds=others, **options)
 
 
-class Standby:
+class StandbyGuard:
     """A guard for this process, which is running already. If it dies, `command` is started."""
 
     def __init__(self, command: list[str], env: dict[str, str], *kept_fds: int) -> None:
@@ -63,7 +63,7 @@ class Standby:
         self._shell.communicate(b"\n")
 
 
-def leave_cat(source: int, sink: int) -> None:
+def start_cat(source: int, sink: int) -> None:
     """Leave a `cat` copying from `source` to `sink`, so that output flows with no recorder."""
     if os.isatty(source):
         from .ptys import set_packet_mode

@@ -98,7 +98,7 @@ def needs_life_lock() -> bool:
     return sys.platform != "win32" and not pid_space()
 
 
-def hold_life_lock(path: str) -> None:
+def acquire_life_lock(path: str) -> None:
     """Take a life lock in the file at `path`. Call this before this process is first identified."""
     global _life_lock_name
 
@@ -147,7 +147,7 @@ def _was_running_at(pid: int, seen: float) -> bool:
         return False
 
 
-def is_us_or_above(identity: str) -> bool:
+def is_self_or_ancestor(identity: str) -> bool:
     """Whether the identity names this process or one of its ancestors."""
     match = re.fullmatch(_IDENTITY, identity)
     if not match or int(match["pid"]) not in _self_and_ancestors(os.getpid()):
@@ -202,7 +202,7 @@ def signal_name(number: int) -> str:
         return f"signal {number}"
 
 
-def crash_of(exit_code: int | None) -> str | None:
+def windows_crash_name(exit_code: int | None) -> str | None:
     """The kind of crash that an exit code stands for on Windows, which has no signals."""
     if sys.platform == "win32":
         from .windows import CRASHES
@@ -211,7 +211,7 @@ def crash_of(exit_code: int | None) -> str | None:
     return None
 
 
-def open_inlet_to_stdin(identity: str) -> io.FileIO:
+def open_stdin_for_writing(identity: str) -> io.FileIO:
     """Open the pipe that is another local process's stdin, for writes that never block.
 
     Raises OSError if the process has ended, or outside Linux.

@@ -14,7 +14,7 @@ from .devices import enlarge_pipe
 # Checking that the program has not closed and reused the descriptor costs as much as a write, so
 # one check is trusted for `_TRUSTED_SECONDS`. The descriptor's number is so high that a program
 # cannot open enough files to reach it again in that time.
-FAR_DESCRIPTOR = 200
+HIGH_DESCRIPTOR = 200
 _TRUSTED_SECONDS = 0.00025
 _PIPE_BYTES = 1 << 20
 _F_GETFL = 3
@@ -24,7 +24,7 @@ class QuickPipe:
     """The writing end of a pipe, written through the C library with the GIL kept."""
 
     def __init__(self, fd: int) -> None:
-        """`fd` must be numbered from `FAR_DESCRIPTOR` up. It is made non-blocking."""
+        """`fd` must be numbered from `HIGH_DESCRIPTOR` up. It is made non-blocking."""
         self._fd = fd
         self._flags: int | None = None
         self._trusted_until = 0.0

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from .system import IS_LINUX
 
 
-def outlast_shutdown() -> None:
+def ignore_termination_signals() -> None:
     """Ignore the signals that end a program, and leave the program's POSIX session.
 
     Slurm and systemd signal every process at once, and a recorder must still be there for what the

@@ -52,10 +52,10 @@ class ProcessWatch:
         """Whether an end is seen at once. If not, a zombie may seem to be alive."""
         return bool(process.pid_space())
 
-    def is_alive(self, *, is_in_doubt: bool = False) -> bool:
+    def is_alive(self, *, suspect_exit: bool = False) -> bool:
         """Whether the process has not ended.
 
-        Pass `is_in_doubt` when there is reason to think that it has. Outside Linux, `ps` is then
+        Pass `suspect_exit` when there is reason to think that it has. Outside Linux, `ps` is then
         run to find out whether it is a zombie.
         """
         if self.pidfd is not None:
@@ -63,10 +63,10 @@ class ProcessWatch:
         if self._identity:
             return process.is_running(self._identity) is not False
         return process.exists(self._pid) and not (
-            is_in_doubt and self._has_ended_by_occasional_ps()
+            suspect_exit and self._has_ended_by_occasional_ps()
         )
 
-    def is_staying(self) -> bool:
+    def is_alive_and_not_exiting(self) -> bool:
         """Whether the process is certainly alive, and is not in the middle of exiting."""
         if not self.is_exact:
             return sys.platform != "win32" and all(map(self._is_alive_after, (0.01, 0.1, 0.5)))

@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from .._os.sharing import retry_on_sharing_violation
+from .._os.files import retry_on_sharing_violation
 
 
 def write_whole(path: str, data: bytes, *, exclusive: bool = False, mode: int = 0o600) -> None:

@@ -112,7 +112,7 @@ def test_on_a_full_disk_a_log_of_over_1_gb_gives_up_one_part_and_tears_no_line(d
         oldest.write(bytes(100_000))  # Only this much of it takes any space.
     journal = Journal(Record("abc", path=path, size_limit=20 * GB), LogOptions())
     journal.feed(1, "out", b"first\n")
-    journal.settle()
+    journal.flush_lines()
     wait_until(lambda: "first" in last_part(path))
     with disks.full(disk):
         journal.feed(1, "out", b"x" * 10_000 + b"\nlast\n")

@@ -89,7 +89,7 @@ def test_a_part_that_is_open_to_a_reader_is_deleted_at_the_next_rotation_at_the_
 def test_a_stale_nfs_handle_is_reopened_and_noted(path, monkeypatch):
     journal = Journal(Record("abc", path=path), LogOptions())
     journal.feed(1, "out", b"before\n")
-    journal.settle()
+    journal.flush_lines()
     real_write, stale = os.write, []
 
     def write_once_stale(fd, data):

@@ -20,7 +20,7 @@ from ipy_consolelog._journal.mask import Masker
 from ipy_consolelog._journal.options import LogOptions
 from ipy_consolelog._notebooks.comparing import Comparison
 from ipy_consolelog._session import events
-from ipy_consolelog._session.capture.kernel_tap import KernelTap
+from ipy_consolelog._session.capture.patches.kernel_tap import KernelTap
 from ipy_consolelog._session.recorder.outputs.executions import Executions
 from ipy_consolelog._store import paths
 from ipy_consolelog._store.outputs.index import open_index

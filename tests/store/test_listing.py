@@ -39,7 +39,7 @@ def test_only_the_records_that_are_asked_for_are_read(monkeypatch):
     assert [each.id for each in islice(listing.newest_first(), 2)] == read == IDS[:2]
     assert ids(Filters(failed=True)) == ids(Filters(running=True)) == []
     assert ids(Filters(since=1000.2)) == read[2:] == IDS[:1]
-    assert list(search.across(ALL, Matcher("x")))[-1].record.id == IDS[-1]
+    assert list(search.in_all_logs(ALL, Matcher("x")))[-1].record.id == IDS[-1]
     assert os.getcwd() not in listed  # Once for each log, that would be quadratic.
 
 
@@ -101,10 +101,10 @@ def test_a_search_can_be_resumed_after_any_step_and_knows_each_cell(monkeypatch)
         made.finish(Status.FAILED)
 
     def found(after=None):
-        steps = search.across(ALL, Matcher("needle"), after)
+        steps = search.in_all_logs(ALL, Matcher("needle"), after)
         return [step for step in steps if step.match]
 
-    steps = list(search.across(ALL, Matcher("needle")))
+    steps = list(search.in_all_logs(ALL, Matcher("needle")))
     assert [(each.record.id, each.match.text) for each in found()] == [
         (log_id, f"needle {cell}") for log_id in ("new", "old") for cell in (None, 1, 1, 2, 2, None)
     ]

@@ -16,7 +16,7 @@ from ipy_consolelog._store.logs import replay
 from ipy_consolelog._store.logs.part import Part
 from ipy_consolelog._store.queries import tail
 from ipy_consolelog._store.queries.follow import Follower
-from ipy_consolelog._ui.view import pages
+from ipy_consolelog._ui.view import line_pages
 
 UP = "\x1b[A"
 
@@ -84,13 +84,13 @@ def test_a_file_reads_the_same_as_a_job_that_prints_it():
 def test_bars_are_live_until_the_output_moves_on_and_then_are_lines():
     Path("job.out").write_text("start\n" + stacked(range(50)))
     log = cl.open_log("job.out")
-    follower, page = Follower(log), pages.read(log, pages.Query())
+    follower, page = Follower(log), line_pages.read(log, line_pages.Query())
     assert (texts(follower.poll().lines), texts(follower.unfinished())) == (["start"], bars(49))
     assert [line["text"] for line in page["log"]["live"]] == bars(49)
     with open("job.out", "a") as file:
         file.write(stacked(range(50, 20_000, 9)) + stacked([20_000]) + "\n" * 8 + "end\n")
     assert texts(follower.poll().lines) == [*bars(20_000), "end"]
-    after = pages.read(log, pages.Query(after=page["end"]))
+    after = line_pages.read(log, line_pages.Query(after=page["end"]))
     assert [line["text"] for line in after["lines"]] == [*bars(20_000), "end"]
     assert texts(find_all(log._reader(), "bar 3")) == bars(20_000, [3])
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ipy_consolelog._os.sharing import retry_on_sharing_violation
+from ipy_consolelog._os.files import retry_on_sharing_violation
 from support import wait_until
 
 LINE = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}[+-]\d\d:\d\d) (...) ([|~+]) (.*)", re.S)

@@ -6,7 +6,7 @@ import logging.handlers
 
 import ipy_consolelog as cl
 from ipy_consolelog._store.queries import log as log_module
-from ipy_consolelog._ui.view import pages
+from ipy_consolelog._ui.view import line_pages
 
 from .cli import cli_here
 
@@ -18,7 +18,7 @@ def why_incomplete(log_id):
     listed = {each["id"]: each for each in json.loads(cli_here("list", "--json").stdout)}
     assert listed[log_id]["incomplete"] == why
     assert json.loads(cli_here("status", log_id, "--json").stdout)["incomplete"] == why
-    assert pages.read(log, pages.Query())["log"]["incomplete"] == why
+    assert line_pages.read(log, line_pages.Query())["log"]["incomplete"] == why
     (row,) = (row for row in cli_here("list").stdout.splitlines() if row.startswith(log_id))
     said = [
         row,

@@ -12,16 +12,16 @@ from ipy_consolelog import Status
 from ipy_consolelog._ui import presenter
 from ipy_consolelog._ui.cli.table import truncate
 from ipy_consolelog._ui.ipython.feed import Feed
-from ipy_consolelog._ui.view import pages
+from ipy_consolelog._ui.view import line_pages
 from ipy_consolelog._ui.view.saved import SavedView
-from ipy_consolelog._ui.view.shapes import record_json
+from ipy_consolelog._ui.view.serializing import record_json
 
 JOB = {"type": "job", "runner": "local"}
 DEATH = {"reason": "killed by SIGKILL", "signal": "SIGKILL", "cell": 2, "cell_seconds": 75.2}
 
 
 def page_state(log):
-    return pages.read(log, pages.Query())["log"]["_state"]
+    return line_pages.read(log, line_pages.Query())["log"]["_state"]
 
 
 def texts(remarks):

@@ -18,7 +18,7 @@ from ipy_consolelog._ui.cli.foreground import run_
 from ipy_consolelog._ui.cli.setup_commands import disable, doctor, enable
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 from ipy_consolelog._ui.server import _ROUTES
-from ipy_consolelog._ui.view import pages
+from ipy_consolelog._ui.view import line_pages
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -73,7 +73,7 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
     assert datetime.fromisoformat(printed["created"]).timestamp() == 1_700_000_000.25
 
     served, of_a_file = (
-        pages.read(log, pages.Query())["log"] for log in (made.log, cl.open_log("a.out"))
+        line_pages.read(log, line_pages.Query())["log"] for log in (made.log, cl.open_log("a.out"))
     )
     assert list(of_a_file) == list(served)
     assert " ".join(served) == (

@@ -196,7 +196,7 @@ class LocalBackend(Backend):
             return JobEnding(
                 Status.LOST, None, "It ended, but the system did not give its exit code."
             )
-        watch, cause = self._job.watch, process.crash_of(code) or ""
+        watch, cause = self._job.watch, process.windows_crash_name(code) or ""
         if code < 0:
             cause = f"killed by {process.signal_name(-code)}"
         if code in _KILLED and watch.saw_oom_kill():

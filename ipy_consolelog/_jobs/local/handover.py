@@ -12,7 +12,7 @@ from ..._journal.mask import Masker
 from ..._journal.mask_command import mask_command
 from ..._journal.options import LogOptions
 from ..._os import fds, guard, process
-from ..._os.detach import python_command
+from ..._os.daemons import python_command
 from ..._os.fd_store import DescriptorStore
 from .options import LocalOptions
 
@@ -35,7 +35,7 @@ class JobHandover:
     def __init__(self, store: DescriptorStore, job_fds: dict[str, int], note: JobNote) -> None:
         self.fds, self.note = job_fds, note
         self._store = store
-        self._guard: guard.Standby | None = None
+        self._guard: guard.StandbyGuard | None = None
 
     @classmethod
     def create(cls, job_fds: dict[str, int], note: JobNote) -> "JobHandover":
@@ -46,7 +46,7 @@ class JobHandover:
             store.replace(job_fds, messages.encode(note))
             handover, ends = cls(store, job_fds, note), (store.inlet, store.outlet)
             command = [*python_command(_SUCCESSOR, stdlib_only=False), *map(str, ends)]
-            handover._guard = guard.Standby(command, dict(os.environ), *ends)
+            handover._guard = guard.StandbyGuard(command, dict(os.environ), *ends)
             on_failure.pop_all()
         return handover
 

@@ -10,8 +10,8 @@ from typing import Protocol
 
 from ..._journal.messages import decode, encode
 from ..._os import daemons, fds, process
-from ..._os.detach import python_command
-from ..._os.waiting import wait
+from ..._os.daemons import python_command
+from ..._os.fds import wait
 from ..._os.watch import ProcessWatch
 from . import parent
 from .parent import JobStarted, StartJob, as_raw_text
@@ -106,7 +106,7 @@ class DetachedJob(JobProcess):
             # The exit code is left in the socket, for the next recorder if this one is killed.
             if report := self._exit_report.recv(32, socket.MSG_PEEK):
                 self._has_exited, self.exit_code = True, int(report)
-            elif self.watch.is_alive(is_in_doubt=True):  # The parent has been killed.
+            elif self.watch.is_alive(suspect_exit=True):  # The parent has been killed.
                 time.sleep(timeout)
             else:
                 self._has_exited, self.exit_code = True, self.watch.exit_code()

@@ -42,7 +42,7 @@ def as_raw_text(text: str) -> str:
 
 
 def main() -> None:
-    daemons.outlast_signals()
+    daemons.survive_termination_signals()
     request = decode(sys.stdin.buffer.readline(), StartJob)
     try:
         job = _start(request)

@@ -14,7 +14,7 @@ from .handover import JobHandover
 
 def main() -> None:
     """Take the job over. The two command-line arguments are the descriptors of the store."""
-    daemons.outlast_signals()
+    daemons.survive_termination_signals()
     liveness.become_recorder()
     handover = JobHandover.take_over(int(sys.argv[1]), int(sys.argv[2]))
     note, first = handover.note, Record(**handover.note.record)

@@ -184,7 +184,7 @@ class JobRecording:
 
     def _store_checkpoint(self) -> None:
         """Store a place in the log with its offsets, from which a later runner can resume."""
-        if self._backend.can_resume and (place := self._journal.resting_place()):
+        if self._backend.can_resume and (place := self._journal.flushed_position()):
             checkpoint = {"place": place, "offsets": dict(self._line_starts)}
             if checkpoint != self._record.backend.get(takeover.CHECKPOINT):
                 notes = self._record.backend | {takeover.CHECKPOINT: checkpoint}
@@ -199,7 +199,7 @@ class JobRecording:
             self._stored_progress = (progress.status, message, notes)
             if self._record.backend.get(IS_BEHIND) and not progress.is_behind:
                 # Whoever waits for the copy reads the log at once, so write the log first.
-                self._journal.settle()
+                self._journal.flush_lines()
             notes = self._record.backend | notes
             self._journal.update(status=progress.status, message=message, backend=notes)
 

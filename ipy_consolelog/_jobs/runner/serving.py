@@ -17,7 +17,7 @@ _M = TypeVar("_M", bound=Message)
 
 def serve(expected: type[_M], work: Callable[[_M], None]) -> None:
     """Read the request and pass it to `work`, which calls `reply` once the requester may go on."""
-    daemons.outlast_signals()
+    daemons.survive_termination_signals()
     liveness.become_recorder()
     try:
         work(decode(sys.stdin.buffer.readline(), expected))

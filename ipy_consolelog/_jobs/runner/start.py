@@ -10,7 +10,7 @@ from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
 from ..._journal.messages import replace
 from ..._os import process
-from ..._os.sharing import retry_on_sharing_violation
+from ..._os.files import retry_on_sharing_violation
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness, records

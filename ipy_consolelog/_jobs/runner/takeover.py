@@ -10,7 +10,7 @@ import os
 import shutil
 from dataclasses import replace
 
-from ..._os.sharing import retry_on_sharing_violation
+from ..._os.files import retry_on_sharing_violation
 from ..._store import paths
 from ..._store.runs import liveness, records
 from ..._store.runs.completeness import why_cut_short

@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from ..._config.submitter import Submitter
-from ..._os.process import open_inlet_to_stdin
+from ..._os.process import open_stdin_for_writing
 from ..._store.runs.records import Record
 from .. import framing
 from ..events import Envelope, Submitted
@@ -18,7 +18,7 @@ def as_submitter(session: Record) -> Submitter:
         frames = framing.event_frames(0, Envelope(pid=os.getpid(), thread=0, event=event))
         # A child program does not inherit the channel, so it opens the recorder's stdin, which is
         # the same pipe.
-        with contextlib.suppress(OSError), open_inlet_to_stdin(session.recorder) as channel:
+        with contextlib.suppress(OSError), open_stdin_for_writing(session.recorder) as channel:
             channel.writelines(frames)
 
     return Submitter(session.id, announce_job)

@@ -159,7 +159,7 @@ def why_not_recording(shell: Any, enabled: bool) -> str:
         return _recording.channel.why_not_started
     if not switch.is_on(enabled):
         variable = switch.switch_variable()
-        return f"{variable} is off" if variable else f"{switch.SWITCH} is not set"
+        return f"{variable} is off" if variable else f"{switch.SWITCH_VARIABLE} is not set"
     return why_redirected(shell) or "it has not been started"
 
 

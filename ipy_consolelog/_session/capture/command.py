@@ -17,7 +17,7 @@ from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
 from ..._os import devices, fds, programs, system
 from ..._os.conventions import join_command
-from ..._os.foreground import Foreground
+from ..._os.foreground import ForegroundChild
 from ..._store.errors import ConsoleLogError
 from ..events import Invoked, Leaving, NewLog, Setup, StopLogs
 from . import parent_recorder
@@ -74,9 +74,9 @@ def _catch_up(channel: Channel) -> None:
     channel.show_notices()
 
 
-def _spawn(command: str | list[str], **options: Any) -> Foreground:
+def _spawn(command: str | list[str], **options: Any) -> ForegroundChild:
     try:
-        return Foreground(command, **options)
+        return ForegroundChild(command, **options)
     except OSError as error:
         raise CannotRun(command, error) from None
 
@@ -115,7 +115,7 @@ def _describe_command_log(words: list[str]) -> NewLog:
 
 def _spawn_on_pipes(
     command: str | list[str], channel: Channel
-) -> tuple[Foreground, list[threading.Thread]]:
+) -> tuple[ForegroundChild, list[threading.Thread]]:
     """Start the command on two pipes, with a thread that copies each.
 
     On Windows a descriptor cannot be passed to the recorder, so these threads do the relays' work.

@@ -151,7 +151,7 @@ class SessionRecording:
         ExitHooks(undo, self.channel, in_script=self._shell is None)
         listeners: Listeners = {spawned_workers.SPAWN_MODULE: partial(self._workers().invite, undo)}
         if self._in_kernel:
-            from .kernel_tap import KernelTap
+            from .patches.kernel_tap import KernelTap
 
             CellHooks(undo, self._shell, self.channel, streams, lambda: self.settings.record_input)
             KernelTap(undo, self._shell.kernel, self.channel, self.settings)

@@ -10,7 +10,7 @@ from threading import get_ident
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from ..._os.devices import why_no_relay
-from ..._os.waiting import wait
+from ..._os.fds import wait
 from . import dual_writer, parent_recorder
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import os
 from contextlib import ExitStack
 from functools import partial
 
-from ..._os import devices, fds, worker_fds
+from ..._os import devices, fds
 from ..._os.process import CAN_FORK
-from ..._os.quick_pipe import FAR_DESCRIPTOR
+from ..._os.quick_pipe import HIGH_DESCRIPTOR
 from . import parent_recorder
 from .patches.import_hook import Listeners, when_imported
 from .patches.pickling import teach_cloudpickle
@@ -36,7 +36,7 @@ def join(
     """
     parent_recorder.joined_log = log
     for fd, (relay, stands_for) in relays.items():
-        _use_relay(fd, worker_fds.unwrap(relay, FAR_DESCRIPTOR), stands_for)
+        _use_relay(fd, fds.unwrap_in_worker(relay, HIGH_DESCRIPTOR), stands_for)
     if known_relays:
         os.environ[parent_recorder.VARIABLE] = known_relays
     undo = ExitStack()  # This is never closed, since the patches last as long as the worker.
@@ -60,7 +60,7 @@ def _use_relay(fd: int, relay: int, stands_for: list[str]) -> None:
 
 def _open_channel(channel_ends: list[object]) -> WorkerChannel:
     owned = fds.OwnedDescriptors()
-    ends = [owned.add(worker_fds.unwrap(end, FAR_DESCRIPTOR)) for end in channel_ends]
+    ends = [owned.add(fds.unwrap_in_worker(end, HIGH_DESCRIPTOR)) for end in channel_ends]
     channel = WorkerChannel(owned, ends)
     if CAN_FORK:
         os.register_at_fork(after_in_child=channel.use_current_pid)

@@ -7,8 +7,7 @@ import time
 from ..._journal import messages
 from ..._os.devices import is_file_or_null
 from ..._os.fd_store import DescriptorStore
-from ..._os.fds import stop_blocking
-from ..._os.waiting import wait
+from ..._os.fds import stop_blocking, wait
 from ..events import Reply, Setup
 from .crash_report import condense
 from .relay import Relay

@@ -96,7 +96,7 @@ class UpdatedDisplay:
     def _buffer_unwritten(self) -> None:
         """Buffer the unlogged lines in the journal, where views show them as unfinished."""
         source = self._journal.source(self._key)
-        source.held = True
+        source.may_be_replaced = True
         source.screen.clear()
         self._journal.feed(self._key, "res", _encode([line for _, line in self._unwritten()]))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..._os.process import crash_of, signal_name
+from ..._os.process import signal_name, windows_crash_name
 from ..._os.system import HAS_SIGNALS
 from ..._store.runs.records import RECORDING_STOPPED, Status
 from ..events import INTERRUPTED
@@ -80,7 +80,7 @@ def conclude(evidence: Evidence) -> SessionEnding:
     was_killed_while_exiting = (
         evidence.leaving == "exit" and evidence.runner == "kernel" and not evidence.fault
     )
-    if evidence.leaving and (not (killer or crash_of(code)) or was_killed_while_exiting):
+    if evidence.leaving and (not (killer or windows_crash_name(code)) or was_killed_while_exiting):
         return _exit(evidence, evidence.announced_code if exit_code is None else exit_code)
     return _death(evidence, killer, exit_code)
 
@@ -145,7 +145,7 @@ def _cell_seconds(evidence: Evidence) -> float | None:
 
 
 def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> str:
-    if crash := crash_of(exit_code):
+    if crash := windows_crash_name(exit_code):
         return crash
     if exit_code is not None and HAS_SIGNALS:
         return f"it exited with code {exit_code} and no clean-up, as os._exit does"

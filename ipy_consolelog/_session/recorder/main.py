@@ -14,7 +14,7 @@ import time
 from ..._journal import messages
 from ..._os import signals
 from ..._os.devices import pipe_size
-from ..._os.waiting import wait
+from ..._os.fds import wait
 from ..._os.watch import ProcessWatch
 from ..._store.runs import liveness
 from .. import events
@@ -45,7 +45,7 @@ _PAUSE_SECONDS = 0.05
 
 
 def main() -> None:
-    signals.outlast_shutdown()
+    signals.ignore_termination_signals()
     liveness.become_recorder()
     setup = messages.decode(os.environ.pop(events.SETUP_VARIABLE), Setup)
     SessionRecorder(setup, is_successor=sys.argv[1:] == ["again"]).run()
@@ -172,7 +172,7 @@ class SessionRecorder:
         self._channel = None
         if self._has_ended or self._leaving.how == "exec":
             return
-        if self._leaving.how or not self._watch.is_staying():
+        if self._leaving.how or not self._watch.is_alive_and_not_exiting():
             if not self._watch.is_exact:
                 self._end()
         else:
@@ -198,7 +198,7 @@ class SessionRecorder:
             self._handle(event, (envelope.pid, envelope.thread))
         if barrier and settle:
             self._has_unsettled_output = False
-            self._logs.each(lambda transcript: transcript.journal.settle())
+            self._logs.each(lambda transcript: transcript.journal.flush_lines())
             self._logs.check_disks()
             self._connections.add_barrier(barrier)
 
@@ -306,7 +306,7 @@ class SessionRecorder:
         if not self._has_ended:
             # A session that has exited may stay a zombie, since its parent may not collect it until
             # the recorder has closed its stderr.
-            if self._watch.is_alive(is_in_doubt=self._channel is None or bool(self._leaving.how)):
+            if self._watch.is_alive(suspect_exit=self._channel is None or bool(self._leaving.how)):
                 self._watch.sample()
             else:
                 self._end()

@@ -13,7 +13,7 @@ from ..._journal import messages
 from ..._journal.disk import LAST_WRITE_SECONDS
 from ..._journal.mask import secrets_in
 from ..._journal.options import LogOptions
-from ..._os.home_folder import abbreviate_home
+from ..._os.conventions import abbreviate_home
 from ..._store import paths
 from ..events import NewLog, OutputEvent
 from .connections import Connections

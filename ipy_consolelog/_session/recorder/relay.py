@@ -9,7 +9,7 @@ import select
 import time
 
 from ..._os.devices import enlarge_pipe, reopen_without_blocking
-from ..._os.waiting import wait
+from ..._os.fds import wait
 
 ATTEND_SECONDS = 0.3
 _READ_BYTES = 1 << 16

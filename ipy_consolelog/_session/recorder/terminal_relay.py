@@ -16,9 +16,8 @@ import signal
 import termios
 import time
 
-from ..._os.keys import KeyForwarder
 from ..._os.process import group_if_in_foreground
-from ..._os.ptys import EXTPROC, LOCAL_FLAGS, OUTPUT_FLAGS, size_of
+from ..._os.ptys import EXTPROC, LOCAL_FLAGS, OUTPUT_FLAGS, KeyForwarder, size_of
 from .relay import ATTEND_SECONDS, Relay
 
 TYPE_CHECKING = False

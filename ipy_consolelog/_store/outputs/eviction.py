@@ -85,7 +85,7 @@ def _expendable_executions(records: list[Record]) -> Iterator[Execution]:
 
 def _executions_with_their_notebooks(records: Iterable[Record]) -> Iterator[tuple[str, Execution]]:
     """Cell ids are unique only within a notebook. Where that is unknown, the session stands in."""
-    notebook_of = renames.finder()
+    notebook_of = renames.notebook_finder()
     for record in records:
         with contextlib.suppress(ConsoleLogError):
             notebook = notebook_of(record) or record.id

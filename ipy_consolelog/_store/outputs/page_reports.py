@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 
-from ..._os.sharing import retry_on_sharing_violation
+from ..._os.files import retry_on_sharing_violation
 from .. import paths
 from ..files import read_whole, write_whole
 from . import layout

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._os.sharing import retry_on_sharing_violation
+from ..._os.files import retry_on_sharing_violation
 from . import layout
 from .building import DAMAGED, CellOutputs, Json, KeptOutput, build, gap_text, stream_output
 from .manifest import Manifest

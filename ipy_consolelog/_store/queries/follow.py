@@ -40,7 +40,7 @@ class Update:
     done: bool  # Whether this is the last update. `record.status` then says how the run ended.
 
 
-def recorded_live(record: Record, cursor: str = "") -> list[Entry]:
+def live_lines_of(record: Record, cursor: str = "") -> list[Entry]:
     """The live lines in a record, as entries."""
     return [
         Entry(line["kind"], SNAPSHOT, format_time(line["time"]), line["text"], cursor)
@@ -57,26 +57,26 @@ def _read_with_record(
     if page.unfinished:
         texts = page.unfinished.text.split("\n")
         return record, page, [page.unfinished._replace(text=text) for text in texts]
-    live = recorded_live(record, page.end) if record else []
+    live = live_lines_of(record, page.end) if record else []
     has_no_recorder = record is None or record.status is Status.LOST
     if has_no_recorder and page.at_end and not live:
         return record, page, None
     return record, page, live
 
 
-def glance(
-    log: StoredLog, read: Callable[[Reader], EntryPage], *, onwards: bool
+def poll_once(
+    log: StoredLog, read: Callable[[Reader], EntryPage], *, forwards: bool
 ) -> tuple[Record | None, EntryPage, list[Entry]]:
     """One poll for a view that keeps its own cursor: the record, a page of lines, and live lines.
 
-    `onwards` says whether `read` reads towards the end of the log.
+    `forwards` says whether `read` reads towards the end of the log.
     """
     record, page, live = _read_with_record(log, read)
     if live is None:
         assembler = LineAssembler()
         assembler.feed(log._reader().read_before(page.end, _SNAPSHOT_LOOKBACK_LINES).entries)
         live = assembler.unfinished(None)
-    elif onwards and record and not record.finished:
+    elif forwards and record and not record.finished:
         live = [line for line in live if not _has_finished_form(line, page.entries)]
     return record, page, live
 

@@ -15,7 +15,7 @@ from ..runs.index import IndexEntry
 from ..runs.records import Record, Status
 from ..runs.titles import title
 
-_NEIGHBOURS = 40  # `around` gives at most this many runs.
+_NEIGHBOURS = 40  # `nearby_runs` gives at most this many runs.
 _MIN_ID_MATCH_LENGTH = 4  # A shorter text would be found in random ids by chance.
 
 # By id, the version of a record's file and the record. It holds only records with an outcome.
@@ -43,7 +43,7 @@ ALL = Filters()
 def newest_first(
     filters: Filters = ALL,
     after: str | None = None,
-    settled: FinishedRecordCache | None = None,
+    cache: FinishedRecordCache | None = None,
     entries: list[IndexEntry] | None = None,
 ) -> Iterator[Record]:
     """The records that pass the filters, from the newest or from after a `place_of`.
@@ -53,15 +53,15 @@ def newest_first(
     called `index.scan` can pass the result as `entries`.
     """
     place = None if after is None else parse_place(after)
-    passes = sieve(filters)
+    passes = make_filter(filters)
     for entry in entries or index.scan():
         if (place is None or (entry.created, entry.id) < place) and _may_pass(entry, filters):
-            record = load(entry, settled)
+            record = load(entry, cache)
             if record and passes(record):
                 yield record
 
 
-def around(records: list[Record], entries: list[IndexEntry]) -> list[Record]:
+def nearby_runs(records: list[Record], entries: list[IndexEntry]) -> list[Record]:
     """The runs just before and after these ones.
 
     Titles are shortened to what differs between runs, which a few runs alone would not show.
@@ -77,7 +77,7 @@ def around(records: list[Record], entries: list[IndexEntry]) -> list[Record]:
 
 def load_all(cache: FinishedRecordCache | None = None) -> list[Record]:
     """Every record, newest first. This also drops deleted records from the cache."""
-    records = list(newest_first(settled=cache))
+    records = list(newest_first(cache=cache))
     if cache:
         for deleted in cache.keys() - {each.id for each in records}:
             cache.pop(deleted, None)
@@ -128,12 +128,12 @@ def _state_passes(filters: Filters, is_failed: bool, is_running: bool, last_aliv
     return True
 
 
-def sieve(filters: Filters) -> Callable[[Record], bool]:
+def make_filter(filters: Filters) -> Callable[[Record], bool]:
     """Make a function that tells whether a record passes the filters.
 
     The function caches what it has seen on disk, so use it for only one pass over the records.
     """
-    notebook_of = renames.finder()
+    notebook_of = renames.notebook_finder()
     notebook = filters.notebook and os.path.realpath(filters.notebook)
     kernels = page_reports.load(notebook).kernels if notebook else []
     ran_in_folder = _make_folder_filter(filters.folder) if filters.folder else None

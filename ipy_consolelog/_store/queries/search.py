@@ -41,17 +41,17 @@ class Step(NamedTuple):
 
     @property
     def place(self) -> str:
-        """Pass this to `across` to go on after this step."""
+        """Pass this to `in_all_logs` to go on after this step."""
         return f"{listing.place_of(self.record)}/{self.cursor}"
 
 
-def across(
+def in_all_logs(
     filters: listing.Filters,
     matcher: Matcher,
     after: str | None = None,
     *,
-    most_per_log: int = sys.maxsize,
-    settled: listing.FinishedRecordCache | None = None,
+    max_per_log: int = sys.maxsize,
+    cache: listing.FinishedRecordCache | None = None,
 ) -> Generator[Step]:
     """Search every log that passes the filters: the newest first, and each from its start.
 
@@ -66,9 +66,9 @@ def across(
         place, _, cursor = after.partition("/")
         log_id, start = listing.parse_place(place)[1], Position.parse(cursor or None)
         if cursor and (record := liveness.load(log_id)):
-            yield from _search_one_log(record, matcher, start, most_per_log)
-    for record in listing.newest_first(filters, place, settled):
-        yield from _search_one_log(record, matcher, Position(), most_per_log)
+            yield from _search_one_log(record, matcher, start, max_per_log)
+    for record in listing.newest_first(filters, place, cache):
+        yield from _search_one_log(record, matcher, Position(), max_per_log)
 
 
 def _search_one_log(

@@ -19,7 +19,7 @@ def become_recorder() -> None:
     if process.needs_life_lock():
         with contextlib.suppress(OSError):
             paths.make_private_folder(paths.state_home())
-        process.hold_life_lock(paths.life_lock_path())
+        process.acquire_life_lock(paths.life_lock_path())
 
 
 def load(log_id: str) -> Record | None:

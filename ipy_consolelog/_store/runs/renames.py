@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Callable
 
-from ..._os.sharing import retry_on_sharing_violation
+from ..._os.files import retry_on_sharing_violation
 from .. import paths
 from ..files import read_whole, write_whole
 from .records import Record
@@ -24,7 +24,7 @@ def notebook_of(record: Record) -> str | None:
     return load(record.kernel_id, _real_first_path(record, os.path.realpath))
 
 
-def finder() -> Callable[[Record], str | None]:
+def notebook_finder() -> Callable[[Record], str | None]:
     """A faster `notebook_of`, for one pass over many records.
 
     It caches what it sees on disk, since most records share a notebook and few have been renamed.

@@ -68,7 +68,7 @@ def as_ranges(numbers: list[int]) -> list[str]:
     return [f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
 
 
-class Shortener:
+class TitleShortener:
     """Shortens the title of any of the given runs, so that it can still be told from the others."""
 
     def __init__(self, records: Iterable[Record]) -> None:

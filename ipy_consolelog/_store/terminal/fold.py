@@ -27,7 +27,7 @@ from .progress_bars import may_be_at_end, restarted_lines
 from .row import ScreenRow
 
 MAX_ROWS = 200  # The height of the screen, and so the furthest that the cursor can go up.
-HOLD_SECONDS = 0.03  # How long a finished line is buffered in case it is redrawn.
+LINE_WAIT_SECONDS = 0.03  # How long a finished line is buffered in case it is redrawn.
 # Programs hide the cursor while they animate, and their second frame comes later than that.
 _HIDDEN_CURSOR_WAIT_SECONDS = 0.5
 MAX_REDRAWN_LENGTH = 1 << 14  # The cursor cannot return to a longer line.
@@ -67,7 +67,7 @@ _FULL_SCREEN_MODES = {"?47", "?1047", "?1049"}
 
 
 @dataclass(slots=True)
-class Block:
+class FoldedBlock:
     """One or more consecutive lines of folded text, which share a kind and a time."""
 
     kind: str
@@ -110,7 +110,7 @@ class Screen:
         self._erased: dict[int, tuple[ScreenRow, str]] = {}
         self._keeps_color = color
         self._is_terminal = terminal
-        self._lines_above: deque[Block] = deque()
+        self._lines_above: deque[FoldedBlock] = deque()
         self._rows = [ScreenRow()]
         self._row_index = 0  # The cursor's row in `_rows`. It is zero between calls of `feed`.
         # The cursor's line in all the output. Plain lines are counted only while that matters.
@@ -150,18 +150,18 @@ class Screen:
             self._print(text[position:])
         self._move_rows_to_lines_above()
 
-    def release(self, now: float, *, at_once: bool = False) -> list[Block]:
+    def release(self, now: float, *, at_once: bool = False) -> list[FoldedBlock]:
         """Remove and return the lines that will not be redrawn. `at_once` skips their wait."""
         if (
             self._newlines_since_up >= self._live_rows > 0
-            and (at_once or now - self._now >= HOLD_SECONDS)
+            and (at_once or now - self._now >= LINE_WAIT_SECONDS)
             and all(row.is_blank() for row in self._rows)
         ):
             # The output has moved past the live region, so that region is finished.
             self._live_rows = 0
             del self._rows[1:]
         live = self._pop_live_lines()
-        wait = _HIDDEN_CURSOR_WAIT_SECONDS if self._cursor_hidden else HOLD_SECONDS
+        wait = _HIDDEN_CURSOR_WAIT_SECONDS if self._cursor_hidden else LINE_WAIT_SECONDS
         released = []
         excess = sum(len(block.text) for block in self._lines_above) - _MAX_BUFFERED_LENGTH
         while self._lines_above:
@@ -173,7 +173,7 @@ class Screen:
         self._lines_above.extend(live)
         return _visible_lines(released)
 
-    def finish(self) -> list[Block]:
+    def finish(self) -> list[FoldedBlock]:
         """Remove and return every line, including the unfinished ones."""
         self._end_erased_frame()
         blocks = self.unfinished(everything=True)
@@ -187,7 +187,7 @@ class Screen:
         self._column = self._line_number = self._live_rows = 0
         self.full_screen = self._continues_long_line = self._cursor_hidden = False
 
-    def unfinished(self, *, everything: bool = False) -> list[Block]:
+    def unfinished(self, *, everything: bool = False) -> list[FoldedBlock]:
         """The live region and the unfinished line, or with `everything`, all buffered lines."""
         if everything:
             return _visible_lines([*self._lines_above, *self._unfinished_rows()])
@@ -196,7 +196,7 @@ class Screen:
         return _visible_lines([*live, *self._unfinished_rows()])
 
     @property
-    def is_settling(self) -> bool:
+    def has_lines_due(self) -> bool:
         """Whether `release` will have more to give soon, without further input."""
         if self._live_rows and len(self._lines_above) <= self._live_rows - len(self._rows):
             return self._newlines_since_up >= self._live_rows and self._rows[0].is_blank()
@@ -212,11 +212,11 @@ class Screen:
         has_state = self._partial_sequence or self._style or self.full_screen or self._live_rows
         return not (has_state or self._lines_above or self.is_mid_line or self._cursor_hidden)
 
-    def _unfinished_rows(self) -> list[Block]:
+    def _unfinished_rows(self) -> list[FoldedBlock]:
         rows = list(self._rows)
         while rows and rows[-1].is_blank() and not (self._continues_long_line and len(rows) == 1):
             rows.pop()
-        return [Block(row.kind, self._now, row.render(), row=row) for row in rows]
+        return [FoldedBlock(row.kind, self._now, row.render(), row=row) for row in rows]
 
     def _print(self, text: str) -> None:
         """Print text whose only control characters are line feeds and tabs."""
@@ -229,7 +229,7 @@ class Screen:
                 # Whole plain lines need no rows: this is what makes ordinary output fast.
                 end = text.rfind("\n")
                 self._move_rows_to_lines_above()
-                self._lines_above.append(Block(self._kind, self._now, text[start:end]))
+                self._lines_above.append(FoldedBlock(self._kind, self._now, text[start:end]))
                 if self._live_rows or self._saved_cursor or self._line_number < MAX_ROWS:
                     count = text.count("\n", start)
                     self._newlines_since_up += count
@@ -249,7 +249,9 @@ class Screen:
             used = row.length if self._column is None else self._column
             if used >= MAX_PIECE_BYTES:
                 self._move_rows_to_lines_above()
-                self._lines_above.append(Block(row.kind, self._now, row.render(), CONTINUED, False))
+                self._lines_above.append(
+                    FoldedBlock(row.kind, self._now, row.render(), CONTINUED, False)
+                )
                 self._rows[0], self._column = ScreenRow(row.kind), 0
                 self._continues_long_line = True
                 continue
@@ -302,17 +304,17 @@ class Screen:
             moved, self._rows = self._rows[: self._row_index], self._rows[self._row_index :]
             self._row_index = 0
             self._lines_above += (
-                Block(row.kind, row.left_at, row.render(), row=row) for row in moved
+                FoldedBlock(row.kind, row.left_at, row.render(), row=row) for row in moved
             )
             self._lines_above[-1].redrawable = redrawable
 
-    def _pop_live_lines(self) -> list[Block]:
+    def _pop_live_lines(self) -> list[FoldedBlock]:
         """Remove and return the lines of the live region that lie above `_rows`."""
         return self._pop_lines(self._live_rows - len(self._rows))
 
-    def _pop_lines(self, count: int) -> list[Block]:
+    def _pop_lines(self, count: int) -> list[FoldedBlock]:
         """Remove and return up to `count` lines from just above `_rows`, each by itself."""
-        lines: list[Block] = []
+        lines: list[FoldedBlock] = []
         while len(lines) < count and self._lines_above and self._lines_above[-1].redrawable:
             block = self._lines_above[-1]
             earlier, newline, line = block.text.rpartition("\n")
@@ -322,7 +324,7 @@ class Screen:
                 block.text = earlier
             else:
                 self._lines_above.pop()
-            lines.append(Block(block.kind, block.time, line, row=block.row))
+            lines.append(FoldedBlock(block.kind, block.time, line, row=block.row))
         return lines[::-1]
 
     def _is_row_redrawable(self) -> bool:
@@ -418,7 +420,7 @@ class Screen:
             if on and not self.full_screen:
                 gap = format_marker("gap", {"reason": "full-screen program"})
                 self._move_rows_to_lines_above()
-                self._lines_above.append(Block("log", self._now, gap, redrawable=False))
+                self._lines_above.append(FoldedBlock("log", self._now, gap, redrawable=False))
             self.full_screen = on
 
     def _apply_command(self, command: str, number: int) -> None:
@@ -496,7 +498,7 @@ class Screen:
         self._column = 0
 
 
-def _row_of(line: Block) -> ScreenRow:
+def _row_of(line: FoldedBlock) -> ScreenRow:
     row = line.row or ScreenRow(line.kind, line.text)
     row.changed_at = line.changed_at
     return row
@@ -509,17 +511,17 @@ def _may_have_finished_bar(row: ScreenRow) -> bool:
     return row.length <= MAX_REDRAWN_LENGTH and may_be_at_end(row.render())
 
 
-def _restarted_bars(top: ScreenRow, frame: Sequence[str], time: float) -> list[Block]:
+def _restarted_bars(top: ScreenRow, frame: Sequence[str], time: float) -> list[FoldedBlock]:
     """The final state of each bar that starts again in this frame, whose first row is `top`."""
     if not (previous := top.last_frame):
         return []
     return [
-        Block(top.kind, time, previous[index].rstrip(" "), redrawable=False)
+        FoldedBlock(top.kind, time, previous[index].rstrip(" "), redrawable=False)
         for index in restarted_lines(previous, frame)
     ]
 
 
-def _visible_lines(blocks: list[Block]) -> list[Block]:
+def _visible_lines(blocks: list[FoldedBlock]) -> list[FoldedBlock]:
     """Drop the placeholders, and add the bars that restarted in a frame that was never erased."""
     lines = []
     for index, block in enumerate(blocks):

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from ..._config.notices import printable
 from ..._os import process
-from ..._os.waiting import wait
+from ..._os.fds import wait
 from ..._store.queries import listing
 from ..._store.queries.log import Log
 
@@ -66,14 +66,14 @@ class Console:
     def session_log(self) -> Log | None:
         """Return the log of the session that started this process, with `!` for example."""
         for record in listing.newest_first(listing.Filters(running=True)):
-            if record.type == "session" and process.is_us_or_above(record.process):
+            if record.type == "session" and process.is_self_or_ancestor(record.process):
                 return Log(record.path, record.id)
         return None
 
     def is_recorded_in(self, log: Log) -> bool:
         """Whether this command's output may be recorded in `log`. Following it would never end."""
         record = log._record()
-        return bool(record and not record.finished and process.is_us_or_above(record.process))
+        return bool(record and not record.finished and process.is_self_or_ancestor(record.process))
 
     def job_command(self, words: tuple[str, ...]) -> str | list[str]:
         """Return the words as a list to run directly, or one quoted line as text for a shell."""

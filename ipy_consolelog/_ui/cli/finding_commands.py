@@ -42,7 +42,7 @@ def list_(console: Console, /, limit: int | None, as_json: bool, **chosen: Any) 
         from ..._jobs.api import list_cluster_jobs
 
         jobs = list_cluster_jobs(address, headers, verify)
-        records = list(islice(filter(listing.sieve(filters), jobs), limit))
+        records = list(islice(filter(listing.make_filter(filters), jobs), limit))
     elif headers is not None or verify is not None:
         raise click.UsageError(backend_options.ADDRESS_MISSING)
     else:
@@ -53,7 +53,7 @@ def list_(console: Console, /, limit: int | None, as_json: bool, **chosen: Any) 
         console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
     elif records:
         width = console.width()
-        console.write(table(records, width, listing.around(records, entries) if width else ()))
+        console.write(table(records, width, listing.nearby_runs(records, entries) if width else ()))
     elif filters != listing.ALL:
         console.say("No session or job passes these filters.")
     elif limit != 0:
@@ -88,7 +88,7 @@ def search_(
     filters, limit = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
     _catch_up_orphans()
     printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
-    with contextlib.closing(search.across(filters, Matcher(text), most_per_log=limit)) as steps:
+    with contextlib.closing(search.in_all_logs(filters, Matcher(text), max_per_log=limit)) as steps:
         for step in steps:
             printer.take(step)
     printer.finish()
@@ -128,7 +128,7 @@ def clean(
     filters = listing.Filters(**chosen)
     before = float("inf") if older_than is None else time.time() - older_than
     named = [load_record(console, each) for each in dict.fromkeys(log_ids)]
-    passes = listing.sieve(filters)
+    passes = listing.make_filter(filters)
     deleted, size, failures = [], 0, 0
     for record in named or reversed(list(listing.newest_first(filters))):
         # This is narrower than `list --failed`, since a notebook whose last cell failed, or a lost

@@ -18,6 +18,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.queries.log import Log
 from ..._store.runs.aliases import alias_of
 from ..._store.runs.records import Record, Status
+from .. import presenter
 from . import backend_options, summary
 from .console import Console
 from .ids import is_alias, load_record
@@ -79,7 +80,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     except BrokenPipeError:
         detach(console, job.log)
         raise
-    console.say(summary.ending(record))
+    console.say(presenter.ending(record))
     return summary.exit_code(record)
 
 
@@ -108,7 +109,7 @@ def detach(console: Console, log: Log) -> int:
     if record and record.type == "job":
         follow = f"{console.program} logs -f {join_command([record.id])}"
         if record.finished:
-            console.say(f"Detached. {summary.ending(record)} Its log: {follow}")
+            console.say(f"Detached. {presenter.ending(record)} Its log: {follow}")
         else:
             console.say(f"Detached. Job {record.id} is still running.")
             console.say(f"Follow it: {follow}")
@@ -185,9 +186,9 @@ def _report_stop(console: Console, before: Record) -> int:
             f"Check again with `{console.program} status {record.id}`."
         )
     if before.finished and before.status is not Status.LOST:
-        console.say(f"Nothing to stop. {summary.ending(record)}")
+        console.say(f"Nothing to stop. {presenter.ending(record)}")
     else:
-        console.say(summary.ending(record))
+        console.say(presenter.ending(record))
     if record.status is Status.LOST and process.is_running(record.process) is False:
         console.say("Its own process had already ended. Any that it left are being stopped.")
     return int(record.status is Status.LOST)

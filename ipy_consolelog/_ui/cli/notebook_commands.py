@@ -67,8 +67,8 @@ def _command(console: Console) -> "Command":
 
 def _with_fresh_views(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Bring the saved HTML and text of any displayed jobs and logs up to date."""
-    from ..view.saved import fresh_forms
+    from ..view.saved import refreshed_mimebundles
 
-    for output, mimebundle in fresh_forms(outputs):
+    for output, mimebundle in refreshed_mimebundles(outputs):
         output["data"] = output["data"] | mimebundle
     return outputs

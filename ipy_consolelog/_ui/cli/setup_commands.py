@@ -43,7 +43,7 @@ def enable() -> None:
             startup.parent.mkdir(parents=True, exist_ok=True)
             startup.write_text(_PROFILE_STARTUP)
     except OSError as error:
-        raise _cannot_write(error, f"Set {switch.SWITCH}=1 instead") from None
+        raise _cannot_write(error, f"Set {switch.SWITCH_VARIABLE}=1 instead") from None
     _confirm_switch("New kernels and IPython sessions will be recorded.", wanted=True)
     for check in _check_kernels():
         click.echo(notices.printable(check.text, sys.stderr), err=True)
@@ -58,7 +58,7 @@ def disable() -> None:
         if startup.is_file() and startup.read_text("utf-8", "replace") == _PROFILE_STARTUP:
             startup.unlink()
     except OSError as error:
-        raise _cannot_write(error, f"Set {switch.SWITCH}=0 instead") from None
+        raise _cannot_write(error, f"Set {switch.SWITCH_VARIABLE}=0 instead") from None
     _confirm_switch(
         "New kernels and IPython sessions will not be recorded unless you ask.", wanted=False
     )
@@ -139,7 +139,7 @@ def _check_recording() -> _CheckResult:
     """Record a real IPython, since the user's startup files and config can all prevent that."""
     with tempfile.TemporaryDirectory() as folder:
         trial = {
-            switch.SWITCH: "1",
+            switch.SWITCH_VARIABLE: "1",
             "IPY_CONSOLELOG_DIRECTORY": folder,
             "IPY_CONSOLELOG_HOME": folder,
         }

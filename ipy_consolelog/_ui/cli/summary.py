@@ -9,7 +9,6 @@ from ..._store.runs.info import cluster_of, size_of, submitting_notebook
 from ..._store.runs.records import Record, Status
 from ..._store.runs.renames import notebook_of
 from .. import presenter
-from ..presenter import ending as ending
 from .console import one_line
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from ..._store.runs import renames
 from ..._store.runs.info import is_only_listed, size_of
 from ..._store.runs.records import Record
-from ..._store.runs.titles import Shortener, rank_tag, title
+from ..._store.runs.titles import TitleShortener, rank_tag, title
 from .. import presenter
 from .console import one_line
 from .summary import format_size
@@ -43,8 +43,8 @@ def table(records: Sequence[Record], width: int | None, others: Sequence[Record]
         for column in zip(headings, *rows, strict=True)
     ]
 
-    notebook_of = renames.finder()
-    shortener = Shortener([*records, *others] if width else ())
+    notebook_of = renames.notebook_finder()
+    shortener = TitleShortener([*records, *others] if width else ())
     lines = [f"{_align(headings, column_widths)}NAME\n"]
     for record, state, values in zip(records, states, rows, strict=True):
         columns = _align(values, column_widths)

@@ -6,8 +6,8 @@ missed a push. The size of a push is bounded, however much was printed.
 """
 
 from ..._store.queries.log import Log
-from ..view import pages
-from ..view.shapes import Json
+from ..view import line_pages
+from ..view.serializing import Json
 
 MAX_LINE_CHARS = 5000  # static/shared/protocol.js has the same number.
 PUSH_LINES = 1000
@@ -29,7 +29,9 @@ class Feed:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._push_count = 0
-        self.page = pages.read(log, pages.Query(limit=_FIRST_LINES, max_chars=MAX_LINE_CHARS))
+        self.page = line_pages.read(
+            log, line_pages.Query(limit=_FIRST_LINES, max_chars=MAX_LINE_CHARS)
+        )
         self.status: Json = self.page.pop("log")
         self.page["rewinds"] = 0
 
@@ -42,8 +44,8 @@ class Feed:
     def advance(self) -> None:
         """Read what is new. `page` stays the same object if no line was added."""
         old = self.page
-        query = pages.Query(old["end"], limit=PUSH_LINES, max_chars=MAX_LINE_CHARS, skip=True)
-        new = pages.read(self._log, query)
+        query = line_pages.Query(old["end"], limit=PUSH_LINES, max_chars=MAX_LINE_CHARS, skip=True)
+        new = line_pages.read(self._log, query)
         self.status = new.pop("log")
         if (new["end"], new["at_end"]) == (old["end"], old["at_end"]):
             return

@@ -102,7 +102,7 @@ def _previous_death(shell: Any) -> str | None:
     stand_in = records.Record(
         "", kernel_id=kernel_id, name=host.session_name(shell), path=paths.new_log_path(os.curdir)
     )
-    notebook_of = renames.finder()
+    notebook_of = renames.notebook_finder()
     notebook = notebook_of(stand_in)
     pid = os.getpid()
     for record in listing.newest_first():

@@ -15,7 +15,7 @@ from typing import Any
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log
 from ..view.saved import SavedView
-from ..view.shapes import Json
+from ..view.serializing import Json
 
 
 def is_unattended(shell: Any) -> bool:

@@ -15,9 +15,9 @@ from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log, open_log
-from ..view import assets, download, pages
+from ..view import assets, download, line_pages
 from ..view.saved import SavedView
-from ..view.shapes import Json
+from ..view.serializing import Json
 from .feed import MAX_LINE_CHARS, Feed
 from .output_updater import is_unattended
 from .push_thread import pusher
@@ -143,9 +143,11 @@ class LogWidget(anywidget.AnyWidget):
                 self.send_state(["_page", "_status", "_forms"])
                 pusher.add(self._push)
             case "read":
-                result = pages.read(self._log, pages.Query(**arguments, max_chars=MAX_LINE_CHARS))
+                result = line_pages.read(
+                    self._log, line_pages.Query(**arguments, max_chars=MAX_LINE_CHARS)
+                )
             case "count":
-                result = pages.count(self._log, pages.Query(**arguments))
+                result = line_pages.count(self._log, line_pages.Query(**arguments))
             case "file name":
                 result = download.file_name(self._log)
             case "download":

@@ -7,14 +7,14 @@ from ... import __version__
 from ..._jobs.api import find_job
 from ..._store.line_format import FORMAT
 from ..._store.queries import listing
-from ..view import pages
-from ..view.shapes import Json, record_json
+from ..view import line_pages
+from ..view.serializing import Json, record_json
 from .base import Handler, Refusal, find_log, find_record, full_path
 
 _LISTED_BY_DEFAULT = 200
 
 
-class Version(Handler):
+class VersionHandler(Handler):
     """Gives the versions of the API, the package and the log format."""
 
     @authenticated
@@ -23,7 +23,7 @@ class Version(Handler):
         self.finish({"api": 1, "version": __version__, "log_format": FORMAT})
 
 
-class List(Handler):
+class LogListHandler(Handler):
     """Lists the statuses of runs: unfinished ones first, then the newest."""
 
     @authenticated
@@ -40,7 +40,7 @@ class List(Handler):
             filters = listing.Filters(name=name, notebook=path)
             records = [
                 record
-                for record in listing.newest_first(filters, settled=self.state.settled)
+                for record in listing.newest_first(filters, cache=self.state.settled)
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
             # Unfinished runs go first, so that the limit never cuts off an old run that goes on.
@@ -50,7 +50,7 @@ class List(Handler):
         await self.answer(logs)
 
 
-class Status(Handler):
+class StatusHandler(Handler):
     """Gives one run's status."""
 
     @authenticated
@@ -59,17 +59,17 @@ class Status(Handler):
         await self.answer(lambda: record_json(find_record(log_id)))
 
 
-class Lines(Handler):
+class LinesHandler(Handler):
     """Gives a page of lines from one log."""
 
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
         query = self.page_query(skip=self.flag("skip"))
-        await self.answer(lambda: pages.read(find_log(log_id), query))
+        await self.answer(lambda: line_pages.read(find_log(log_id), query))
 
 
-class Search(Handler):
+class SearchHandler(Handler):
     """Gives a page of one log's lines that match a text, or of its markers."""
 
     @authenticated
@@ -78,20 +78,20 @@ class Search(Handler):
         query = self.page_query(q=self.text("q"), markers=self.flag("markers"))
         if query.q is None and not query.markers:
             raise Refusal(400, "Give the text to search for as `q`, or `markers=true`.")
-        await self.answer(lambda: pages.read(find_log(log_id), query), self.state.searchers)
+        await self.answer(lambda: line_pages.read(find_log(log_id), query), self.state.searchers)
 
 
-class Count(Handler):
+class CountHandler(Handler):
     """Counts the matches in a stretch of one log."""
 
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
         query = self.page_query(q=self.text("q") or "")
-        await self.answer(lambda: pages.count(find_log(log_id), query), self.state.searchers)
+        await self.answer(lambda: line_pages.count(find_log(log_id), query), self.state.searchers)
 
 
-class Stop(Handler):
+class StopHandler(Handler):
     """Asks a job to stop, and gives its status."""
 
     _track_activity = True  # Unlike polling, a stop shows that a user is using the server.

@@ -27,7 +27,7 @@ from ..._store.outputs.file_state import NotSaved, SavingState
 from ..._store.outputs.layout import live_view_in
 from ..._store.outputs.page_reports import NotebookState
 from ..._store.runs import liveness
-from ..view.saved import fresh_forms
+from ..view.saved import refreshed_mimebundles
 from .base import ServerState, another_extension_keeps_documents, full_path
 from .checked_save import CannotSave, CheckedSave, SaveResult
 from .contents_gate import ContentsGate
@@ -226,7 +226,9 @@ class Autosaver:
         if not notebook.had_client:
             filled = fill_notebook(content, state, sessions, records_times=saving.records_times)
         outputs = (each for cell in content["cells"] for each in cell.get("outputs", ()))
-        jobs = [log for output, _ in fresh_forms(outputs) if (log := _log_shown_by(output))]
+        jobs = [
+            log for output, _ in refreshed_mimebundles(outputs) if (log := _log_shown_by(output))
+        ]
         notebook.unfinished_logs = tuple(each for each in jobs if not _has_outcome(each))
         return filled, len(notebook.unfinished_logs) < len(jobs)
 

@@ -20,9 +20,9 @@ from ..._store.errors import ConsoleLogError
 from ..._store.queries import listing
 from ..._store.queries.log import Log
 from ..._store.runs import liveness, records
-from ..view.pages import Query
-from ..view.shapes import UNCUT
-from .pictures import Pictures
+from ..view.line_pages import Query
+from ..view.serializing import UNCUT
+from .images import ImageCache
 
 RESOURCE = "consolelog"
 
@@ -50,7 +50,7 @@ class ServerState:
         self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # One thread keeps order.
         self.reports = ReportKeeper()
         self.kernel_sessions = KernelSessions()
-        self.pictures = Pictures()
+        self.images = ImageCache()
 
 
 class Refusal(HTTPError):

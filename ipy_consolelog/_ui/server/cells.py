@@ -11,7 +11,7 @@ from .base import Handler, Refusal, find_record
 _MAX_EXECUTIONS = 500
 
 
-class Cells(Handler):
+class CellsHandler(Handler):
     """Lists a kernel's executions in a span of time, with their images, and its queued cells."""
 
     @authenticated
@@ -41,12 +41,12 @@ class Cells(Handler):
             "state": execution.state,
             "started": execution.started,
             "title": first_line(execution.source or ""),
-            "images": [each["time"] for each in self.state.pictures.events_of(execution)],
-            "gone": execution.gone or self.state.pictures.damage_of(execution),
+            "images": [each["time"] for each in self.state.images.events_of(execution)],
+            "gone": execution.gone or self.state.images.damage_of(execution),
         }
 
 
-class Image(Handler):
+class ImageHandler(Handler):
     """Gives one image from the kept outputs, as a data URL."""
 
     @authenticated
@@ -59,7 +59,7 @@ class Image(Handler):
             for execution in executions:
                 if execution.number != number:
                     continue
-                if url := self.state.pictures.data_url(execution, time):
+                if url := self.state.images.data_url(execution, time):
                     return {"url": url}
             raise Refusal(404, "This image is no longer kept.")
 

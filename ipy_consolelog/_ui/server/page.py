@@ -34,7 +34,7 @@ _PAGE_POLICY = (
 )
 
 
-class Page(JupyterHandler):
+class PageHandler(JupyterHandler):
     """Serves the standalone page, with its script and style inline."""
 
     auth_resource = RESOURCE
@@ -57,7 +57,7 @@ class Page(JupyterHandler):
         )
 
 
-class LabPlugin(Handler):
+class LabPluginHandler(Handler):
     """Serves the Lab plugin's script and style, which the labextension fetches."""
 
     @authenticated

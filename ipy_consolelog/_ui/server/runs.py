@@ -20,7 +20,7 @@ from ..._store.queries import listing, search, times
 from ..._store.runs import index, titles
 from ..._store.runs.records import Record
 from ..._store.terminal.colors import strip_color
-from ..view.shapes import Json, excerpt, record_json
+from ..view.serializing import Json, excerpt, record_json
 from .base import Handler, Refusal, find_record
 
 _MAX_RUNS = 500
@@ -30,7 +30,7 @@ _CHARS_BEFORE_MATCH = 20
 _SEARCH_SECONDS = 0.2  # One request searches for about this long.
 
 
-class Runs(Handler):
+class RunsHandler(Handler):
     """Gives the next few runs that pass the filters and, with `q`, have printed that text.
 
     Each request does a little of a search, and gives in `next` the place to continue from. The
@@ -49,8 +49,8 @@ class Runs(Handler):
         settled = self.state.settled
 
         if text and matcher:
-            steps = search.across(
-                filters, matcher, after, most_per_log=_MATCHES_PER_RUN, settled=settled
+            steps = search.in_all_logs(
+                filters, matcher, after, max_per_log=_MATCHES_PER_RUN, cache=settled
             )
             await self.answer(lambda: _search_runs(steps, text, limit), self.state.searchers)
         else:
@@ -77,8 +77,8 @@ def _list_runs(
     unfinished = listing.newest_first(replace(filters, running=True, failed=False), entries=entries)
     # The user's filters are applied last, since `failed` passes a running kernel whose last cell
     # failed.
-    running = list(islice(filter(listing.sieve(filters), unfinished), _MAX_RUNS))
-    neighbours = found + running + listing.around(found, entries)
+    running = list(islice(filter(listing.make_filter(filters), unfinished), _MAX_RUNS))
+    neighbours = found + running + listing.nearby_runs(found, entries)
     return {
         "runs": _rows(found[:limit], neighbours),
         "running": _rows(running, neighbours),
@@ -121,7 +121,7 @@ def _search_runs(steps: Generator[search.Step], text: str, limit: int) -> Json:
 
 def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
     """Return the runs as JSON, each with a label that tells it apart from the `neighbours`."""
-    shortener = titles.Shortener(neighbours if records else ())
+    shortener = titles.TitleShortener(neighbours if records else ())
     return [
         record_json(record, max_chars=0)
         | {
@@ -134,7 +134,7 @@ def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
     ]
 
 
-class Notebook(Handler):
+class NotebookLinkHandler(Handler):
     """Gives the path and URL of the notebook that a session ran, or that submitted a job."""
 
     @authenticated

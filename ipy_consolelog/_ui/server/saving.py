@@ -5,8 +5,8 @@ from concurrent.futures import Executor, wait
 from jupyter_server.serverapp import ServerApp
 
 from ..._store.outputs.layout import live_view_in
-from ..view.saved import fresh_forms
-from ..view.shapes import Json
+from ..view.saved import refreshed_mimebundles
+from ..view.serializing import Json
 from .autosave import Autosaver
 
 # Jupyter calls the hook on its event loop, and a hung mount must not hold up a save.
@@ -22,7 +22,7 @@ def refresh_views_on_save(server: ServerApp, readers: Executor, autosaver: Autos
         if not views:
             return
         found: list[tuple[Json, dict[str, str]]] = []
-        wait([readers.submit(found.extend, fresh_forms(views))], _PATIENCE_SECONDS)
+        wait([readers.submit(found.extend, refreshed_mimebundles(views))], _PATIENCE_SECONDS)
         autosaver.note_saved_views(path, [output for output, _ in found.copy()])
         for output, forms in found.copy():
             output["data"].update(forms)

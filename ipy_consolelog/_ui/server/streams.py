@@ -12,7 +12,7 @@ from tornado.web import authenticated
 
 from ..._store.queries.follow import Follower
 from ..view import download
-from ..view.shapes import Json, lines_json, record_json
+from ..view.serializing import Json, lines_json, record_json
 from .base import Handler, Refusal, find_log
 
 MAX_FOLLOWERS = 100
@@ -50,7 +50,7 @@ class StreamingHandler(Handler):
         self.detach().close()
 
 
-class Download(StreamingHandler):
+class DownloadHandler(StreamingHandler):
     """Sends a whole log as a file."""
 
     content_type = "text/plain; charset=utf-8"
@@ -72,7 +72,7 @@ class Download(StreamingHandler):
             self.break_off()
 
 
-class Follow(StreamingHandler):
+class FollowHandler(StreamingHandler):
     """Sends a log's lines and changes of status as they come, one JSON event to a line."""
 
     content_type = "application/x-ndjson"

@@ -23,7 +23,7 @@ from ..._store.runs import liveness
 from ..._store.runs.info import waiting_for
 from ..._store.runs.records import Record
 from .. import presenter
-from .shapes import Json
+from .serializing import Json
 
 # Our server extension sets this environment variable for its kernels, to the URL of our page.
 PAGE_VARIABLE = "JPY_CONSOLELOG_PAGE"
@@ -102,7 +102,7 @@ class SavedView:
         )
 
 
-def fresh_forms(outputs: Iterable[Json]) -> Iterator[tuple[Json, dict[str, str]]]:
+def refreshed_mimebundles(outputs: Iterable[Json]) -> Iterator[tuple[Json, dict[str, str]]]:
     """Yield each output that shows a log of this machine, with up-to-date HTML and text for it.
 
     The log's file is found through its record, so a notebook cannot make us read a file of its

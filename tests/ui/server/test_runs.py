@@ -20,7 +20,7 @@ def test_a_search_that_runs_out_of_time_goes_on_from_the_middle_of_a_log(monkeyp
     monkeypatch.setattr(runs, "_SEARCH_SECONDS", -1)
     answers = [{"next": None, "runs": [], "searched": 0}]
     while len(answers) == 1 or answers[-1]["next"]:
-        steps = search.across(ALL, Matcher("needle"), answers[-1]["next"])
+        steps = search.in_all_logs(ALL, Matcher("needle"), answers[-1]["next"])
         answers.append(runs._search_runs(steps, "needle", 50))
     found = [match["text"] for each in answers for run in each["runs"] for match in run["matches"]]
     assert found == ["needle 1", "needle 2", "needle 0"]

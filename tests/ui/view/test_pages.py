@@ -11,7 +11,7 @@ from ipy_consolelog._store.logs.entries import LOG_START
 from ipy_consolelog._store.logs.part import Part
 from ipy_consolelog._store.queries import search
 from ipy_consolelog._ui.ipython.feed import EARLY_PUSHES, EARLY_REPEATED_LINES, PUSH_LINES, Feed
-from ipy_consolelog._ui.view.pages import Query, count, read
+from ipy_consolelog._ui.view.line_pages import Query, count, read
 
 
 def numbers(start, stop):

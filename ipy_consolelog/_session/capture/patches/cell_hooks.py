@@ -24,7 +24,7 @@ from .streams import StreamTaps, flush_streams
 _MAX_SOURCE_LENGTH = 1 << 20
 
 
-class _RunningCell(NamedTuple):
+class _CellInProgress(NamedTuple):
     """An execution that is under way. `info` is IPython's `ExecutionInfo` for it."""
 
     info: Any
@@ -48,7 +48,7 @@ class CellHooks:
         self._streams = streams
         self._records_input = records_input
         # The key is the thread, since a kernel's subshells run cells side by side.
-        self._running: dict[int, _RunningCell] = {}
+        self._running: dict[int, _CellInProgress] = {}
         self._interrupt: BaseException | None = None
         self._undo_run_code_patch = ExitStack()
         self.has_run_a_cell = False
@@ -98,7 +98,7 @@ class CellHooks:
                     source="",
                     is_under_way=True,
                 )
-                self._running[get_ident()] = _RunningCell(result.info, start, time.monotonic())
+                self._running[get_ident()] = _CellInProgress(result.info, start, time.monotonic())
         for cell in self._running.values():  # There is at most one, which is the outermost cell.
             self._channel.event(cell.start)
 
@@ -117,7 +117,7 @@ class CellHooks:
         if cell is None or self._result_in_progress(cell.info) is None:
             n = self._execution_count(self._result_in_progress(info))
             start = CellStart(n=n, id=_id_of(info), source=self._source_of(info))
-            cell = self._running[get_ident()] = _RunningCell(info, start, time.monotonic())
+            cell = self._running[get_ident()] = _CellInProgress(info, start, time.monotonic())
         elif cell.info is not info:
             return  # Magics such as %%capture run their body as a cell within the cell.
         self.has_run_a_cell = True

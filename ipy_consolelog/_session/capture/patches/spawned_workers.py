@@ -101,6 +101,5 @@ class _Invitation:
         return int, ()
 
     def _hand_over(self, fd: int) -> object:
-        from ...._os import worker_fds
 
-        return worker_fds.wrap(self._copies.add(fds.duplicate(fd)))
+        return fds.wrap_for_worker(self._copies.add(fds.duplicate(fd)))

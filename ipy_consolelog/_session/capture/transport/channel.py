@@ -14,9 +14,9 @@ from time import monotonic
 from ...._config import notices
 from ...._journal import messages
 from ...._os import fds, system
+from ...._os.fds import wait
 from ...._os.interruptions import ignoring, reraise_if_from_handler
-from ...._os.quick_pipe import FAR_DESCRIPTOR, QuickPipe
-from ...._os.waiting import wait
+from ...._os.quick_pipe import HIGH_DESCRIPTOR, QuickPipe
 from ... import framing
 from ...events import Envelope, Event, Gap, Reply, ServerNotice
 from ...framing import END, MAX_PAYLOAD
@@ -45,7 +45,7 @@ class Channel:
         `for_recorder` are passed to the recorder.
         """
         self.read_end, write_end = for_recorder.pipe(
-            writer=shared_with_forks, lowest=FAR_DESCRIPTOR
+            writer=shared_with_forks, lowest=HIGH_DESCRIPTOR
         )
         self.replies, self.reply_write_end = private.pipe(writer=for_recorder)
         fds.stop_blocking(self.replies)

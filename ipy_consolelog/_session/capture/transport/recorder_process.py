@@ -8,8 +8,8 @@ from collections.abc import Callable
 from ...._config import notices
 from ...._journal import messages
 from ...._os import fd_store, fds, guard, signals, system
-from ...._os.detach import python_command
-from ...._os.waiting import wait
+from ...._os.daemons import python_command
+from ...._os.fds import wait
 from ...._store import paths
 from ...._store.errors import ConsoleLogError
 from ...events import SETUP_VARIABLE, Setup, StopLogs
@@ -133,6 +133,6 @@ class RecorderProcess:
         stored_fds = self._store.open()[0] if self._store else {}
         for name, source in stored_fds.items():
             if f"{name} sink" in stored_fds:
-                guard.leave_cat(source, stored_fds[f"{name} sink"])
+                guard.start_cat(source, stored_fds[f"{name} sink"])
         for fd in stored_fds.values():
             os.close(fd)

@@ -12,11 +12,11 @@ from functools import partial
 from threading import RLock
 from typing import Any
 
-from ..._config.notices import never_raises
-from ..._config.patching import patch
-from ..._config.settings import ConsoleLog
-from .kernel_messages.message_logger import MessageLogger
-from .transport.channel import Channel
+from ...._config.notices import never_raises
+from ...._config.patching import patch
+from ...._config.settings import ConsoleLog
+from ..kernel_messages.message_logger import MessageLogger
+from ..transport.channel import Channel
 
 _OUTPUT_TYPES = frozenset(
     ("stream", "display_data", "update_display_data", "execute_result", "error", "clear_output")

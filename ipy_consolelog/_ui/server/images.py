@@ -12,7 +12,7 @@ _READ_BYTES = 32_000_000
 _MAX_CACHED_EXECUTIONS = 2000
 
 
-class Pictures:
+class ImageCache:
     """A cache of the stored events that have each execution's images. Use it from one thread."""
 
     def __init__(self) -> None:

@@ -9,9 +9,9 @@ from ..._store.logs.matching import Matcher
 from ..._store.logs.part import Position
 from ..._store.logs.reader import Reader
 from ..._store.queries import search
-from ..._store.queries.follow import glance
+from ..._store.queries.follow import poll_once
 from ..._store.queries.log import Log
-from .shapes import UNCUT, Json, lines_json, status_json
+from .serializing import UNCUT, Json, lines_json, status_json
 
 MAX_LIMIT = 5000
 
@@ -55,8 +55,8 @@ class Query:
 
 def read(log: Log, query: Query) -> Json:
     """Return the page of lines that the query asks for, with the log's status as `log`."""
-    record, page, unfinished = glance(
-        log, partial(_read_entries, query), onwards=query.after is not None
+    record, page, unfinished = poll_once(
+        log, partial(_read_entries, query), forwards=query.after is not None
     )
     return {
         "lines": lines_json(page.entries, query.max_chars, query.q),

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._store.line_format import CONTINUED, SNAPSHOT, parse_marker
 from ..._store.logs.entries import Entry
-from ..._store.queries.follow import recorded_live
+from ..._store.queries.follow import live_lines_of
 from ..._store.runs.info import view_info
 from ..._store.runs.records import Record
 from ..._store.terminal.colors import strip_color
@@ -50,7 +50,7 @@ def status_json(record: Record | None, path: str, unfinished: list[Entry], max_c
 
 def record_json(record: Record, max_chars: int = UNCUT) -> Json:
     """Return a run's status, with the unfinished lines that its record has."""
-    return status_json(record, record.path, recorded_live(record), max_chars)
+    return status_json(record, record.path, live_lines_of(record), max_chars)
 
 
 def excerpt(

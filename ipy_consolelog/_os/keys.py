@@ -1,5 +1,0 @@
-"""These names have moved to `ptys`."""
-
-from .ptys import KeyForwarder
-
-__all__ = ["KeyForwarder"]
