@@ -1,6 +1,6 @@
 """Decides what belongs in a notebook's cells, and reads and writes notebook files.
 
-This runs in the Jupyter server, for a page, and in the `restore` and `export` commands. Start with
+This runs in the Jupyter server, for a page or a file, and in the `restore` and `export` commands. Start with
 `planner`, which has every rule about when a cell is changed.
 
 Pure, with no clock and no disk:
@@ -16,6 +16,8 @@ Around those:
 - `kernel_sessions`, for the server, and `finding`, for the commands: a notebook's sessions.
 - `comparing`, `cell_outputs`: what a cell holds beside what was kept, and what it should hold.
 - `planning`: gathers all of that from the disk, and calls the planner.
+- `filling`: fills the cells of a notebook that the server saves while it has no page.
+- `file_reports`, `file_status`: which version of the file pages have, and what `status` says of it.
 - `restore`, `export`: the two commands. They share `command`, `remarks` and `targets`.
 - `ipynb`, `safe_write`: reading and writing a notebook's file.
 """

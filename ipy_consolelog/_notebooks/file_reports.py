@@ -69,7 +69,7 @@ def apply_file_event(
 
 
 def note_written_whole(notebook: NotebookState, requests: Iterable[str], modified: float) -> None:
-    """These executions were first held whole by a write of ours, which gave the file that time."""
+    """A write of ours, which gave the file that time, has all these executions' outputs."""
     reported = {each.request for each in notebook.cells.values()}
     written = dict.fromkeys(requests, modified) | notebook.file.written_whole
     notebook.file.written_whole = {key: each for key, each in written.items() if key in reported}

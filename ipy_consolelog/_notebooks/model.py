@@ -68,7 +68,7 @@ class Policy(Enum):
     """How much may be restored without asking the user."""
 
     OFFER_ONLY = auto()  # A page, with `auto_restore` off.
-    WHEN_CERTAIN = auto()  # A page.
+    WHEN_CERTAIN = auto()  # A page, or the server while there is no page.
     WITH_CONSENT = auto()  # The user has named this notebook to `restore`.
 
 

@@ -1,9 +1,9 @@
 """Decides, for each cell of a notebook, whether to restore it, offer to, or leave it alone.
 
-`plan` is a pure function: it reads no clock and no disk. A page and the `restore` command both use
-it, and differ only in what they know and in their `Policy`.
+`plan` is a pure function: it reads no clock and no disk. A page, the server's autosave and the
+`restore` command all use it, and differ only in what they know and in their `Policy`.
 
-A page restores a cell without asking only if all four of these hold, as docs/restoring.md says:
+A page or the server restores a cell unasked only if all four of these hold, as docs/restoring.md says:
 
 1. It was run from this notebook, on its present kernel or the one just before.
 2. It is the same cell, with the same source, and has not been run again.

@@ -17,7 +17,7 @@ class KeptOutput:
     """One of a cell's outputs, as the stored events that make it up."""
 
     first: Json
-    event: Json  # The first, or the latest update of its display.
+    event: Json  # This is the first event again, or the latest update of its display.
     display: str | None = None
     pieces: list[str] = field(default_factory=list)
 
@@ -26,7 +26,7 @@ class KeptOutput:
         return str(self.first["type"])
 
     def to_notebook(self, content: Json) -> Json:
-        """In nbformat. `content` is the event's, which a large bundle keeps in a file."""
+        """The output in nbformat. The caller reads `content`, since it may be in a file."""
         if self.type == "stream":
             return stream_output(self.event["name"], "".join(self.pieces))
         output = {"output_type": self.type, **content}
@@ -42,7 +42,7 @@ class CellOutputs:
     outputs: list[KeptOutput] = field(default_factory=list)
     has_gaps: bool = False
     is_damaged: bool = False  # A gap is due to damage, and not to a limit.
-    # These two matter where the events are only the latest of an execution's.
+    # A page that gets only an execution's latest events needs these two, to change what it has.
     was_cleared: bool = False
     updates: dict[str, Json] = field(default_factory=dict)  # The last event of each display.
 
@@ -89,7 +89,9 @@ def _add_text(outputs: list[KeptOutput], event: Json) -> None:
     last = outputs[-1] if outputs else None
     if last is None or last.type != "stream" or last.event["name"] != event["name"]:
         outputs.append(last := KeptOutput(event, event))
-    if erase := event.get("erase", 0):  # What was half a secret has turned out to be one.
+    if erase := event.get(
+        "erase", 0
+    ):  # Text that was already kept has turned out to start a secret.
         before = "".join(last.pieces)
         last.pieces = [before[:-erase] + "\b" * max(0, erase - len(before))]
     last.pieces.append(event["text"])

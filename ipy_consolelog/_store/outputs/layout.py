@@ -6,7 +6,7 @@ import json
 import re
 from hashlib import sha256
 
-TYPE_CHECKING = False  # A recorder holds what it imports for as long as its kernel lives.
+TYPE_CHECKING = False  # A recorder stays small by not importing `typing`.
 if TYPE_CHECKING:
     from .building import Json
 
@@ -34,7 +34,7 @@ def segment_name(segment: int) -> str:
 
 
 def frame_name(segment: int, display: str) -> str:
-    """Holds the latest update of a display that was shown in that segment."""
+    """The file that has the latest update of a display that was shown in that segment."""
     return f"{segment}-{display}.frame"
 
 
@@ -65,20 +65,20 @@ def checksum(text: str) -> str:
 
 
 def sum_of_output(content: Json) -> str:
-    """Names a result, display or error, and survives being saved by a front end."""
+    """A checksum of a result, display or error that stays the same when a front end saves it."""
     if "data" not in content:
         return checksum(json.dumps([content.get("ename"), content.get("evalue")]))
-    if view := live_view_in(content):  # Its text is rewritten as its log goes on.
+    if view := live_view_in(content):  # A live view's text changes as its log grows.
         return checksum(_canonical(view))
     data = content["data"]
-    if any(mime_type.endswith("+json") for mime_type in data):  # Its renderer may add a picture.
+    if any(mime_type.endswith("+json") for mime_type in data):  # Plotly's renderer adds a PNG.
         data = {key: value for key, value in data.items() if key != "image/png"}
     parts = (f"{key}\0{_canonical(data[key])}" for key in sorted(data))
     return checksum("\0".join(parts))
 
 
 def live_view_in(output: Json) -> object:
-    """What names the log that an output shows. A `LogWidget` has it in its metadata."""
+    """The id and path of the log that an output shows live. A `LogWidget` has them in metadata."""
     bundles = (output.get("data"), output.get("metadata"))
     views = (each.get(LIVE_VIEW) for each in bundles if isinstance(each, dict))
     return next(filter(None, views), None)
@@ -98,7 +98,7 @@ def is_nested_too_deeply(value: object, outer_levels: int = 0) -> bool:
 
 
 def sum_of_stream(name: str, text: str) -> str:
-    """Names a stream's text by its first line. All first lines that were redrawn are alike."""
+    """A checksum of a stream's first line. All first lines that were redrawn get the same one."""
     line = text.partition("\n")[0].rstrip("\r")[:_FIRST_LINE_CHARS]
     return checksum(f"{name}\0{'' if is_redrawn(line) else line}")
 

@@ -16,7 +16,7 @@ from .manifest import Manifest
 from .values import Execution, ExecutionState
 
 _TRIMMED = "Some output was not kept here, to stay within max_output_bytes."
-_FRAME_SECONDS = 2.0  # Frames that were written together may be seen apart.
+_FRAME_SECONDS = 2.0  # A reader may see frames of one batch this many seconds apart.
 _TRIES = 5  # A loop that redraws deletes files between our listing them and reading them.
 
 
@@ -130,7 +130,7 @@ def _read_events(
         if is_cut:
             events.append(damage)
             offset = least_size
-    # Frames come only once all that they could apply to has.
+    # Frames are given last, once the reader has every output that they could update.
     frames = sorted(name for name in names if name.endswith(".frame"))
     stats = [os.stat(os.path.join(execution.folder, name)) for name in frames]
     frame_sum = layout.checksum(str([(each.st_ino, each.st_mtime_ns) for each in stats]))

@@ -1,4 +1,4 @@
-"""Brings a notebook's views up to date as it is saved, whatever its page and kernel are doing."""
+"""A pre-save hook that gives each live view in a notebook its log's latest state and lines."""
 
 from concurrent.futures import Executor, wait
 
