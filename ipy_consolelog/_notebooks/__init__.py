@@ -1,7 +1,7 @@
 """Decides what belongs in a notebook's cells, and reads and writes notebook files.
 
-This runs in the Jupyter server, for a page or a file, and in the `restore` and `export` commands. Start with
-`planner`, which has every rule about when a cell is changed.
+This runs in the Jupyter server, and in the `restore` and `export` commands. Start with `planner`,
+which has every rule about when a cell is changed.
 
 Pure, with no clock and no disk:
 

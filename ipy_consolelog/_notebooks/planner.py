@@ -3,7 +3,7 @@
 `plan` is a pure function: it reads no clock and no disk. A page, the server's autosave and the
 `restore` command all use it, and differ only in what they know and in their `Policy`.
 
-A page or the server restores a cell unasked only if all four of these hold, as docs/restoring.md says:
+A page or the server restores a cell unasked only if all four rules of docs/restoring.md hold:
 
 1. It was run from this notebook, on its present kernel or the one just before.
 2. It is the same cell, with the same source, and has not been run again.
