@@ -17,7 +17,7 @@ _WHY_NOT_SAVED = {
     NotSaved.TEXT_ONLY: "it is a text file, which cannot hold outputs.",
     NotSaved.CHANGED: "another program or page has changed it.",
     NotSaved.OUTPUTS_REMOVED: "a save hook removes its outputs.",
-    NotSaved.WRITE_FAILED: "it could not be written ({detail}). The old file is as it was.",
+    NotSaved.WRITE_FAILED: "it could not be written ({detail}).",
     NotSaved.NEEDS_CONSENT: "cells that differ from those that ran were left alone.",
 }
 

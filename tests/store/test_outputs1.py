@@ -1,5 +1,6 @@
 """Outputs as format 1 first kept them. Never edit them: every later version must open them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from support.outputs import read_outputs, texts_of
 
 from ipy_consolelog._notebooks.comparing import Comparison
+from ipy_consolelog._store.outputs import page_reports
 from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._store.runs.records import Record, Status
 
@@ -44,3 +46,17 @@ def test_its_checksums_still_know_a_cells_outputs(executions):
     assert Comparison(executions[0], [old], None).is_part
     assert Comparison(executions[1], [cleared], None).is_part
     assert not Comparison(executions[1], [old], None).is_part
+
+
+def test_a_notebooks_page_reports_open_whole(state_home):
+    report = {"request": "r1", "hash": "h", "kernel": "k", "sent": 1.5, "since": 2.5}
+    states = ["queued", "partly saved", "saved", "cleared", "dismissed"]
+    cells = {state: report | {"state": state} for state in states}
+    stored = {"format": 1, "path": "/home/ada/train.ipynb", "kernels": ["k"], "cells": cells}
+    (state_home / "notebooks").mkdir(parents=True)
+    (state_home / "notebooks" / "36fa8b7c90fc7c01d12f854f.json").write_text(json.dumps(stored))
+    notebook = page_reports.load("/home/ada/train.ipynb")
+    assert (notebook.kernels, {key: vars(each) for key, each in notebook.cells.items()}) == (
+        ["k"],
+        cells,
+    )

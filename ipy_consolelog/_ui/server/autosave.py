@@ -9,6 +9,7 @@ the job's end gives that page nothing to save.
 """
 
 import asyncio
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -36,7 +37,7 @@ _T = TypeVar("_T")
 
 _POLL_SECONDS = 1.0
 _RUNNING_CELL_SECONDS = 120.0  # This is the default interval of JupyterLab's own autosave.
-_RETRY_SECONDS = 30.0
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5.0, 600.0
 _LAST_OUTPUTS_SECONDS = 1.0  # A recorder writes a kernel's end this soon after the kernel has gone.
 _SHUTDOWN_SECONDS = 30.0
 # All notebooks together may use this share of a core, after a first allowance of processor time.
@@ -55,6 +56,7 @@ class _OpenedNotebook:
     fingerprint: OutputsFingerprint | None = None  # As of the last attempt to write.
     attempted_at: float = -math.inf
     retry_at: float = math.inf
+    retry_seconds: float = _FIRST_RETRY_SECONDS  # This doubles with each failure in a row.
     unfinished_logs: tuple[str, ...] = ()  # The file's views may show these as under way.
     paid_until: float = -math.inf  # Its share of a core has paid for its writes by this time.
 
@@ -110,7 +112,9 @@ class Autosaver:
             for notebook in list(self._notebooks):
                 self._look_at_kernel(notebook)
             if any(not each.had_client or each.unfinished_logs for each in self._notebooks):
-                await self._write_those_due(list(self._notebooks), is_last=is_last)
+                # A record that cannot be read just now must not end the saving of every notebook.
+                with contextlib.suppress(ConsoleLogError, OSError):
+                    await self._write_those_due(list(self._notebooks), is_last=is_last)
             if is_last:
                 break
         stopping.cancel()
@@ -167,6 +171,7 @@ class Autosaver:
             async with self._gate.alone_with(notebook.path):
                 if saving := await self._off_loop(lambda: self._begin(notebook, disk_path)):
                     await self._write(notebook, disk_path, saving)
+            notebook.retry_seconds = _FIRST_RETRY_SECONDS
         except Exception as error:
             await self._note_failure(notebook, disk_path, saving or SavingState(), error)
         self._charge(notebook, time.process_time() - processor_time)
@@ -240,7 +245,8 @@ class Autosaver:
             error = CannotSave(NotSaved.WRITE_FAILED, repr(error))
         why, detail = error.why, error.detail
         if why in (NotSaved.WRITE_FAILED, NotSaved.READ_ONLY):
-            notebook.retry_at = time.monotonic() + _RETRY_SECONDS
+            notebook.retry_at = time.monotonic() + notebook.retry_seconds
+            notebook.retry_seconds = min(2 * notebook.retry_seconds, _LONGEST_RETRY_SECONDS)
 
         def note(state: NotebookState) -> None:
             # If a page has reported a save meanwhile, the file has not changed behind our back.

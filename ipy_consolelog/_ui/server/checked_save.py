@@ -70,8 +70,12 @@ class CheckedSave:
             await ensure_async(self._contents.save(model, self._path))
             saved = await self._get(content=True)
         except Exception as error:
-            await asyncio.to_thread(self._put_back, old_data, old_stat, sources)
-            raise CannotSave(NotSaved.WRITE_FAILED, _describe(error)) from error
+            detail = _describe(error)
+            try:
+                await asyncio.to_thread(self._put_back, old_data, old_stat, sources)
+            except OSError:
+                detail += "; the old file could not be put back, so it may be damaged"
+            raise CannotSave(NotSaved.WRITE_FAILED, detail) from error
         if _sources_of(saved["content"]) != sources:  # A hook or another program has edited it.
             raise CannotSave(NotSaved.CHANGED)
         found = {cell.get("id"): _outline_of(cell) for cell in saved["content"]["cells"]}

@@ -286,6 +286,7 @@ def test_on_a_full_disk_the_old_file_stays_whole(own_server, free_bytes):
             left.leave()
             wait_until(lambda: "No space left on device" in left.status())
             assert (left.file.read_bytes(), list(disk.glob(".~*"))) == (before, [])
+        left.wait_until_written("xxx", 1)
 
 
 @pytest.mark.parametrize(
