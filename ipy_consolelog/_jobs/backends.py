@@ -16,8 +16,8 @@ class BackendEntry(NamedTuple):
     """One backend, with the facts about it that are needed before its code is imported."""
 
     name: str  # The name of its folder, and the `runner` in its jobs' records.
-    takes_address: bool = False  # The `address` option means a cluster of this kind.
-    has_aliases: bool = False  # Users can name any job on the cluster as `<name>:<id>`.
+    takes_address: bool = False  # The `address` option means this kind. Only one may set it.
+    has_aliases: bool = False  # Users can name any job on the cluster as `<name>:<number>`.
     # A new runner needs nothing from the user, such as a token, so any view may start one. Such a
     # backend must create `paths.backend_folder(name)` before it records a job.
     revives_orphans: bool = False

@@ -39,7 +39,10 @@ class Client(ABC):
     how_to_find = ""  # A sentence that tells how to ask for a job that has no record here.
 
     def is_chosen(self, keywords: Mapping[str, Any]) -> bool:
-        """Whether the values of this backend's `keywords` ask for a job to run on it."""
+        """Whether the values of this backend's `keywords` ask for a job to run on it.
+
+        Every cluster must override this, or it is never chosen.
+        """
         return False
 
     def reject_keywords(self, keywords: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from .._store.runs import records
 from .writer import RotatingWriter, marker_line
 
 _MAX_BACKLOG_BYTES = 16 << 20
-# A write that has taken less than this is only slow, so wait for the disk rather than drop lines.
+# With a full backlog, wait this long for the present write before dropping lines.
 _SLOW_WRITE_SECONDS = 0.5
 # A write that takes longer than this is reported as a disk that is not responding.
 _STALL_SECONDS = 5.0

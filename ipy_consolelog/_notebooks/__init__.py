@@ -15,7 +15,7 @@ Around those:
 - `reports`: what pages have reported, as the server keeps it.
 - `kernel_sessions`, for the server, and `finding`, for the commands: a notebook's sessions.
 - `comparing`, `cell_outputs`: what a cell holds beside what was kept, and what it should hold.
-- `planning`: gathers all of that from the disk, and calls the planner.
+- `planner_inputs`: gathers all of that from the disk, and calls the planner.
 - `filling`: fills the cells of a notebook that the server saves while it has no page.
 - `file_reports`, `file_status`: which version of the file pages have, and what `status` says of it.
 - `restore`, `export`: the two commands. They share `command`, `remarks` and `targets`.

@@ -17,10 +17,11 @@ from .._store.outputs.reading import content_of, read_cell_outputs, superseded_s
 from .._store.outputs.values import Execution
 from .cell_outputs import DEATH_ENAME, cell_outputs
 from .model import Overlap
-from .stream_folding import fold_stream
+from .stream_folding import fold_stream, states_of_line
 
 _STREAMS = ("stdout", "stderr")
 _MAX_EARLIER_RUNS = 20
+_REDRAWN_LINE_START_CHARS = 8
 
 
 class _TextMatch(Enum):
@@ -56,10 +57,10 @@ class Comparison:
         has_death = any(map(self._is_death, self.in_cell))
         if self.is_whole:
             if self.execution.was_cut_short and not has_death:
-                return Overlap.WHOLE_BUT_FOR_DEATH
+                return Overlap.LACKS_ONLY_KERNEL_ERROR
             return Overlap.WHOLE_WITH_WIDGET_BAR if self._has_widget_bar else Overlap.WHOLE
         if self._has_an_output_whose_copy_is_damaged:
-            return Overlap.BESIDE_DAMAGE
+            return Overlap.OTHER_AND_KEPT_IS_DAMAGED
         is_same_count = self._count == self.execution.count
         # Outputs with a gap, or that had to be made valid, differ from what the kernel sent.
         if is_same_count and self.in_cell == cell_outputs(self.execution, self.merged()):
@@ -67,7 +68,11 @@ class Comparison:
         if self.is_part:
             return Overlap.RECOVERABLE
         if self.kept.has_gaps:
-            return Overlap.BESIDE_DAMAGE if self.kept.is_damaged else Overlap.BESIDE_GAPS
+            return (
+                Overlap.OTHER_AND_KEPT_IS_DAMAGED
+                if self.kept.is_damaged
+                else Overlap.OTHER_AND_KEPT_HAS_GAPS
+            )
         earlier = [each for each in earlier_runs if each.started < self.execution.started]
         earlier.sort(key=lambda each: each.count == self._count)  # The likeliest comes last.
         is_of_earlier_run = any(
@@ -198,8 +203,15 @@ class Comparison:
         )
 
     def _could_be_a_state_of(self, in_cell: str, kept: str) -> bool:
-        """Front ends differ in how they fold a redrawn line, so that is taken on trust."""
-        return layout.is_redrawn(kept) and (not self._has_another_count or in_cell in kept)
+        if not layout.is_redrawn(kept):
+            return False
+        if self._has_another_count:
+            return in_cell in kept
+        # Front ends fold a redrawn line in slightly different ways, so its start is enough.
+        start = fold_stream(in_cell).strip()[:_REDRAWN_LINE_START_CHARS]
+        return start in kept or any(
+            _is_same_once_folded(in_cell, each) for each in states_of_line(kept)
+        )
 
 
 def _lines_of(outputs: list[Json]) -> Iterator[tuple[int, _LinePlace, str]]:

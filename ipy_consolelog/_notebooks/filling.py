@@ -16,7 +16,7 @@ from .cell_outputs import cell_outputs, cell_times
 from .comparing import Comparison
 from .ipynb import FileCell, code_cells
 from .model import Action, KernelSession, Policy, Reason
-from .planning import (
+from .planner_inputs import (
     CellWithOutputs,
     PlannedCell,
     find_foreign_requests,
@@ -24,8 +24,8 @@ from .planning import (
     plan_notebook,
 )
 
-# These offers are about outputs that were missed. Others are about runs that no page reported.
-_REASONS_THAT_LEAVE_A_FILE_STALE = frozenset(Reason) - {Reason.RAN_ELSEWHERE, Reason.EARLIER_KERNEL}
+# An offer of another client's run, or of an older kernel's, does not mean that the file is stale.
+_REASONS_THAT_LEAVE_A_FILE_STALE = frozenset(Reason) - {Reason.UNREPORTED, Reason.EARLIER_KERNEL}
 
 
 @dataclass

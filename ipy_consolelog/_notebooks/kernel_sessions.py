@@ -17,7 +17,7 @@ from .._store.queries import listing
 from .._store.runs import liveness
 from .._store.runs.records import Record
 from .model import KernelSession
-from .planning import describe_session
+from .planner_inputs import describe_session
 
 _LISTING_SECONDS = 1.0
 _MAX_OPEN_INDEXES = 64
@@ -36,7 +36,7 @@ class KernelSessions:
     """A cache of records and indexes, since pages ask several times a second. Use one thread."""
 
     def __init__(self) -> None:
-        self._settled: listing.FinishedRecordCache = {}
+        self._finished_records: listing.FinishedRecordCache = {}
         self._indexes: dict[str, ExecutionIndex] = {}  # By log id, the least recently used first.
         self._records: list[Record] = []
         self._listed_at = 0.0
@@ -81,7 +81,7 @@ class KernelSessions:
         with contextlib.suppress(OSError):
             now, folder_time = time.monotonic(), os.stat(paths.outputs_root()).st_mtime
             if folder_time != self._folder_time or now - self._listed_at > _LISTING_SECONDS:
-                self._records = listing.load_all(self._settled)
+                self._records = listing.load_all(self._finished_records)
                 self._listed_at, self._folder_time = now, folder_time
         records = [each for each in self._records if kernel and each.kernel_id == kernel]
         return [each if each.has_outcome else liveness.load(each.id) or each for each in records]

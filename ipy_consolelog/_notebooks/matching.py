@@ -101,8 +101,8 @@ class _SessionMatcher:
             return self._by_source(dict(enumerate(self._cells)), executions)
         # Any other execution is of a deleted cell, which never comes back, with two exceptions.
         rest = [each for each in executions if each.request not in by_id]
-        # First, a page that knows of outputs under an id that has gone, as after each opening of a
-        # notebook in nbformat 4.4.
+        # First, match by source if a page reported the execution but the cell's id has changed.
+        # That happens at each opening of a notebook in nbformat 4.4.
         never_ran = {
             position: cell
             for position, cell in enumerate(self._cells)

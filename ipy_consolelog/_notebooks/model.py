@@ -12,11 +12,15 @@ class Overlap(Enum):
 
     WHOLE = auto()  # The cell has them all, and the execution count.
     WHOLE_WITH_WIDGET_BAR = auto()  # The same, but it has a progress bar as a widget, not as text.
-    WHOLE_BUT_FOR_DEATH = auto()  # It lacks only the error that says why the kernel ended.
+    LACKS_ONLY_KERNEL_ERROR = auto()  # It lacks only the error that says why the kernel ended.
     RECOVERABLE = auto()  # It holds nothing but part of this execution, or of an earlier kept one.
     OTHER = auto()  # It holds something that was never kept.
-    BESIDE_GAPS = auto()  # It holds something else, which may be what the kept outputs lack.
-    BESIDE_DAMAGE = auto()  # The same, where the kept outputs lack it because of damage.
+    OTHER_AND_KEPT_HAS_GAPS = (
+        auto()
+    )  # It holds something else, which may be what the kept outputs lack.
+    OTHER_AND_KEPT_IS_DAMAGED = (
+        auto()
+    )  # The same, where the kept outputs lack it because of damage.
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ class Reason(Enum):
     KEPT_DAMAGED = auto()
     # Restoring needs the user's consent.
     CLEARED_THEN_CHANGED = auto()
-    RAN_ELSEWHERE = auto()
+    UNREPORTED = auto()
     ONLY_SOURCE_MATCHES = auto()
     EARLIER_KERNEL = auto()
     AUTO_RESTORE_OFF = auto()

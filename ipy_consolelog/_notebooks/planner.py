@@ -10,8 +10,12 @@ A page or the server restores a cell unasked only if all four rules of docs/rest
 3. Its outputs have never been saved whole, cleared or dismissed.
 4. It is empty, or holds part of this execution or of an earlier one that was kept.
 
-Naming a notebook to `restore` is consent to go without 1 and 3, and to know a cell by its source
-alone. Nothing waives the same source, or 4, except the user's accepting an offer.
+There are three refinements. A saved cell still gets outputs that came after the save. A
+page that has restored a cell goes on adding to it. And outputs that the page itself put into the
+cell count as part of the execution, whatever form they have there.
+
+Naming a notebook to `restore` is consent to go without rules 1 and 3, and to know a cell by its
+source alone. An edited cell, or one with other outputs, changes only if the user accepts an offer.
 """
 
 from dataclasses import replace
@@ -25,8 +29,8 @@ _PAGE_REPORT_DELAY = 2.0  # Seconds that a page may take to report what it has d
 
 _HARM_OF_REPLACING = {
     Overlap.OTHER: Reason.OTHER_OUTPUTS,
-    Overlap.BESIDE_GAPS: Reason.KEPT_WITH_GAPS,
-    Overlap.BESIDE_DAMAGE: Reason.KEPT_DAMAGED,
+    Overlap.OTHER_AND_KEPT_HAS_GAPS: Reason.KEPT_WITH_GAPS,
+    Overlap.OTHER_AND_KEPT_IS_DAMAGED: Reason.KEPT_DAMAGED,
 }
 
 
@@ -137,7 +141,7 @@ class _RestorePlanner:
         if execution.request == self._situation.asking_request:
             return Decision(Action.LEAVE, Reason.RECEIVED_LIVE, execution)
         is_new = self._situation.now - execution.started < _PAGE_REPORT_DELAY
-        if is_new and self._ran_elsewhere(execution) and not self.has_consent:
+        if is_new and self._is_unreported(execution) and not self.has_consent:
             # Another tab has probably started it, and is about to report that.
             return Decision(Action.WATCH, Reason.QUEUED, execution)
         if execution.state is ExecutionState.SKIPPED:
@@ -150,7 +154,7 @@ class _RestorePlanner:
         if cell.following == execution.request:
             return Decision(Action.UPDATE, Reason.FOLLOWING, execution)
         is_settled = report.state.is_settled and execution.started <= report.since
-        if is_settled and not (self.has_consent or cell.wants_offer):
+        if is_settled and not self.has_consent:
             return self._decide_settled(cell, history, report, execution)
         return self._decide_by_outputs(cell, history, report, execution)
 
@@ -213,13 +217,13 @@ class _RestorePlanner:
         """Rule 1, and the same cell of rule 2."""
         if self.has_consent:
             return None
-        if self._ran_elsewhere(execution):
-            return Reason.RAN_ELSEWHERE
+        if self._is_unreported(execution):
+            return Reason.UNREPORTED
         if execution.cell != cell.id:
             return Reason.ONLY_SOURCE_MATCHES
         return Reason.EARLIER_KERNEL if self._kernels_ago[execution.log_id] > 1 else None
 
-    def _ran_elsewhere(self, execution: Execution) -> bool:
+    def _is_unreported(self, execution: Execution) -> bool:
         """Whether no page of this notebook has reported it."""
         return execution.request not in self._reports_by_request
 
@@ -228,7 +232,7 @@ def _needs_nothing(cell: Cell, report: CellReport, execution: Execution, overlap
     if overlap is Overlap.WHOLE_WITH_WIDGET_BAR:
         # No page can draw the widget while its kernel is busy or gone, so the text must replace it.
         return execution.ran_to_its_end and report.state is not ReportState.PARTLY_SAVED
-    if overlap is Overlap.WHOLE_BUT_FOR_DEATH:
+    if overlap is Overlap.LACKS_ONLY_KERNEL_ERROR:
         # A user who restarts the kernel in front of the cell needs no error to tell them so.
         return execution.state is ExecutionState.STOPPED and cell.filled_from == execution.request
     return overlap is Overlap.WHOLE

@@ -1,15 +1,19 @@
 """How `restore` and `export` name cells and sessions, and what they say about an execution."""
 
+import os
+import re
 import time
 from collections.abc import Iterator
 
+from .._journal.mask import Masker, secrets_in
 from .._store.outputs.building import CellOutputs
 from .._store.outputs.values import Execution, ExecutionState
 from .._store.runs.records import Record
-from .._store.runs.titles import as_ranges, name_cell
+from .._store.runs.titles import as_ranges, first_line, name_cell
 from .cell_outputs import cause_of_end
 
 _MAX_CELLS_NAMED = 6
+_MASKED_LINE_CHARS = 5000
 
 
 class Remarks:
@@ -17,9 +21,12 @@ class Remarks:
 
     def __init__(self) -> None:
         self._cells_by_remark: dict[str, list[str]] = {}
+        self._masker = Masker(secrets_in(os.environ))
 
     def add(self, remark: str, count: int | None, source: str | None) -> None:
-        self._cells_by_remark.setdefault(remark, []).append(name_cell(count, source))
+        # The line is masked before it is cut, since half a secret would not be recognised.
+        line = self._masker.mask_source(first_line(source or "", _MASKED_LINE_CHARS))
+        self._cells_by_remark.setdefault(remark, []).append(name_cell(count, line))
 
     def lines(self) -> Iterator[str]:
         for remark, cells in self._cells_by_remark.items():
@@ -30,7 +37,9 @@ class Remarks:
 
 def caveats(execution: Execution, kept: CellOutputs) -> Iterator[str]:
     """Whatever keeps these outputs from being all those of a cell that ran to its end."""
-    cause = cause_of_end(execution) or ""
+    # A remark starts with the cell's name, so the cause need not repeat it.
+    own_name = rf'In \[{execution.count}\]( ".*"(?=[,.]))?'
+    cause = re.sub(own_name, "this cell", cause_of_end(execution) or "")
     if execution.state is ExecutionState.RUNNING:
         yield "still running, so there may be more to come."
     elif execution.state is ExecutionState.DIED:

@@ -52,7 +52,7 @@ class ReportKeeper:
         # By kernel id and request. This is never stored, since only a recorder may write source.
         self._queued: dict[str | None, dict[str, _QueuedCell]] = {}
         self._masker = Masker(secrets_in(os.environ))
-        self._settled: listing.FinishedRecordCache = {}
+        self._finished_records: listing.FinishedRecordCache = {}
 
     @property
     def unsaved_kernels(self) -> list[str]:
@@ -125,7 +125,7 @@ class ReportKeeper:
                 if new:
                     notebook.path = new + notebook.path.removeprefix(old)
                     self._unsaved[notebook.path] = notebook
-        records = listing.load_all(self._settled)
+        records = listing.load_all(self._finished_records)
         for kernel, path in self._notebooks_by_kernel(records, open_notebooks).items():
             if path and _is_within(path, old):
                 self._unsaved_renames[kernel] = new and new + path.removeprefix(old)

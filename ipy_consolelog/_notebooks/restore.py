@@ -15,7 +15,7 @@ from .comparing import Comparison
 from .finding import SessionFinder
 from .ipynb import FileCell, NotebookFile, fill_cell
 from .model import Action, Cell, KernelSession, Policy, Reason
-from .planning import (
+from .planner_inputs import (
     CellWithOutputs,
     PlannedCell,
     all_foreign_requests,

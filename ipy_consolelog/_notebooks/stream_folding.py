@@ -5,6 +5,8 @@ characters, and counts a colour code as so many characters of text.
 """
 
 import re
+from collections import deque
+from collections.abc import Iterator
 
 _CONTROL = re.compile(r"(\r|\x08+)")
 
@@ -36,8 +38,17 @@ def fold_piece_of_stream(text: str, *, continues: bool) -> str:
     return start + "".join(f"{line}\n" for line, _ in finished) + unfinished
 
 
+def states_of_line(line: str) -> Iterator[str]:
+    """Each thing that a page has shown of this line, as it was redrawn."""
+    return (shown for shown, _ in _draw(line))
+
+
 def _fold_line(line: str) -> tuple[str, int]:
     """The line as it is left, and the cursor's place in it."""
+    return deque(_draw(line), maxlen=1)[0]
+
+
+def _draw(line: str) -> Iterator[tuple[str, int]]:
     shown, cursor = "", 0
     for piece in _CONTROL.split(line):
         if piece == "\r":
@@ -49,4 +60,4 @@ def _fold_line(line: str) -> tuple[str, int]:
         else:
             shown = shown[:cursor] + piece + shown[cursor + len(piece) :]
             cursor += len(piece)
-    return shown, cursor
+        yield shown, cursor

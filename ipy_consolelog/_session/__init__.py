@@ -8,8 +8,8 @@ data.
 What happens to a line between `print` and the file:
 
 1. `print` writes to `sys.stdout`, which `capture.patches.streams` has replaced by a
-   `capture.dual_writer.DualWriter`. That passes the text to the original stream, so it is shown as
-   ever.
+   `capture.dual_writer.DualWriter`. The text goes on to the original stream, so it is shown as
+   ever. In a kernel, the writer's `write` is simply that stream's own.
 2. The text leaves the process by exactly one of the three routes below, which is why nothing is
    logged twice. Once it is in a pipe, it outlives a `kill -9` of the program.
 3. The recorder's loop, `recorder.main`, reads the text. `recorder.open_logs` gives it to each open

@@ -63,16 +63,16 @@ TABLE = {
     ),
     "the page itself filled it": ({"has": Overlap.OTHER, "cell": {"filled_from": "r1"}}, RESTORE),
     "may have what we lack": (
-        {"has": Overlap.BESIDE_GAPS, "cell": {"filled_from": "r1"}},
+        {"has": Overlap.OTHER_AND_KEPT_HAS_GAPS, "cell": {"filled_from": "r1"}},
         "OFFER KEPT_WITH_GAPS",
     ),
-    "may have what was damaged": ({"has": Overlap.BESIDE_DAMAGE}, "OFFER KEPT_DAMAGED"),
+    "may have what was damaged": ({"has": Overlap.OTHER_AND_KEPT_IS_DAMAGED}, "OFFER KEPT_DAMAGED"),
     "has a finished widget bar": ({"has": Overlap.WHOLE_WITH_WIDGET_BAR}, KEEP),
     "has a frozen widget bar": ({"has": Overlap.WHOLE_WITH_WIDGET_BAR, "ran": RUNNING}, RESTORE),
-    "lacks its death": ({"has": Overlap.WHOLE_BUT_FOR_DEATH, "ran": state("died")}, RESTORE),
+    "lacks its death": ({"has": Overlap.LACKS_ONLY_KERNEL_ERROR, "ran": state("died")}, RESTORE),
     "was restarted in front of the user": (
         {
-            "has": Overlap.WHOLE_BUT_FOR_DEATH,
+            "has": Overlap.LACKS_ONLY_KERNEL_ERROR,
             "ran": state("stopped"),
             "cell": {"filled_from": "r1"},
         },
@@ -81,10 +81,10 @@ TABLE = {
     "edited": ({"cell": {"source_hashes": ("edited",)}}, "OFFER EDITED"),
     "on the kernel before": ({"session": {"kernels_ago": 1}}, RESTORE),
     "on an older kernel": ({"session": {"kernels_ago": 2}}, "OFFER EARLIER_KERNEL", RESTORE),
-    "run by another client": ({"report": None}, "OFFER RAN_ELSEWHERE", RESTORE),
+    "run by another client": ({"report": None}, "OFFER UNREPORTED", RESTORE),
     "run again by another client": (
         {"then": [{"request": "r2", "started": 500}]},
-        "OFFER RAN_ELSEWHERE",
+        "OFFER UNREPORTED",
         RESTORE,
     ),
     "about to be reported": ({"report": None, "ran": {"started": 999}}, "WATCH QUEUED", RESTORE),
@@ -108,6 +108,11 @@ TABLE = {
     "dismissed": ({"report": settled("dismissed")}, "LEAVE SETTLED", RESTORE),
     "cleared, and printed more": (
         {"report": settled("cleared"), "changed_at": {"r1": 300}},
+        "OFFER CLEARED_THEN_CHANGED",
+        RESTORE,
+    ),
+    "cleared, printed more, and previewed": (
+        {"report": settled("cleared"), "changed_at": {"r1": 300}, "cell": {"wants_offer": True}},
         "OFFER CLEARED_THEN_CHANGED",
         RESTORE,
     ),
@@ -197,6 +202,7 @@ def situations(draw):
             count=draw(st.none() | st.integers(1, 6)),
             is_empty=draw(st.booleans()),
             overlaps={each.request: draw(st.sampled_from(Overlap)) for each in executions},
+            wants_offer=draw(st.booleans()),
             filled_from=draw(st.none() | REQUESTS),
         )
         for like in draw(st.lists(st.sampled_from(executions), min_size=1, max_size=4))

@@ -39,7 +39,7 @@ class _Route:
 
 
 class DualWriter:
-    """Passes each write to the recorder, and to the stream that this writer replaced.
+    """Stands in for a stream. It passes each write on, and copies it to a tap if it has one.
 
     In every other way it behaves as that stream. Once recording stops, it only passes text on.
     """

@@ -153,7 +153,7 @@ class SessionRecorder:
         return self._session.runner == "terminal" and not is_in_a_cell
 
     def _read_channel(self) -> int:
-        """Handle what the channel has. Returns its size if it ended in text, and otherwise 0."""
+        """Handle what the channel has. Returns the bytes read if the last event was text, or 0."""
         if self._channel is None or not wait(0, [self._channel]):
             return 0
         try:

@@ -55,7 +55,9 @@ class Record:
     id: str
     format: int = FORMAT
     type: str = "session"  # Or "job".
-    runner: str = ""  # "kernel", "terminal", "script" or "command"; for a job, its backend.
+    # The kind of run: "kernel", "terminal", "script" or "command", or a job's backend's name. The
+    # stored format has this key, although elsewhere a runner is the process that records a job.
+    runner: str = ""
     name: str = ""  # The notebook, script or command, unless it `is_named`.
     is_named: bool = False  # Whether the user gave the job its name.
     command: list[str] | None = None  # The command's arguments, masked.
@@ -80,7 +82,7 @@ class Record:
     recorder: str = ""  # `process.identify` of the recorder.
     guard: str = ""  # `process.identify` of the guard, which a session or a local job has.
     kernel_id: str | None = None
-    cell: dict[str, Any] | None = None  # The running cell: n, id, started.
+    cell: dict[str, Any] | None = None  # The running cell: n, id, started, first_line.
     death: dict[str, Any] | None = None  # The fields of the `died` marker.
     error: str | None = None  # The exception that ended the run, or failed its last cell.
     losses: list[str] = field(default_factory=list)  # A sentence for each cause of lost lines.
@@ -91,7 +93,7 @@ class Record:
     size_limit: int | None = None  # The default size in bytes past which parts are deleted.
     cpu_limit: int | None = None  # The recorder's CPU limit in seconds, once that is near.
     live: list[dict[str, Any]] = field(default_factory=list)  # Unfinished lines: kind, text, time.
-    backend: dict[str, Any] = field(default_factory=dict)  # Backend details, never secrets.
+    backend: dict[str, Any] = field(default_factory=dict)  # The backend's notes. No secrets.
 
     @property
     def finished(self) -> bool:

@@ -12,7 +12,7 @@ from jupyter_server.utils import url_path_join
 from traitlets import Bool
 
 from ..view.saved import PAGE_VARIABLE
-from . import api, cells, notebook_routes, page, runs, saving, streams
+from . import api, cells, notebook_routes, page, pre_save_hook, runs, streams
 from .autosave import Autosaver
 from .base import ServerState
 from .renaming import RenameListener
@@ -34,8 +34,8 @@ _ROUTES = {
     f"{_LOG}/stop": api.StopHandler,
     f"{_LOG}/download": streams.DownloadHandler,
     f"{_LOG}/follow": streams.FollowHandler,
-    "api/v1/notebook/notes": notebook_routes.PageEventsHandler,
-    "api/v1/notebook/review": notebook_routes.PlanHandler,
+    "api/v1/notebook/notes": notebook_routes.ReportsHandler,
+    "api/v1/notebook/review": notebook_routes.ReviewHandler,
 }
 
 
@@ -61,7 +61,7 @@ class ConsoleLogApp(ExtensionApp):
         self._autosaver = Autosaver(server, state, is_on=self.save_notebooks and self.auto_restore)
         self.settings[ServerState.KEY] = state
         self.settings[notebook_routes.AUTOSAVER_KEY] = self._autosaver
-        saving.refresh_views_on_save(server, state.readers, self._autosaver)
+        pre_save_hook.refresh_views_on_save(server, state.readers, self._autosaver)
         RenameListener(server, state, self._autosaver).start()
         routes = [
             (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()

@@ -40,7 +40,7 @@ class LogListHandler(Handler):
             filters = listing.Filters(name=name, notebook=path)
             records = [
                 record
-                for record in listing.newest_first(filters, cache=self.state.settled)
+                for record in listing.newest_first(filters, cache=self.state.finished_records)
                 if wanted_type in ("", record.type) and kernel_id in (None, record.kernel_id)
             ]
             # Unfinished runs go first, so that the limit never cuts off an old run that goes on.

@@ -51,14 +51,16 @@ class _OpenedNotebook:
 
     path: str  # This is relative to the server's root.
     kernel: str
-    had_client: bool = True  # As of the last poll that found the kernel.
+    has_client: bool = True  # This is as of the last poll that found the kernel.
     kernel_gone_at: float | None = None
     fingerprint: OutputsFingerprint | None = None  # As of the last attempt to write.
     attempted_at: float = -math.inf
     retry_at: float = math.inf
     retry_seconds: float = _FIRST_RETRY_SECONDS  # This doubles with each failure in a row.
     unfinished_logs: tuple[str, ...] = ()  # The file's views may show these as under way.
-    paid_until: float = -math.inf  # Its share of a core has paid for its writes by this time.
+    # This limits the rate. Each write moves it later, by the write's processor time divided by the
+    # notebook's share of a core. Writing pauses while it is too far in the future.
+    rate_limit_time: float = -math.inf
 
 
 class Autosaver:
@@ -111,7 +113,7 @@ class Autosaver:
             is_last = self._is_stopping.is_set()
             for notebook in list(self._notebooks):
                 self._look_at_kernel(notebook)
-            if any(not each.had_client or each.unfinished_logs for each in self._notebooks):
+            if any(not each.has_client or each.unfinished_logs for each in self._notebooks):
                 # A record that cannot be read just now must not end the saving of every notebook.
                 with contextlib.suppress(ConsoleLogError, OSError):
                     await self._write_those_due(list(self._notebooks), is_last=is_last)
@@ -122,8 +124,8 @@ class Autosaver:
     def _look_at_kernel(self, notebook: _OpenedNotebook) -> None:
         kernels = self._server.kernel_manager
         if notebook.kernel in kernels:
-            notebook.had_client = kernels.kernel_model(notebook.kernel)["connections"] > 0
-        elif notebook.had_client:  # The user has shut it down, from a page that may still be open.
+            notebook.has_client = kernels.kernel_model(notebook.kernel)["connections"] > 0
+        elif notebook.has_client:  # The user has shut it down, from a page that may still be open.
             self._forget(notebook)
         elif notebook.kernel_gone_at is None:
             notebook.kernel_gone_at = time.monotonic()
@@ -147,11 +149,11 @@ class Autosaver:
         gone_at = notebook.kernel_gone_at
         if gone_at is not None and notebook.attempted_at < gone_at:
             return is_last or now > gone_at + _LAST_OUTPUTS_SECONDS
-        if not is_last and notebook.paid_until - now > _ALLOWANCE_SECONDS / _SHARE_OF_A_CORE:
+        if not is_last and notebook.rate_limit_time - now > _ALLOWANCE_SECONDS / _SHARE_OF_A_CORE:
             return False
         if any(map(_has_outcome, notebook.unfinished_logs)):
             return True
-        if notebook.had_client:
+        if notebook.has_client:
             return False
         if fingerprint is None or fingerprint.have_executions_changed():
             return True
@@ -174,14 +176,16 @@ class Autosaver:
             notebook.retry_seconds = _FIRST_RETRY_SECONDS
         except Exception as error:
             await self._note_failure(notebook, disk_path, saving or SavingState(), error)
-        self._charge(notebook, time.process_time() - processor_time)
+        self._apply_rate_limit(notebook, time.process_time() - processor_time)
 
-    def _charge(self, notebook: _OpenedNotebook, processor_seconds: float) -> None:
+    def _apply_rate_limit(self, notebook: _OpenedNotebook, processor_seconds: float) -> None:
         """Notebooks that are being written share the budget, so a large one delays only itself."""
         now = time.monotonic()
-        sharing = 1 + sum(each.paid_until > now for each in self._notebooks if each is not notebook)
+        sharing = 1 + sum(
+            each.rate_limit_time > now for each in self._notebooks if each is not notebook
+        )
         cost = processor_seconds * sharing / _SHARE_OF_A_CORE
-        notebook.paid_until = max(notebook.paid_until, now) + cost
+        notebook.rate_limit_time = max(notebook.rate_limit_time, now) + cost
 
     async def _write(self, notebook: _OpenedNotebook, disk_path: str, saving: SavingState) -> None:
         known_hash = self._hash_to_write_over(saving)
@@ -202,7 +206,7 @@ class Autosaver:
         """None if the kernel has kept no outputs, so that there is nothing to save or to say."""
         fingerprint = OutputsFingerprint(self._state.kernel_sessions, notebook.kernel)
         # With a page there, no cell is filled, so the outputs still count as new once it has gone.
-        notebook.fingerprint = None if notebook.had_client else fingerprint
+        notebook.fingerprint = None if notebook.has_client else fingerprint
         had_views, notebook.unfinished_logs = bool(notebook.unfinished_logs), ()
         if fingerprint.is_empty and not had_views:
             return None
@@ -228,7 +232,7 @@ class Autosaver:
         state = self._state.reports.state_of(disk_path)
         sessions = self._state.kernel_sessions.of_notebook(state, notebook.kernel).sessions
         filled = FilledNotebook(planned_at=time.time())
-        if not notebook.had_client:
+        if not notebook.has_client:
             filled = fill_notebook(content, state, sessions, records_times=saving.records_times)
         outputs = (each for cell in content["cells"] for each in cell.get("outputs", ()))
         jobs = [
@@ -259,7 +263,7 @@ class Autosaver:
         await self._off_loop(lambda: self._state.reports.change(disk_path, change))
 
     async def _off_loop(self, work: Callable[[], _T]) -> _T:
-        return await asyncio.get_running_loop().run_in_executor(self._state.restorer, work)
+        return await asyncio.get_running_loop().run_in_executor(self._state.notebook_thread, work)
 
 
 def _note_result(

@@ -45,9 +45,11 @@ class ServerState:
         self.readers = ThreadPoolExecutor(4, "consolelog-read")
         self.searchers = ThreadPoolExecutor(1, "consolelog-search")
         self.stoppers = ThreadPoolExecutor(None, "consolelog-stop")  # May wait for a cluster.
-        self.settled: listing.FinishedRecordCache = {}  # Pages ask for the list every few seconds.
+        self.finished_records: listing.FinishedRecordCache = {}  # Pages list runs often.
         self.open_streams = 0
-        self.restorer = ThreadPoolExecutor(1, "consolelog-restore")  # One thread keeps order.
+        self.notebook_thread = ThreadPoolExecutor(
+            1, "consolelog-restore"
+        )  # One thread keeps order.
         self.reports = ReportKeeper()
         self.kernel_sessions = KernelSessions()
         self.images = ImageCache()

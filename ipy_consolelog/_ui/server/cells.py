@@ -33,7 +33,7 @@ class CellsHandler(Handler):
                 "trouble": kept.trouble,
             }
 
-        await self.answer(cells, self.state.restorer)
+        await self.answer(cells, self.state.notebook_thread)
 
     def _describe(self, execution: Execution) -> Json:
         return {
@@ -63,4 +63,4 @@ class ImageHandler(Handler):
                     return {"url": url}
             raise Refusal(404, "This image is no longer kept.")
 
-        await self.answer(image, self.state.restorer)
+        await self.answer(image, self.state.notebook_thread)

@@ -8,7 +8,7 @@ from ..._notebooks.cell_outputs import cause_of_end, cell_times
 from ..._notebooks.file_reports import reports_as_seen_from
 from ..._notebooks.kernel_sessions import NotebookSessions
 from ..._notebooks.model import Action, Policy, Reason
-from ..._notebooks.planning import (
+from ..._notebooks.planner_inputs import (
     PlannedCell,
     find_foreign_requests,
     find_never_saved,
@@ -38,7 +38,7 @@ _WHY_ONLY_OFFERED = {
     Reason.KEPT_WITH_GAPS: "Some of its outputs were not kept, and the cell may have more.",
     Reason.KEPT_DAMAGED: "Its kept outputs are damaged, and the cell may have more.",
     Reason.CLEARED_THEN_CHANGED: "It was cleared, and has shown more since.",
-    Reason.RAN_ELSEWHERE: "It was run elsewhere, and maybe not from this notebook.",
+    Reason.UNREPORTED: "It was run elsewhere, and maybe not from this notebook.",
     Reason.ONLY_SOURCE_MATCHES: "Only its source matches a cell that was run.",
     Reason.EARLIER_KERNEL: "It ran on an earlier kernel.",
     Reason.AUTO_RESTORE_OFF: "Restoring by itself is turned off.",

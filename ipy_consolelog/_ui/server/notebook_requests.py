@@ -9,7 +9,7 @@ from datetime import datetime
 from ..._notebooks.file_reports import FileAction, FileEvent
 from ..._notebooks.model import Cell
 from ..._notebooks.parsing import parse_outputs
-from ..._notebooks.planning import CellWithOutputs
+from ..._notebooks.planner_inputs import CellWithOutputs
 from ..._notebooks.reports import PageEvent
 from ..._store.outputs import layout
 from ..._store.outputs.file_state import FileVersion

@@ -36,7 +36,7 @@ class NotebookHandler(Handler):
         return self.serverapp
 
 
-class PageEventsHandler(NotebookHandler):
+class ReportsHandler(NotebookHandler):
     """Takes a page's reports of what it has sent, loaded, saved, cleared or dismissed."""
 
     @authenticated
@@ -54,7 +54,7 @@ class PageEventsHandler(NotebookHandler):
             saved = self.state.reports.take_events(path, body.kernel, events, file_event)
             return {"saved_while_away": asdict(saved) if saved else None}
 
-        answer = await self.off_loop(take, self.state.restorer)
+        answer = await self.off_loop(take, self.state.notebook_thread)
         if body.kernel:
             autosaver: Autosaver = self.settings[AUTOSAVER_KEY]
             autosaver.watch(body.path, body.kernel)
@@ -66,7 +66,7 @@ class PageEventsHandler(NotebookHandler):
         return bool(await ensure_async(answer))
 
 
-class PlanHandler(NotebookHandler):
+class ReviewHandler(NotebookHandler):
     """Tells a page what to do with each of its cells."""
 
     @authenticated
@@ -89,7 +89,7 @@ class PlanHandler(NotebookHandler):
             answer = answer_page(cells, version, notebook, sessions, policy, saved_at)
             return {"stands_back": False, **answer}
 
-        await self.answer(make_plan, self.state.restorer)
+        await self.answer(make_plan, self.state.notebook_thread)
 
 
 @contextlib.contextmanager

@@ -32,12 +32,12 @@ class RenameListener:
         if move := moves.get(data["action"]):
             sessions = await self._server.session_manager.list_sessions()
             loop = asyncio.get_running_loop()
-            await loop.run_in_executor(self._state.restorer, self._follow, *move, sessions)
+            await loop.run_in_executor(self._state.notebook_thread, self._follow, *move, sessions)
             if data["action"] == "rename":
                 self._autosaver.follow_rename(data["source_path"], data["path"])
             self._save_later()
         elif data["action"] == "save":  # The page may close now, and never ask anything again.
-            self._state.restorer.submit(self._state.reports.save)
+            self._state.notebook_thread.submit(self._state.reports.save)
 
     def _follow(self, old: str, new: str | None, sessions: list[Json]) -> None:
         # Where notebooks share a kernel, the first of them started it.
@@ -55,5 +55,5 @@ class RenameListener:
         if self._retry:
             self._retry.cancel()
         if any(each in self._server.kernel_manager for each in self._state.reports.unsaved_kernels):
-            self._state.restorer.submit(self._state.reports.save)
+            self._state.notebook_thread.submit(self._state.reports.save)
             self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._save_later)

@@ -46,7 +46,7 @@ class RunsHandler(Handler):
             filters, matcher = self._filters(), Matcher(text) if text else None
         except ConsoleLogError as error:
             raise Refusal(400, str(error)) from None
-        settled = self.state.settled
+        settled = self.state.finished_records
 
         if text and matcher:
             steps = search.in_all_logs(

@@ -92,9 +92,10 @@ def test_text_that_a_cell_holds_stays_in_place_of_its_masked_twin():
     assert restore()[0] == [f"key {secret}\nand {secret}{secret} or {secret}\nmissed ***\n"]
 
 
-def test_a_redrawn_line_does_not_pass_for_the_text_of_another_run():
+@pytest.mark.parametrize("count", [7, 1, None])
+def test_a_redrawn_line_does_not_pass_for_the_text_of_another_run(count):
     Session().run("a", "\r10%", "\r100%\n")
-    write_notebook(code("a", None, ["precious\n"], 7))
+    write_notebook(code("a", None, ["precious\n"], count))
     assert restore()[0] == ["precious\n"]
 
 
@@ -291,7 +292,7 @@ def test_a_cell_that_a_shutdown_cut_short_does_not_look_finished():
     write_notebook("setup()", "train()")
     held, remarks = restore()
     assert held == ["", "epoch 1\nDeadKernelError"]
-    assert 'In [1] "train()": not seen to finish. It stopped 3 s into In [1]' in remarks
+    assert 'In [1] "train()": not seen to finish. It stopped 3 s into this cell' in remarks
     assert "Nothing to restore" in restore()[1]
 
 
@@ -340,3 +341,10 @@ def test_in_mid_run_queued_cells_are_called_queued_and_our_own_copy_is_replaced(
     session.run("b", "done", cell="b")
     for command in (["restore", "nb.ipynb"], ["export", "abc"]):
         assert shown(cli_here(*command).stdout.strip()) == ["so far", "done"]
+
+
+def test_a_remark_masks_the_first_line_by_which_it_names_a_cell():
+    source = "%env HF_TOKEN=hf_" + "a1" * 17
+    Session().run(source, "set")
+    write_notebook(source)
+    assert 'In [1] "%env HF_TOKEN=***": restored' in restore()[1]
