@@ -29,7 +29,7 @@ class PageEvent:
 
     cell: str
     state: ReportState
-    request: str | None = None
+    request: str | None = None  # `QUEUED` without one takes a dismissal back.
     source: str = ""  # A page gives this with `QUEUED`.
 
 
@@ -159,8 +159,10 @@ def _apply(event: PageEvent, notebook: NotebookState, kernel: str | None) -> Non
     now = time.time()
     report = notebook.cells.get(event.cell, CellReport())
     is_save = event.state in (ReportState.SAVED, ReportState.PARTLY_SAVED)
-    if event.state is ReportState.QUEUED:
+    if event.state is ReportState.QUEUED and event.request:
         report = CellReport(event.request, layout.hash_source(event.source), kernel, sent=now)
+    elif event.state is ReportState.QUEUED and report.state is not ReportState.DISMISSED:
+        return  # Another page has settled the cell since this one dismissed it.
     elif is_save and event.request and report.request not in (event.request, None):
         return  # Another page has run the cell since.
     elif event.state is ReportState.PARTLY_SAVED and report.state is not ReportState.QUEUED:

@@ -16,6 +16,7 @@ from ..._notebooks.planner_inputs import (
 )
 from ..._store.outputs.building import Json
 from ..._store.outputs.file_state import FileVersion
+from ..._store.outputs.layout import hash_source
 from ..._store.outputs.page_reports import NotebookState
 from ..._store.outputs.reading import changed_at
 from ..._store.outputs.values import Execution, ExecutionState
@@ -102,7 +103,9 @@ def _describe(page_cell: PageCell, planned: PlannedCell) -> Json:
             "times": cell_times(execution),
         }
         if decision.reason is Reason.EDITED:
-            answer["source"] = execution.source
+            source = execution.source
+            is_exact = source is not None and hash_source(source) == execution.hash
+            answer |= {"source": source, "is_source_exact": is_exact}
     if decision.reason in _STATES_BEFORE_A_START:
         answer["state"] = _STATES_BEFORE_A_START[decision.reason]
     return answer

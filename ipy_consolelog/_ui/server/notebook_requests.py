@@ -52,6 +52,8 @@ def parse_event(item: object) -> PageEvent:
     match item:
         case {"cell": str(cell), "state": "queued", "request": str(request), "source": str(source)}:
             return PageEvent(cell, ReportState.QUEUED, request, source)
+        case {"cell": str(cell), "state": "undismissed"}:
+            return PageEvent(cell, ReportState.QUEUED)
         case {"cell": str(cell), "state": str(state), **rest} if state != "queued":
             return PageEvent(cell, ReportState(state), _optional_text(rest, "request"))
     raise ValueError("a report needs a `cell` and a `state`, and `queued` its request and source")
