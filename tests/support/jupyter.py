@@ -54,6 +54,8 @@ c.ServerApp.tornado_settings = {"page_config_data": {"buildAvailable": False}}
 
 _LAB_SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    # Tests then decide when a file is written. Those of autosave turn it on.
+    "docmanager-extension/plugin": {"autosave": False},
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
 
@@ -143,10 +145,15 @@ def configure(home, more="", *, extension_on=True):
     if not extension_on:
         off = {"ServerApp": {"jpserver_extensions": {"ipy_consolelog": False}}}
         (config / "jupyter_server_config.json").write_text(json.dumps(off))
-    for name, settings in _LAB_SETTINGS.items():
-        path = config / f"lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(settings))
+    for name in _LAB_SETTINGS:
+        write_lab_settings(home, name)
+
+
+def write_lab_settings(home, name, **changes):
+    """Pages that are loaded afterwards have these settings."""
+    path = home / f".jupyter/lab/user-settings/@jupyterlab/{name}.jupyterlab-settings"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(_LAB_SETTINGS[name] | changes))
 
 
 def kill_processes_using(state, spared=None):

@@ -1,5 +1,6 @@
 """Runs notebooks whose cells wait at gates, and reads what their pages show and save."""
 
+import contextlib
 import copy
 import json
 
@@ -47,6 +48,10 @@ class Run:
         return self.root / self.notebook.name
 
     @property
+    def dialog(self):
+        return self.page.locator(".jp-Dialog")
+
+    @property
     def notice(self):
         return self.page.locator(".cl-restore-notice")
 
@@ -83,6 +88,32 @@ class Run:
         """Returns what the file holds."""
         self.page.evaluate(f"{PANEL}.context.save()")
         return json.loads(self.file.read_text())
+
+    def on_disk(self):
+        """What the file holds. Jupyter rewrites it in place, so this may have to wait."""
+
+        def read():
+            with contextlib.suppress(ValueError):
+                return json.loads(self.file.read_text())
+
+        return wait_until(read, what="a whole file")
+
+    def start_saving(self):
+        """Save as the user does, without waiting, since a dialog may come."""
+        self.page.evaluate("""() => {
+            window.saving = jupyterapp.commands.execute("docmanager:save");
+        }""")
+
+    def source(self, name):
+        return "".join(cells_of(self.held())[name]["source"])
+
+    def edit(self, name, source):
+        self.on_cell(name, f"cell.model.sharedModel.setSource({json.dumps(source)})")
+
+    def add(self, name, source, *, below):
+        cell = {"id": name, "cell_type": "code", "source": source}
+        insert = f"{PANEL}.context.model.sharedModel.insertCell"
+        self.page.evaluate(f"void {insert}({self.index(below) + 1}, {json.dumps(cell)})")
 
     def leave(self):
         """Close it without saving. Lab can close just its tab, which spares loading the page."""
@@ -156,6 +187,29 @@ class Run:
 
 def click(within, label):
     within.get_by_role("button", name=label, exact=True).click()
+
+
+def cells_of(content):
+    return {cell["id"]: cell for cell in content["cells"]}
+
+
+def printing(*names):
+    return {name: f"print('{name} ran')" for name in names}
+
+
+def miss(lab, cells, *, before_running=lambda run: None, saves=True, **options):
+    """Queue the cells, save and leave. They have all run by the time that this returns."""
+    run = Run(lab, {"first": "gate('away')", **cells, "last": "gate('end')"}, **options)
+    before_running(run)
+    run.release("end")
+    run.run_all()
+    run.wait_at("away")
+    if saves:
+        run.save()
+    run.leave()
+    run.release("away")
+    run.wait_at("end")
+    return run
 
 
 def results(content):

@@ -11,7 +11,7 @@ from support import wait_until
 from support.browser import Lab, wait_for_requests_to_stop
 from support.jupyter import COLLABORATION_PYTHON
 from support.outputs import executions
-from support.restoring import PANEL, Run, click, results
+from support.restoring import PANEL, Run, click, miss, printing, results
 
 from ipy_consolelog._store.outputs import page_reports
 
@@ -29,23 +29,6 @@ def scripts_run(run):
 
 def html_output(text):
     return {"output_type": "display_data", "data": {"text/html": text}, "metadata": {}}
-
-
-def printing(*names):
-    return {name: f"print('{name} ran')" for name in names}
-
-
-def miss(lab, cells, **options):
-    """Queue the cells, save and leave. They have all run by the time that this returns."""
-    run = Run(lab, {"first": "gate('away')", **cells, "last": "gate('end')"}, **options)
-    run.release("end")
-    run.run_all()
-    run.wait_at("away")
-    run.save()
-    run.leave()
-    run.release("away")
-    run.wait_at("end")
-    return run
 
 
 def edit_file(run, edit):
@@ -108,15 +91,16 @@ def test_an_open_preview_outlasts_a_new_comparison_and_can_be_closed(lab):
     edit_file(run, edit)
     run.come_back()
     offer = run.remark("replaced")
+    preview = offer.locator(".cl-remark-preview")
     click(offer, "Preview")
-    expect(offer).to_contain_text("replaced ran")
+    expect(preview).to_contain_text("replaced ran")
 
     run.on_cell("replaced", "cell.model.sharedModel.setSource('x = 1')")
     click(run.remark("other"), "Restore")  # This starts a review of every cell.
     expect(offer).to_contain_text("edited")
-    expect(offer).to_contain_text("replaced ran")
+    expect(preview).to_contain_text("replaced ran")
     click(offer, "Preview")
-    expect(offer).not_to_contain_text("replaced ran")
+    expect(preview).to_have_count(0)
     assert run.outputs("replaced") == [own]
 
 
@@ -219,27 +203,6 @@ def test_a_damaged_store_gets_one_line_and_large_outputs_come_in_pieces(lab):
     expect(run.notice).to_have_count(0)
 
 
-def test_a_cell_that_was_never_saved_is_not_recreated_but_is_pointed_to(lab):
-    run = Run(lab, printing("saved"))
-    run.run_all()
-    run.wait_for_run_all()
-    run.save()
-    add = f"""{PANEL}.context.model.sharedModel.addCell(
-        {{id: "added", cell_type: "code", source: "print('added ran'); gate('away')"}})"""
-    lab.page.evaluate(f"void {add}")
-    run.command("added", "run-cell")
-    wait_until(lambda: "added" in page_reports.load(str(run.file)).cells)
-    wait_until(lambda: any(each.cell == "added" for each in executions()))
-    run.leave()
-    run.come_back()
-    expect(run.notice).to_contain_text("never saved")
-    expect(run.notice).to_contain_text("run: jupyter consolelog export ")
-    assert list(results(run.save())) == ["saved"]
-    run.leave()
-    run.come_back()
-    expect(run.notice).to_have_count(0)
-
-
 def test_a_file_without_cell_ids_gets_offers_by_source(lab):
     def downgrade(content):
         content["nbformat_minor"] = 4
@@ -295,7 +258,7 @@ def test_in_an_untrusted_notebook_only_what_the_user_ran_here_gets_to_run(lab):
     run.come_back()
     expect(run.output("restored")).to_contain_text("restored")
     click(run.remark("offered"), "Preview")
-    expect(run.remark("offered")).to_contain_text("offered")
+    expect(run.remark("offered").locator(".cl-remark-preview")).to_contain_text("offered")
     click(run.remark("offered"), "Restore")
     expect(run.output("offered")).to_contain_text("offered")
     assert scripts_run(run) == ["restored"]

@@ -71,7 +71,7 @@ def test_following_starts_only_by_the_servers_decision_or_the_users_consent(mach
         if to in following and state not in following
     }
     unasked = {(state, event) for state, event in starts if event in ("restore", "alreadyCurrent")}
-    assert starts - unasked == {("accepted", "offeredOutputs")}
+    assert starts - unasked == {("accepted", "offeredOutputs"), ("idle", "redoClicked")}
     accepting = {event for (_, event), to in transitions.items() if to == "accepted"}
     assert accepting == {"restoreClicked"}
 

@@ -35,6 +35,8 @@ export async function createPlugins(load) {
     ]);
   const outputarea = await load("@jupyterlab/outputarea");
   const signaling = await load("@lumino/signaling");
+  const docmanager = await load("@jupyterlab/docmanager");
+  const settingregistry = await load("@jupyterlab/settingregistry");
   const { makeRequest, makeSettings } = services.ServerConnection;
   const settings = makeSettings();
   const api = new ServerApi(settings.baseUrl, (url, init) => makeRequest(url, init, settings));
@@ -102,12 +104,15 @@ export async function createPlugins(load) {
     id: "ipy-consolelog:restore",
     description: "Puts the outputs that a notebook missed back into its cells.",
     autoStart: true,
-    /** @param {any} app */
-    activate: (app) => {
+    requires: [docmanager.IDocumentManager],
+    optional: [settingregistry.ISettingRegistry],
+    /** @type {(app: any, documents: any, registry: any) => void} */
+    activate: (app, documents, registry) => {
       const { OutputArea, OutputAreaModel } = outputarea;
       const { Panel, Widget } = lumino;
       const jupyter = { OutputArea, OutputAreaModel, Panel, Widget, Signal: signaling.Signal };
-      app.docRegistry.addWidgetExtension("Notebook", restoringExtension(api, jupyter));
+      const extension = restoringExtension(api, jupyter, documents, registry);
+      app.docRegistry.addWidgetExtension("Notebook", extension);
     },
   };
 

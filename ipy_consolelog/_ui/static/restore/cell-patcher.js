@@ -8,11 +8,25 @@ import { nextTask } from "./scheduler.js";
 const LONGEST_BLOCKING_MS = 50;
 
 /**
+ * Returns the output that says that the outputs below it are not those of the cell's code. It is a
+ * real output, so that the saved file says so too.
+ * @param {string | null} source The code that ran, if it was recorded.
+ */
+export function otherCodeLabel(source) {
+  const which =
+    source === null ? ", which was not recorded." : `:\n${source.replace(/^/gm, "    ")}`;
+  const text = `[ipy-consolelog] This result came from other code than the cell has now${which}`;
+  return { output_type: "display_data", data: { "text/plain": text }, metadata: {} };
+}
+
+/**
  * Applies the server's patches for one execution to one cell, for as long as the cell follows it.
  */
 export class CellPatcher {
   /** Tells the server how much of the execution the cell has. The page does not look inside it. */
   cursor = "";
+  /** An output of our own that goes above the execution's. @type {object | undefined} */
+  label;
   #model;
   #trusted;
   #changeOutputs;
@@ -42,7 +56,8 @@ export class CellPatcher {
    * @param {() => boolean} isStillWanted It is asked after each pause.
    */
   async apply({ reset, outputs, updates }, isStillWanted) {
-    if (reset || outputs.length) this.#changeOutputs(() => this.#prepare(reset));
+    const lacksLabel = this.label && !this.#hasAddedOutputs;
+    if (reset || outputs.length || lacksLabel) this.#changeOutputs(() => this.#prepare(reset));
     let yieldedAt = performance.now();
     for (const { output, display } of outputs) {
       if (performance.now() - yieldedAt > LONGEST_BLOCKING_MS) {
@@ -72,6 +87,7 @@ export class CellPatcher {
       // file. Making the outputs anew avoids that.
       outputs.fromJSON(outputs.toJSON());
     }
+    if (this.label && (reset || !this.#hasAddedOutputs)) outputs.add(this.label);
     this.#hasAddedOutputs = true;
   }
 

@@ -16,9 +16,11 @@ export class CellReview {
   #generation;
   #outputsVersion;
   #patcher;
+  #recordsTimes;
 
-  /** @param {TrackedCell} cell */
-  constructor(cell) {
+  /** @param {TrackedCell} cell @param {boolean} recordsTimes Whether `recordTiming` is on. */
+  constructor(cell, recordsTimes) {
+    this.#recordsTimes = recordsTimes;
     const { model, ownedRequest, traits } = cell;
     this.#cell = cell;
     this.#generation = cell.generation;
@@ -36,6 +38,11 @@ export class CellReview {
       outputs: traits.answersServer || traits.takesOffer ? model.outputs.toJSON() : undefined,
       take: traits.takesOffer,
     };
+  }
+
+  /** False once the page has lost a request that it reported as its own, or has sent another. */
+  get hasSameOwner() {
+    return this.#cell.ownedRequest === this.report.owned;
   }
 
   /**
@@ -76,7 +83,7 @@ export class CellReview {
     const cell = this.#cell;
     const { report } = this;
     if (cell.generation !== this.#generation || cell.model.isDisposed) return true;
-    if (cell.ownedRequest !== report.owned || cell.patcher !== this.#patcher) return true;
+    if (!this.hasSameOwner || cell.patcher !== this.#patcher) return true;
     // Only a decision that starts following depends on the cell's source and outputs.
     if (!decision?.cursor || decision.action === "update") return false;
     if (cell.model.sharedModel.getSource() !== report.source) return true;
@@ -123,11 +130,11 @@ export class CellReview {
   }
 
   /**
-   * Writes the decision's patch and execution count into a cell that is followed.
+   * Writes the decision's patch, execution count and times into a cell that is followed.
    * @param {Decision} decision
    * @returns {Promise<boolean>} False if the cell stopped being followed on the way.
    */
-  async #writeOutputs({ paint: patch, cursor, state, count, action }) {
+  async #writeOutputs({ paint: patch, cursor, state, count, times, action }) {
     const cell = this.#cell;
     const { patcher, model } = cell;
     const isStillFollowed = () => cell.patcher === patcher && !model.isDisposed;
@@ -138,8 +145,14 @@ export class CellReview {
     // As in Jupyter, a cell has no count while it runs, and gets it when it ends.
     const hasEnded = cell.state === "upToDate" && !isQueuedOrRunning(state);
     const newCount = hasEnded ? count : patch?.reset ? null : undefined;
-    if (action !== "current" && newCount !== undefined && newCount !== model.executionCount)
-      model.executionCount = newCount;
+    const hasNewCount =
+      action !== "current" && newCount !== undefined && newCount !== model.executionCount;
+    if (hasNewCount) model.executionCount = newCount;
+    if (hasNewCount || patch?.reset || patch?.outputs.length || patch?.updates.length) {
+      if (times && (this.#recordsTimes || model.getMetadata("execution")))
+        model.setMetadata("execution", times);
+      cell.onWritten();
+    }
     return true;
   }
 
@@ -160,8 +173,8 @@ export class CellReview {
       // Take over the `[*]`, so that we remove it below whatever Jupyter does with the reply.
       cell.showAsRunning(true);
       await (isAboutSent
-        ? sentRequest.finish(decision.state, decision.count ?? null, finalErrorOf(model))
-        : sentRequest.finish("unknown", model.executionCount));
+        ? sentRequest.finish(decision, finalErrorOf(model))
+        : sentRequest.finish({ state: "unknown", count: model.executionCount }));
       if (cell.generation !== this.#generation || model.isDisposed) return;
     }
     // An execution that is only offered is not this cell's, unless this page started it.

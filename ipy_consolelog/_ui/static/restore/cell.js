@@ -1,8 +1,8 @@
 // Runs the state machine of states.js for one code cell, and carries out what each event means
 // for the cell's Jupyter model.
 
-import { CellPatcher } from "./cell-patcher.js";
-import { applySnapshot, showRunning, snapshotOf } from "./jupyter.js";
+import { CellPatcher, otherCodeLabel } from "./cell-patcher.js";
+import { applySnapshot, replaceSource, showRunning, snapshotOf } from "./jupyter.js";
 import { isQueuedOrRunning } from "./protocol.js";
 import { INITIAL_STATE, nextState, STATES } from "./states.js";
 
@@ -17,6 +17,16 @@ import { INITIAL_STATE, nextState, STATES } from "./states.js";
  * @property {(model: any) => any[]} widgetsOf Gives a cell's widget in each view of the notebook.
  * @property {(note: Note) => void} note Sends a note to the server.
  * @property {() => void} redraw Redraws the notice and the remarks soon.
+ * @property {() => void} onUserAction Called when the user changes a cell's outputs.
+ * @property {() => void} onRestored Called when restoring does.
+ */
+
+/**
+ * @typedef {object} UndoStep What Undo or Redo does to one cell.
+ * @property {CellSnapshot} snapshot What it puts into the cell.
+ * @property {string} expectedSource A cell with any other source has been edited, and is spared.
+ * @property {{patcher: CellPatcher, decision?: Decision, model: any}} [following] Lets Redo go on
+ *   following the execution from where Undo stopped.
  */
 
 /** One code cell, by its id: its restoring state, and the data that goes with that state. */
@@ -31,8 +41,10 @@ export class TrackedCell {
   patcher;
   /** Set only in a state that `showsPreview`. @type {OutputPatch | undefined} */
   preview;
-  /** The cell as it was before it was restored, for Undo. @type {CellSnapshot | undefined} */
-  undoSnapshot;
+  /** Whether the cell has outputs that were restored. The notice counts such cells. */
+  isRestored = false;
+  /** Whether restoring also put back the code that ran. */
+  hasRestoredSource = false;
 
   // These two counters are no part of the state. CellReview uses them to tell whether an answer
   // is about an earlier version of the cell.
@@ -49,6 +61,10 @@ export class TrackedCell {
   #answeredComparison = "";
   /** The model that got the outputs of `sentRequest`, until they are removed. @type {any} */
   #modelWithSentOutputs;
+  /** @type {UndoStep | undefined} */
+  #undoStep;
+  /** @type {UndoStep | undefined} */
+  #redoStep;
   #isChangingOutputs = false;
   #isShownAsRunning = false;
   #host;
@@ -81,6 +97,14 @@ export class TrackedCell {
     return this.#modelWithSentOutputs === this.model ? this.sentRequest?.id : undefined;
   }
 
+  get canUndo() {
+    return this.#undoStep?.expectedSource === this.model.sharedModel.getSource();
+  }
+
+  get canRedo() {
+    return this.#redoStep?.expectedSource === this.model.sharedModel.getSource();
+  }
+
   /**
    * Attaches to a model. Moving a cell, or reverting the file, gives the same id a new one.
    * @param {any} model
@@ -90,7 +114,14 @@ export class TrackedCell {
     this.model = model;
     this.generation++;
     this.transition("outputsReplaced");
-    model.outputs.changed.connect(() => this.#onOutputsChanged(), this.#host);
+    /** @type {(_: unknown, change: {type: string}) => void} */
+    const onOutputsChanged = (_, { type }) => this.#onOutputsChanged(type);
+    model.outputs.changed.connect(onOutputsChanged, this.#host);
+    /** @type {(_: unknown, change: {sourceChange?: unknown}) => void} */
+    const onChanged = (_, { sourceChange }) => {
+      if (sourceChange && (this.#undoStep || this.#redoStep)) this.#host.redraw();
+    };
+    model.sharedModel.changed.connect(onChanged, this.#host);
   }
 
   /**
@@ -113,6 +144,7 @@ export class TrackedCell {
     if (!this.transition("executed")) return;
     this.#isShownAsRunning = false; // The prompt is now Jupyter's to set and to clear.
     this.#forgetExecution();
+    this.#host.onUserAction();
     this.sentRequest = request;
     this.#modelWithSentOutputs = this.model;
   }
@@ -136,21 +168,69 @@ export class TrackedCell {
    */
   onDecided(event, decision, wereSent) {
     if (wereSent) this.#answeredComparison = this.#askedComparison;
+    const hasShownSource = Boolean(this.decision?.is_source_exact);
     this.decision = decision && { ...decision, paint: undefined };
     if (!this.transition(event) || !decision) return;
     // Outputs that are restored unasked are trusted, because the user ran this very cell here.
     // Outputs from an offer are not, because they may have come from other code.
     if (event === "restore") this.#startFollowing(decision, true);
     if (event === "alreadyCurrent") this.#startFollowing(decision, this.model.trusted);
-    if (event === "offeredOutputs" && this.traits.follows) this.#startFollowing(decision, false);
+    if (event === "offeredOutputs" && this.traits.follows)
+      this.#acceptOffer(decision, hasShownSource);
     if (event === "offeredOutputs" && this.traits.showsPreview)
       this.preview = decision.paint ?? undefined;
   }
 
+  /** Restoring has changed the cell's outputs or its count. */
+  onWritten() {
+    this.#host.onRestored();
+  }
+
+  /** Puts the cell back as it was before it was restored, unless the user has changed it since. */
   undo() {
-    const snapshot = this.undoSnapshot;
-    if (snapshot && this.#abandon("undoClicked", "dismissed"))
-      this.#changeOutputs(() => applySnapshot(this.model, snapshot));
+    const step = this.#undoStep;
+    if (!step || !this.canUndo) return;
+    const { model, patcher, decision } = this;
+    const restored = snapshotOf(model);
+    // In the middle of a patch, the cursor is behind the cell's outputs.
+    const following =
+      patcher && this.#state === "upToDate" ? { patcher, decision, model } : undefined;
+    if (!this.#abandon("undoClicked", "dismissed")) return;
+    this.#applySnapshot(step.snapshot);
+    this.#redoStep = { snapshot: restored, expectedSource: step.snapshot.source, following };
+  }
+
+  /** Takes an Undo back, unless the user has changed the cell since. */
+  redo() {
+    const step = this.#redoStep;
+    if (!step || !this.canRedo) return;
+    const { snapshot, following } = step;
+    this.generation++;
+    this.#host.note({ cell: this.model.id, state: "undismissed" });
+    this.#rememberForUndo(snapshot.source);
+    this.#applySnapshot(snapshot);
+    // Without following, the next review compares the cell with its execution, and goes on there.
+    if (!following || following.model !== this.model || !this.transition("redoClicked")) return;
+    this.patcher = following.patcher;
+    this.decision = following.decision;
+    if (this.sentRequest) this.sentRequest.dropsOutputs = true;
+  }
+
+  /**
+   * Call this as a save starts. Returns the function to call once the save has reached the file,
+   * which ends Undo for what that save holds.
+   */
+  onSaveStart() {
+    const step = this.#undoStep;
+    return () => {
+      if (this.#undoStep === step) this.#undoStep = undefined;
+    };
+  }
+
+  /** The cell no longer holds what restoring, Undo or Redo last put there. */
+  forgetRestoring() {
+    this.#undoStep = this.#redoStep = undefined;
+    this.isRestored = this.hasRestoredSource = false;
   }
 
   dismiss() {
@@ -180,11 +260,45 @@ export class TrackedCell {
     return { cell: this.model.id, state: isWhole ? "saved" : "partly saved", request };
   }
 
+  /**
+   * Starts to restore an offer. A result must not stand under other code without saying so, so an
+   * edited cell either gets the code that ran, or a label among its outputs.
+   * @param {Decision} decision
+   * @param {boolean} hasShownSource Whether the offer said that it would replace the cell's code.
+   */
+  #acceptOffer(decision, hasShownSource) {
+    const { source } = decision;
+    this.#host.onUserAction();
+    this.#startFollowing(decision, false);
+    if (source === undefined || !this.patcher) return;
+    if (source !== null && decision.is_source_exact && hasShownSource) {
+      this.#rememberForUndo(source);
+      replaceSource(this.model, source, false);
+    } else this.patcher.label = otherCodeLabel(source);
+  }
+
+  /** Call this before restoring changes the cell. @param {string} source What it will then have. */
+  #rememberForUndo(source) {
+    const snapshot =
+      this.#undoStep && this.canUndo ? this.#undoStep.snapshot : snapshotOf(this.model);
+    this.#undoStep = { snapshot, expectedSource: source };
+    this.#redoStep = undefined;
+    this.isRestored = true;
+    this.hasRestoredSource = source !== snapshot.source;
+  }
+
+  /** @param {CellSnapshot} snapshot */
+  #applySnapshot(snapshot) {
+    this.#changeOutputs(() => applySnapshot(this.model, snapshot));
+    this.#host.onUserAction();
+    this.#host.redraw();
+  }
+
   /** @param {Decision} decision @param {boolean} trusted */
   #startFollowing({ request, paint, displays }, trusted) {
     if (this.sentRequest) this.sentRequest.dropsOutputs = true;
     if (this.sentRequest?.id !== request) this.#modelWithSentOutputs = undefined;
-    if (paint) this.undoSnapshot ??= snapshotOf(this.model);
+    if (paint) this.#rememberForUndo(this.model.sharedModel.getSource());
     this.#answeredComparison = "";
     this.patcher = new CellPatcher(this.model, request, trusted, this.#changeOutputs, displays);
   }
@@ -205,17 +319,25 @@ export class TrackedCell {
 
   #forgetExecution() {
     this.generation++;
-    this.decision = this.undoSnapshot = this.#modelWithSentOutputs = undefined;
+    this.decision = this.#modelWithSentOutputs = undefined;
+    this.forgetRestoring();
     if (this.sentRequest) this.sentRequest.dropsOutputs = false;
     this.showAsRunning(false);
     this.#host.redraw();
   }
 
-  #onOutputsChanged() {
+  /** @param {string} changeType */
+  #onOutputsChanged(changeType) {
     if (this.#isChangingOutputs) return;
     const { model, sentRequest } = this;
     this.outputsVersion++;
     this.transition("outputsReplaced");
+    // Some renderers, such as plotly's, rewrite their own output as they draw it.
+    if (changeType !== "set" || sentRequest?.isChangingCell) {
+      if (this.isRestored || this.#redoStep) this.#host.redraw();
+      this.forgetRestoring();
+      this.#host.onUserAction();
+    }
     if (model.outputs.length || sentRequest?.isChangingCell) return;
     // Running a cell empties it too, and sends the request in the same task. So the user has
     // cleared the cell only if no request has been sent by the time that this microtask runs.

@@ -5,6 +5,8 @@ import { isQueuedOrRunning } from "./protocol.js";
 import { OUTPUT_MESSAGES, SentRequest } from "./request.js";
 
 /** @import { TrackedCell } from "./cell.js" */
+/** @import { EarlySaver } from "./early-save.js" */
+/** @import { NotebookFile } from "./file.js" */
 /** @import { NoteQueue } from "./notes.js" */
 /** @import { ReviewScheduler } from "./scheduler.js" */
 /** @import { ReviewResponse, Decision } from "./protocol.js" */
@@ -28,6 +30,8 @@ export class KernelListener {
   #cells;
   #notes;
   #scheduler;
+  #file;
+  #earlySaver;
   #socket = new DeadSocketDetector();
   /** The latest request of each cell, by the request's id. @type {Map<string, SentRequest>} */
   #requests = new Map();
@@ -37,8 +41,12 @@ export class KernelListener {
    * @param {Map<string, TrackedCell>} cells By id.
    * @param {NoteQueue} notes
    * @param {ReviewScheduler} scheduler
+   * @param {NotebookFile} file
+   * @param {EarlySaver} earlySaver
    */
-  constructor(sessionContext, cells, notes, scheduler) {
+  constructor(sessionContext, cells, notes, scheduler, file, earlySaver) {
+    this.#file = file;
+    this.#earlySaver = earlySaver;
     this.#session = sessionContext;
     this.#cells = cells;
     this.#notes = notes;
@@ -84,11 +92,23 @@ export class KernelListener {
     } else if (hasJupyterGivenUp || this.#socket.isSuspect) this.#scheduler.watchRequest();
   }
 
+  /**
+   * Gives up this page's requests if the last review hinted that the socket has missed messages.
+   * A save cannot wait for the seconds that it takes to be sure.
+   * @returns {boolean} Whether the cells must be reviewed again.
+   */
+  disownRequestsIfSuspect() {
+    const ownsAny = [...this.#cells.values()].some((cell) => cell.ownedRequest);
+    if (!ownsAny || !this.#socket.isSuspect) return false;
+    this.#disownRequests();
+    return true;
+  }
+
   #onKernelChanged() {
     const { kernel } = this;
     this.#isRecorded = false;
     this.#disownRequests();
-    this.#notes.add(this.id, []);
+    if (kernel) this.#file.report("loaded");
     this.#scheduler.start();
     kernel?.anyMessage.connect(this.#onMessage, this);
     kernel?.iopubMessage.connect(this.#onHandled, this);
@@ -124,6 +144,7 @@ export class KernelListener {
     this.#requests.delete(cell.sentRequest?.id ?? "");
     this.#requests.set(request.id, request);
     cell.onExecuted(request);
+    this.#earlySaver.onExecuted(cell, request, content.code);
     const note = { cell: cell.model.id, request: request.id, source: content.code };
     this.#notes.add(kernel.id, [{ ...note, state: "queued" }]);
     this.#scheduler.watchRequest();

@@ -1,14 +1,14 @@
 // Sends the server notes of what only this page knows: which cells were queued, saved, cleared or
-// dismissed.
+// dismissed, and what became of the file.
 
 import { nextTask } from "./scheduler.js";
 
-/** @import { Note } from "./protocol.js" */
+/** @import { FileReport, Note, SavedWhileAway } from "./protocol.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
 
 /** Delivers notes in order, and keeps those that could not be delivered for the next attempt. */
 export class NoteQueue {
-  /** @type {{kernel: string | null, notes: Note[]}[]} */
+  /** @type {{kernel: string | null, notes: Note[], file?: FileReport}[]} */
   #batches = [];
   /** @type {Promise<void> | undefined} */
   #sending;
@@ -17,9 +17,16 @@ export class NoteQueue {
   #api;
   #path;
   #onFailure;
+  #onSavedWhileAway;
 
-  /** @param {ServerApi} api @param {() => string} path @param {() => void} onFailure */
-  constructor(api, path, onFailure) {
+  /**
+   * @param {ServerApi} api
+   * @param {() => string} path
+   * @param {() => void} onFailure
+   * @param {(saved: SavedWhileAway) => void} onSavedWhileAway
+   */
+  constructor(api, path, onFailure, onSavedWhileAway) {
+    this.#onSavedWhileAway = onSavedWhileAway;
     this.#api = api;
     this.#path = path;
     this.#onFailure = onFailure;
@@ -30,11 +37,13 @@ export class NoteQueue {
    * has.
    * @param {string | null} kernel
    * @param {Note[]} notes
+   * @param {FileReport} [file] The server applies this before the notes that go with it.
    */
-  add(kernel, notes) {
+  add(kernel, notes, file) {
     const last = this.#batches.at(-1);
-    if (last?.kernel === kernel && last !== this.#inFlight) last.notes.push(...notes);
-    else this.#batches.push({ kernel, notes });
+    const canJoin = last?.kernel === kernel && last !== this.#inFlight && !last.file && !file;
+    if (canJoin) last.notes.push(...notes);
+    else this.#batches.push({ kernel, notes, file });
     this.deliver().catch(this.#onFailure);
   }
 
@@ -50,8 +59,10 @@ export class NoteQueue {
       while (this.#batches.length) {
         const [batch] = this.#batches;
         this.#inFlight = batch;
-        await this.#api.post("notebook/notes", { path: this.#path(), ...batch }, true);
+        const body = { path: this.#path(), ...batch };
+        const answer = await this.#api.post("notebook/notes", body, true);
         this.#batches.shift();
+        if (answer.saved_while_away) this.#onSavedWhileAway(answer.saved_while_away);
       }
     } finally {
       this.#sending = this.#inFlight = undefined;

@@ -1,13 +1,45 @@
 // What the page and the server send each other about a notebook's cells. In a review, the page
 // posts a CellReport for every code cell, and gets a ReviewResponse. It posts Notes as things
-// happen.
+// happen, with a FileReport when it has read or written the file.
 
 /**
  * @typedef {object} Note Something that happened to a cell, and that only the page knows.
  * @property {string} cell
- * @property {"queued" | "saved" | "partly saved" | "cleared" | "dismissed"} state
+ * @property {"queued" | "saved" | "partly saved" | "cleared" | "dismissed" | "undismissed"} state
  * @property {string} [request]
  * @property {string} [source]
+ */
+
+/**
+ * One version of a notebook's file, as Jupyter's contents manager describes it.
+ *
+ * @typedef {{hash: string, modified: string}} FileVersion
+ */
+
+/**
+ * @typedef {object} FileReport What the page has done with the file, and the version that it has.
+ * @property {"loaded" | "saved" | "discarded" | "settings"} event
+ * @property {string} hash
+ * @property {string} modified
+ * @property {boolean} autosave The server writes the file only if this is on.
+ * @property {boolean} timing Whether `recordTiming` is on.
+ * @property {FileVersion} [previous] The version that the page had before this save.
+ * @property {boolean} [outputs_only] The user had changed nothing, so other pages take this save
+ *   for one of our own writes.
+ */
+
+/**
+ * How many cells the server filled in the file since a page last had it, and when it last did.
+ *
+ * @typedef {{cells: number, time: number}} SavedWhileAway
+ */
+
+/**
+ * @typedef {object} NeverSavedCell A cell that was run, and never reached the file.
+ * @property {string} id
+ * @property {string} log
+ * @property {string | null} source With secrets masked, or null if it was not recorded.
+ * @property {string | null} after The id of the cell that ran before it.
  */
 
 /**
@@ -48,7 +80,12 @@
  * @property {string} request
  * @property {ExecutionState} state
  * @property {number | null} [count]
- * @property {string | null} [message] Why the kernel ended, if it did so during the execution.
+ * @property {string | null} [message] Why the kernel ended, if it did so before the execution did.
+ * @property {"died" | "stopped"} [ended_by] How the kernel ended, if that dropped the request.
+ * @property {Record<string, string>} [times] The cell's `metadata.execution`.
+ * @property {string | null} [source] The code that ran, given only if the cell has other code now.
+ *   Secrets are masked in it, and it is null if it was not recorded.
+ * @property {boolean} [is_source_exact] Whether `source` was recorded with nothing masked.
  * @property {string | null} [reason] Why an offer is not restored unasked.
  * @property {number | null} [age] Seconds since the kernel last sent anything for the request.
  * @property {{text: string, password: boolean} | null} [prompt]
@@ -64,7 +101,9 @@
  * @property {string | null} trouble A warning about the kept outputs, for the notice.
  * @property {boolean} busy Whether any cell is running or queued.
  * @property {Decision[]} cells
- * @property {{id: string, log: string}[]} unsaved Cells that were run, and never reached the file.
+ * @property {NeverSavedCell[]} unsaved
+ * @property {string | null} written_hash The file's hash after our own writes, if nothing else has
+ *   changed it since the version that the page has.
  */
 
 /** @param {ExecutionState | undefined} state */

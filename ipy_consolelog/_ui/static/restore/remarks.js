@@ -12,7 +12,6 @@ import { finalErrorOf, hasOwnInputBox } from "./jupyter.js";
 
 const PREVIEWED_OUTPUTS = 50;
 // After an answer is sent, the input box stays read-only for at most this long.
-
 const LONGEST_INPUT_LOCK_MS = 10_000;
 
 /** @type {Partial<Record<ExecutionState, [IconName, string]>>} */
@@ -23,6 +22,12 @@ const END_REMARKS = {
   stopped: ["stopped", "The kernel was shut down while this cell ran."],
   unknown: ["unknown", "How this cell ended is not known."],
 };
+
+const NEVER_RAN_REMARKS = {
+  died: "Never ran, because the kernel died first.",
+  stopped: "Never ran, because the kernel was shut down first.",
+};
+const OLDER_RESULT = "The result above is from an earlier run.";
 
 /** The name of the error output that the server adds to a cell whose kernel ended while it ran. */
 const DEAD_KERNEL_ERROR = "DeadKernelError";
@@ -38,6 +43,33 @@ function endRemarkOf(cell) {
   // While outputs are only offered, an error in the cell is from another execution.
   const showsDeath = !cell.traits.showsOffer && finalErrorOf(model)?.ename === DEAD_KERNEL_ERROR;
   return wasCutShort && showsDeath ? undefined : END_REMARKS[decision.state];
+}
+
+/**
+ * Returns the whole text of that remark.
+ * @param {string} remark
+ * @param {Decision} decision
+ * @param {any} model
+ */
+function endTextOf(remark, { state, ended_by, message }, model) {
+  const neverStarted = state === "dropped" || state === "skipped";
+  const hasResult = model.outputs.length > 0 || model.executionCount !== null;
+  const sentences = [
+    ended_by ? NEVER_RAN_REMARKS[ended_by] : remark,
+    message,
+    neverStarted && hasResult && OLDER_RESULT,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+/** Says what Restore does about the code of a cell that was edited. @param {Decision} decision */
+function editedSentenceOf({ source, is_source_exact }) {
+  if (source === undefined) return "";
+  if (is_source_exact) return "Restore also puts back the code that ran:";
+  const effect = "Restore keeps your code, and marks the result as coming from other code.";
+  return source === null
+    ? `${effect} The code that ran was not recorded.`
+    : `${effect} This ran, with its secrets masked:`;
 }
 
 /** @param {TrackedCell} cell */
@@ -80,6 +112,7 @@ class CellRemark {
   #lines = element("div");
   #endRemark = element("div", { class: "cl-remark-line" });
   #reason = element("span");
+  #source = element("pre", { class: "cl-remark-source" });
   #more = element(
     "div",
     { class: "cl-remark-more" },
@@ -147,7 +180,7 @@ class CellRemark {
     const lines = [];
     const endRemark = endRemarkOf(cell);
     if (endRemark) {
-      const text = [endRemark[1], decision.message].filter(Boolean).join(" ");
+      const text = endTextOf(endRemark[1], decision, cell.model);
       this.#endRemark.dataset.look = endRemark[0];
       if (this.#endRemark.textContent !== text)
         this.#endRemark.replaceChildren(icon(endRemark[0]), element("span", {}, text));
@@ -156,7 +189,14 @@ class CellRemark {
     if (promptOf(cell)) lines.push(this.#input.show(decision));
     else this.#input.reset();
     if (cell.traits.showsOffer) lines.push(this.#offer);
-    setText(this.#reason, `Missed outputs can be restored. ${decision.reason ?? ""}`);
+    if (cell.traits.showsOffer && decision.source) lines.push(this.#source);
+    const sentences = [
+      "Missed outputs can be restored.",
+      decision.reason,
+      editedSentenceOf(decision),
+    ];
+    setText(this.#reason, sentences.filter(Boolean).join(" "));
+    setText(this.#source, decision.source ?? "");
     setChildren(this.#lines, lines);
     this.#previewButton.ariaPressed = String(Boolean(cell.preview));
     if (cell.preview !== this.#previewed) this.#drawPreview(cell.preview);

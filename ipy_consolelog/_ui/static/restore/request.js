@@ -2,7 +2,7 @@
 
 import { finishFuture, futureOf } from "./jupyter.js";
 
-/** @import { ExecutionState } from "./protocol.js" */
+/** @import { Decision } from "./protocol.js" */
 
 export const OUTPUT_MESSAGES = new Set([
   "stream",
@@ -83,13 +83,12 @@ export class SentRequest {
 
   /**
    * Ends the future in place of a reply that was lost.
-   * @param {ExecutionState} state
-   * @param {number | null} count
+   * @param {Pick<Decision, "state" | "count" | "times">} outcome
    * @param {unknown} [error]
    */
-  async finish(state, count, error) {
+  async finish(outcome, error) {
     if (this.isFinished) return;
     this.isFinished = true;
-    await finishFuture(this.#future, state, count, error);
+    await finishFuture(this.#future, outcome, error);
   }
 }

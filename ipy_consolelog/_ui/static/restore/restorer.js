@@ -8,22 +8,29 @@
 //   cell-review.js     One cell's part in a review. cell-patcher.js writes its outputs.
 //   kernel.js          Listens to the kernel. request.js follows one request of this page.
 //   notice.js          The notice above the notebook. remarks.js draws what is under a cell.
+//   never-saved.js     Puts back cells that were run but never saved.
+//   file.js            The version of the file that the page has, and what has changed since.
+//   saving.js          Saves over our own writes with no dialog. early-save.js saves for a long run.
 //   jupyter.js         The workarounds for Jupyter's quirks and versions.
 
 import { messageOf, SourceError } from "../shared/protocol.js";
 import { TrackedCell } from "./cell.js";
 import { CellReview } from "./cell-review.js";
-import { watchSaves } from "./jupyter.js";
+import { EarlySaver } from "./early-save.js";
+import { NotebookFile } from "./file.js";
+import { watchDiscards } from "./jupyter.js";
 import { KernelListener } from "./kernel.js";
+import { NeverSavedCells } from "./never-saved.js";
 import { NoteQueue } from "./notes.js";
-import { neverSavedWarning, RestoreNotice } from "./notice.js";
+import { RestoreNotice } from "./notice.js";
 import { isQueuedOrRunning } from "./protocol.js";
 import { CellRemarks } from "./remarks.js";
-import { ReviewScheduler } from "./scheduler.js";
+import { SaveGuard } from "./saving.js";
+import { nextTask, ReviewScheduler } from "./scheduler.js";
 
 /** @import { CellHost } from "./cell.js" */
 /** @import { ReviewOutcome } from "./scheduler.js" */
-/** @import { ReviewResponse } from "./protocol.js" */
+/** @import { ReviewResponse, SavedWhileAway } from "./protocol.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
 
 /**
@@ -34,13 +41,30 @@ import { ReviewScheduler } from "./scheduler.js";
  */
 
 const KERNEL_WAIT_MS = 3000;
+// Large outputs come a few megabytes at a time, so catching up can take many reviews.
+const MOST_REVIEWS_FOR_A_SAVE = 100;
 
 /**
  * Returns the widget extension that gives each open notebook a Restorer.
  * @param {ServerApi} api
  * @param {JupyterClasses} jupyter
+ * @param {any} documents Jupyter's document manager.
+ * @param {any} settings Jupyter's setting registry, if it has one.
  */
-export function restoringExtension(api, jupyter) {
+export function restoringExtension(api, jupyter, documents, settings) {
+  /** @type {Map<object, Restorer>} By the notebook's context. */
+  const restorers = new Map();
+  const seesDiscards = watchDiscards(documents, (context, widget) => {
+    // Closing one of several views of a notebook discards nothing.
+    if (views.get(context)?.every((panel) => panel === widget))
+      restorers.get(context)?.file.report("discarded");
+  });
+  const checkSettings = async () => {
+    await nextTask(); // Jupyter first hands the new settings to its notebooks.
+    for (const { file } of restorers.values()) file.checkSettings();
+  };
+  documents.stateChanged.connect(checkSettings);
+  settings?.pluginChanged.connect(checkSettings);
   /**
    * The panels of each open notebook. They share its cells, and so they share one Restorer.
    * @type {WeakMap<object, any[]>}
@@ -53,11 +77,17 @@ export function restoringExtension(api, jupyter) {
       const panels = views.get(context) ?? [];
       views.set(context, panels);
       panels.push(panel);
-      panel.disposed.connect(() => panels.splice(panels.indexOf(panel), 1));
+      panel.disposed.connect(() => {
+        // If Discard cannot be seen, any closing of a modified notebook may have been one.
+        if (!seesDiscards && panels.length === 1 && context.model.dirty)
+          restorers.get(context)?.file.report("discarded");
+        panels.splice(panels.indexOf(panel), 1);
+      });
       if (!isFirst) return;
       context.ready.then(() => {
-        if (!context.isDisposed && !context.model.collaborative)
-          new Restorer(api, jupyter, context, panels);
+        if (context.isDisposed || context.model.collaborative) return;
+        restorers.set(context, new Restorer(api, jupyter, documents, context, panels));
+        context.disposed.connect(() => restorers.delete(context));
       });
     },
   };
@@ -72,6 +102,8 @@ class Restorer {
   #cells = new Map();
   /** @type {string | null} */
   #warning = null;
+  /** @type {SavedWhileAway | null} */
+  #savedWhileAway = null;
   #isDrawDue = false;
   #lifetime = new AbortController();
   #scheduler = new ReviewScheduler(() => this.#reviewSafely());
@@ -81,16 +113,20 @@ class Restorer {
   #kernel;
   #remarks;
   #notice;
+  #neverSaved;
+  #saveGuard;
+  #earlySaver;
   /** @type {CellHost} */
   #host;
 
   /**
    * @param {ServerApi} api
    * @param {JupyterClasses} jupyter
+   * @param {any} documents Jupyter's document manager.
    * @param {any} context
    * @param {any[]} panels
    */
-  constructor(api, jupyter, context, panels) {
+  constructor(api, jupyter, documents, context, panels) {
     const { signal } = this.#lifetime;
     const scheduler = this.#scheduler;
     this.#api = api;
@@ -99,7 +135,13 @@ class Restorer {
       api,
       () => context.path,
       () => scheduler.reviewSoon(),
+      (saved) => {
+        this.#savedWhileAway = saved;
+        this.#drawSoon();
+      },
     );
+    const file = new NotebookFile(context, documents, panels, this.#notes);
+    this.file = file;
     this.#host = {
       notebook: context.model,
       widgetsOf: (model) =>
@@ -108,18 +150,41 @@ class Restorer {
         ),
       note: (note) => this.#notes.add(this.#kernel.id, [note]),
       redraw: () => this.#drawSoon(),
+      onUserAction: () => file.onUserAction(),
+      onRestored: () => file.onRestored(),
     };
-    this.#kernel = new KernelListener(context.sessionContext, this.#cells, this.#notes, scheduler);
+    const saveHost = {
+      catchUp: () => this.#catchUp(),
+      describeSave: () => this.#describeSave(),
+      onReverted: () => this.#onReverted(),
+      redraw: () => this.#drawSoon(),
+    };
+    this.#saveGuard = new SaveGuard(context, documents.services.contents, file, saveHost, signal);
+    this.#earlySaver = new EarlySaver(context, file, this.#saveGuard, scheduler);
+    this.#kernel = new KernelListener(
+      context.sessionContext,
+      this.#cells,
+      this.#notes,
+      scheduler,
+      file,
+      this.#earlySaver,
+    );
+    this.#neverSaved = new NeverSavedCells(
+      context.model,
+      (id) => this.#cells.has(id),
+      this.#host.note,
+    );
     this.#remarks = new CellRemarks(
       jupyter,
       () => this.#kernel.kernel,
       () => scheduler.reviewNow(),
     );
-    this.#notice = new RestoreNotice(jupyter, panels, () => scheduler.reviewNow());
+    this.#notice = new RestoreNotice(jupyter, panels, this.#neverSaved, () =>
+      scheduler.reviewNow(),
+    );
 
     this.#trackCells();
     context.model.cells.changed.connect(() => this.#trackCells(), this.#host);
-    watchSaves(context, () => this.#onSaveStart(), this.#host);
     document.addEventListener("visibilitychange", () => scheduler.reschedule(), { signal });
     window.addEventListener("online", () => scheduler.reviewNow(), { signal });
     context.disposed.connect(() => this.#lifetime.abort());
@@ -153,15 +218,36 @@ class Restorer {
     this.#drawSoon();
   }
 
-  /**
-   * Records what a save holds. Returns the function that tells the server after it succeeds.
-   */
-  #onSaveStart() {
-    const kernel = this.#kernel.id;
-    const notes = this.#codeCells().flatMap((cell) => cell.noteForSave() ?? []);
-    return () => {
-      if (notes.length) this.#notes.add(kernel, notes);
+  #describeSave() {
+    const cells = this.#codeCells();
+    const callbacks = [...cells, this.#earlySaver].map((each) => each.onSaveStart());
+    return {
+      notes: cells.flatMap((cell) => cell.noteForSave() ?? []),
+      onSaved: () => {
+        for (const callback of callbacks) callback();
+        this.#neverSaved.onSaved();
+        this.#drawSoon();
+      },
     };
+  }
+
+  #onReverted() {
+    for (const cell of this.#cells.values()) cell.forgetRestoring();
+    this.#earlySaver.onLoaded();
+    this.#scheduler.reviewNow();
+  }
+
+  /**
+   * Reviews until every cell has what the server has for it, for a save that is waiting.
+   * @returns {Promise<string | null>} The hash that our own writes have given the file, if any.
+   */
+  async #catchUp() {
+    for (let reviews = 0; reviews < MOST_REVIEWS_FOR_A_SAVE; reviews++) {
+      const { isComplete, writtenHash } = await this.#scheduler.nextReview();
+      if (isComplete === undefined || !writtenHash) break;
+      if (!this.#kernel.disownRequestsIfSuspect() && isComplete) return writtenHash;
+    }
+    return null;
   }
 
   /**
@@ -186,30 +272,40 @@ class Restorer {
   async #review() {
     await this.#notes.deliver();
     this.#lifetime.signal.throwIfAborted();
-    const cellReviews = this.#codeCells().map((cell) => new CellReview(cell));
+    const { timing } = this.file.settings;
+    const cellReviews = this.#codeCells().map((cell) => new CellReview(cell, timing));
     const askedAt = Date.now();
     /** @type {ReviewResponse} */
     const review = await this.#api.post("notebook/review", {
       path: this.#context.path,
       kernel: this.#kernel.id,
+      file: this.file.version,
       cells: cellReviews.map((cellReview) => cellReview.report),
     });
     if (review.stands_back) this.#lifetime.abort();
     const patchingStartedAt = performance.now();
     const decisions = new Map(review.cells.map((decision) => [decision.id, decision]));
+    let isOutOfDate = false;
     for (const cellReview of cellReviews) {
       this.#lifetime.signal.throwIfAborted();
       if (!(await cellReview.apply(decisions.get(cellReview.report.id), review.busy)))
-        this.#scheduler.reviewSoon();
+        isOutOfDate = true;
     }
+    this.#lifetime.signal.throwIfAborted();
+    if (isOutOfDate) this.#scheduler.reviewSoon();
     this.#kernel.reconnectIfDead(review, askedAt);
-    // A missing cell that this page has tracked was deleted by the user, and needs no warning.
-    const unsaved = review.unsaved.find(({ id }) => !this.#cells.has(id));
-    this.#warning = review.trouble ?? (unsaved ? neverSavedWarning(unsaved.log) : null);
+    this.#saveGuard.keepUnmodified();
+    this.#earlySaver.saveIfNeeded();
+    this.#neverSaved.onReviewed(review.unsaved);
+    this.#warning = review.trouble;
     this.#drawSoon();
     const foundNothing = !review.busy && !review.cells.length;
+    const next = this.#nextReview(review);
     return {
-      next: this.#nextReview(review),
+      next,
+      isComplete:
+        !isOutOfDate && next !== "at once" && cellReviews.every((each) => each.hasSameOwner),
+      writtenHash: review.written_hash,
       foundNothing,
       patchingMs: performance.now() - patchingStartedAt,
     };
@@ -234,7 +330,11 @@ class Restorer {
       if (this.#lifetime.signal.aborted) return;
       const cells = this.#codeCells();
       this.#remarks.draw(cells);
-      this.#notice.draw(cells, this.#warning);
+      this.#notice.draw(cells, {
+        savedWhileAway: this.#savedWhileAway,
+        hasSkippedSave: this.#saveGuard.hasSkippedSave,
+        warning: this.#warning,
+      });
     });
   }
 }

@@ -18,6 +18,9 @@ const PAUSE_PER_PATCHING_TIME = 3;
  *   or running, "watch" to check now and then that nothing is being missed, and "rest" for not
  *   until something happens.
  * @property {boolean} foundNothing The review failed, or the server had nothing for this notebook.
+ * @property {boolean} [isComplete] Every cell now has all that the server had for it. Undefined if
+ *   the review failed.
+ * @property {string | null} [writtenHash] The answer's `written_hash`.
  * @property {number} patchingMs How long the page spent writing outputs into cells.
  */
 
@@ -47,6 +50,8 @@ export class ReviewScheduler {
   #lastActivityAt = -Infinity;
   /** @type {number | undefined} */
   #timer;
+  /** @type {((outcome: ReviewOutcome) => void)[]} */
+  #awaitingNext = [];
 
   /** @param {() => Promise<ReviewOutcome>} review Runs one review. It must never reject. */
   constructor(review) {
@@ -67,6 +72,17 @@ export class ReviewScheduler {
     this.#isUrgent = true;
     this.#emptyReviews = 0;
     this.reschedule();
+  }
+
+  /**
+   * Asks for a review now, and gives the outcome of the first that starts after this call.
+   * @returns {Promise<ReviewOutcome>}
+   */
+  nextReview() {
+    return new Promise((resolve) => {
+      this.#awaitingNext.push(resolve);
+      this.reviewNow();
+    });
   }
 
   /** Asks for a review shortly, because the server may have something new for a cell. */
@@ -117,7 +133,9 @@ export class ReviewScheduler {
     this.#isReviewing = true;
     this.#isUrgent = this.#isWatching = false;
     this.#startedAt = performance.now();
+    const awaiting = this.#awaitingNext.splice(0);
     this.#outcome = await this.#review();
+    for (const resolve of awaiting) resolve(this.#outcome);
     this.#emptyReviews = this.#outcome.foundNothing ? this.#emptyReviews + 1 : 0;
     this.#endedAt = performance.now();
     this.#isReviewing = false;

@@ -38,7 +38,8 @@ export const STATES = /** @satisfies {Record<string, StateTraits>} */ ({
 /**
  * @typedef {"ask" | "noNews" | "leaveAlone" | "restore" | "alreadyCurrent" | "update" | "newOffer"
  *   | "sameOffer" | "offeredOutputs"} ServerEvent What a review's answer means for a cell.
- * @typedef {"previewClicked" | "restoreClicked" | "dismissClicked" | "undoClicked"} ClickEvent
+ * @typedef {"previewClicked" | "restoreClicked" | "dismissClicked" | "undoClicked"
+ *   | "redoClicked"} ClickEvent
  * @typedef {"executed" | "cleared" | "outputsReplaced"} NotebookEvent
  * @typedef {ServerEvent | ClickEvent | NotebookEvent | "caughtUp"} CellEvent
  */
@@ -81,6 +82,7 @@ export const TRANSITIONS = [
   // What the user or Jupyter does to the cell always wins over restoring.
   { event: "dismissClicked", from: "any", to: "idle" },
   { event: "undoClicked", from: "any", to: "idle" },
+  { event: "redoClicked", from: ["idle"], to: "catchingUp" },
   { event: "executed", from: "any", to: "idle" },
   { event: "cleared", from: "any", to: "idle" },
   { event: "outputsReplaced", from: ["catchingUp", "upToDate"], to: "idle" },
