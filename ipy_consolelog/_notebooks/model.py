@@ -15,12 +15,8 @@ class Overlap(Enum):
     LACKS_ONLY_KERNEL_ERROR = auto()  # It lacks only the error that says why the kernel ended.
     RECOVERABLE = auto()  # It holds nothing but part of this execution, or of an earlier kept one.
     OTHER = auto()  # It holds something that was never kept.
-    OTHER_AND_KEPT_HAS_GAPS = (
-        auto()
-    )  # It holds something else, which may be what the kept outputs lack.
-    OTHER_AND_KEPT_IS_DAMAGED = (
-        auto()
-    )  # The same, where the kept outputs lack it because of damage.
+    OTHER_AND_KEPT_HAS_GAPS = auto()  # It holds something else, maybe what the kept outputs lack.
+    OTHER_AND_KEPT_IS_DAMAGED = auto()  # The same, where they lack it because of damage.
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,8 @@ class ReportKeeper:
 
     def save(self) -> None:
         if os.path.isdir(paths.state_home()):
-            with contextlib.suppress(
-                OSError
-            ):  # On a full disk, reports last as long as the server.
+            # On a full disk, reports last as long as the server.
+            with contextlib.suppress(OSError):
                 for notebook in list(self._unsaved.values()):
                     page_reports.save(notebook)
                     del self._unsaved[notebook.path]

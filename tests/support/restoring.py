@@ -134,7 +134,7 @@ class Run:
             if "/notebook/review" not in request.url:
                 return False
             verdicts = request.response().json().get("cells", ())
-            return all(each["action"] != "ask" for each in verdicts)
+            return all(each["action"] != "compare" for each in verdicts)
 
         return self.page.expect_request_finished(is_final)
 

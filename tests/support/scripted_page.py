@@ -74,8 +74,8 @@ class ScriptedPage:
             cell.update(outputs=[], execution_count=None)
             self._restored.pop(cell["id"], None)
             request = self._send(cell["source"], cell["id"])
-            note = {"cell": cell["id"], "request": request, "source": cell["source"]}
-            self._post(f"{NOTEBOOK_API}/notes", self._body(notes=[note | {"state": "queued"}]))
+            report = {"cell": cell["id"], "request": request, "source": cell["source"]}
+            self._post(f"{NOTEBOOK_API}/notes", self._body(reports=[report | {"state": "queued"}]))
         return request
 
     def wait_for(self, text):
@@ -85,7 +85,7 @@ class ScriptedPage:
     def restore(self):
         cells = [
             {"id": each["id"], "source": each["source"], "count": each["execution_count"]}
-            | {"empty": not each["outputs"], "outputs": each["outputs"]}
+            | {"is_empty": not each["outputs"], "outputs": each["outputs"]}
             for each in self.content["cells"]
             if each["cell_type"] == "code"
         ]
@@ -93,10 +93,10 @@ class ScriptedPage:
         for decision in answer["cells"]:
             has_ended = decision["state"] != "running"
             if decision["action"] == "restore":
-                outputs = [each["output"] for each in decision["paint"]["outputs"]]
+                outputs = [each["output"] for each in decision["patch"]["outputs"]]
                 count = decision["count"] if has_ended else None
                 self.cell(decision["id"]).update(outputs=outputs, execution_count=count)
-            if decision["action"] in ("restore", "current"):
+            if decision["action"] in ("restore", "keep"):
                 state = "saved" if has_ended else "partly saved"
                 self._restored[decision["id"]] = {"request": decision["request"], "state": state}
         return answer
@@ -109,12 +109,12 @@ class ScriptedPage:
         model = {"type": "notebook", "format": "json", "content": copy.deepcopy(self.content)}
         self.server.http.put(f"api/contents/{self.path}", json=model).raise_for_status()
         previous, self.version = self.version, _version_of(self._get(content=0))
-        notes = [{"cell": cell, **note} for cell, note in self._restored.items()]
-        self.report("saved", notes, previous=previous, outputs_only=outputs_only)
+        reports = [{"cell": cell, **report} for cell, report in self._restored.items()]
+        self.report("saved", reports, previous=previous, outputs_only=outputs_only)
 
-    def report(self, event, notes=(), **fields):
+    def report(self, event, reports=(), **fields):
         file = {"event": event, **self.version, **self.settings, **fields}
-        return self._post(f"{NOTEBOOK_API}/notes", self._body(notes=list(notes), file=file))
+        return self._post(f"{NOTEBOOK_API}/notes", self._body(reports=list(reports), file=file))
 
     def wait_until_no_client(self):
         def connections():

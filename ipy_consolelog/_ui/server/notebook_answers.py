@@ -23,14 +23,6 @@ from ..._store.outputs.values import Execution, ExecutionState
 from .notebook_requests import PageCell
 from .output_patches import OutputPatcher
 
-_ACTION_NAMES = {
-    Action.WATCH: "watch",
-    Action.COMPARE: "ask",
-    Action.KEEP: "current",
-    Action.RESTORE: "restore",
-    Action.UPDATE: "update",
-    Action.OFFER: "offer",
-}
 _STATES_BEFORE_A_START = {Reason.QUEUED: "queued", Reason.DROPPED: "dropped"}
 _WHY_ONLY_OFFERED = {
     Reason.EDITED: "The cell has been edited since it ran.",
@@ -88,7 +80,7 @@ def _describe(page_cell: PageCell, planned: PlannedCell) -> Json:
     decision, execution = planned.decision, planned.decision.execution
     answer: Json = {
         "id": page_cell.cell.id,
-        "action": _ACTION_NAMES[decision.action],
+        "action": decision.action.name.lower(),
         "request": decision.awaited_request,
         "reason": _WHY_ONLY_OFFERED.get(decision.reason),
     }

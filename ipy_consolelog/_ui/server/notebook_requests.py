@@ -91,7 +91,7 @@ def parse_cell(item: object) -> PageCell:
             "id": str(cell_id),
             "source": str(source),
             "count": int() | None as count,
-            "empty": bool(is_empty),
+            "is_empty": bool(is_empty),
             **rest,
         }:
             cursor_text = _optional_text(rest, "cursor")
@@ -101,14 +101,14 @@ def parse_cell(item: object) -> PageCell:
                 source_hashes=(layout.hash_source(source),),
                 count=count,
                 is_empty=is_empty,
-                receiving=_optional_text(rest, "owned"),
-                filled_from=_optional_text(rest, "holds"),
+                receiving=_optional_text(rest, "receiving"),
+                filled_from=_optional_text(rest, "filled_from"),
                 following=cursor.request if cursor else None,
-                wants_offer=bool(rest.get("take")),
+                wants_offer=bool(rest.get("wants_offer")),
             )
             outputs = parse_outputs(rest["outputs"]) if "outputs" in rest else None
             return PageCell(cell, outputs, cursor)
-    raise ValueError("a cell needs `id`, `source`, `count` and `empty`")
+    raise ValueError("a cell needs `id`, `source`, `count` and `is_empty`")
 
 
 def _optional_text(fields: dict[object, object], key: str) -> str | None:

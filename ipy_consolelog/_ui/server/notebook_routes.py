@@ -43,7 +43,7 @@ class ReportsHandler(NotebookHandler):
     @authorized("write")  # type: ignore[untyped-decorator]
     async def post(self) -> None:
         with _refusing_invalid_requests():
-            body = parse_body(self.request.body, "notes")
+            body = parse_body(self.request.body, "reports")
             events = [parse_event(each) for each in body.items]
             file_event = parse_file_event(body.file)
         if file_event and not await self._may_write_contents():
@@ -97,7 +97,8 @@ def _refusing_invalid_requests() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise Refusal(400, f"The request is not valid: {error!s:.300}.") from None
+        remedy = "If ipy-consolelog has been upgraded, reload the page."
+        raise Refusal(400, f"The request is not valid: {error!s:.300}. {remedy}") from None
 
 
 def _last_written(path: str) -> float:

@@ -99,7 +99,7 @@ class OutputPatcher:
                 {"output": output, "display": display}
                 for output, display in zip(outputs, displays, strict=False)
             ]
-            answer["paint"] = {"reset": reset, "outputs": added, "updates": updates, "more": more}
+            answer["patch"] = {"reset": reset, "outputs": added, "updates": updates, "more": more}
             self._budget -= sum(each.event.get("size", 0) for each in built.outputs)
             self._budget -= sum(
                 len(each.get("text", "")) + _BYTES_AROUND_AN_OUTPUT for each in kept

@@ -38,7 +38,7 @@ def test_images_stand_among_the_lines_and_queued_cells_become_skipped(context, s
         ]
         wait_until(Path("drawn").exists)
         recorder.resume()
-        body = {"path": "plots.ipynb", "kernel": kernel.id, "notes": notes}
+        body = {"path": "plots.ipynb", "kernel": kernel.id, "reports": notes}
         server.http.post("consolelog/api/v1/notebook/notes", json=body).raise_for_status()
         page = context.new_page()
         page.goto(f"{server.url}consolelog?log={wait_until(records)[0]['id']}&token={server.token}")

@@ -41,7 +41,7 @@ def test_each_route_is_allowed_refused_when_anonymous_and_refused_when_denied(se
     name = route.rpartition("/")[2]
     method, action = "POST" if name in actions else "GET", actions.get(name, "read")
     url = f"{server.url}consolelog/{route}?q=line"
-    body = {"path": "a.ipynb", "kernel": None, "notes": [], "cells": []}
+    body = {"path": "a.ipynb", "kernel": None, "reports": [], "cells": []}
     request = {"method": method, "url": url, "json": body if method == "POST" else None}
 
     allowed = server.http.request(**request)

@@ -41,7 +41,7 @@ def rename(server, old, new):
 
 def wait_for_the_listener(server):
     """Notes are taken on the thread that follows renames, and so after them."""
-    nothing = {"path": "", "kernel": None, "notes": []}
+    nothing = {"path": "", "kernel": None, "reports": []}
     server.http.post("consolelog/api/v1/notebook/notes", json=nothing).raise_for_status()
 
 
@@ -80,7 +80,7 @@ def test_notes_from_before_a_users_first_recording_are_kept_at_a_save_and_at_exi
         monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(server.state))
 
         def note_then_record(path):
-            body = {"path": path, "kernel": None, "notes": [{"cell": "a", "state": "cleared"}]}
+            body = {"path": path, "kernel": None, "reports": [{"cell": "a", "state": "cleared"}]}
             server.http.post("consolelog/api/v1/notebook/notes", json=body).raise_for_status()
             server.state.mkdir()
 

@@ -26,8 +26,8 @@ def stream(text):
     return {"output_type": "stream", "name": "stdout", "text": text}
 
 
-def painted(answer):
-    return [each["output"] for each in answer["paint"]["outputs"]]
+def patched(answer):
+    return [each["output"] for each in answer["patch"]["outputs"]]
 
 
 class Page:
@@ -41,7 +41,7 @@ class Page:
         return self.server.http.post(f"{API}/notebook/{route}", json=body)
 
     def note(self, cell, state, **fields):
-        self.post("notes", notes=[{"cell": cell, "state": state, **fields}]).raise_for_status()
+        self.post("notes", reports=[{"cell": cell, "state": state, **fields}]).raise_for_status()
 
     def start(self, cell, source):
         self.sources[cell] = source
@@ -56,7 +56,12 @@ class Page:
 
     def review(self, cell, *outputs, **fields):
         """The answer for a cell that holds these outputs."""
-        asked = {"id": cell, "source": self.sources.get(cell), "count": None, "empty": not outputs}
+        asked = {
+            "id": cell,
+            "source": self.sources.get(cell),
+            "count": None,
+            "is_empty": not outputs,
+        }
         asked |= {"outputs": outputs} | fields
         self.answer = self.post("review", cells=[asked]).raise_for_status().json()
         return next(iter(self.answer["cells"]), {})
@@ -76,18 +81,18 @@ def test_only_an_empty_cell_or_one_with_outputs_that_we_know_is_restored(page):
     request = page.run("a", "print('one'); print('two'); 3")
     answer = page.review("a")
     assert (answer["action"], answer["count"], answer["request"]) == ("restore", 2, request)
-    whole = painted(answer)
+    whole = patched(answer)
     assert (whole[0], whole[1]["data"]) == (stream("one\ntwo\n"), {"text/plain": "3"})
 
-    assert page.verdict("a", *whole, count=2) == "current"
+    assert page.verdict("a", *whole, count=2) == "keep"
     assert page.verdict("a", stream("one\ntw")) == "restore"
     assert page.verdict("a", stream("first run\n"), count=1) == "restore"
-    assert page.verdict("a", owned=request) == "watch"
+    assert page.verdict("a", receiving=request) == "watch"
     script = {"output_type": "display_data", "data": {"text/html": "<script>"}, "metadata": {}}
     for others in ([stream("someone else's\n")], [whole[0], script]):
         offer = page.review("a", *others)
-        assert (offer["action"], "paint" in offer) == ("offer", False)
-        assert painted(page.review("a", *others, take=True)) == whole
+        assert (offer["action"], "patch" in offer) == ("offer", False)
+        assert patched(page.review("a", *others, wants_offer=True)) == whole
     assert "edited" in page.review("a", source="print('edited')")["reason"]
     assert "Only its source" in page.review("new", source=page.sources["a"])["reason"]
     assert page.review("new", source="never run") == {}
@@ -104,13 +109,13 @@ def test_what_was_saved_whole_cleared_or_dismissed_stays_away(page):
 
 def test_a_saved_cell_is_reopened_when_a_later_one_updates_its_display(page):
     request = page.run("a", "handle = display('old', display_id=True)")
-    (old,) = painted(first := page.review("a"))
+    (old,) = patched(first := page.review("a"))
     page.note("a", "saved", request=request)
     page.run("b", "handle.update('new')")
-    assert painted(page.review("a", old, count=1))[0]["data"] == {"text/plain": "'new'"}
+    assert patched(page.review("a", old, count=1))[0]["data"] == {"text/plain": "'new'"}
     assert page.review("a") == {}  # It has been stripped since.
-    (update,) = page.review("a", cursor=first["cursor"])["paint"]["updates"]
-    assert update["display"] == first["paint"]["outputs"][0]["display"]
+    (update,) = page.review("a", cursor=first["cursor"])["patch"]["updates"]
+    assert update["display"] == first["patch"]["outputs"][0]["display"]
 
 
 def test_a_cells_own_text_is_never_replaced_by_its_masked_twin(page):
@@ -118,8 +123,8 @@ def test_a_cells_own_text_is_never_replaced_by_its_masked_twin(page):
     shown = {"output_type": "display_data", "data": {"text/plain": "'open-sesame-42'"}}
     held = [stream("is open-sesame-42\n"), shown | {"metadata": {}}]
     answer = page.review("a", *held)
-    assert (answer["action"], painted(answer)) == ("restore", [*held, stream("***\n")])
-    assert page.verdict("a", *held, stream("open-sesame-42\n"), count=1) == "current"
+    assert (answer["action"], patched(answer)) == ("restore", [*held, stream("***\n")])
+    assert page.verdict("a", *held, stream("open-sesame-42\n"), count=1) == "keep"
 
 
 def test_a_frame_that_was_cleared_is_still_known_as_part_of_its_execution(page):
@@ -133,41 +138,41 @@ def test_a_frame_that_was_cleared_is_still_known_as_part_of_its_execution(page):
 def test_a_running_cell_goes_on_from_its_cursor_and_queued_ones_are_told_apart(page):
     page.start("a", f"print('before')\n{WAIT}print('after'); 1 / 0")
     page.start("b", "print('never')")
-    first = wait_until(lambda: (it := page.review("a")).get("paint", {}).get("outputs") and it)
+    first = wait_until(lambda: (it := page.review("a")).get("patch", {}).get("outputs") and it)
     assert (first["state"], page.review("b")["state"]) == ("running", "queued")
     log = f"{API}/logs/{records()[0]['id']}"
     assert page.server.http.get(f"{log}/cells").json()["queued"] == ["print('never')"]
-    assert "paint" not in page.review("a", cursor=first["cursor"])
+    assert "patch" not in page.review("a", cursor=first["cursor"])
 
     Path("go").touch()
     wait_until(lambda: page.review("b")["state"] == "skipped")
     rest = page.review("a", cursor=first["cursor"])
-    assert (rest["state"], rest["paint"]["reset"], page.answer["busy"]) == ("error", False, False)
-    assert [each.get("text") for each in painted(rest)] == ["after\n", None]
+    assert (rest["state"], rest["patch"]["reset"], page.answer["busy"]) == ("error", False, False)
+    assert [each.get("text") for each in patched(rest)] == ["after\n", None]
 
 
 def test_showing_a_display_again_updates_the_copy_that_the_page_has(page):
     page.start("a", f"display(1, display_id='d')\n{WAIT}display(2, display_id='d');")
-    first = wait_until(lambda: (it := page.review("a")).get("paint", {}).get("outputs") and it)
+    first = wait_until(lambda: (it := page.review("a")).get("patch", {}).get("outputs") and it)
     Path("go").touch()
     wait_until(lambda: page.review("a")["state"] == "ok")
-    paint = page.review("a", cursor=first["cursor"])["paint"]
-    assert [each["data"] for each in paint["updates"]] == [{"text/plain": "2"}]
+    patch = page.review("a", cursor=first["cursor"])["patch"]
+    assert [each["data"] for each in patch["updates"]] == [{"text/plain": "2"}]
 
 
 def test_large_outputs_come_in_pieces(page):
     page.run("a", "for n in range(30): display({'image/png': f'{n:04}' * 100_000}, raw=True)")
     answers = [page.review("a")]
-    while answers[-1]["paint"]["more"]:
+    while answers[-1]["patch"]["more"]:
         answers.append(page.review("a", cursor=answers[-1]["cursor"]))
-    images = [each["data"]["image/png"] for answer in answers for each in painted(answer)]
+    images = [each["data"]["image/png"] for answer in answers for each in patched(answer)]
     assert (len(answers) > 2, [int(each[:4]) for each in images]) == (True, list(range(30)))
 
 
 def test_only_the_kernel_just_before_is_restored_and_its_queue_never_ran(page):
     page.start("a", f"print('last words')\n{WAIT}")
     page.start("b", "pass")
-    wait_until(lambda: page.review("a").get("paint", {}).get("outputs"))
+    wait_until(lambda: page.review("a").get("patch", {}).get("outputs"))
     os.kill(page.kernel.pid, signal.SIGKILL)
     wait_until(lambda: page.review("b").get("state") == "dropped")
     page.kernel.restart(now=True)
@@ -206,16 +211,16 @@ def test_a_torn_newer_or_missing_store_is_one_line(page, server):
     )
     with (folder / "1" / "0.jsonl").open("a") as segment:
         segment.write('{"type": "str')
-    assert [each["text"][:12] for each in painted(page.review("a"))] == ["kept\n", "[Some output"]
+    assert [each["text"][:12] for each in patched(page.review("a"))] == ["kept\n", "[Some output"]
     shutil.rmtree(folder / "1")
-    assert "was deleted" in painted(page.review("a"))[0]["text"]
+    assert "was deleted" in patched(page.review("a"))[0]["text"]
     (folder / "index.jsonl").write_text('{"type": "header", "format": 2}\n')
     assert page.review("a") == {}
     assert page.answer["trouble"].endswith("Upgrade ipy-consolelog.")
 
 
 BAD_CELL_FIELDS = [
-    {"owned": []},
+    {"receiving": []},
     {"cursor": "x"},
     {"cursor": 7},
     *(
@@ -235,15 +240,15 @@ BAD_CELL_FIELDS = [
     ("route", "body"),
     [
         ("notes", []),
-        ("notes", {"notes": [{"cell": "a", "state": "queued"}]}),
-        ("notes", {"notes": [{"cell": "a", "state": "lost"}]}),
+        ("notes", {"reports": [{"cell": "a", "state": "queued"}]}),
+        ("notes", {"reports": [{"cell": "a", "state": "lost"}]}),
         ("review", {"path": None, "cells": []}),
         ("review", {"cells": [{"id": "a"}]}),
         *(
-            ("review", {"cells": [{"id": "a", "source": "", "count": 1, "empty": False, **bad}]})
+            ("review", {"cells": [{"id": "a", "source": "", "count": 1, "is_empty": False, **bad}]})
             for bad in BAD_CELL_FIELDS
         ),
-        ("notes", {"path": "\ud800", "notes": []}),
+        ("notes", {"path": "\ud800", "reports": []}),
         ("review", {"path": "\ud800", "cells": []}),
         *((route, body) for route in ("notes", "review") for body in (b"\xff\xfe", b"[" * 9999)),
     ],
@@ -262,17 +267,17 @@ def test_a_later_cell_gets_no_crumbs_of_an_answer_that_is_full(monkeypatch):
     for size in range(10_000, 16_000, 100):
         monkeypatch.setattr(output_patches, "_ANSWER_BYTES", size)
         patcher = output_patches.OutputPatcher()
-        assert patcher.patch(plots, None)["paint"]["more"]
-        assert patcher.patch(lines, None)["paint"]["outputs"] == []
+        assert patcher.patch(plots, None)["patch"]["more"]
+        assert patcher.patch(lines, None)["patch"]["outputs"] == []
 
 
 def test_a_page_is_told_of_a_damaged_plot_and_keeps_its_own_copy(page, server):
     page.run("a", "display({'image/png': 'x' * 9000}, raw=True)")
-    (plot,) = painted(page.review("a"))
+    (plot,) = patched(page.review("a"))
     log_id = records()[0]["id"]
     (bundle,) = (server.state / "outputs" / log_id).glob("1/*.bundle")
     os.truncate(bundle, 4500)
-    assert "damaged" in painted(page.review("a"))[0]["text"]
+    assert "damaged" in patched(page.review("a"))[0]["text"]
     answer = page.review("a", plot)
     assert (answer["action"], "damaged" in answer["reason"]) == ("offer", True)
     (execution,) = server.http.get(f"{API}/logs/{log_id}/cells").json()["executions"]
@@ -286,8 +291,8 @@ def test_a_cell_that_was_killed_gets_its_death_as_an_output_once(page, is_follow
     os.kill(page.kernel.pid, signal.SIGKILL)
     cursor = {"cursor": running["cursor"]} if is_followed else {}
     died = wait_until(lambda: (it := page.review("a", **cursor))["state"] == "died" and it)
-    (death,) = painted(died)
+    (death,) = patched(died)
     assert (death["ename"], "SIGKILL" in death["evalue"]) == ("DeadKernelError", True)
-    assert "paint" not in page.review("a", death, cursor=died["cursor"])
-    assert page.verdict("a", death, count=1) == "current"
+    assert "patch" not in page.review("a", death, cursor=died["cursor"])
+    assert page.verdict("a", death, count=1) == "keep"
     assert page.verdict("a", count=1) == "restore"

@@ -52,7 +52,7 @@ export class CellPatcher {
 
   /**
    * Applies a patch. A long one pauses now and then, so that the page stays responsive.
-   * @param {OutputPatch} apply
+   * @param {OutputPatch} patch
    * @param {() => boolean} isStillWanted It is asked after each pause.
    */
   async apply({ reset, outputs, updates }, isStillWanted) {

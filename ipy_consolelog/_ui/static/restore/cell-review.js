@@ -4,7 +4,7 @@ import { finalErrorOf } from "./jupyter.js";
 import { isQueuedOrRunning } from "./protocol.js";
 
 /** @import { TrackedCell } from "./cell.js" */
-/** @import { CellReport, Decision } from "./protocol.js" */
+/** @import { PageCell, Decision } from "./protocol.js" */
 /** @import { ServerEvent } from "./states.js" */
 
 /**
@@ -26,23 +26,23 @@ export class CellReview {
     this.#generation = cell.generation;
     this.#outputsVersion = cell.outputsVersion;
     this.#patcher = cell.patcher;
-    /** @type {CellReport} */
-    this.report = {
+    /** @type {PageCell} */
+    this.pageCell = {
       id: model.id,
       source: model.sharedModel.getSource(),
       count: model.executionCount,
-      empty: !model.outputs.length,
-      owned: ownedRequest,
-      holds: ownedRequest ? undefined : cell.deliveredRequest,
+      is_empty: !model.outputs.length,
+      receiving: ownedRequest,
+      filled_from: ownedRequest ? undefined : cell.deliveredRequest,
       cursor: cell.patcher?.cursor,
       outputs: traits.answersServer || traits.takesOffer ? model.outputs.toJSON() : undefined,
-      take: traits.takesOffer,
+      wants_offer: traits.takesOffer,
     };
   }
 
   /** False once the page has lost a request that it reported as its own, or has sent another. */
   get hasSameOwner() {
-    return this.#cell.ownedRequest === this.report.owned;
+    return this.#cell.ownedRequest === this.pageCell.receiving;
   }
 
   /**
@@ -60,36 +60,36 @@ export class CellReview {
     }
     if (sentRequest && decision?.request === sentRequest.id) {
       sentRequest.isKnownToServer = true;
-    } else if (sentRequest && decision && this.report.owned) {
+    } else if (sentRequest && decision && this.pageCell.receiving) {
       // Another page has run the cell since, so this page stops showing its own execution.
       sentRequest.hasLostOwnership = true;
       cell.transition("noNews");
       return false;
     }
 
-    const wereOutputsSent = Boolean(this.report.outputs);
-    if (decision?.action === "ask") {
+    const wereOutputsSent = Boolean(this.pageCell.outputs);
+    if (decision?.action === "compare") {
       cell.onAsked(this.#comparisonKey(decision), wereOutputsSent);
       return true;
     }
     cell.onDecided(this.#eventOf(decision), decision, wereOutputsSent);
     if (decision && cell.traits.follows && !(await this.#writeOutputs(decision))) return false;
-    if (!this.report.owned) await this.#showExecutionState(decision, isKernelBusy);
+    if (!this.pageCell.receiving) await this.#showExecutionState(decision, isKernelBusy);
     return true;
   }
 
   /** @param {Decision | undefined} decision */
   #isOutOfDate(decision) {
     const cell = this.#cell;
-    const { report } = this;
+    const { pageCell } = this;
     if (cell.generation !== this.#generation || cell.model.isDisposed) return true;
     if (!this.hasSameOwner || cell.patcher !== this.#patcher) return true;
     // Only a decision that starts following depends on the cell's source and outputs.
     if (!decision?.cursor || decision.action === "update") return false;
-    if (cell.model.sharedModel.getSource() !== report.source) return true;
+    if (cell.model.sharedModel.getSource() !== pageCell.source) return true;
     // Outputs that Jupyter has delivered meanwhile do no harm if the patch replaces them with
     // the same execution's.
-    const replacesDelivered = decision.paint?.reset && decision.request === report.holds;
+    const replacesDelivered = decision.patch?.reset && decision.request === pageCell.filled_from;
     return cell.outputsVersion !== this.#outputsVersion && !replacesDelivered;
   }
 
@@ -98,18 +98,18 @@ export class CellReview {
    * @param {Decision} decision
    */
   #comparisonKey({ request, state }) {
-    const { source } = this.report;
+    const { source } = this.pageCell;
     return JSON.stringify([this.#generation, this.#outputsVersion, source, request, state]);
   }
 
   /** @param {Decision | undefined} decision @returns {ServerEvent} */
   #eventOf(decision) {
     // Jupyter itself fills a cell whose request this page owns.
-    if (!decision || this.report.owned) return "leaveAlone";
+    if (!decision || this.pageCell.receiving) return "leaveAlone";
     switch (decision.action) {
       case "restore":
         return "restore";
-      case "current":
+      case "keep":
         return "alreadyCurrent";
       case "update":
         return "update";
@@ -121,12 +121,12 @@ export class CellReview {
   }
 
   /** @param {Decision} decision @returns {ServerEvent} */
-  #eventOfOffer({ request, paint }) {
+  #eventOfOffer({ request, patch }) {
     const cell = this.#cell;
     // A click applies to the execution that was offered at the time, and never to a later one.
     if (!cell.traits.showsOffer || request !== cell.decision?.request) return "newOffer";
-    if (!this.report.take) return "sameOffer";
-    return paint ? "offeredOutputs" : "newOffer";
+    if (!this.pageCell.wants_offer) return "sameOffer";
+    return patch ? "offeredOutputs" : "newOffer";
   }
 
   /**
@@ -134,7 +134,7 @@ export class CellReview {
    * @param {Decision} decision
    * @returns {Promise<boolean>} False if the cell stopped being followed on the way.
    */
-  async #writeOutputs({ paint: patch, cursor, state, count, times, action }) {
+  async #writeOutputs({ patch, cursor, state, count, times, action }) {
     const cell = this.#cell;
     const { patcher, model } = cell;
     const isStillFollowed = () => cell.patcher === patcher && !model.isDisposed;
@@ -146,7 +146,7 @@ export class CellReview {
     const hasEnded = cell.state === "upToDate" && !isQueuedOrRunning(state);
     const newCount = hasEnded ? count : patch?.reset ? null : undefined;
     const hasNewCount =
-      action !== "current" && newCount !== undefined && newCount !== model.executionCount;
+      action !== "keep" && newCount !== undefined && newCount !== model.executionCount;
     if (hasNewCount) model.executionCount = newCount;
     if (hasNewCount || patch?.reset || patch?.outputs.length || patch?.updates.length) {
       if (times && (this.#recordsTimes || model.getMetadata("execution")))

@@ -7,7 +7,7 @@ import { isQueuedOrRunning } from "./protocol.js";
 import { INITIAL_STATE, nextState, STATES } from "./states.js";
 
 /** @import { CellSnapshot } from "./jupyter.js" */
-/** @import { Decision, Note, OutputPatch } from "./protocol.js" */
+/** @import { Decision, CellReport, OutputPatch } from "./protocol.js" */
 /** @import { SentRequest } from "./request.js" */
 /** @import { CellEvent, CellState, ServerEvent, StateTraits } from "./states.js" */
 
@@ -15,7 +15,7 @@ import { INITIAL_STATE, nextState, STATES } from "./states.js";
  * @typedef {object} CellHost What a cell needs from its notebook.
  * @property {any} notebook The notebook's model.
  * @property {(model: any) => any[]} widgetsOf Gives a cell's widget in each view of the notebook.
- * @property {(note: Note) => void} note Sends a note to the server.
+ * @property {(report: CellReport) => void} report Sends a report to the server.
  * @property {() => void} redraw Redraws the notice and the remarks soon.
  * @property {() => void} onUserAction Called when the user changes a cell's outputs.
  * @property {() => void} onRestored Called when restoring does.
@@ -157,7 +157,7 @@ export class TrackedCell {
    */
   onAsked(comparison, wereSent) {
     this.#askedComparison = comparison;
-    this.transition(wereSent || comparison === this.#answeredComparison ? "noNews" : "ask");
+    this.transition(wereSent || comparison === this.#answeredComparison ? "noNews" : "compare");
   }
 
   /**
@@ -169,7 +169,7 @@ export class TrackedCell {
   onDecided(event, decision, wereSent) {
     if (wereSent) this.#answeredComparison = this.#askedComparison;
     const hasShownSource = Boolean(this.decision?.is_source_exact);
-    this.decision = decision && { ...decision, paint: undefined };
+    this.decision = decision && { ...decision, patch: undefined };
     if (!this.transition(event) || !decision) return;
     // Outputs that are restored unasked are trusted, because the user ran this very cell here.
     // Outputs from an offer are not, because they may have come from other code.
@@ -178,7 +178,7 @@ export class TrackedCell {
     if (event === "offeredOutputs" && this.traits.follows)
       this.#acceptOffer(decision, hasShownSource);
     if (event === "offeredOutputs" && this.traits.showsPreview)
-      this.preview = decision.paint ?? undefined;
+      this.preview = decision.patch ?? undefined;
   }
 
   /** Restoring has changed the cell's outputs or its count. */
@@ -206,7 +206,7 @@ export class TrackedCell {
     if (!step || !this.canRedo) return;
     const { snapshot, following } = step;
     this.generation++;
-    this.#host.note({ cell: this.model.id, state: "undismissed" });
+    this.#host.report({ cell: this.model.id, state: "undismissed" });
     this.#rememberForUndo(snapshot.source);
     this.#applySnapshot(snapshot);
     // Without following, the next review compares the cell with its execution, and goes on there.
@@ -248,10 +248,10 @@ export class TrackedCell {
   }
 
   /**
-   * Returns the note that tells the server what a save that starts now holds of this cell.
-   * @returns {Note | undefined}
+   * Returns the report that tells the server what a save that starts now holds of this cell.
+   * @returns {CellReport | undefined}
    */
-  noteForSave() {
+  reportForSave() {
     const request = this.patcher?.request ?? this.ownedRequest ?? this.deliveredRequest;
     if (!request) return undefined;
     const isWhole = this.traits.follows
@@ -295,10 +295,10 @@ export class TrackedCell {
   }
 
   /** @param {Decision} decision @param {boolean} trusted */
-  #startFollowing({ request, paint, displays }, trusted) {
+  #startFollowing({ request, patch, displays }, trusted) {
     if (this.sentRequest) this.sentRequest.dropsOutputs = true;
     if (this.sentRequest?.id !== request) this.#modelWithSentOutputs = undefined;
-    if (paint) this.#rememberForUndo(this.model.sharedModel.getSource());
+    if (patch) this.#rememberForUndo(this.model.sharedModel.getSource());
     this.#answeredComparison = "";
     this.patcher = new CellPatcher(this.model, request, trusted, this.#changeOutputs, displays);
   }
@@ -306,13 +306,13 @@ export class TrackedCell {
   /**
    * The user does not want this execution's outputs. Tells the server, so that they stay away.
    * @param {CellEvent} event
-   * @param {"cleared" | "dismissed"} noteState
+   * @param {"cleared" | "dismissed"} reportState
    * @returns {boolean} False if the present state ignores the event.
    */
-  #abandon(event, noteState) {
+  #abandon(event, reportState) {
     const request = this.patcher?.request ?? this.decision?.request ?? this.sentRequest?.id;
     if (!this.transition(event)) return false;
-    this.#host.note({ cell: this.model.id, state: noteState, request });
+    this.#host.report({ cell: this.model.id, state: reportState, request });
     this.#forgetExecution();
     return true;
   }

@@ -3,8 +3,8 @@
 
 import { hasRecordTiming, versionOf } from "./jupyter.js";
 
-/** @import { NoteQueue } from "./notes.js" */
-/** @import { FileReport, FileVersion, Note } from "./protocol.js" */
+/** @import { ReportQueue } from "./reports.js" */
+/** @import { FileReport, FileVersion, CellReport } from "./protocol.js" */
 
 /**
  * What a load read, or what a save writes, apart from outputs.
@@ -29,19 +29,19 @@ export class NotebookFile {
   #context;
   #documents;
   #panels;
-  #notes;
+  #reports;
 
   /**
    * @param {any} context
    * @param {any} documents Jupyter's document manager.
    * @param {any[]} panels
-   * @param {NoteQueue} notes
+   * @param {ReportQueue} reports
    */
-  constructor(context, documents, panels, notes) {
+  constructor(context, documents, panels, reports) {
     this.#context = context;
     this.#documents = documents;
     this.#panels = panels;
-    this.#notes = notes;
+    this.#reports = reports;
     this.version = versionOf(context.contentsModel);
     this.#contents = this.presentContents();
   }
@@ -86,14 +86,14 @@ export class NotebookFile {
   /**
    * @param {FileContents} contents What the save wrote.
    * @param {FileVersion | undefined} version
-   * @param {Note[]} notes What the save holds of each cell.
+   * @param {CellReport[]} reports What the save holds of each cell.
    * @param {boolean} isOutputsOnly
    */
-  onSaved(contents, version, notes, isOutputsOnly) {
+  onSaved(contents, version, reports, isOutputsOnly) {
     const previous = this.version;
     this.version = version;
     this.#contents = contents;
-    this.report("saved", notes, { previous, outputs_only: isOutputsOnly });
+    this.report("saved", reports, { previous, outputs_only: isOutputsOnly });
   }
 
   /** Tells the server if the user has turned autosave or `recordTiming` on or off. */
@@ -103,14 +103,14 @@ export class NotebookFile {
 
   /**
    * @param {FileReport["event"]} event
-   * @param {Note[]} notes
+   * @param {CellReport[]} reports
    * @param {Pick<FileReport, "previous" | "outputs_only">} aboutSave
    */
-  report(event, notes = [], aboutSave = {}) {
+  report(event, reports = [], aboutSave = {}) {
     const { version, settings } = this;
     const kernel = this.#context.sessionContext.session?.kernel?.id ?? null;
     this.#reportedSettings = JSON.stringify(settings);
-    this.#notes.add(kernel, notes, version && { event, ...version, ...settings, ...aboutSave });
+    this.#reports.add(kernel, reports, version && { event, ...version, ...settings, ...aboutSave });
   }
 
   /** @returns {FileContents} */

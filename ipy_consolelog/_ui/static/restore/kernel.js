@@ -7,7 +7,7 @@ import { OUTPUT_MESSAGES, SentRequest } from "./request.js";
 /** @import { TrackedCell } from "./cell.js" */
 /** @import { EarlySaver } from "./early-save.js" */
 /** @import { NotebookFile } from "./file.js" */
-/** @import { NoteQueue } from "./notes.js" */
+/** @import { ReportQueue } from "./reports.js" */
 /** @import { ReviewScheduler } from "./scheduler.js" */
 /** @import { ReviewResponse, Decision } from "./protocol.js" */
 
@@ -28,7 +28,7 @@ export class KernelListener {
   #reconnectedAt = 0;
   #session;
   #cells;
-  #notes;
+  #reports;
   #scheduler;
   #file;
   #earlySaver;
@@ -39,17 +39,17 @@ export class KernelListener {
   /**
    * @param {any} sessionContext
    * @param {Map<string, TrackedCell>} cells By id.
-   * @param {NoteQueue} notes
+   * @param {ReportQueue} reports
    * @param {ReviewScheduler} scheduler
    * @param {NotebookFile} file
    * @param {EarlySaver} earlySaver
    */
-  constructor(sessionContext, cells, notes, scheduler, file, earlySaver) {
+  constructor(sessionContext, cells, reports, scheduler, file, earlySaver) {
     this.#file = file;
     this.#earlySaver = earlySaver;
     this.#session = sessionContext;
     this.#cells = cells;
-    this.#notes = notes;
+    this.#reports = reports;
     this.#scheduler = scheduler;
     sessionContext.kernelChanged.connect(this.#onKernelChanged, this);
     if (this.kernel) this.#onKernelChanged();
@@ -145,8 +145,8 @@ export class KernelListener {
     this.#requests.set(request.id, request);
     cell.onExecuted(request);
     this.#earlySaver.onExecuted(cell, request, content.code);
-    const note = { cell: cell.model.id, request: request.id, source: content.code };
-    this.#notes.add(kernel.id, [{ ...note, state: "queued" }]);
+    const report = { cell: cell.model.id, request: request.id, source: content.code };
+    this.#reports.add(kernel.id, [{ ...report, state: "queued" }]);
     this.#scheduler.watchRequest();
     const onCancelled = () => cell.sentRequest === request && this.#scheduler.reviewSoon();
     // Jupyter makes the request's future just after it emits this signal.

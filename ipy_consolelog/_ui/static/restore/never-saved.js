@@ -1,6 +1,6 @@
 // Cells that were added and run, but whose page went away before it had saved them.
 
-/** @import { NeverSavedCell, Note } from "./protocol.js" */
+/** @import { NeverSavedCell, CellReport } from "./protocol.js" */
 
 const UNRECORDED_SOURCE = "# The code of this cell was not recorded.";
 
@@ -14,18 +14,18 @@ export class NeverSavedCells {
   #dismissed = new Set();
   #notebook;
   #isTracked;
-  #note;
+  #report;
 
   /**
    * @param {any} notebook The notebook's model.
    * @param {(id: string) => boolean} isTracked Whether this page has or has had a cell. If so, and
    *   the cell is missing, the user has deleted it.
-   * @param {(note: Note) => void} note
+   * @param {(report: CellReport) => void} report
    */
-  constructor(notebook, isTracked, note) {
+  constructor(notebook, isTracked, report) {
     this.#notebook = notebook;
     this.#isTracked = isTracked;
-    this.#note = note;
+    this.#report = report;
   }
 
   /** In the order in which they ran. */
@@ -59,7 +59,7 @@ export class NeverSavedCells {
   dismiss() {
     for (const { id } of this.offered) {
       this.#dismissed.add(id);
-      this.#note({ cell: id, state: "dismissed" });
+      this.#report({ cell: id, state: "dismissed" });
     }
   }
 }

@@ -1,9 +1,10 @@
 // What the page and the server send each other about a notebook's cells. In a review, the page
-// posts a CellReport for every code cell, and gets a ReviewResponse. It posts Notes as things
-// happen, with a FileReport when it has read or written the file.
+// posts a PageCell for every code cell, and gets a ReviewResponse. It posts CellReports as things
+// happen, with a FileReport when it has read or written the file. On the server,
+// notebook_requests.py parses these, and notebook_answers.py makes the answers.
 
 /**
- * @typedef {object} Note Something that happened to a cell, and that only the page knows.
+ * @typedef {object} CellReport Something that happened to a cell, and that only the page knows.
  * @property {string} cell
  * @property {"queued" | "saved" | "partly saved" | "cleared" | "dismissed" | "undismissed"} state
  * @property {string} [request]
@@ -43,18 +44,18 @@
  */
 
 /**
- * @typedef {object} CellReport A cell as the page has it now.
+ * @typedef {object} PageCell A cell as the page has it now.
  * @property {string} id
  * @property {string} source
  * @property {number | null} count
- * @property {boolean} empty
+ * @property {boolean} is_empty
  * @property {object[]} [outputs]
- * @property {string} [owned] The request that Jupyter itself delivers to the cell, if no message of
- *   it was missed.
- * @property {string} [holds] The request whose outputs Jupyter delivered to the cell, if some may
- *   be missing.
+ * @property {string} [receiving] The request that Jupyter itself delivers to the cell, if no
+ *   message of it was missed.
+ * @property {string} [filled_from] The request whose outputs Jupyter delivered to the cell, if
+ *   some may be missing.
  * @property {string} [cursor] How far the cell has followed its execution.
- * @property {boolean} [take] Asks for the outputs of an offer.
+ * @property {boolean} [wants_offer] Asks for the outputs of an offer.
  */
 
 /**
@@ -73,9 +74,9 @@
 /**
  * @typedef {object} Decision What the server wants done with one cell.
  * @property {string} id
- * @property {"ask" | "restore" | "offer" | "current" | "update" | "watch"} action
- *   "ask" wants the cell's outputs first, "restore" fills the cell unasked, and "offer" leaves
- *   that to the user. "current" says that the cell has everything, "update" continues from the
+ * @property {"compare" | "restore" | "offer" | "keep" | "update" | "watch"} action
+ *   "compare" wants the cell's outputs first, "restore" fills the cell unasked, and "offer" leaves
+ *   that to the user. "keep" says that the cell has everything, "update" continues from the
  *   cursor, and "watch" gives only the execution's state.
  * @property {string} request
  * @property {ExecutionState} state
@@ -89,7 +90,7 @@
  * @property {string | null} [reason] Why an offer is not restored unasked.
  * @property {number | null} [age] Seconds since the kernel last sent anything for the request.
  * @property {{text: string, password: boolean} | null} [prompt]
- * @property {OutputPatch | null} [paint]
+ * @property {OutputPatch | null} [patch]
  * @property {string} [cursor]
  * @property {Record<string, number[]>} [displays] Indexes of the cell's outputs, by display_id.
  */

@@ -3,7 +3,7 @@
 // Start reading at states.js, and then at Restorer, below.
 //
 //   states.js          A cell's states, and the table of transitions. cell.js runs it for one cell.
-//   protocol.js        What the page and the server send each other. notes.js sends the notes.
+//   protocol.js        What the page and the server send each other. reports.js sends the reports.
 //   scheduler.js       When to ask the server for a review of the cells.
 //   cell-review.js     One cell's part in a review. cell-patcher.js writes its outputs.
 //   kernel.js          Listens to the kernel. request.js follows one request of this page.
@@ -21,10 +21,10 @@ import { NotebookFile } from "./file.js";
 import { watchDiscards } from "./jupyter.js";
 import { KernelListener } from "./kernel.js";
 import { NeverSavedCells } from "./never-saved.js";
-import { NoteQueue } from "./notes.js";
 import { RestoreNotice } from "./notice.js";
 import { isQueuedOrRunning } from "./protocol.js";
 import { CellRemarks } from "./remarks.js";
+import { ReportQueue } from "./reports.js";
 import { SaveGuard } from "./saving.js";
 import { nextTask, ReviewScheduler } from "./scheduler.js";
 
@@ -109,7 +109,7 @@ class Restorer {
   #scheduler = new ReviewScheduler(() => this.#reviewSafely());
   #api;
   #context;
-  #notes;
+  #reports;
   #kernel;
   #remarks;
   #notice;
@@ -131,7 +131,7 @@ class Restorer {
     const scheduler = this.#scheduler;
     this.#api = api;
     this.#context = context;
-    this.#notes = new NoteQueue(
+    this.#reports = new ReportQueue(
       api,
       () => context.path,
       () => scheduler.reviewSoon(),
@@ -140,7 +140,7 @@ class Restorer {
         this.#drawSoon();
       },
     );
-    const file = new NotebookFile(context, documents, panels, this.#notes);
+    const file = new NotebookFile(context, documents, panels, this.#reports);
     this.file = file;
     this.#host = {
       notebook: context.model,
@@ -148,7 +148,7 @@ class Restorer {
         panels.flatMap(({ content }) =>
           content.widgets.filter((/** @type {any} */ cell) => cell.model === model),
         ),
-      note: (note) => this.#notes.add(this.#kernel.id, [note]),
+      report: (report) => this.#reports.add(this.#kernel.id, [report]),
       redraw: () => this.#drawSoon(),
       onUserAction: () => file.onUserAction(),
       onRestored: () => file.onRestored(),
@@ -164,7 +164,7 @@ class Restorer {
     this.#kernel = new KernelListener(
       context.sessionContext,
       this.#cells,
-      this.#notes,
+      this.#reports,
       scheduler,
       file,
       this.#earlySaver,
@@ -172,7 +172,7 @@ class Restorer {
     this.#neverSaved = new NeverSavedCells(
       context.model,
       (id) => this.#cells.has(id),
-      this.#host.note,
+      this.#host.report,
     );
     this.#remarks = new CellRemarks(
       jupyter,
@@ -222,7 +222,7 @@ class Restorer {
     const cells = this.#codeCells();
     const callbacks = [...cells, this.#earlySaver].map((each) => each.onSaveStart());
     return {
-      notes: cells.flatMap((cell) => cell.noteForSave() ?? []),
+      reports: cells.flatMap((cell) => cell.reportForSave() ?? []),
       onSaved: () => {
         for (const callback of callbacks) callback();
         this.#neverSaved.onSaved();
@@ -270,7 +270,7 @@ class Restorer {
 
   /** @returns {Promise<ReviewOutcome>} */
   async #review() {
-    await this.#notes.deliver();
+    await this.#reports.deliver();
     this.#lifetime.signal.throwIfAborted();
     const { timing } = this.file.settings;
     const cellReviews = this.#codeCells().map((cell) => new CellReview(cell, timing));
@@ -280,7 +280,7 @@ class Restorer {
       path: this.#context.path,
       kernel: this.#kernel.id,
       file: this.file.version,
-      cells: cellReviews.map((cellReview) => cellReview.report),
+      cells: cellReviews.map((cellReview) => cellReview.pageCell),
     });
     if (review.stands_back) this.#lifetime.abort();
     const patchingStartedAt = performance.now();
@@ -288,7 +288,7 @@ class Restorer {
     let isOutOfDate = false;
     for (const cellReview of cellReviews) {
       this.#lifetime.signal.throwIfAborted();
-      if (!(await cellReview.apply(decisions.get(cellReview.report.id), review.busy)))
+      if (!(await cellReview.apply(decisions.get(cellReview.pageCell.id), review.busy)))
         isOutOfDate = true;
     }
     this.#lifetime.signal.throwIfAborted();

@@ -15,7 +15,7 @@ import {
 } from "./jupyter.js";
 
 /** @import { NotebookFile } from "./file.js" */
-/** @import { Note } from "./protocol.js" */
+/** @import { CellReport } from "./protocol.js" */
 
 // This outlasts the time-out of a review that was on its way when the laptop went to sleep.
 const LONGEST_SAVE_WAIT_MS = 25_000;
@@ -27,8 +27,8 @@ const MOST_SAVE_ATTEMPTS = 4;
  * @typedef {object} SaveHost What saving needs from its notebook.
  * @property {() => Promise<string | null>} catchUp Restores all that the page has missed. Gives the
  *   hash that our own writes have given the file, or null if there is none or restoring failed.
- * @property {() => {notes: Note[], onSaved: () => void}} describeSave Says what a save that starts
- *   now holds of each cell, and what to do once it has reached the file.
+ * @property {() => {reports: CellReport[], onSaved: () => void}} describeSave Says what a save
+ *   that starts now holds of each cell, and what to do once it has reached the file.
  * @property {() => void} onReverted
  * @property {() => void} redraw
  */
@@ -192,14 +192,14 @@ export class SaveGuard {
     const { timesReverted } = file;
     const contents = file.presentContents();
     const isOutputsOnly = sparesOthersChanges && !file.isChangedByUser;
-    const { notes, onSaved } = this.#host.describeSave();
+    const { reports, onSaved } = this.#host.describeSave();
     await this.#jupyterSave();
     // The dialog's other choice, Revert, also ends the save as if it had succeeded.
     if (this.#context.isDisposed || file.timesReverted !== timesReverted) return;
     const version = versionOf(this.#context.contentsModel) ?? (await this.#versionOfOverwrite());
     if (this.#context.isDisposed) return;
     this.hasSkippedSave = false;
-    file.onSaved(contents, version, notes, isOutputsOnly);
+    file.onSaved(contents, version, reports, isOutputsOnly);
     onSaved();
     // Lab 4.2 calls a notebook saved even if the user went on typing during the save.
     if (file.isChangedByUser) this.#context.model.dirty = true;

@@ -36,8 +36,8 @@ export const STATES = /** @satisfies {Record<string, StateTraits>} */ ({
 /** @typedef {keyof typeof STATES} CellState */
 
 /**
- * @typedef {"ask" | "noNews" | "leaveAlone" | "restore" | "alreadyCurrent" | "update" | "newOffer"
- *   | "sameOffer" | "offeredOutputs"} ServerEvent What a review's answer means for a cell.
+ * @typedef {"compare" | "noNews" | "leaveAlone" | "restore" | "alreadyCurrent" | "update"
+ *   | "newOffer" | "sameOffer" | "offeredOutputs"} ServerEvent What a review's answer means for a cell.
  * @typedef {"previewClicked" | "restoreClicked" | "dismissClicked" | "undoClicked"
  *   | "redoClicked"} ClickEvent
  * @typedef {"executed" | "cleared" | "outputsReplaced"} NotebookEvent
@@ -50,9 +50,9 @@ export const INITIAL_STATE = "idle";
 /** @type {{event: CellEvent, from: CellState[] | "any", to: CellState}[]} */
 export const TRANSITIONS = [
   // The server needs the cell's outputs before it can decide.
-  { event: "ask", from: ["idle", "catchingUp", "upToDate"], to: "comparing" },
-  { event: "ask", from: ["offered"], to: "comparingOffer" },
-  { event: "ask", from: ["previewing"], to: "comparingPreview" },
+  { event: "compare", from: ["idle", "catchingUp", "upToDate"], to: "comparing" },
+  { event: "compare", from: ["offered"], to: "comparingOffer" },
+  { event: "compare", from: ["previewing"], to: "comparingPreview" },
   { event: "noNews", from: ["comparing"], to: "idle" },
   { event: "noNews", from: ["comparingOffer"], to: "offered" },
   { event: "noNews", from: ["comparingPreview"], to: "previewing" },

@@ -1,14 +1,14 @@
-// Sends the server notes of what only this page knows: which cells were queued, saved, cleared or
+// Sends the server reports of what only this page knows: which cells were queued, saved, cleared or
 // dismissed, and what became of the file.
 
 import { nextTask } from "./scheduler.js";
 
-/** @import { FileReport, Note, SavedWhileAway } from "./protocol.js" */
+/** @import { FileReport, CellReport, SavedWhileAway } from "./protocol.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
 
-/** Delivers notes in order, and keeps those that could not be delivered for the next attempt. */
-export class NoteQueue {
-  /** @type {{kernel: string | null, notes: Note[], file?: FileReport}[]} */
+/** Delivers reports in order, and keeps those that could not be delivered for the next attempt. */
+export class ReportQueue {
+  /** @type {{kernel: string | null, reports: CellReport[], file?: FileReport}[]} */
   #batches = [];
   /** @type {Promise<void> | undefined} */
   #sending;
@@ -33,21 +33,21 @@ export class NoteQueue {
   }
 
   /**
-   * Queues notes and starts sending. An empty list tells the server only which kernel the notebook
-   * has.
+   * Queues reports and starts sending. An empty list tells the server only which kernel the
+   * notebook has.
    * @param {string | null} kernel
-   * @param {Note[]} notes
-   * @param {FileReport} [file] The server applies this before the notes that go with it.
+   * @param {CellReport[]} reports
+   * @param {FileReport} [file] The server applies this before the reports that go with it.
    */
-  add(kernel, notes, file) {
+  add(kernel, reports, file) {
     const last = this.#batches.at(-1);
     const canJoin = last?.kernel === kernel && last !== this.#inFlight && !last.file && !file;
-    if (canJoin) last.notes.push(...notes);
-    else this.#batches.push({ kernel, notes, file });
+    if (canJoin) last.reports.push(...reports);
+    else this.#batches.push({ kernel, reports, file });
     this.deliver().catch(this.#onFailure);
   }
 
-  /** Resolves once the server has every note. */
+  /** Resolves once the server has every report. */
   deliver() {
     this.#sending ??= this.#sendAll();
     return this.#sending;
