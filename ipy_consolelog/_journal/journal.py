@@ -24,6 +24,7 @@ from .._store.terminal.colors import strip_color
 from .._store.terminal.fold import LINE_WAIT_SECONDS, FoldedBlock, Screen
 from . import disk_state
 from .disk import LAST_WRITE_SECONDS, LogDisk, RecordDisk
+from .last_line import LastLine
 from .mask import Masker
 from .options import LogOptions
 from .retention import part_sizes
@@ -89,6 +90,7 @@ class Journal:
         self._continued_block: FoldedBlock | None = None
         self._continued_source: Source | None = None
         self._last_time = 0.0
+        self._last_line = LastLine(record.last_line)
         self._is_record_stale = False
         self._last_send = 0.0
         self._unsent_lines: list[bytes] = []
@@ -183,7 +185,13 @@ class Journal:
         It is masked before it is shortened, since half a secret would not be recognised.
         """
         line = error and strip_color(self._mask(error)).strip().partition("\n")[0]
-        self.update_soon(error=line and line[:_MAX_ERROR_LENGTH])
+        if line and len(line) > _MAX_ERROR_LENGTH:
+            line = f"{line[: _MAX_ERROR_LENGTH - 1]}…"
+        self.update_soon(error=line)
+
+    def forget_last_line(self) -> None:
+        """Call this as a cell starts, so that an earlier cell's line is not taken for its own."""
+        self._last_line = LastLine()
 
     def update(self, **record_fields: object) -> None:
         """Change fields of the record, and save it."""
@@ -361,6 +369,7 @@ class Journal:
                     format_lines(self._last_time, self._continued_block.kind, FINISHED, "")
                 )
             text = self._mask(block.text)
+            self._last_line.note(block.kind, text, block.time)
             self._unsent_lines.append(format_lines(self._last_time, block.kind, block.mark, text))
             self._continued_block = block if block.mark == CONTINUED else None
             self._continued_source = source
@@ -381,7 +390,13 @@ class Journal:
         self._note_disk_state()
         if time.process_time() > self._cpu_limit - 1:  # The system gives no warning of its own.
             self.record.cpu_limit = int(self._cpu_limit)
-        live = [line for source in self.sources.values() for line in self._preview(source)]
+        previews = {source: self._preview(source) for source in self.sources.values()}
+        live = [line for preview in previews.values() for line in preview]
+        if self.record.status is Status.FAILED:
+            self.record.last_line = self._last_line.get_after_failure()
+        else:
+            newest = previews.get(self._last_source, []) if self._last_source else []
+            self.record.last_line = self._last_line.get("\n".join(text for _, text in newest))
         self.record.live = [
             {"kind": kind, "text": text, "time": self.record.last_output}
             for kind, text in live[-_MAX_PREVIEW_LINES:]

@@ -74,6 +74,7 @@ class CellStart(Message):
     source: str
     # True for the cell that started the recording. That cell gets no markers in the log.
     is_under_way: bool = False
+    request: str | None = None  # In a kernel, the `msg_id` of its `execute_request`.
 
 
 class CellEnd(Message):
@@ -93,6 +94,12 @@ class HelperEnd(Message):
     Such a request is not a cell. Its output is logged, but it gets no markers and its source is
     left out.
     """
+
+
+class InputWait(Message):
+    """The sending thread begins or ceases to wait for the user's answer, as in `input()`."""
+
+    is_waiting: bool
 
 
 class Gap(Message):
@@ -289,7 +296,7 @@ class Unkept(Message):
 
 # These go to the kept outputs.
 OutputEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
-_CellBoundary = CellStart | CellEnd | HelperEnd | EmbeddedShell
+_CellBoundary = CellStart | CellEnd | HelperEnd | EmbeddedShell | InputWait
 _AboutTheRun = Invoked | RecordWanted | Submitted
 # These go to every open log.
 Content = Text | Typed | _CellBoundary | _AboutTheRun | Gap | BinaryData | Redraw | Area | Clear

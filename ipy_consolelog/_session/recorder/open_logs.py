@@ -81,6 +81,8 @@ class OpenLogs:
 
     def open(self, log: NewLog) -> None:
         transcript = Transcript(log, self._secrets)
+        if self.transcripts:
+            transcript.join_cells_of(self.transcripts[0])
         self.transcripts.append(transcript)
         self._exclusions[transcript] = GitExclusion(transcript, self._connections)
         transcript.journal.wait_for_record(0.25)

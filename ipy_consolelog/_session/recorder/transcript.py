@@ -25,6 +25,7 @@ from ..events import (
     EmbeddedShell,
     Gap,
     HelperEnd,
+    InputWait,
     Invoked,
     NewLog,
     RecordWanted,
@@ -33,6 +34,7 @@ from ..events import (
     Text,
     Typed,
 )
+from .activity_tracker import ActivityTracker
 from .displays import Displays
 from .ending import STOPPED, SessionEnding
 from .full_screen import PlainTail
@@ -76,6 +78,10 @@ class Transcript:
         # For each open terminal shell, this has the number of cells that are running while it is at
         # its prompt. An embedded shell may be inside a cell of another.
         self._cells_at_prompt = [0] if log.runner == "terminal" else []
+        self._waiting_writer: WriterId | None = None  # The thread that waits for input.
+        self._activity = None
+        if log.runner in ("kernel", "terminal"):
+            self._activity = ActivityTracker(self.journal, resume=resume)
         self._writers = WriterLines(self.journal)
         self._displays = Displays(self.journal, self._writers)
         self._plain_tails: dict[str, PlainTail] = {}
@@ -94,6 +100,9 @@ class Transcript:
         """Log an event from the channel."""
         match event:
             case Text():
+                # A kernel sends nothing when a cell catches an interrupt of `input()` and goes on.
+                if writer == self._waiting_writer and self.log.runner == "kernel":
+                    self._note_activity()
                 self._write(writer, event.kind, event.data)
             case Typed():
                 self._write(
@@ -104,6 +113,9 @@ class Transcript:
                 self._cells_at_prompt = (
                     self._cells_at_prompt + inner if event.is_open else self._cells_at_prompt[:-1]
                 )
+                self._note_activity()
+            case InputWait():
+                self._note_activity(writer if event.is_waiting else None)
             case CellStart():
                 self._start_cell(event)
             case CellEnd():
@@ -134,6 +146,11 @@ class Transcript:
             case _:
                 messages.unhandled(event)
 
+    def join_cells_of(self, other: "Transcript") -> None:
+        """Note that the cells which are running in another log of this session run here too."""
+        for cell in other._cells.values():
+            self._start_cell(CellStart(n=cell["n"], id=cell["id"], source="", is_under_way=True))
+
     def change_options(self, options: LogOptions) -> None:
         self.log = messages.replace(self.log, options=options)
         self.journal.change_options(options)
@@ -161,7 +178,11 @@ class Transcript:
             self._swept_at = time.monotonic()
             self._displays.sweep()
             self._writers.finish_lines_of_ended_processes()
-        return min(self.journal.tick(), self.origin.tick() if self.origin else math.inf)
+        return min(
+            self._activity.tick() if self._activity else math.inf,
+            self.journal.tick(),
+            self.origin.tick() if self.origin else math.inf,
+        )
 
     def end(self, ending: SessionEnding) -> None:
         """Write the last marker, and put the outcome in the record."""
@@ -172,6 +193,8 @@ class Transcript:
         self._recover_from_full_screen(math.inf)
         self.journal.close_sources()
         self._displays.forget_frames()
+        if self._activity:
+            self._activity.end_batch()
         if ending.error:
             self.journal.note_error(ending.error)
         elif self._last_error and ending.keyword != "died":
@@ -259,7 +282,20 @@ class Transcript:
             cell["first_line"] = first_line(source.decode())
             self.journal.feed("in", "in", source)
             self.journal.close_source("in")
+        self.journal.forget_last_line()
         self.journal.update_soon(cell=cell, error=None)
+        if self._activity:
+            self._activity.cell_started(start)
+        self._note_activity()
+
+    def _note_activity(self, waiting_writer: WriterId | None = None) -> None:
+        """Store whether the session is idle, busy or waiting for input, which a thread may be."""
+        self._waiting_writer = waiting_writer
+        if not self._activity:
+            return
+        is_at_embedded_prompt = self._cells_at_prompt[-1:] == [len(self._cells)]
+        in_a_cell = "input" if waiting_writer or is_at_embedded_prompt else "busy"
+        self._activity.set_state(in_a_cell if self._cells else "idle")
 
     def _finish_drawing(self, writer: WriterId) -> None:
         """After a request, finish the thread's unfinished lines and stop folding cleared areas."""
@@ -278,3 +314,6 @@ class Transcript:
             )
         self.journal.note_error(end.summary)
         self.journal.update_soon(cell=next(iter(self._cells.values()), None))
+        if self._activity:
+            self._activity.cell_ended(end)
+        self._note_activity()

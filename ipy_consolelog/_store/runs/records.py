@@ -25,10 +25,24 @@ if TYPE_CHECKING:
     from typing import Any
 
 HEARTBEAT_SECONDS = 10.0  # A running recorder saves its record at least this often.
+BATCH_PAUSE_SECONDS = 2.0  # A batch of cells has ended once no cell has run for this long.
 RECORDING_STOPPED = "Recording was stopped."  # The message of a session that went on unrecorded.
 
 _MAX_TIMESTAMP = 1 << 35  # Later times are refused, so that every time can be shown as a date.
 _LIVE_LINE_ANNOTATIONS = {"kind": "str", "text": "str", "time": "float | None"}
+# The keys that readers need in those fields of a record which are objects.
+_OBJECT_ANNOTATIONS = {
+    "activity": {"state": "str", "since": "float | None"},
+    "batch": {
+        "started": "float",
+        "ended": "float | None",
+        "cells": "int",
+        "failed_cells": "int",
+        "outcome": "str | None",
+        "error_type": "str | None",
+        "requests": "list",
+    },
+}
 
 
 class Status(str, Enum):
@@ -83,6 +97,9 @@ class Record:
     guard: str = ""  # `process.identify` of the guard, which a session or a local job has.
     kernel_id: str | None = None
     cell: dict[str, Any] | None = None  # The running cell: n, id, started, first_line.
+    activity: dict[str, Any] | None = None  # A kernel's or shell's `activity.Activity`.
+    batch: dict[str, Any] | None = None  # Its latest `activity.Batch` of cells.
+    last_line: str | None = None  # The last line shown, by the latest cell if the run has cells.
     death: dict[str, Any] | None = None  # The fields of the `died` marker.
     error: str | None = None  # The exception that ended the run, or failed its last cell.
     losses: list[str] = field(default_factory=list)  # A sentence for each cause of lost lines.
@@ -175,6 +192,9 @@ def _check_values(stored: dict[str, Any], log_id: str) -> None:
     checks += (("command", each, "str") for each in stored.get("command") or ())
     for line in stored.get("live", ()):
         checks += (("live", line[key], each) for key, each in _LIVE_LINE_ANNOTATIONS.items())
+    for name, keys in _OBJECT_ANNOTATIONS.items():
+        if stored.get(name) is not None:
+            checks += ((name, stored[name][key], each) for key, each in keys.items())
     for key, value, annotation in checks:
         if not _fits_annotation(value, annotation) or (key == "id" and value != log_id):
             raise ValueError(f"{key} cannot be {json.dumps(value):.40}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...._config.settings import ConsoleLog
 from ...._store.outputs.layout import LIVE_VIEW
-from ...events import Area, Clear, Leaving, Redraw, Typed
+from ...events import Area, Clear, InputWait, Leaving, Redraw, Typed
 from ..transport.channel import Channel
 from .display_text import WIDGET_VIEW, display_text
 from .output_events import OutputEventSender
@@ -38,10 +38,12 @@ class MessageLogger:
         match received:
             case _, {"msg_type": "input_reply", "content": {"value": value}}:
                 self._channel.event(Typed(text=str(value) if self._may_log_answer else ""))
+                self._channel.event(InputWait(is_waiting=False))
                 self._outputs.answered(value)
 
     def _begin_prompt(self, prompt: str, *, is_password: bool) -> None:
         self._channel.text("out", prompt)
+        self._channel.event(InputWait(is_waiting=True))
         is_secret = is_password or re.search(_ASKS_FOR_A_SECRET, prompt)
         self._may_log_answer = self._settings.record_input and not is_secret
 

@@ -97,6 +97,7 @@ class CellHooks:
                     id=_id_of(result.info),
                     source="",
                     is_under_way=True,
+                    request=self._request(),
                 )
                 self._running[get_ident()] = _CellInProgress(result.info, start, time.monotonic())
         for cell in self._running.values():  # There is at most one, which is the outermost cell.
@@ -116,7 +117,8 @@ class CellHooks:
             return
         if cell is None or self._result_in_progress(cell.info) is None:
             n = self._execution_count(self._result_in_progress(info))
-            start = CellStart(n=n, id=_id_of(info), source=self._source_of(info))
+            source = self._source_of(info)
+            start = CellStart(n=n, id=_id_of(info), source=source, request=self._request())
             cell = self._running[get_ident()] = _CellInProgress(info, start, time.monotonic())
         elif cell.info is not info:
             return  # Magics such as %%capture run their body as a cell within the cell.
@@ -172,6 +174,13 @@ class CellHooks:
         if (left_out := len(source) - _MAX_SOURCE_LENGTH) > 0:
             return f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
         return source
+
+    def _request(self) -> str | None:
+        """The `msg_id` of the request that a kernel is running. None in a terminal."""
+        match getattr(self._shell, "parent_header", None):
+            case {"header": {"msg_id": str(request)}}:
+                return request
+        return None
 
     def _execution_count(self, result: Any) -> int:
         """IPython 9 advances the shell's count before the cell runs, and IPython 8 after it."""

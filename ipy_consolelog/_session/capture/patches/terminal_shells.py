@@ -14,6 +14,7 @@ from ..transport.channel import Channel
 from ..unrecorded import Bypass
 from .cell_hooks import CellHooks
 from .streams import StreamTaps, flush_streams
+from .terminal_input import report_input_waits, reporting_its_wait
 from .terminal_tap import TerminalTap
 
 
@@ -41,6 +42,8 @@ class TerminalShells:
 
     def tap(self, undo: ExitStack, shell: Any) -> None:
         """Log a shell's cells and outputs, and hide its prompt, until `undo` is closed."""
+        if not self._tapped:
+            report_input_waits(undo, self._channel)
         self._tapped.append(shell)
         undo.callback(self._tapped.remove, shell)
         cells = CellHooks(
@@ -84,7 +87,7 @@ class TerminalShells:
         """Log only each finished command, since the debugger's prompt is redrawn at every key."""
         if not TerminalTap(undo, self._streams, self._bypass).hide_prompt(debugger):
             return
-        prompt = debugger.pt_app.prompt
+        prompt = reporting_its_wait(debugger.pt_app.prompt, self._channel)
 
         def logged_prompt(*args: Any, **kwargs: Any) -> Any:
             command = prompt(*args, **kwargs)
