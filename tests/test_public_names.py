@@ -43,7 +43,7 @@ MEMBERS = {
     "Line": "cursor kind text time",
     "ConsoleLog": (
         "capture_fd color directory enabled mask_secrets max_bytes max_output_bytes "
-        "max_parts record_input record_outputs"
+        "max_parts notify notify_after record_input record_outputs"
     ),
     "DualWriter": "write writelines",
     "LogWidget": "",

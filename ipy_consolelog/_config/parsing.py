@@ -5,6 +5,10 @@ A parser's ValueError lists what is allowed, in words that complete the sentence
 
 import os
 import re
+from collections.abc import Sequence
+from typing import Any
+
+from .._journal.notify_urls import is_url, scheme_only, split_urls
 
 _MIN_BYTES = 4000
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
@@ -49,3 +53,34 @@ def parse_flag_or_auto(value: object) -> object:
         return parse_flag(value)
     except ValueError:
         raise ValueError("auto, true or false") from None
+
+
+def parse_duration(value: object) -> float:
+    """A number of seconds, from a value such as 90, "5 min" or "1h30m"."""
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text := str(value).strip()):
+        return float(text)
+    from .._store.queries.times import parse_age  # Every kernel would pay for this import.
+
+    if (seconds := parse_age(text)) is not None and seconds < 10**9:
+        return seconds
+    raise ValueError('a number of seconds or a time such as "5 min"')
+
+
+class SecretUrls(list[str]):
+    """URLs that print as their schemes, so that `%config` saves none in a notebook."""
+
+    def __repr__(self) -> str:
+        return repr(self.schemes())
+
+    def schemes(self) -> list[str]:
+        return [scheme_only(url) for url in self]
+
+
+def parse_urls(value: object) -> SecretUrls:
+    """Apprise URLs, from a text that has any number of them or from a list of such texts."""
+    texts: Sequence[Any] = value if isinstance(value, list | tuple) else [value or ""]
+    if all(isinstance(text, str) for text in texts):
+        urls = SecretUrls(dict.fromkeys(url for text in texts for url in split_urls(text)))
+        if all(map(is_url, urls)):
+            return urls
+    raise ValueError("Apprise URLs such as ntfys://TOPIC, as a list or with spaces between them")

@@ -10,9 +10,18 @@ from traitlets import TraitType, default
 from traitlets.config import Config, Configurable
 
 from .._journal.options import LogOptions
+from .._notifications.extra import why_extra_is_missing
 from .._store.errors import ConsoleLogError
 from . import notices, switch
-from .parsing import parse_flag, parse_flag_or_auto, parse_folder, parse_part_count, parse_size
+from .parsing import (
+    parse_duration,
+    parse_flag,
+    parse_flag_or_auto,
+    parse_folder,
+    parse_part_count,
+    parse_size,
+    parse_urls,
+)
 from .shell import find_shell
 
 LOG_OPTIONS = list(LogOptions.__annotations__)
@@ -34,13 +43,22 @@ class Setting(TraitType[Any, Any]):
         try:
             return self.parser(value)
         except ValueError as allowed:
-            mistake = f"{label} cannot be {value!r}. Use {allowed}."
+            mistake = f"{label} cannot be {self.quote(value)}. Use {allowed}."
         settings._mistakes[label] = mistake
         kept = settings._trait_values.get(str(self.name), self.default_value)
-        if (message := f"{mistake} Using {kept!r}.") not in _shown_warnings:
-            _shown_warnings.add(message)
-            notices.warn(message)
+        _warn_once(f"{mistake} Using {kept!r}.")
         return kept
+
+    def quote(self, value: object) -> str:
+        """A bad value, as a warning shows it."""
+        return repr(value)
+
+
+class SecretSetting(Setting):
+    """A setting whose value is a credential, even when it is mistyped."""
+
+    def quote(self, value: object) -> str:
+        return "the value given"
 
 
 class ConsoleLog(Configurable):
@@ -70,6 +88,10 @@ class ConsoleLog(Configurable):
     )
     color = Setting(LogOptions.color, parse_flag, "Keep colour codes in the log.")
     mask_secrets = Setting(LogOptions.mask_secrets, parse_flag, "Hide what looks like a secret.")
+    notify = SecretSetting([], parse_urls, "Apprise URLs to tell when long work ends or dies.")
+    notify_after = Setting(
+        LogOptions.notify_after, parse_duration, 'How long work must take: seconds, or "5 min".'
+    )
 
     def __init__(self, **kwargs: Any) -> None:
         # These are the messages about bad values, by the name of the setting or variable.
@@ -92,6 +114,12 @@ class ConsoleLog(Configurable):
         return switch.is_enabled_by_default()
 
 
+def _warn_once(message: str) -> None:
+    if message not in _shown_warnings:
+        _shown_warnings.add(message)
+        notices.warn(message)
+
+
 def _variable_for(name: str) -> str:
     return f"IPY_CONSOLELOG_{name.upper()}"
 
@@ -103,6 +131,8 @@ def values_of(settings: ConsoleLog) -> dict[str, Any]:
 
 def log_options(settings: ConsoleLog) -> LogOptions:
     """The settings that a recorder needs, as a message."""
+    if settings.notify and (problem := why_extra_is_missing()):
+        _warn_once(problem)
     return LogOptions(**{name: getattr(settings, name) for name in LOG_OPTIONS})
 
 
@@ -126,7 +156,7 @@ def settings_for(shell: Any, **overrides: object) -> ConsoleLog:
 def job_log_options(*, is_new: bool) -> LogOptions:
     """The settings for a job's log. Variables are read again for each job, and `%config` wins.
 
-    A bad variable is an error only if the job `is_new`. It must not keep anyone from following or
+    A bad variable is reported only if the job `is_new`. It must not keep anyone from following or
     stopping a job that is running already.
     """
     shell = find_shell()
@@ -141,4 +171,7 @@ def job_log_options(*, is_new: bool) -> LogOptions:
     for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
         if mistake := settings._mistakes.get(_variable_for(name)):
             raise ConsoleLogError(mistake)
+    for name in ("notify", "notify_after") if is_new else ():
+        if mistake := settings._mistakes.get(_variable_for(name)):
+            notices.warn(mistake)  # A notification is not worth failing the job for.
     return log_options(settings)

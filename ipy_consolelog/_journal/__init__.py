@@ -15,6 +15,7 @@ Masking:
     mask_data     Masks kept outputs and source, more sparingly.
     mask_command  Masks a command's words.
     secret_names  Decides whether a name and its value make a credential.
+    notify_urls   Recognises the URLs of the `notify` setting.
 
 Facts about a run:
     origin        Its command, folder, git commit and rank.

@@ -3,7 +3,8 @@
 Masking is best effort. It finds a secret in three ways:
 
 1. By its value: that of a secret environment variable, or one that a cell's source has assigned.
-2. By its shape: a token of a well-known service, an HTTP credential or a password in a URL.
+2. By its shape: a token of a well-known service, an HTTP credential, a password in a URL, or
+   a notification service's URL.
 3. By its name: the value in `api_key="abc"`. `secret_names` decides which names count.
 
 Every kernel imports this module, so the patterns are left for `re` to compile on first use.
@@ -13,6 +14,7 @@ import re
 from collections.abc import Iterable, Mapping
 from string import ascii_letters, digits
 
+from .notify_urls import NOTIFY_VARIABLE, URL_SHAPE, assigned_urls, split_urls
 from .secret_names import (
     SECRET_WORDS,
     is_bare_name,
@@ -73,6 +75,8 @@ _HTTP_CREDENTIAL_SHAPES = (
     ("z", r"(?P<kept>uthorization\W{1,4}Basic )[\w+/]{8,}=*"),
     # The password in `postgres://user:password@host`.
     ("@", r"(?P<kept>://[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)"),
+    # A notification service's URL, such as `ntfy://topic`.
+    ("/", URL_SHAPE),
 )
 # Secrets found by their name.
 #
@@ -149,7 +153,8 @@ _PLACEHOLDER = r"[\w ./:-]*(?:\$?\{[A-Za-z_][^{}]*\}[\w ./:-]*)+|\$[A-Z_]+|\*+"
 
 def secrets_in(environ: Mapping[str, str]) -> set[str]:
     """The values of the environment variables that are credentials."""
-    return {value for name, value in environ.items() if is_secret(name, value)}
+    named = {value for name, value in environ.items() if is_secret(name, value)}
+    return named.union(split_urls(environ.get(NOTIFY_VARIABLE, "")))
 
 
 class Masker:
@@ -200,6 +205,9 @@ class Masker:
 
         With `keep_data`, those that are probably a model's tokens stay visible.
         """
+        if urls := assigned_urls(source):
+            self.add(urls)
+            source = hide_secrets(source, sorted(urls, key=len, reverse=True))
         if not any(word in source.lower() for word in SECRET_WORDS):
             return source
         for pattern in _SOURCE_PATTERNS + _SHELL_PATTERNS:

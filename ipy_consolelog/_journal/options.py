@@ -1,4 +1,4 @@
-"""The settings that shape a log, as a message for its recorder."""
+"""The settings that shape a log and its notifications, as a message for its recorder."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from .messages import Message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Literal
 
 
@@ -17,3 +18,5 @@ class LogOptions(Message):
     color: bool = False
     mask_secrets: bool = True
     max_output_bytes: int = 500_000_000
+    notify: Sequence[str] = ()  # These URLs are credentials, so this message is never stored.
+    notify_after: float = 300.0

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from . import git
 from .journal import Journal
+from .mask import hide_secrets
 from .mask_command import mask_command
 
 _SLURM_STEP_VARIABLES = ("SLURM_JOB_ID", "SLURM_STEP_ID")
@@ -37,7 +38,9 @@ class OriginNotes:
     def __init__(self, journal: Journal, origin: Origin) -> None:
         self._journal = journal
         masker = journal.masker if journal.options.mask_secrets else None
-        command = mask_command(origin.command, masker) if origin.command else None
+        # A kernel's command may set `notify`, whose URLs stay out of the record in any case.
+        words = [hide_secrets(word, journal.options.notify) for word in origin.command or ()]
+        command = mask_command(words, masker) or None
         rank, launch = rank_and_launch(origin.environ)
         cwd = origin.cwd
         journal.update(command=command, cwd=cwd, python=origin.python, rank=rank, launch=launch)

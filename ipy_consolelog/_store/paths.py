@@ -104,6 +104,11 @@ def notebooks_folder() -> str:
     return os.path.join(state_home(), "notebooks")
 
 
+def notifications_folder(run_id: str) -> str:
+    """The folder for the user's request to be notified of a run, and for each delivery."""
+    return os.path.join(state_home(), "notifications", check_id(run_id))
+
+
 def spare_log_folder() -> str:
     """Where a session's log goes when its own folder cannot be written."""
     return os.path.join(state_home(), "logs")

@@ -7,6 +7,7 @@ from ..._journal.journal import Journal
 from ..._journal.last_error import LastError, may_follow_an_exception
 from ..._journal.options import LogOptions
 from ..._journal.origin import OriginNotes
+from ..._notifications.notifier import Notifier
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.line_format import FINISHED
@@ -63,6 +64,7 @@ class JobRecording:
         if not self._has_logged_end:
             record.status, record.message, record.ended = progress.status, "", None
             record.is_draining = False
+        record.can_notify = bool(options.notify)
         start_fields = {"job": record.name[:200]}
         if "address" in backend.notes:
             start_fields["address"] = backend.notes["address"]
@@ -76,6 +78,7 @@ class JobRecording:
             start_fields=start_fields,
             max_disk_wait=self._max_disk_wait,
         )
+        self._notifier = Notifier(self._journal)
         # A runner that takes over knows less about the job's origin, so it leaves that as recorded.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):
@@ -88,7 +91,9 @@ class JobRecording:
         self._journal.wait_for_record(timeout=10)
 
     def run(self) -> None:
-        if self._has_logged_end or self._record_until_the_end():
+        has_ended = self._has_logged_end or self._record_until_the_end()
+        self._notifier.tick()
+        if has_ended:
             # Lines from background children follow the `end` marker.
             while self._backend.lingers():
                 self._step()

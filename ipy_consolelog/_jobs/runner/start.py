@@ -103,7 +103,8 @@ def _attach(request: Request, backend: Backend) -> JobRecording | LostJobStopper
 
 def _secrets(request: Request, backend: Backend) -> set[str]:
     added = request.submission.env if request.submission else {}
-    return {*backend.secrets, *secrets_in(os.environ), *secrets_in(added)}
+    urls = request.log_options.notify
+    return {*backend.secrets, *urls, *secrets_in(os.environ), *secrets_in(added)}
 
 
 def _check_unclaimed(job_id: str) -> None:
@@ -128,6 +129,8 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
         name=name[:_MAX_NAME_LENGTH],
         is_named=bool(request.submission and request.submission.is_named),
         submitted_by=request.submission.submitted_by if request.submission else None,
+        # A job that is only looked at may be a colleague's, so it notifies only on request.
+        notify_after=request.log_options.notify_after if request.submission else None,
         path=paths.new_log_path(paths.job_folder(request.id)),
         created=backend.started or time.time(),
         backend=backend.notes | {IS_BEHIND: request.submission is None},

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._journal.messages import replace
+from ..._journal.notify_urls import NOTIFY_VARIABLE
 from ..._store.runs import liveness
 from ..._store.runs.aliases import id_on_cluster
 from ..._store.runs.records import Record, Status
@@ -34,6 +35,10 @@ class SlurmClient(Client):
         self, submission: Submission, keywords: Mapping[str, Any]
     ) -> tuple[Submission, SlurmOptions]:
         completed = with_inherited_context(submission)
+        # Slurm stores a job's environment where its administrators can read it. Only the runner
+        # needs these URLs.
+        if NOTIFY_VARIABLE not in submission.env:
+            completed.env.pop(NOTIFY_VARIABLE, None)
         return leave_allocation(completed, given=submission.env), make_options(keywords["slurm"])
 
     def reconnect(self, job_id: str, record: Record | None, access: ClusterAccess) -> SlurmOptions:

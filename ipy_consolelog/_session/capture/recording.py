@@ -175,11 +175,14 @@ class SessionRecording:
     ) -> Listeners:
         """Tap the terminal shell, if there is one. Returns the patches that wait for an import."""
         from .patches.pickling import teach_cloudpickle
+        from .patches.terminal_input import report_input_waits
         from .patches.terminal_shells import TerminalShells
 
         shells = TerminalShells(undo, self.channel, streams, bypass, self.settings)
         if self._shell is not None:
             shells.tap(undo, self._shell)
+        elif self.settings.notify:
+            report_input_waits(undo, self.channel)
         return {
             "IPython.terminal.interactiveshell": shells.follow_shells,
             "IPython.terminal.debugger": shells.follow_debuggers,

@@ -13,6 +13,7 @@ Writing the logs:
 - `open_logs`: the logs that are open, and the warnings about them.
 - `transcript`: turns text and events into one log's lines and markers.
 - `activity_tracker`: keeps whether a kernel or shell is busy, and its batch of cells.
+- `notify_rule`: whether the session notifies of long work, or leaves that to another run.
 - `writer_lines`: keeps the lines of different threads and processes apart.
 - `displays`, `display_updates`: fold the displays that a notebook redraws.
 - `full_screen`: resumes logging after a full-screen program was killed.

@@ -43,7 +43,8 @@ class OpenLogs:
 
     def __init__(self, first: NewLog, connections: Connections, *, is_successor: bool) -> None:
         self._connections = connections
-        handover = Handover(logs=[first], secrets=list(secrets_in(os.environ)), warned_of=[])
+        secrets = [*secrets_in(os.environ), *first.options.notify]
+        handover = Handover(logs=[first], secrets=secrets, warned_of=[])
         if connections.handover:
             handover = messages.decode(connections.handover, Handover)
         self._secrets, self._warned_of = handover.secrets, handover.warned_of
@@ -80,9 +81,13 @@ class OpenLogs:
         return min(timeouts)
 
     def open(self, log: NewLog) -> None:
+        self.add_secrets(list(log.options.notify))
         transcript = Transcript(log, self._secrets)
         if self.transcripts:
             transcript.join_cells_of(self.transcripts[0])
+            own, outer = log.options, self.transcripts[0].log.options
+            if (own.notify, own.notify_after) == (outer.notify, outer.notify_after):
+                transcript.journal.update_soon(notify_after=None)  # The session notifies for it.
         self.transcripts.append(transcript)
         self._exclusions[transcript] = GitExclusion(transcript, self._connections)
         transcript.journal.wait_for_record(0.25)
@@ -109,6 +114,7 @@ class OpenLogs:
         self._update_handover()
 
     def change_options(self, log_id: str, options: LogOptions) -> None:
+        self.add_secrets(list(options.notify))
         self.each(lambda each: each.change_options(options) if each.log.id == log_id else None)
         self._update_handover()
 

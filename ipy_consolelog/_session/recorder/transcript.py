@@ -9,6 +9,7 @@ import time
 from ..._journal import messages
 from ..._journal.journal import Journal
 from ..._journal.options import LogOptions
+from ..._notifications.notifier import Notifier
 from ..._os import process
 from ..._os.system import CAN_GUARD
 from ..._store import paths
@@ -38,6 +39,7 @@ from .activity_tracker import ActivityTracker
 from .displays import Displays
 from .ending import STOPPED, SessionEnding
 from .full_screen import PlainTail
+from .notify_rule import store_notify_rule
 from .writer_lines import WriterId, WriterLines
 
 TYPE_CHECKING = False
@@ -73,6 +75,9 @@ class Transcript:
         self.journal = Journal(
             record, log.options, secrets, resume=resume, start_fields=log.start_fields
         )
+        self._notifier = Notifier(self.journal)
+        if not resume:
+            store_notify_rule(self.journal, log)
         # By id: each running cell, in the form of the record's `cell`.
         self._cells = {record.cell["id"]: record.cell} if record.cell else {}
         # For each open terminal shell, this has the number of cells that are running while it is at
@@ -116,6 +121,7 @@ class Transcript:
                 self._note_activity()
             case InputWait():
                 self._note_activity(writer if event.is_waiting else None)
+                self._notifier.note_script_prompt(is_waiting=event.is_waiting)
             case CellStart():
                 self._start_cell(event)
             case CellEnd():
@@ -154,6 +160,7 @@ class Transcript:
     def change_options(self, options: LogOptions) -> None:
         self.log = messages.replace(self.log, options=options)
         self.journal.change_options(options)
+        store_notify_rule(self.journal, self.log)
 
     def leave_full_screen(self) -> None:
         for source in self.journal.sources.values():
@@ -178,11 +185,13 @@ class Transcript:
             self._swept_at = time.monotonic()
             self._displays.sweep()
             self._writers.finish_lines_of_ended_processes()
-        return min(
+        seconds = min(
             self._activity.tick() if self._activity else math.inf,
             self.journal.tick(),
             self.origin.tick() if self.origin else math.inf,
         )
+        self._notifier.tick()
+        return seconds
 
     def end(self, ending: SessionEnding) -> None:
         """Write the last marker, and put the outcome in the record."""
@@ -210,13 +219,16 @@ class Transcript:
             "death": fields if died else None,
         }
         has_run = self.log.runner == "command" and ending is not STOPPED
-        if self.journal.is_blank and not has_run and not (died and self.log.runner == "script"):
+        # A script that has printed nothing still needs a log if it died, or if it will notify.
+        has_news = self.log.runner == "script" and (died or self._notifier.has_run_long())
+        if self.journal.is_blank and not has_run and not has_news:
             # A session that did nothing gets no file. The marker is kept, in case a child of the
             # session prints later.
             self._unwritten_end = (ending.keyword, fields)
             self.journal.update(status=ending.status, ended=time.time(), **outcome)
         else:
             self.journal.finish(ending.status, ending.keyword, fields, **outcome)
+        self._notifier.tick()
 
     def close(self, *, timeout: float) -> None:
         self.journal.close_sources()

@@ -39,8 +39,9 @@ class OldLog:
         """
         for path in self.files:
             _delete(path)
-        with contextlib.suppress(FileNotFoundError):
-            retry_on_sharing_violation(shutil.rmtree, paths.outputs_folder(self.record.id))
+        for folder_of in (paths.outputs_folder, paths.notifications_folder):
+            with contextlib.suppress(FileNotFoundError):
+                retry_on_sharing_violation(shutil.rmtree, folder_of(self.record.id))
         if self.record.type == "job":
             delete_backend_files(self.record)
             delete_job_folder(self.record.id)

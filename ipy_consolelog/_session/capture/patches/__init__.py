@@ -41,8 +41,8 @@ Outside a kernel:
 
 - `TerminalInteractiveShell.interact` and `TerminalPdb.cmdloop`, to notice an embedded shell or a
   debugger, and the debugger's `pt_app.prompt`, to log its commands (`terminal_shells`).
-- `builtins.input` and `getpass.getpass`, while a shell is open, to tell that a cell waits for the
-  user (`terminal_input`).
+- `builtins.input` and `getpass.getpass`, while a shell is open or a script has a URL to notify, to
+  tell that it waits for the user (`terminal_input`).
 - The shell's `_showtraceback`, `displayhook.write_format_data` and `display_pub.publish`, to log
   tracebacks and results as such (`terminal_tap`).
 - The shell's `prompt_for_code`, `ask_yes_no` and `displayhook.write_output_prompt`, and the

@@ -1,6 +1,7 @@
-"""In terminal IPython, tells the recorder while a cell waits in `input` or `getpass`.
+"""Tells the recorder while terminal IPython, or a script, waits in `input` or `getpass`.
 
-A kernel needs no such patch, since it asks its client for input with a message.
+A script is patched only if it can notify. A kernel needs no such patch, since it asks its client
+for input with a message.
 """
 
 import builtins

@@ -1,0 +1,10 @@
+"""Checks for the `notify` extra without importing it, which would take a third of a second."""
+
+import importlib.util
+
+
+def why_extra_is_missing() -> str | None:
+    """The line to show if Apprise is not installed."""
+    if importlib.util.find_spec("apprise"):
+        return None
+    return "Notifications need Apprise. Install it: pip install 'ipy-consolelog[notify]'"
