@@ -11,6 +11,9 @@ from urllib.parse import unquote, urlsplit
 
 from ..._store.errors import ConsoleLogError
 
+# This ends each error that a Jupyter server's URL causes when it is given as a cluster's address.
+FOR_A_JUPYTER_SERVER = "For the runs of a Jupyter server, use --server URL."
+
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _SECRET_HEADER = re.compile("auth|cookie|token|key|secret", re.IGNORECASE)
@@ -29,7 +32,7 @@ def split_address(address: str) -> tuple[str, dict[str, str]]:
     if not valid or parts.scheme not in ("http", "https", "ray") or re.search(r"\s", address):
         raise ConsoleLogError(
             "That is not a cluster's address. Give its dashboard's URL, "
-            "such as http://127.0.0.1:8265."
+            f"such as http://127.0.0.1:8265. {FOR_A_JUPYTER_SERVER}"
         )
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
     if parts.username is None:

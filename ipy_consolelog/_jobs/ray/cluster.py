@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._store.errors import ConsoleLogError
 from ..._store.runs.records import Status
+from .access import FOR_A_JUPYTER_SERVER
 from .connection import LONGEST_SILENCE_SECONDS, Connection, RequestRefused, Unreachable
 
 # A failure message that starts like this only repeats the exit code and the log's last lines.
@@ -67,7 +68,7 @@ class Cluster(Connection):
                 raise
             raise ConsoleLogError(
                 f"{self.url} has no Ray Jobs API. Give the dashboard's address (usually port 8265) "
-                "of a cluster that runs Ray 1.9 or later."
+                f"of a cluster that runs Ray 1.9 or later. {FOR_A_JUPYTER_SERVER}"
             ) from None
         return self
 

@@ -2,17 +2,15 @@
 
 import contextlib
 import json
-import os
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from functools import partial
-from http.client import HTTPException
 from typing import Any
 
 import requests
-import urllib3
 
 from ..._store.errors import ConsoleLogError
+from .. import http_failures
 from . import access
 from .exchange import HttpExchange
 
@@ -23,6 +21,10 @@ _FIRST_SILENCE_SECONDS = 5.0
 _MAX_DETAIL_LENGTH = 300
 # What Ray answers to a wrong token, and to any Authorization header where it wants no token.
 _BAD_AUTHORIZATION_REPLY = re.compile("Invalid authentication token|token authentication disabled")
+_REMEDIES = {
+    http_failures.UNTRUSTED: "Give its CA bundle as verify.",
+    http_failures.NOT_TLS: "Try http:// instead.",
+}
 
 
 class ClusterError(ConsoleLogError):
@@ -108,7 +110,7 @@ class Connection:
                     self._renew_credentials(response)
                 if self.headers == sent:
                     raise self._refusal(response, text)
-        except (OSError, urllib3.exceptions.HTTPError, UnicodeError) as error:
+        except http_failures.REQUEST_ERRORS as error:
             raise self._unreachable(error) from None
 
     async def json(self, method: str, route: str, shape: type = dict, **options: Any) -> Any:
@@ -173,49 +175,27 @@ class Connection:
             message = f"{self.url} {problem}. Set RAY_AUTH_TOKEN to the cluster's, or pass token=."
         elif 300 <= code < 400:  # Following a redirect could hand the token to another host.
             message = f"{self.url} redirects elsewhere. Give the final address, or login headers."
+            message += f" {access.FOR_A_JUPYTER_SERVER}"
         else:
             message = f"Ray at {self.url} answered HTTP {code}: {self.summarize_error(text)}."
         return RequestRefused(message, code, text)
 
     def _unreachable(self, error: Exception) -> Unreachable:
-        *_, cause = _causes(error)
-        reason, remedy = (
-            self.summarize_error(str(cause)),
-            "Check the address, and that the cluster is up.",
-        )
-        if isinstance(error, ValueError):  # The error's own text may quote the proxy's password.
-            reason = f"the URL cannot be used ({type(error).__name__})"
-        elif isinstance(cause, TimeoutError):
-            reason = "no answer in time"
+        reason = http_failures.why_no_answer(error)
+        reason = reason or self.summarize_error(str(http_failures.root_cause(error)))
+        if reason == http_failures.TIMED_OUT:
             # The cluster may only be slow, so the next request waits longer.
             self._silence_seconds = min(self._silence_seconds * 1.5, LONGEST_SILENCE_SECONDS)
-        elif "CERTIFICATE_VERIFY_FAILED" in reason:
-            reason, remedy = "its certificate is not trusted", "Give its CA bundle as verify."
-        elif "WRONG_VERSION_NUMBER" in reason:
-            reason, remedy = "it does not speak TLS", "Try http:// instead."
-        elif isinstance(cause, HTTPException | ConnectionResetError):
-            return self._cannot_reach("the connection was closed", remedy, NotHttp)
-        elif isinstance(cause, ConnectionRefusedError):
-            # Windows has no text for this error number.
-            reason = "connection refused"
-        elif type(cause).__module__ == "builtins" and (number := getattr(cause, "errno", None)):
-            reason = os.strerror(number).lower()
-        return self._cannot_reach(reason, remedy)
+        remedy = _REMEDIES.get(reason, "Check the address, and that the cluster is up.")
+        kind = NotHttp if reason == http_failures.CLOSED else Unreachable
+        return self._cannot_reach(reason, remedy, kind)
 
     def _cannot_reach(
         self, reason: str, remedy: str, kind: type[Unreachable] = Unreachable
     ) -> Unreachable:
-        if requests.utils.select_proxy(self.url, requests.utils.get_environ_proxies(self.url)):
-            remedy += " A proxy is in use: check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY."
+        remedy += http_failures.proxy_hint(self.url)
         return kind(f"Cannot reach Ray at {self.url}: {reason}. {remedy}")
 
 
 def _asks_for_login(response: requests.Response) -> bool:
     return response.headers.get("www-authenticate", "").lower().startswith("basic")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and then each error that led to it."""
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__

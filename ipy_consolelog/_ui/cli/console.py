@@ -9,6 +9,7 @@ from typing import TextIO
 
 from ..._config.notices import printable
 from ..._os import process
+from ..._os.conventions import join_command
 from ..._os.fds import wait
 from ..._store.queries import listing
 from ..._store.queries.log import Log
@@ -30,6 +31,7 @@ class Console:
     """
 
     program = "jupyter consolelog"  # What our messages tell the user to type.
+    server_option = ""  # The `--server URL` that this command was given.
     has_live_view = False  # Whether a command can return a job or log for a notebook to display.
     cell: str | None = None  # The body of a `%%consolelog` cell.
     request: str | None = None  # The id of the kernel's request that is running this command.
@@ -45,6 +47,11 @@ class Console:
     def say(self, message: str) -> None:
         """Print a message on stderr, where it does not mix with the result."""
         _write(sys.stderr, one_line(message) + "\n")
+
+    def command(self, name: str, *arguments: str) -> str:
+        """Return what to type for another command about the same runs as this one."""
+        parts = (self.program, name, self.server_option, join_command(list(arguments)))
+        return " ".join(filter(None, parts))
 
     def width(self) -> int | None:
         """Return the screen's width, or None for a pipe or file, where nothing should be cut."""

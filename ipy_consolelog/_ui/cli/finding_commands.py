@@ -1,28 +1,24 @@
 """The `list`, `search` and `clean` commands, which share their filters."""
 
 import contextlib
-import json
 import sys
 import time
-from itertools import islice
 from typing import Any
 
 import click
 
-from ..._jobs import backends, orphans
+from ..._jobs import backends
 from ..._os.conventions import join_command
 from ..._store.logs.matching import Matcher
 from ..._store.queries import clean as cleaning
 from ..._store.queries import listing, search
-from ..._store.runs import index
-from ..._store.runs.info import info
 from ..._store.runs.records import Status
-from . import backend_options, options
+from . import backend_options, options, server_option
 from .console import Console, one_line
 from .ids import load_record
+from .local_runs import NO_CLUSTER, catch_up_orphans
 from .matches import MatchPrinter
 from .summary import format_size
-from .table import table
 
 
 @click.command("list")
@@ -30,43 +26,29 @@ from .table import table
 @click.option("-n", "limit", metavar="N", type=options.count, help="Only the newest N.")
 @options.as_json
 @backend_options.cluster
+@server_option.server
 @click.pass_obj
-def list_(console: Console, /, limit: int | None, as_json: bool, **chosen: Any) -> int:
+def list_(
+    console: Console, /, limit: int | None, as_json: bool, server: str | None, **chosen: Any
+) -> int:
     """List sessions and jobs, newest first.
 
     With an address, list the jobs on that cluster, whoever submitted them.
     """
-    address, headers, verify = map(chosen.pop, ("address", "headers", "verify"))
-    filters, entries = listing.Filters(**chosen), []
-    if address is not None:
-        from ..._jobs.api import list_cluster_jobs
-
-        jobs = list_cluster_jobs(address, headers, verify)
-        records = list(islice(filter(listing.make_filter(filters), jobs), limit))
-    elif headers is not None or verify is not None:
-        raise click.UsageError(backend_options.ADDRESS_MISSING)
-    else:
-        _catch_up_orphans()
-        entries = list(index.scan())
-        records = list(islice(listing.newest_first(filters, entries=entries), limit))
-    if as_json:
-        console.write(json.dumps([info(each) for each in records], indent=2) + "\n")
-    elif records:
-        width = console.width()
-        console.write(table(records, width, listing.nearby_runs(records, entries) if width else ()))
+    cluster = {name: chosen.pop(name) for name in NO_CLUSTER}
+    filters = listing.Filters(**chosen)
+    if filters.folder and server is not None:
+        raise click.UsageError("--here means a folder of this machine. With --server, use --name.")
+    runs = server_option.open_runs(console, server, cluster)
+    if text := runs.listing(filters, limit, as_json=as_json):
+        console.write(text)
     elif filters != listing.ALL:
         console.say("No session or job passes these filters.")
     elif limit != 0:
-        console.say(f"There are no {'jobs there' if address else 'sessions or jobs'} yet.")
+        console.say(
+            f"There are no {'jobs there' if cluster['address'] else 'sessions or jobs'} yet."
+        )
     return 0
-
-
-def _catch_up_orphans() -> None:
-    """Without a new runner, an orphaned job would be listed as LOST and lack its last lines."""
-    if records := orphans.find():
-        from ..._jobs.api import catch_up_orphans
-
-        catch_up_orphans(records)
 
 
 @click.command("search")
@@ -86,7 +68,7 @@ def search_(
     if words[1:]:
         raise click.UsageError(f"Give one text, in quotes: search {join_command([text])}")
     filters, limit = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
-    _catch_up_orphans()
+    catch_up_orphans()
     printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
     with contextlib.closing(search.in_all_logs(filters, Matcher(text), max_per_log=limit)) as steps:
         for step in steps:

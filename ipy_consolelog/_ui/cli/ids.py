@@ -5,6 +5,7 @@ import os
 import click
 
 from ..._jobs import backends
+from ..._os.conventions import join_command
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.queries import listing
@@ -13,6 +14,7 @@ from ..._store.runs import index, liveness
 from ..._store.runs.records import Record
 from .console import Console
 from .table import table
+from .urls import looks_like_url, parse_url
 
 _MAX_CANDIDATES = 10
 
@@ -23,13 +25,33 @@ def resolve(console: Console, source: str | None, notebook: str | None = None) -
     An exact id or an existing file is returned as it is, and the start of an id is completed. Any
     other text is returned unchanged, since it may be an alias or a file that is yet to appear.
     """
-    if notebook is not None:
-        if source is not None:
-            raise click.UsageError("Give an id or --notebook, not both.")
-        return _latest_of(console, notebook)
+    check_arguments(console, source, notebook)
     if source is None:
+        return latest_of(console, notebook or "")
+    return source if _is_file(source) else complete(console, source)
+
+
+def check_arguments(console: Console, source: str | None, notebook: str | None) -> None:
+    """Raise unless the arguments name one run, in one way."""
+    if source is not None and notebook is not None:
+        raise click.UsageError("Give an id or --notebook, not both.")
+    if source is None and notebook is None:
         raise click.UsageError("Give an id, or --notebook PATH.")
-    if not paths.is_id(source) or _has_record(source) or _is_file(source):
+    if source is not None and looks_like_url(source) and not _is_file(source):
+        url = parse_url(source)  # The message has only the parts that cannot be a secret.
+        context = click.get_current_context()
+        has_option = any(each.name == "server" for each in context.command.params)
+        command = context.command.name if has_option else "logs"
+        arguments = join_command(["--server", url.likeliest, url.log_id or "ID"])
+        raise ConsoleLogError(
+            "That is a URL, not an id or a file. For a run of that Jupyter server, write "
+            f"`{console.program} {command} {arguments}`."
+        )
+
+
+def complete(console: Console, source: str) -> str:
+    """The one id that begins with this text. Any other text is returned unchanged."""
+    if not paths.is_id(source) or _has_record(source):
         return source
     matching = [each for each in index.scan() if each.id.startswith(source)]
     if len(matching) > 1:
@@ -56,7 +78,14 @@ def record_of(console: Console, name: str) -> Record:
 
 def load_record(console: Console, log_id: str) -> Record:
     """The record for a whole id or an alias. Raises if there is none."""
-    if (backend := backends.of_alias(log_id)) and not _is_file(log_id):
+    if _is_file(log_id) and not paths.is_id(log_id):  # A file comes before an alias.
+        raise _no_such_run(console, log_id)
+    return load_by_id_or_alias(console, log_id)
+
+
+def load_by_id_or_alias(console: Console, log_id: str) -> Record:
+    """As `load_record`, but with no look at whether a file has that name."""
+    if backend := backends.of_alias(log_id):
         record = backend.client.record_of_alias(log_id)
     else:
         record = liveness.load(log_id)
@@ -66,7 +95,7 @@ def load_record(console: Console, log_id: str) -> Record:
 
 
 def _no_such_run(console: Console, log_id: str) -> ConsoleLogError:
-    remedy = f"`{console.program} list` shows the ids."
+    remedy = f"`{console.command('list')}` shows the ids."
     if whole := next((each.id for each in index.scan() if each.id.startswith(log_id)), None):
         remedy = f"This command needs a whole id, such as {whole}."
     if suggestion := backends.suggest_alias(log_id):
@@ -84,7 +113,7 @@ def has_printed(record: Record) -> bool:
     return record.type == "job" or bool(paths.existing_parts(record.path))
 
 
-def _latest_of(console: Console, notebook: str) -> str:
+def latest_of(console: Console, notebook: str) -> str:
     """The id of the notebook's latest session, preferring one that has printed something."""
     silent = None
     path = os.path.abspath(os.path.expanduser(notebook))
@@ -95,7 +124,7 @@ def _latest_of(console: Console, notebook: str) -> str:
     if silent is None:
         raise ConsoleLogError(
             f"No recorded kernel has run {path}, as far as a Jupyter server has said. "
-            f"Give an id: `{console.program} list` shows them."
+            f"Give an id: `{console.command('list')}` shows them."
         )
     return silent
 

@@ -11,18 +11,17 @@ import click
 
 from ..._config import notices
 from ..._jobs import backends
-from ..._jobs.notes import STOP_REFUSED
-from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.errors import ConsoleLogError
 from ..._store.queries.log import Log
 from ..._store.runs.aliases import alias_of
-from ..._store.runs.records import Record, Status
+from ..._store.runs.records import Record
 from .. import presenter
-from . import backend_options, summary
+from . import backend_options, server_option, summary
 from .console import Console
-from .ids import is_alias, load_record
+from .local_runs import outcome_of
 from .printer import Printer
+from .run_source import RunOutcome, RunSource
 
 if TYPE_CHECKING:
     from ..._jobs.job import Job
@@ -104,43 +103,52 @@ def _attribute_to_enclosing_session(console: Console) -> None:
 
 
 def detach(console: Console, log: Log) -> int:
-    """After Ctrl-C, say how to come back to a job."""
-    record = log._record()
-    if record and record.type == "job":
-        follow = f"{console.program} logs -f {join_command([record.id])}"
-        if record.finished:
-            console.say(f"Detached. {presenter.ending(record)} Its log: {follow}")
-        else:
-            console.say(f"Detached. Job {record.id} is still running.")
-            console.say(f"Follow it: {follow}")
-            console.say(f"Stop it:   {console.program} stop {join_command([record.id])}")
+    """After Ctrl-C, say how to come back to a log's job."""
+    if record := log._record():
+        say_how_to_come_back(console, outcome_of(record))
     return INTERRUPTED
+
+
+def say_how_to_come_back(console: Console, run: RunOutcome) -> None:
+    if run.type != "job":
+        return
+    follow = console.command("logs -f", run.id)
+    if run.finished:
+        console.say(f"Detached. {run.ending} Its log: {follow}")
+    else:
+        console.say(f"Detached. Job {run.id} is still running.")
+        console.say(f"Follow it: {follow}")
+        console.say(f"Stop it:   {console.command('stop', run.id)}")
 
 
 @click.command()
 @click.argument("job_ids", nargs=-1, required=True, metavar="ID...")
 @click.option("--no-wait", is_flag=True, help="Only ask, and return.")
 @backend_options.cluster
+@server_option.server
 @click.pass_obj
-def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster: Any) -> int:
+def stop(
+    console: Console, /, job_ids: tuple[str, ...], no_wait: bool, server: str | None, **cluster: Any
+) -> int:
     """Stop jobs, with every process that they have started.
 
     Ids must be given whole. If one job cannot be stopped, the others still are.
     """
+    runs = server_option.open_runs(console, server, cluster)
     asked, errors, code = [], [], 0
     for job_id in dict.fromkeys(job_ids):
         try:
-            asked.append(_ask_to_stop(console, job_id, cluster))
+            asked.append(_ask_to_stop(runs, job_id))
         except ConsoleLogError as error:
             errors.append(error)
     deadline = time.monotonic() + _STOP_SECONDS
-    for job, before in asked:
-        if no_wait and not before.has_outcome:
-            console.say(f"Asked job {job.id} to stop.")
+    for before in asked:
+        if no_wait and (before.is_lost or not before.finished):
+            console.say(f"Asked job {before.id} to stop.")
             continue
-        job._wait_for(_has_ended_or_refused, max(0, deadline - time.monotonic()))
         try:
-            code |= _report_stop(console, before)
+            after = runs.wait_for(before.id, _has_ended_or_refused, deadline)
+            code |= _report_stop(console, before, after)
         except ConsoleLogError as error:
             errors.append(error)
     for each in errors[:-1]:
@@ -150,45 +158,33 @@ def stop(console: Console, /, job_ids: tuple[str, ...], no_wait: bool, **cluster
     return code
 
 
-def _ask_to_stop(console: Console, job_id: str, cluster: dict[str, Any]) -> "tuple[Job, Record]":
-    """Ask the job to stop. Returns the job, and its record from before the request."""
-    from ..._jobs import api
-
-    record = None if cluster["address"] or is_alias(job_id) else load_record(console, job_id)
-    if record and record.type != "job":
+def _ask_to_stop(runs: RunSource, job_id: str) -> RunOutcome:
+    before = runs.ask_to_stop(job_id)
+    if before.type != "job":
         raise ConsoleLogError(
             f"{job_id} is a session, and only jobs can be stopped. "
             "Run `%consolelog off` in it to stop recording."
         )
-    job = api.find_job(job_id, needs_output=False, **cluster)
-    before = load_record(console, job.id)
-    job.stop()
-    return job, before
+    return before
 
 
-def _has_ended_or_refused(record: Record) -> bool:
-    return _has_ended(record) or bool(record.backend.get(STOP_REFUSED))
+def _has_ended_or_refused(job: RunOutcome) -> bool:
+    return job.has_ended or job.is_stop_refused
 
 
-def _has_ended(record: Record) -> bool:
-    """Whether the job is over, even if a failing disk has yet to take its last lines."""
-    return record.finished or record.is_draining
-
-
-def _report_stop(console: Console, before: Record) -> int:
+def _report_stop(console: Console, before: RunOutcome, job: RunOutcome) -> int:
     """Say how the job ended, and return the command's exit code. Raises if it still runs."""
-    record = load_record(console, before.id)
-    if not _has_ended(record) and record.backend.get(STOP_REFUSED):
-        raise ConsoleLogError(f"Job {record.id} is still running. {record.message} Ask its owner.")
-    if not _has_ended(record):
+    if not job.has_ended and job.is_stop_refused:
+        raise ConsoleLogError(f"Job {job.id} is still running. {job.message} Ask its owner.")
+    if not job.has_ended:
         raise ConsoleLogError(
-            f"Job {record.id} was asked to stop, but has not yet. {record.message} "
-            f"Check again with `{console.program} status {record.id}`."
+            f"Job {job.id} was asked to stop, but has not yet. {job.message} "
+            f"Check again with `{console.command('status', job.id)}`."
         )
-    if before.finished and before.status is not Status.LOST:
-        console.say(f"Nothing to stop. {presenter.ending(record)}")
+    if before.finished and not before.is_lost:
+        console.say(f"Nothing to stop. {job.ending}")
     else:
-        console.say(presenter.ending(record))
-    if record.status is Status.LOST and process.is_running(record.process) is False:
+        console.say(job.ending)
+    if job.has_process_ended:
         console.say("Its own process had already ended. Any that it left are being stopped.")
-    return int(record.status is Status.LOST)
+    return int(job.is_lost)

@@ -1,27 +1,22 @@
 """The `logs` and `status` commands, which show one run."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..._jobs import backends
-from ..._store import paths
 from ..._store.errors import ConsoleLogError
-from ..._store.queries import listing
 from ..._store.queries.log import Log, open_log
-from ..._store.queries.tail import last_lines, lines_so_far, start_of_last
-from ..._store.runs import liveness
-from ..._store.runs.info import info
 from ..._store.runs.records import Status
 from .. import presenter
-from . import backend_options, ids, options, summary
+from . import backend_options, options, server_option
 from .console import Console
-from .job_commands import detach
+from .job_commands import INTERRUPTED, detach, say_how_to_come_back
+from .local_runs import LocalRuns
 from .printer import Printer
 
 if TYPE_CHECKING:
     from ..._jobs.job import Job
+    from .remote.runs import ServerRuns
 
 # How long `logs` waits for a cluster's log to be copied before it says that it is waiting.
 _SILENT_WAIT_SECONDS = 3.0
@@ -34,6 +29,7 @@ _SILENT_WAIT_SECONDS = 3.0
 @click.option("-t", "--timestamps", is_flag=True, help="Put a timestamp before each line.")
 @options.notebook
 @backend_options.cluster
+@server_option.server
 @click.pass_obj
 def logs(
     console: Console,
@@ -43,6 +39,7 @@ def logs(
     lines: int | None,
     timestamps: bool,
     notebook: str | None,
+    server: str | None,
     **cluster: Any,
 ) -> object:
     """Print a log, or any text file.
@@ -50,7 +47,16 @@ def logs(
     The first characters of an id are enough. The default is this session's log, or else the
     newest log.
     """
-    log, job = _choose_log(console, source, notebook, cluster)
+    runs = server_option.open_runs(console, server, cluster)
+    if not isinstance(runs, LocalRuns):
+        is_named = source is not None or notebook is not None
+        log_id = runs.resolve(source, notebook) if is_named else runs.newest_id()
+        printer = Printer(console, times=timestamps)
+        return _show_from_server(console, runs, printer, log_id, lines, follow=follow)
+    if source is None and notebook is None and not cluster["address"]:
+        log, job = _default_log(console, runs)
+    else:
+        log, job = _named_log(runs, runs.complete(source, notebook))
     if console.has_live_view and (follow or (lines is None and not timestamps)):
         return log
     if job and not follow and not job._catch_up(_SILENT_WAIT_SECONDS):
@@ -61,7 +67,10 @@ def logs(
         timestamps = False
     printer = Printer(console, times=timestamps)
     if not follow:
-        _print_so_far(console, printer, log, lines, merge=not timestamps)
+        printer.print_so_far(log, lines)
+        if record := log._record():
+            for note in presenter.notes_after_log(record, has_file=log._reader().exists()):
+                console.say(note)
         return 0
     if console.is_recorded_in(log):
         raise ConsoleLogError(
@@ -69,66 +78,50 @@ def logs(
             "Use `%consolelog logs -f`, or another terminal."
         )
     try:
-        cursor = None if lines is None else start_of_last(log, lines, True)
-        record = printer.follow(log, cursor)
+        record = printer.follow(log, lines)
     except KeyboardInterrupt:
         return detach(console, log)
     console.say(presenter.ending(record))
     return int(record.status is Status.LOST)
 
 
-def _print_so_far(
-    console: Console, printer: Printer, log: Log, lines: int | None, *, merge: bool
-) -> None:
-    if lines is None:
-        for batch in lines_so_far(log, None, inputs=True, merge=merge):
-            printer.print(batch)
-    else:
-        printer.print(last_lines(log, lines, inputs=True))
-    if record := log._record():
-        for note in presenter.notes_after_log(record, has_file=log._reader().exists()):
+def _show_from_server(
+    console: Console,
+    runs: "ServerRuns",
+    printer: Printer,
+    log_id: str,
+    lines: int | None,
+    *,
+    follow: bool,
+) -> int:
+    log = runs.open_log(log_id)
+    if not follow:
+        printer.print_so_far(log, lines)
+        for note in runs.outcome(log_id).notes_after_log:
             console.say(note)
+        return 0
+    outcome = runs.outcome(log_id)
+    try:
+        with runs.retrying(printer.say):
+            printer.follow(log, lines, runs.poll_seconds)
+            outcome = runs.outcome(log_id)
+    except KeyboardInterrupt:
+        # The server may be out of reach, so this goes by what was known before.
+        say_how_to_come_back(console, outcome)
+        return INTERRUPTED
+    console.say(outcome.ending)
+    return int(outcome.is_lost)
 
 
-def _choose_log(
-    console: Console, source: str | None, notebook: str | None, cluster: dict[str, Any]
-) -> "tuple[Log, Job | None]":
-    """Return the log that the arguments name, and its job if that runs on a cluster."""
-    if source is None and notebook is None and not cluster["address"]:
-        if log := console.session_log():
-            return log, None
-        source = _newest_id(console)
-    name = _resolve(console, source, notebook, cluster)
-    job = _find_cluster_job(name, cluster)
+def _default_log(console: Console, runs: LocalRuns) -> "tuple[Log, Job | None]":
+    log = console.session_log()
+    return (log, None) if log else _named_log(runs, runs.newest_id())
+
+
+def _named_log(runs: LocalRuns, name: str) -> "tuple[Log, Job | None]":
+    """Return the log, and its job if that runs on a cluster."""
+    job = runs.find_cluster_job(name)
     return job.log if job else open_log(name), job
-
-
-def _resolve(
-    console: Console, source: str | None, notebook: str | None, cluster: dict[str, Any]
-) -> str:
-    if not cluster["address"]:
-        return ids.resolve(console, source, notebook)
-    if source is None or notebook is not None:
-        raise click.UsageError("--address needs the id of a job on that cluster.")
-    # This machine may have no record of the job yet, so its id is not completed to another one.
-    return source
-
-
-def _newest_id(console: Console) -> str:
-    for record in filter(ids.has_printed, listing.newest_first()):
-        return record.id
-    raise ConsoleLogError(f"There are no logs yet. Start a job with `{console.program} submit`.")
-
-
-def _find_cluster_job(name: str, cluster: dict[str, Any]) -> "Job | None":
-    """Return the job, if it runs on a cluster. Finding it restarts its runner if that has died."""
-    record = liveness.load(name) if paths.is_id(name) else None
-    is_on_cluster = record and backends.is_on_cluster(record)
-    if not (cluster["address"] or is_on_cluster or ids.is_alias(name)):
-        return None
-    from ..._jobs.api import find_job
-
-    return find_job(name, **cluster)
 
 
 @click.command("status")
@@ -136,18 +129,18 @@ def _find_cluster_job(name: str, cluster: dict[str, Any]) -> "Job | None":
 @options.as_json
 @options.notebook
 @backend_options.cluster
+@server_option.server
 @click.pass_obj
 def status_(
-    console: Console, /, log_id: str | None, as_json: bool, notebook: str | None, **cluster: Any
+    console: Console,
+    /,
+    log_id: str | None,
+    as_json: bool,
+    notebook: str | None,
+    server: str | None,
+    **cluster: Any,
 ) -> int:
     """Show the state of a job or session."""
-    name = _resolve(console, log_id, notebook, cluster)
-    if job := _find_cluster_job(name, cluster):
-        job._catch_up()  # If the cluster cannot be reached, the record's message says so.
-        name = job.id
-    record = ids.record_of(console, name)
-    if as_json:
-        console.write(json.dumps(info(record), indent=2) + "\n")
-    else:
-        console.write(summary.details(record))
+    runs = server_option.open_runs(console, server, cluster)
+    console.write(runs.status(runs.resolve(log_id, notebook), as_json=as_json))
     return 0

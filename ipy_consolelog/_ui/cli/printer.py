@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from ..._store.logs.entries import Entry, plain_text
 from ..._store.queries.follow import Follower
-from ..._store.queries.log import Log
+from ..._store.queries.stored import StoredLog
+from ..._store.queries.tail import last_lines, lines_so_far, start_of_last
 from ..._store.runs.records import Record
 from ..._store.terminal.colors import strip_color
 from .console import Console
@@ -41,14 +42,32 @@ class Printer:
         """Print lines for good, in place of any unfinished lines on the screen."""
         self._redraw(entries, None, [])
 
-    def follow(self, log: Log, cursor: str | None = None) -> Record:
-        """Print until the log has ended, and return its last record."""
+    def say(self, message: str) -> None:
+        """Print a message of our own, without leaving unfinished lines on the screen above it."""
+        self._redraw([], message, [])
+
+    def print_so_far(self, log: StoredLog, last: int | None) -> None:
+        """Print the lines that the log has now, or only the last few of them."""
+        if last is not None:
+            self.print(last_lines(log, last, inputs=True))
+            return
+        for batch in lines_so_far(log, None, inputs=True, merge=not self._times):
+            self.print(batch)
+
+    def follow(self, log: StoredLog, last: int | None = None, min_pause: float = 0.0) -> Record:
+        """Print until the log has ended, and return its last record.
+
+        Once it has caught up, it polls at most every `min_pause` seconds.
+        """
+        cursor = None if last is None else start_of_last(log, last, True)
         follower = Follower(log, cursor, merge=not self._times)
         try:
             for update in follower:
                 unfinished = follower.unfinished() if self._is_terminal else []
                 self._redraw(update.lines, update.notice, unfinished)
                 self._console.raise_if_pipe_closed()
+                if update.page.at_end and not update.done:
+                    follower.delay = max(follower.delay, min_pause)
         except KeyboardInterrupt:
             self.print(follower.unfinished())
             raise

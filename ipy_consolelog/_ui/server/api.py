@@ -9,6 +9,7 @@ from ..._store.line_format import FORMAT
 from ..._store.queries import listing
 from ..view import line_pages
 from ..view.serializing import Json, record_json
+from . import command_answers
 from .base import Handler, Refusal, find_log, find_record, full_path
 
 _LISTED_BY_DEFAULT = 200
@@ -29,6 +30,9 @@ class LogListHandler(Handler):
     @authenticated
     @authorized
     async def get(self) -> None:
+        if self.text(command_answers.FORM):
+            await self.answer(lambda: command_answers.about_all_runs(self))
+            return
         wanted_type = self.choice("type", "", "session", "job")
         kernel_id = self.text("kernel_id")
         name, notebook = self.text("name"), self.text("notebook")
@@ -56,7 +60,10 @@ class StatusHandler(Handler):
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        await self.answer(lambda: record_json(find_record(log_id)))
+        if self.text(command_answers.FORM):
+            await self.answer(lambda: command_answers.about_one_run(self, log_id))
+        else:
+            await self.answer(lambda: record_json(find_record(log_id)))
 
 
 class LinesHandler(Handler):

@@ -1,7 +1,12 @@
-"""Turns a line's colour codes into styled spans, so that the page only ever inserts text."""
+"""Turns a line's colour codes into styled spans, so that the page only ever inserts text.
+
+The command line turns a server's spans back into codes.
+"""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from ..._store.terminal.colors import attributes, styled_pieces
 
@@ -9,6 +14,8 @@ Style = dict[str, int | str]
 
 # In a terminal's 256 colours, 16 to 231 mix these six levels of red, green and blue.
 _CUBE_LEVELS = (0, 95, 135, 175, 215, 255)
+_CODES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "inverse": "7", "strike": "9"}
+_FIRST_COLOR_CODES = {"color": 30, "background": 40}
 
 
 def spans(text: str, max_chars: int) -> list[tuple[str, Style]]:
@@ -24,6 +31,34 @@ def spans(text: str, max_chars: int) -> list[tuple[str, Style]]:
         elif piece:
             found.append((piece, style))
     return found
+
+
+def text_with_codes(pieces: Iterable[Sequence[Any]]) -> str:
+    """The reverse of `spans`: a text that a terminal shows in the same styles."""
+    text = ""
+    for piece, style in pieces:
+        codes = [code for name, code in _CODES.items() if style.get(name)]
+        codes += (
+            _color_code(style[name], first)
+            for name, first in _FIRST_COLOR_CODES.items()
+            if name in style
+        )
+        text += f"\x1b[{';'.join(codes)}m{piece}\x1b[0m" if codes else piece
+    return text
+
+
+def _color_code(color: int | str, first: int) -> str:
+    if isinstance(color, int):
+        return str(first + color if color < 8 else first + 60 + color - 8)
+    # Some terminals have the 256 colours, but no others.
+    if index := _palette_indexes().get(color):
+        return f"{first + 8};5;{index}"
+    return f"{first + 8};2;{';'.join(map(str, bytes.fromhex(color[1:])))}"
+
+
+@lru_cache(maxsize=1)
+def _palette_indexes() -> dict[int | str | None, int]:
+    return {_color(f"38;5;{index}"): index for index in range(16, 256)}
 
 
 @lru_cache(maxsize=1024)
