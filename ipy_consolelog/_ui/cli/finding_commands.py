@@ -45,9 +45,8 @@ def list_(
     elif filters != listing.ALL:
         console.say("No session or job passes these filters.")
     elif limit != 0:
-        console.say(
-            f"There are no {'jobs there' if cluster['address'] else 'sessions or jobs'} yet."
-        )
+        what = "jobs there" if cluster["address"] else "sessions or jobs"
+        console.say(f"There are no {what} yet.")
     return 0
 
 

@@ -32,7 +32,7 @@ NO_CLUSTER = dict.fromkeys(("address", "headers", "verify"))
 
 
 class LocalRuns(RunSource):
-    """Reads records and logs from the disk. `cluster` has the values of `backend_options.cluster`."""
+    """Reads runs from the disk. `cluster` has the values of `backend_options.cluster`."""
 
     poll_seconds = 0.02
     slowest_poll_seconds = 0.25

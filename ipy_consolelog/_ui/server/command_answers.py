@@ -63,11 +63,14 @@ def about_all_runs(handler: Handler) -> Json:
         name=handler.text("name"),
     )
     limit = None if handler.text("limit") is None else handler.number("limit", 0)
-    if form == "text":
-        console.mention_time_zone()
-    return console.answer(
-        lambda: LocalRuns(console).listing(filters, limit, as_json=form == "json")
-    )
+
+    def listing() -> str:
+        text = LocalRuns(console).listing(filters, limit, as_json=form == "json")
+        if text and form == "text":
+            console.mention_time_zone()
+        return text
+
+    return console.answer(listing)
 
 
 def about_one_run(handler: Handler, log_id: str) -> Json:

@@ -152,14 +152,14 @@ class ServerConnection:
         if code in (401, 403):
             raise self._refused()
         message = body and body.get("message")
-        if code in _TEMPORARY_CODES or code > 500:
+        if code in _TEMPORARY_CODES or code >= 500:
             raise self._unreachable(f"HTTP {code}")
         # Of our own routes, only those of one log answer with 404.
         if code == 200 or (code == 404 and not (message and "/logs/" in response.url)):
             raise self._no_extension()
         if code in (400, 404, 409) and message:
             raise ConsoleLogError(self._without_token(message))
-        raise ConsoleLogError(f"{self.url} answered HTTP {code}. Its own log may say why.")
+        raise ConsoleLogError(f"{self.url} answered HTTP {code}. Check the URL.")
 
     def _refused(self) -> ConsoleLogError:
         problem = "refused the token" if self._token else "needs a token"
@@ -197,9 +197,8 @@ class ServerConnection:
     def _unreachable(self, reason: str) -> ServerUnreachable:
         remedy = _REMEDIES.get(reason, "Check the URL, and that the server is up.")
         remedy += http_failures.proxy_hint(self.url)
-        return ServerUnreachable(
-            f"Cannot reach {self.url}: {self._without_token(reason)}. {remedy}"
-        )
+        reason = self._without_token(reason)
+        return ServerUnreachable(f"Cannot reach {self.url}: {reason}. {remedy}")
 
     def _without_token(self, text: object) -> str:
         masked = str(text).replace(self._token, "***") if self._token else str(text)
