@@ -7,7 +7,7 @@ import requests
 import urllib3
 
 # These are what `requests` raises, or lets through, when a request gets no answer.
-REQUEST_ERRORS = (OSError, urllib3.exceptions.HTTPError, UnicodeError)
+REQUEST_ERRORS = (OSError, urllib3.exceptions.HTTPError, ValueError)
 
 TIMED_OUT = "no answer in time"
 UNTRUSTED = "its certificate is not trusted"

@@ -30,11 +30,15 @@ def describe_file(record: Record, notebook: str | None) -> str | None:
     if saving is None:
         return None
     if saving.not_saved:
-        why = _WHY_NOT_SAVED[saving.not_saved].format(detail=saving.detail)
-        return f"Not being kept up to date: {why} {_UNTIL_REOPENED}"
+        return f"Not being kept up to date: {why_not_saved(saving.not_saved, saving.detail)}"
     if saving.written_at and saving.written_at > saving.page_saved_at:
         return f"Brought up to date at {_clock(saving.written_at)}, with no page open."
     return f"Last saved at {_clock(saving.page_saved_at)}."
+
+
+def why_not_saved(why: NotSaved, detail: str) -> str:
+    """The end of a sentence that gives the reason, and then one that gives the remedy."""
+    return f"{_WHY_NOT_SAVED[why].format(detail=detail)} {_UNTIL_REOPENED}"
 
 
 def _clock(seconds: float) -> str:

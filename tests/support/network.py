@@ -47,8 +47,10 @@ class Relay:
             self._is_up = False
             self._dropped.update(self._sockets)
 
-    def mend(self):
+    def mend(self, *, target_port=None):
+        """A server that has been restarted may have another port."""
         with self._lock:
+            self._target = ("127.0.0.1", target_port or self._target[1])
             self._is_up, self._keeps_callers_waiting = True, False
             while self._waiting:
                 self._connect(self._waiting.pop(0))

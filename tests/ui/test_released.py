@@ -31,11 +31,12 @@ FLAGS = {
         "--entrypoint-num-cpus --entrypoint-num-gpus "
         "--entrypoint-memory --entrypoint-resources --entrypoint-label-selector command"
     ),
-    "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER}",
-    "list": f"{FILTERS} -n --json --address --headers --verify",
+    "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER} --server",
+    "list": f"{FILTERS} -n --json --address --headers --verify --server",
     "search": f"words {FILTERS} -l --json",
-    "status": f"log_id --json --notebook {CLUSTER}",
-    "stop": f"job_ids --no-wait {CLUSTER}",
+    "status": f"log_id --json --notebook {CLUSTER} --server",
+    "wait": f"names --notebook {CLUSTER} --server",
+    "stop": f"job_ids --no-wait {CLUSTER} --server",
     "clean": "log_ids --older-than --failed --here --name --dry-run",
     "restore": "notebook --from -o --output --in-place",
     "export": "log_id -o --output --notebook",

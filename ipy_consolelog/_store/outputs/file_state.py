@@ -54,6 +54,10 @@ class SavingState:
     written_cells: tuple[str, ...] = ()  # The server has filled these since a page had the file.
     not_saved: NotSaved | None = None
     detail: str = ""  # The error of a write that failed.
+    # These three are the server's answers to `wait`, which watches the counts go up.
+    save_requests_taken: int = 0
+    save_attempts: int = 0  # How often the server or a page has then tried to save.
+    has_client: bool = False  # Whether the kernel had one at the latest request.
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from .finding_commands import clean, list_, search_
 from .job_commands import stop, submit
 from .log_commands import logs, status_
 from .notebook_commands import export, restore
+from .wait_command import wait
 
 # These errors are ones that a user can correct, so each is shown as one line with no traceback.
 USER_ERRORS = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
@@ -17,7 +18,19 @@ USER_ERRORS = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeErro
 def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
     """Return the shared commands, with any `extra` ones that only the caller offers."""
     return click.Group(
-        commands=[submit, logs, list_, search_, status_, stop, clean, restore, export, *extra],
+        commands=[
+            submit,
+            logs,
+            list_,
+            search_,
+            status_,
+            wait,
+            stop,
+            clean,
+            restore,
+            export,
+            *extra,
+        ],
         help="Run jobs, find and read logs, and put missed outputs back into notebooks.",
         epilog=epilog,
         context_settings={"help_option_names": ["-h", "--help"]},

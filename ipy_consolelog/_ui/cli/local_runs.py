@@ -4,6 +4,7 @@ A Jupyter server uses this class too, to answer a command that was given `--serv
 """
 
 import json
+import os
 from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -15,14 +16,17 @@ from ..._jobs.notes import STOP_REFUSED
 from ..._os import process
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
+from ..._store.outputs import save_requests
 from ..._store.queries import listing
 from ..._store.runs import index, liveness
+from ..._store.runs.activity import runs_cells
 from ..._store.runs.info import info
 from ..._store.runs.records import Record, Status
 from .. import presenter
 from . import backend_options, ids, summary
 from .console import Console
-from .run_source import RunOutcome, RunSource
+from .kernel_work import look_at_kernel
+from .run_source import KernelWork, RunOutcome, RunSource
 from .table import table
 
 if TYPE_CHECKING:
@@ -116,6 +120,18 @@ class LocalRuns(RunSource):
         job.stop()
         return before
 
+    def kernel_work(self, log_id: str, notebook: str | None) -> KernelWork:
+        path = notebook and os.path.realpath(os.path.expanduser(notebook))
+        return look_at_kernel(self._record(log_id), path)
+
+    def ask_for_save(self, work: KernelWork) -> None:
+        if work.notebook and work.kernel_id:
+            save_requests.add(work.notebook, work.kernel_id)
+
+    def runs_this_command(self, log_id: str) -> bool:
+        record = self._record(log_id)
+        return not record.finished and process.is_self_or_ancestor(record.process)
+
     def _record(self, log_id: str) -> Record:
         """An orphan is first given a new runner."""
         record = ids.record_of(self._console, log_id)
@@ -131,6 +147,7 @@ def outcome_of(record: Record) -> RunOutcome:
     return RunOutcome(
         id=record.id,
         type=record.type,
+        runs_cells=runs_cells(record),
         message=record.message,
         finished=record.finished,
         has_ended=has_ended,

@@ -12,7 +12,7 @@ from jupyter_server.utils import url_path_join
 from traitlets import Bool
 
 from ..view.saved import PAGE_VARIABLE
-from . import api, cells, notebook_routes, page, pre_save_hook, runs, streams
+from . import api, cells, notebook_routes, page, pre_save_hook, runs, save_route, streams
 from .autosave import Autosaver
 from .base import ServerState
 from .renaming import RenameListener
@@ -34,6 +34,7 @@ _ROUTES = {
     f"{_LOG}/stop": api.StopHandler,
     f"{_LOG}/download": streams.DownloadHandler,
     f"{_LOG}/follow": streams.FollowHandler,
+    "api/v1/_save": save_route.SaveRequestHandler,
     "api/v1/notebook/notes": notebook_routes.ReportsHandler,
     "api/v1/notebook/review": notebook_routes.ReviewHandler,
 }

@@ -14,6 +14,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from jupyter_server.serverapp import ServerApp
@@ -23,6 +24,7 @@ from ..._notebooks.filling import FilledNotebook, fill_notebook
 from ..._notebooks.kernel_sessions import OutputsFingerprint
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
+from ..._store.outputs import save_requests
 from ..._store.outputs.building import Json
 from ..._store.outputs.file_state import NotSaved, SavingState
 from ..._store.outputs.layout import live_view_in
@@ -32,6 +34,7 @@ from ..view.saved import refreshed_mimebundles
 from .base import ServerState, another_extension_keeps_documents, full_path
 from .checked_save import CannotSave, CheckedSave, SaveResult
 from .contents_gate import ContentsGate
+from .page_saves import PageSaves, note_request_taken, note_save_attempt
 
 _T = TypeVar("_T")
 
@@ -71,6 +74,7 @@ class Autosaver:
         self._state = state
         self._is_on = is_on
         self._gate = ContentsGate(server.contents_manager)
+        self.page_saves = PageSaves(server)
         self._notebooks: list[_OpenedNotebook] = []
         self._task: asyncio.Task[None] | None = None
         self._is_stopping = asyncio.Event()
@@ -113,6 +117,8 @@ class Autosaver:
             is_last = self._is_stopping.is_set()
             for notebook in list(self._notebooks):
                 self._look_at_kernel(notebook)
+            with contextlib.suppress(ConsoleLogError, OSError):
+                await self._answer_save_requests(list(self._notebooks))
             if any(not each.has_client or each.unfinished_logs for each in self._notebooks):
                 # A record that cannot be read just now must not end the saving of every notebook.
                 with contextlib.suppress(ConsoleLogError, OSError):
@@ -129,6 +135,26 @@ class Autosaver:
             self._forget(notebook)
         elif notebook.kernel_gone_at is None:
             notebook.kernel_gone_at = time.monotonic()
+
+    async def _answer_save_requests(self, notebooks: list[_OpenedNotebook]) -> None:
+        """`wait` asks for these saves. A page makes them if there is one, and otherwise we do."""
+
+        def take() -> list[tuple[_OpenedNotebook, str]]:
+            if not save_requests.are_any_waiting():
+                return []
+            on_disk = ((each, full_path(self._server, each.path)) for each in notebooks)
+            return [(each, path) for each, path in on_disk if save_requests.take(path, each.kernel)]
+
+        for notebook, disk_path in await self._off_loop(take):
+            self._look_at_kernel(notebook)
+            kernel, has_client = notebook.kernel, notebook.has_client
+            note_taken = partial(note_request_taken, kernel=kernel, has_client=has_client)
+            await self._change_state(disk_path, note_taken)
+            if has_client:
+                self.page_saves.ask_pages(notebook.path, kernel)
+            elif not self._gate.is_in_use(notebook.path):
+                await self._attempt(notebook)
+                await self._change_state(disk_path, partial(note_save_attempt, kernel=kernel))
 
     async def _write_those_due(self, notebooks: list[_OpenedNotebook], *, is_last: bool) -> None:
         def find_due() -> list[_OpenedNotebook]:

@@ -76,7 +76,11 @@ def about_all_runs(handler: Handler) -> Json:
 def about_one_run(handler: Handler, log_id: str) -> Json:
     """Answer for the route `logs/ID`."""
     console, record = _ClientsConsole(handler), find_record(log_id)
-    form, runs = handler.choice(FORM, "text", "json", "outcome"), LocalRuns(console)
+    form, runs = handler.choice(FORM, "text", "json", "outcome", "work"), LocalRuns(console)
+    if form == "work":
+        notebook = handler.text("notebook")
+        path = None if notebook is None else notebook_on_disk(handler, notebook)
+        return console.answer(lambda: asdict(runs.kernel_work(record.id, path)))
     if form == "outcome":
         return console.answer(lambda: asdict(runs.outcome(record.id)))
     if form == "text":
@@ -88,13 +92,13 @@ def _find_id(handler: Handler, console: Console, *, whole: bool) -> str:
     """A name is never taken for a path here, since no request may name a file to read."""
     name, notebook = handler.text("id"), handler.text("notebook")
     if notebook is not None:
-        return ids.latest_of(console, _notebook_on_disk(handler, notebook))
+        return ids.latest_of(console, notebook_on_disk(handler, notebook))
     if name is None:
         return LocalRuns(console).newest_id()
     return ids.load_by_id_or_alias(console, name if whole else ids.complete(console, name)).id
 
 
-def _notebook_on_disk(handler: Handler, path: str) -> str:
+def notebook_on_disk(handler: Handler, path: str) -> str:
     """The path may be relative to the server's root, or absolute as `list` shows it."""
     assert handler.serverapp
     root = full_path(handler.serverapp, "")

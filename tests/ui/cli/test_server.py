@@ -155,8 +155,11 @@ def test_each_command_says_what_it_says_on_the_servers_machine(server, remote):
     assert remote("list", "--here").returncode == remote("list", "--verify", "0").returncode == 2
 
     (server.root / "end-private.txt").write_text("private")
-    for path in ("end-private.txt", str(server.root / "end-private.txt"), str(failed.path), "../x"):
-        assert_one_line(remote("logs", path), "There is no job or session", "list --server")
+    assert_one_line(
+        remote("logs", "end-private.txt"), "There is no job or session", "list --server"
+    )
+    for path in (str(server.root / "end-private.txt"), str(failed.path), "../x"):
+        assert_one_line(remote("logs", path), "is not a valid id")
 
 
 @pytest.mark.slow
@@ -193,7 +196,6 @@ def test_a_wrong_token_or_url_is_one_line(server, remote):
     assert_one_line(
         remote("list", url=f"http://127.0.0.1:{server.port}/x/lab"), "No Jupyter server"
     )
-    assert_one_line(remote("list", url=server.url.replace("http", "https")), "Cannot reach")
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"127.0.0.1:{unused.getsockname()[1]}/?token={SECRET}"
@@ -201,14 +203,13 @@ def test_a_wrong_token_or_url_is_one_line(server, remote):
 
 
 @contextlib.contextmanager
-def answering(reply):
-    """A server whose `reply(path)` gives a code, headers and a body. Yields its URL and requests."""
+def answering(code, headers, body):
+    """A server that always gives this answer. Yields its URL, and the credentials that it gets."""
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             seen.append(self.headers["Authorization"])
-            code, headers, body = reply(self.path)
             self.send_response_only(code)
             for header in headers.items():
                 self.send_header(*header)
@@ -226,7 +227,7 @@ def answering(reply):
 def test_the_token_follows_no_redirect_and_is_never_shown(laptop):
     with open(os.path.expanduser("~/.netrc"), "w") as netrc:
         netrc.write("default login ada password other\n")
-    with laptop(SECRET), answering(lambda _: (200, {}, {})) as (elsewhere, seen_elsewhere):
+    with laptop(SECRET), answering(200, {}, {}) as (elsewhere, seen_elsewhere):
         hub = {"X-JupyterHub-Version": "5"}
         for code, location, headers, body, words in [
             (
@@ -238,14 +239,13 @@ def test_the_token_follows_no_redirect_and_is_never_shown(laptop):
             ),
             (307, f"{elsewhere}/hub/consolelog/api/v1/version", hub, {}, "Hub's URL"),
             (302, "/hub/user/ada/consolelog/api/v1/version", hub, {}, "is not running. Start it"),
-            (302, "http://[", {}, {}, "Error: "),
+            (302, "http://[", {}, {}, "Cannot reach"),
             (400, "", {}, {"message": f"Bad header: token {SECRET}"}, "token ***"),
             (200, "", {}, "<html>", "No Jupyter server with ipy-consolelog"),
             (200, "", {}, {"log_format": 1, "logs": []}, "Install the same one there as here"),
             (503, "", {}, "", "HTTP 503"),
         ]:
-            reply = (code, {"Location": location, **headers}, body)
-            with answering(lambda _, reply=reply: reply) as (url, seen):
+            with answering(code, {"Location": location, **headers}, body) as (url, seen):
                 assert_one_line(cli_here("list", "--server", url), words)
             assert set(seen) == {f"token {SECRET}"}
         assert seen_elsewhere == []

@@ -173,7 +173,7 @@ class ServerConnection:
         try:
             location = urljoin(response.url, response.headers["Location"]).partition("?")[0]
             target = parse_url(location)
-        except (ValueError, ConsoleLogError):
+        except ConsoleLogError:
             return self._no_extension()
         into_hub = _HUB_REDIRECT.fullmatch(location.removeprefix(target.origin))
         if into_hub and "X-JupyterHub-Version" in response.headers:

@@ -84,7 +84,9 @@ class _ServerReader(Reader):
 
 def _live_line(line: dict[str, Any], now: float) -> dict[str, Any]:
     time = parse_time(line["time"])
-    return {"kind": line["kind"], "text": _text_of(line), "time": time.timestamp() if time else now}
+    # A follower formats this again, and would otherwise round it down to the millisecond before.
+    seconds = time.timestamp() + 0.0005 if time else now
+    return {"kind": line["kind"], "text": _text_of(line), "time": seconds}
 
 
 def _text_of(line: dict[str, Any]) -> str:

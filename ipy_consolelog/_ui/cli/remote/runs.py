@@ -11,7 +11,7 @@ from ...._store.errors import ConsoleLogError
 from ...._store.queries.listing import Filters
 from .. import ids
 from ..console import Console
-from ..run_source import RunOutcome, RunSource
+from ..run_source import KernelWork, RunOutcome, RunSource
 from ..urls import parse_url
 from .connection import ServerConnection
 from .log import ServerLog
@@ -68,6 +68,14 @@ class ServerRuns(RunSource):
         if before.type == "job":
             self._connection.post(f"logs/{before.id}/stop")
         return before
+
+    def kernel_work(self, log_id: str, notebook: str | None) -> KernelWork:
+        return self._parse(KernelWork, self._ask(f"logs/{log_id}", "work", {"notebook": notebook}))
+
+    def ask_for_save(self, work: KernelWork) -> None:
+        if work.notebook and work.kernel_id:
+            body = {"path": work.notebook, "kernel": work.kernel_id, "step": "ask"}
+            self._connection.post("_save", body)
 
     def open_log(self, log_id: str) -> ServerLog:
         return ServerLog(self._connection, log_id)

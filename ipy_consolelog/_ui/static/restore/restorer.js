@@ -11,6 +11,7 @@
 //   never-saved.js     Puts back cells that were run but never saved.
 //   file.js            The version of the file that the page has, and what has changed since.
 //   saving.js          Saves over our own writes with no dialog. early-save.js saves for a long run.
+//   requested-save.js  Saves when `jupyter consolelog wait` asks.
 //   jupyter.js         The workarounds for Jupyter's quirks and versions.
 
 import { messageOf, SourceError } from "../shared/protocol.js";
@@ -25,6 +26,7 @@ import { RestoreNotice } from "./notice.js";
 import { isQueuedOrRunning } from "./protocol.js";
 import { CellRemarks } from "./remarks.js";
 import { ReportQueue } from "./reports.js";
+import { RequestedSaver } from "./requested-save.js";
 import { SaveGuard } from "./saving.js";
 import { nextTask, ReviewScheduler } from "./scheduler.js";
 
@@ -161,6 +163,10 @@ class Restorer {
     };
     this.#saveGuard = new SaveGuard(context, documents.services.contents, file, saveHost, signal);
     this.#earlySaver = new EarlySaver(context, file, this.#saveGuard, scheduler);
+    new RequestedSaver(api, context, file, this.#saveGuard, {
+      hasAllOutputs: () => this.#hasAllOutputs(),
+      deliverReports: () => this.#reports.deliver(),
+    }).listen(documents.services.events, signal);
     this.#kernel = new KernelListener(
       context.sessionContext,
       this.#cells,
@@ -248,6 +254,12 @@ class Restorer {
       if (!this.#kernel.disownRequestsIfSuspect() && isComplete) return writtenHash;
     }
     return null;
+  }
+
+  /** Reviews once, and says whether no cell is waiting for the server or for its kernel. */
+  async #hasAllOutputs() {
+    const { isComplete, next } = await this.#scheduler.nextReview();
+    return Boolean(isComplete) && next === "rest";
   }
 
   /**
