@@ -13,9 +13,14 @@ from pathlib import Path
 import psutil
 
 from ipy_consolelog._journal.writer import marker_line
+from ipy_consolelog._os import process
 from ipy_consolelog._store import paths
 from ipy_consolelog._store.line_format import format_lines
+from ipy_consolelog._store.outputs import page_reports
+from ipy_consolelog._store.outputs.values import CellReport
+from ipy_consolelog._store.queries.listing import load_all
 from ipy_consolelog._store.runs import records
+from ipy_consolelog._store.runs.activity import Batch
 from ipy_consolelog._store.runs.records import Record, Status
 
 from .jobs import LINE
@@ -23,10 +28,12 @@ from .method import Row, compare, duration, ratio, seconds
 
 CLI = [sys.executable, "-m", "ipy_consolelog"]
 RARE_LINE = "CUDA error: the loss is NaN"
+BAR = "Epoch 3:  45%|█████████           | 450/1000 [04:10<05:05, 1.80it/s]"
 
 
 def measure() -> Iterator[Row]:
     yield from listing()
+    yield from listing_running_runs()
     yield from searching()
 
 
@@ -63,6 +70,48 @@ def listing() -> Iterator[Row]:
     times = compare({"ours": partial(newest_20, many), "100 runs": partial(newest_20, few)}, 9)
     yield ratio("`list -n 20` among 10,000 runs", times, "100 runs", 2)
     yield Row("The same, while it makes its index", duration(first), "", "")
+
+
+def listing_running_runs(count: int = 50, log_bytes: int = 10**9) -> Iterator[Row]:
+    """Running jobs with a bar, and busy kernels with a queue, against finished runs' small logs.
+
+    This process stands in for their recorders. The large logs are sparse files, whose middle takes
+    no disk space but would take as long to read.
+    """
+    finished, running = _new_home(count), _new_home(count)
+    for number, record in enumerate(load_all()):
+        with open(record.path, "r+b") as log:
+            log.seek(log_bytes)
+            log.write(b"\n" + format_lines(time.time(), "out", "|", LINE.rstrip()))
+            record.written = log.tell()
+        record.status, record.exit_code, record.ended = Status.RUNNING, None, None
+        record.recorder, record.last_line = process.identify(os.getpid()), LINE.rstrip()
+        record.live = [{"kind": "err", "text": BAR, "time": time.time()}]
+        if number % 2:
+            _make_busy_kernel(record)
+        records.save(record)
+
+    def list_in(home: str) -> float:
+        os.environ["IPY_CONSOLELOG_HOME"] = home
+        return _time([*CLI, "list"], count + 1)
+
+    shown = subprocess.check_output([*CLI, "list"], encoding="utf-8")
+    assert (shown.count("45% 450/1000"), shown.count("[29 queued]")) == (count, count // 2)
+    times = compare({"ours": partial(list_in, running), "finished": partial(list_in, finished)}, 15)
+    measure = f"`list` with {count} running runs of {log_bytes / 1e9:g} GB logs"
+    yield ratio(measure, times, "finished", 1.5)
+    shutil.rmtree(running)
+
+
+def _make_busy_kernel(record: Record) -> None:
+    """Make it a kernel that runs the first of 30 cells, which a page has reported."""
+    now, notebook = time.time(), os.path.realpath(f"{record.id}.ipynb")
+    record.runner, record.name, record.kernel_id = "kernel", notebook, record.id
+    record.cell = {"n": 1, "id": "0", "started": now, "first_line": "model.fit(data)"}
+    record.activity = {"state": "busy", "since": now}
+    record.batch = Batch(now, None, 1, 0, None, None, ["0"])._asdict()
+    cells = {str(n): CellReport(str(n), kernel=record.id, sent=now + n) for n in range(30)}
+    page_reports.save(page_reports.NotebookState(notebook, [record.id], cells))
 
 
 def searching(logs: int = 1000) -> Iterator[Row]:

@@ -6,39 +6,72 @@ because scripts and the API use that spelling. The page shows a label (`Ended`) 
 
 The page gets its words in the private keys `_state` and `_sentence` of the JSON that it fetches.
 It adds only what the server cannot know: that contact is lost, and times in the reader's zone.
+Those words never change with the clock alone, because a widget sends each change, and a kernel that
+keeps sending is never culled. So a `Fact` carries its time as a number.
 
 The words are plain text and may quote the user's text, so whoever shows them must escape them.
 """
 
 import signal
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, get_args
 
 from .._jobs import backends
+from .._jobs.notes import IS_BEHIND
+from .._store.queries.queued_cells import count_queued_cells
+from .._store.runs.activity import Activity, activity_of, is_idle, latest_batch, runs_cells
 from .._store.runs.completeness import why_incomplete
 from .._store.runs.failures import has_failed_cell
+from .._store.runs.info import is_only_listed
+from .._store.runs.progress import progress_of
 from .._store.runs.records import RECORDING_STOPPED, Record, Status
-from .._store.runs.titles import name_cell
+from .._store.runs.titles import name_cell, script_name
+from .._store.terminal.progress_bars import share_done, without_drawing
 
-Look = Literal["pending", "running", "ok", "warning", "failed", "stopped", "unknown"]
+Look = Literal[
+    "pending", "running", "input", "idle", "ok", "warning", "failed", "stopped", "unknown"
+]
 """The name of an icon and its colour in the page."""
 
 _SECONDS_IN_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_QUIET_SECONDS = 10  # A shorter silence is not mentioned.
+
+Group = Literal["working", "pending", "idle", "finished"]
+"""The parts of a list of runs, in their order."""
+
+_ACTIVITY_LABELS: dict[str, tuple[str, Look]] = {
+    "busy": ("Busy", "running"),
+    "input": ("Waiting for input", "input"),
+    "idle": ("Idle", "idle"),
+}
 
 
 class Remark(NamedTuple):
     """Something about a run that its status does not tell, such as why it failed."""
 
-    topic: Literal["message", "error", "incomplete"]
+    topic: Literal["message", "error", "last line", "incomplete"]
     look: Look
     text: str
+
+
+class Fact(NamedTuple):
+    """A few words on what an unfinished run is doing, such as "quiet for", and maybe a time."""
+
+    topic: Literal["cell", "input", "queue", "quiet", "idle", "batch"]
+    text: str
+    since: float | None = None  # The time that has passed since this follows the text.
+    min_seconds: float = 0  # The fact is left out until that much has passed.
+    at: float | None = None  # This time of day follows the text.
 
 
 class TableRow(NamedTuple):
     """The words for one run in the table that `list` prints."""
 
     status: str
-    remarks: list[Remark]
+    took: str
+    waits_for: str  # This goes before the name.
+    story: list[str]  # What the run is doing, or why it failed.
 
 
 # What several views share.
@@ -68,9 +101,83 @@ def _row_remarks(record: Record, incomplete: str | None) -> list[Remark]:
         remarks.append(Remark("message", "pending", record.message))
     if incomplete:
         remarks.append(Remark("incomplete", "unknown", incomplete))
+    if record.death:
+        remarks.append(Remark("error", "failed", ", ".join(_death_facts(record.death))))
     if error:
         remarks.append(Remark("error", "failed", error))
-    return remarks
+    elif line := _last_line_of_failure(record):
+        remarks.append(Remark("last line", "failed", f"last line: {without_drawing(line)}"))
+    elif record.status is Status.FAILED and record.type == "job" and not record.death:
+        remarks.append(Remark("error", "failed", record.message))
+    return [remark for remark in remarks if remark.text]
+
+
+def _last_line_of_failure(record: Record) -> str | None:
+    """A failure with no exception, such as `sys.exit("no key")`, has its reason in this line."""
+    return record.last_line if record.status is Status.FAILED and not record.error else None
+
+
+def group_of(record: Record) -> Group:
+    if record.finished:
+        return "finished"
+    if record.status is Status.PENDING:
+        return "pending"
+    return "idle" if is_idle(record) else "working"
+
+
+def in_list_order(records: Iterable[Record]) -> list[Record]:
+    """Put work in progress first. Within each group, the runs keep their order."""
+    order = get_args(Group)
+    return sorted(records, key=lambda record: order.index(group_of(record)))
+
+
+def _facts(record: Record) -> list[Fact]:
+    """Say what a running run is doing."""
+    if record.status is not Status.RUNNING or is_only_listed(record):
+        return []
+    activity = activity_of(record)
+    if is_idle(record):
+        return _idle_facts(record, activity)
+    facts = []
+    if record.cell and (cell := _running_cell(record)):
+        # The start of the cell that turned recording on is unknown.
+        started = None if "joined" in record.cell else record.cell.get("started")
+        facts.append(Fact("cell", f"{cell} for", started) if started else Fact("cell", cell))
+        if queued := count_queued_cells(record):
+            facts.append(Fact("queue", f"{queued} queued"))
+    if activity and activity.state == "input":
+        facts.append(Fact("input", "unanswered for", activity.since))
+    elif not record.backend.get(IS_BEHIND):  # Until a log is copied, its silence means nothing.
+        cell_started = record.cell and record.cell.get("started")
+        if since := max(record.last_output or 0, cell_started or 0, record.began or 0):
+            text = "quiet for" if record.last_output else "no output for"
+            facts.append(Fact("quiet", text, since, _QUIET_SECONDS))
+    return facts
+
+
+def _idle_facts(record: Record, activity: Activity | None) -> list[Fact]:
+    """Say since when a kernel or shell is idle, and how its last cells ended."""
+    if activity is None or activity.since is None:  # An earlier release has recorded it.
+        return [Fact("idle", "no cell is running, since an unknown time")]
+    idle = Fact("idle", "idle since", at=activity.since)
+    if (batch := latest_batch(record)) is None:
+        return [idle, Fact("batch", "no cell has run")]
+    cells = "1 cell" if batch.cells == 1 else f"{batch.cells:,} cells"
+    took = _format_run_time(activity.since - batch.started)
+    if batch.outcome == "interrupted":
+        text = f"{cells} interrupted after {took}"
+    elif not batch.failed_cells:
+        text = f"{cells} succeeded in {took}"
+    elif batch.outcome == "error" and batch.failed_cells == 1:  # A remark gives the exception.
+        text = f"{cells} ran for {took}"
+    else:
+        text = f"{cells} ran for {took}, and {batch.failed_cells:,} failed"
+    return [idle, Fact("batch", text)]
+
+
+def _row_progress(record: Record) -> str:
+    """An idle kernel's last line is left out of its row, since it is no progress."""
+    return "" if is_idle(record) else progress_of(record) or ""
 
 
 def _incomplete_sentence(reason: str | None) -> str:
@@ -89,9 +196,10 @@ def _running_cell(record: Record) -> str | None:
 
 def short_status(record: Record) -> str:
     """Return the status for a row or a heading. A failed last cell must not look like a success."""
+    status = activity.state.upper() if (activity := activity_of(record)) else str(record.status)
     if not has_failed_cell(record) or record.status is Status.FAILED:
-        return str(record.status)
-    return "CELL FAILED" if record.status is Status.SUCCEEDED else f"{record.status}, cell failed"
+        return status
+    return "CELL FAILED" if record.status is Status.SUCCEEDED else f"{status}, cell failed"
 
 
 def table_row(record: Record, *, is_wide: bool) -> TableRow:
@@ -102,7 +210,26 @@ def table_row(record: Record, *, is_wide: bool) -> TableRow:
         status += f" ({cause if is_wide else cause.removeprefix('SIG')})"
     if incomplete:
         status += ", incomplete"
-    return TableRow(status, _row_remarks(record, incomplete))
+    end = record.ended if record.finished else None if is_idle(record) else time.time()
+    remarks = _row_remarks(record, incomplete)
+    story = [*map(_fact_as_text, _facts(record)), without_drawing(_row_progress(record))]
+    story += (each.text for each in remarks if each.topic != "message")
+    return TableRow(
+        status=status,
+        took=format_span(end - record.began, 2) if end and record.began else "-",
+        waits_for=next((each.text for each in remarks if each.topic == "message"), ""),
+        story=list(filter(None, story)),
+    )
+
+
+def _fact_as_text(fact: Fact) -> str:
+    """Put the fact's time into words, as of now. Empty if it is too early to mention it."""
+    if fact.at is not None:
+        return f"{fact.text} {format_moment(fact.at)}"
+    if fact.since is None:
+        return fact.text
+    seconds = max(0, time.time() - fact.since)
+    return f"{fact.text} {format_span(seconds, 2)}" if seconds >= fact.min_seconds else ""
 
 
 def status_fields(record: Record) -> dict[str, str | None]:
@@ -111,14 +238,29 @@ def status_fields(record: Record) -> dict[str, str | None]:
     if killer := _signal_name(record.exit_code):
         exit_code = f"{exit_code} ({killer})"
     cell_failed = " (its last cell failed)" if has_failed_cell(record) else ""
+    facts: dict[str, str] = {fact.topic: _fact_as_text(fact) for fact in _facts(record)}
     return {
         "status": f"{record.status}{cell_failed}",
+        "activity": _activity_sentence(record),
         "message": record.message,
         "error": record.error,
+        "last line": _last_line_of_failure(record),
         "incomplete": why_incomplete(record),
         "exit code": exit_code,
-        "running cell": _running_cell(record),
+        "running cell": ", ".join(filter(None, map(facts.get, ("cell", "queue")))),
+        "last batch": facts.get("batch"),
+        "progress": _row_progress(record),
+        "output": facts.get("quiet"),
     }
+
+
+def _activity_sentence(record: Record) -> str | None:
+    if record.finished or not runs_cells(record):
+        return None
+    if (activity := activity_of(record)) is None:
+        return "unknown, because an earlier release records this session"
+    label = _ACTIVITY_LABELS[activity.state][0].lower()
+    return f"{label} since {format_time_and_age(activity.since) or 'an unknown time'}"
 
 
 def ending(record: Record) -> str:
@@ -199,14 +341,21 @@ def page_state(record: Record | None, status: Mapping[str, Any]) -> dict[str, An
     if record is None:
         label, look = "File", "pending"
         remarks = [Remark("message", "pending", status["message"])] if status["message"] else []
-        row_remarks = []
+        row_remarks, progress = [], ""
     else:
         label, look = _label_and_look(record, incomplete)
         remarks, row_remarks = _remarks(record, incomplete), _row_remarks(record, incomplete)
+        progress = _row_progress(record)
     return {
         "label": label,
         "look": look,
         "tags": ["Incomplete"] if incomplete else [],
+        "group": group_of(record) if record else "working",
+        "script": script_name(record) if record else "",
+        "doing": [fact._asdict() for fact in _facts(record)] if record else [],
+        "progress": without_drawing(progress),
+        "share_done": share_done(progress),
+        "cause": _failure_cause(record) if record else "",
         "facts": _header_facts(status),
         "remarks": [remark._asdict() for remark in remarks],
         "row_remarks": [_self_explaining(remark)._asdict() for remark in row_remarks],
@@ -246,8 +395,13 @@ def _label_and_look(record: Record, incomplete: str | None) -> tuple[str, Look]:
     match record.status:
         case Status.PENDING:
             return "Pending", "pending"
+        case Status.RUNNING if activity := activity_of(record):
+            label, look = _ACTIVITY_LABELS[activity.state]
+            return label, "failed" if look == "idle" and has_failed_cell(record) else look
+        case Status.RUNNING if is_idle(record):  # An earlier release records it.
+            return "Recording", "idle"
         case Status.RUNNING:
-            return "Running" if is_job else "Recording", "running"
+            return "Running", "running"
         case Status.SUCCEEDED if has_failed_cell(record):
             return "Cell failed", "failed"
         case Status.SUCCEEDED:
@@ -258,6 +412,14 @@ def _label_and_look(record: Record, incomplete: str | None) -> tuple[str, Look]:
             return "Stopped", "stopped"
         case Status.LOST:
             return "Lost", "unknown"
+
+
+def _failure_cause(record: Record) -> str:
+    """Return the signal or the exit code of a run that has failed."""
+    if record.status is not Status.FAILED:
+        return ""
+    killer = (record.death or {}).get("signal") or _signal_name(record.exit_code)
+    return str(killer or _exit_phrase(record.exit_code))
 
 
 def _self_explaining(remark: Remark) -> Remark:
@@ -271,7 +433,7 @@ def _header_facts(status: Mapping[str, Any]) -> list[str]:
     """Return the facts beside a run's name. The page adds the times after them."""
     facts = [status["_alias"]] if status["_alias"] else []
     if status["exit_code"] is not None:
-        facts.append((status["death"] or {}).get("signal") or _exit_phrase(status["exit_code"]))
+        facts.append(_signal_name(status["exit_code"]) or _exit_phrase(status["exit_code"]))
     if not status["last_output"] and not status["finished"]:
         facts.append("no output yet")
     return facts
@@ -323,6 +485,20 @@ def format_span(seconds: float, units: int = 1) -> str:
         if number or parts or unit == "s":
             parts.append(f"{number}{unit}")
     return " ".join(parts[:units])
+
+
+def format_moment(timestamp: float) -> str:
+    """Format a time as "Mar 05 09:14", or as a date if it is in another year."""
+    moment = time.localtime(timestamp)
+    is_this_year = moment.tm_year == time.localtime().tm_year
+    return time.strftime("%b %d %H:%M" if is_this_year else "%Y-%m-%d", moment)
+
+
+def format_time_and_age(timestamp: float | None) -> str | None:
+    if timestamp is None:
+        return None
+    local_time = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(timestamp))
+    return f"{local_time} ({format_span(time.time() - timestamp, 2)} ago)"
 
 
 def _format_run_time(seconds: float) -> str:

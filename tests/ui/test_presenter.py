@@ -38,7 +38,8 @@ def texts(remarks):
             ["No GPU."],
         ),
         (JOB, "Running", "running", []),
-        ({"runner": "kernel"}, "Recording", "running", []),
+        ({"runner": "kernel"}, "Recording", "idle", []),  # An earlier release records it.
+        ({"runner": "kernel", "activity": {"state": "busy", "since": 1}}, "Busy", "running", []),
         ({**JOB, "status": Status.SUCCEEDED, "message": "It exited."}, "Succeeded", "ok", []),
         ({**JOB, "status": Status.STOPPED}, "Stopped", "stopped", []),
         (
@@ -95,7 +96,7 @@ def test_another_programs_file_has_a_state_too():
 )
 def test_status_names_the_running_cell_as_its_notebook_does(cell, name):
     made = HandMadeLog(runner="kernel", cell={"id": "c2", "started": time.time(), **cell})
-    assert f"running cell: {name}\n" in cli_here("status", "abc").stdout
+    assert f"running cell: {name} for " in cli_here("status", "abc").stdout
     assert page_state(made.log)["running_cell"] == "In [2]"
 
 

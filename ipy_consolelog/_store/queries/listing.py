@@ -12,6 +12,7 @@ from ..outputs import page_reports
 from ..runs import index, liveness, renames
 from ..runs.failures import is_failure
 from ..runs.index import IndexEntry
+from ..runs.info import submitting_notebook
 from ..runs.records import Record, Status
 from ..runs.titles import title
 
@@ -33,8 +34,10 @@ class Filters:
     running: bool = False  # This includes pending runs.
     since: float | None = None  # The run was alive at this time or later. See `times.parse_since`.
     folder: str | None = None  # It ran in this folder, or below.
+    folder_text: str | None = None  # With `folder`: or its folder's path contains this text.
     name: str | None = None  # Its title, name or id contains this text, ignoring case.
     notebook: str | None = None  # It is this notebook's kernel, or a page ran its cells there.
+    with_submitted_jobs: bool = True  # `name` also finds the jobs that such a notebook submitted.
 
 
 ALL = Filters()
@@ -136,14 +139,18 @@ def make_filter(filters: Filters) -> Callable[[Record], bool]:
     notebook_of = renames.notebook_finder()
     notebook = filters.notebook and os.path.realpath(filters.notebook)
     kernels = page_reports.load(notebook).kernels if notebook else []
-    ran_in_folder = _make_folder_filter(filters.folder) if filters.folder else None
+    ran_in_folder = filters.folder and _make_folder_filter(filters.folder, filters.folder_text)
+
+    def has_name(record: Record, text: str) -> bool:
+        submitter = submitting_notebook(record) if filters.with_submitted_jobs else None
+        return _matches_name(record, notebook_of(record), text) or _contains(submitter, text)
 
     def passes(record: Record) -> bool:
         is_failed, is_running = is_failure(record), not record.finished
         last_alive = time.time() if is_running else record.last_alive
         return (
             _state_passes(filters, is_failed, is_running, last_alive)
-            and (not filters.name or _matches_name(record, notebook_of(record), filters.name))
+            and (not filters.name or has_name(record, filters.name))
             and (not notebook or record.kernel_id in kernels or notebook_of(record) == notebook)
             and (not ran_in_folder or ran_in_folder(record))
         )
@@ -153,16 +160,22 @@ def make_filter(filters: Filters) -> Callable[[Record], bool]:
 
 def _matches_name(record: Record, notebook: str | None, text: str) -> bool:
     log_id = record.id if len(text) >= _MIN_ID_MATCH_LENGTH or text == record.id else ""
-    return text.casefold() in f"{record.name}\n{title(record, notebook)}\n{log_id}".casefold()
+    return _contains(f"{record.name}\n{title(record, notebook)}\n{log_id}", text)
 
 
-def _make_folder_filter(wanted: str) -> Callable[[Record], bool]:
-    """Make a function that tells whether a run ran in this folder, or below it."""
+def _contains(whole: str | None, text: str) -> bool:
+    return whole is not None and text.casefold() in whole.casefold()
+
+
+def _make_folder_filter(wanted: str, text: str | None) -> Callable[[Record], bool]:
+    """Make a function that tells whether a run ran in or below `wanted`, or a path with `text`."""
     wanted_prefix = os.path.join(os.path.realpath(wanted), "")
     exists = functools.cache(os.path.isdir)
 
     @functools.cache
     def is_within(folder: str) -> bool:
+        if text and _contains(os.path.join(folder, ""), text):
+            return True
         return bool(folder) and os.path.join(os.path.realpath(folder), "").startswith(wanted_prefix)
 
     def ran_there(record: Record) -> bool:

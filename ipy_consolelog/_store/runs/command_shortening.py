@@ -1,7 +1,8 @@
 """Shortens a command to its script and the arguments that tell it from similar runs. No I/O.
 
 Beside other runs of train.py that differ only in their learning rate,
-`python train.py --data /mnt/imagenet --epochs 90 --lr 0.1` becomes `train.py --lr 0.1 …`.
+`python train.py --data /mnt/imagenet --epochs 90 --lr 0.1` becomes `train.py … --lr 0.1`.
+Each cut is marked with an ellipsis, so that the result cannot be taken for another command.
 
 Here an argument is one word, or an option together with its value, such as `--lr 0.1`.
 """
@@ -16,6 +17,7 @@ ELLIPSIS = "…"
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
 _OPTION = re.compile(r"--?[^\W\d]")  # A negative number is no option.
 _SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)['\"]?", re.I)
+_PYTHON = re.compile(r"(?:\S*[/\\])?python[\d.]*(?:\.exe)?(?: -[a-zA-Z])*")
 _SEPARATOR = "[/_=, ]"
 _PIECE = re.compile(f".*?{_SEPARATOR}+|.+", re.DOTALL)  # A long value is shortened piece by piece.
 _MAX_VALUE_LENGTH = 20
@@ -45,30 +47,35 @@ class CommandShortener:
             kept += (index for index, each in enumerate(arguments[:3]) if each.startswith("-c "))
         options = [_split_argument(each)[0] for each in arguments]
         values = [self._shorten_value(*_split_argument(each)) for each in arguments]
-        if script_index not in kept:
-            values[script_index] = script
+        if script_index not in kept and script != arguments[script_index]:
+            values[script_index] = f"{ELLIPSIS}/{script}"
+        # By index: the text that is shown for each argument that is kept.
+        shown = {index: options[index] + values[index] for index in (script_index, *kept)}
 
-        def command_with(indexes: list[int]) -> str:
-            words = [options[index] + values[index] for index in sorted({script_index, *indexes})]
-            # What comes before a script is mostly its interpreter, which needs no ellipsis.
-            if any(index not in indexes for index in range(script_index + 1, len(arguments))):
-                words.append(ELLIPSIS)
-            return " ".join(words)
+        def spare_length(changes: dict[int, str]) -> int:
+            return max_length - len(_join_with_marks(shown | changes, arguments, script_index))
 
-        if len(command_with(kept)) > max_length:
-            # A word says enough without its option's name, but a number does not.
-            options = [
-                option if _is_number(value) else ""
-                for option, value in zip(options, values, strict=True)
-            ]
-        if len(command_with(kept)) > max_length:
-            options = [""] * len(options)
-        # Any space that is left goes to other arguments, and first to those after the script.
-        for index in sorted(optional, key=lambda index: index < script_index):
-            if len(command_with([*kept, index])) > max_length:
-                break
-            kept.append(index)
-        return command_with(kept)
+        # A word says enough without its option's name, but a number does not.
+        for drops_numbers_too in (False, True):
+            for index in shown if spare_length({}) < 0 else ():
+                if options[index] and (drops_numbers_too or not _is_number(values[index])):
+                    shown[index] = ELLIPSIS + values[index]
+        # Any space that is left goes to other arguments: first to those that vary, and first to
+        # those after the script. After that, it goes to the values that were shortened.
+        others = (index for index in range(len(arguments)) if index not in optional)
+        for group in (optional, others):
+            for index in sorted(group, key=lambda index: index < script_index):
+                if index not in shown:
+                    if spare_length({index: options[index] + values[index]}) < 0:
+                        break
+                    shown[index] = options[index] + values[index]
+        for index, text in shown.items():
+            if spare_length({index: arguments[index]}) >= 0:
+                shown[index] = arguments[index]
+            elif arguments[index].startswith(text.removesuffix(ELLIPSIS)):
+                length = len(text) - 1 + max(0, spare_length({}))
+                shown[index] = arguments[index][:length] + ELLIPSIS if ELLIPSIS in text else text
+        return _join_with_marks(shown, arguments, script_index)
 
     def _shorten_value(self, option: str, value: str) -> str:
         """Reduce a long value to the pieces that tell it from the option's other values."""
@@ -115,6 +122,29 @@ class _Alternatives:
         is_only_list = self._all_lists == 1
         varying = [each for each in indexes if is_only_list or lists_with[each] != self._all_lists]
         return needed, sorted(varying, key=lambda index: lists_with[index].bit_count())
+
+
+def script_of(command: str) -> str:
+    """The base name of a command's script or module, or else of its program."""
+    arguments, script_index = _parse_command(command)
+    return os.path.basename(arguments[script_index])
+
+
+def _join_with_marks(shown: dict[int, str], arguments: list[str], script_index: int) -> str:
+    """Join the arguments that are shown, with one ellipsis wherever some are left out.
+
+    A plain `python` before a script needs no ellipsis, since it goes without saying.
+    """
+    is_plain_python = min(shown) == script_index and _PYTHON.fullmatch(
+        " ".join(arguments[:script_index])
+    )
+    words, expected = [], script_index if is_plain_python else 0
+    for index in sorted(shown):
+        words += [shown[index]] if index == expected else [ELLIPSIS, shown[index]]
+        expected = index + 1
+    if expected < len(arguments):
+        words.append(ELLIPSIS)
+    return re.sub(f"{ELLIPSIS}(?: ?{ELLIPSIS})+", ELLIPSIS, " ".join(words))
 
 
 def _parse_command(command: str) -> tuple[list[str], int]:

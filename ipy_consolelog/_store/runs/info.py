@@ -14,8 +14,10 @@ from ..._os.conventions import join_command
 from ..errors import ConsoleLogError
 from ..line_format import format_time
 from ..logs.reader import Reader
+from .activity import activity_of
 from .aliases import alias_of, id_on_cluster
 from .completeness import why_incomplete
+from .progress import progress_of
 from .records import Record, Status, load_stored
 from .renames import notebook_of
 from .titles import title
@@ -40,6 +42,8 @@ def info(record: Record | None, path: str = "") -> dict[str, Any]:
     fields = {key: getattr(record, key) for key in _INFO_KEYS}
     times = {key: format_time(fields[key]) for key in _TIMES if fields[key] is not None}
     fields |= times | {"size": size_of(record)} | _added_keys(record)
+    activity = activity_of(record)
+    fields |= {"progress": progress_of(record), "activity": activity and activity.state}
     if is_only_listed(record):
         fields.update(path=None, size=None)
     return fields | {"notebook": fields["notebook"] or submitting_notebook(record)}

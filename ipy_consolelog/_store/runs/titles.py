@@ -2,12 +2,13 @@
 
 import os
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ..._os.conventions import join_command
 from ..paths import JOB_SOURCE
 from .aliases import alias_of
-from .command_shortening import ELLIPSIS, CommandShortener
+from .command_shortening import ELLIPSIS, CommandShortener, script_of
 from .records import Record
 
 
@@ -43,6 +44,44 @@ def rank_tag(record: Record) -> str:
         return ""
     launch = zlib.crc32((record.launch or "").encode(errors="replace")) % 0x1000
     return f"#{launch:03x} rank {record.rank}" if record.launch else f"rank {record.rank}"
+
+
+def script_name(record: Record) -> str:
+    """What a run shares with the other runs of its script, whatever their arguments."""
+    name, subject = _name_and_subject(record, None)
+    return name or script_of(subject)
+
+
+def distinguishing_folders(records: Iterable[Record]) -> dict[str, str]:
+    """By id, the end of a run's folder, if the same script has run in other folders too.
+
+    /data/alpha/src and /data/beta/src give "alpha/src" and "beta/src". A kernel gets none, since
+    its title is a path.
+    """
+    runs = [(each.id, each.cwd, each) for each in records if each.cwd and each.runner != "kernel"]
+    if len({folder for _, folder, _ in runs}) < 2:
+        return {}
+    by_script: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for log_id, folder, record in runs:
+        by_script[script_name(record)][log_id] = folder
+    result: dict[str, str] = {}
+    for folders in by_script.values():
+        if len(ends := _distinct_ends(set(folders.values()))) > 1:
+            result |= {log_id: ends[folder] for log_id, folder in folders.items()}
+    return result
+
+
+def _distinct_ends(folders: set[str]) -> dict[str, str]:
+    """For each folder, the fewest of its last components that no other folder ends with."""
+    ends = {}
+    for folder in folders:
+        parts = folder.split(os.sep)
+        ends[folder] = [os.sep.join(parts[start:]) for start in reversed(range(len(parts)))]
+    uses = Counter(end for each in ends.values() for end in each)
+    return {
+        folder: next((end for end in each if end and uses[end] == 1), folder)
+        for folder, each in ends.items()
+    }
 
 
 def first_line(source: str, max_length: int = 200) -> str:

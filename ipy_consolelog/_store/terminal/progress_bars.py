@@ -1,4 +1,4 @@
-"""Recognises a progress bar that has reached its end and then starts again. No I/O.
+"""Recognises a progress bar, and one that has reached its end and then starts again. No I/O.
 
 A training loop often resets one bar for each epoch, with that epoch's metrics beside it. Folding
 would keep only the last epoch, so the state of a bar just before its restart becomes a line.
@@ -16,6 +16,9 @@ _MAX_BAR_LENGTH = 2000  # A longer line is not parsed.
 _NUMBER = r"\d{1,15}(?:[.,]\d{1,6})?"
 _GLYPHS = "━╸╺█▏▎▍▌▋▊▉"
 _DRAWN_BAR = re.compile(rf"[{_GLYPHS}]|%\||[#=-]{{5}}")
+_DRAWING = re.compile(
+    rf"(?<=%)\|[^|]*\||\|[{_GLYPHS} ]{{3,}}\||[{_GLYPHS}]{{2,}}|\[[-#=>. ]{{5,}}\]"
+)
 # Only a percentage next to the drawn bar is its progress. Any other is a metric, such as accuracy.
 _PERCENT_BESIDE_BAR = re.compile(
     rf"({_NUMBER})%(?:\|| *[\[{_GLYPHS}])|(?:[{_GLYPHS}]|[-#=>.][\]|]) +({_NUMBER})%"
@@ -56,6 +59,29 @@ class _ParsedBar:
     percent: float | None
     counts: list[_StepCount]
     is_drawn: bool  # Whether the line has a graphical bar, and not only numbers.
+
+
+def is_drawn_bar(line: str) -> bool:
+    """Whether a line without colours has a graphical bar, with a percentage or a count."""
+    bar = _parse_bar(0, line)
+    return bar is not None and bar.is_drawn
+
+
+def share_done(line: str) -> float | None:
+    """How much of a drawn bar is done, from 0 to 1. None for any other line."""
+    bar = _parse_bar(0, line)
+    if bar is None or not bar.is_drawn:
+        return None
+    if bar.percent is not None:
+        return min(1.0, bar.percent / 100)
+    # An earlier count, as in "Epoch 2/10", is part of the label.
+    count = bar.counts[-1]
+    return min(1.0, count.done / count.total) if count.total else None
+
+
+def without_drawing(line: str) -> str:
+    """A bar's label and numbers, as in "Epoch 2: 45% 45/100". Any other line is left as it is."""
+    return " ".join(_DRAWING.sub(" ", line).split()) if is_drawn_bar(line) else line
 
 
 def may_be_at_end(text: str) -> bool:

@@ -31,7 +31,7 @@ from .summary import format_size
 def list_(
     console: Console, /, limit: int | None, as_json: bool, server: str | None, **chosen: Any
 ) -> int:
-    """List sessions and jobs, newest first.
+    """List sessions and jobs, with work in progress first.
 
     With an address, list the jobs on that cluster, whoever submitted them.
     """
@@ -106,7 +106,8 @@ def clean(
     """
     if older_than is None and not log_ids:
         raise click.UsageError("Give ids, or an age such as --older-than 30d. 0s means any age.")
-    filters = listing.Filters(**chosen)
+    # A job must not be deleted merely for the name of the notebook that submitted it.
+    filters = listing.Filters(**chosen, with_submitted_jobs=False)
     before = float("inf") if older_than is None else time.time() - older_than
     named = [load_record(console, each) for each in dict.fromkeys(log_ids)]
     passes = listing.make_filter(filters)

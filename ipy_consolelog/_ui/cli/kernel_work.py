@@ -74,7 +74,7 @@ def _ending(record: Record) -> str:
         was_cut_short = batch is not None and batch.outcome == "cut short" and not record.death
         return presenter.ending(record) + (" A cell was still running." if was_cut_short else "")
     fields = presenter.status_fields(record)
-    cells = f": {fields['last cells']}" if fields.get("last cells") else ""
+    cells = f": {fields['last batch']}" if fields.get("last batch") else ""
     error = f" Its last cell failed with {record.error}" if has_failed_cell(record) else ""
     return f"Session {record.id} is idle{cells}.{error}"
 

@@ -1,7 +1,5 @@
 """What the command line reports about one run: the lines of `status`, and an exit code."""
 
-import time
-
 from ..._jobs import backends
 from ..._notebooks.file_status import describe_file
 from ..._os.conventions import join_command
@@ -9,6 +7,7 @@ from ..._store.runs.info import cluster_of, size_of, submitting_notebook
 from ..._store.runs.records import Record, Status
 from ..._store.runs.renames import notebook_of
 from .. import presenter
+from ..presenter import format_time_and_age
 from .console import one_line
 
 
@@ -27,12 +26,15 @@ def details(record: Record) -> str:
         "submitted by": record.submitted_by,
         "notebook": submitting_notebook(record),
         "host": None if backends.is_on_cluster(record) else record.host,
+        "pid": record.pid,
         "cluster": cluster_of(record),
         **backends.status_rows(record),
-        "submitted": None if record.began == record.created else _time_and_age(record.created),
-        "started": _time_and_age(record.began),
-        "last output": _time_and_age(record.last_output),
-        "ended": _time_and_age(record.ended),
+        "submitted": None
+        if record.began == record.created
+        else format_time_and_age(record.created),
+        "started": format_time_and_age(record.began),
+        "last output": format_time_and_age(record.last_output),
+        "ended": format_time_and_age(record.ended),
         "log": record.path,
         "size": format_size(size_of(record)),
     }
@@ -61,10 +63,3 @@ def format_size(size: float) -> str:
             break
     decimals = 1 if size < 9.95 else 0
     return f"{size:.{decimals}f} {unit}"
-
-
-def _time_and_age(timestamp: float | None) -> str | None:
-    if timestamp is None:
-        return None
-    local_time = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(timestamp))
-    return f"{local_time} ({presenter.format_span(time.time() - timestamp, 2)} ago)"

@@ -4,6 +4,7 @@ The layout is done by hand because rich's `Table` takes over a millisecond a row
 have thousands of rows.
 """
 
+import os
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from ..._store.runs import renames
 from ..._store.runs.info import is_only_listed, size_of
 from ..._store.runs.records import Record
-from ..._store.runs.titles import TitleShortener, rank_tag, title
+from ..._store.runs.titles import TitleShortener, distinguishing_folders, rank_tag, title
 from .. import presenter
 from .console import one_line
 from .summary import format_size
@@ -23,20 +24,21 @@ _WIDE_SCREEN = 110
 # On a narrow screen, a longer value does not widen its column. It shifts only its own row.
 _MAX_NARROW_COLUMN = 13
 _MIN_NAME_WIDTH = 12
+_STORY_INDENT = "  "
+_STORY_SEPARATOR = " · "
 
 
 def table(records: Sequence[Record], width: int | None, others: Sequence[Record] = ()) -> str:
     """Return a heading and one row for each run, with the name in the last column.
 
     Given a `width`, names are shortened to fit. A shortened name keeps what distinguishes its run
-    from the rest of `records` and from `others`.
+    from the rest of `records` and from `others`. What a run is doing, or why it failed, then goes
+    under its row. Without a `width` it follows the name, so that a pipe gets one line for each run.
     """
+    records = presenter.in_list_order(records)
     is_wide = width is None or width >= _WIDE_SCREEN
     states = [presenter.table_row(record, is_wide=is_wide) for record in records]
-    rows = [
-        _values(record, state.status, is_wide)
-        for record, state in zip(records, states, strict=True)
-    ]
+    rows = [_values(record, state, is_wide) for record, state in zip(records, states, strict=True)]
     headings = _HEADINGS[: len(rows[0])]
     column_widths = [
         max(len(value) for value in column if is_wide or len(value) <= _MAX_NARROW_COLUMN)
@@ -45,32 +47,46 @@ def table(records: Sequence[Record], width: int | None, others: Sequence[Record]
 
     notebook_of = renames.notebook_finder()
     shortener = TitleShortener([*records, *others] if width else ())
+    folders = distinguishing_folders([*records, *others])
     lines = [f"{_align(headings, column_widths)}NAME\n"]
     for record, state, values in zip(records, states, rows, strict=True):
         columns = _align(values, column_widths)
-        before, after = _around_name(record, state.remarks)
+        folder = folders.get(record.id)
+        tags = (rank_tag(record), state.waits_for, folder and os.path.join(folder, ""))
+        before = "".join(f"[{one_line(tag)}] " for tag in tags if tag)
+        story = [one_line(each) for each in state.story]
         if width is None:
             name = one_line(title(record, notebook_of(record))) or "-"
+            after = "".join(f" [{each}]" for each in story)
             lines.append(f"{columns}{before}{name}{after}\n")
         else:
             name_width = max(_MIN_NAME_WIDTH, width - len(columns))
             name = shortener.shorten(record, notebook_of(record), name_width - len(before))
             name = one_line(name) or "-"
-            lines.append(f"{columns}{truncate(before + name + after, name_width)}\n")
+            lines.append(f"{columns}{truncate(before + name, name_width)}\n")
+            lines += _story_lines(story, max(_MIN_NAME_WIDTH, width - len(_STORY_INDENT)))
     return "".join(lines)
 
 
-def _values(record: Record, status: str, is_wide: bool) -> list[str]:
+def _story_lines(story: list[str], width: int) -> list[str]:
+    """Fill indented lines with the phrases. Only one that is longer than a line is cut."""
+    lines: list[str] = []
+    for phrase in story:
+        joined = f"{lines[-1]}{_STORY_SEPARATOR}{phrase}" if lines else ""
+        if joined and truncate(joined, width) == joined:
+            lines[-1] = joined
+        else:
+            lines.append(truncate(phrase, width))
+    return [f"{_STORY_INDENT}{line}\n" for line in lines]
+
+
+def _values(record: Record, state: presenter.TableRow, is_wide: bool) -> list[str]:
     """Return a run's values for every column but the name."""
-    end = record.ended if record.finished else time.time()
-    took = presenter.format_span(end - record.began, 2) if end and record.began else "-"
-    start = time.localtime(record.began or record.created)
+    status, took, start = state.status, state.took, record.began or record.created
     if not is_wide:
-        is_this_year = start.tm_year == time.localtime().tm_year
-        started = time.strftime("%b %d %H:%M" if is_this_year else "%Y-%m-%d", start)
-        return [one_line(record.id), status, started, took]
+        return [one_line(record.id), status, presenter.format_moment(start), took]
     kind = f"{record.runner} job" if record.type == "job" else record.runner or record.type
-    started = time.strftime("%Y-%m-%d %H:%M", start)
+    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(start))
     size = "-" if is_only_listed(record) else format_size(size_of(record))
     return [one_line(record.id), status, started, took, one_line(kind), size]
 
@@ -79,16 +95,6 @@ def _align(values: Sequence[str], column_widths: Sequence[int]) -> str:
     return "".join(
         (value.rjust(width) if heading in _RIGHT_ALIGNED else value.ljust(width)) + "  "
         for value, width, heading in zip(values, column_widths, _HEADINGS, strict=False)
-    )
-
-
-def _around_name(record: Record, remarks: list[presenter.Remark]) -> tuple[str, str]:
-    """Return the text in brackets that goes before a run's name, and the text that goes after."""
-    before = [rank_tag(record), *(each.text for each in remarks if each.topic == "message")]
-    after = [each.text for each in remarks if each.topic != "message"]
-    return (
-        "".join(f"[{one_line(text)}] " for text in before if text),
-        "".join(f" [{one_line(text)}]" for text in after),
     )
 
 

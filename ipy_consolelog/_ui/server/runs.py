@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -24,7 +24,7 @@ from ..view.serializing import Json, excerpt, record_json
 from .base import Handler, Refusal, find_record
 
 _MAX_RUNS = 500
-_LABEL_CHARS = 44
+_LABEL_CHARS = 72  # A row's title has two lines for about this many.
 _MATCHES_PER_RUN = 4  # The page shows three, and says if there are more.
 _CHARS_BEFORE_MATCH = 20
 _SEARCH_SECONDS = 0.2  # One request searches for about this long.
@@ -63,6 +63,8 @@ class RunsHandler(Handler):
             running=self.flag("running"),
             since=times.parse_since(since) if since else None,
             folder=folder and os.path.join(_root_folder(self), os.path.expanduser(folder)),
+            # "." means the server's root, and not every path with a dot in it.
+            folder_text=folder if folder and folder.strip("./") else None,
             name=self.text("name"),
         )
 
@@ -119,13 +121,15 @@ def _search_runs(steps: Generator[search.Step], text: str, limit: int) -> Json:
     return {"runs": runs, "unread": unread, "searched": searched, "next": place}
 
 
-def _rows(records: list[Record], neighbours: Iterable[Record]) -> list[Json]:
+def _rows(records: list[Record], neighbours: Collection[Record]) -> list[Json]:
     """Return the runs as JSON, each with a label that tells it apart from the `neighbours`."""
     shortener = titles.TitleShortener(neighbours if records else ())
+    folders = titles.distinguishing_folders(neighbours if records else ())
     return [
         record_json(record, max_chars=0)
         | {
             "label": shortener.shorten(record, None, _LABEL_CHARS),
+            "folder": folders.get(record.id, ""),
             "rank_tag": titles.rank_tag(record),
             "launch": record.launch,
             "matches": [],

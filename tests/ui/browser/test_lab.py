@@ -91,7 +91,7 @@ def test_the_panel_says_how_to_record_and_reports_the_kernels_death(lab):
     expect(panel).to_contain_text("The kernel has since restarted")
     expect(view.state).to_have_text("Died")
     panel.get_by_role("button", name="Show", exact=True).click()
-    expect(view.state).to_have_text("Recording")
+    expect(view.state).to_have_text("Idle")
 
     HandMadeLog(type="job", name="<b>a job</b>", submitted_by=record.id).write("from the job")
     expect(panel.locator("option[value=abc]")).to_contain_text("<b>a job</b>")
@@ -120,7 +120,7 @@ def test_a_death_while_away_is_what_the_panel_opens_on(lab):
     restarted.write("cell n=1 state=running", "log")
     notebook.close_panel()
     notebook.open_panel()
-    expect(view.state).to_have_text("Recording")
+    expect(view.state).to_have_text("Running")
     expect(notebook.page.locator(".cl-hint")).to_contain_text("died before its last restart")
 
 

@@ -53,15 +53,18 @@ def test_among_fifty_runs_the_one_that_printed_nan_is_found_and_tells_what_it_wa
         made.write("loss 0.25")
         made.finish(created=1000 + seed, ended=1090 + seed)
 
+    def row_of(seed):
+        return re.compile(rf"^train.py --data .* … --seed {seed} in {seed} $")
+
     site = Page(context, server)
     page = site.page
-    expect(site.names).to_have_text([f"train.py --seed {n} …" for n in reversed(range(50))])
+    expect(site.names).to_have_text([row_of(seed) for seed in reversed(range(50))])
     expect(page.locator(".cl-link-detail").first).to_have_text(re.compile("Ended.*19[67].*1m 30s"))
     page.keyboard.press("/")
     expect(site.search).to_be_focused()
     page.keyboard.insert_text("nan")
     expect(site.progress).to_have_text("Found in 1 of 50 runs.")
-    expect(site.names).to_have_text(["train.py --seed 17 …"])
+    expect(site.names).to_have_text([row_of(17)])
     expect(site.matches).to_have_text(["loss NaN"] * 3)
 
     def expect_match_after(text):
@@ -248,8 +251,8 @@ def test_the_failed_filter_finds_a_failed_last_cell_and_a_lost_run(context, serv
 
     site = Page(context, server, "failed=true")
     expect(site.names).to_have_text(["open.ipynb", "lost.ipynb", "closed.ipynb"])
-    expect(site.page.locator(".cl-runs h2")).to_have_text(["Running", "Finished"])
-    states = [re.compile(f"^{state}") for state in ("Recording", "Lost", "Cell failed")]
+    expect(site.page.locator(".cl-runs h2")).to_have_text(["Idle", "Finished"])
+    states = [re.compile(f"^{state}") for state in ("No cell is running", "Lost", "Cell failed")]
     expect(site.page.locator(".cl-link-detail")).to_have_text(states)
 
 

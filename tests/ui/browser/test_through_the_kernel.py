@@ -128,7 +128,7 @@ def test_an_idle_widget_whose_kernel_has_gone_says_so(lab):
     notebook = lab.open(cells)
     notebook.run(0)
     view = notebook.view(0)
-    expect(view.state).to_have_text("Recording")
+    expect(view.state).to_have_text("Running")
     (kernel,) = lab.server.http.get("api/kernels").json()
     lab.server.http.post(f"api/kernels/{kernel['id']}/restart").raise_for_status()
     lab.skip_time(3600)

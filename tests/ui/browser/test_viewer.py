@@ -124,7 +124,7 @@ def test_lines_that_rotation_deleted_are_marked_where_they_were(show):
 def test_a_network_that_swallows_requests_is_reported(made, show, context):
     context.clock.install()
     view = show()
-    expect(view.state).to_have_text("Recording")
+    expect(view.state).to_have_text("Running")
     held = []
     view.page.route("**/lines?*", lambda route: held.append(route), times=1)
     wait_until(lambda: view.page.wait_for_timeout(20) or held)
@@ -191,7 +191,7 @@ def test_a_jobs_tracebacks_are_red_and_its_other_errors_are_not(show):
     edges = view.rows.evaluate_all(
         "(rows) => rows.map((row) => [row.textContent, getComputedStyle(row).boxShadow])"
     )
-    others = {text for text, edge in edges if text and "rgb(198, 40, 40)" not in edge}
+    others = {text for text, edge in edges if text and "rgb(183, 28, 28)" not in edge}
     assert others == {"a warning", "  with a second line", "[rank0]: goes on", "retrying: yes"}
 
 
@@ -402,7 +402,7 @@ def test_download(made, show):
 def test_finished_and_closed_views_stop_polling(made, show):
     HandMadeLog("done", name="the finished one").finish()
     view = show()
-    expect(view.state).to_have_text("Recording")
+    expect(view.state).to_have_text("Running")
     view.page.get_by_role("link", name="the finished one").click()
     expect(view.state).to_have_text("Ended")
     wait_for_requests_to_stop(view.page, "/lines")

@@ -73,7 +73,9 @@ def test_runs_of_one_script_differ_at_80_columns():
     for model, seed in grid:
         options = f"--config configs/experiments/vision/{model}/base.yaml --amp --seed {seed}"
         ran(f"{model[-2:]}seed{seed}x", f"{common} {options} --workers 8")
-    assert names_at_80_columns() == [f"train.py …{model}… --seed {seed} …" for model, seed in grid]
+    assert names_at_80_columns() == [
+        f"…/train.py …{model}… --seed {seed} …" for model, seed in grid
+    ]
     ran("helpless", "python /home/me/project/train.py --help")  # Now they share next to nothing.
     ran("submitted-with-a-long-id", type="job", outcome=Status.FAILED, exit_code=-9)
     for name, (model, seed) in zip(names_at_80_columns(), grid, strict=False):
@@ -102,11 +104,11 @@ def test_a_filtered_run_is_told_from_those_around_it_and_columns_stay_in_line():
     ran("shell", f"bash -c 'for n in 1 2 3; do sleep 1; done; echo {'x' * 30}' 2")
     ran("shell2", f"bash -c 'for n in 1 2 3; do sleep 1; done; echo {'x' * 30}' 3")
     names = names_at_80_columns()
-    assert names[:5] == [f"train.py --seed {seed} …" for seed in range(5)]
-    assert names[5] == "bash -c 'for n in 1 2 3; do … 2"
+    assert names[:5] == [f"train.py … --seed {seed}" for seed in range(5)]
+    assert names[5] == "bash -c 'for n in 1 2 3; do slee… 2"
     with Terminal(*CLI, "list", "--failed", columns=80) as terminal:
         terminal.finish()
-    assert terminal.lines[1].endswith("train.py --seed 2 …")
+    assert terminal.lines[1].endswith("train.py … --seed 2")
     assert "whole id, such as seed" in cli_here("clean", "see").stderr
     assert "search 'loss nan'" in cli_here("search", "loss", "nan").stderr
 
@@ -119,7 +121,7 @@ def test_the_ranks_of_one_launch_share_a_tag_on_a_real_terminal():
         assert terminal.finish() == 0
     tags, rests = zip(*(row.split("[")[1].split(" ", 1) for row in terminal.lines[1:]), strict=True)
     assert tags[0] == tags[1] != tags[2] == tags[3]
-    assert rests == tuple(f"rank {r}] train.py --seed {s} …" for s, r in product((2, 1), (1, 0)))
+    assert rests == tuple(f"rank {r}] train.py … --seed {s}" for s, r in product((2, 1), (1, 0)))
 
 
 def test_filters_combine(monkeypatch):

@@ -32,14 +32,14 @@ def aged(log_id, days, **options):
 
 def test_list_is_a_table_with_one_row_each():
     started, then = time.time() - 3.5 * 3600, time.mktime((2025, 3, 2, 18, 4, 11, 0, 0, -1))
-    HandMadeLog("s1", runner="kernel", name="my run.ipynb", created=started)
+    HandMadeLog("s1", runner="script", name="my run.py", created=started, last_output=started + DAY)
     job = HandMadeLog("j1", type="job", runner="local", name="a\n\x1b[2Jb")
     job.write("x" * 2000)
     job.finish(Status.FAILED, exit_code=3, created=then, ended=then + 75)
     date = time.strftime("%Y-%m-%d %H:%M", time.localtime(started))
     assert cli_here("list").stdout.splitlines() == [
         "ID  STATE       STARTED             TOOK  TYPE         SIZE  NAME",
-        f"s1  RUNNING     {date}  3h 30m  kernel        0 B  my run.ipynb",
+        f"s1  RUNNING     {date}  3h 30m  script        0 B  my run.py",
         "j1  FAILED (3)  2025-03-02 18:04  1m 15s  local job  2.1 kB  a [2Jb",
     ]
 

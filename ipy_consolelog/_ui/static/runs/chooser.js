@@ -3,9 +3,9 @@
 import { button, element, setChildren, setText } from "../shared/dom.js";
 import { interceptLinks } from "../shared/links.js";
 import { LOG_START, messageOf } from "../shared/protocol.js";
-import { dateAndTime, titleOf } from "../shared/wording.js";
+import { dateAndTime, duration, factAsText, shorten, titleOf } from "../shared/wording.js";
 import { Viewer } from "../viewer/viewer.js";
-import { distinguishingFolders } from "./listing.js";
+import { distinguishingFolders, GROUP_HEADINGS } from "./listing.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
 /** @import { ServerApi } from "../shared/server-api.js" */
@@ -25,6 +25,14 @@ const NOTEBOOK_LOGS = 20;
 /** @param {number} count */
 const olderLogs = (count) =>
   `${count.toLocaleString()} older ${count === 1 ? "log is" : "logs are"} not listed.`;
+
+const OPTION_TEXT_CHARS = 80;
+
+/**
+ * Gives only the largest unit, since a browser redraws an open menu whenever an option changes.
+ * @param {number} seconds
+ */
+const roughDuration = (seconds) => (seconds < 60 ? "under 1m" : duration(seconds).split(" ")[0]);
 
 const howToRecord = () =>
   element(
@@ -218,12 +226,14 @@ export class LogChooser {
   /** @param {LogStatus[]} found @param {number} total @param {KernelChoice | undefined} kernel */
   #drawOptions(found, total, kernel) {
     const logs = [...new Map(found.map((log) => [log.id, log])).values()];
+    const order = Object.keys(GROUP_HEADINGS);
+    logs.sort((one, other) => order.indexOf(one._state.group) - order.indexOf(other._state.group));
     const folders = distinguishingFolders(logs);
     setText(this.#thisKernel, kernel ? `Kernel of ${kernel.title}` : "No logs yet");
     for (const [type, group] of Object.entries(this.#groups)) {
       const options = logs
         .filter((log) => log.type === type)
-        .map((log) => this.#option(log, folders.get(log.notebook)));
+        .map((log) => this.#option(log, folders.get(log.id)));
       setChildren(group, options);
     }
     setText(
@@ -241,13 +251,19 @@ export class LogChooser {
   #option(log, folder) {
     const option = this.#options.get(log.id) ?? element("option", { value: log.id ?? "" });
     this.#options.set(log.id, option);
-    const title = log._command_line && log.runner === "script" ? log._title : titleOf(log);
+    const { label, cause, tags, doing, share_done: shareDone, row_remarks: remarks } = log._state;
+    const title = shorten(titleOf(log), OPTION_TEXT_CHARS);
+    const reason = remarks.findLast(({ look }) => look === "failed");
     const parts = [
-      `${folder ? `${folder}/` : ""}${title.slice(0, 80)}`,
-      log._state.label,
-      ...log._state.tags,
-      dateAndTime(log.created ?? log.now),
-      log.error?.slice(0, 80),
+      folder && (log.notebook ? `${folder}/${title}` : `${title} in ${folder}`),
+      !folder && title,
+      label,
+      cause,
+      ...tags,
+      shareDone !== null && `${Math.floor(100 * shareDone)}%`,
+      ...doing.map((fact) => factAsText(fact, log.now, roughDuration)),
+      log.finished && dateAndTime(log.created ?? log.now),
+      reason && shorten(reason.text, OPTION_TEXT_CHARS),
     ];
     setText(option, parts.filter(Boolean).join(" · "));
     return option;

@@ -1,6 +1,6 @@
 // The form at the top of the standalone page.
 
-import { button, element, icon } from "../shared/dom.js";
+import { button, element, icon, setText } from "../shared/dom.js";
 import { TYPING_PAUSE_MS } from "../viewer/search.js";
 
 /** @import { PageState } from "./address.js" */
@@ -12,12 +12,15 @@ export class FilterForm {
   /** @type {Record<string, HTMLButtonElement>} */
   #toggles = {};
   #clear = button("cl-button cl-clear", () => this.#reset(), "Clear");
+  /** A narrow screen shows the filters only while this button is expanded. */
+  #unfold = button("cl-button cl-unfold", () => this.#toggleUnfolded(), "Filters");
   node = element(
     "div",
     { class: "cl-filters", role: "search", "aria-label": "Find a run" },
     this.#field("q", icon("search"), "Search all logs"),
-    this.#field("name", "Name", "script, argument or id"),
-    this.#field("folder", "Folder", "a folder, and those below it"),
+    this.#unfold,
+    this.#field("name", "Name", "script, argument, notebook or id"),
+    this.#field("folder", "Folder", "any part of its path"),
     this.#field("since", "Since", "2h, yesterday, 2026-03-02"),
     element(
       "div",
@@ -33,6 +36,7 @@ export class FilterForm {
   /** @param {(criteria: PageState, editedField?: string) => void} onChange */
   constructor(onChange) {
     this.#onChange = onChange;
+    this.#unfold.ariaExpanded = "false";
     Object.assign(this.#inputs.q, { ariaLabel: "Search all logs", maxLength: 500 });
   }
 
@@ -43,7 +47,7 @@ export class FilterForm {
     for (const [name, toggle] of Object.entries(this.#toggles)) {
       toggle.ariaPressed = String(criteria[name] === "true");
     }
-    this.#clear.hidden = !Object.keys(criteria).length;
+    this.#showCount(criteria);
   }
 
   focus() {
@@ -77,6 +81,10 @@ export class FilterForm {
     return this.#toggles[name];
   }
 
+  #toggleUnfolded() {
+    this.#unfold.ariaExpanded = String(this.#unfold.ariaExpanded !== "true");
+  }
+
   #reset() {
     this.show({});
     this.focus(); // The Clear button had the focus, and is now hidden.
@@ -94,7 +102,17 @@ export class FilterForm {
     for (const [name, { ariaPressed }] of Object.entries(this.#toggles)) {
       if (ariaPressed === "true") criteria[name] = "true";
     }
-    this.#clear.hidden = !Object.keys(criteria).length;
+    this.#showCount(criteria);
     this.#onChange(criteria, editedField);
+  }
+
+  /**
+   * Filters that are folded away still apply, so their button counts them.
+   * @param {PageState} criteria
+   */
+  #showCount({ q, ...filters }) {
+    const count = Object.keys(filters).length;
+    this.#clear.hidden = !(q || count);
+    setText(this.#unfold, count ? `Filters (${count})` : "Filters");
   }
 }

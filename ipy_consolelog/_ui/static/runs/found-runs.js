@@ -4,6 +4,7 @@
 // asking.
 
 import { messageOf, SourceError } from "../shared/protocol.js";
+import { GROUP_HEADINGS } from "./listing.js";
 
 /** @import { PageState } from "./address.js" */
 /** @import { LogStatus } from "../shared/protocol.js" */
@@ -13,6 +14,7 @@ import { messageOf, SourceError } from "../shared/protocol.js";
  * @typedef {object} RunExtras What the server adds to a run's status for this list.
  * @property {string} label The run's command, or the part of it that differs from similar runs'
  *   commands.
+ * @property {string} folder The end of its folder, if runs of its script around it have another.
  * @property {string} rank_tag
  * @property {string | null} launch A key that all ranks of one distributed launch share.
  * @property {{text: string, cursor: string, cell: string | null}[]} matches The first few lines
@@ -61,6 +63,16 @@ export class FoundRuns {
     this.#draw = draw;
   }
 
+  /** The runs as they are listed: in one section for a search, or else in one for each group. */
+  get sections() {
+    if (this.criteria.q) return [this.runs];
+    const isRunning = new Set(this.running.map((run) => run.id));
+    const all = [...this.running, ...this.runs.filter((run) => !isRunning.has(run.id))];
+    const inGroup = (/** @type {string} */ group) =>
+      all.filter((run) => run._state.group === group);
+    return Object.keys(GROUP_HEADINGS).map(inGroup);
+  }
+
   stop() {
     this.#wantedCount = 0;
   }
@@ -82,9 +94,9 @@ export class FoundRuns {
       if (!q) this.#mergeNewest(newest);
       const fresh = new Map(this.running.map((run) => [run.id, run]));
       for (const run of this.runs.filter((each) => !each.finished)) {
-        const { label, matches } = run;
+        const { label, folder, matches } = run;
         const status = fresh.get(run.id) ?? (await this.#statusOf(run));
-        Object.assign(run, status, { label, matches });
+        Object.assign(run, status, { label, folder, matches });
       }
     });
     this.#draw();

@@ -1,27 +1,43 @@
-// What the panel's menu and the standalone page's list share: naming folders, and polling.
+// What the panel's menu and the standalone page's list share: order, folders and polling.
 
 /** @import { LogStatus } from "../shared/protocol.js" */
 
+/** The parts of a list of runs, in their order, with their headings. */
+export const GROUP_HEADINGS = {
+  working: "Running",
+  pending: "Pending",
+  idle: "Idle",
+  finished: "Finished",
+};
+
 /**
- * Maps each notebook's path to its folder's name. Parent folders are added until notebooks of the
- * same name differ: /a/x/n.ipynb and /b/x/n.ipynb give "a/x" and "b/x".
+ * Maps a run's id to the end of its folder. Parent folders are added until runs of the same name
+ * differ: /a/x/n.ipynb and /b/x/n.ipynb give "a/x" and "b/x". A notebook always gets its folder, and
+ * a script only if it has run in another one too.
  * @param {LogStatus[]} logs
  * @returns {Map<string | null, string>}
  */
 export function distinguishingFolders(logs) {
-  const paths = [...new Set(logs.flatMap((log) => log.notebook ?? []))];
-  return new Map(
-    paths.map((path) => {
-      const parts = path.split("/");
+  const places = logs.flatMap(({ id, notebook, cwd, runner, _state }) => {
+    const parts = (notebook ?? (runner === "kernel" ? null : cwd))?.split(/[/\\]/);
+    const name = notebook ? parts?.pop() : _state.script;
+    return parts ? [{ id, name, parts, isNotebook: Boolean(notebook) }] : [];
+  });
+  const result = new Map();
+  for (const namesakes of Map.groupBy(places, ({ name }) => name).values()) {
+    const folders = [...new Set(namesakes.map(({ parts }) => parts.join("/")))];
+    for (const { id, parts, isNotebook } of namesakes) {
+      const own = parts.join("/");
       const isShared = (/** @type {number} */ count) => {
         const ending = `/${parts.slice(-count).join("/")}`;
-        return paths.some((other) => other !== path && other.endsWith(ending));
+        return folders.some((other) => other !== own && other.endsWith(ending));
       };
-      let count = 2;
+      let count = 1;
       while (count < parts.length && isShared(count)) count++;
-      return [path, parts.slice(-count, -1).join("/")];
-    }),
-  );
+      if (isNotebook || folders.length > 1) result.set(id, parts.slice(-count).join("/") || "/");
+    }
+  }
+  return result;
 }
 
 // The shortest and the longest pause between two polls of a list.

@@ -6,13 +6,14 @@ import {
   element,
   icon,
   setChildren,
+  setPhrases,
   setText,
   setTextOrHide,
 } from "../shared/dom.js";
-import { dateAndTime, duration, pluralize, titleOf } from "../shared/wording.js";
+import { dateAndTime, duration, factAsText, pluralize, titleOf } from "../shared/wording.js";
 import { drawExcerpt } from "../viewer/rows.js";
 import { addressOf } from "./address.js";
-import { distinguishingFolders } from "./listing.js";
+import { distinguishingFolders, GROUP_HEADINGS } from "./listing.js";
 
 /** @import { PageState } from "./address.js" */
 /** @import { FoundRuns, Run } from "./found-runs.js" */
@@ -20,6 +21,7 @@ import { distinguishingFolders } from "./listing.js";
 const NO_LOGS = "No logs yet. Run %consolelog on in a notebook, or submit a job.";
 const MAX_UNREAD_SHOWN = 100;
 const MATCHES_SHOWN = 3;
+const LONG_SILENCE_SECONDS = 300;
 
 /** Draws the runs that were found, a search's progress, and the button that loads older runs. */
 export class RunList {
@@ -39,7 +41,7 @@ export class RunList {
     element("div", { class: "cl-progress" }, this.#progress, this.#stop),
     this.#list,
   );
-  #headings = [element("h2", {}, "Running"), element("h2", {}, "Finished")];
+  #headings = Object.values(GROUP_HEADINGS).map((text) => element("h2", {}, text));
   /** @type {Map<string | null, RunRow>} */
   #rowsById = new Map();
   /** @type {FoundRuns | undefined} */
@@ -75,9 +77,7 @@ export class RunList {
   }
 
   /** @param {FoundRuns} found @param {PageState} open */
-  #drawRows({ criteria, runs, running }, open) {
-    const isRunning = new Set(running.map((run) => run.id));
-    const sections = criteria.q ? [runs] : [running, runs.filter((run) => !isRunning.has(run.id))];
+  #drawRows({ criteria, sections }, open) {
     const folders = distinguishingFolders(sections.flat());
     const before = this.#rowsById;
     this.#rowsById = new Map();
@@ -86,7 +86,7 @@ export class RunList {
         const row = before.get(run.id) ?? new RunRow();
         const { launch, label } = all[position - 1] ?? {};
         const continuesLaunch = run.launch !== null && run.launch === launch && run.label === label;
-        row.update(run, folders.get(run.notebook) ?? "", continuesLaunch);
+        row.update(run, folders.get(run.id) ?? run.folder, continuesLaunch);
         row.setLinks(run, criteria, open);
         this.#rowsById.set(run.id, row);
         return row.node;
@@ -144,6 +144,10 @@ class RunRow {
   link = element("a", { class: "cl-link" });
   node = element("div", { class: "cl-run" }, this.link);
   #elapsed = element("span", { class: "cl-link-elapsed" });
+  #doing = element("span", { class: "cl-link-doing" });
+  #quiet = element("span", { class: "cl-link-quiet" });
+  #bar = element("progress", { class: "cl-link-bar", "aria-hidden": "true" });
+  #lastLine = element("span", { class: "cl-link-progress" });
   #more = element("div", { class: "cl-match" }, "and more in the log");
   /** @type {HTMLAnchorElement[]} */
   #matches = [];
@@ -155,10 +159,13 @@ class RunRow {
    * @param {boolean} continuesLaunch Whether the row above is another rank of the same launch.
    */
   update(run, folder, continuesLaunch) {
-    const { label: state, look, row_remarks: remarks } = run._state;
-    const end = run.finished ? run.ended : run.now;
-    setText(this.#elapsed, run._began && end ? duration(end - run._began) : "");
-    const facts = [state, run.created && dateAndTime(run.created), run.type === "job" && "job"];
+    const { label: state, look, cause, doing, row_remarks: remarks } = run._state;
+    this.#updateProgress(run);
+    // An idle kernel's row gives the time at which its work ended, and not when it started.
+    const idle = doing.find(({ topic }) => topic === "idle");
+    const facts = idle
+      ? [factAsText(idle, run.now).replace(/^./, (first) => first.toUpperCase())]
+      : [state, cause, run.created && dateAndTime(run.created), run.type === "job" && "job"];
     const name = run.runner === "kernel" || !run.label ? titleOf(run) : run.label;
     const remarkTexts = remarks.map(({ text }) => text);
     const tooltip = [run.notebook ?? run._title, run.cwd, `id ${run.id}`, ...remarkTexts];
@@ -177,7 +184,7 @@ class RunRow {
         "span",
         { class: "cl-link-title" },
         ...(continuesLaunch ? [] : [...commandParts(name), " "]),
-        part("folder", folder),
+        part("folder", folder && !run.notebook ? `in ${folder}` : folder),
         part("rank", run.rank_tag),
       ),
       element(
@@ -187,8 +194,28 @@ class RunRow {
         " ",
         this.#elapsed,
       ),
+      this.#doing,
+      this.#bar,
+      this.#lastLine,
+      this.#quiet,
       ...remarks.map((remark) => part("remark", remark.text, { "data-look": remark.look })),
     );
+  }
+
+  /** Updates the parts that change at every poll. @param {Run} run */
+  #updateProgress({ _state: state, _began: began, finished, ended, now }) {
+    const end = finished ? ended : now;
+    const hasTime = began && end && state.group !== "idle";
+    setText(this.#elapsed, hasTime ? duration(end - began) : "");
+    const quiet = state.doing.find(({ topic }) => topic === "quiet");
+    const others = state.doing.filter(({ topic }) => topic !== "quiet" && topic !== "idle");
+    const phrases = others.map((fact) => factAsText(fact, now));
+    setPhrases(this.#doing, phrases);
+    setTextOrHide(this.#quiet, quiet ? factAsText(quiet, now) : "");
+    this.#quiet.dataset.look = now - (quiet?.since ?? now) < LONG_SILENCE_SECONDS ? "" : "warning";
+    setTextOrHide(this.#lastLine, state.progress);
+    this.#bar.hidden = state.share_done === null;
+    this.#bar.value = state.share_done ?? 0;
   }
 
   /**

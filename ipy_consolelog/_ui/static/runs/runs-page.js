@@ -18,6 +18,7 @@ import { pollWhileVisible } from "./listing.js";
 import { RunList } from "./run-list.js";
 
 /** @import { ServerApi } from "../shared/server-api.js" */
+/** @import { Run } from "./found-runs.js" */
 /** @import { PageState } from "./address.js" */
 
 /** The standalone page. It keeps the form, the list and the viewer in step with the URL. */
@@ -26,8 +27,11 @@ export class LogsPage {
   #list = new RunList();
   #toList = button("cl-button cl-to-list", () => this.#closeLog(), icon("left"), "Runs");
   #main = element("main");
-  /** The log that is shown while the URL names none: that of the first run that was found. */
-  #defaultLog = "";
+  /**
+   * The first run that was found, which is shown while the URL names no log.
+   * @type {Run | undefined}
+   */
+  #defaultRun;
   #shownLog = "";
   /** The form field whose editing made the present history entry. @type {string | undefined} */
   #editedField;
@@ -88,8 +92,11 @@ export class LogsPage {
 
   /** @param {PageState} criteria @param {string} [editedField] */
   #setCriteria(criteria, editedField) {
-    const { log, at, q } = currentPageState();
-    this.#navigate({ ...criteria, log, at: q === criteria.q ? at : "" }, editedField);
+    const state = currentPageState();
+    const isSame = addressOf(criteria) === addressOf(criteriaOf(state));
+    // New criteria close the open log, or its Stop button could stand beside another run's row.
+    const log = Object.keys(criteria).length ? "" : state.log;
+    this.#navigate(isSame ? state : { ...criteria, log }, editedField);
     // Search even if the criteria are the same, since pressing Enter means to search again.
     this.#findRuns();
   }
@@ -115,8 +122,7 @@ export class LogsPage {
   /** Makes the page show what its URL says. @param {boolean} goesToMatch */
   #show(goesToMatch) {
     const state = currentPageState();
-    document.body.classList.toggle("cl-log-open", Boolean(state.log));
-    this.#showLog(state.log || this.#defaultLog);
+    if (state.log) this.#showLog(state.log);
     if (goesToMatch && state.q && state.at) this.#viewer?.showMatch(state.q, state.at);
     if (this.#found && addressOf(criteriaOf(state)) === addressOf(this.#found.criteria))
       this.#draw();
@@ -125,6 +131,7 @@ export class LogsPage {
 
   #findRuns() {
     this.#found?.stop();
+    this.#defaultRun = undefined;
     this.#found = new FoundRuns(this.#api, criteriaOf(currentPageState()), () => this.#draw());
     this.#found.more();
   }
@@ -141,15 +148,30 @@ export class LogsPage {
     if (this.#viewer) this.#viewer.showsDetails = showsDetails;
   }
 
+  /**
+   * Shows the first run that was found, at its first match.
+   * @param {FoundRuns} found
+   * @param {Run} [first]
+   */
+  #showDefaultRun({ criteria: { q }, isBusy }, first) {
+    // A list comes quickly, and clearing the pane meanwhile would make typing flicker.
+    if (!first && isBusy && !q) return;
+    const isShown = this.#defaultRun?.id === this.#shownLog;
+    this.#defaultRun ??= first;
+    this.#showLog(this.#defaultRun?.id ?? "");
+    const match = this.#defaultRun?.matches.at(0);
+    if (match && !isShown) this.#viewer?.showMatch(q, match.cursor);
+  }
+
   #draw() {
     const found = this.#found;
     if (!found) return;
-    const runs = [...found.running, ...found.runs];
-    if (!this.#shownLog && !found.criteria.q) {
-      this.#defaultLog = runs.at(0)?.id ?? "";
-      this.#showLog(this.#defaultLog);
-    }
-    this.#list.draw(found, { log: this.#shownLog, at: currentPageState().at });
+    const runs = found.sections.flat();
+    const { log, at } = currentPageState();
+    document.body.classList.toggle("cl-log-open", Boolean(log));
+    if (!log) this.#showDefaultRun(found, runs.at(0));
+    const match = log ? at : this.#defaultRun?.matches.at(0)?.cursor;
+    this.#list.draw(found, { log: this.#shownLog, at: match ?? "" });
     const shown = runs.find((run) => run.id === this.#shownLog) ?? this.#viewer?.log;
     document.title = shown ? `${shown._state.label}: ${titleOf(shown)}` : "Console logs";
   }

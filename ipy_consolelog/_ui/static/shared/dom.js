@@ -18,6 +18,8 @@ const ICONS = {
   failed: "M4 4l8 8M12 4l-8 8",
   stopped: "M4.5 4.5h7v7h-7z",
   running: "M8 6a2 2 0 100 4 2 2 0 000-4zM8 7.5v1",
+  idle: "M6 4.5v7M10 4.5v7",
+  input: "M3 4.5L6.5 8 3 11.5M8.5 12H13",
   pending: "M8 3.5a4.5 4.5 0 100 9 4.5 4.5 0 000-9z",
   warning: "M8 2.5L14 13H2zM8 6.5v3M8 11.2v.1",
   unknown: "M5.5 6a2.5 2.5 0 113.6 2.2C8.4 8.6 8 9 8 9.8M8 12.5v.1",
@@ -103,6 +105,18 @@ export function setText(node, text) {
 export function setTextOrHide(node, text) {
   setText(node, text);
   node.hidden = !text;
+}
+
+/**
+ * Sets a node's text to these phrases. A line breaks between two of them rather than inside one.
+ * @param {Element} node
+ * @param {string[]} phrases
+ */
+export function setPhrases(node, phrases) {
+  if (node.textContent === phrases.join(" · ")) return;
+  const parts = phrases.map((text, index) => (index < phrases.length - 1 ? `${text} ·` : text));
+  const spans = parts.map((text) => element("span", { class: "cl-phrase" }, text));
+  node.replaceChildren(...spans.flatMap((span, index) => (index ? [" ", span] : [span])));
 }
 
 /**

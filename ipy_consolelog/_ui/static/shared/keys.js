@@ -7,7 +7,8 @@
 
 /**
  * Handles keys inside `root`, and keeps them from Jupyter's shortcuts. `typing` applies in a text
- * field, `plain` elsewhere, and `control` while Ctrl or Cmd is down.
+ * field, `plain` elsewhere, and `control` while Ctrl or Cmd is down. In a text field, the only one
+ * of those that applies is F, since the others edit the text.
  * @param {HTMLElement} root
  * @param {{plain: KeyActions, typing: KeyActions, control: KeyActions}} keys
  * @param {AbortSignal} signal
@@ -19,7 +20,7 @@ export function bindKeys(root, { plain, typing, control }, signal) {
     if (!hasModifier(event)) return (isTyping ? typing : plain)[event.key];
     if (event.altKey || event.shiftKey) return undefined;
     const key = event.key.toLowerCase();
-    return isTyping && key === "a" ? undefined : control[key];
+    return isTyping && key !== "f" ? undefined : control[key];
   };
   const isInNotebookOrConsole = () => root.closest(".jp-Notebook, .jp-CodeConsole") !== null;
 

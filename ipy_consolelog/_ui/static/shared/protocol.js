@@ -36,15 +36,28 @@
  *   after it.
  *
  * @typedef {object} Remark Something about a run that its label does not tell.
- * @property {"message" | "error" | "incomplete"} topic
+ * @property {"message" | "error" | "last line" | "incomplete"} topic
  * @property {IconName} look
  * @property {string} text
+ *
+ * @typedef {object} Fact A few words on what a run is doing, which a time may follow.
+ * @property {"cell" | "input" | "queue" | "quiet" | "idle" | "batch"} topic
+ * @property {string} text
+ * @property {number | null} since The time that has passed since this follows the text.
+ * @property {number} min_seconds The fact is left out until that much has passed.
+ * @property {number | null} at This time of day follows the text.
  *
  * @typedef {object} RunState A run's state in words, from `page_state` in _ui/presenter.py. The
  *   words may quote the user's text, so they are only ever inserted as text.
  * @property {string} label Such as "Running" or "Cell failed".
  * @property {IconName} look
  * @property {string[]} tags Words that follow the label where there is no space for remarks.
+ * @property {"working" | "pending" | "idle" | "finished"} group The run's part of a list.
+ * @property {string} script What the run shares with the other runs of its script.
+ * @property {Fact[]} doing
+ * @property {string} progress A running run's last line, or its bar's label and numbers.
+ * @property {number | null} share_done How much of that bar is done, from 0 to 1.
+ * @property {string} cause The signal or the exit code of a run that has failed.
  * @property {string[]} facts What the viewer's header shows, such as the exit code.
  * @property {Remark[]} remarks The sentences under the log.
  * @property {Remark[]} row_remarks The shorter ones for the run's row in a list.

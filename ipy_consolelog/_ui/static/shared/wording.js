@@ -1,7 +1,7 @@
 // Puts counts, times and names into words. A run's state is worded by _ui/presenter.py, and arrives
 // as `_state`.
 
-/** @import { LogStatus } from "./protocol.js" */
+/** @import { Fact, LogStatus } from "./protocol.js" */
 
 /** @param {number} number */
 const twoDigits = (number) => String(number).padStart(2, "0");
@@ -46,20 +46,44 @@ export function dateAndTime(time) {
 }
 
 /** @param {LogStatus} log */
-export function titleOf({ name, notebook, runner, type, id }) {
+export function titleOf({ name, notebook, runner, type, id, _title, _command_line }) {
+  if (runner === "script" && _command_line) return _title;
   // Drop the folders, because a whole path would push the file's name out of view.
   const short = (notebook ?? name).replace(runner === "kernel" ? /^.*\// : /^\/\S*\//, "");
   return short || `${runner || type} ${id}`;
 }
 
+/** Shortens a text, and marks the cut. @type {(text: string, maxLength: number) => string} */
+export const shorten = (text, maxLength) =>
+  text.length <= maxLength ? text : `${text.slice(0, maxLength - 1)}…`;
+
 /**
- * Says how long a run took, and when it ended or last printed. The page words these itself, because
+ * Puts a fact's time into words. The result is empty if it is too early to mention the fact.
+ * @param {Fact} fact
+ * @param {number} now
+ * @param {(seconds: number) => string} format
+ */
+export function factAsText({ text, since, min_seconds: minSeconds, at }, now, format = duration) {
+  if (at !== null) return `${text} ${dateAndTime(at)}`;
+  if (since === null) return text;
+  const seconds = Math.max(0, now - since);
+  return seconds >= minSeconds ? `${text} ${format(seconds)}` : "";
+}
+
+/**
+ * Says how long a run has taken, and when it ended or last printed. The page words these itself, because
  * they change every second or depend on the reader's time zone.
  * @param {LogStatus} log
  * @param {number} now
  */
-export function timeFacts({ _began: began, ended, finished, last_output: lastOutput }, now) {
+export function timeFacts(log, now) {
+  const { _began: began, ended, finished, last_output: lastOutput } = log;
+  if (log._state.group === "idle") return [];
   const facts = [];
+  // In a kernel or a shell, the time that matters is the running cell's.
+  if (began && log.status === "RUNNING" && !log.cell) {
+    facts.push(`running for ${duration(now - began)}`);
+  }
   if (began && ended) facts.push(`ran ${duration(ended - began)}`);
   if (ended) facts.push(`ended ${dateAndTime(ended)}`);
   if (lastOutput && !finished) facts.push(`last output ${age(now - lastOutput)}`);

@@ -1,19 +1,33 @@
 // The header and the footer of a viewer.
 
-import { button, element, icon, setText, setTextOrHide } from "../shared/dom.js";
-import { timeFacts, titleOf } from "../shared/wording.js";
+import { button, element, icon, setPhrases, setText, setTextOrHide } from "../shared/dom.js";
+import { factAsText, timeFacts, titleOf } from "../shared/wording.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
 
 /** The one state that the server cannot tell us. */
 const NO_CONTACT = /** @type {const} */ ({ label: "No contact", look: "unknown" });
 
-/** Shows a run's name, state and Stop button in `node`, and what went wrong with it in `footer`. */
+/**
+ * Keeps a line from breaking after an option's dashes. The blocks of `commandParts` would do that
+ * too, but a text that is made of blocks cannot be cut to three lines.
+ * @param {string} text
+ */
+const withUnbrokenDashes = (text) =>
+  text
+    .split(/(?<= )(-{1,2}\w)/)
+    .map((part, index) => (index % 2 ? element("span", { class: "cl-dashes" }, part) : part));
+
+/**
+ * Shows a run's name, state and Stop button in `node`, what it is doing in `facts`, and what went
+ * wrong with it in `footer`.
+ */
 export class RunSummary {
   #state = element("span", { class: "cl-state", role: "status" });
   #name = element("span", { class: "cl-name" });
   #id = element("span", { class: "cl-id" });
-  #facts = element("span", { class: "cl-facts" });
+  #factsText = element("span");
+  facts = element("div", { class: "cl-facts" }, this.#id, this.#factsText);
   #stop = button("cl-button cl-danger", () => this.#showConfirmation(true), "Stop");
   #cancel = button("cl-button", () => this.#showConfirmation(false), "Cancel");
   #confirmation = element(
@@ -27,8 +41,7 @@ export class RunSummary {
     "div",
     { class: "cl-summary" },
     this.#state,
-    element("span", { class: "cl-title" }, this.#name, this.#id),
-    this.#facts,
+    this.#name,
     this.#stop,
     this.#confirmation,
   );
@@ -56,12 +69,19 @@ export class RunSummary {
     const { label, look } = hasNoContact ? NO_CONTACT : log._state;
     if (this.#state.textContent !== label) this.#state.replaceChildren(icon(look), label);
     this.#state.dataset.look = look;
-    setText(this.#name, titleOf(log));
-    this.#name.title = [log.name, log.id && `id ${log.id}`, log.path].filter(Boolean).join("\n");
+    const title = titleOf(log);
+    if (this.#name.textContent !== title) this.#name.replaceChildren(...withUnbrokenDashes(title));
+    this.#name.title = [log._title, log.id && `id ${log.id}`, log.path].filter(Boolean).join("\n");
     // A job shows its id too, because several jobs may have the same command.
     setText(this.#id, log.type === "job" && log.name ? (log.id ?? "") : "");
-    const facts = hasNoContact ? [] : [...log._state.facts, ...timeFacts(log, now)];
-    setText(this.#facts, facts.join(" · "));
+    // The time of the last output already says how long the run has been quiet.
+    const doing = log._state.doing.filter(({ topic }) => topic !== "quiet");
+    const facts = [
+      ...log._state.facts,
+      ...doing.map((fact) => factAsText(fact, now)),
+      ...timeFacts(log, now),
+    ];
+    setPhrases(this.#factsText, hasNoContact ? [] : facts);
 
     if (!log._stoppable) this.#confirmation.hidden = true;
     this.#stop.hidden = !log._stoppable || !this.#confirmation.hidden;

@@ -94,7 +94,7 @@ export class Viewer {
     const { pageUrl } = source;
     if (pageUrl) tools.append(iconButton("open", "Open in a new tab", () => window.open(pageUrl)));
     this.node.append(
-      element("div", { class: "cl-head" }, this.#summary.node, tools),
+      element("div", { class: "cl-head" }, this.#summary.node, this.#summary.facts, tools),
       this.#details.node,
       this.#notice,
       element("div", { class: "cl-main" }, this.#list.node, this.#backButton, this.#followButton),
@@ -299,7 +299,10 @@ export class Viewer {
       Home: () => this.#reveal(LOG_START),
       End: () => this.#toEnd(),
     };
-    const control = { f: find, a: () => getSelection()?.selectAllChildren(this.#list.node) };
+    // Left to the browser, these keys would go only to the edge of the loaded lines.
+    const ends = { home: plain.Home, end: plain.End, arrowup: plain.Home, arrowdown: plain.End };
+    const selectAll = () => getSelection()?.selectAllChildren(this.#list.node);
+    const control = { f: find, a: selectAll, ...ends };
     const keys = { plain, typing: { Escape: endSearch }, control };
     bindKeys(this.node, keys, this.#lifetime.signal);
   }
