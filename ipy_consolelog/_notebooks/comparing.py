@@ -4,6 +4,7 @@ Kept text is masked and a cell's is not. So a mask matches any text, and where t
 unmasked text, that is what stays.
 """
 
+import copy
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
@@ -12,12 +13,21 @@ from typing import NamedTuple
 
 from .._journal.mask import MASK
 from .._store.outputs import layout
-from .._store.outputs.building import DAMAGED, Json, gap_text, stream_output
+from .._store.outputs.building import (
+    DAMAGED,
+    CellOutputs,
+    Json,
+    KeptOutput,
+    gap_text,
+    stream_output,
+)
 from .._store.outputs.reading import content_of, read_cell_outputs, superseded_sums, to_notebook
 from .._store.outputs.values import Execution
+from .._store.outputs.widget_reading import note_static_sums, static_sums, widgets_version
 from .cell_outputs import DEATH_ENAME, cell_outputs
-from .model import Overlap
+from .model import Overlap, WidgetForm
 from .stream_folding import fold_stream, states_of_line
+from .widget_forms import in_form
 
 _STREAMS = ("stdout", "stderr")
 _MAX_EARLIER_RUNS = 20
@@ -44,21 +54,34 @@ class _LinePlace(NamedTuple):
 class Comparison:
     """An execution's kept outputs, beside the outputs and the count that its cell has."""
 
-    def __init__(self, execution: Execution, in_cell: list[Json], count: int | None) -> None:
-        """`in_cell` is in nbformat, with each text as one string."""
+    def __init__(
+        self,
+        execution: Execution,
+        in_cell: list[Json],
+        count: int | None,
+        widget_form: WidgetForm = WidgetForm.STATIC,
+    ) -> None:
+        """`in_cell` is in nbformat, with each text as one string. `widget_form` is the one that
+        the cell should have.
+        """
         self.execution = execution
         self.in_cell = in_cell
-        self.kept, self.cursor, _ = read_cell_outputs(execution)
+        self.widget_form = widget_form
+        self.widgets_version = widgets_version(execution)
+        self._as_sent, self.cursor, _ = read_cell_outputs(execution)
+        self.kept = in_form(execution, self._as_sent, widget_form)
+        self.kept_as_in_cell = self.kept  # `overlap` sets this, if the cell has another form.
         self._count = count
-        self._kept_rich = [each for each in self.kept.outputs if each.type != "stream"]
 
     def overlap(self, earlier_runs: Iterable[Execution]) -> Overlap:
         """`earlier_runs` are those of the same cell, and are read only if they are needed."""
-        has_death = any(map(self._is_death, self.in_cell))
+        lacks_death = self.execution.was_cut_short and not any(map(self._is_death, self.in_cell))
         if self.is_whole:
-            if self.execution.was_cut_short and not has_death:
-                return Overlap.LACKS_ONLY_KERNEL_ERROR
-            return Overlap.WHOLE_WITH_WIDGET_BAR if self._has_widget_bar else Overlap.WHOLE
+            return Overlap.LACKS_ONLY_KERNEL_ERROR if lacks_death else Overlap.WHOLE
+        for overlap, kept in self._other_forms():
+            if self._against(kept).is_whole:
+                self.kept_as_in_cell = kept
+                return Overlap.LACKS_ONLY_KERNEL_ERROR if lacks_death else overlap
         if self._has_an_output_whose_copy_is_damaged:
             return Overlap.OTHER_AND_KEPT_IS_DAMAGED
         is_same_count = self._count == self.execution.count
@@ -97,9 +120,12 @@ class Comparison:
     @property
     def is_part(self) -> bool:
         """Whether the cell has nothing but what the execution showed at some time."""
-        superseded = superseded_sums(self.execution)
+        return self._against(self._as_sent)._is_part_of_kept()
+
+    def _is_part_of_kept(self) -> bool:
+        superseded = superseded_sums(self.execution) | static_sums(self.execution)
         events = (event for output in self.kept.outputs for event in (output.first, output.event))
-        current = {each for event in events for each in event.get("sums", ())}
+        current = {each for event in events for each in _sums_of(event)}
         if not set(self._sums_in_cell) <= current | superseded | self._sums_in_place_of_bars():
             return False
         cleared_texts = set() if self._has_another_count else superseded
@@ -137,18 +163,47 @@ class Comparison:
                 # The first checksum is of the unmasked output, so `own` is what the kernel sent.
                 keys = output.keys() & own.keys() & {"data", "evalue", "traceback"}
                 output |= {key: own[key] for key in keys}
+        self._note_static_outputs(merged)
         return merged
+
+    def _note_static_outputs(self, merged: list[Json]) -> None:
+        """Store the checksums by which `is_part` will know what now stands for the widgets."""
+        pairs = zip(self.kept.outputs, merged, strict=True)
+        static = [each for kept, each in pairs if kept.event.keys() & {"static", "bar"}]
+        rich = cell_outputs(self.execution, [each for each in static if "text" not in each])
+        sums = list(map(layout.sum_of_output, rich))
+        for name in {each["name"] for each in static if "text" in each}:
+            text = "".join(fold_stream(each["text"]) for each in merged if each.get("name") == name)
+            sums.append(layout.sum_of_stream(name, text))
+        if static:
+            note_static_sums(self.execution, sums)
+
+    def _other_forms(self) -> Iterator[tuple[Overlap, CellOutputs]]:
+        """The other ways in which a cell may hold all of an execution that shows widgets."""
+        if self.kept is self._as_sent:
+            return
+        if self.widget_form is WidgetForm.LIVE:
+            yield (
+                Overlap.WHOLE_BUT_STATIC,
+                in_form(self.execution, self._as_sent, WidgetForm.STATIC),
+            )
+        else:
+            yield Overlap.WHOLE_BUT_LIVE, in_form(self.execution, self._as_sent, WidgetForm.LIVE)
+        yield Overlap.WHOLE_BUT_LIVE, self._as_sent
+
+    def _against(self, kept: CellOutputs) -> "Comparison":
+        other = copy.copy(self)
+        other.kept = kept
+        return other
+
+    @property
+    def _kept_rich(self) -> list[KeptOutput]:
+        return [each for each in self.kept.outputs if each.type != "stream"]
 
     @property
     def _has_another_count(self) -> bool:
         """If so, a first line or a redrawn line is too little to recognise the execution by."""
         return self._count not in (None, self.execution.count)
-
-    @property
-    def _has_widget_bar(self) -> bool:
-        mime_types = (name for each in self.in_cell for name in each.get("data", ()))
-        has_widget = any("widget-view" in name for name in mime_types)
-        return has_widget and any(each.event.get("bar") for each in self._kept_rich)
 
     @property
     def _has_an_output_whose_copy_is_damaged(self) -> bool:
@@ -212,6 +267,12 @@ class Comparison:
         return start in kept or any(
             _is_same_once_folded(in_cell, each) for each in states_of_line(kept)
         )
+
+
+def _sums_of(event: Json) -> list[str]:
+    """An event's checksums, with that of the masked output which shows its bar as a widget."""
+    view = [layout.sum_of_output(event["view"])] if "view" in event else []
+    return [*event.get("sums", ()), *view]
 
 
 def _lines_of(outputs: list[Json]) -> Iterator[tuple[int, _LinePlace, str]]:

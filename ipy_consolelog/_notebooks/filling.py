@@ -50,6 +50,7 @@ def fill_notebook(
         Policy.WHEN_CERTAIN,
         reports=notebook.cells,
         foreign_requests=find_foreign_requests(notebook, sessions, (each.cell for each in cells)),
+        written_requests=frozenset(notebook.file.written_whole),
     )
     saved_at = notebook.file.page_saved_at or 0.0
     in_file = (each.cell for each in cells)

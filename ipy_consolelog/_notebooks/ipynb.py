@@ -59,6 +59,8 @@ class NotebookFile:
 
 def code_cells(content: Json) -> list[FileCell]:
     cells = []
+    metadata = content.get("metadata")
+    has_widget_state = isinstance(metadata, dict) and bool(metadata.get("widgets"))
     for stored in content["cells"]:
         if stored["cell_type"] == "code" and (source := _source_of(stored)).strip():
             outputs = parse_outputs(stored.get("outputs") or [])
@@ -70,6 +72,7 @@ def code_cells(content: Json) -> list[FileCell]:
                 source_hashes=tuple(map(layout.hash_source, sent_as)),
                 count=count if isinstance(count, int) else None,
                 is_empty=not outputs,
+                has_widget_state=has_widget_state,
             )
             cells.append(FileCell(cell, source, outputs, stored))
     return cells

@@ -7,11 +7,19 @@ from enum import Enum, auto
 from .._store.outputs.values import CellReport, Execution
 
 
+class WidgetForm(Enum):
+    """How a cell holds the widgets among its outputs."""
+
+    LIVE = auto()  # As the outputs that name their models, which a page draws.
+    STATIC = auto()  # As ordinary outputs, which need no kernel.
+
+
 class Overlap(Enum):
     """How the outputs in a cell compare with those of an execution."""
 
     WHOLE = auto()  # The cell has them all, and the execution count.
-    WHOLE_WITH_WIDGET_BAR = auto()  # The same, but it has a progress bar as a widget, not as text.
+    WHOLE_BUT_LIVE = auto()  # The same, but it names widgets that cannot be drawn there.
+    WHOLE_BUT_STATIC = auto()  # The same, but it has static outputs for widgets that can be.
     LACKS_ONLY_KERNEL_ERROR = auto()  # It lacks only the error that says why the kernel ended.
     RECOVERABLE = auto()  # It holds nothing but part of this execution, or of an earlier kept one.
     OTHER = auto()  # It holds something that was never kept.
@@ -27,13 +35,15 @@ class Cell:
     source_hashes: tuple[str, ...]  # A checksum for each way that a client may send its source.
     count: int | None = None
     is_empty: bool = True  # It has no outputs.
+    has_widget_state: bool = False  # Its notebook has `metadata.widgets`, to draw widgets from.
     # By request, for each execution that the cell has been compared with.
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
-    # Only a page knows the rest. Each is the id of a request.
+    # Only a page knows the rest. The first three are ids of requests.
     receiving: str | None = None  # The page sent this, and has missed none of its messages.
     filled_from: str | None = None  # The page sent this, and put its messages into the cell.
     following: str | None = None  # The page has already restored this, and wants only the rest.
     wants_offer: bool = False  # The user has asked to see or accept the cell's offer.
+    draws_widgets: bool = False  # The page can draw live widgets in it from their kept state.
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,7 @@ class Situation:
     foreign_requests: frozenset[str] = frozenset()
     # By request, when its outputs last changed, if that may be after they were saved or cleared.
     changed_at: Mapping[str, float] = field(default_factory=dict)
+    written_requests: frozenset[str] = frozenset()  # The server has once saved these whole.
     asking_request: str | None = None  # This request is itself running `%consolelog restore`.
 
 

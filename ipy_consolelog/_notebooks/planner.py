@@ -10,9 +10,10 @@ A page or the server restores a cell unasked only if all four rules of docs/rest
 3. Its outputs have never been saved whole, cleared or dismissed.
 4. It is empty, or holds part of this execution or of an earlier one that was kept.
 
-There are three refinements. A saved cell still gets outputs that came after the save. A
-page that has restored a cell goes on adding to it. And outputs that the page itself put into the
-cell count as part of the execution, whatever form they have there.
+There are four refinements. A saved cell still gets outputs that came after the save. Its widgets
+still change between live and static, to suit the place where they are. A page that has restored a
+cell goes on adding to it. And outputs that the page itself put into the cell count as part of the
+execution, whatever form they have there.
 
 Naming a notebook to `restore` is consent to go without rules 1 and 3, and to know a cell by its
 source alone. An edited cell, or one with other outputs, changes only if the user accepts an offer.
@@ -27,6 +28,7 @@ from .model import Action, Cell, CellHistory, Decision, Overlap, Plan, Policy, R
 _REQUEST_DELAY = 5.0  # Seconds that a request may take to reach an idle kernel.
 _PAGE_REPORT_DELAY = 2.0  # Seconds that a page may take to report what it has done.
 
+_WHOLE_IN_ANOTHER_FORM = (Overlap.WHOLE_BUT_LIVE, Overlap.WHOLE_BUT_STATIC)
 _HARM_OF_REPLACING = {
     Overlap.OTHER: Reason.OTHER_OUTPUTS,
     Overlap.OTHER_AND_KEPT_HAS_GAPS: Reason.KEPT_WITH_GAPS,
@@ -55,6 +57,7 @@ class _RestorePlanner:
         self._reports_by_request = {each.request: each for each in situation.reports.values()}
         executions = [each for session in situation.sessions for each in session.executions]
         self._executions_by_request = {each.request: each for each in executions}
+        self._sessions_cut_short = {each.log_id for each in executions if each.was_cut_short}
         self._latest_by_cell_id = {each.cell: each for each in executions}
 
     def decide(self, cell: Cell, history: CellHistory) -> Decision:
@@ -176,8 +179,21 @@ class _RestorePlanner:
             decision = self._decide_by_outputs(cell, history, report, execution)
             is_doubtful = decision.action is Action.OFFER and self._policy is Policy.WHEN_CERTAIN
             return leave if is_doubtful else decision
+        if self._may_change_widget_form(cell, execution):
+            decision = self._decide_by_outputs(cell, history, report, execution)
+            is_other_form = cell.overlaps.get(execution.request) in _WHOLE_IN_ANOTHER_FORM
+            is_restored = decision.action is Action.RESTORE and is_other_form
+            if decision.action is Action.COMPARE or is_restored:
+                return decision
         has_cause_to_show = execution.message and execution.hash in cell.source_hashes
         return replace(leave, action=Action.WATCH) if has_cause_to_show else leave
+
+    def _may_change_widget_form(self, cell: Cell, execution: Execution) -> bool:
+        """The server changes a saved cell only to put back the static outputs that it once wrote,
+        which a page that came by has made live.
+        """
+        was_written = execution.request in self._situation.written_requests
+        return execution.shows_widgets and (cell.draws_widgets or was_written)
 
     def _decide_by_outputs(
         self, cell: Cell, history: CellHistory, report: CellReport, execution: Execution
@@ -188,7 +204,7 @@ class _RestorePlanner:
             overlap = cell.overlaps[execution.request]
         else:
             return Decision(Action.COMPARE, Reason.NOT_COMPARED, execution)
-        if _needs_nothing(cell, report, execution, overlap):
+        if self._needs_nothing(cell, report, execution, overlap):
             return Decision(Action.KEEP, Reason.WHOLE, execution)
         objection = self._harm(cell, history, execution, overlap)
         objection = objection or self._need_for_consent(cell, execution)
@@ -197,6 +213,20 @@ class _RestorePlanner:
         if objection:
             return Decision(Action.OFFER, objection, execution)
         return Decision(Action.RESTORE, Reason.MISSED, execution)
+
+    def _needs_nothing(
+        self, cell: Cell, report: CellReport, execution: Execution, overlap: Overlap
+    ) -> bool:
+        is_filled_by_page = cell.filled_from == execution.request
+        if overlap is Overlap.WHOLE_BUT_LIVE and execution.ran_to_its_end:
+            if is_filled_by_page:  # The page goes on showing them, unless it may have missed some.
+                return not (execution.changed_late and execution.log_id in self._sessions_cut_short)
+            is_stale = execution.changed_late or report.state is ReportState.PARTLY_SAVED
+            return cell.has_widget_state and not is_stale
+        if overlap is Overlap.LACKS_ONLY_KERNEL_ERROR:
+            # A user who restarts the kernel in front of the cell needs no error to tell them so.
+            return execution.state is ExecutionState.STOPPED and is_filled_by_page
+        return overlap is Overlap.WHOLE
 
     def _harm(
         self, cell: Cell, history: CellHistory, execution: Execution, overlap: Overlap
@@ -226,13 +256,3 @@ class _RestorePlanner:
     def _is_unreported(self, execution: Execution) -> bool:
         """Whether no page of this notebook has reported it."""
         return execution.request not in self._reports_by_request
-
-
-def _needs_nothing(cell: Cell, report: CellReport, execution: Execution, overlap: Overlap) -> bool:
-    if overlap is Overlap.WHOLE_WITH_WIDGET_BAR:
-        # No page can draw the widget while its kernel is busy or gone, so the text must replace it.
-        return execution.ran_to_its_end and report.state is not ReportState.PARTLY_SAVED
-    if overlap is Overlap.LACKS_ONLY_KERNEL_ERROR:
-        # A user who restarts the kernel in front of the cell needs no error to tell them so.
-        return execution.state is ExecutionState.STOPPED and cell.filled_from == execution.request
-    return overlap is Overlap.WHOLE

@@ -13,7 +13,7 @@ from .._store.outputs.reading import changed_at
 from .._store.outputs.values import CellReport, Execution, ReportState
 from .._store.runs.records import Record
 from .comparing import Comparison
-from .model import Action, Cell, Decision, KernelSession, Policy, Situation
+from .model import Action, Cell, Decision, KernelSession, Policy, Situation, WidgetForm
 from .planner import plan
 
 
@@ -31,6 +31,7 @@ class PlannedCell:
 
     decision: Decision
     comparison: Comparison | None
+    widget_form: WidgetForm
 
 
 def describe_session(record: Record, index: ExecutionIndex, kernels_ago: int = 0) -> KernelSession:
@@ -74,6 +75,7 @@ def plan_notebook(
     *,
     reports: Mapping[str, CellReport],
     foreign_requests: frozenset[str],
+    written_requests: frozenset[str] = frozenset(),
     asking_request: str | None = None,
     runs_in_other_sessions: Callable[[Cell], Iterable[Execution]] = lambda _: (),
 ) -> tuple[list[PlannedCell], tuple[Execution, ...]]:
@@ -89,6 +91,7 @@ def plan_notebook(
         reports=reports,
         foreign_requests=foreign_requests,
         changed_at=_times_of_late_changes(sessions, reports),
+        written_requests=written_requests,
         asking_request=asking_request,
     )
     result = plan(situation, policy)
@@ -98,15 +101,16 @@ def plan_notebook(
         cell, execution = given.cell, decision.execution
         outputs = [] if cell.is_empty else given.outputs
         if decision.action is Action.COMPARE and execution and outputs is not None:
-            comparison = comparisons[position] = Comparison(execution, outputs, cell.count)
+            form = _widget_form(cell, execution, sessions)
+            comparison = comparisons[position] = Comparison(execution, outputs, cell.count, form)
             earlier_runs = chain(runs_in_other_sessions(cell), decision.history.executions)
             overlap = comparison.overlap(earlier_runs)
             compared_cells[position] = replace(cell, overlaps={execution.request: overlap})
     if comparisons:
         result = plan(replace(situation, cells=tuple(compared_cells)), policy)
     planned = [
-        PlannedCell(decision, comparisons.get(position))
-        for position, decision in enumerate(result.decisions)
+        PlannedCell(each, comparisons.get(position), _widget_form(cell, each.execution, sessions))
+        for position, (cell, each) in enumerate(zip(situation.cells, result.decisions, strict=True))
     ]
     return planned, result.unmatched_executions
 
@@ -128,6 +132,16 @@ def find_never_saved(
         if each.request in missed and each.log_id in recent and each.started > saved_at
         if each.hash not in sources
     ]
+
+
+def _widget_form(
+    cell: Cell, execution: Execution | None, sessions: Iterable[KernelSession]
+) -> WidgetForm:
+    """The outputs of an offer are not trusted, and Jupyter draws no widget in an untrusted cell."""
+    if not cell.draws_widgets or cell.wants_offer or not execution or execution.was_cut_short:
+        return WidgetForm.STATIC
+    has_kernel = any(each.id == execution.log_id and each.kernels_ago == 0 for each in sessions)
+    return WidgetForm.LIVE if has_kernel else WidgetForm.STATIC
 
 
 def _times_of_late_changes(

@@ -245,6 +245,7 @@ class Streamed(Message):
     request: str | None  # None if no cell shows it.
     name: str
     text: str
+    captured_by: str | None = None  # The Output widget that shows it, in place of the cell.
 
 
 class Shown(Message):
@@ -257,13 +258,37 @@ class Shown(Message):
     count: int | None = None
     stands_for: str | None = None  # The checksum of the widget whose text this is.
     is_last: bool = False  # True if no update will follow.
+    view: str | None = None  # With a bar's first text: the content that shows it as a widget.
+    captured_by: str | None = None
 
 
 class Cleared(Message):
-    """A `clear_output` for a cell's outputs."""
+    """A `clear_output` for a cell's outputs, or for those of the Output widget `captured_by`."""
 
     request: str
     wait: bool
+    captured_by: str | None = None
+
+
+class WidgetChanged(Message):
+    """New values in a widget's model. The first such message has all of them."""
+
+    widget: str  # The model's id.
+    state: str | None  # The values as JSON, or None if the model can no longer be kept.
+
+
+class WidgetOutputsSet(Message):
+    """The program has added to an Output widget's `outputs` list, or has assigned another."""
+
+    widget: str
+    outputs: str | None  # The new outputs as JSON, or None if they are too large to keep.
+    replaces: bool
+
+
+class WidgetClosed(Message):
+    """A widget has been closed, which removes it from every output that shows it."""
+
+    widget: str
 
 
 class Prompted(Message):
@@ -295,7 +320,9 @@ class Unkept(Message):
 
 
 # These go to the kept outputs.
-OutputEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
+WidgetEvent = WidgetChanged | WidgetOutputsSet | WidgetClosed
+_ExecutionEvent = Started | Unkept | Streamed | Shown | Cleared | Prompted | Answered | Replied
+OutputEvent = _ExecutionEvent | WidgetEvent
 _CellBoundary = CellStart | CellEnd | HelperEnd | EmbeddedShell | InputWait
 _AboutTheRun = Invoked | RecordWanted | Submitted
 # These go to every open log.

@@ -46,6 +46,8 @@ RUNNING = state("running", ended=None)
 OTHER_CELL = {"cell": "b", "hash": "other", "request": "r0"}
 SENT_AGAIN = {"request": "r2", "sent": 105}
 RESTORE, KEEP = "RESTORE MISSED", "KEEP WHOLE"
+LIVE, STATIC = {"has": Overlap.WHOLE_BUT_LIVE}, {"has": Overlap.WHOLE_BUT_STATIC}
+SAVED_WIDGETS = {"ran": {"shows_widgets": True}, "report": settled("saved")}
 
 # Each row is a story, what a page does, and what `restore` does if that is different.
 TABLE = {
@@ -67,8 +69,26 @@ TABLE = {
         "OFFER KEPT_WITH_GAPS",
     ),
     "may have what was damaged": ({"has": Overlap.OTHER_AND_KEPT_IS_DAMAGED}, "OFFER KEPT_DAMAGED"),
-    "has a finished widget bar": ({"has": Overlap.WHOLE_WITH_WIDGET_BAR}, KEEP),
-    "has a frozen widget bar": ({"has": Overlap.WHOLE_WITH_WIDGET_BAR, "ran": RUNNING}, RESTORE),
+    "names widgets that cannot be drawn": (LIVE, RESTORE),
+    "has static outputs for widgets that can": (STATIC, RESTORE),
+    "its notebook has the widgets' state": (LIVE | {"cell": {"has_widget_state": True}}, KEEP),
+    "that state is stale": (
+        LIVE | {"cell": {"has_widget_state": True}, "ran": {"changed_late": True}},
+        RESTORE,
+    ),
+    "the page still shows its widgets": (LIVE | {"cell": {"filled_from": "r1"}}, KEEP),
+    "but may have missed their end": (
+        LIVE
+        | {"cell": {"filled_from": "r1"}, "ran": {"changed_late": True}}
+        | {"then": [OTHER_CELL | state("died")]},
+        RESTORE,
+    ),
+    "was saved with widgets and other outputs": (
+        SAVED_WIDGETS | {"has": Overlap.RECOVERABLE, "cell": {"draws_widgets": True}},
+        "LEAVE SETTLED",
+        RESTORE,
+    ),
+    "the user saved its widgets": (LIVE | SAVED_WIDGETS, "LEAVE SETTLED", RESTORE),
     "lacks its death": ({"has": Overlap.LACKS_ONLY_KERNEL_ERROR, "ran": state("died")}, RESTORE),
     "was restarted in front of the user": (
         {
@@ -159,6 +179,17 @@ def test_each_story_gets_its_action_and_reason(story):
     assert outcome(known, Policy.OFFER_ONLY) == only_offered
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [STATIC | {"cell": {"draws_widgets": True}}, LIVE | {"written_requests": frozenset({"r1"})}],
+    ids=["in a page", "where the server once wrote them"],
+)
+def test_a_saved_cells_widgets_change_their_form_but_that_is_never_offered(changes):
+    known = situation(**SAVED_WIDGETS | changes)
+    assert outcome(known, Policy.WHEN_CERTAIN) == RESTORE
+    assert outcome(known, Policy.OFFER_ONLY) == "LEAVE SETTLED"
+
+
 def test_a_tab_is_told_when_another_has_run_its_cell_since():
     later = [{"request": "r2", "started": 106}]
     known = situation(cell={"receiving": "r1"}, report=SENT_AGAIN, then=later)
@@ -225,7 +256,7 @@ def test_it_never_replaces_unasked_an_output_that_the_user_could_not_get_back(kn
         assert policy is not Policy.OFFER_ONLY
         assert execution.hash in cell.source_hashes
         overlap = cell.overlaps[execution.request].name
-        is_kept = overlap.startswith(("WHOLE", "RECOVERABLE"))
+        is_kept = overlap.startswith(("WHOLE", "RECOVERABLE", "LACKS_ONLY"))
         came_from_it = overlap == "OTHER" and cell.filled_from == execution.request
         assert cell.is_empty or is_kept or came_from_it
         if policy is Policy.WHEN_CERTAIN:

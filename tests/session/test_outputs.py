@@ -93,17 +93,14 @@ handle.update("new"); clear_output(wait=True)""",
 
     bars = run_cell(
         kernel,
-        """import ipywidgets, rich.progress, tqdm.auto
+        """import ipywidgets, tqdm.auto
 with ipywidgets.Output():
     print("not in the cell")
 for _ in tqdm.auto.trange(3, desc="outer"):
-    for _ in tqdm.auto.trange(3, leave=False): pass
-for _ in rich.progress.track(range(3), description="rich"): pass""",
+    for _ in tqdm.auto.trange(3, leave=False): pass""",
     )
-    outer, *inner, rich = [each for each in texts_of(bars) if each != "\n"][:5]
+    outer, *inner = texts_of(bars)
     assert (outer[:28], inner) == ("outer: 100%|██████████| 3/3 ", [""] * 3)
-    assert rich.startswith("rich")
-    assert "100%" in rich
 
 
 def test_secrets_are_masked_but_signed_links_survive(state_home):

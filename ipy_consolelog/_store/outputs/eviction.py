@@ -43,6 +43,8 @@ def evict(finished_ids: Collection[str], excess: int) -> set[str]:
             _delete_execution(execution)
             changed.add(execution.log_id)
             excess -= size
+    for record in (each for each in records if each.id in changed):
+        excess -= _delete_unshown_widgets(record)
     for record in sorted(records, key=lambda each: each.last_alive):
         is_old = time.time() - record.last_alive > _OLD_SESSION_SECONDS
         if excess > 0 and is_old and record.id in finished_ids:
@@ -110,6 +112,17 @@ def _delete_execution(execution: Execution) -> None:
     shutil.rmtree(execution.folder, ignore_errors=True)
 
 
+def _delete_unshown_widgets(record: Record) -> int:
+    """Delete a session's widgets if no execution that showed one is left. Returns their size."""
+    folder, size = paths.outputs_folder(record.id), 0
+    with contextlib.suppress(ConsoleLogError):
+        if all(each.gone for each in open_index(record).executions if each.shows_widgets):
+            for name in filter(layout.is_widget_folder, os.listdir(folder)):
+                size += folder_size(os.path.join(folder, name))
+                shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
+    return size
+
+
 def _delete_session(log_id: str) -> int:
     """Leave only an index that says what happened. Returns the bytes that this has freed."""
     folder = paths.outputs_folder(log_id)
@@ -124,6 +137,7 @@ def _delete_session(log_id: str) -> int:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(os.path.join(folder, layout.MANIFEST))
         write_whole(os.path.join(folder, layout.INDEX), index)
-        for name in filter(str.isdigit, os.listdir(folder)):
-            shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
+        for name in os.listdir(folder):
+            if name.isdigit() or layout.is_widget_folder(name):
+                shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
     return size_before - folder_size(folder)

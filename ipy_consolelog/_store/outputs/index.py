@@ -127,6 +127,8 @@ class ExecutionIndex:
                 )
             case "late":
                 self._change(entry["number"], changed_late=True)
+            case "widgets":
+                self._change(entry["number"], shows_widgets=True)
             case "gone":
                 self._change(entry["number"], gone=entry["reason"])
 

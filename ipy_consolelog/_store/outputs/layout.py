@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from hashlib import sha256
 
 TYPE_CHECKING = False  # A recorder stays small by not importing `typing`.
 if TYPE_CHECKING:
+    from typing import Any
+
     from .building import Json
 
 FORMAT = 1
 MAX_BUNDLE_BYTES = 100_000_000
 LIVE_VIEW = "application/vnd.ipy-consolelog.view+json"
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+OUTPUT_MODEL = "OutputModel"
+PASSWORD_MODEL = "PasswordModel"
+# In a widget's state, an object with only this key stands for a binary buffer, given in base64.
+BYTES_KEY = "\0bytes"
 
 # Jupyter reads and writes notebooks by recursion, and fails on JSON that is not much deeper.
 MAX_NESTING = 300
@@ -22,11 +30,16 @@ TOO_DEEP = f"it has JSON that is nested more than {MAX_NESTING} levels deep"
 INDEX = "index.jsonl"
 # Each folder has a manifest, which says what its other files should hold.
 MANIFEST = "manifest"
-# This is in an execution's folder. Other names there start with their segment's number.
+# These two are in an execution's folder. Other names there start with their segment's number.
 SUPERSEDED = "superseded"
+WIDGETS_CHANGED = "widgets-changed"
+# These two are folders in a session's folder, and so is each of `output_widget_folder`.
+WIDGETS = "widgets"
+STATIC_SUMS = "widgets-written"
 _SEGMENT_FILE = re.compile(r"(\d+)(?:\.jsonl|-\w+\.(frame|bundle))")
 
 _FIRST_LINE_CHARS = 1000
+_decoder = json.JSONDecoder(parse_constant=lambda _: None)
 
 
 def segment_name(segment: int) -> str:
@@ -42,6 +55,15 @@ def bundle_name(segment: int, data: bytes) -> str:
     return f"{segment}-{sha256(data).hexdigest()}.bundle"
 
 
+def output_widget_folder(session_folder: str, widget: str) -> str:
+    """Where an Output widget's contents are. A program can choose any text for a widget's id."""
+    return os.path.join(session_folder, f"widget-{checksum(widget)}")
+
+
+def is_widget_folder(name: str) -> bool:
+    return name.startswith("widget")
+
+
 def parse_name(name: str) -> tuple[int, str] | None:
     """The segment that a file belongs to, and "segment", "frame" or "bundle"."""
     match = _SEGMENT_FILE.fullmatch(name)
@@ -54,6 +76,11 @@ def gap_event(reason: str, time: float = 0.0) -> Json:
 
 def to_line(value: Json) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+
+
+def parse_json(text: str) -> Any:
+    """Parse what a kernel has sent. NaN becomes null, since no browser reads it."""
+    return _decoder.decode(text)
 
 
 def hash_source(source: str) -> str:
@@ -82,6 +109,14 @@ def live_view_in(output: Json) -> object:
     bundles = (output.get("data"), output.get("metadata"))
     views = (each.get(LIVE_VIEW) for each in bundles if isinstance(each, dict))
     return next(filter(None, views), None)
+
+
+def widget_in(output: Json) -> str | None:
+    """The id of the widget that an output shows, unless that is our own live view."""
+    match output:
+        case {"data": {"application/vnd.jupyter.widget-view+json": {"model_id": str(widget)}}}:
+            return None if live_view_in(output) else widget
+    return None
 
 
 def is_nested_too_deeply(value: object, outer_levels: int = 0) -> bool:

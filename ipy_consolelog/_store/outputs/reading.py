@@ -122,6 +122,7 @@ def _read_events(
         least_size = manifest.sizes.get(name, 1 if execution.has_outputs else 0)
         is_cut = offset + len(data) < least_size
         is_final = number != segments[-1] or execution.state is not ExecutionState.RUNNING
+        is_final |= offset + len(data) == least_size  # The manifest lists only whole lines.
         for size, event in _parse(data, is_final and not is_cut):
             if budget <= 0:
                 return events, after._replace(segment=segment, offset=offset), True

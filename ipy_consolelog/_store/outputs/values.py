@@ -48,6 +48,7 @@ class Execution:
     prompt: InputPrompt | None = None
     has_outputs: bool = False  # This is set only when it ends.
     changed_late: bool = False  # After its end, a thread printed or its display was updated.
+    shows_widgets: bool = False  # It has shown a widget whose model was kept.
     gone: str | None = None  # Why its outputs were deleted.
 
     @property

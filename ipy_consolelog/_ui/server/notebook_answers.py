@@ -109,12 +109,12 @@ def _patch_for(page_cell: PageCell, planned: PlannedCell, patcher: OutputPatcher
     if action is Action.KEEP and planned.comparison:
         return patcher.cursor_of_whole_cell(planned.comparison)
     if action is Action.UPDATE and execution:
-        return patcher.patch(execution, page_cell.cursor)
+        return patcher.patch(execution, page_cell.cursor, planned.widget_form)
     if execution is None or not (action is Action.RESTORE or is_taken):
         return {}
     if planned.comparison and not page_cell.cell.is_empty:
         return patcher.patch_over(planned.comparison)
-    return patcher.patch(execution, None)
+    return patcher.patch(execution, None, planned.widget_form)
 
 
 def _why_dropped(

@@ -21,7 +21,7 @@ _MAX_HASH_LENGTH = 1000
 
 @dataclass(frozen=True)
 class NotebookRequest:
-    """What the bodies of both routes have."""
+    """What the bodies of the routes for reports and reviews have."""
 
     path: str  # This is relative to the server's root.
     kernel: str | None
@@ -34,6 +34,32 @@ class PageCell(CellWithOutputs):
     """A cell as a page has described it."""
 
     cursor: PageCursor | None
+
+
+@dataclass(frozen=True)
+class WidgetsRequest:
+    """What a page wants to know of its kernel's widgets."""
+
+    kernel: str
+    widgets: list[str]  # It wants these models, and all that they refer to.
+    known_values: frozenset[str]  # The names of the large values that it has already.
+    contents: dict[str, PageCursor | None]  # By Output widget: how much of its contents it has.
+
+
+def parse_widgets_request(body: bytes) -> WidgetsRequest:
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(body):
+            case {
+                "kernel": str(kernel),
+                "widgets": [*widgets],
+                "known_values": [*known],
+                "contents": dict(contents),
+            } if all(isinstance(each, str) for each in (*widgets, *known, *contents.values())):
+                cursors = {
+                    key: PageCursor.parse(each) if each else None for key, each in contents.items()
+                }
+                return WidgetsRequest(kernel, widgets, frozenset(known), cursors)
+    raise ValueError("it needs a `kernel`, lists of `widgets` and `known_values`, and `contents`")
 
 
 def parse_body(body: bytes, items_key: str) -> NotebookRequest:
@@ -101,6 +127,8 @@ def parse_cell(item: object) -> PageCell:
                 source_hashes=(layout.hash_source(source),),
                 count=count,
                 is_empty=is_empty,
+                has_widget_state=bool(rest.get("has_widget_state")),
+                draws_widgets=bool(rest.get("draws_widgets")),
                 receiving=_optional_text(rest, "receiving"),
                 filled_from=_optional_text(rest, "filled_from"),
                 following=cursor.request if cursor else None,

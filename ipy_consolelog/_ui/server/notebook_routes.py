@@ -1,4 +1,4 @@
-"""The two routes by which a page gets its missed outputs back. They serve only our own page."""
+"""The routes by which a page gets its missed outputs back. They serve only our own page."""
 
 import contextlib
 import math
@@ -22,7 +22,9 @@ from .notebook_requests import (
     parse_event,
     parse_file_event,
     parse_file_version,
+    parse_widgets_request,
 )
+from .widget_answers import answer_widgets
 
 AUTOSAVER_KEY = "consolelog_autosaver"  # The web application's settings hold it under this key.
 
@@ -90,6 +92,20 @@ class ReviewHandler(NotebookHandler):
             return {"stands_back": False, **answer}
 
         await self.answer(make_plan, self.state.notebook_thread)
+
+
+class WidgetsHandler(NotebookHandler):
+    """Gives a page the kept state of its kernel's widgets."""
+
+    @authenticated
+    @authorized("read")  # type: ignore[untyped-decorator]
+    async def post(self) -> None:
+        with _refusing_invalid_requests():
+            request = parse_widgets_request(self.request.body)
+        await self.answer(
+            lambda: answer_widgets(request, self.state.kernel_sessions.records_of(request.kernel)),
+            self.state.notebook_thread,
+        )
 
 
 @contextlib.contextmanager

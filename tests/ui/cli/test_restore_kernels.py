@@ -63,6 +63,8 @@ def results(notebook):
             output["text"] = re.sub(r"(?m)^.*\r(?!\n)", "", output["text"]).replace("\r\n", "\n")
         if output.get("data", {}).get("text/plain", "").startswith("bar:"):
             output["data"] = "the bar"
+        elif output.get("data", {}).get("text/plain") == "Output()":  # We write its contents.
+            output["data"] = {"text/plain": "2"}
     return found
 
 

@@ -15,6 +15,7 @@ from support.logs import records
 from support.notebooks import HandMadeSession
 from support.outputs import send_cell
 
+from ipy_consolelog._notebooks.model import WidgetForm
 from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._ui.server import output_patches
 
@@ -267,8 +268,8 @@ def test_a_later_cell_gets_no_crumbs_of_an_answer_that_is_full(monkeypatch):
     for size in range(10_000, 16_000, 100):
         monkeypatch.setattr(output_patches, "_ANSWER_BYTES", size)
         patcher = output_patches.OutputPatcher()
-        assert patcher.patch(plots, None)["patch"]["more"]
-        assert patcher.patch(lines, None)["patch"]["outputs"] == []
+        assert patcher.patch(plots, None, WidgetForm.STATIC)["patch"]["more"]
+        assert patcher.patch(lines, None, WidgetForm.STATIC)["patch"]["outputs"] == []
 
 
 def test_a_page_is_told_of_a_damaged_plot_and_keeps_its_own_copy(page, server):

@@ -5,6 +5,7 @@ This runs in the kernel, on the thread that sends each message. Start with `mess
 
 - `message_logger`: results, displays, errors and prompts, as text for the log.
 - `output_events`: the same messages, as events from which the recorder keeps each cell's outputs.
+- `widget_events`: widgets' messages, as events from which the recorder keeps their last state.
 - `display_text`: the plain text that stands for a MIME bundle.
 - `widget_bars`: the state and text of progress bars that are widgets.
 """

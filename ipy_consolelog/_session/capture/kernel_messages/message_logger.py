@@ -27,11 +27,13 @@ class MessageLogger:
         self._output_lists: dict[str, Sequence[Any]] = {}
         self._outputs = OutputEventSender(kernel, channel, settings, self._bars)
 
-    def on_send(self, message_type: str, content: Any, parent: Any) -> None:
-        """Handle a message that the kernel is sending."""
+    def on_send(
+        self, message_type: str, content: Any, parent: Any, buffers: Sequence[Any] = ()
+    ) -> None:
+        """Handle a message that the kernel is sending. Only widgets' messages have `buffers`."""
         self._log(message_type, content, parent)
         if isinstance(content, dict):
-            self._outputs.sent(message_type, content, parent or {})
+            self._outputs.sent(message_type, content, parent or {}, buffers)
 
     def on_receive(self, received: Any) -> None:
         """Handle what `Session.recv` has returned. Only the answer to a prompt matters."""
@@ -98,7 +100,6 @@ class MessageLogger:
         """Handle a change of a widget's state. An Output widget has a `msg_id` while capturing."""
         if "msg_id" in changes:
             self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
-            self._outputs.capture_changed(widget, changes["msg_id"])
         elif bar := self._bars.updated(widget, changes):
             is_finished = self._bars.is_finished(bar)
             self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
@@ -110,13 +111,13 @@ class MessageLogger:
 
         Threads and logging handlers show text in that way, which sends no `stream` message.
         """
-        previous_ids = set(map(id, self._output_lists.get(widget, ())))
-        added = [each for each in outputs if id(each) not in previous_ids]
+        previous = self._output_lists.get(widget, ())
+        added = _added_outputs(list(previous), list(outputs))
         self._output_lists[widget] = outputs
         if is_logged or not added:
             return
         self._channel.event(Area(widget=f"{widget} list", is_entered=True))
-        if previous_ids and len(added) == len(outputs):
+        if previous and len(added) == len(outputs):
             self._channel.event(Clear(wait=True))
         for output in added:
             match output:
@@ -129,6 +130,16 @@ class MessageLogger:
     def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
         self._channel.event(Redraw(key=bar, text=text, final=is_last))
         self._outputs.bar_changed(bar, text, is_last=is_last)
+
+
+def _added_outputs(before: list[Any], after: list[Any]) -> list[Any]:
+    """What is new in a list that has grown at one end, and may have lost items at the other."""
+    for kept in range(min(len(before), len(after)), 0, -1):
+        if after[0] == before[-kept] and after[:kept] == before[-kept:]:
+            return after[kept:]
+        if after[-1] == before[kept - 1] and after[-kept:] == before[:kept]:
+            return after[:-kept]
+    return [each for each in after if each not in before]
 
 
 def _widget_state(content: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Turns a kernel's messages into the events from which the recorder keeps each cell's outputs."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from ...._config.settings import ConsoleLog
@@ -8,8 +9,8 @@ from ...._config.shell import is_cell_request
 from ...._store.outputs import layout
 from ... import events
 from ..transport.channel import Channel
-from .display_text import WIDGET_VIEW
 from .widget_bars import WidgetBars
+from .widget_events import WidgetEventSender
 
 _STATES = {"ok": "ok", "error": "error", "aborted": "skipped"}
 _CONTENT_KEYS = ("data", "metadata", "ename", "evalue", "traceback")
@@ -27,42 +28,42 @@ class OutputEventSender:
         self._channel = channel
         self._settings = settings
         self._bars = bars
-        # By Output widget: the request whose outputs the widget is capturing.
-        self._capturing_widgets: dict[str, str] = {}
-        # By displayed widget: the checksum of its output, in case the widget is a progress bar.
+        self._widgets = WidgetEventSender(channel, settings)
+        # By displayed progress bar: the checksum of the output that shows it as a widget.
         self._widget_checksums: dict[str, str] = {}
         self._running: set[str] = set()
         self._has_kept = False  # Whether any execution was kept since the last `Unkept`.
         self._prompt: events.Prompted | None = None
 
-    def sent(self, message_type: str, content: dict[str, Any], parent: dict[str, Any]) -> None:
+    def sent(
+        self,
+        message_type: str,
+        content: dict[str, Any],
+        parent: dict[str, Any],
+        buffers: Sequence[Any] = (),
+    ) -> None:
         """Handle a message that the kernel is sending."""
+        if message_type in ("comm_msg", "comm_open", "comm_close"):
+            self._widgets.sent(message_type, content, buffers)
+            return
         request = parent.get("header", parent).get("msg_id", "")
         if not self._settings.record_outputs and request not in self._running:
             if self._has_kept and message_type == "execute_input" and _is_cell(parent):
                 self._has_kept = False
                 self._send(events.Unkept(request=request))
             return
-        capturing_widget = {
-            captured: widget for widget, captured in self._capturing_widgets.copy().items()
-        }.get(request)
         match message_type:
             case "execute_input":
                 self._start(request, parent, content["execution_count"])
             case "stream":
-                self._stream(
-                    None if capturing_widget else request, content["name"], content["text"]
-                )
+                self._stream(request, content["name"], content["text"])
             case "display_data" | "execute_result" | "error":
-                self._show(None if capturing_widget else request, message_type, content)
-                if capturing_widget and _is_rich_bar(
-                    content
-                ):  # rich draws its bars in an Output widget.
-                    self._redraw(capturing_widget, content["data"])
+                self._show(request, message_type, content)
             case "update_display_data":
                 self._show(None, "display_data", content)
-            case "clear_output" if not capturing_widget:
-                self._send(events.Cleared(request=request, wait=bool(content.get("wait"))))
+            case "clear_output":
+                wait, captured_by = bool(content.get("wait")), self._widgets.capturing(request)
+                self._send(events.Cleared(request=request, wait=wait, captured_by=captured_by))
             case "input_request":
                 text, password = str(content["prompt"]), bool(content.get("password"))
                 self._prompt = events.Prompted(request=request, text=text, password=password)
@@ -70,14 +71,22 @@ class OutputEventSender:
             case "execute_reply":
                 self._finish(request, content, parent)
 
-    def capture_changed(self, widget: str, request: str) -> None:
-        """An Output widget now captures this request's outputs. An empty `request` ends that."""
-        self._capturing_widgets.pop(widget, None)
-        if request:
-            self._capturing_widgets[widget] = request
-
     def bar_changed(self, bar: str, text: str, *, is_last: bool) -> None:
-        self._redraw(bar, {"text/plain": text}, is_last=is_last)
+        """Replace the text that is kept for a displayed progress bar."""
+        stands_for = self._widget_checksums.get(bar)
+        if is_last:
+            self._widget_checksums.pop(bar, None)
+        if stands_for:
+            self._send(
+                events.Shown(
+                    request=None,
+                    type="display_data",
+                    content=_to_json(_text_content(text)),
+                    display_id=bar,
+                    stands_for=stands_for,
+                    is_last=is_last,
+                )
+            )
 
     def answered(self, value: object) -> None:
         prompt, self._prompt = self._prompt, None
@@ -121,10 +130,13 @@ class OutputEventSender:
                 self._show(request, "display_data", {"data": page["data"], "metadata": {}})
         self._send(events.Replied(request=request, state=state))
 
-    def _stream(self, request: str | None, name: str, text: str) -> None:
+    def _stream(self, request: str, name: str, text: str) -> None:
+        captured_by = self._widgets.capturing(request)
         for start in range(0, len(text), _STREAM_CHARS):
             piece = text[start : start + _STREAM_CHARS]
-            self._send(events.Streamed(request=request, name=name, text=piece))
+            self._send(
+                events.Streamed(request=request, name=name, text=piece, captured_by=captured_by)
+            )
 
     def _show(self, request: str | None, output_type: str, message: dict[str, Any]) -> None:
         """Send a result, display or error. A progress bar that is a widget is sent as its text."""
@@ -132,13 +144,12 @@ class OutputEventSender:
         if not (request or display_id):
             return
         content = {key: message[key] for key in _CONTENT_KEYS if key in message}
-        stands_for = None
-        if widget := content.get("data", {}).get(WIDGET_VIEW, {}).get("model_id"):
+        stands_for = view = None
+        if widget := layout.widget_in(content):
             display_id = display_id or widget
-            self._widget_checksums[widget] = layout.sum_of_output(content)
             if self._bars.is_displayed(widget):
-                stands_for = self._widget_checksums[widget]
-                content = {"data": {"text/plain": self._bars.text(widget)}, "metadata": {}}
+                stands_for = self._widget_checksums[widget] = layout.sum_of_output(content)
+                view, content = _to_json(content), _text_content(self._bars.text(widget))
         self._send(
             events.Shown(
                 request=request,
@@ -147,25 +158,10 @@ class OutputEventSender:
                 display_id=None if display_id is None else str(display_id),
                 count=message.get("execution_count"),
                 stands_for=stands_for,
+                view=view,
+                captured_by=self._widgets.capturing(request) if request else None,
             )
         )
-
-    def _redraw(self, widget: str, data: dict[str, Any], *, is_last: bool = False) -> None:
-        """Replace the text that is kept for a displayed widget."""
-        stands_for = self._widget_checksums.get(widget)
-        if is_last:
-            self._widget_checksums.pop(widget, None)
-        if stands_for:
-            self._send(
-                events.Shown(
-                    request=None,
-                    type="display_data",
-                    content=_to_json({"data": data, "metadata": {}}),
-                    display_id=widget,
-                    stands_for=stands_for,
-                    is_last=is_last,
-                )
-            )
 
 
 def _is_cell(request: dict[str, Any]) -> bool:
@@ -177,8 +173,8 @@ def _is_cell(request: dict[str, Any]) -> bool:
     )
 
 
-def _is_rich_bar(content: dict[str, Any]) -> bool:
-    return "━" in str(content.get("data", {}).get("text/plain", ""))
+def _text_content(text: str) -> dict[str, Any]:
+    return {"data": {"text/plain": text}, "metadata": {}}
 
 
 def _to_json(content: dict[str, Any]) -> str | None:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from ...._store.terminal.progress_bars import may_be_at_end, restarted_lines
@@ -39,8 +40,7 @@ class WidgetBars:
 
     def displayed(self, widget: str) -> bool:
         """Note that a widget is displayed. Returns whether it is a bar, which is then followed."""
-        models = [self._states.get(part, {}).get("_model_name") for part in self._parts(widget)]
-        if sum(model in _BARS for model in models) != 1 or None in models:
+        if not is_bar(self._states.get(part, {}) for part in self._parts(widget)):
             return False
         self._bar_of |= dict.fromkeys((widget, *self._parts(widget)), widget)
         return True
@@ -61,21 +61,19 @@ class WidgetBars:
 
     def closed(self, widget: str) -> bool:
         """Forget a widget. Returns whether it was a displayed bar."""
-        is_bar = self.is_displayed(widget)
+        was_bar = self.is_displayed(widget)
         self._text_before_reset.pop(widget, None)
-        for part in (widget, *self._parts(widget)) if is_bar else (widget,):
+        for part in (widget, *self._parts(widget)) if was_bar else (widget,):
             self._states.pop(part, None)
             self._bar_of.pop(part, None)
-        return is_bar
+        return was_bar
 
     def is_finished(self, bar: str) -> bool:
         styles = (self._states.get(part, {}).get("bar_style") for part in self._parts(bar))
         return any(style in ("success", "danger") for style in styles)
 
     def text(self, bar: str) -> str:
-        """The bar as one line of text, much as tqdm draws it in a terminal."""
-        states = (self._states.get(part, {}) for part in self._parts(bar))
-        text = "".join(map(_text_of, states)).strip()
+        text = bar_text(self._states.get(part, {}) for part in self._parts(bar))
         if before := self._text_before_reset.get(bar):
             if not restarted_lines([before], [text]) and not self.is_finished(bar):
                 return before
@@ -96,10 +94,21 @@ class WidgetBars:
         return [child.removeprefix("IPY_MODEL_") for child in children] if children else [widget]
 
 
+def is_bar(parts: Iterable[dict[str, Any]]) -> bool:
+    """Whether these are the states of one progress widget, and of nothing else but labels."""
+    others = [name for each in parts if (name := each.get("_model_name")) not in _LABELS]
+    return len(others) == 1 and others[0] in _BARS
+
+
+def bar_text(parts: Iterable[dict[str, Any]]) -> str:
+    """A bar as one line of text, much as tqdm draws it in a terminal."""
+    return "".join(map(_text_of, parts)).strip()
+
+
 def _text_of(state: dict[str, Any]) -> str:
     if state.get("_model_name") not in _BARS:
         text = html.unescape(re.sub(r"<[^>]*>", "", str(state.get("value", ""))))
         return text.replace("\u2007", " ")  # tqdm's figure spaces keep HTML from collapsing them.
-    span = (state["max"] - state["min"]) or 1
-    filled = int(_BAR_WIDTH * max(0, min(1, (state["value"] - state["min"]) / span)))
+    value, least, most = (state.get(key) or 0 for key in ("value", "min", "max"))
+    filled = int(_BAR_WIDTH * max(0, min(1, (value - least) / ((most - least) or 1))))
     return f"{state.get('description', '')}|{'█' * filled:<{_BAR_WIDTH}}|"

@@ -40,12 +40,14 @@ class KernelTap:
         receive, observe_reply = session.recv, never_raises(self._logger.on_receive)
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
-            message_type, content, parent = _parse_send_arguments(msg_or_type, *args, **kwargs)
+            message_type, content, parent, buffers = _parse_send_arguments(
+                msg_or_type, *args, **kwargs
+            )
             if message_type in _OUTPUT_TYPES and self._iopub.is_iopub(stream):
                 stream = self._iopub.wrap(stream, partial(observe_output, message_type, parent))
                 return send(stream, msg_or_type, *args, **kwargs)
             try:
-                observe(message_type, content, parent)
+                observe(message_type, content, parent, buffers)
             finally:  # An interrupt here must not cost a cell its reply.
                 sent = send(stream, msg_or_type, *args, **kwargs)
             return sent
@@ -63,13 +65,20 @@ class KernelTap:
 
 
 def _parse_send_arguments(
-    message: Any, content: Any = None, parent: Any = None, *_: Any, **__: Any
-) -> tuple[str, Any, Any]:
-    """The type, content and parent of a message, from the arguments of `Session.send`."""
+    message: Any,
+    content: Any = None,
+    parent: Any = None,
+    ident: Any = None,
+    buffers: Any = None,
+    *_: Any,
+    **__: Any,
+) -> tuple[str, Any, Any, Any]:
+    """The type, content, parent and buffers of a message, from the arguments of `Session.send`."""
     if isinstance(message, dict):
         message_type = message.get("header", {}).get("msg_type", "")
-        return message_type, message.get("content"), message.get("parent_header")
-    return str(message), content, parent
+        buffers = buffers or message.get("buffers")
+        return message_type, message.get("content"), message.get("parent_header"), buffers or ()
+    return str(message), content, parent, buffers or ()
 
 
 class _IOPubTap:

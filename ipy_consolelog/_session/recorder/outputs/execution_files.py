@@ -24,6 +24,7 @@ _MIN_SEGMENTS_IN_CAP = 64
 _INLINE_BYTES = 4096
 _MAX_REMEMBERED_CHECKSUMS = 4096
 _DISPLAY = re.compile(rb'"display":"(\w+)"')
+_WIDGET = re.compile(rb'"widget":"([^"\\]+)","display":"(\w+)"')
 
 
 class ExecutionFiles:
@@ -38,6 +39,8 @@ class ExecutionFiles:
         self.stream: StreamMasker | None = None  # This is set while the last output is a stream.
         self.clear_is_waiting = self.has_ended = self.changed_late = False
         self.has_lost_its_middle = self.is_noted_as_gone = False
+        self.has_shown_a_widget = self.is_noted_with_widgets = False
+        self.resumed_widgets: dict[str, str] = {}  # By display: the widget that `resume` found.
         self._closed_segments: list[int] = []  # These segments are kept, and no longer written to.
         self._segment = self._segment_bytes = 0
         self._checksums: list[str] = []  # The checksums of the outputs that the cell shows now.
@@ -63,7 +66,11 @@ class ExecutionFiles:
         self._closed_segments = sorted(number for number, kind in parsed if kind == "segment")
         for number in reversed(self._closed_segments):
             with open(os.path.join(self.files.folder, layout.segment_name(number)), "rb") as file:
-                self.displays |= {key.decode(): number for key in _DISPLAY.findall(file.read())}
+                data = file.read()
+            self.displays |= {key.decode(): number for key in _DISPLAY.findall(data)}
+            self.resumed_widgets |= {
+                key.decode(): id_.decode() for id_, key in _WIDGET.findall(data)
+            }
         self._segment = max(self._closed_segments, default=-1) + 1
 
     def add(self, event: Json, cap: int) -> None:
@@ -72,6 +79,7 @@ class ExecutionFiles:
             self.clear(event["time"], cap)
         elif self._segment_bytes >= min(_MAX_SEGMENT_BYTES, cap // _MIN_SEGMENTS_IN_CAP):
             self._begin_segment()
+        self.has_shown_a_widget |= "widget" in event
         if event["type"] not in ("stream", "update"):
             self.stream = None
             self._checksums += event.get("sums", ())
@@ -102,6 +110,7 @@ class ExecutionFiles:
     def update(self, event: Json, cap: int, *, is_last: bool) -> None:
         """Store the new state of a display that this execution has shown."""
         display = event["display"]
+        self.has_shown_a_widget |= "widget" in event
         self._supersede(event["sums"][:1] if event.get("bar") else event["sums"], cap)
         # A display's last state goes into the current segment, since nested bars come in thousands,
         # which is too many for a file each. A display in the first segment keeps its frame, since
@@ -112,6 +121,10 @@ class ExecutionFiles:
         else:
             name = layout.frame_name(self.displays[display], display)
             self.files.replace(name, layout.to_line(event))
+
+    def note_widgets_changed(self, time: float) -> None:
+        """Tell readers that a widget among the outputs has changed, though no event has."""
+        self.files.replace(layout.WIDGETS_CHANGED, repr(time).encode())
 
     def clear(self, time: float, cap: int) -> None:
         self._supersede(self._checksums, cap)
@@ -129,6 +142,7 @@ class ExecutionFiles:
     def drop_all(self) -> None:
         self._remove_every_segment()
         self.files.remove(layout.SUPERSEDED)
+        self.files.remove(layout.WIDGETS_CHANGED)
         self.stream = None
 
     def _begin_segment(self) -> None:

@@ -14,12 +14,15 @@ from ...._store.outputs import layout
 from ... import events
 from . import session_cap
 from .execution_files import ExecutionFiles
-from .masking import StreamMasker, mask_content
+from .masking import StreamMasker, mask_content, mask_widget_value
 from .pending_writes import PendingWrites
 from .shared_cap import SharedCap
+from .widgets import OutputWidgetFiles, SessionWidgets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ...._store.outputs.building import Json
 
 # A thread's output can name a request just before that request starts. But most requests that are
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 _MAX_UNSTARTED_REQUESTS = 8
 _MAX_UNSTARTED_BYTES = 2 << 20
 _DELETED_REASON = "These outputs were deleted, to stay within max_output_bytes."
+_WIDGET_NOT_SENT = "This widget was not kept: it is too large, or changed with record_outputs off."
 
 # These events add to an execution that has been seen before.
 _FollowingEvent = (
@@ -52,6 +56,10 @@ class Executions:
         self._by_display: dict[str, set[ExecutionFiles]] = {}
         self._latest_by_cell: dict[str, ExecutionFiles] = {}  # By cell: its latest execution.
         self._unwritten: set[ExecutionFiles] = set()
+        self._widgets = SessionWidgets(self._index.folder, self._mask_widget_value)
+        # By Output widget: the list that was last assigned to it, as JSON. A loop may assign a long
+        # list for each line that it logs, so a list is stored only when it has to be.
+        self._assigned_lists: dict[str, str] = {}
         self._time = 0.0
         self._last_number = 0
         self._shared_cap = SharedCap()
@@ -75,24 +83,28 @@ class Executions:
             for display in execution.displays:
                 self._by_display.setdefault(display, set()).add(execution)
             execution.has_ended = stored.ended is not None
+            execution.is_noted_with_widgets = stored.shows_widgets
             if not execution.has_ended:
                 self._running.append(execution)
+        self._widgets.resume(list(self._with_files.values()))
         self._index.append(layout.INDEX, b"\n")  # The killed recorder may have left half a line.
         self.add_gap("Some output may be missing here: the recorder was restarted.")
 
     def apply(self, event: events.OutputEvent, now: float) -> None:
         """Apply one event in memory. Nothing reaches the disk until `write`."""
         self._time = max(now, self._time + 1e-6)
-        if isinstance(event, events.Started):
+        if isinstance(event, events.WidgetEvent):
+            self._apply_to_widget(event)
+        elif isinstance(event, events.Started):
             self._start(event)
         elif isinstance(event, events.Unkept):
             reason = f"Session {self._log_id} ran some cells with record_outputs off."
             self._add_to_index(type="trouble", reason=f"{reason} Their outputs were not kept.")
         elif isinstance(event, events.Shown):
-            self._show(self._execution_of(event.request) if event.request else None, event)
+            self._show(self._destination_of(event), event)
         elif isinstance(event, events.Streamed | events.Cleared):
-            if event.request:
-                self._continue(self._execution_of(event.request), event)
+            if destination := self._destination_of(event):
+                self._continue(destination, event)
         elif execution := self._by_request.get(event.request):
             self._continue(execution, event)
 
@@ -100,6 +112,9 @@ class Executions:
         """Note in every running execution that some output is missing."""
         for execution in self._running:
             self._add(execution, layout.gap_event(reason, self._time))
+
+    def drop_widget(self, widget: str, reason: str) -> None:
+        self._widgets.states.drop(widget, reason)
 
     def end(self, state: str, message: str, unsent_text: dict[str, str]) -> None:
         """End every running execution. `unsent_text` was printed but never sent to a client."""
@@ -111,7 +126,17 @@ class Executions:
             self._finish(execution, state, message)
 
     def write(self) -> None:
+        self._fold_widgets()
+        closed = self._widgets.drop_closed_contents()
         size = self._keep_within_cap()
+        # A reader finds an Output widget's contents by its model, and a model by an execution's
+        # outputs. So each is written before what leads to it, and deleted after.
+        for contents in [
+            each for each in self._widgets.contents.values() if each in self._unwritten
+        ]:
+            contents.files.write()
+        self._unwritten.update(closed)
+        self._widgets.states.files.write()
         for execution in list(self._unwritten):
             execution.files.write()
             self._unwritten.remove(execution)
@@ -119,6 +144,64 @@ class Executions:
         # files.
         self._index.write()
         self._shared_cap.note_size(size, self._cap)
+
+    def _destination_of(
+        self, event: events.Streamed | events.Shown | events.Cleared
+    ) -> ExecutionFiles | None:
+        if event.captured_by:
+            return self._contents_of(event.captured_by)
+        return self._execution_of(event.request) if event.request else None
+
+    def _apply_to_widget(self, event: events.WidgetEvent) -> None:
+        match event:
+            case events.WidgetChanged(state=str(state)):
+                self._widgets.states.change(event.widget, state)
+            case events.WidgetClosed():
+                self._widgets.states.close(event.widget)
+            case events.WidgetOutputsSet(outputs=str(outputs), replaces=True):
+                self._assigned_lists[event.widget] = outputs
+            case events.WidgetOutputsSet(outputs=str(outputs)):
+                if contents := self._contents_of(event.widget):
+                    self._add_list(contents, outputs)
+            case _:
+                self.drop_widget(event.widget, _WIDGET_NOT_SENT)
+
+    def _fold_widgets(self) -> None:
+        """Store the widgets' changes, and note them in each execution that shows those widgets."""
+        for widget in list(self._assigned_lists):
+            self._contents_of(widget)
+        for execution in self._widgets.fold(self._cap):
+            execution.note_widgets_changed(self._time)
+            self._mark_changed(execution)
+
+    def _contents_of(self, widget: str) -> OutputWidgetFiles | None:
+        """An Output widget's contents, with the list that was last assigned to it."""
+        contents = self._widgets.contents_of(widget)
+        assigned = self._assigned_lists.pop(widget, None)
+        if contents and assigned:
+            contents.clear(self._time, self._cap)
+            self._mark_changed(contents)
+            self._add_list(contents, assigned)
+        return contents
+
+    def _add_list(self, contents: OutputWidgetFiles, outputs: str) -> None:
+        """Add outputs that are in nbformat, or as near to that as the program has made them."""
+        for output in layout.parse_json(outputs):
+            self._time += 1e-6
+            match output:
+                case {"output_type": "stream", "name": str(name), "text": str() | [*_] as text}:
+                    self._add_text(contents, name, "".join(map(str, text)))
+                case {"output_type": "error", **content}:
+                    error = events.Shown(request=None, type="error", content=json.dumps(content))
+                    self._show(contents, error)
+                case {"data": dict()}:
+                    shown = events.Shown(
+                        request=None,
+                        type="display_data",
+                        content=json.dumps(output),
+                        display_id=layout.widget_in(output),
+                    )
+                    self._show(contents, shown)
 
     def _execution_of(self, request: str) -> ExecutionFiles:
         """The files of a request's execution, which are only in memory if that has not started."""
@@ -180,6 +263,7 @@ class Executions:
                 messages.unhandled(event)
 
     def _finish(self, execution: ExecutionFiles, state: str, message: str | None) -> None:
+        self._fold_widgets()  # What has changed so far must not count as a change after the end.
         with contextlib.suppress(ValueError):
             self._running.remove(execution)
         execution.has_ended = True
@@ -218,6 +302,9 @@ class Executions:
                 other.update(event | {"type": "update"}, self._cap, is_last=shown.is_last)
                 self._mark_changed(other)
             self._by_display[display] = others | {execution} if execution else others
+            if "widget" in event:
+                for files in self._by_display[display]:
+                    self._widgets.note_shown(event["widget"], files, display, is_bar="bar" in event)
 
     def _to_stored_event(self, shown: events.Shown) -> Json:
         """The stored event for a result, display or error: masked, and with its checksums."""
@@ -225,7 +312,7 @@ class Executions:
         limit = min(layout.MAX_BUNDLE_BYTES, self._cap // 2)
         if shown.content is None or len(shown.content) > limit:
             return event | _in_place_of_an_output(f"it is larger than {limit:,} bytes")
-        raw = json.loads(shown.content, parse_constant=lambda _: None)  # No browser reads NaN.
+        raw = layout.parse_json(shown.content)
         if layout.is_nested_too_deeply(raw):
             return event | _in_place_of_an_output(layout.TOO_DEEP)
         if shown.type != "error":
@@ -238,7 +325,23 @@ class Executions:
             event["bar" if shown.stands_for else "masked"] = True
         if images := [each for each in content.get("data", ()) if each.startswith("image/")]:
             event["images"] = images
-        return event | {"content": content, "sums": checksums}
+        event |= {"content": content, "sums": checksums}
+        return event | self._describe_widget(shown, raw)
+
+    def _describe_widget(self, shown: events.Shown, content: Json) -> Json:
+        """The keys of an event that shows a kept widget, or the text of one that is a bar."""
+        view = layout.parse_json(shown.view) if shown.view else None
+        widget = layout.widget_in(view or content) or (shown.stands_for and shown.display_id)
+        if not (widget and self._widgets.states.is_open(widget)):
+            return {}
+        if view and self._journal.options.mask_secrets:
+            view = mask_content(view, self._masker)
+        return ({"view": view} if view else {}) | {"widget": widget}
+
+    def _mask_widget_value(self, model_name: str, key: str, value: Any) -> Any:
+        if not self._journal.options.mask_secrets:
+            return value
+        return mask_widget_value(model_name, key, value, self._masker)
 
     def _mask(self, text: str) -> str:
         return self._masker.mask_text(text) if self._journal.options.mask_secrets else text
@@ -253,11 +356,17 @@ class Executions:
             while execution.files.size > _MAX_UNSTARTED_BYTES and execution.has_a_middle:
                 execution.drop_from_the_middle()
             return
+        self._unwritten.add(execution)
+        if isinstance(execution, OutputWidgetFiles):
+            self._widgets.states.note_contents(execution.widget)
+            return
+        if execution.has_shown_a_widget and not execution.is_noted_with_widgets:
+            execution.is_noted_with_widgets = True
+            self._add_to_index(type="widgets", number=execution.number)
         if execution.has_ended and not execution.changed_late:
             execution.changed_late = True
             self._add_to_index(type="late", number=execution.number)
         self._with_files[execution.number] = execution
-        self._unwritten.add(execution)
 
     def _add_to_index(self, **entry: object) -> None:
         """Append an entry to the session's index."""
@@ -267,17 +376,27 @@ class Executions:
         """Drop outputs if the session is over its cap. Returns the size that is left."""
         excess = self._size() - self._cap
         if excess > 0:
+            contents = {each.cell: each for each in self._widgets.contents.values()}
+            candidates = [*self._with_files.values(), *contents.values()]
             for execution in session_cap.shrink(
-                self._with_files.values(), self._latest_by_cell, excess
+                candidates, self._latest_by_cell | contents, excess
             ):
                 self._unwritten.add(execution)
                 if not execution.files.size and not execution.is_noted_as_gone:
-                    execution.is_noted_as_gone = True
-                    self._add_to_index(type="gone", number=execution.number, reason=_DELETED_REASON)
+                    self._note_gone(execution)
         return self._size()
 
+    def _note_gone(self, execution: ExecutionFiles) -> None:
+        execution.is_noted_as_gone = True
+        if isinstance(execution, OutputWidgetFiles):
+            self._widgets.states.note_contents(execution.widget, gone=_DELETED_REASON)
+        else:
+            self._add_to_index(type="gone", number=execution.number, reason=_DELETED_REASON)
+
     def _size(self) -> int:
-        return self._index.size + sum(each.files.size for each in self._with_files.values())
+        with_files = (*self._with_files.values(), *self._widgets.contents.values())
+        size = self._index.size + self._widgets.states.files.size
+        return size + sum(each.files.size for each in with_files)
 
 
 def _in_place_of_an_output(why: str) -> Json:

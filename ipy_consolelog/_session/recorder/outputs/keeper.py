@@ -36,7 +36,7 @@ class OutputKeeper:
         self._changed = threading.Condition()
         self._backlog: deque[_Task] = deque([self._executions.resume])
         self._backlog_bytes = 0
-        self._dropped: set[str | None] = set()  # The requests whose outputs are being dropped.
+        self._dropped: set[str | None] = set()  # These requests and widgets are losing events.
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -52,6 +52,9 @@ class OutputKeeper:
 
         `is_own` is False for an event from a forked child.
         """
+        if isinstance(event, events.WidgetEvent):
+            self._apply_to_widget(event)
+            return
         size = _EVENT_BYTES
         if isinstance(event, events.Streamed):
             size += len(event.text)
@@ -62,11 +65,12 @@ class OutputKeeper:
         elif not isinstance(event, events.Cleared):  # The kernel has just flushed its streams.
             self._unsent = {name: bytearray() for name in self._unsent}
         is_output = isinstance(event, events.Streamed | events.Shown)
+        place = getattr(event, "captured_by", None) or event.request
         if self._backlog_bytes < _MAX_BACKLOG_BYTES * (1 if is_output else 2):
-            self._dropped.discard(event.request)
+            self._dropped.discard(place)
             self._put(partial(self._executions.apply, event, time.time()), size)
-        elif event.request not in self._dropped and is_output:
-            self._dropped.add(event.request)
+        elif place not in self._dropped and is_output:
+            self._dropped.add(place)
             self.add_gap(_STALLED)
         if isinstance(event, events.Shown) and '"image/' in (event.content or ""):
             # A viewer places a plot among the log's lines by time, and their timestamps are in
@@ -96,6 +100,16 @@ class OutputKeeper:
             self._is_closed = True
             self._changed.notify()
         self._thread.join(timeout)
+
+    def _apply_to_widget(self, event: events.WidgetEvent) -> None:
+        """A widget that misses one change would be stale from then on, so it is dropped whole."""
+        size = _EVENT_BYTES + sum(len(each) for each in vars(event).values() if type(each) is str)
+        if self._backlog_bytes < _MAX_BACKLOG_BYTES * 2:
+            self._dropped.discard(event.widget)
+            self._put(partial(self._executions.apply, event, time.time()), size)
+        elif event.widget not in self._dropped:
+            self._dropped.add(event.widget)
+            self._put(partial(self._executions.drop_widget, event.widget, _STALLED))
 
     def _put(self, task: _Task, size: int = _EVENT_BYTES) -> None:
         with self._changed:

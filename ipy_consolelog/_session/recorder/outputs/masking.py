@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...._journal.mask_data import DataMasker
+from ...._store.outputs import layout
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 _BINARY_MIME_TYPE = re.compile(r"image/(?!svg)|audio/|video/|application/pdf")
 _CONTEXT_CHARS = 2000
+_HTML_MODELS = ("HTMLModel", "HTMLMathModel")
+_TEXT_BETWEEN_TAGS = re.compile(r"(?:^|(?<=>))[^<]+")
+# The standard widgets show the values of these keys as text.
+_TEXT_KEYS = ("value", "description", "placeholder", "tooltip", "titles", "_options_labels")
 
 
 def mask_content(content: Json, masker: DataMasker) -> Json:
@@ -21,8 +26,16 @@ def mask_content(content: Json, masker: DataMasker) -> Json:
     return {key: _mask_value(value, key, masker) for key, value in content.items()}
 
 
+def mask_widget_value(model_name: str, key: str, value: Any, masker: DataMasker) -> Any:
+    """Mask what a widget shows as text like a plain-text output, and the rest like a rich one."""
+    if model_name in _HTML_MODELS and key == "value" and isinstance(value, str):
+        html = masker.mask_values(value)
+        return _TEXT_BETWEEN_TAGS.sub(lambda text: masker.mask_text(text[0]), html)
+    return _mask_value(value, "text/plain" if key in _TEXT_KEYS else key, masker)
+
+
 def _mask_value(value: Any, key: str, masker: DataMasker) -> Any:
-    if _BINARY_MIME_TYPE.match(key):
+    if key == layout.BYTES_KEY or _BINARY_MIME_TYPE.match(key):
         return value
     if isinstance(value, dict):
         return {name: _mask_value(each, name, masker) for name, each in value.items()}
