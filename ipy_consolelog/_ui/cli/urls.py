@@ -60,8 +60,13 @@ def parse_url(text: str) -> PastedUrl:
 
 
 def _base_paths(path: str) -> list[str]:
-    # A Hub sends the browser to these pages while the user's server is stopped or starting.
-    path = re.sub(r"/hub/(?:user|spawn|spawn-pending)/(?=[^/])", "/user/", path, count=1)
+    # A Hub sends the browser to these pages while the user's server is stopped or starting. But
+    # "/hub" may also be the prefix of a whole Hub.
+    of_user = re.sub(r"/hub/(?:user|spawn|spawn-pending)/(?=[^/])", "/user/", path, count=1)
+    return list(dict.fromkeys([*_before_each_route(of_user), *_before_each_route(path)]))
+
+
+def _before_each_route(path: str) -> list[str]:
     segments = [each for each in path.split("/") if each]
     ends = [
         position

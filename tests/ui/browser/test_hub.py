@@ -5,8 +5,10 @@ import sys
 import httpx
 import pytest
 from playwright.sync_api import expect
+from support import wait_until
 from support.browser import Lab, View
 from support.cells import SUBMIT_COUNTER
+from support.cli import cli, start_cli, waits_for
 from support.hub import Hub
 from support.long_run import expect_halfway, expect_the_end, expected, start
 from support.restoring import results
@@ -122,6 +124,46 @@ def test_a_second_user_is_refused_on_every_route(context, hub, server, job):
 
     job.stop()  # Or `follow` would never end.
     assert not {302, 403} & set(answers(hub.new_token(ada.name)).values())
+
+
+def test_the_command_line_reaches_a_users_server_from_elsewhere(context, hub, server, monkeypatch):
+    ada, bob = hub.users
+    address_bar = ada.log_in(context, "lab").url
+    job = cl.submit(f"echo one; {waits_for('end')}; echo two; exit 7")
+    token = hub.new_token(ada.name)
+    monkeypatch.setenv("IPY_CONSOLELOG_HOME", "laptop")
+    for other_token, words in [(hub.new_token(bob.name), "refused the token"), ("", "needs a")]:
+        refused = cli("list", "--server", address_bar, JUPYTER_TOKEN=other_token)
+        assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+        assert words in refused.stderr
+        assert "the Hub's Token page" in refused.stderr
+    assert "the Hub's Token page" in cli("list", "--server", hub.url, JUPYTER_TOKEN="x").stderr
+    assert "use --server URL" in cli("list", "--address", address_bar).stderr
+
+    monkeypatch.setenv("JUPYTER_TOKEN", token)
+    of_the_hub = [hub.url, f"{hub.url}hub/home", f"{hub.url}user-redirect/lab"]
+    for url in (address_bar, *of_the_hub):
+        listed = cli("list", "--running", "--server", url)
+        assert job.id in listed.stdout, (url, listed.stderr)
+
+    own_server = f"{hub.url}hub/api/users/{ada.name}/server"
+    with (
+        httpx.Client(headers={"Authorization": f"token {token}"}, trust_env=False) as http,
+        start_cli("logs", "-f", job.id, "--server", address_bar) as follower,
+    ):
+        try:
+            assert follower.stdout.readline() == "one\n"
+            http.delete(own_server, timeout=60).raise_for_status()
+            assert "Trying again" in follower.stderr.readline()
+            wait_until(lambda: "is not running" in cli("list", "--server", address_bar).stderr)
+            open("end", "w").close()
+            wait_until(lambda: http.post(own_server, timeout=60).is_success)
+            assert follower.stdout.read() == "two\n"
+            assert "exit code 7" in follower.stderr.read()
+        finally:
+            follower.kill()
+    assert cli("wait", job.id, "--server", hub.url).returncode == 7
+    assert "Nothing to stop" in cli("stop", job.id, "--server", hub.url).stderr
 
 
 FETCH = """async ([method, url]) => {

@@ -89,6 +89,10 @@ def test_the_base_url_is_found_in_a_pasted_address(pasted, base_url):
     assert parse_url(pasted).likeliest == base_url
 
 
+def test_a_prefix_with_the_name_of_a_route_is_tried_too():
+    assert "/hub/user/ada" in parse_url(f"{HOST}/hub/user/ada/lab").base_paths
+
+
 @pytest.mark.parametrize(
     "text", ["", "ftp://a", "http://a:port", "a b", "http://a\\@b", "http://["]
 )

@@ -10,7 +10,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, urljoin, urlsplit
 
 import requests
 
@@ -150,7 +150,7 @@ class ServerConnection:
         if response.is_redirect:
             raise self._redirected(response)
         if code in (401, 403):
-            raise self._refused()
+            raise self._refused(response)
         message = body and body.get("message")
         if code in _TEMPORARY_CODES or code >= 500:
             raise self._unreachable(f"HTTP {code}")
@@ -161,9 +161,10 @@ class ServerConnection:
             raise ConsoleLogError(self._without_token(message))
         raise ConsoleLogError(f"{self.url} answered HTTP {code}. Check the URL.")
 
-    def _refused(self) -> ConsoleLogError:
+    def _refused(self, response: requests.Response) -> ConsoleLogError:
         problem = "refused the token" if self._token else "needs a token"
-        source = "the Hub's Token page" if "/user/" in self.url else "`jupyter server list`"
+        is_hub = "X-JupyterHub-Version" in response.headers
+        source = "the Hub's Token page" if is_hub else "`jupyter server list`"
         message = f"{self.url} {problem}. Set {TOKEN_VARIABLE} to one from {source}."
         if self._pasted.had_credentials:
             message += " One in the URL is not used, since other users can read a command line."
@@ -175,7 +176,7 @@ class ServerConnection:
             target = parse_url(location)
         except ConsoleLogError:
             return self._no_extension()
-        into_hub = _HUB_REDIRECT.fullmatch(location.removeprefix(target.origin))
+        into_hub = _HUB_REDIRECT.fullmatch(urlsplit(location).path)
         if into_hub and "X-JupyterHub-Version" in response.headers:
             if into_hub["user"]:
                 home = self._without_token(f"{target.origin}{into_hub['prefix']}/hub/home")
