@@ -12,7 +12,7 @@ The user's process (a kernel, the command line or the Jupyter server) runs the m
 
 A runner is the detached process that records one job. It runs `runner/`, which drives the other
 half of a backend: `runner.protocol.Backend`. Both kinds of process use `requests`, `notes`,
-`job_files` and `locking`.
+`job_files`, `locking` and `http_failures`.
 
 Each backend is a folder: `local/`, `ray/` and `slurm/`. To add one that is called `pbs`:
 

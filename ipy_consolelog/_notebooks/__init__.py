@@ -1,7 +1,7 @@
 """Decides what belongs in a notebook's cells, and reads and writes notebook files.
 
-This runs in the Jupyter server, and in the `restore` and `export` commands. Start with `planner`,
-which has every rule about when a cell is changed.
+This runs in the Jupyter server, and in the commands `restore`, `export` and `wait`. Start with
+`planner`, which has every rule about when a cell is changed.
 
 Pure, with no clock and no disk:
 
@@ -18,6 +18,7 @@ Around those:
 - `planner_inputs`: gathers all of that from the disk, and calls the planner.
 - `filling`: fills the cells of a notebook that the server saves while it has no page.
 - `file_reports`, `file_status`: which version of the file pages have, and what `status` says of it.
+- `file_check`: whether a file holds its kernel's latest outputs, for `wait`.
 - `restore`, `export`: the two commands. They share `command`, `remarks` and `targets`.
 - `ipynb`, `safe_write`: reading and writing a notebook's file.
 """

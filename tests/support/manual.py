@@ -8,6 +8,7 @@ from . import child_env
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+_NEEDS = {"slurm": "slurm", "--address": "ray", "--server": "jupyter", "wait --notebook": "jupyter"}
 
 
 def blocks(language):
@@ -18,11 +19,11 @@ def blocks(language):
 
 
 def commands(backend):
-    """Our commands in the examples, once each: for `"slurm"`, for `"ray"`, or for `"local"`."""
+    """Our commands in the examples, once each: for "slurm", "ray", "jupyter" or "local"."""
     text = "".join(block for _, block in blocks("sh|console"))
     found = re.findall(r"^(?:\$ )?(jupyter consolelog .*?)(?: +#.*)?$", text, re.MULTILINE)
     for line in dict.fromkeys(found):
-        if backend == ("slurm" if "slurm" in line else "ray" if "--address" in line else "local"):
+        if backend == next((each for word, each in _NEEDS.items() if word in line), "local"):
             yield line
 
 

@@ -1,8 +1,8 @@
 """The command line: `jupyter consolelog`, `jupyter-consolelog` and `python -m ipy_consolelog`.
 
 It runs in a process of its own, and the `%consolelog` magic runs the same commands inside IPython.
-Start with `commands.py`, which lists them. Each is defined in one of the `*_commands.py` modules,
-and prints through a `Console`.
+Start with `commands.py`, which lists them. Each is defined in a `*_command(s).py` module, and
+prints through a `Console`. Those that take `--server` find their runs through a `RunSource`.
 """
 
 import codecs

@@ -10,6 +10,7 @@ import pytest
 from support import child_env
 from support.cli import CLI, cli_here, start_cli, waits_for
 from support.handmade import HandMadeLog
+from support.manual import commands, type_in
 from support.notebooks import HandMadeSession, cells_of, code, write_notebook
 from support.scripted_page import ScriptedPage, gated, text_of
 
@@ -180,11 +181,26 @@ def never_saved_cell(server):
     assert (exit_code, "lacks the outputs of In [2] \"print('new')\"" in said) == (3, True), said
 
 
+def the_manuals_examples(server):
+    notebook = Running(server)
+    notebook.page.disconnect()
+    notebook.release()
+    real_names = {
+        "jupyter consolelog": f"JUPYTER_TOKEN={server.token} jupyter-consolelog",
+        "train.ipynb": str(notebook.file),
+        "k3f9a2xw": cl.submit("true").id,
+        "git commit": "echo",
+        **dict.fromkeys(("http://localhost:8888", "https://hub.example.org/user/ada"), server.url),
+    }
+    printed = [type_in(line, real_names) for line in commands("jupyter")]
+    assert "-am Train overnight\n" in printed
+
+
 @pytest.mark.slow
 def test_it_exits_with_0_only_when_all_went_well_and_the_file_holds_the_outputs(server):
     """The cases run side by side, since they spend their time in the command's own pauses."""
     cases = [closed_page, silent_page, failed_cell, death, edited_meanwhile]
-    cases += [autosave_off, never_saved_cell]
+    cases += [autosave_off, never_saved_cell, the_manuals_examples]
     with ThreadPoolExecutor(len(cases)) as pool:
         for each in [pool.submit(case, server) for case in cases]:
             each.result()
