@@ -14,6 +14,12 @@ def is_kernel(shell: Any) -> bool:
     return getattr(shell, "kernel", None) is not None
 
 
+def running_source(shell: Any) -> str:
+    """The source of the cell that is running."""
+    request = getattr(shell, "parent_header", None) or {}
+    return str(request.get("content", {}).get("code") or shell.history_manager.input_hist_raw[-1])
+
+
 def is_cell_request(*, silent: bool, store_history: bool, cell_id: object) -> bool:
     """Whether an `execute_request` runs one of the user's cells.
 

@@ -76,7 +76,7 @@ _HTTP_CREDENTIAL_SHAPES = (
     # The password in `postgres://user:password@host`.
     ("@", r"(?P<kept>://[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)"),
     # A notification service's URL, such as `ntfy://topic`.
-    ("/", URL_SHAPE),
+    ("://", URL_SHAPE),
 )
 # Secrets found by their name.
 #

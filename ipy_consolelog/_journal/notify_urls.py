@@ -15,14 +15,16 @@ _OWN_SCHEMES = (
     *("ntfy", "ntfys", "tgram", "pover", "pbul", "gotify", "gotifys", "msteams", "workflows"),
     *("mmost", "mmosts", "mailto", "mailtos", "gchat", "zulip", "twilio", "apprise", "apprises"),
 )
-# Matches a well-known service's URL, apart from its scheme. It starts at "://", which `re` finds
-# quickly. The apps of Slack and Discord have links with those schemes too, such as `slack://open`.
-URL_SHAPE = (
-    "(?P<kept>://(?:"
-    + "".join(rf"(?<=\b{scheme}://)|" for scheme in _OWN_SCHEMES)
+# Matches just after one of those schemes. The apps of Slack and Discord have links of their own,
+# such as `slack://open`, so there the rest must look like a token.
+_AFTER_OWN_SCHEME = (
+    "".join(rf"(?<=\b{scheme}://)|" for scheme in _OWN_SCHEMES)
     + r"(?<=slack://)(?=(?:[\w-]+@)?(?:T[A-Z0-9]+/|xox))|(?<=discord://)(?=(?:[\w-]+@)?\d+/)"
-    + rf"|hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)){_REST}"
 )
+_WEBHOOK = r"hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/"
+# Matches a well-known service's URL, apart from its scheme. For speed it starts at "://", and tries
+# no scheme on an ordinary web address.
+URL_SHAPE = rf"(?P<kept>://(?:{_WEBHOOK}|(?<!https://)(?<!http://)(?:{_AFTER_OWN_SCHEME}))){_REST}"
 
 # Matches what stands between the values of a list, comments included, or before the first.
 _BETWEEN_VALUES = r"""(?:[\s\[(,;"']|[rf](?=["'])|#[^\n]*\n){0,200}"""

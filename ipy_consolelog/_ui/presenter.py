@@ -22,6 +22,7 @@ from .._jobs.notes import IS_BEHIND
 from .._store.queries.queued_cells import count_queued_cells
 from .._store.runs.activity import Activity, activity_of, is_idle, latest_batch, runs_cells
 from .._store.runs.completeness import why_incomplete
+from .._store.runs.durations import format_span
 from .._store.runs.failures import has_failed_cell
 from .._store.runs.info import is_only_listed
 from .._store.runs.progress import progress_of
@@ -34,7 +35,6 @@ Look = Literal[
 ]
 """The name of an icon and its colour in the page."""
 
-_SECONDS_IN_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _QUIET_SECONDS = 10  # A shorter silence is not mentioned.
 
 Group = Literal["working", "pending", "idle", "finished"]
@@ -474,17 +474,6 @@ def _death_facts(death: Mapping[str, object]) -> list[str]:
 
 
 # Numbers.
-
-
-def format_span(seconds: float, units: int = 1) -> str:
-    """Format a length of time as "3h", or with two units as "3h 20m"."""
-    rest = max(0, round(seconds))
-    parts: list[str] = []
-    for unit, length in _SECONDS_IN_UNIT.items():
-        number, rest = divmod(rest, length)
-        if number or parts or unit == "s":
-            parts.append(f"{number}{unit}")
-    return " ".join(parts[:units])
 
 
 def format_moment(timestamp: float) -> str:

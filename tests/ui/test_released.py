@@ -36,6 +36,7 @@ FLAGS = {
     "search": f"words {FILTERS} -l --json",
     "status": f"log_id --json --notebook {CLUSTER} --server",
     "wait": f"names --notebook {CLUSTER} --server",
+    "notify": "run_id --notebook --test",
     "stop": f"job_ids --no-wait {CLUSTER} --server",
     "clean": "log_ids --older-than --failed --here --name --dry-run",
     "restore": "notebook --from -o --output --in-place",

@@ -20,6 +20,7 @@ from . import parent_recorder
 from .redirect_detection import why_redirected
 
 if TYPE_CHECKING:
+    from ..._config.settings import ConsoleLog
     from ..._store.queries.log import Log
     from .recording import SessionRecording
 
@@ -83,6 +84,18 @@ def current() -> Log | None:
     from ..._store.queries.log import Log
 
     return Log(*parent_recorder.joined_log)
+
+
+def session_log() -> Log | None:
+    """Like `current`, but inside a `capture` block it is the log of the whole session."""
+    return _recording.logs[0] if _recording and _own_log() else None
+
+
+def settings_in_use() -> ConsoleLog:
+    """The settings of this process's recording or, without one, those that it would get."""
+    from ..._config.settings import settings_for
+
+    return _recording.settings if _recording else settings_for(find_shell())
 
 
 def has_begun() -> bool:

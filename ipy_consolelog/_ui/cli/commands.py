@@ -9,6 +9,7 @@ from .finding_commands import clean, list_, search_
 from .job_commands import stop, submit
 from .log_commands import logs, status_
 from .notebook_commands import export, restore
+from .notify_command import notify
 from .wait_command import wait
 
 # These errors are ones that a user can correct, so each is shown as one line with no traceback.
@@ -25,6 +26,7 @@ def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
             search_,
             status_,
             wait,
+            notify,
             stop,
             clean,
             restore,

@@ -33,6 +33,8 @@ class Console:
     program = "jupyter consolelog"  # What our messages tell the user to type.
     server_option = ""  # The `--server URL` that this command was given.
     has_live_view = False  # Whether a command can return a job or log for a notebook to display.
+    is_magic = False
+    is_whole_cell = False  # Whether the cell that runs this command does no work besides.
     cell: str | None = None  # The body of a `%%consolelog` cell.
     request: str | None = None  # The id of the kernel's request that is running this command.
     submitted: object = None  # The job that this command started.

@@ -6,7 +6,7 @@ from ..._os.conventions import join_command
 from ..._store.runs.info import cluster_of, size_of, submitting_notebook
 from ..._store.runs.records import Record, Status
 from ..._store.runs.renames import notebook_of
-from .. import presenter
+from .. import notifications, presenter
 from ..presenter import format_time_and_age
 from .console import one_line
 
@@ -14,6 +14,7 @@ from .console import one_line
 def details(record: Record) -> str:
     """Return what `status` prints: a labelled line for each fact that applies to this run."""
     fields = presenter.status_fields(record) | {
+        **notifications.status_fields(record),
         "id": record.id,
         "type": f"{record.type} ({record.runner})" if record.runner else record.type,
         "name": notebook_of(record) or record.name,

@@ -13,7 +13,7 @@ from IPython.core.magic import no_var_expand
 
 from ..._config import notices
 from ..._config.settings import settings_for
-from ..._config.shell import find_shell
+from ..._config.shell import find_shell, running_source
 
 NAME = "consolelog"
 # This matches a cell that loads the extension and then runs `%consolelog`, alone or with on or off.
@@ -31,6 +31,7 @@ def consolelog(line: str, cell: str | None = None) -> object:
     %consolelog logs [ID or PATH]    Show a log; by default, this session's.
     %consolelog restore NOTEBOOK     Write a notebook with its missed outputs put back.
     %consolelog export ID            Build a notebook from a kernel's session.
+    %consolelog notify [ID]          Notify me when these cells have run, or that job ends.
     %consolelog search TEXT          Search every log.
     %consolelog list | status ID | stop ID | clean --older-than 30d
 
@@ -72,9 +73,7 @@ def say_state(shell: Any) -> None:
 
 def will_say_state(shell: Any) -> bool:
     """Whether the cell that is loading the extension will print the state in a later line."""
-    request = getattr(shell, "parent_header", None) or {}
-    source = request.get("content", {}).get("code") or shell.history_manager.input_hist_raw[-1]
-    return re.search(_LOAD_THEN_MAGIC, source) is not None
+    return re.search(_LOAD_THEN_MAGIC, running_source(shell)) is not None
 
 
 def _say(line: str) -> None:

@@ -11,7 +11,7 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from IPython.display import display
 
-from ..._config.shell import is_kernel
+from ..._config.shell import is_kernel, running_source
 from ..._os.conventions import SHELL_ESCAPE
 from ..._session.capture.api import current
 from ..._session.capture.unrecorded import unrecorded_stdout
@@ -23,6 +23,8 @@ from .expansion import expand
 
 _SHELL_ONLY = ("enable", "disable", "doctor")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#]|^\w+=")
+# This matches a line that is no work of the user's: a blank, a comment, or setting us up.
+_SETUP_LINE = re.compile(r"\s*(#.*|%?(consolelog (notify|on)|(config|load_ext|env) ).*)?")
 _EPILOG = "`%consolelog on` and `off` start and stop recording. `%consolelog` shows the state."
 
 
@@ -30,6 +32,7 @@ class MagicConsole(Console):
     """The surroundings of a command that is typed as a magic, in a kernel or in a terminal."""
 
     program = "%consolelog"
+    is_magic = True
 
     def __init__(self, out: TextIO, line: str, cell: str | None, in_kernel: bool) -> None:
         super().__init__(out)
@@ -75,6 +78,8 @@ def run(shell: InteractiveShell, line: str, cell: str | None) -> object:
         with unrecorded_stdout() as out:
             console = MagicConsole(out, line, cell, in_kernel=is_kernel(shell))
             console.request = getattr(shell, "parent_header", {}).get("header", {}).get("msg_id")
+            lines = running_source(shell).splitlines()
+            console.is_whole_cell = all(map(_SETUP_LINE.fullmatch, lines))
             result = run_command(make_group(epilog=_EPILOG), words, console, console.program)
     except USER_ERRORS as error:
         raise UsageError(describe_error(error)) from None
