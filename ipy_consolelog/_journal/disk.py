@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from .._store.line_format import count_finished_lines
 from .._store.runs import records
 from .writer import RotatingWriter, marker_line
 
@@ -58,7 +59,7 @@ class LogDisk:
             if not self._max_wait:
                 self._wait_while_healthy(lambda: not self._is_full())
             if self._is_full() and self._has_waited_enough() and not never_drop:
-                self._lost_lines += lines.count(b"\n")
+                self._lost_lines += count_finished_lines(lines)
                 self.drop_reason = self.drop_reason or self._error or "the disk was not responding"
                 return
             self._queue_gap_marker()

@@ -24,6 +24,7 @@ CONTINUED = "+"  # The text is a piece of a long line, and the next line carries
 
 END_MARKER = re.compile(rb"^\d{4}-\S{24} log \| (?:end|died)\b", re.MULTILINE)
 
+_FINISHED_LINE = re.compile(rb"^\S{29} ... \| ", re.MULTILINE)
 _BARE_VALUE = re.compile(r"[\w.:/@+,-]+", re.ASCII)
 _PAIR = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|\S*)')
 # JSON leaves these characters raw, but a terminal acts on them or an editor breaks lines there.
@@ -53,6 +54,11 @@ def format_lines(seconds: float, kind: str, mark: str, text: str) -> bytes:
         for line_mark, line in marked
         for piece_mark, piece in _cut_into_pieces(line_mark, line)
     )
+
+
+def count_finished_lines(stored_lines: bytes) -> int:
+    """Snapshots and the earlier pieces of a long line are no lines of their own."""
+    return len(_FINISHED_LINE.findall(stored_lines))
 
 
 def _cut_into_pieces(mark: str, line: bytes) -> Iterator[tuple[str, bytes]]:

@@ -93,7 +93,8 @@ def test_after_the_wait_lines_are_dropped_and_counted_until_the_disk_recovers(mo
     with refusing(job):
         Path("go").touch()
         wait_until(Path("done").exists)
-    wait_until(lambda: not record(job).unwritten and "lost_lines" in job.log.tail(1)[0].text)
+    # The lines that were still in the job's pipe may follow the gap.
+    wait_until(lambda: not record(job).unwritten and markers("gap", job.log.path.parent))
     Path("mended").touch()
     assert job.wait() is cl.Status.SUCCEEDED
     lines = printed(job)
