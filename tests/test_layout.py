@@ -58,3 +58,17 @@ import ipy_consolelog._session.recorder.main, ipy_consolelog._session.recorder.t
 print(*sys.modules)"""
     modules = subprocess.check_output([sys.executable, "-IS", "-c", code], text=True).split()
     assert not {"asyncio", "logging", "pathlib", "subprocess", "typing"} & set(modules)
+
+
+def test_the_lists_of_tests_name_tests_that_exist():
+    tests = Path(__file__).parent
+    listed = re.findall(
+        r"^(?:tests/)?([\w/]+\.py)(?:::(\w+))?",
+        "".join(path.read_text() for path in tests.glob("*.txt")),
+        re.MULTILINE,
+    )
+    assert listed
+    missing = [
+        name for file, name in listed if not re.search(rf"\b{name}\b", (tests / file).read_text())
+    ]
+    assert missing == []
