@@ -42,6 +42,7 @@ _POLL_SECONDS = 1.0
 _RUNNING_CELL_SECONDS = 120.0  # This is the default interval of JupyterLab's own autosave.
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5.0, 600.0
 _LAST_OUTPUTS_SECONDS = 1.0  # A recorder writes a kernel's end this soon after the kernel has gone.
+_OUTPUT_DELAY_SECONDS = 0.5  # A recorder writes an output this soon after the kernel has sent it.
 _SHUTDOWN_SECONDS = 30.0
 # All notebooks together may use this share of a core, after a first allowance of processor time.
 _SHARE_OF_A_CORE = 0.03
@@ -106,6 +107,8 @@ class Autosaver:
 
     async def stop(self) -> None:
         """Write each file once more, as the server shuts down."""
+        if self._notebooks:
+            await asyncio.sleep(_OUTPUT_DELAY_SECONDS)
         self._is_stopping.set()
         if self._task:
             await asyncio.wait([self._task], timeout=_SHUTDOWN_SECONDS)

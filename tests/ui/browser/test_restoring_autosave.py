@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from support import wait_until
 from support.browser import Lab
-from support.jupyter import HOSTS, write_lab_settings
+from support.jupyter import HOSTS, Server, write_lab_settings
 from support.outputs import executions
 from support.restoring import PANEL, SETUP, Run, cells_of, click, printing, results
 
@@ -24,6 +24,7 @@ CELLS = {
     "long": "print('before'); gate('away'); print('lr is', lr); display(HTML('<b>done</b>'))",
 }
 LONG = {"long": "print('before'); gate('away'); print('after'); gate('back')"}
+DYING = "gate('away'); print('last words'); os.kill(os.getpid(), 9)"
 
 in_every_host = pytest.mark.parametrize("host", HOSTS, scope="module")
 in_both_labs = pytest.mark.parametrize("host", ["lab", "oldest-lab"], scope="module")
@@ -89,7 +90,7 @@ def edit_on_disk(run, name, source):
 
 
 @in_every_host
-def test_the_file_is_whole_after_a_closed_page_and_after_a_sleep(lab):
+def test_the_file_is_whole_after_a_closed_page_a_sleep_and_a_kill(lab):
     stayed = Run(lab, CELLS)
     change_and_run(stayed, 0.15)
     stayed.release("away")
@@ -126,8 +127,39 @@ def test_the_file_is_whole_after_a_closed_page_and_after_a_sleep(lab):
     for name in ("long", "added"):
         times, written_times = (cells_of(each)[name]["metadata"] for each in (saved, written))
         assert times["execution"] == written_times["execution"]
-    if lab.is_classic:
+
+    run.notebook.reconnect()  # Requests that went into the dead socket would never run.
+    run.close_gates()
+    run.edit("long", DYING)
+    run.run_all()
+    wait_until_saved_early(run, "long", DYING)
+    run.leave()
+    run.release("away")
+    wait_until_file_has(run, "long", "SIGKILL")
+    last_words, death = results(run.on_disk())["long"][1]
+    assert (last_words["text"], death["ename"]) == ("last words\n", "DeadKernelError")
+
+
+@pytest.mark.parametrize(
+    "host", ["lab", pytest.param("notebook-7", marks=pytest.mark.long)], scope="module"
+)
+def test_a_server_that_is_stopped_saves_what_came_after_the_page_closed(
+    context, tmp_path, monkeypatch, host
+):
+    with Server(tmp_path) as server:
+        monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(server.state))
+        write_lab_settings(server.home, "docmanager-extension/plugin", autosave=True)
+        lab = Lab(context, server, classic=host == "notebook-7")
+        run = Run(lab, {"long": "pass"})
+        run.edit("long", LONG["long"])
+        run.run_all()
+        wait_until_saved_early(run, "long", LONG["long"])
         lab.close()
+        run.release("away")
+        run.wait_at("back")
+        server.process.terminate()
+        server.process.wait(60)
+        assert results(run.on_disk())["long"][1][0]["text"] == "before\nafter\n"
 
 
 @in_both_labs

@@ -1,5 +1,7 @@
 """Coming back to changes that were never saved, with autosave off, and taking a restore back."""
 
+import random
+
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
@@ -7,6 +9,7 @@ from support.browser import wait_for_requests_to_stop
 from support.outputs import executions
 from support.restoring import PANEL, Run, cells_of, click, miss, printing, results
 
+from ipy_consolelog._notebooks.stream_folding import fold_stream
 from ipy_consolelog._store.outputs import page_reports
 from ipy_consolelog._store.outputs.values import CellReport, ReportState
 
@@ -138,6 +141,13 @@ def test_a_cell_that_a_crash_kept_from_running_says_that_its_result_is_older(lab
     expect(run.remark("later")).to_contain_text("because the kernel died")
     expect(run.output("crash")).to_contain_text("SIGKILL")
 
+    # The cell printed nothing, so without the error it would look like a success.
+    (death,) = cells_of(run.save())["crash"]["outputs"]
+    assert death["ename"] == "DeadKernelError"
+    run.leave()
+    run.come_back()
+    assert run.outputs("crash") == [death]
+
     lab.command("notebook:clear-all-cell-outputs")
     run.save()
     wait_for_requests_to_stop(lab.page, "/consolelog/")
@@ -146,3 +156,13 @@ def test_a_cell_that_a_crash_kept_from_running_says_that_its_result_is_older(lab
     assert not any(cell["outputs"] for cell in run.held()["cells"])
     expect(lab.page.locator(".cl-restore-notice, .cl-remark")).to_have_count(0)
     assert not lab.page.evaluate(f"{PANEL}.context.model.dirty")
+
+
+def test_streams_are_folded_as_the_page_folds_them(lab):
+    pieces = ["a", "bc", "long", "\r", "\r", "\n", "\b"]
+    texts = ["".join(random.Random(seed).choices(pieces, k=12)) + "end" for seed in range(25)]
+    run = Run(lab, {"texts": f"for text in {texts!r}: print(text, end=''); display(0)"})
+    run.run_all()
+    run.wait_for_run_all()
+    shown = ["".join(each["text"]) for each in run.outputs("texts") if "text" in each]
+    assert shown == list(map(fold_stream, texts))
