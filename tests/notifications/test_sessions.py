@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -139,7 +140,7 @@ def test_time_at_a_prompt_is_not_work(receiver, state_home):
     with recorded_kernel(**env) as kernel:
         request = kernel.send("input()")
         kernel.client.get_stdin_msg(timeout=60)
-        wait_until(lambda: record().heartbeat - record().batch["started"] > 3)
+        wait_until(lambda: (batch := record().batch) and time.time() - batch["started"] > 3)
         kernel.client.input("yes")
         kernel.collect(request)
     assert receiver.all_titles(state_home) == []
@@ -148,7 +149,12 @@ def test_time_at_a_prompt_is_not_work(receiver, state_home):
 @pytest.mark.long
 def test_terminal_ipython_notifies_of_the_cell_after_the_request_only(receiver, state_home):
     with IPythonHost(IPY_CONSOLELOG_NOTIFY=receiver.url) as shell:
+        shell.run("%load_ext ipy_consolelog")
+        shell.run("%consolelog on")
+        wait_for_the_batch_to_end()
+        earlier = record().batch
         shell.run("%consolelog notify")
+        wait_until(lambda: record().batch != earlier)
         wait_for_the_batch_to_end()
         shell.run("1 / 0")
         receiver.wait_for(1)

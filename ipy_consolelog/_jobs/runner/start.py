@@ -122,6 +122,9 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
         # This teaches the masker the secrets among the command's options.
         mask_command(backend.origin.command or [], masker)
         name = masker.mask_source(name)
+    # Other jobs notify only on request. One that is only looked at may be a colleague's, and the
+    # tasks of an array leave notifying to the array.
+    is_submitted = request.submission is not None and request.submission.id == request.id
     record = Record(
         id=request.id,
         type="job",
@@ -129,8 +132,7 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
         name=name[:_MAX_NAME_LENGTH],
         is_named=bool(request.submission and request.submission.is_named),
         submitted_by=request.submission.submitted_by if request.submission else None,
-        # A job that is only looked at may be a colleague's, so it notifies only on request.
-        notify_after=request.log_options.notify_after if request.submission else None,
+        notify_after=request.log_options.notify_after if is_submitted else None,
         path=paths.new_log_path(paths.job_folder(request.id)),
         created=backend.started or time.time(),
         backend=backend.notes | {IS_BEHIND: request.submission is None},
