@@ -164,7 +164,7 @@ def test_the_panel_knows_a_notebook_by_its_path_and_shows_no_others_log(lab):
     expect(chosen).to_contain_text("projD/train.ipynb · Died")
 
     made["projA"].update(error="MemoryError", losses=["Some lines could not be written."])
-    expect(chosen).to_have_text(re.compile("Died · Incomplete · .* · MemoryError"))
+    expect(chosen).to_have_text(re.compile("Died · SIGKILL · Incomplete · .*: MemoryError"))
     (lab.server.state / "records/damaged.json").write_text("")
     expect(panel.locator("[label=Unreadable] option")).to_contain_text("damaged · Lost")
 
