@@ -1,4 +1,4 @@
-"""Finds and ends all the processes of a local job.
+"""Finds all the processes of a local job, to name them or to end them.
 
 Following parents alone would miss daemons and orphans. So the search also goes by a random tag in
 the job's environment, and by POSIX session. psutil checks a process's start time before it sends a
@@ -46,6 +46,20 @@ def force_tree_to_end(tag: str, members: set[psutil.Process], grace_seconds: flo
                 member.kill()
         time.sleep(_POLL_SECONDS)
     return len(members)
+
+
+def name_descendants(pid: int, without: int | None) -> dict[int, str]:
+    """By pid, the name of each live process below this one, except `without` and those above it."""
+    names = {}
+    with contextlib.suppress(psutil.Error):
+        descendants = psutil.Process(pid).children(recursive=True)
+        left_out = [each for each in descendants if each.pid == without]
+        left_out += left_out[0].parents() if left_out else []
+        for each in filter(_is_alive, descendants):
+            with contextlib.suppress(psutil.Error):
+                if each not in left_out:
+                    names[each.pid] = each.name()
+    return names
 
 
 def _depth(member: psutil.Process) -> int:

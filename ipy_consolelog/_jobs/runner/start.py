@@ -15,6 +15,7 @@ from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness, records
 from ..._store.runs.records import Record, Status
+from ..._store.runs.titles import shorten_end
 from .. import backends, job_files
 from ..notes import IS_BEHIND
 from ..requests import BackendOptions, LaunchReply, Request, Submission
@@ -129,7 +130,7 @@ def _claim(request: Request, backend: Backend, name: str) -> Record:
         id=request.id,
         type="job",
         runner=backend.name,
-        name=name[:_MAX_NAME_LENGTH],
+        name=shorten_end(name, _MAX_NAME_LENGTH),
         is_named=bool(request.submission and request.submission.is_named),
         submitted_by=request.submission.submitted_by if request.submission else None,
         notify_after=request.log_options.notify_after if is_submitted else None,

@@ -19,6 +19,7 @@ from ..._os import devices, fds, programs, system
 from ..._os.conventions import join_command
 from ..._os.foreground import ForegroundChild
 from ..._store.errors import ConsoleLogError
+from ..._store.runs.titles import shorten_end
 from ..events import Invoked, Leaving, NewLog, Setup, StopLogs
 from . import parent_recorder
 from .new_log import describe_log, working_folder
@@ -107,7 +108,7 @@ def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
 def _describe_command_log(words: list[str]) -> NewLog:
     settings = settings_for(None)
     masker = Masker(secrets_in(os.environ)) if settings.mask_secrets else None
-    name = join_command(mask_command(words, masker))[:_MAX_NAME_LENGTH]
+    name = shorten_end(join_command(mask_command(words, masker)), _MAX_NAME_LENGTH)
     fields = {"command": name[:200], "capture": "descriptors"}
     log = describe_log(None, settings, None)
     return messages.replace(log, runner="command", name=name, start_fields=fields)

@@ -86,8 +86,11 @@ def _distinct_ends(folders: set[str]) -> dict[str, str]:
 
 def first_line(source: str, max_length: int = 200) -> str:
     """The first line of a cell that is not blank. An ellipsis marks a line that was cut."""
-    line = source.strip().partition("\n")[0].rstrip()
-    return line if len(line) <= max_length else line[: max_length - 1] + ELLIPSIS
+    return shorten_end(source.strip().partition("\n")[0].rstrip(), max_length)
+
+
+def shorten_end(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else text[: max_length - 1] + ELLIPSIS
 
 
 def name_cell(count: int | None, source: str | None) -> str:

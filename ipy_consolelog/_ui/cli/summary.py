@@ -2,6 +2,7 @@
 
 from ..._jobs import backends
 from ..._notebooks.file_status import describe_file
+from ..._os import process
 from ..._os.conventions import join_command
 from ..._store.runs.info import cluster_of, size_of, submitting_notebook
 from ..._store.runs.records import Record, Status
@@ -9,6 +10,8 @@ from ..._store.runs.renames import notebook_of
 from .. import notifications, presenter
 from ..presenter import format_time_and_age
 from .console import one_line
+
+_MAX_CHILDREN = 8
 
 
 def details(record: Record) -> str:
@@ -28,6 +31,7 @@ def details(record: Record) -> str:
         "notebook": submitting_notebook(record),
         "host": None if backends.is_on_cluster(record) else record.host,
         "pid": record.pid,
+        "children": _children(record),
         "cluster": cluster_of(record),
         **backends.status_rows(record),
         "submitted": None
@@ -42,6 +46,21 @@ def details(record: Record) -> str:
     return "".join(
         f"{label + ':':<14}{one_line(str(value))}\n" for label, value in fields.items() if value
     )
+
+
+def _children(record: Record) -> str | None:
+    """Name the processes that a live run on this host has started.
+
+    A job's own process is often only a shell, on which a debugger or a profiler finds nothing.
+    """
+    if record.finished or record.pid is None or not process.is_running(record.process):
+        return None
+    from ..._os.process_tree import name_descendants  # Other commands need not import psutil.
+
+    names = name_descendants(record.pid, without=record.recorder_pid)
+    shown = [f"{pid} ({name})" for pid, name in names.items()][:_MAX_CHILDREN]
+    more = f", and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
+    return ", ".join(shown) + more
 
 
 def exit_code(record: Record) -> int:

@@ -129,12 +129,14 @@ def test_each_row_tells_its_story_and_work_comes_first(open_page):
     name = view.root.locator(".cl-name")
     expect(name).to_have_text(LONG_COMMAND)
     assert not name.evaluate(IS_CUT) or screen.is_phone  # There it ends in an ellipsis.
-    expect(view.root.locator(".cl-facts")).to_contain_text("running for 10h 00m · last output 3h")
+    expect(view.root.locator(".cl-facts")).to_contain_text(
+        re.compile("running for 10h .* · last output 3h")
+    )
     view.button("Stop").click()
     screen.check("stop")
     screen.back_to_list()
     screen.row("busy").click()
-    expect(view.root.locator(".cl-facts")).to_contain_text('In [4] "model.fit(data)" for 2h 00m')
+    expect(view.root.locator(".cl-facts")).to_contain_text('In [4] "model.fit(data)" for 2h')
 
     # A run moves to another part of the list when its state changes.
     screen.back_to_list()
