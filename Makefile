@@ -34,6 +34,8 @@ demo: .venv/demo.stamp
 		--ServerApp.tornado_settings='{"ws_ping_timeout": 30000}' \
 		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
 
+test test-portable test-firefox benchmark setup: .venv-bare/stamp .venv-bash/stamp
+
 test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp .venv-jupytext/stamp programs
 	$(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "browser and not slurm and not long"
@@ -139,6 +141,12 @@ $(CONDA_NEWEST):
 .venv-collaboration/stamp .venv-jupytext/stamp .venv-firefox/stamp: .venv-%/stamp: $(COPIED) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-$*
 	$(INSTALL) --python .venv-$* --group $*
+	touch $@
+
+# These are kernels that lack the package.
+.venv-bare/stamp .venv-bash/stamp: .venv-%/stamp: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON_OLDEST) .venv-$*
+	$(BIN)/uv pip install --quiet --python .venv-$* --group $*
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json

@@ -17,6 +17,7 @@ GROUPS = (
     "run",
     "restoring",
     "saving",
+    "other_kernels",
     "jobs",
     "search",
     "finding",

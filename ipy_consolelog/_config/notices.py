@@ -31,6 +31,9 @@ def warn(message: str) -> None:
 
 def warn_in_server_log(message: str) -> None:
     """Warn through the kernel's own logger, which writes to its server's terminal."""
+    if not is_kernel(find_shell()):  # This is the server itself.
+        warn(message)
+        return
     with ignoring(Exception):
         find_shell().kernel.log.warning("ipy_consolelog: %s", message)
 

@@ -99,7 +99,7 @@ class ConsoleLog(Configurable):
         self._set_by_magic: set[str] = set()
         super().__init__(**kwargs)
         for name, trait in self.traits(config=True).items():
-            variable = _variable_for(name)
+            variable = variable_for(name)
             if name not in ("enabled", *kwargs) and os.environ.get(variable):
                 assert isinstance(trait, Setting)
                 setattr(self, name, trait.parse(self, variable, os.environ[variable]))
@@ -120,7 +120,8 @@ def _warn_once(message: str) -> None:
         notices.warn(message)
 
 
-def _variable_for(name: str) -> str:
+def variable_for(name: str) -> str:
+    """The name of a setting's environment variable."""
     return f"IPY_CONSOLELOG_{name.upper()}"
 
 
@@ -169,9 +170,9 @@ def job_log_options(*, is_new: bool) -> LogOptions:
         }
         settings = ConsoleLog(parent=shell, **set_by_magic | {"color": True})
     for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
-        if mistake := settings._mistakes.get(_variable_for(name)):
+        if mistake := settings._mistakes.get(variable_for(name)):
             raise ConsoleLogError(mistake)
     for name in ("notify", "notify_after") if is_new else ():
-        if mistake := settings._mistakes.get(_variable_for(name)):
+        if mistake := settings._mistakes.get(variable_for(name)):
             notices.warn(mistake)  # A notification is not worth failing the job for.
     return log_options(settings)

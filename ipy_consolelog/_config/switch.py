@@ -5,6 +5,7 @@ consolelog enable` has written its file.
 """
 
 import os
+from collections.abc import Mapping
 
 from .._store.paths import enabled_flag_path
 from . import notices
@@ -15,11 +16,9 @@ _RAY_SWITCH_VARIABLE = "RAY_DRIVER_CONSOLE_LOG_TO_FILE"
 _warned_of: set[str] = set()
 
 
-def switch_variable() -> str | None:
+def switch_variable(environ: Mapping[str, str] = os.environ) -> str | None:
     """The name of the environment variable that decides, or None if neither is set."""
-    return next(
-        (name for name in (SWITCH_VARIABLE, _RAY_SWITCH_VARIABLE) if name in os.environ), None
-    )
+    return next((name for name in (SWITCH_VARIABLE, _RAY_SWITCH_VARIABLE) if name in environ), None)
 
 
 def is_on(default: bool) -> bool:

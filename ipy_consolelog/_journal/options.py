@@ -17,6 +17,7 @@ class LogOptions(Message):
     max_parts: int | Literal["auto"] = "auto"  # `retention` has the rule for "auto".
     color: bool = False
     mask_secrets: bool = True
+    record_outputs: bool = True
     max_output_bytes: int = 500_000_000
     notify: Sequence[str] = ()  # These URLs are credentials, so this message is never stored.
     notify_after: float = 300.0

@@ -14,6 +14,7 @@ Around those:
 
 - `reports`: what pages have reported, as the server keeps it.
 - `kernel_sessions`, for the server, and `finding`, for the commands: a notebook's sessions.
+- `unrecorded`: why a notebook has none.
 - `comparing`, `cell_outputs`: what a cell holds beside what was kept, and what it should hold.
 - `planner_inputs`: gathers all of that from the disk, and calls the planner.
 - `filling`: fills the cells of a notebook that the server saves while it has no page.

@@ -65,9 +65,14 @@ def export_session(command: Command, record: Record, output: str | None) -> str:
 def _kernelspec(record: Record) -> Json:
     """The installed kernel that runs the session's Python, or else Jupyter's default one.
 
-    A kernel is not told its own name, and papermill and nbconvert need one.
+    A kernel is not told its own name, and papermill and nbconvert need one. Only a server knows it.
     """
     specs = {name: each["spec"] for name, each in KernelSpecManager().get_all_specs().items()}
+    if name := record.kernel_name:
+        spec = specs.get(name, {"display_name": name})
+        return {key: spec[key] for key in ("display_name", "language") if key in spec} | {
+            "name": name
+        }
     # Links are not followed, since every virtual environment links to the same Python.
     folder = os.path.dirname(record.python or "")
     fitting = (

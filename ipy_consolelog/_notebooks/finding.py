@@ -21,6 +21,7 @@ from .._store.runs.records import Record
 from .command import wait_for_last_outputs
 from .ipynb import FileCell
 from .remarks import name_session
+from .unrecorded import was_unrecorded, why_no_session
 
 _MAX_LISTED = 10
 _VS_CODE_ID_PREFIX = "vscode-notebook-cell:"  # The rest of such a cell id has the notebook's path.
@@ -73,11 +74,7 @@ class SessionFinder:
     def choose(self, say: Callable[[str], None]) -> list[Record]:
         """The sessions of the one series that fits best, the newest first."""
         if not self._all_series:
-            raise ConsoleLogError(
-                next(self._why_nothing_is_kept(since=0.0), None)
-                or f"No recorded session ran the cells of {self._path}. Outputs are kept only "
-                "while recording is on. If `list` shows the session, name it with --from."
-            )
+            raise ConsoleLogError(self._why_no_series())
         chosen, *others = best = self._best_series()
         if others:
             for line in self._describe(best):
@@ -87,12 +84,26 @@ class SessionFinder:
             )
         for line in self._why_nothing_is_kept(since=chosen.records[0].created):
             say(line)
+        if was_unrecorded(self._path, since=chosen.records[0].created):
+            say(why_no_session(self._path))
         if later := self._later_with_weaker_evidence(chosen):
             say(f"The later session {name_session(later)} fits too. For that, use --from.")
         return chosen.records
 
     def fitting_records(self) -> list[Record]:
         return [record for series in self._all_series for record in series.records]
+
+    def _why_no_series(self) -> str:
+        here = listing.newest_first(listing.Filters(notebook=self._real_path))
+        last_run = next((each.created for each in here), 0.0)
+        none_ran = f"No recorded session ran the cells of {self._path}."
+        if not was_unrecorded(self._path, since=last_run):
+            if trouble := next(self._why_nothing_is_kept(since=0.0), None):
+                return trouble
+            if last_run:
+                return f"{none_ran} Its kernel was recorded, but ran other code. `export` has that."
+        other_way = "If `list` shows the session, name it with --from."
+        return f"{none_ran} {why_no_session(self._path)} {other_way}"
 
     def _best_series(self) -> list[_SessionSeries]:
         evidence = max(each.evidence for each in self._all_series)

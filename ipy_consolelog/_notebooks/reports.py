@@ -79,6 +79,14 @@ class ReportKeeper:
         change(notebook)
         self.save()
 
+    def note_unrecorded(self, path: str, why: str) -> None:
+        """A kernel has started for this notebook. `why` is empty if its switch is on."""
+        notebook = self.state_of(path)
+        if why or notebook.why_unrecorded:
+            notebook.why_unrecorded, notebook.unrecorded_at = why, time.time()
+            self._unsaved[path] = notebook
+            self.save()
+
     def take_events(
         self, path: str, kernel: str | None, events: list[PageEvent], file_event: FileEvent | None
     ) -> SavedWhileAway | None:

@@ -31,6 +31,8 @@ class NewLog(Message):
     start_fields: dict[str, str | None]  # The fields of the log's `start` marker.
     options: LogOptions
     encoding: str  # The encoding of what is written to descriptors 1 and 2.
+    is_recorded_by_server: bool = False  # Whether a server sends the events, and not the kernel.
+    kernel_name: str | None = None  # The name of its kernelspec, which only a server knows.
 
 
 class Setup(Message):
@@ -210,10 +212,15 @@ class Leaving(Message):
     - "orphaned": the kernel's server has gone.
     - "hung up": the program has closed the channel. The recorder notes this one itself.
     - "reaped": the command under `run` has ended. The other fields describe that command.
+    - "collected": a kernel that its server records has ended unasked. `code` is its exit code.
+    - "unheard": that server has gone. The recorder notes this one itself.
     - None: withdraws an earlier message, as after an `exec` that failed.
     """
 
-    how: Literal["exit", "exec", "shutdown", "orphaned", "hung up", "reaped"] | None
+    how: (
+        Literal["exit", "exec", "shutdown", "orphaned", "hung up", "reaped", "collected", "unheard"]
+        | None
+    )
     code: int | None = None
     error: str | None = None
     memory_mb: int | None = None

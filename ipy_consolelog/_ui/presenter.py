@@ -180,6 +180,16 @@ def _row_progress(record: Record) -> str:
     return "" if is_idle(record) else progress_of(record) or ""
 
 
+def _recorded_by(record: Record) -> str:
+    """Say what the log of a kernel that lacks the package may not have. Empty for any other run."""
+    if not record.is_recorded_by_server:
+        return ""
+    return (
+        "the Jupyter server, which cannot see what the kernel did not send: its last words and "
+        "stack at a crash, and anything after the server's own end"
+    )
+
+
 def _incomplete_sentence(reason: str | None) -> str:
     return f"This log is incomplete. {reason}" if reason else ""
 
@@ -247,6 +257,7 @@ def status_fields(record: Record) -> dict[str, str | None]:
         "last line": _last_line_of_failure(record),
         "incomplete": why_incomplete(record),
         "exit code": exit_code,
+        "recorded by": _recorded_by(record),
         "running cell": ", ".join(filter(None, map(facts.get, ("cell", "queue")))),
         "last batch": facts.get("batch"),
         "progress": _row_progress(record),
@@ -346,6 +357,7 @@ def page_state(record: Record | None, status: Mapping[str, Any]) -> dict[str, An
         label, look = _label_and_look(record, incomplete)
         remarks, row_remarks = _remarks(record, incomplete), _row_remarks(record, incomplete)
         progress = _row_progress(record)
+    recorded_by = _recorded_by(record) if record else ""
     return {
         "label": label,
         "look": look,
@@ -356,7 +368,8 @@ def page_state(record: Record | None, status: Mapping[str, Any]) -> dict[str, An
         "progress": without_drawing(progress),
         "share_done": share_done(progress),
         "cause": _failure_cause(record) if record else "",
-        "facts": _header_facts(status),
+        "facts": _header_facts(status) + (["recorded by the server"] if recorded_by else []),
+        "recorded_by": recorded_by,
         "remarks": [remark._asdict() for remark in remarks],
         "row_remarks": [_self_explaining(remark)._asdict() for remark in row_remarks],
         "running_cell": name_cell(status["cell"].get("n"), None) if status["cell"] else None,

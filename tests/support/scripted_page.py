@@ -31,20 +31,22 @@ def text_of(cell):
 
 
 class ScriptedPage:
-    def __init__(self, server, path, *, autosave=True, timing=False):
+    def __init__(self, server, path, *, autosave=True, timing=False, kernel=None):
+        """With no `kernel` named, it is the default one, and recording is turned on in it."""
         self.server, self.path = server, path
         self.settings = {"autosave": autosave, "timing": timing}
         session = {
             "path": path,
             "type": "notebook",
             "name": os.path.basename(path),
-            "kernel": {"name": "python3"},
+            "kernel": {"name": kernel or "python3"},
         }
         self.kernel = self._post("api/sessions", session)["kernel"]["id"]
         self.socket = None
         self.connect()
         self.load()
-        self._send("%consolelog on", None)
+        if not kernel:
+            self.send_request("%consolelog on", None)
 
     def connect(self):
         url = f"ws://127.0.0.1:{self.server.port}/api/kernels/{self.kernel}/channels"
@@ -73,7 +75,7 @@ class ScriptedPage:
         for cell in map(self.cell, cell_ids):
             cell.update(outputs=[], execution_count=None)
             self._restored.pop(cell["id"], None)
-            request = self._send(cell["source"], cell["id"])
+            request = self.send_request(cell["source"], cell["id"])
             report = {"cell": cell["id"], "request": request, "source": cell["source"]}
             self._post(f"{NOTEBOOK_API}/notes", self._body(reports=[report | {"state": "queued"}]))
         return request
@@ -81,6 +83,12 @@ class ScriptedPage:
     def wait_for(self, text):
         while text not in json.loads(self.socket.recv())["content"].get("text", ""):
             pass
+
+    def answer(self, value):
+        """Answer the kernel's next prompt."""
+        while (prompt := json.loads(self.socket.recv()))["channel"] != "stdin":
+            pass
+        self._send("stdin", "input_reply", {"value": value}, parent_header=prompt["header"])
 
     def restore(self):
         cells = [
@@ -122,18 +130,21 @@ class ScriptedPage:
 
         wait_until(lambda: connections() == 0, what="the kernel to have no client")
 
-    def _send(self, code, cell_id):
-        request = uuid.uuid4().hex
+    def send_request(self, code, cell_id):
+        content = {"code": code, "silent": False, "store_history": bool(cell_id)}
+        content |= {"allow_stdin": True}
+        return self._send("shell", "execute_request", content, metadata={"cellId": cell_id})
+
+    def _send(self, channel, msg_type, content, **parts):
         header = {
-            "msg_id": request,
-            "msg_type": "execute_request",
+            "msg_id": uuid.uuid4().hex,
+            "msg_type": msg_type,
             "session": "s",
             "version": "5.3",
         }
-        content = {"code": code, "silent": False, "store_history": bool(cell_id)}
-        message = {"header": header, "parent_header": {}, "content": content, "channel": "shell"}
-        self.socket.send(json.dumps(message | {"metadata": {"cellId": cell_id}}))
-        return request
+        message = {"header": header, "parent_header": {}, "metadata": {}, "content": content}
+        self.socket.send(json.dumps(message | parts | {"channel": channel}))
+        return header["msg_id"]
 
     def _get(self, content):
         url = f"api/contents/{self.path}?type=notebook&hash=1&content={content}"

@@ -18,7 +18,7 @@ def describe_log(shell: Any, settings: ConsoleLog, why_no_descriptors: str | Non
     name = host.session_name(shell)
     return NewLog(
         id=paths.new_id(),
-        path=paths.new_log_path(_choose_folder(settings.directory)),
+        path=paths.new_log_path(choose_folder(settings.directory)),
         runner=host.runner(shell),
         name=name,
         pid=os.getpid(),
@@ -51,7 +51,7 @@ def _descriptor_encoding() -> str:
     return {"ascii": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(encoding, encoding)
 
 
-def _choose_folder(directory: str) -> str:
+def choose_folder(directory: str) -> str:
     """The folder that the user chose or, after a warning, a spare one if that cannot be written."""
     try:
         folder = os.path.abspath(os.path.expanduser(directory))

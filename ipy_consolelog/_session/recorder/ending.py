@@ -58,8 +58,8 @@ STOPPED = SessionEnding(Status.STOPPED, "end", {}, RECORDING_STOPPED)
 
 
 def conclude(evidence: Evidence) -> SessionEnding:
-    if evidence.leaving == "reaped":
-        evidence = _about_the_command(evidence)
+    if evidence.leaving in ("reaped", "collected"):
+        evidence = _as_its_parent_saw_it(evidence)
     code = evidence.exit_code
     killer = evidence.fault  # The signal that killed the process, if one did.
     if code is not None:
@@ -72,6 +72,12 @@ def conclude(evidence: Evidence) -> SessionEnding:
         return SessionEnding(
             Status.STOPPED, "end", {"reason": "its server went away"}, message, code
         )
+    if evidence.leaving == "unheard":
+        reason = "the server that recorded it went away"
+        message = f"Its log ends{_describe_running_cell(evidence)}, because {reason}."
+        return SessionEnding(Status.STOPPED, "end", {"reason": reason}, message)
+    if evidence.leaving == "collected" and (killer or evidence.cell):
+        return _death(evidence, killer, exit_code)
     if evidence.leaving and INTERRUPTED in (code, evidence.announced_code):
         return SessionEnding(
             Status.STOPPED, "end", {"signal": "SIGINT"}, "It was interrupted.", code
@@ -85,8 +91,8 @@ def conclude(evidence: Evidence) -> SessionEnding:
     return _death(evidence, killer, exit_code)
 
 
-def _about_the_command(evidence: Evidence) -> Evidence:
-    """The evidence about the command that `run` ran, rather than about `run` itself."""
+def _as_its_parent_saw_it(evidence: Evidence) -> Evidence:
+    """The evidence with the exit code that a process's parent, `run` or a server, has reported."""
     if evidence.announced_code == _KILLED_IN_A_SHELL and evidence.oom_kill:
         # A shell has reported that its child was killed, so the memory that was measured is only
         # the shell's.
@@ -148,7 +154,8 @@ def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> st
     if crash := windows_crash_name(exit_code):
         return crash
     if exit_code is not None and HAS_SIGNALS:
-        return f"it exited with code {exit_code} and no clean-up, as os._exit does"
+        how = "" if evidence.leaving == "collected" else " and no clean-up, as os._exit does"
+        return f"it exited with code {exit_code}{how}"
     if killer in (None, "SIGKILL") and evidence.oom_kill:
         return "out of memory"
     if killer in _REASONS:

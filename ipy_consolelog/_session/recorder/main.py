@@ -58,6 +58,9 @@ class SessionRecorder:
         self._session = setup.log
         self._kernel_reads_descriptors = setup.kernel_reads_descriptors
         self._connections = Connections(setup, is_successor=is_successor)
+        # The server may still be passing on a kernel's last messages after that kernel has ended.
+        # So the log of a kernel that it records ends with the channel, and not with the process.
+        self._ends_with_channel = setup.log.is_recorded_by_server
         self._channel: int | None = 0
         self._channel_bytes = pipe_size(0)
         self._pipe = io.FileIO(0, closefd=False)
@@ -94,7 +97,7 @@ class SessionRecorder:
         """Loop until the session has ended, and no child of it can write any more."""
         timeout = 0.0
         while not self._has_ended or self._channel is not None or self._connections.relays:
-            exit_fd = None if self._has_ended else self._watch.pidfd
+            exit_fd = None if self._has_ended or self._ends_with_channel else self._watch.pidfd
             ready = self._connections.wait(timeout, [self._channel, exit_fd])
             # Descriptors are read first and logged last, so that whatever the session sent before
             # it wrote to them, such as a cell's start, is logged before their text.
@@ -172,7 +175,10 @@ class SessionRecorder:
         self._channel = None
         if self._has_ended or self._leaving.how == "exec":
             return
-        if self._leaving.how or not self._watch.is_alive_and_not_exiting():
+        if self._ends_with_channel:
+            self._leaving = self._leaving if self._leaving.how else Leaving(how="unheard")
+            self._end()
+        elif self._leaving.how or not self._watch.is_alive_and_not_exiting():
             if not self._watch.is_exact:
                 self._end()
         else:
@@ -308,7 +314,7 @@ class SessionRecorder:
             # the recorder has closed its stderr.
             if self._watch.is_alive(suspect_exit=self._channel is None or bool(self._leaving.how)):
                 self._watch.sample()
-            else:
+            elif not self._ends_with_channel:
                 self._end()
 
     def _await_exit(self) -> None:
@@ -334,7 +340,7 @@ class SessionRecorder:
         if self._has_ended:
             return
         self._has_ended = True
-        exit_code = self._watch.exit_code()
+        exit_code = None if self._ends_with_channel else self._watch.exit_code()
         self._connections.drain()
         # Under `run`, the last barrier must be answered only after the log has ended, so it is left
         # unread here.

@@ -71,6 +71,9 @@ class Transcript:
             process=log.process,
             guard=process.identify(os.getppid()) if CAN_GUARD else "",
             kernel_id=log.kernel_id,
+            kernel_name=log.kernel_name,
+            is_recorded_by_server=log.is_recorded_by_server,
+            keeps_outputs=log.options.record_outputs,
         )
         self.journal = Journal(
             record, log.options, secrets, resume=resume, start_fields=log.start_fields
@@ -160,6 +163,7 @@ class Transcript:
     def change_options(self, options: LogOptions) -> None:
         self.log = messages.replace(self.log, options=options)
         self.journal.change_options(options)
+        self.journal.update_soon(keeps_outputs=options.record_outputs)
         store_notify_rule(self.journal, self.log)
 
     def leave_full_screen(self) -> None:

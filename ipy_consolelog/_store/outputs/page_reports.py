@@ -24,6 +24,9 @@ class NotebookState:
     kernels: list[str] = field(default_factory=list)  # It was opened on these, the latest last.
     cells: dict[str, CellReport] = field(default_factory=dict)
     file: FileState = field(default_factory=FileState)
+    # If the latest kernel that a server started for it was not recorded: why, and when that was.
+    why_unrecorded: str = ""
+    unrecorded_at: float = 0.0
 
     def use_kernel(self, kernel: str) -> None:
         self.kernels = [*(each for each in self.kernels if each != kernel), kernel][-_MAX_KERNELS:]
@@ -78,5 +81,6 @@ def _load_file(file: str) -> NotebookState | None:
             }
             # The first release of this format had no `file`.
             file_state = FileState.from_json(stored["file"]) if "file" in stored else FileState()
-            return NotebookState(stored["path"], stored["kernels"], cells, file_state)
+            unrecorded = stored.get("why_unrecorded", ""), stored.get("unrecorded_at", 0.0)
+            return NotebookState(stored["path"], stored["kernels"], cells, file_state, *unrecorded)
     return None

@@ -96,6 +96,9 @@ class Record:
     recorder: str = ""  # `process.identify` of the recorder.
     guard: str = ""  # `process.identify` of the guard, which a session or a local job has.
     kernel_id: str | None = None
+    kernel_name: str | None = None  # The name of its kernelspec, if the server records it.
+    is_recorded_by_server: bool = False
+    keeps_outputs: bool = True  # False while a kernel's `record_outputs` is off.
     cell: dict[str, Any] | None = None  # The running cell: n, id, started, first_line.
     activity: dict[str, Any] | None = None  # A kernel's or shell's `activity.Activity`.
     batch: dict[str, Any] | None = None  # Its latest `activity.Batch` of cells.

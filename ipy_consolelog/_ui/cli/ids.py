@@ -5,6 +5,7 @@ import os
 import click
 
 from ..._jobs import backends
+from ..._notebooks.unrecorded import was_unrecorded, why_no_session
 from ..._os.conventions import join_command
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
@@ -119,14 +120,23 @@ def latest_of(console: Console, notebook: str) -> str:
     path = os.path.abspath(os.path.expanduser(notebook))
     for record in listing.newest_first(listing.Filters(notebook=path)):
         if record.last_output or has_printed(record):
-            return record.id
-        silent = silent or record.id
-    if silent is None:
-        raise ConsoleLogError(
-            f"No recorded kernel has run {path}, as far as a Jupyter server has said. "
-            f"Give an id: `{console.command('list')}` shows them."
-        )
-    return silent
+            break
+        silent = silent or record
+    else:
+        if silent is None:
+            raise _never_recorded(console, path)
+        record = silent
+    if was_unrecorded(path, since=(silent or record).created):
+        console.say(f"This is the log of an earlier kernel. {why_no_session(path)}")
+    return record.id
+
+
+def _never_recorded(console: Console, path: str) -> ConsoleLogError:
+    why = why_no_session(path) if os.path.exists(path) else "There is no such file."
+    return ConsoleLogError(
+        f"No recorded kernel has run {path}, as far as a Jupyter server has said. {why} "
+        f"`{console.command('list')}` shows the runs that there are."
+    )
 
 
 def _has_record(text: str) -> bool:

@@ -171,10 +171,20 @@ def _check_recording() -> _CheckResult:
 
 
 def _check_kernels() -> Iterator[_CheckResult]:
-    from .kernels import unrecorded_kernels
+    from .kernels import check_kernels
 
-    for kernel in unrecorded_kernels():
-        yield _CheckResult("problem" if kernel.is_certain else "note", kernel.text)
+    for check in check_kernels(has_server_extension=_has_server_extension()):
+        yield _CheckResult(*check)
+
+
+def _has_server_extension() -> bool:
+    if find_spec("jupyter_server") is None:
+        return False
+    from jupyter_core.paths import jupyter_config_path
+    from jupyter_server.extension.config import ExtensionConfigManager
+
+    config = ExtensionConfigManager(read_config_path=jupyter_config_path())
+    return bool(config.get_jpserver_extensions().get("ipy_consolelog"))
 
 
 def _check_backends() -> Iterator[_CheckResult]:
@@ -189,17 +199,14 @@ def _check_viewer() -> Iterator[_CheckResult]:
             "note", "No Jupyter server here. Install this package beside the server too."
         )
         return
-    from jupyter_core.paths import jupyter_config_path, jupyter_path
-    from jupyter_server.extension.config import ExtensionConfigManager
+    from jupyter_core.paths import jupyter_path
 
-    config = ExtensionConfigManager(read_config_path=jupyter_config_path())
-    if config.get_jpserver_extensions().get("ipy_consolelog"):
+    if _has_server_extension():
         yield _CheckResult("ok", "The server extension is enabled.")
     else:
         remedy = "Run `jupyter server extension enable ipy_consolelog`."
-        yield _CheckResult(
-            "note", f"The server extension is off, so views need the kernel. {remedy}"
-        )
+        effect = "no notebook is restored, and views need the kernel"
+        yield _CheckResult("note", f"The server extension is off, so {effect}. {remedy}")
     plugins = jupyter_path("labextensions", "ipy-consolelog", "package.json")
     if any(map(os.path.exists, plugins)):
         yield _CheckResult("ok", "The JupyterLab and Notebook plugin is installed.")

@@ -2,7 +2,7 @@
 
 It serves the HTTP API, our page and the Lab plugin's code, from the table of routes below. It also
 restores notebooks: `notebook_routes` answers an open page, and `autosave` writes the file of a
-notebook that has no page.
+notebook that has no page. `kernel_listeners` has the kernels that lack the package recorded.
 """
 
 import os
@@ -12,9 +12,20 @@ from jupyter_server.utils import url_path_join
 from traitlets import Bool
 
 from ..view.saved import PAGE_VARIABLE
-from . import api, cells, notebook_routes, page, pre_save_hook, runs, save_route, streams
+from . import (
+    api,
+    cells,
+    notebook_routes,
+    page,
+    pre_save_hook,
+    protection,
+    runs,
+    save_route,
+    streams,
+)
 from .autosave import Autosaver
 from .base import ServerState
+from .kernel_listeners import LISTENERS_KEY, KernelListeners
 from .renaming import RenameListener
 
 _LOG = r"api/v1/logs/([^/]+)"
@@ -24,6 +35,7 @@ _ROUTES = {
     "api/v1/version": api.VersionHandler,
     "api/v1/logs": api.LogListHandler,
     "api/v1/_runs": runs.RunsHandler,
+    "api/v1/_kernels/([^/]+)": protection.ProtectionHandler,
     _LOG: api.StatusHandler,
     f"{_LOG}/_notebook": runs.NotebookLinkHandler,
     f"{_LOG}/lines": api.LinesHandler,
@@ -65,6 +77,8 @@ class ConsoleLogApp(ExtensionApp):
         self.settings[notebook_routes.AUTOSAVER_KEY] = self._autosaver
         pre_save_hook.refresh_views_on_save(server, state.readers, self._autosaver)
         RenameListener(server, state, self._autosaver).start()
+        listeners = self.settings[LISTENERS_KEY] = KernelListeners(server, state)
+        listeners.start()
         routes = [
             (f"{root}/{route}" if route else f"{root}/?", each) for route, each in _ROUTES.items()
         ]

@@ -48,7 +48,7 @@ class OutputEventSender:
             return
         request = parent.get("header", parent).get("msg_id", "")
         if not self._settings.record_outputs and request not in self._running:
-            if self._has_kept and message_type == "execute_input" and _is_cell(parent):
+            if self._has_kept and message_type == "execute_input" and is_cell_message(parent):
                 self._has_kept = False
                 self._send(events.Unkept(request=request))
             return
@@ -99,7 +99,7 @@ class OutputEventSender:
         self._channel.event(event)
 
     def _start(self, request: str, parent: dict[str, Any], count: int | None) -> None:
-        if not _is_cell(parent):
+        if not is_cell_message(parent):
             return
         source, cell = parent["content"]["code"], (parent.get("metadata") or {}).get("cellId")
         self._running.add(request)
@@ -164,7 +164,7 @@ class OutputEventSender:
         )
 
 
-def _is_cell(request: dict[str, Any]) -> bool:
+def is_cell_message(request: dict[str, Any]) -> bool:
     silent = request["content"].get("silent", False)
     return is_cell_request(
         silent=silent,

@@ -170,10 +170,7 @@ class CellHooks:
         return not is_cell(self._shell, info) and not any(self._results_in_progress())
 
     def _source_of(self, info: Any) -> str:
-        source: str = info.raw_cell if self._records_input() else ""
-        if (left_out := len(source) - _MAX_SOURCE_LENGTH) > 0:
-            return f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
-        return source
+        return source_for_log(info.raw_cell) if self._records_input() else ""
 
     def _request(self) -> str | None:
         """The `msg_id` of the request that a kernel is running. None in a terminal."""
@@ -202,6 +199,13 @@ class CellHooks:
                 if names.get("self") is self._shell and hasattr(names.get("result"), "info"):
                     yield names["result"]
             frame = frame.f_back
+
+
+def source_for_log(source: str) -> str:
+    """A cell's source, cut short if it is huge."""
+    if (left_out := len(source) - _MAX_SOURCE_LENGTH) > 0:
+        return f"{source[:_MAX_SOURCE_LENGTH]}\n[{left_out} more characters are not logged]"
+    return source
 
 
 def _id_of(info: Any) -> str:

@@ -2,7 +2,8 @@
 // view/assets.py joins with all that it imports:
 //
 //   lab.js     The JupyterLab and Notebook 7 plugins: the cell renderer (lab-output.js), the log
-//              panel (lab-panel.js) and restoring (../restore/). Start reading here.
+//              panel (lab-panel.js), its toolbar button (lab-button.js)
+//              and restoring (../restore/). Start reading here.
 //   page.js    The standalone page at /consolelog.
 //   widget.js  The anywidget module for other front ends. It reads through kernel-source.js.
 //
@@ -12,6 +13,7 @@
 import { restoringExtension } from "../restore/restorer.js";
 import { interceptLinks } from "../shared/links.js";
 import { ServerApi } from "../shared/server-api.js";
+import { logButtonExtension } from "./lab-button.js";
 import { outputRendererFactory } from "./lab-output.js";
 import { createPanel, showPanel } from "./lab-panel.js";
 
@@ -83,20 +85,8 @@ export async function createPlugins(load) {
       );
       palette?.addItem({ command: OPEN_COMMAND, category: "Console Log" });
       restorer?.restore(tracker, { command: OPEN_COMMAND, name: () => "panel" });
-      app.docRegistry.addWidgetExtension("Notebook", {
-        /** @param {any} notebookPanel */
-        createNew({ toolbar }) {
-          const { commands } = app;
-          const item = new components.CommandToolbarButton({
-            commands,
-            id: OPEN_COMMAND,
-            label: "",
-          });
-          if (!toolbar.insertAfter("spacer", "consolelog", item))
-            toolbar.addItem("consolelog", item);
-          return item;
-        },
-      });
+      const logButton = logButtonExtension(api, lumino.Widget, logIcon, app.commands, OPEN_COMMAND);
+      app.docRegistry.addWidgetExtension("Notebook", logButton);
     },
   };
 

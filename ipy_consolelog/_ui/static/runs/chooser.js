@@ -8,7 +8,7 @@ import { Viewer } from "../viewer/viewer.js";
 import { distinguishingFolders, GROUP_HEADINGS } from "./listing.js";
 
 /** @import { LogStatus } from "../shared/protocol.js" */
-/** @import { ServerApi } from "../shared/server-api.js" */
+/** @import { Protection, ServerApi } from "../shared/server-api.js" */
 
 /**
  * @typedef {object} KernelChoice The kernel of the notebook or console that is in use.
@@ -34,16 +34,27 @@ const OPTION_TEXT_CHARS = 80;
  */
 const roughDuration = (seconds) => (seconds < 60 ? "under 1m" : duration(seconds).split(" ")[0]);
 
-const howToRecord = () =>
-  element(
-    "div",
-    { class: "cl-help" },
+/**
+ * What the panel says when there is no log at all, and no kernel to ask about.
+ * @type {Protection}
+ */
+const NOTHING_RECORDED = {
+  state: "unrecorded",
+  cause: "",
+  remedy: "To record every kernel from its start, run `jupyter consolelog enable` in a terminal.",
+};
+
+/** @param {Protection} protection */
+function whyNoLog({ state, cause, remedy }) {
+  if (state !== "unrecorded") return [element("p", {}, cause || "The kernel is starting…")];
+  /** @param {string} text */
+  const withCode = (text) =>
+    text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
+  return [
     element("h2", {}, "This kernel is not being recorded"),
-    element("p", {}, "To record it from now on, run this in a cell:"),
-    element("pre", {}, "%load_ext ipy_consolelog\n%consolelog on"),
-    element("p", {}, "To record every kernel from its start, run this once in a terminal:"),
-    element("pre", {}, "jupyter consolelog enable"),
-  );
+    ...[cause, remedy].filter(Boolean).map((text) => element("p", {}, ...withCode(text))),
+  ];
+}
 
 /** A menu of logs above a viewer. By default it shows the log of the kernel that is in use. */
 export class LogChooser {
@@ -59,6 +70,7 @@ export class LogChooser {
   #hintButton = button("cl-button", () => this.#openHintedLog(), "Show");
   #hint = element("div", { class: "cl-hint", hidden: "" }, this.#hintText, this.#hintButton);
   #body = element("div", { class: "cl-chooser-body" });
+  #help = element("div", { class: "cl-help" });
   node = element(
     "div",
     { class: "cl-chooser cl-theme" },
@@ -77,6 +89,7 @@ export class LogChooser {
    * @type {string | null | undefined}
    */
   #shownLog;
+  #shownHelp = "";
   #refreshCount = 0;
   /** @type {LogStatus | undefined} */
   #hintedLog;
@@ -127,13 +140,16 @@ export class LogChooser {
         // A link may have led to a log that is too old to be in the lists above.
         choice ? this.#api.status(choice).catch(() => []) : [],
       ]);
+      const isRecorded = kernelLogs.some((log) => !log.finished);
+      const protection = kernel?.id && !isRecorded ? await this.#protection(kernel.id) : undefined;
       if (refreshNumber !== this.#refreshCount) return;
+      this.#setHelp(protection ?? NOTHING_RECORDED);
       this.#drawOptions([logs, kernelLogs, notebookLogs, chosen].flat(), total, kernel);
       const earlier = notebookLogs.find((log) => log.kernel_id !== kernel?.id);
       if (choice === THIS_KERNEL && kernel && !kernel.id) {
         this.#showWithoutKernel(kernel, earlier);
       } else if (choice === THIS_KERNEL && kernel) {
-        this.#showKernel(kernelLogs, earlier);
+        this.#showKernel(kernelLogs, earlier, protection);
       } else {
         this.#setHint("");
         this.#show(choice || (this.#shownLog ?? logs.at(0)?.id ?? null));
@@ -171,8 +187,9 @@ export class LogChooser {
    * death stays in view until the user leaves it or the new kernel turns out to be in use.
    * @param {LogStatus[]} logs The kernel's logs, newest first.
    * @param {LogStatus | undefined} earlier The newest log of the notebook's other kernels.
+   * @param {Protection | undefined} protection Given if the kernel has no log under way.
    */
-  #showKernel([newest, previous], earlier) {
+  #showKernel([newest, previous], earlier, protection) {
     this.#select.value = THIS_KERNEL;
     const unseen = previous?.death && previous.id !== this.#dismissedDeathId;
     if (unseen && (this.#shownLog === previous.id || this.#usedLogId !== newest.id)) {
@@ -185,8 +202,9 @@ export class LogChooser {
       this.#setHint("This kernel died before its last restart.", previous);
     } else if (earlier?.death && !previous) {
       this.#setHint("This notebook's previous kernel died.", earlier);
-    } else if (newest?.finished) {
-      this.#setHint("This kernel is not being recorded now. To record it, run %consolelog on.");
+    } else if (newest && protection?.state === "unrecorded") {
+      const why = `${protection.cause} ${protection.remedy}`.replaceAll("`", "");
+      this.#setHint(`This kernel is not being recorded now. ${why}`);
     } else {
       this.#setHint("");
     }
@@ -198,6 +216,23 @@ export class LogChooser {
     this.#show(last?.id);
     const shown = last ? "This is its last log." : "It has no earlier log.";
     this.#setHint(`This ${owner} has no kernel now. ${shown}`);
+  }
+
+  /** @param {string} kernelId @returns {Promise<Protection>} */
+  #protection(kernelId) {
+    return this.#api
+      .protection(kernelId)
+      .catch((error) => ({ state: "unknown", cause: messageOf(error), remedy: "" }));
+  }
+
+  /**
+   * Redraws only after a change, because users select a command to copy it.
+   * @param {Protection} now
+   */
+  #setHelp(now) {
+    if (JSON.stringify(now) === this.#shownHelp) return;
+    this.#shownHelp = JSON.stringify(now);
+    this.#help.replaceChildren(...whyNoLog(now));
   }
 
   #openHintedLog() {
@@ -220,7 +255,7 @@ export class LogChooser {
     this.#shownLog = id;
     this.#viewer?.dispose();
     this.#viewer = id ? new Viewer(this.#api.source(id)) : undefined;
-    this.#body.replaceChildren(this.#viewer?.node ?? (id === null ? howToRecord() : ""));
+    this.#body.replaceChildren(this.#viewer?.node ?? (id === null ? this.#help : ""));
   }
 
   /** @param {LogStatus[]} found @param {number} total @param {KernelChoice | undefined} kernel */

@@ -59,6 +59,7 @@
  * @property {number | null} share_done How much of that bar is done, from 0 to 1.
  * @property {string} cause The signal or the exit code of a run that has failed.
  * @property {string[]} facts What the viewer's header shows, such as the exit code.
+ * @property {string} recorded_by Set if the server records the kernel, with what it cannot see.
  * @property {Remark[]} remarks The sentences under the log.
  * @property {Remark[]} row_remarks The shorter ones for the run's row in a list.
  * @property {string | null} running_cell That cell's name, such as "In [2]".

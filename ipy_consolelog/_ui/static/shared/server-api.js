@@ -15,6 +15,13 @@ const UNREACHABLE = "Connection lost. The view will catch up when it is back.";
 
 /** @typedef {Record<string, string | number | boolean | undefined>} QueryParameters */
 
+/**
+ * @typedef {object} Protection Whether a kernel is recorded. Its sentences have code in backticks.
+ * @property {"recorded" | "only logged" | "starting" | "unrecorded" | "unknown"} state
+ * @property {string} cause
+ * @property {string} remedy
+ */
+
 /** @returns {never} */
 function throwUnreachable() {
   throw new SourceError(UNREACHABLE);
@@ -63,6 +70,11 @@ export class ServerApi {
   /** @param {string} id @returns {Promise<LogStatus>} */
   status(id) {
     return this.#get(`logs/${encodeURIComponent(id)}`, {});
+  }
+
+  /** @param {string} kernelId @returns {Promise<Protection>} */
+  protection(kernelId) {
+    return this.#get(`_kernels/${encodeURIComponent(kernelId)}`, {});
   }
 
   /** @param {string} id @returns {Source} */

@@ -31,6 +31,7 @@ export class RunDetails {
       ["Command", log._command_line && element("code", {}, ...commandParts(log._command_line))],
       ["Folder", code(log.cwd)],
       ["Python", code(log.python)],
+      ["Recorded by", log._state.recorded_by],
       ["Commit", code(log.git_commit)],
       ["Rank", log.rank === null ? null : String(log.rank)],
       ["Notebook", notebook],
