@@ -33,7 +33,10 @@ def describe_file(record: Record, notebook: str | None) -> str | None:
         return f"Not being kept up to date: {why_not_saved(saving.not_saved, saving.detail)}"
     if saving.written_at and saving.written_at > saving.page_saved_at:
         return f"Brought up to date at {_clock(saving.written_at)}, with no page open."
-    return f"Last saved at {_clock(saving.page_saved_at)}."
+    saved = f"Last saved at {_clock(saving.page_saved_at)}."
+    if record.finished or not saving.autosave:
+        return saved
+    return f"{saved} While no page is open, the server adds new outputs."
 
 
 def why_not_saved(why: NotSaved, detail: str) -> str:

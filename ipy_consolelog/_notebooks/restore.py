@@ -65,11 +65,13 @@ def restore_notebook(
     is_written = has_changed or (output is not None and not is_in_place)
     if is_written:
         target.write(notebook.to_bytes(), copy_of=path)
-    for line in restoration.lines_to_say():
+    remarks = list(restoration.lines_to_say())
+    for line in remarks:
         command.say(line)
     if not has_changed:
         result = "this is a copy" if is_written else "no file was written"
-        command.say(f"Nothing to restore, so {result}.")
+        why = "" if remarks else " No cell is missing an output."
+        command.say(f"Nothing to restore, so {result}.{why}")
     elif is_in_place:
         command.say("If the notebook is open, reload it from disk before saving it.")
     return target.path if is_written else None

@@ -176,7 +176,8 @@ def test_enabled_in_ipythons_config_decides_unless_the_switch_is_set():
 def test_load_ext_says_why_there_is_no_log():
     with Kernel() as kernel:
         assert kernel.run("%load_ext ipy_consolelog").text == (
-            f"Not recording: {OURS} is not set. Run `%consolelog on` to record this session.\n"
+            f"Not recording: it has not been enabled, and {OURS} is not set. "
+            "Run `%consolelog on` to record this session.\n"
         )
         for first in ("%unload_ext ipy_consolelog\n%load_ext", "%reload_ext"):
             said = kernel.run(f"{first} ipy_consolelog\n%consolelog on").text

@@ -171,8 +171,9 @@ def why_not_recording(shell: Any, enabled: bool) -> str:
     if _recording and _recording.channel.why_not_started:
         return _recording.channel.why_not_started
     if not switch.is_on(enabled):
-        variable = switch.switch_variable()
-        return f"{variable} is off" if variable else f"{switch.SWITCH_VARIABLE} is not set"
+        if variable := switch.switch_variable():
+            return f"{variable} is off"
+        return f"it has not been enabled, and {switch.SWITCH_VARIABLE} is not set"
     return why_redirected(shell) or "it has not been started"
 
 

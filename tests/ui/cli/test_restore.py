@@ -106,7 +106,10 @@ def test_when_nothing_was_missed_only_a_named_file_is_written():
     for arguments in ([], ["--in-place"], ["-o", "./nb.ipynb"]):
         done = cli_here("restore", "nb.ipynb", *arguments)
         assert (done.returncode, done.stdout) == (0, "")
-        assert done.stderr == "Nothing to restore, so no file was written.\n"
+        assert (
+            done.stderr
+            == "Nothing to restore, so no file was written. No cell is missing an output.\n"
+        )
     assert (notebook.stat().st_ino, os.path.exists(RESTORED)) == (before, False)
     assert cli_here("restore", "nb.ipynb", "-o", "copy.ipynb").stdout == "copy.ipynb\n"
     assert Path("copy.ipynb").read_bytes() == notebook.read_bytes()

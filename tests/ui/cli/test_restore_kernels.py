@@ -103,7 +103,10 @@ def test_a_stripped_copy_and_an_export_get_what_nbclient_kept(sources, minor, mo
 
     nbformat.write(ran, "ran.ipynb")
     for whole in ("ran.ipynb", done.stdout.strip()):
-        assert cli_here("restore", whole).stderr == "Nothing to restore, so no file was written.\n"
+        assert (
+            cli_here("restore", whole).stderr
+            == "Nothing to restore, so no file was written. No cell is missing an output.\n"
+        )
 
 
 def test_outputs_that_a_full_disk_refused_are_not_taken_for_a_run_cut_short(monkeypatch):
