@@ -16,7 +16,7 @@ from ..._session.listener.kernel_listener import KernelListener
 from ..._store.outputs.building import Json
 from ..._store.queries import listing
 from ..._store.runs.records import RECORDING_STOPPED, Record
-from .base import Handler, Refusal
+from .base import Handler
 from .kernel_listeners import LISTENERS_KEY
 
 _RECORDER_START_SECONDS = 10.0  # A kernel that records itself has its record this soon.
@@ -38,7 +38,7 @@ _OUTPUTS_OFF = WhyUnrecorded(
 class Protection(NamedTuple):
     """Whether a kernel is recorded, as static/hosts/lab-button.js shows it."""
 
-    state: Literal["recorded", "only logged", "starting", "unrecorded"]
+    state: Literal["recorded", "only logged", "starting", "unrecorded", "unknown"]
     cause: str = ""
     remedy: str = ""
 
@@ -49,8 +49,10 @@ class ProtectionHandler(Handler):
     @authenticated
     @authorized
     async def get(self, kernel_id: str) -> None:
+        # A page may ask just after a shutdown. That is no error for the server to log.
         if kernel_id not in self.kernel_manager:
-            raise Refusal(404, f"This server has no kernel with the id {kernel_id[:128]!r}.")
+            self.finish(Protection("unknown", "The kernel has been shut down.")._asdict())
+            return
         listener = self.settings[LISTENERS_KEY].get(kernel_id)
         is_starting = self.kernel_manager.kernel_model(kernel_id)["execution_state"] == "starting"
 

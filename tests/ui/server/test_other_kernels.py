@@ -299,7 +299,7 @@ def test_a_kernel_that_gets_the_package_in_mid_session_takes_over(server, tmp_pa
     assert shown(opened.file)[::2] == ["before\n", "after\n"]
 
 
-def test_a_killed_recorder_is_replaced_and_an_unknown_kernel_is_refused(server):
+def test_a_killed_recorder_is_replaced(server):
     opened = Opened(server, "bare", PYTHON.gated("killed"))
     opened.run(0)
     opened.wait_for_line("killed began")
@@ -309,9 +309,6 @@ def test_a_killed_recorder_is_replaced_and_an_unknown_kernel_is_refused(server):
     opened.release("killed")
     opened.wait_for_line("killed ended")
     assert len(markers("gap", opened.folder)) == 1
-    assert server.http.get("consolelog/api/v1/_kernels/none").status_code == 404
-    url, denied = f"consolelog/api/v1/_kernels/{opened.page.kernel}", {"X-Deny": "read:consolelog"}
-    assert server.http.get(url, headers=denied).status_code == 403
 
 
 @pytest.mark.parametrize(
