@@ -101,6 +101,8 @@ def _row_remarks(record: Record, incomplete: str | None) -> list[Remark]:
         remarks.append(Remark("message", "pending", record.message))
     if incomplete:
         remarks.append(Remark("incomplete", "unknown", incomplete))
+    if _has_ended_in_a_cell(record):
+        remarks.append(Remark("error", "warning", "ended while a cell was running"))
     if record.death:
         remarks.append(Remark("error", "failed", ", ".join(_death_facts(record.death))))
     if error:
@@ -110,6 +112,12 @@ def _row_remarks(record: Record, incomplete: str | None) -> list[Remark]:
     elif record.status is Status.FAILED and record.type == "job" and not record.death:
         remarks.append(Remark("error", "failed", record.message))
     return [remark for remark in remarks if remark.text]
+
+
+def _has_ended_in_a_cell(record: Record) -> bool:
+    """A kernel that is shut down counts as having succeeded, even if that cut its work short."""
+    batch = latest_batch(record)
+    return record.status is Status.SUCCEEDED and batch is not None and batch.outcome == "cut short"
 
 
 def _last_line_of_failure(record: Record) -> str | None:
@@ -212,12 +220,10 @@ def short_status(record: Record) -> str:
     return "CELL FAILED" if record.status is Status.SUCCEEDED else f"{status}, cell failed"
 
 
-def table_row(record: Record, *, is_wide: bool) -> TableRow:
-    """Return the words for a run's row. In a narrow table, SIGKILL is shortened to KILL."""
+def table_row(record: Record) -> TableRow:
     status, incomplete = short_status(record), why_incomplete(record)
-    if record.status is Status.FAILED and record.exit_code:
-        cause = _signal_name(record.exit_code) or str(record.exit_code)
-        status += f" ({cause if is_wide else cause.removeprefix('SIG')})"
+    if record.status is Status.FAILED and (cause := _fatal_signal(record) or record.exit_code):
+        status += f" ({cause})"
     if incomplete:
         status += ", incomplete"
     end = record.ended if record.finished else None if is_idle(record) else time.time()
@@ -417,6 +423,8 @@ def _label_and_look(record: Record, incomplete: str | None) -> tuple[str, Look]:
             return "Running", "running"
         case Status.SUCCEEDED if has_failed_cell(record):
             return "Cell failed", "failed"
+        case Status.SUCCEEDED if _has_ended_in_a_cell(record):
+            return "Ended", "warning"
         case Status.SUCCEEDED:
             return "Succeeded" if is_job else "Ended", "warning" if incomplete else "ok"
         case Status.FAILED:
@@ -431,8 +439,12 @@ def _failure_cause(record: Record) -> str:
     """Return the signal or the exit code of a run that has failed."""
     if record.status is not Status.FAILED:
         return ""
-    killer = (record.death or {}).get("signal") or _signal_name(record.exit_code)
-    return str(killer or _exit_phrase(record.exit_code))
+    return _fatal_signal(record) or _exit_phrase(record.exit_code)
+
+
+def _fatal_signal(record: Record) -> str | None:
+    """A crash report names the signal even where the system gives no exit code."""
+    return (record.death or {}).get("signal") or _signal_name(record.exit_code)
 
 
 def _self_explaining(remark: Remark) -> Remark:
@@ -473,7 +485,9 @@ def _death_sentence(death: Mapping[str, object]) -> str:
 
 def _death_facts(death: Mapping[str, object]) -> list[str]:
     """Put the fields of a `died` marker into words. A marker has them as text, a record as JSON."""
-    reason, killer = str(death.get("reason") or ""), str(death.get("signal") or "")
+    # A reason may end in a guess, such as "; it may have been a forced restart". That goes last.
+    reason, _, guess = str(death.get("reason") or "").partition("; ")
+    killer = str(death.get("signal") or "")
     facts = [reason, "" if killer in reason else killer]
     if (code := _integer(death.get("exit_code"))) is not None and code >= 0:
         facts.append(_exit_phrase(code))
@@ -483,7 +497,8 @@ def _death_facts(death: Mapping[str, object]) -> list[str]:
         facts.append(f"while running {name_cell(count, None)}{after}")
     if (megabytes := _integer(death.get("memory_mb"))) is not None:
         facts.append(f"using {megabytes:,} MB")
-    return [fact for fact in facts if fact]
+    *earlier, last = [fact for fact in facts if fact] or [""]
+    return list(filter(None, [*earlier, f"{last}; {guess}" if guess else last]))
 
 
 # Numbers.

@@ -111,6 +111,11 @@ def test_status_names_the_running_cell_as_its_notebook_does(cell, name):
         ("end", {"exit_code": "0"}, "Log ended · exit code 0"),
         ("end", {"exit_code": "-9"}, "Log ended · signal 9"),
         ("died", {"signal": "SIGSEGV", "memory_mb": "4096"}, "Died · SIGSEGV · using 4,096 MB"),
+        (
+            "died",
+            {"reason": "killed by SIGKILL; it may have been a forced restart", "cell": "5"},
+            "Died · killed by SIGKILL · while running In [5]; it may have been a forced restart",
+        ),
         ("died", {"cell": "x", "exit_code": "", "memory_mb": "nan"}, "Died"),
         ("from_a_later_release", {}, None),
     ],

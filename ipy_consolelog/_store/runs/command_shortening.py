@@ -18,6 +18,8 @@ _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
 _OPTION = re.compile(r"--?[^\W\d]")  # A negative number is no option.
 _SCRIPT = re.compile(r"[^-=][^=]*\.(?:py|ipynb|sh|bash|sbatch|slurm|r|jl|js|pl|rb)['\"]?", re.I)
 _PYTHON = re.compile(r"(?:\S*[/\\])?python[\d.]*(?:\.exe)?(?: -[a-zA-Z])*")
+# An ellipsis is not needed right after another, or as a word of its own beside another.
+_REDUNDANT_ELLIPSIS = re.compile(r"(?<=…)…|(?<=…) …(?!\S)|(?<!\S)… (?=…)")
 _SEPARATOR = "[/_=, ]"
 _PIECE = re.compile(f".*?{_SEPARATOR}+|.+", re.DOTALL)  # A long value is shortened piece by piece.
 _MAX_VALUE_LENGTH = 20
@@ -144,7 +146,7 @@ def _join_with_marks(shown: dict[int, str], arguments: list[str], script_index: 
         expected = index + 1
     if expected < len(arguments):
         words.append(ELLIPSIS)
-    return re.sub(f"{ELLIPSIS}(?: ?{ELLIPSIS})+", ELLIPSIS, " ".join(words))
+    return _REDUNDANT_ELLIPSIS.sub("", " ".join(words))
 
 
 def _parse_command(command: str) -> tuple[list[str], int]:

@@ -22,7 +22,7 @@ _RIGHT_ALIGNED = ("TOOK", "SIZE")
 # A screen that is narrower than this leaves out the type and the size, in favour of the name.
 _WIDE_SCREEN = 110
 # On a narrow screen, a longer value does not widen its column. It shifts only its own row.
-_MAX_NARROW_COLUMN = 13
+_MAX_NARROW_COLUMN = len("FAILED (SIGKILL)")
 _MIN_NAME_WIDTH = 12
 _STORY_INDENT = "  "
 _STORY_SEPARATOR = " · "
@@ -37,7 +37,7 @@ def table(records: Sequence[Record], width: int | None, others: Sequence[Record]
     """
     records = presenter.in_list_order(records)
     is_wide = width is None or width >= _WIDE_SCREEN
-    states = [presenter.table_row(record, is_wide=is_wide) for record in records]
+    states = [presenter.table_row(record) for record in records]
     rows = [_values(record, state, is_wide) for record, state in zip(records, states, strict=True)]
     headings = _HEADINGS[: len(rows[0])]
     column_widths = [

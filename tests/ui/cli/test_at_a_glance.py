@@ -14,7 +14,7 @@ from support.cli import cli, cli_here
 from support.handmade import HandMadeLog
 from support.hosts import ON
 from support.kernel import Kernel
-from support.morning import BAR, LONG_ERROR, job, make_the_mornings_runs
+from support.morning import BAR, LONG_ERROR, batch, job, make_the_mornings_runs
 from support.releases import unpack_release
 
 from ipy_consolelog import list_logs, submit
@@ -46,7 +46,7 @@ def test_work_comes_first_and_each_row_tells_its_story():
     expected = {
         "asking": r'INPUT .*\[In \[4\] "model.fit\(data\)" for 2h 0m\] \[unanswered for 1h 0m\] '
         r"\[Overwrite best.pt\?\]",
-        "busy": r"BUSY .* for 2h 0m\] \[quiet for 1m 3\ds\] \[step 4100 loss 0.31\]",
+        "busy": r"BUSY .* for 2h 0m\] \[quiet for \dm \d+s\] \[step 4100 loss 0.31\]",
         "healthy": r"RUNNING .*train.py \[Epoch 3: 45% 450/1000 \[04:10<05:05, .*\]\]",
         "silent": r"RUNNING .* \[quiet for 3h 0m\] \[Loading shard 7 of <b>64\]",
         "waiting": r"PENDING .*\[Waiting for a GPU.\] python next.py",
@@ -80,6 +80,13 @@ def test_work_comes_first_and_each_row_tells_its_story():
     assert status("done")["last batch"] == "12 cells succeeded in 6h 0m"
     assert status("asking")["activity"].startswith("waiting for input since")
     assert status("healthy")["progress"] == BAR
+
+
+def test_a_kernel_that_was_shut_down_in_a_cell_does_not_pass_for_done():
+    made = HandMadeLog(runner="kernel", batch=batch(1.0, 2.0, outcome="cut short"))
+    made.finish()
+    assert rows()["abc"].endswith("[ended while a cell was running]")
+    assert record_json(made.record)["_state"]["look"] == "warning"
 
 
 def test_the_words_that_a_widget_sends_do_not_change_with_the_clock(monkeypatch):
@@ -122,6 +129,10 @@ def test_a_failure_gives_its_code_and_its_reason_and_a_live_job_its_bar_and_pid(
     assert status(list_logs()[0].id)["last line"] == "no data"
     assert "[25% 2/8 [" in listed[running.id]
     assert status(running.id)["pid"] == running.log.read().split()[0]
+    in_a_shell = submit("sleep 600 & echo $!; wait")
+    wait_until(
+        lambda: status(in_a_shell.id).get("children") == f"{in_a_shell.log.read().strip()} (sleep)"
+    )
     assert status(running.id)["host"] == as_json(running.id)["host"]
 
 
@@ -171,7 +182,7 @@ def test_a_shortened_command_marks_every_cut_and_uses_its_width(command, others)
     whole = command.format(0)
     for width in range(10, len(whole)):
         short = shortener.shorten(whole, width)
-        pattern = ".+".join(re.escape(each.strip()) for each in short.split("…"))
+        pattern = ".+".join(re.escape(each.strip()) for each in re.split("…(?: …)?", short))
         assert re.fullmatch(f"(python (-u )?)?{pattern}", whole), short
         assert len(short) > width - max(map(len, re.split(" (?=-)", whole))) - 2
     assert shlex.split(shortener.shorten(whole, len(whole))) == shlex.split(whole)

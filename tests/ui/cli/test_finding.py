@@ -80,7 +80,7 @@ def test_runs_of_one_script_differ_at_80_columns():
     ran("submitted-with-a-long-id", type="job", outcome=Status.FAILED, exit_code=-9)
     for name, (model, seed) in zip(names_at_80_columns(), grid, strict=False):
         assert model in name
-        assert f"--seed {seed}" in name
+        assert f" …{seed} " in name  # There is no space left for the option's name.
     assert cli_here("list").stdout.count("--workers 8\n") == 4  # A pipe gets it all.
 
 
@@ -105,9 +105,10 @@ def test_a_filtered_run_is_told_from_those_around_it_and_columns_stay_in_line():
     ran("shell2", f"bash -c 'for n in 1 2 3; do sleep 1; done; echo {'x' * 30}' 3")
     names = names_at_80_columns()
     assert names[:5] == [f"train.py … --seed {seed}" for seed in range(5)]
-    assert names[5] == "bash -c 'for n in 1 2 3; do slee… 2"
+    assert names[5] == "bash -c 'for n in 1 2 3; do s… 2"
     with Terminal(*CLI, "list", "--failed", columns=80) as terminal:
         terminal.finish()
+    assert "FAILED (SIGSEGV)" in terminal.lines[1]
     assert terminal.lines[1].endswith("train.py … --seed 2")
     assert "whole id, such as seed" in cli_here("clean", "see").stderr
     assert "search 'loss nan'" in cli_here("search", "loss", "nan").stderr
