@@ -22,6 +22,7 @@ ROUNDS = 7
 LOOPS = {"prints": (200_000, False), "flushed prints": (3000, True)}
 _LOOP = """
 import json, os, time
+print('be' + 'gin', flush=True)
 began = time.perf_counter()
 for n in range({lines}): print("line", n, flush={flush})
 with open("result.tmp", "w") as file: json.dump(time.perf_counter() - began, file)
@@ -29,6 +30,7 @@ os.replace("result.tmp", "result")
 """
 # The server would otherwise hold every message, for a page that never asks for them.
 _CONFIG = "c.MappingKernelManager.buffer_offline_messages = False"
+_MAX_LOOP_SECONDS = 60
 _PAUSE_SECONDS = 0.3  # The last lines of one round must not slow the next.
 
 
@@ -47,7 +49,7 @@ def measure() -> Iterator[Row]:
             ours, theirs = ([run[1] for run in samples[each]] for each in pages)
             wait = f"Another request's longest wait during those {name}"
             yield excess(wait, ours, "unrecorded", theirs, most=0.1)
-        printed = ROUNDS * sum(lines for lines, _ in LOOPS.values())
+        printed = ROUNDS * sum(1 + lines for lines, _ in LOOPS.values())
         assert len(texts("out", folder=server.root)) == printed
 
 
@@ -66,9 +68,12 @@ def _run(page: ScriptedPage, loop: str) -> tuple[float, float]:
     result.unlink(missing_ok=True)
     page.connect()
     page.run(loop[:5])
+    page.wait_for("begin")  # Jupyter drops a request whose connection is closed at once.
     page.disconnect()
+    deadline = time.perf_counter() + _MAX_LOOP_SECONDS
     while not result.exists():
         began = time.perf_counter()
+        assert began < deadline, "The loop has not ended."
         server.http.get("api")
         waits.append(time.perf_counter() - began)
         time.sleep(0.02)

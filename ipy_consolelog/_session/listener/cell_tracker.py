@@ -32,6 +32,7 @@ _MAX_SUMMARY_LENGTH = 5000  # The recorder masks the summary, and then cuts it s
 class _OpenRequest:
     """An `execute_request` that has not ended."""
 
+    number: int  # Requests are numbered in the order that they were sent.
     message: dict[str, Any]  # This is the form that `MessageLogger` takes for a parent.
     started: float | None = None
     cell_start: CellStart | None = None  # None unless the log has a marker for its start.
@@ -51,7 +52,8 @@ class CellTracker:
         self._requests: dict[str, _OpenRequest] = {}  # By id, in the order that they were sent.
         self._capturing_widgets: dict[object, object] = {}  # The request that each one captures.
         self._last_count = 0
-        self._has_had_request = False
+        self._request_count = 0
+        self._last_started = 0  # The number of the request that started last.
 
     def handle(self, message: KernelMessage) -> None:
         request, content = self._requests.get(message.request), message.content
@@ -68,7 +70,7 @@ class CellTracker:
                     self._finish(request, time_of(message))
             case "execute_reply":
                 pass
-            case "stream" if not self._has_had_request:
+            case "stream" if not self._request_count:
                 pass  # No notebook shows a kernel's start-up warnings, and they would create a log.
             case "input_reply":
                 self._logger.on_receive((None, {"msg_type": message.type, "content": content}))
@@ -84,15 +86,20 @@ class CellTracker:
         """
         for request in [each for each in self._requests.values() if each.has_reply]:
             self._finish(request, time.time())
-        if self._requests and all(each.started is None for each in self._requests.values()):
-            self._start(next(iter(self._requests.values())), None, time.time())
+        if all(each.started is None for each in self._requests.values()):
+            # A request that a later one has overtaken was dropped on its way to the kernel.
+            waiting = (each for each in self._requests.values() if each.number > self._last_started)
+            if request := next(waiting, None):
+                self._start(request, None, time.time())
 
     def _add(
         self, header: dict[str, Any], metadata: dict[str, Any], content: dict[str, Any]
     ) -> _OpenRequest:
-        request = _OpenRequest({"header": header, "metadata": metadata, "content": content})
+        self._request_count += 1
+        request = _OpenRequest(
+            self._request_count, {"header": header, "metadata": metadata, "content": content}
+        )
         self._requests[str(header.get("msg_id", ""))] = request
-        self._has_had_request = True
         if len(self._requests) > _MAX_REQUESTS:
             del self._requests[next(iter(self._requests))]
         return request
@@ -117,7 +124,7 @@ class CellTracker:
     def _start(self, request: _OpenRequest, count: int | None, now: float) -> None:
         if request.started is not None:
             return
-        request.started = now
+        request.started, self._last_started = now, request.number
         if not is_cell_message(request.message):
             return
         count = self._last_count = count if isinstance(count, int) else self._last_count + 1

@@ -24,8 +24,7 @@ _TURN_ON = (
     "To record it from now on, run `%load_ext ipy_consolelog` and `%consolelog on` in a cell."
 )
 _ELSEWHERE = WhyUnrecorded(
-    "The kernel is not a process of this server, as behind a gateway, so the server cannot "
-    "record it.",
+    "The server cannot record it, since a gateway or another kernel manager has started it.",
     "Install the package where the kernel runs, and use `jupyter consolelog restore` there.",
 )
 _ENDED = WhyUnrecorded("The kernel is not running.", "Restart it.")

@@ -43,7 +43,7 @@ def log_button(run):
     return run.page.locator(".cl-log-button")
 
 
-@pytest.mark.parametrize("kernel", LANGUAGES)
+@pytest.mark.parametrize("kernel", ["bare", pytest.param("bash", marks=pytest.mark.long)])
 def test_closing_a_crash_and_saving_work_on_a_kernel_that_lacks_the_package(lab, kernel):
     language = LANGUAGES[kernel]
     cells = {name: language.gated(name) for name in ("away", "back", "dying")}

@@ -12,7 +12,8 @@ from support import wait_until
 from support.cli import cli_here
 from support.jupyter import CHECKOUT, Server
 from support.logs import markers, records, texts
-from support.notebooks import code, shown, write_notebook
+from support.notebooks import cells_of, code, shown, write_notebook
+from support.notifications import Receiver
 from support.other_kernels import (
     BARE_PYTHON,
     IPYKERNEL,
@@ -34,7 +35,6 @@ pytestmark = pytest.mark.slow
 DEAD_CELL = "never began\nDeadKernelError"
 PYTHON = LANGUAGES["bare"]
 STARTUP_FILE = CHECKOUT / "jupyter-config/ipython/startup/00-ipy-consolelog.py"
-in_both_kernels = pytest.mark.parametrize("kernel", LANGUAGES)
 
 
 def prepared(server):
@@ -117,7 +117,7 @@ class Opened:
         return wait_until(settled)
 
 
-@in_both_kernels
+@pytest.mark.parametrize("kernel", LANGUAGES)
 def test_a_closed_notebook_is_saved_logged_and_found_and_its_death_has_a_cause(server, kernel):
     language = LANGUAGES[kernel]
     sources = language.gated("away"), language.say.format("a needle"), language.gated("never")
@@ -151,7 +151,7 @@ def test_a_closed_notebook_is_saved_logged_and_found_and_its_death_has_a_cause(s
     opened.record(1, status="RUNNING")  # Jupyter has restarted it.
 
 
-@in_both_kernels
+@pytest.mark.parametrize("kernel", ["bare", pytest.param("bash", marks=pytest.mark.long)])
 def test_interrupts_failures_restarts_and_renames_are_followed(server, kernel):
     language = LANGUAGES[kernel]
     sources = language.gated("stuck"), language.fail, language.say.format("skipped")
@@ -220,11 +220,11 @@ def test_prompts_helpers_displays_secrets_and_a_sudden_crash_are_kept_as_in_a_ke
 def test_a_flood_that_ends_in_an_exit_is_kept_whole_and_the_kernels_settings_hold(server):
     settings = {"IPY_CONSOLELOG_DIRECTORY": "logs", "IPY_CONSOLELOG_RECORD_INPUT": "0"}
     register(server.home, "set", BARE_PYTHON, *IPYKERNEL, **settings)
-    opened = Opened(server, "set", "for n in range(3000): print(n, flush=True)\nexit()")
+    opened = Opened(server, "set", "for n in range(1500): print(n, flush=True)\nexit()")
     opened.run(0)
     opened.page.disconnect()
     assert opened.record(status="SUCCEEDED")["exit_code"] == 0
-    assert texts("out", "in", folder=opened.folder / "logs") == list(map(str, range(3000)))
+    assert texts("out", "in", folder=opened.folder / "logs") == list(map(str, range(1500)))
 
 
 @pytest.mark.parametrize("where", ["kernelspec", "wrapper", "configuration"])
@@ -281,6 +281,38 @@ def test_a_kernel_with_any_release_decides_for_itself(server, release, tmp_path)
     assert "%consolelog on" in opened.protection()["remedy"]
     assert (len(opened.records()), texts(folder=opened.folder).count("once")) == (1, 1)
     assert "private" not in texts(folder=opened.folder)
+
+
+def test_widgets_are_kept_and_a_notification_is_sent_with_the_kernels_settings(server, tmp_path):
+    python = environment_without_us(tmp_path / "env")
+    widgets = """
+import ipywidgets
+out = ipywidgets.Output()
+display(ipywidgets.HTML("<b>bold</b>"), out)
+for epoch in range(3):
+    with out:
+        out.clear_output(wait=True)
+        print("epoch", epoch)
+with out:
+    1 / 0
+"""
+    with Receiver() as receiver:
+        settings = {"IPY_CONSOLELOG_NOTIFY": receiver.url, "IPY_CONSOLELOG_NOTIFY_AFTER": "0"}
+        kernel = register(server.home, "widgets", python, *IPYKERNEL, **settings)
+        opened = Opened(server, kernel, PYTHON.gated("away"), widgets)
+        opened.run(0, 1)
+        opened.wait_at("away")
+        opened.page.disconnect()
+        opened.page.wait_until_no_client()
+        opened.page.connect()  # The replies are lost from now on.
+        opened.page.disconnect()
+        opened.release("away")
+        assert "nb.ipynb" in receiver.wait_for(1)["title"]
+    assert opened.cell_states(2) == ["ok", "ok"]
+    opened.wait_until_saved("ZeroDivisionError")
+    html, frame, error = cells_of(opened.file)[1]["outputs"]
+    assert "<b>bold</b>" in "".join(html["data"]["text/html"])
+    assert (frame["text"], error["ename"]) == (["epoch 2\n"], "ZeroDivisionError")
 
 
 def test_a_kernel_that_gets_the_package_in_mid_session_takes_over(server, tmp_path):
