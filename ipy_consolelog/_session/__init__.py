@@ -3,7 +3,7 @@
 A session has two processes. `capture` runs in the user's process, and only sends. `recorder` is a
 detached process, and only it writes the log. The modules here are what both use: `events` is what
 they say to each other, `framing` is how that crosses a pipe, and `binary` tells text from other
-data.
+data. For a kernel that lacks the package, `listener` runs in its server in place of `capture`.
 
 What happens to a line between `print` and the file:
 

@@ -89,8 +89,8 @@ class CellTracker:
         if all(each.started is None for each in self._requests.values()):
             # A request that a later one has overtaken was dropped on its way to the kernel.
             waiting = (each for each in self._requests.values() if each.number > self._last_started)
-            if request := next(waiting, None):
-                self._start(request, None, time.time())
+            if begun := next(waiting, None):
+                self._start(begun, None, time.time())
 
     def _add(
         self, header: dict[str, Any], metadata: dict[str, Any], content: dict[str, Any]
