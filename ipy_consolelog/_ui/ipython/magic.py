@@ -33,7 +33,7 @@ def consolelog(line: str, cell: str | None = None) -> object:
     %consolelog export ID            Build a notebook from a kernel's session.
     %consolelog notify [ID]          Notify me when these cells have run, or that job ends.
     %consolelog search TEXT          Search every log.
-    %consolelog list | status ID | stop ID | clean --older-than 30d
+    %consolelog list | status ID | wait ID | stop ID | clean --older-than 30d
 
     Every command but `on` and `off` has a --help.
     """

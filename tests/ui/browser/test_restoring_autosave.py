@@ -188,9 +188,11 @@ def test_anothers_edit_stops_the_early_save_and_still_raises_the_dialog(lab):
 @pytest.mark.parametrize("choice", ["Discard", "Save"])
 def test_closing_with_discard_stops_the_servers_saves(lab, choice):
     run = Run(lab, LONG)
-    run.run_all()
+    run.notebook.run(0)
+    run.save()  # The file now lacks nothing that would make the page save early.
+    run.notebook.start(1)
     expect(run.output("long")).to_have_text("before")
-    before = run.file.read_bytes()  # No source has changed, so nothing is saved early.
+    before = run.file.read_bytes()
     run.page.evaluate(f"{PANEL}.close()")
     run.dialog.locator("button", has_text=choice).click()
     run.page.wait_for_function(f"!{PANEL}")

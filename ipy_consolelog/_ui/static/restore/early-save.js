@@ -23,6 +23,11 @@ export class EarlySaver {
    * @type {Set<string>}
    */
   #withLoadedOutputs = new Set();
+  /**
+   * By cell id, the requests whose outputs no save has had whole.
+   * @type {Map<string, SentRequest>}
+   */
+  #unsavedRequests = new Map();
   #context;
   #file;
   #guard;
@@ -46,12 +51,14 @@ export class EarlySaver {
     const withOutputs = [...this.#context.model.cells].filter((model) => model.outputs?.length);
     this.#withLoadedOutputs = new Set(withOutputs.map((model) => model.id));
     this.#ranSources.clear();
+    this.#unsavedRequests.clear();
     this.#triedSources.clear();
   }
 
   /** @param {TrackedCell} cell @param {SentRequest} request @param {string} source */
   onExecuted(cell, request, source) {
     this.#ranSources.set(cell.model.id, source);
+    this.#unsavedRequests.set(cell.model.id, request);
     setTimeout(() => {
       if (request.isFinished || this.#context.isDisposed) return;
       this.#longRequests.add(request);
@@ -66,7 +73,10 @@ export class EarlySaver {
   /** Call this as a save starts. Returns the function to call once it has reached the file. */
   onSaveStart() {
     const ran = [...this.#ranSources.keys()];
+    const whole = [...this.#unsavedRequests].filter(([, request]) => request.isFinished);
     return () => {
+      for (const [id, request] of whole)
+        if (this.#unsavedRequests.get(id) === request) this.#unsavedRequests.delete(id);
       for (const id of ran) this.#withLoadedOutputs.delete(id);
       this.#triedSources.clear();
     };
@@ -94,7 +104,8 @@ export class EarlySaver {
 
   /**
    * The cells that were run, and that the server could not fill in the file as it is. That includes
-   * quick cells, such as one that sets a parameter for the long cell below it.
+   * quick cells, such as one that sets a parameter for the long cell below it. It also includes
+   * those that ran before recording began, since only this page has their outputs.
    * @returns {[string, string][]} Each cell's id and source.
    */
   #unsavedRuns() {
@@ -102,7 +113,10 @@ export class EarlySaver {
       const ran = this.#ranSources.get(id);
       // A save cannot put the code that ran into the file once the user has typed over it.
       if (ran !== sharedModel.getSource()) return [];
-      const isUnsaved = this.#file.sourceOf(id) !== ran || this.#withLoadedOutputs.has(id);
+      const request = this.#unsavedRequests.get(id);
+      const isUnrecorded = request?.isFinished && !request.isKnownToServer;
+      const isUnsaved =
+        isUnrecorded || this.#file.sourceOf(id) !== ran || this.#withLoadedOutputs.has(id);
       return isUnsaved ? [/** @type {[string, string]} */ ([id, ran])] : [];
     });
   }

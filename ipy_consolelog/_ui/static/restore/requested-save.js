@@ -22,6 +22,26 @@ const PAUSE_AFTER_TURN_MS = 4000;
 /** @param {number} ms */
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** @typedef {{schema_id: string, path?: string, kernel?: string}} JupyterEvent */
+
+/** One for each open notebook of this page. @type {Set<(event: JupyterEvent) => void>} */
+const listeners = new Set();
+/** The event manager that they all hear. @type {any} */
+let ownEvents;
+
+/**
+ * Opens a new socket for events, in place of our last. A socket may die silently while the laptop
+ * sleeps, and since nothing is sent on this kind, neither we nor Jupyter would ever notice.
+ * @param {any} jupytersEvents Jupyter's own event manager.
+ */
+function openEventStream(jupytersEvents) {
+  ownEvents?.dispose();
+  ownEvents = new jupytersEvents.constructor({ serverSettings: jupytersEvents.serverSettings });
+  ownEvents.stream.connect((/** @type {unknown} */ _, /** @type {JupyterEvent} */ event) => {
+    for (const listener of listeners) listener(event);
+  });
+}
+
 /** Listens to Jupyter's event stream for requests to save one notebook. */
 export class RequestedSaver {
   #isAnswering = false;
@@ -48,9 +68,9 @@ export class RequestedSaver {
 
   /** @param {any} events Jupyter's event manager. @param {AbortSignal} lifetime */
   listen(events, lifetime) {
-    /** @type {(_: unknown, event: {schema_id: string, path?: string, kernel?: string}) => void} */
-    const onEvent = (_, { schema_id: schema, path, kernel }) => {
-      const ownKernel = this.#context.sessionContext.session?.kernel?.id;
+    const { sessionContext } = this.#context;
+    const onEvent = (/** @type {JupyterEvent} */ { schema_id: schema, path, kernel }) => {
+      const ownKernel = sessionContext.session?.kernel?.id;
       const isOurs = schema === SCHEMA_ID && path === this.#context.path && kernel === ownKernel;
       if (!isOurs || this.#isAnswering || !this.#file.settings.autosave) return;
       this.#isAnswering = true;
@@ -60,8 +80,18 @@ export class RequestedSaver {
           this.#isAnswering = false;
         });
     };
-    events.stream.connect(onEvent);
-    lifetime.addEventListener("abort", () => events.stream.disconnect(onEvent));
+    // The server counts on this page for as long as its kernel's socket works, so the two sockets
+    // are opened together.
+    const onConnectionChanged = (/** @type {unknown} */ _, /** @type {unknown} */ status) => {
+      if (status === "connected") openEventStream(events);
+    };
+    onConnectionChanged(null, sessionContext.session?.kernel?.connectionStatus);
+    listeners.add(onEvent);
+    sessionContext.connectionStatusChanged.connect(onConnectionChanged);
+    lifetime.addEventListener("abort", () => {
+      listeners.delete(onEvent);
+      sessionContext.connectionStatusChanged.disconnect(onConnectionChanged);
+    });
   }
 
   /** @param {string} kernel */
