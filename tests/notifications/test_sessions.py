@@ -103,6 +103,7 @@ def test_a_receiver_that_hangs_changes_nothing_about_a_script(receiver, state_ho
     assert "s: OSError, exit code 1. " in receiver.received[0]["message"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("env", "titles"),
     [

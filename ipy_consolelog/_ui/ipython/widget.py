@@ -15,6 +15,7 @@ from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log, open_log
+from .. import notifications
 from ..view import assets, download, line_pages
 from ..view.saved import SavedView
 from ..view.serializing import Json
@@ -55,7 +56,8 @@ class LogWidget(anywidget.AnyWidget):
         # Whether this widget displays a job or log, as opposed to one that the user has created.
         self._is_an_output = False
         self._on_finish: Callable[[], None] = lambda: None
-        super().__init__(_page=self._feed.page, _status=self._feed.status, **keywords)
+        status = self._feed.status | {"bell": self._bell_state()}
+        super().__init__(_page=self._feed.page, _status=status, **keywords)
         self.on_msg(self._on_message)
         if not self._feed.is_exhausted:
             pusher.add(self._push)
@@ -105,6 +107,7 @@ class LogWidget(anywidget.AnyWidget):
         is_running_job = status["type"] == "job" and not status["finished"]
         has_heartbeat = pusher.cell_is_running or is_running_job
         status = status | {"trouble": trouble, "heartbeat": has_heartbeat}
+        status["bell"] = self._bell_state()
         has_changed = not _is_same_status(status, self._status) or self._feed.page != self._page
         has_finished = status["finished"] and status["status"] != self._status["status"]
         if has_changed or (has_heartbeat and is_heartbeat_due):
@@ -152,6 +155,10 @@ class LogWidget(anywidget.AnyWidget):
                 result = download.file_name(self._log)
             case "download":
                 buffers = [self._download()]
+            case "bell":
+                if record := self._log._record():
+                    notifications.set_bell(record, is_on=arguments["on"])
+                result = self._bell_state()
             case "ticket":
                 result = time.monotonic()
             case "stop":
@@ -161,6 +168,13 @@ class LogWidget(anywidget.AnyWidget):
                     raise ConsoleLogError("The kernel was busy, so the job was not stopped.")
                 self._job().stop()
         self.send({"id": message_id, "result": result}, buffers)
+
+    def _bell_state(self) -> Json | None:
+        """It is pushed with the status, so that the bell of a busy kernel's view still rings."""
+        with suppress(ConsoleLogError):
+            if self._feed.status["type"] == "job" and (record := self._log._record()):
+                return notifications.bell_state(record)
+        return None
 
     def _download(self) -> bytes:
         reader = self._log._reader()

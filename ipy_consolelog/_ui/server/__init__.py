@@ -14,6 +14,7 @@ from traitlets import Bool
 from ..view.saved import PAGE_VARIABLE
 from . import (
     api,
+    bell_routes,
     cells,
     notebook_routes,
     page,
@@ -38,6 +39,7 @@ _ROUTES = {
     "api/v1/_kernels/([^/]+)": protection.ProtectionHandler,
     _LOG: api.StatusHandler,
     f"{_LOG}/_notebook": runs.NotebookLinkHandler,
+    f"{_LOG}/_bell": bell_routes.BellHandler,
     f"{_LOG}/lines": api.LinesHandler,
     f"{_LOG}/search": api.SearchHandler,
     f"{_LOG}/count": api.CountHandler,

@@ -5,6 +5,7 @@ import { startDownload } from "../shared/dom.js";
 import { precedes, SourceError, withStartCursors } from "../shared/protocol.js";
 import { LoadedLines } from "../viewer/loaded-lines.js";
 
+/** @import { BellSource, BellState } from "../bell/bell.js" */
 /** @import { LogStatus, LinePage, Query, Source } from "../shared/protocol.js" */
 
 const HEARTBEAT_MISSED_MS = 7000;
@@ -29,6 +30,20 @@ export class KernelSource {
   #rewinds = 0;
   #rewound = false;
   #listener = () => {};
+
+  /** @type {BellSource} */
+  bell = {
+    read: async () => {
+      if (!this.#status.bell) throw new SourceError("The job's record cannot be read.");
+      return this.#status.bell;
+    },
+    request: (on) =>
+      this.#kernel.request("bell", { on }).catch((error) => {
+        if (!(error instanceof KernelBusyError) || !on) throw error;
+        const remedy = `Run: jupyter consolelog notify ${this.#status.id}`;
+        throw new SourceError(`The kernel is busy, so the job has not been asked yet. ${remedy}`);
+      }),
+  };
 
   /** @param {WidgetModel} model */
   constructor(model) {
@@ -92,7 +107,7 @@ export class KernelSource {
     setTimeout(() => URL.revokeObjectURL(url), SLOW_REQUEST_MS);
   }
 
-  /** @returns {LogStatus & {trouble?: string, heartbeat?: boolean}} */
+  /** @returns {LogStatus & {trouble?: string, heartbeat?: boolean, bell?: BellState}} */
   get #status() {
     return this.#model.get("_status");
   }

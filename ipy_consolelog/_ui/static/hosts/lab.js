@@ -10,6 +10,7 @@
 // Jupyter's packages arrive at run time, from labextension/static/remoteEntry.js, so they have
 // no types here.
 
+import { bellExtension } from "../bell/toolbar-bell.js";
 import { restoringExtension } from "../restore/restorer.js";
 import { interceptLinks } from "../shared/links.js";
 import { ServerApi } from "../shared/server-api.js";
@@ -87,6 +88,8 @@ export async function createPlugins(load) {
       restorer?.restore(tracker, { command: OPEN_COMMAND, name: () => "panel" });
       const logButton = logButtonExtension(api, lumino.Widget, logIcon, app.commands, OPEN_COMMAND);
       app.docRegistry.addWidgetExtension("Notebook", logButton);
+      const bell = bellExtension(api, components, apputils.Notification);
+      app.docRegistry.addWidgetExtension("Notebook", bell);
     },
   };
 

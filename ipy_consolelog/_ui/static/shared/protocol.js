@@ -137,6 +137,7 @@
  *   count
  * @property {() => Promise<unknown>} stop
  * @property {() => Promise<void>} download
+ * @property {import("../bell/bell.js").BellSource} bell
  * @property {(listener: () => void) => void} [onPush]
  * @property {KeptOutputs} [keptOutputs]
  * @property {string} [pageUrl] The URL of this log in the standalone page.

@@ -77,6 +77,15 @@ export class ServerApi {
     return this.#get(`_kernels/${encodeURIComponent(kernelId)}`, {});
   }
 
+  /** @param {string} id @returns {Source["bell"]} */
+  bell(id) {
+    const route = `logs/${encodeURIComponent(id)}/_bell`;
+    return {
+      read: () => this.#get(route, {}),
+      request: (on) => this.#request("POST", route, { on }),
+    };
+  }
+
   /** @param {string} id @returns {Source} */
   source(id) {
     const log = `logs/${encodeURIComponent(id)}`;
@@ -84,6 +93,7 @@ export class ServerApi {
     return {
       pageUrl: pageUrlOf(id),
       pageUrlOf,
+      bell: this.bell(id),
       notebook: () => this.#get(`${log}/_notebook`, {}),
       read: async (query) => {
         const route = query.q || query.markers ? "search" : "lines";

@@ -7,6 +7,7 @@
 //   summary.js       The header and footer, with the run's state. details.js has its other facts.
 //   storage.js       What the browser remembers between visits.
 
+import { ViewerBell } from "../bell/viewer-bell.js";
 import {
   button,
   element,
@@ -52,6 +53,7 @@ export class Viewer {
   #search;
   #pager;
   #extraItems;
+  #bell;
 
   #lifetime = new AbortController();
   #onScreen = false;
@@ -90,7 +92,8 @@ export class Viewer {
       this.#runAction(() => source.download()),
     );
     const tools = element("div", { class: "cl-tools" }, this.#search.node);
-    tools.append(this.#detailsToggle, this.#times, this.#wrap, download);
+    this.#bell = new ViewerBell(source.bell, (action) => this.#runAction(action));
+    tools.append(this.#bell.node, this.#detailsToggle, this.#times, this.#wrap, download);
     const { pageUrl } = source;
     if (pageUrl) tools.append(iconButton("open", "Open in a new tab", () => window.open(pageUrl)));
     this.node.append(
@@ -111,6 +114,7 @@ export class Viewer {
     this.#pager.dispose();
     this.#search.dispose();
     this.#extraItems.dispose();
+    this.#bell.dispose();
     this.node.remove();
   }
 
@@ -216,6 +220,7 @@ export class Viewer {
     const now = log && pager.errorMessage ? log.now : Date.now() / 1000 + (this.#clockSkew[1] ?? 0);
     if (log) this.#summary.update(log, now, Boolean(pager.errorMessage));
     if (log) this.#details.update(log);
+    if (log) this.#bell.update(log);
     setTextOrHide(this.#notice, pager.errorMessage || this.#actionErrorMessage);
 
     const { text: searchText, current, excerpts } = this.#search;
