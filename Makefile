@@ -24,7 +24,7 @@ VERSION_TESTS ?= @tests/every-version.txt
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-versions test-portable test-windows test-ray test-slurm
-.PHONY: test-slurm-long test-firefox test-hub lint benchmark setup programs slurm
+.PHONY: test-slurm-long test-firefox test-figures test-hub lint benchmark setup programs slurm
 
 # Jupyter would warn that the notebooks are unsigned, and of its own default for the time-out.
 demo: .venv/demo.stamp
@@ -51,6 +51,9 @@ test-versions: .venv-oldest/stamp .venv-newest/stamp programs
 # The path that macOS takes, forced on in every process.
 test-portable: .venv/dev.stamp .venv-collaboration/stamp .venv-jupytext/stamp programs
 	_IPY_CONSOLELOG_PORTABLE=1 $(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
+
+test-figures: .venv/dev.stamp .venv-figures/stamp programs
+	$(BIN)/python -m pytest -q tests/ui/browser/test_restoring_widgets.py -m "long and not firefox" -k plotly
 
 test-windows: .venv/dev.stamp
 	tools/test-windows
@@ -85,7 +88,7 @@ lint: .venv/dev.stamp node_modules/.package-lock.json
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-benchmark: .venv/dev.stamp programs slurm
+benchmark: .venv/dev.stamp .venv-figures/stamp programs slurm
 	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
 	$(WITH_SLURM) $(BIN)/python -m benchmarks $(ONLY)
 
@@ -138,7 +141,7 @@ $(CONDA_NEWEST):
 	touch $@
 
 # Each of these has one dependency group that would change the other tests.
-.venv-collaboration/stamp .venv-jupytext/stamp .venv-firefox/stamp: .venv-%/stamp: $(COPIED) | $(BIN)/uv
+.venv-collaboration/stamp .venv-figures/stamp .venv-jupytext/stamp .venv-firefox/stamp: .venv-%/stamp: $(COPIED) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-$*
 	$(INSTALL) --python .venv-$* --group $*
 	touch $@

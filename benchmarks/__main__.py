@@ -17,6 +17,7 @@ GROUPS = (
     "run",
     "restoring",
     "saving",
+    "widgets",
     "other_kernels",
     "jobs",
     "search",

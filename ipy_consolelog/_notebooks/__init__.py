@@ -16,6 +16,7 @@ Around those:
 - `kernel_sessions`, for the server, and `finding`, for the commands: a notebook's sessions.
 - `unrecorded`: why a notebook has none.
 - `comparing`, `cell_outputs`: what a cell holds beside what was kept, and what it should hold.
+- `widget_forms`, `static_widgets`: a widget as a page draws it live, or as static outputs.
 - `planner_inputs`: gathers all of that from the disk, and calls the planner.
 - `filling`: fills the cells of a notebook that the server saves while it has no page.
 - `file_reports`, `file_status`: which version of the file pages have, and what `status` says of it.

@@ -47,8 +47,13 @@ def _live(kept: CellOutputs, models: WidgetModels) -> CellOutputs:
             view = event.get("view") or output.first.get("view")
             is_live = view and "widget" in event and models.with_parts(event["widget"])
             output = _as_view(output, view) if view and is_live else _as_text(output)
-        elif "widget" in event and (models.get(event["widget"]) or {}).get("closed"):
-            continue
+        elif "widget" in event:
+            model = models.get(event["widget"])
+            if model is None:  # The kernel may draw it, but lacks what an Output has captured.
+                live.outputs += build([layout.gap_event(DAMAGED)]).outputs
+                live.has_gaps = live.is_damaged = True
+            elif model.get("closed"):
+                continue
         live.outputs.append(output)
     for display, event in kept.updates.items():
         if "view" in event:

@@ -159,6 +159,7 @@ def test_damage_to_a_widgets_files_is_reported(folder, file, damage):
     done = cli_here("export", "abc")
     assert "damaged" in done.stderr
     assert "damaged" in shown(done.stdout.strip())[0]
+    assert session.compare(form=WidgetForm.LIVE).kept.is_damaged == (file == "widgets/*.jsonl")
 
 
 def test_a_cell_is_known_in_either_form_and_at_any_moment_that_we_wrote():

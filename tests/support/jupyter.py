@@ -18,6 +18,7 @@ CHECKOUT = Path(__file__).parents[2]
 BASE_URL = "/user/ada/"
 OLDEST_PYTHON = CHECKOUT / ".venv-oldest/bin/python"
 COLLABORATION_PYTHON = CHECKOUT / ".venv-collaboration/bin/python"
+FIGURES_PYTHON = CHECKOUT / ".venv-figures/bin/python"  # It has plotly and ipympl.
 JUPYTEXT_PYTHON = CHECKOUT / ".venv-jupytext/bin/python"
 
 HOSTS = {

@@ -127,7 +127,7 @@ class Executions:
 
     def write(self) -> None:
         self._fold_widgets()
-        closed = self._widgets.drop_closed_contents()
+        self._unwritten.update(self._widgets.drop_closed_contents())
         size = self._keep_within_cap()
         # A reader finds an Output widget's contents by its model, and a model by an execution's
         # outputs. So each is written before what leads to it, and deleted after.
@@ -135,7 +135,6 @@ class Executions:
             each for each in self._widgets.contents.values() if each in self._unwritten
         ]:
             contents.files.write()
-        self._unwritten.update(closed)
         self._widgets.states.files.write()
         for execution in list(self._unwritten):
             execution.files.write()

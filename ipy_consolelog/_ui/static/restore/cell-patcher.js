@@ -28,7 +28,6 @@ export class CellPatcher {
   /** An output of our own that goes above the execution's. @type {object | undefined} */
   label;
   #model;
-  #trusted;
   #changeOutputs;
   #hasAddedOutputs = false;
   /** @type {Map<string, number[]>} */
@@ -45,7 +44,7 @@ export class CellPatcher {
   constructor(model, request, trusted, changeOutputs, displays = {}) {
     this.#model = model;
     this.request = request;
-    this.#trusted = trusted;
+    this.isTrusted = trusted;
     this.#changeOutputs = changeOutputs;
     this.#displays = new Map(Object.entries(displays));
   }
@@ -80,7 +79,7 @@ export class CellPatcher {
   #prepare(reset) {
     const { outputs } = this.#model;
     if (reset || (!this.#hasAddedOutputs && !outputs.length)) {
-      emptyCell(this.#model, this.#trusted);
+      emptyCell(this.#model, this.isTrusted);
       this.#displays.clear();
     } else if (!this.#hasAddedOutputs) {
       // Some versions of Lab never save text that is appended to a stream that was read from the

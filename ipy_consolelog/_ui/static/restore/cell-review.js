@@ -18,8 +18,14 @@ export class CellReview {
   #patcher;
   #recordsTimes;
 
-  /** @param {TrackedCell} cell @param {boolean} recordsTimes Whether `recordTiming` is on. */
-  constructor(cell, recordsTimes) {
+  /**
+   * @param {TrackedCell} cell
+   * @param {object} notebook
+   * @param {boolean} notebook.recordsTimes Whether `recordTiming` is on.
+   * @param {boolean} notebook.drawsWidgets Whether widgets can be drawn from their kept state.
+   * @param {boolean} notebook.hasWidgetState Whether it has `metadata.widgets`.
+   */
+  constructor(cell, { recordsTimes, drawsWidgets, hasWidgetState }) {
     this.#recordsTimes = recordsTimes;
     const { model, ownedRequest, traits } = cell;
     this.#cell = cell;
@@ -37,6 +43,9 @@ export class CellReview {
       cursor: cell.patcher?.cursor,
       outputs: traits.answersServer || traits.takesOffer ? model.outputs.toJSON() : undefined,
       wants_offer: traits.takesOffer,
+      // Jupyter draws no widget in an untrusted cell.
+      draws_widgets: drawsWidgets && (cell.patcher?.isTrusted ?? true),
+      has_widget_state: hasWidgetState,
     };
   }
 

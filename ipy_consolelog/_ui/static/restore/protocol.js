@@ -56,6 +56,8 @@
  *   some may be missing.
  * @property {string} [cursor] How far the cell has followed its execution.
  * @property {boolean} [wants_offer] Asks for the outputs of an offer.
+ * @property {boolean} draws_widgets Whether it can have widgets live, in place of static outputs.
+ * @property {boolean} has_widget_state Whether its notebook has `metadata.widgets`.
  */
 
 /**
@@ -105,6 +107,22 @@
  * @property {NeverSavedCell[]} unsaved
  * @property {string | null} written_hash The file's hash after our own writes, if nothing else has
  *   changed it since the version that the page has.
+ */
+
+/**
+ * @typedef {object} KeptModel The last state of a widget's model.
+ * @property {string} id
+ * @property {Record<string, any>} state A large value is null here.
+ * @property {Record<string, string>} [files] By key: the name of its large value.
+ * @property {Record<string, true>} [masked] The keys whose values are not the kernel's own.
+ */
+
+/**
+ * @typedef {object} WidgetsResponse
+ * @property {Record<string, KeptModel>} models
+ * @property {Record<string, unknown>} values The large values that the page lacks, by name.
+ * @property {string[]} closed The widgets that were asked for, and that the kernel has closed.
+ * @property {Record<string, {cursor: string, patch?: OutputPatch}>} contents By Output widget.
  */
 
 /** @param {ExecutionState | undefined} state */

@@ -7,6 +7,7 @@
 //   scheduler.js       When to ask the server for a review of the cells.
 //   cell-review.js     One cell's part in a review. cell-patcher.js writes its outputs.
 //   kernel.js          Listens to the kernel. request.js follows one request of this page.
+//   widgets.js         Draws widgets from their kept state. widget-manager.js has its private calls.
 //   notice.js          The notice above the notebook. remarks.js draws what is under a cell.
 //   never-saved.js     Puts back cells that were run but never saved.
 //   file.js            The version of the file that the page has, and what has changed since.
@@ -29,6 +30,7 @@ import { ReportQueue } from "./reports.js";
 import { RequestedSaver } from "./requested-save.js";
 import { SaveGuard } from "./saving.js";
 import { nextTask, ReviewScheduler } from "./scheduler.js";
+import { LiveWidgets } from "./widgets.js";
 
 /** @import { CellHost } from "./cell.js" */
 /** @import { ReviewOutcome } from "./scheduler.js" */
@@ -118,6 +120,7 @@ class Restorer {
   #neverSaved;
   #saveGuard;
   #earlySaver;
+  #widgets;
   /** @type {CellHost} */
   #host;
 
@@ -175,6 +178,7 @@ class Restorer {
       file,
       this.#earlySaver,
     );
+    this.#widgets = new LiveWidgets(api, context, panels, () => scheduler.reviewNow(), signal);
     this.#neverSaved = new NeverSavedCells(
       context.model,
       (id) => this.#cells.has(id),
@@ -200,7 +204,7 @@ class Restorer {
     signal.addEventListener("abort", () => {
       clearTimeout(timer);
       scheduler.stop();
-      for (const receiver of [this.#host, this.#kernel])
+      for (const receiver of [this.#host, this.#kernel, this.#widgets])
         jupyter.Signal.disconnectReceiver(receiver);
       this.#remarks.draw([]);
       this.#notice.dispose();
@@ -283,9 +287,13 @@ class Restorer {
   /** @returns {Promise<ReviewOutcome>} */
   async #review() {
     await this.#reports.deliver();
+    const drawsWidgets = await this.#widgets.canDraw();
     this.#lifetime.signal.throwIfAborted();
     const { timing } = this.file.settings;
-    const cellReviews = this.#codeCells().map((cell) => new CellReview(cell, timing));
+    const hasWidgetState = Boolean(this.#context.model.getMetadata("widgets"));
+    const cellReviews = this.#codeCells().map(
+      (cell) => new CellReview(cell, { recordsTimes: timing, drawsWidgets, hasWidgetState }),
+    );
     const askedAt = Date.now();
     /** @type {ReviewResponse} */
     const review = await this.#api.post("notebook/review", {
@@ -295,6 +303,7 @@ class Restorer {
       cells: cellReviews.map((cellReview) => cellReview.pageCell),
     });
     if (review.stands_back) this.#lifetime.abort();
+    await this.#widgets.prepare(review.cells);
     const patchingStartedAt = performance.now();
     const decisions = new Map(review.cells.map((decision) => [decision.id, decision]));
     let isOutOfDate = false;

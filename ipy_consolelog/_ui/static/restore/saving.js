@@ -13,6 +13,7 @@ import {
   interceptConflictDialog,
   versionOf,
 } from "./jupyter.js";
+import { withinTime } from "./scheduler.js";
 
 /** @import { NotebookFile } from "./file.js" */
 /** @import { CellReport } from "./protocol.js" */
@@ -32,20 +33,6 @@ const MOST_SAVE_ATTEMPTS = 4;
  * @property {() => void} onReverted
  * @property {() => void} redraw
  */
-
-/**
- * Gives the promise's value, or undefined if that takes too long.
- * @template T
- * @param {Promise<T>} promise
- * @param {number} limitMs
- * @returns {Promise<T | undefined>}
- */
-function withinTime(promise, limitMs) {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, limitMs);
-    promise.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
-}
 
 /** Takes over one notebook's `save` and `revert`, which autosave and every command go through. */
 export class SaveGuard {

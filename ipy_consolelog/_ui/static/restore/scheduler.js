@@ -35,6 +35,20 @@ export const nextTask = () =>
     port2.postMessage(null);
   });
 
+/**
+ * Gives the promise's value, or undefined if that takes too long.
+ * @template T
+ * @param {Promise<T>} promise
+ * @param {number} limitMs
+ * @returns {Promise<T | undefined>}
+ */
+export function withinTime(promise, limitMs) {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, limitMs);
+    promise.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
 /** Runs one notebook's reviews, one at a time, and chooses the pause between them. */
 export class ReviewScheduler {
   #review;
