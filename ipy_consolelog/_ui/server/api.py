@@ -72,7 +72,7 @@ class LinesHandler(Handler):
     @authenticated
     @authorized
     async def get(self, log_id: str) -> None:
-        query = self.page_query(skip=self.flag("skip"))
+        query = self.page_query(skip=self.flag("skip"), merge=self.flag("_merge"))
         await self.answer(lambda: line_pages.read(find_log(log_id), query))
 
 

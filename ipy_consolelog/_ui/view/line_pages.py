@@ -34,6 +34,7 @@ class Query:
     skip: bool = False
     q: str | None = None
     markers: bool = False
+    merge: bool = False  # This is private. A line may then hold many, which is much faster to read.
 
     def __post_init__(self) -> None:
         if self.after is not None and self.before is not None:
@@ -82,7 +83,7 @@ def _read_entries(query: Query, reader: Reader) -> EntryPage:
         return reader.read_before(query.before, limit)
     if query.matcher:
         return search.forwards(reader, query.matcher, after, limit)
-    page = reader.read_after(after, limit)
+    page = reader.read_after(after, limit, merge=query.merge)
     if page.entries and Position.parse(page.entries[0].cursor) < Position.parse(after):
         # The reader went back to the start, which means that the file has been replaced.
         return replace(page, start=LOG_START, at_start=True)

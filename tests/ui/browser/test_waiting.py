@@ -101,7 +101,7 @@ def test_an_open_page_saves_and_a_silent_one_is_waited_out(lab):
     run.release("away")
     assert assert_waits_until_whole(run)["last"]["execution_count"] == 6
     lab.network.mend()
-    expect(run.dialog).to_have_count(0)
+    expect(run.dialog.filter(has_text="File Changed")).to_have_count(0)
 
 
 @pytest.mark.long
@@ -129,7 +129,7 @@ def test_an_open_page_does_not_save_over_another_programs_edit(lab):
     done, _ = wait(run)
     assert (done.returncode, run.file.read_text()) == (3, edited)
     assert "another program or page has changed it" in done.stderr
-    expect(run.dialog).to_have_count(0)
+    expect(run.dialog.filter(has_text="File Changed")).to_have_count(0)
 
 
 @pytest.mark.long

@@ -62,7 +62,7 @@ class _ServerReader(Reader):
         cursor = cursor or LOG_START
         if cursor == self._end:  # So a quiet log costs one request for each poll.
             return EntryPage([], cursor, cursor, at_start=cursor == LOG_START, at_end=True)
-        return self._read({"after": cursor, "limit": limit})
+        return self._read({"after": cursor, "limit": limit, "_merge": str(merge).lower()})
 
     def read_before(self, cursor: str | None, limit: int) -> EntryPage:
         return self._read({"before": cursor, "limit": limit})
