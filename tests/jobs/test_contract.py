@@ -74,6 +74,7 @@ def test_a_job_outlives_its_submitter_prints_live_and_can_be_stopped_by_anyone(w
     assert cli_here("clean", job.id).returncode == 1
     assert "was stopped" in cli_here("stop", job.id).stderr
     assert job.status() is cl.Status.STOPPED
+    assert cli_here("wait", job.id).returncode != 0
 
 
 def test_a_follower_gets_each_line_once_and_then_the_exception(where, tmp_path):
@@ -90,3 +91,10 @@ def test_a_follower_gets_each_line_once_and_then_the_exception(where, tmp_path):
     assert [text for text in seen if text in ("one", "two")] == ["one", "two"]
     assert seen[-1] == job.info()["error"] == "KeyError: 'k'"
     assert (job.status(), job.exit_code) == (cl.Status.FAILED, 1)
+
+
+def test_wait_returns_once_the_job_has_ended_with_its_code(where):
+    job = cl.submit(program("sys.exit(7)"), **where)
+    done = cli_here("wait", job.id)
+    assert (done.returncode, job.status()) == (7, cl.Status.FAILED)
+    assert "failed with exit code 7" in done.stderr
