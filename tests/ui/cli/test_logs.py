@@ -116,7 +116,8 @@ def test_alone_it_lists_every_command():
     names = " ".join(line.split()[0] for line in listed)
     assert (
         names
-        == "clean disable doctor enable export list logs restore run search status stop submit wait"
+        == "clean disable doctor enable export list logs notify restore run search status stop "
+        "submit wait"
     )
 
 
