@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from jobs.helpers import files_holding, free_port, kill_recorder, record, wait_for_text
+from jobs.helpers import files_holding, free_port, is_gone, kill_recorder, record, wait_for_text
 from support import WINDOWS, processes_using, wait_until
 from support.cli import cli_here
 from support.notifications import TOPIC, Receiver
@@ -43,12 +43,20 @@ def status(job):
 
 
 @pytest.mark.parametrize("backend", ["local", pytest.param("ray", marks=pytest.mark.ray)])
-def test_a_job_notifies_once_and_stores_no_url(backend, request, state_home, all_work_is_long):
+def test_a_job_notifies_once_waits_for_no_receiver_and_stores_no_url(
+    backend, request, state_home, all_work_is_long, monkeypatch
+):
     where = {"address": request.getfixturevalue("cluster").url} if backend == "ray" else {}
     receiver = request.getfixturevalue("receiver")
+    receiver.may_answer.clear()
+    monkeypatch.setenv("IPY_CONSOLELOG_NOTIFY", f"{receiver.url}?rto=600")
     job = cl.submit(script(f"{PRINT_VARIABLE}raise KeyError('private')"), name="private", **where)
     assert job.wait(60) is cl.Status.FAILED
     assert f"variable: {None if where else '***'}\n" in job.log.read()
+    receiver.wait_for(1)
+    wait_until(lambda: is_gone(record(job).recorder_pid), what="the runner to exit")
+    assert 'notification: sending "train.py failed"' in status(job)
+    receiver.may_answer.set()
     assert receiver.all_titles(state_home) == ["train.py failed"]
     assert receiver.received[0]["message"].endswith(f"s: KeyError, exit code 1. Job {job.id}.")
     assert "private" not in str(receiver.received)
@@ -143,6 +151,13 @@ def test_a_trial_tries_every_url_and_names_those_that_fail_by_scheme(receiver, m
         "json://*** (URL 2 of 3) could not be reached, or did not answer in time. "
         "Check the `notify` setting.\n"
     )
+
+
+@pytest.mark.long
+def test_a_sender_gives_up_on_a_receiver_that_hangs_for_good(receiver, monkeypatch):
+    receiver.may_answer.clear()
+    monkeypatch.setenv("IPY_CONSOLELOG_NOTIFY", f"{receiver.url}?rto=600")
+    assert "json://*** did not answer within 30 s." in cli_here("notify", "--test").stderr
 
 
 def test_a_missing_extra_is_one_line_and_fails_no_job(
