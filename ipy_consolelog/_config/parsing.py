@@ -83,4 +83,4 @@ def parse_urls(value: object) -> SecretUrls:
         urls = SecretUrls(dict.fromkeys(url for text in texts for url in split_urls(text)))
         if all(map(is_url, urls)):
             return urls
-    raise ValueError("Apprise URLs such as ntfys://TOPIC, as a list or with spaces between them")
+    raise ValueError("Apprise URLs, each with a scheme as in ntfys://TOPIC, and %20 for a space")

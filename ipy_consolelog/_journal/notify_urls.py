@@ -26,23 +26,35 @@ _WEBHOOK = r"hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/"
 # no scheme on an ordinary web address.
 URL_SHAPE = rf"(?P<kept>://(?:{_WEBHOOK}|(?<!https://)(?<!http://)(?:{_AFTER_OWN_SCHEME}))){_REST}"
 
-# Matches what stands between the values of a list, comments included, or before the first.
-_BETWEEN_VALUES = r"""(?:[\s\[(,;"']|[rf](?=["'])|#[^\n]*\n){0,200}"""
-# Matches a URL, or a mistyped one such as `ntfy.sh/topic`.
-_VALUE = rf"[\w.-]{{1,80}}:?/{_REST}"
-# Matches the setting's name and its values. A bare `notify` may be another program's keyword, so it
-# counts only before a URL.
-_ASSIGNMENT = (
-    rf"""(?:(?:{NOTIFY_VARIABLE}|ConsoleLog\.notify)\b["']?\]?(?: *(?:\+?=|[:,]|\.append)| )"""
-    rf"""|\bnotify(?: *=|["']:)(?={_BETWEEN_VALUES}{_SCHEME}))"""
-    rf"(?P<values>(?:{_BETWEEN_VALUES}{_VALUE})+)"
+# Matches a string on one line, in Python or in a shell.
+_STRING = r"""[rf]?(?:"[^"\n]*"|'[^'\n]*')"""
+# Matches a string, or the start of a list of strings with any comments among them.
+_STRINGS = rf"{_STRING}|[\[(](?:[\s,\[]|#[^\n]*\n|{_STRING})*"
+# Matches an unquoted value, which ends with its word or its command, and any further URLs after it.
+_WORD = r"""(?:[^\s"';&|]|&(?![&\s]))+"""
+_WORDS = rf"{_WORD}(?:[ \t,;]+{_SCHEME}{_WORD})*"
+_STARTS_WITH_A_URL = rf"""(?=[\s\[(]{{0,80}}[rf]?["']{_SCHEME})"""
+_NAME = rf"(?:{NOTIFY_VARIABLE}|ConsoleLog\.notify)"
+# Each of these matches one way to give the setting a value, which is its first group.
+_ASSIGNMENTS = (
+    # `c.ConsoleLog.notify = ["…"]`, `os.environ["VARIABLE"] = "…"` or `{"VARIABLE": "…"}`
+    rf"""{_NAME}(?:["']?\]? *\+?= *|["']: *|\.append)({_STRINGS})""",
+    # `VARIABLE=… command` or `--ConsoleLog.notify=…`
+    rf"{_NAME}=({_WORDS})",
+    # `%env VARIABLE …`
+    rf"%(?:set_)?env +{NOTIFY_VARIABLE}(?: *= *| +)({_WORDS})",
+    # `notify="…"` or `setdefault("VARIABLE", "…")`, which count only if a URL follows.
+    rf"""(?:\bnotify(?: *=|["']:)|{NOTIFY_VARIABLE}["'],) *{_STARTS_WITH_A_URL}({_STRINGS})""",
 )
 
 
 def split_urls(text: str) -> list[str]:
-    """Split a text at the spaces, commas or semicolons before each URL, as Apprise does."""
-    pieces = re.split(rf"[\s,;]+(?={_SCHEME})", text.strip())
-    return [piece for piece in pieces if piece]
+    """Split a text at its spaces, and at each comma or semicolon that a scheme follows.
+
+    Any other comma belongs to its URL, as in `?to=ada,bob`.
+    """
+    pieces = re.split(rf"\s+|[,;](?={_SCHEME})", text)
+    return [url for piece in pieces if (url := piece.strip(",;"))]
 
 
 def is_url(text: str) -> bool:
@@ -58,6 +70,9 @@ def assigned_urls(source: str) -> list[str]:
     """The values that code, a magic or a shell command gives to the setting."""
     if "notify" not in source and NOTIFY_VARIABLE not in source:
         return []
-    lists = (match["values"] for match in re.finditer(_ASSIGNMENT, source))
-    values = (value for each in lists for value in re.findall(_VALUE, each))
-    return [url for value in values for url in split_urls(value)]
+    values = (value for pattern in _ASSIGNMENTS for value in re.findall(pattern, source))
+    # A value that has quotes is strings, and perhaps comments. Only the strings count.
+    texts = (text for value in values for text in re.findall(_STRING, value) or [value])
+    unquoted = (re.sub(r"""\A[rf]?["']|["']\Z""", "", text) for text in texts)
+    # A slash also marks a mistyped URL, such as `ntfy.sh/topic`, but not `$URL` or `off`.
+    return [url for text in unquoted for url in split_urls(text) if "/" in url]

@@ -7,4 +7,5 @@ def why_extra_is_missing() -> str | None:
     """The line to show if Apprise is not installed."""
     if importlib.util.find_spec("apprise"):
         return None
-    return "Notifications need Apprise. Install it: pip install 'ipy-consolelog[notify]'"
+    # This package is not on PyPI, so the command names the extra's one requirement instead.
+    return "Notifications need the extra `notify`. Install it: pip install apprise"

@@ -24,7 +24,8 @@ class NotificationRequest:
     """The user has asked to be told when the run's present work ends, however short it is."""
 
     time: float
-    # The request was made by a cell that does nothing else, and so is not the work that is meant.
+    # True if `%consolelog notify` stood in a cell with no other work. If no cell was queued with
+    # that one, the request is kept for the next batch, since the work has not begun yet.
     is_whole_cell: bool = False
 
 

@@ -131,14 +131,19 @@ def _is_long(record: Record, occasion: Occasion, prompts: _PromptClock) -> bool:
 def _is_requested(
     record: Record, occasion: Occasion, request: files.NotificationRequest | None, answered: float
 ) -> bool:
-    if request is None or occasion.kind == "end":
-        return request is not None
-    if occasion.kind == "input":
-        return answered <= request.time <= occasion.time
-    is_only_cell = record.batch is not None and record.batch["cells"] == 1
-    if request.is_whole_cell and is_only_cell and work_began(record) <= request.time:
+    """Whether the user's request is for this occasion. `answered` is the last answer's time."""
+    if request is None:
         return False
-    return request.time <= occasion.time
+    if occasion.kind == "end":  # Nothing comes after this, so any request that is left is for it.
+        return True
+    if request.time > occasion.time:
+        return False
+    if occasion.kind == "input":  # A request is good for only the first prompt that follows it.
+        return answered <= request.time
+    # A batch that consists of the cell which asked is not the work that the user meant.
+    is_one_cell = record.batch is not None and record.batch["cells"] == 1
+    was_asked_within = work_began(record) <= request.time
+    return not (request.is_whole_cell and is_one_cell and was_asked_within)
 
 
 def _start_delivery(

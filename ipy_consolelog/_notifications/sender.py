@@ -64,7 +64,7 @@ def _send(url: str, notification: Notification) -> str:
         is_delivered = services.notify(
             title=notification.title,
             body=notification.body,
-            notify_type=apprise.NotifyType(notification.tone),
+            notify_type=getattr(apprise.NotifyType, notification.tone.upper()),
             body_format=apprise.NotifyFormat.TEXT,  # A name is then escaped wherever HTML is sent.
         )
     except Exception as error:

@@ -5,7 +5,6 @@ id, the outcome, the duration, and an exception's type or a signal. It never has
 exception's message, an argument or a path.
 """
 
-import itertools
 import re
 
 from .._journal.messages import Message
@@ -14,15 +13,9 @@ from .._store.runs.activity import Batch, latest_batch
 from .._store.runs.durations import format_span
 from .._store.runs.records import BATCH_PAUSE_SECONDS, RECORDING_STOPPED, Record, Status
 from .occasions import Occasion
+from .script_names import last_part, script_of
 
 _MAX_NAME_LENGTH = 80
-# These programs run a script or notebook that is among their arguments.
-_LAUNCHER = re.compile(
-    r"(?:i?python|pypy)[\d.]*w?|py|(?:ba|da|z)?sh|Rscript|julia|node|perl|ruby|papermill|jupyter"
-    r"|torchrun|accelerate|deepspeed|srun|mpirun|mpiexec|uv|poetry|pixi|conda|env|nice|nohup|time"
-)
-_SUBCOMMANDS = ("run", "launch", "execute")
-_SCRIPT = re.compile(r"[^\s=]+\.(?:py|ipy|ipynb|sh|bash|[Rr]|jl|m?js|pl|rb)")
 # Matches the start of "pkg.errors.Timeout: no answer", and has the class's own name as its group.
 _EXCEPTION_TYPE = re.compile(r"(?:[\w<>]+\.)*(\w{1,80})(?::|$)")
 _LONG_QUEUE_SECONDS = 60.0
@@ -106,38 +99,5 @@ def _base_name(record: Record, notebook: str | None) -> str:
         # The `name` of such a run is its whole command, or any text that the user chose.
         name = script_of(record.command) if record.command else f"A {record.type}"
     else:
-        name = _last_part(notebook or record.name)
+        name = last_part(notebook or record.name)
     return "".join(filter(str.isprintable, name))[:_MAX_NAME_LENGTH]
-
-
-def script_of(command: list[str]) -> str:
-    """The base name of the script that a command runs, or else that of its program."""
-    program = _last_part(command[0])
-    if not _is_launcher(program):
-        return program
-    if program.endswith("sh") and command[1:2] == ["-c"]:
-        # In a line such as `cd src && GPU=1 python train.py`, the first launcher has the script.
-        for part in re.split(r"[;&|(\n]", "".join(command[2:3])):
-            words = list(itertools.dropwhile(lambda word: "=" in word, part.split()))
-            if words and (_is_launcher(words[0]) or _SCRIPT.fullmatch(words[0])):
-                return script_of(words)
-        return program
-    for previous, word in itertools.pairwise(command):
-        if word in ("-c", "-m"):
-            break
-        if _SCRIPT.fullmatch(name := _last_part(word)) and not word.startswith("-"):
-            return name
-        is_option = word.startswith("-") or previous.startswith("-") or "=" in word
-        if _is_launcher(word):
-            program = name
-        elif not is_option and word not in _SUBCOMMANDS:
-            break  # This is another program, and the rest are its arguments.
-    return program
-
-
-def _is_launcher(word: str) -> bool:
-    return _LAUNCHER.fullmatch(_last_part(word).removesuffix(".exe")) is not None
-
-
-def _last_part(path: str) -> str:
-    return re.split(r"[/\\]", path)[-1]

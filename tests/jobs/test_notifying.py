@@ -167,7 +167,7 @@ def test_a_missing_extra_is_one_line_and_fails_no_job(
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setitem(sys.modules, "apprise", None)
     monkeypatch.setattr(settings, "_shown_warnings", set())
-    line = "Notifications need Apprise. Install it: pip install 'ipy-consolelog[notify]'"
+    line = "Notifications need the extra `notify`. Install it: pip install apprise"
     assert cli_here("notify", "--test").stderr == f"Error: {line}\n"
     done = cli_here("submit", "--no-wait", "--", sys.executable, "-c", "")
     assert done.stderr == f"{line}\n"

@@ -71,6 +71,33 @@ def test_a_url_is_masked_in_source_and_in_all_that_is_printed_later(source):
         assert "private" not in mask_output(printed)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "IPY_CONSOLELOG_NOTIFY={} ./train.sh data/imagenet",
+        'IPY_CONSOLELOG_NOTIFY="{}" "./train.sh" data/imagenet',
+        "export IPY_CONSOLELOG_NOTIFY={}\n./scripts/train.sh",
+        "export IPY_CONSOLELOG_NOTIFY={};./train.sh&&ls data/imagenet",
+        "export IPY_CONSOLELOG_NOTIFY={}&&./train.sh",
+        "%env IPY_CONSOLELOG_NOTIFY = {}\n# See docs/train.md\n'data/imagenet'",
+        'c.ConsoleLog.notify = ["{}",  # See docs/train.md\n]\n"data/imagenet"',
+        'start(notify="{}", directory="data/imagenet")',
+        'run(dict(IPY_CONSOLELOG_NOTIFY="{}"), "data/imagenet")',
+    ],
+)
+def test_nothing_after_the_value_is_taken_for_a_url(source):
+    masker, url = Masker(), "json://h/private?a=1&b=2"
+    assert masker.mask_source(source.format(url)) == source.format("***")
+    assert masker.secrets == [url]
+
+
+def test_a_mistyped_url_among_others_is_not_taken_for_part_of_one():
+    with notices.collect_warnings() as warnings:
+        settings = ConsoleLog(notify="xml://a.invalid")
+        settings.notify = "json://a.invalid, b.invalid/private"
+    assert (settings.notify, len(warnings)) == (["xml://a.invalid"], 1)
+
+
 def test_a_url_is_masked_in_the_environment_and_in_a_command():
     masker = Masker(secrets_in({"IPY_CONSOLELOG_NOTIFY": "json://h/private1 xml://h/private2"}))
     assert masker.mask("to xml://h/private2") == "to ***"
@@ -85,6 +112,8 @@ def test_a_url_is_masked_in_the_environment_and_in_a_command():
         "%env IPY_CONSOLELOG_NOTIFY_AFTER=10m",
         'run(notify=True, docs="https://example.org/notify")',
         'run(notify="logs/today")',
+        "IPY_CONSOLELOG_NOTIFY= ./train.sh",
+        "echo $IPY_CONSOLELOG_NOTIFY data/imagenet",
         "# notify: https://example.org/how-to",
         'link = "slack://open?team=T01", "discord://-/channels/1", "mailto:me@example.org"',
     ],

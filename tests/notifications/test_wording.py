@@ -5,7 +5,8 @@ import shlex
 import pytest
 
 from ipy_consolelog._notifications.occasions import occasions_of, prompt_time_of
-from ipy_consolelog._notifications.wording import describe, script_of
+from ipy_consolelog._notifications.script_names import script_of
+from ipy_consolelog._notifications.wording import describe
 from ipy_consolelog._store.runs.records import RECORDING_STOPPED, Record, Status
 
 
@@ -20,10 +21,26 @@ from ipy_consolelog._store.runs.records import RECORDING_STOPPED, Record, Status
         ("papermill nb/report.ipynb private.ipynb", "report.ipynb"),
         ("/bin/sh -c 'cd private && python train.py | tee private.py'", "train.py"),
         ("./sweep.sh private.py", "sweep.sh"),
+        ("bash -lc 'python train.py --out /data/private.py'", "train.py"),
+        ("bash -eu job.sh private.py", "job.sh"),
+        ("srun -n 4 --mem=8G torchrun --standalone train.py", "train.py"),
+        ("sh -c 'GPU=1 ./train.py private.py'", "train.py"),
         # In these, whatever looks like a script is an argument.
         ("python -m pytest private.py", "python"),
         ("python -c 'print(1)' private.py", "python"),
         ("python tool private.py", "python"),
+        ("python -u tool private.py", "python"),
+        ("python run private.py", "python"),
+        ("python -um private.py", "python"),
+        ("python -c 1 private.py", "python"),
+        ("python - private.py", "python"),
+        ("bash -s private.sh", "bash"),
+        ("torchrun --config private.py train.py", "torchrun"),
+        ("srun --prolog private.sh tool", "srun"),
+        ("uv add private.py", "uv"),
+        ("bash -lc 'tool --out /data/private.py'", "bash"),
+        ("""sh -c 'echo "a; python private.py" > private.py'""", "sh"),
+        ("sh -c 'python tool \"private.py'", "sh"),
         ("cat private.py", "cat"),
         ("uv run ruff private.py", "uv"),
         ("/bin/sh -c 'make private.py | tail'", "sh"),
