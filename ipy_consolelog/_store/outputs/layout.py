@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from hashlib import sha256
+
+from .hashing import sha256_hex
 
 TYPE_CHECKING = False  # A recorder stays small by not importing `typing`.
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def frame_name(segment: int, display: str) -> str:
 
 
 def bundle_name(segment: int, data: bytes) -> str:
-    return f"{segment}-{sha256(data).hexdigest()}.bundle"
+    return f"{segment}-{sha256_hex(data)}.bundle"
 
 
 def output_widget_folder(session_folder: str, widget: str) -> str:
@@ -84,7 +85,7 @@ def parse_json(text: str) -> Any:
 
 
 def hash_source(source: str) -> str:
-    return sha256(source.encode(errors="replace")).hexdigest()
+    return sha256_hex(source.encode(errors="replace"))
 
 
 def checksum(text: str) -> str:
