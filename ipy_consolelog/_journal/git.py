@@ -23,7 +23,7 @@ class GitQuery:
         self._thread = threading.Thread(target=self._run, args=(ask,), daemon=True)
         self._thread.start()
 
-    def is_settled(self, within: float = 0) -> bool:
+    def has_answered(self, within: float = 0) -> bool:
         """Whether the call has returned. Waits until `within` seconds after the query was made."""
         self._thread.join(max(0, self._asked + within - time.monotonic()))
         return not self._thread.is_alive()

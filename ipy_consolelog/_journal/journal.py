@@ -2,7 +2,7 @@
 
 Text takes this route:
 
-1. `feed` gives bytes to a `Source`, whose screen folds redraws such as progress bars.
+1. `feed` gives bytes to a `LineBuffer`, whose screen folds redraws such as progress bars.
 2. The screen releases each line once it is finished. `_append` masks and timestamps it.
 3. `_send` hands a batch of such lines to the thread that writes them (`disk.LogDisk`).
 
@@ -40,14 +40,14 @@ _SEND_SECONDS = 0.02
 _SEND_LENGTH = 1 << 15
 # A record that keeps changing is saved this often.
 _RECORD_SECONDS = 0.2
-_MAX_SOURCES = 256
+_MAX_BUFFERS = 256
 _MAX_PREVIEW_LINES = 200
 _MAX_PREVIEW_LENGTH = 4000
 _FLUSH_SECONDS = 0.25
 _MAX_ERROR_LENGTH = 300
 
 
-class Source:
+class LineBuffer:
     """The lines from one stream, such as a thread's stdout, that are not yet in the log.
 
     While `may_be_replaced` is set, as for a display that can be updated, all of them count as
@@ -82,13 +82,13 @@ class Journal:
         """
         self.record = record
         self.masker = Masker(secrets)
-        self.sources: dict[Hashable, Source] = {}
+        self.buffers: dict[Hashable, LineBuffer] = {}
         self.options = options
         self.is_blank = True  # This is true until the first line. A blank log has no file.
-        self._last_source: Source | None = None
-        # If the last block written was a piece of a longer line, these are it and its source.
+        self._last_buffer: LineBuffer | None = None
+        # If the last block written was a piece of a longer line, these are it and its buffer.
         self._continued_block: FoldedBlock | None = None
-        self._continued_source: Source | None = None
+        self._continued_buffer: LineBuffer | None = None
         self._last_time = 0.0
         self._last_line = LastLine(record.last_line)
         self._is_record_stale = False
@@ -111,29 +111,31 @@ class Journal:
         self.update(recorder_pid=pid, recorder=process.identify(pid), live=[], cpu_limit=None)
 
     def change_options(self, options: LogOptions) -> None:
-        self.close_sources()  # A screen keeps the colour setting that it began with.
+        self.close_buffers()  # A screen keeps the colour setting that it began with.
         self.options = self.writer.options = options
 
-    def source(self, key: Hashable, *, terminal: bool = False, encoding: str = "utf-8") -> Source:
-        """The source with this key, which is created if it is new."""
-        if key not in self.sources:
-            if len(self.sources) >= _MAX_SOURCES:
-                self.close_source(next(iter(self.sources)))
+    def buffer(
+        self, key: Hashable, *, terminal: bool = False, encoding: str = "utf-8"
+    ) -> LineBuffer:
+        """The buffer with this key, which is created if it is new."""
+        if key not in self.buffers:
+            if len(self.buffers) >= _MAX_BUFFERS:
+                self.close_buffer(next(iter(self.buffers)))
             screen = Screen(color=self.options.color, terminal=terminal)
-            self.sources[key] = Source(screen, encoding)
-        return self.sources[key]
+            self.buffers[key] = LineBuffer(screen, encoding)
+        return self.buffers[key]
 
-    def feed(self, source_key: Hashable, kind: str, data: bytes) -> None:
-        """Take in a source's next bytes. `kind` is the kind of line, such as "out" or "err"."""
-        source = self.source(source_key)
+    def feed(self, buffer_key: Hashable, kind: str, data: bytes) -> None:
+        """Add a stream's next bytes to its buffer. `kind` is the kind of line, such as "out"."""
+        buffer = self.buffer(buffer_key)
         if kind in ("err", "exc"):
-            self._finish_lines_before_a_traceback(source_key, data)
-        self._switch_to(source)
+            self._finish_lines_before_a_traceback(buffer_key, data)
+        self._switch_to(buffer)
         now = time.time()
-        source.screen.feed(source.decoder.decode(data), kind, now)
+        buffer.screen.feed(buffer.decoder.decode(data), kind, now)
         self.record.last_output = now
         self._is_record_stale = True
-        self._release(source, now)
+        self._release(buffer, now)
 
     def flush_lines(self) -> None:
         """Write every finished line now, and wait for a healthy disk to take it."""
@@ -143,26 +145,26 @@ class Journal:
 
     def flushed_position(self) -> tuple[int, int] | None:
         """The log's last part and its size, or None unless every finished line is on disk."""
-        has_lines_due = any(each.screen.has_lines_due for each in self.sources.values())
+        has_lines_due = any(each.screen.has_lines_due for each in self.buffers.values())
         return (
             None
             if self._unsent_lines or has_lines_due or not self.disk.flush(0)
             else self.writer.end
         )
 
-    def close_source(self, key: Hashable) -> None:
-        """Write out and forget a source that has ended, unfinished lines included."""
-        if source := self.sources.pop(key, None):
-            self._switch_to(source)
-            if rest := source.decoder.decode(b"", final=True):
-                source.screen.feed(rest, "out", time.time())
-            self._append(source.screen.finish(), source)
+    def close_buffer(self, key: Hashable) -> None:
+        """Write out and forget the buffer of a stream that has ended, unfinished lines too."""
+        if buffer := self.buffers.pop(key, None):
+            self._switch_to(buffer)
+            if rest := buffer.decoder.decode(b"", final=True):
+                buffer.screen.feed(rest, "out", time.time())
+            self._append(buffer.screen.finish(), buffer)
             self._is_record_stale = True
 
-    def close_sources(self) -> None:
+    def close_buffers(self) -> None:
         self._switch_to(None)
-        for key in list(self.sources):
-            self.close_source(key)
+        for key in list(self.buffers):
+            self.close_buffer(key)
 
     def marker(self, keyword: str, **fields: object) -> None:
         """Write a marker, after every line that is finished."""
@@ -218,12 +220,12 @@ class Journal:
     def tick(self) -> float:
         """Release, send and save whatever is due. Returns how long the caller may sleep."""
         now = time.time()
-        for source in self.sources.values():
-            self._release(source, now)
+        for buffer in self.buffers.values():
+            self._release(buffer, now)
         since_saved = abs(now - self.record.heartbeat)
-        for source in self.sources.values():
-            if source.snapshot_due is not None and now >= source.snapshot_due:
-                self._snapshot(source, now)
+        for buffer in self.buffers.values():
+            if buffer.snapshot_due is not None and now >= buffer.snapshot_due:
+                self._snapshot(buffer, now)
         # Lines are sent in batches, because waking the disk's thread is the costly part.
         if abs(now - self._last_send) >= _SEND_SECONDS:
             self._send()
@@ -233,13 +235,13 @@ class Journal:
         return self._seconds_until_next_tick(now)
 
     def _seconds_until_next_tick(self, now: float) -> float:
-        sources = self.sources.values()
+        buffers = self.buffers.values()
         if self._unsent_lines or any(
-            each.screen.has_lines_due and not each.may_be_replaced for each in sources
+            each.screen.has_lines_due and not each.may_be_replaced for each in buffers
         ):
             return LINE_WAIT_SECONDS / 4
         until_save = _RECORD_SECONDS if self._is_record_stale else 1.0
-        until_snapshots = [each.snapshot_due - now for each in sources if each.snapshot_due]
+        until_snapshots = [each.snapshot_due - now for each in buffers if each.snapshot_due]
         return max(0.0, min([until_save, *until_snapshots]))
 
     def finish(
@@ -254,7 +256,7 @@ class Journal:
         If the disk is behind, the record says `is_draining`, and readers go on waiting until the
         disk has taken the last line or is overdue.
         """
-        self.close_sources()
+        self.close_buffers()
         self._send()
         self._note_disk_state()
         remarks = {"error": self.record.error, "incomplete": " ".join(self.record.losses) or None}
@@ -270,7 +272,7 @@ class Journal:
 
         After that, the disk's threads keep trying for as long as the process lives.
         """
-        self.close_sources()
+        self.close_buffers()
         self._send()
         deadline = time.monotonic() + timeout
         while not (self.disk.flush() or self.disk.should_give_up) and time.monotonic() < deadline:
@@ -294,66 +296,66 @@ class Journal:
                 [FoldedBlock(line["kind"], now, line["text"]) for line in record.live], None
             )
 
-    def _finish_lines_before_a_traceback(self, source_key: Hashable, data: bytes) -> None:
+    def _finish_lines_before_a_traceback(self, buffer_key: Hashable, data: bytes) -> None:
         """End any half-written line, so that it stands before the traceback in `data`.
 
-        A crash cuts every source short. An ordinary exception ends only stdout's line.
+        A crash cuts every buffer short. An ordinary exception ends only stdout's line.
         """
         if CRASH_HEADING in data:
-            others = [key for key in self.sources if key != source_key]
+            others = [key for key in self.buffers if key != buffer_key]
         else:
-            is_traceback = source_key == "err" and b"Traceback (most recent call last):" in data
+            is_traceback = buffer_key == "err" and b"Traceback (most recent call last):" in data
             others = ["out"] if is_traceback else []
         for key in others:
-            if key in self.sources and self.sources[key].screen.is_mid_line:
-                self.close_source(key)
+            if key in self.buffers and self.buffers[key].screen.is_mid_line:
+                self.close_buffer(key)
 
-    def _switch_to(self, source: Source | None) -> None:
-        """Release the previous source's lines, so that the log has lines in the order they ended.
+    def _switch_to(self, buffer: LineBuffer | None) -> None:
+        """Release the previous buffer's lines, so that the log has lines in the order they ended.
 
         A screen delays its finished lines for a moment, in case they are drawn over.
         """
-        if self._last_source is not None and self._last_source is not source:
-            self._release(self._last_source, time.time(), at_once=True)
-        self._last_source = source
+        if self._last_buffer is not None and self._last_buffer is not buffer:
+            self._release(self._last_buffer, time.time(), at_once=True)
+        self._last_buffer = buffer
 
-    def _release(self, source: Source, now: float, *, at_once: bool = False) -> None:
-        """Append the lines that a source has finished, and schedule a snapshot of the rest."""
-        if not source.may_be_replaced and (blocks := source.screen.release(now, at_once=at_once)):
-            self._append(blocks, source)
+    def _release(self, buffer: LineBuffer, now: float, *, at_once: bool = False) -> None:
+        """Append the lines that a buffer has finished, and schedule a snapshot of the rest."""
+        if not buffer.may_be_replaced and (blocks := buffer.screen.release(now, at_once=at_once)):
+            self._append(blocks, buffer)
             self._is_record_stale = True
-            if not source.screen.unfinished():
-                source.snapshot_due = None
-        if source.snapshot_due is None and (source.may_be_replaced or not source.screen.is_empty):
-            source.snapshot_interval = _FIRST_SNAPSHOT_SECONDS
-            source.snapshot_due = now + _FIRST_SNAPSHOT_SECONDS
+            if not buffer.screen.unfinished():
+                buffer.snapshot_due = None
+        if buffer.snapshot_due is None and (buffer.may_be_replaced or not buffer.screen.is_empty):
+            buffer.snapshot_interval = _FIRST_SNAPSHOT_SECONDS
+            buffer.snapshot_due = now + _FIRST_SNAPSHOT_SECONDS
 
-    def _snapshot(self, source: Source, now: float) -> None:
-        """Append a copy of a source's unfinished lines if they changed, and schedule the next."""
-        preview = self._preview(source)
+    def _snapshot(self, buffer: LineBuffer, now: float) -> None:
+        """Append a copy of a buffer's unfinished lines if they changed, and schedule the next."""
+        preview = self._preview(buffer)
         if not preview:
-            source.snapshot_due = None
+            buffer.snapshot_due = None
             return
-        if preview != source.snapshot and self._continued_block is None:
-            source.snapshot = preview
+        if preview != buffer.snapshot and self._continued_block is None:
+            buffer.snapshot = preview
             self._last_time = max(self._last_time, now)
             self.is_blank = False
             self._unsent_lines += (
                 format_lines(self._last_time, kind, SNAPSHOT, text) for kind, text in preview
             )
-        source.snapshot_interval = min(source.snapshot_interval * 3, _MAX_SNAPSHOT_INTERVAL)
-        source.snapshot_due = now + source.snapshot_interval
+        buffer.snapshot_interval = min(buffer.snapshot_interval * 3, _MAX_SNAPSHOT_INTERVAL)
+        buffer.snapshot_due = now + buffer.snapshot_interval
 
-    def _preview(self, source: Source) -> list[tuple[str, str]]:
-        """The kind and masked text of each of a source's unfinished lines."""
+    def _preview(self, buffer: LineBuffer) -> list[tuple[str, str]]:
+        """The kind and masked text of each of a buffer's unfinished lines."""
         lines = [
             (block.kind, _shorten(line))
-            for block in source.screen.unfinished(everything=source.may_be_replaced)
+            for block in buffer.screen.unfinished(everything=buffer.may_be_replaced)
             for line in self._mask(block.text).split("\n")
         ]
         return lines[-_MAX_PREVIEW_LINES:]
 
-    def _append(self, blocks: list[FoldedBlock], source: Source | None) -> None:
+    def _append(self, blocks: list[FoldedBlock], buffer: LineBuffer | None) -> None:
         """Mask, timestamp and format these blocks, and add them to the unsent lines."""
         for block in _merge_blocks(blocks):
             # Times never run backwards in a log, unless the clock itself has been set back.
@@ -361,7 +363,7 @@ class Journal:
             if not is_out_of_order or self._last_time > time.time():
                 self._last_time = block.time
             if self._continued_block and (
-                self._continued_source is not source or block.kind == "log"
+                self._continued_buffer is not buffer or block.kind == "log"
             ):
                 # A continued block promises that the very next line continues it. Something else
                 # comes next, so end that line first.
@@ -372,7 +374,7 @@ class Journal:
             self._last_line.note(block.kind, text, block.time)
             self._unsent_lines.append(format_lines(self._last_time, block.kind, block.mark, text))
             self._continued_block = block if block.mark == CONTINUED else None
-            self._continued_source = source
+            self._continued_buffer = buffer
             if len(text) > _SEND_LENGTH:
                 self._send()
             self.is_blank = False
@@ -390,12 +392,12 @@ class Journal:
         self._note_disk_state()
         if time.process_time() > self._cpu_limit - 1:  # The system gives no warning of its own.
             self.record.cpu_limit = int(self._cpu_limit)
-        previews = {source: self._preview(source) for source in self.sources.values()}
+        previews = {buffer: self._preview(buffer) for buffer in self.buffers.values()}
         live = [line for preview in previews.values() for line in preview]
         if self.record.status is Status.FAILED:
             self.record.last_line = self._last_line.get_after_failure()
         else:
-            newest = previews.get(self._last_source, []) if self._last_source else []
+            newest = previews.get(self._last_buffer, []) if self._last_buffer else []
             self.record.last_line = self._last_line.get("\n".join(text for _, text in newest))
         self.record.live = [
             {"kind": kind, "text": text, "time": self.record.last_output}

@@ -66,7 +66,7 @@ class OriginNotes:
         self._note_commit(git.GIT_SECONDS)
 
     def _note_commit(self, within: float) -> None:
-        if self._commit and self._commit.is_settled(within):
+        if self._commit and self._commit.has_answered(within):
             if self._commit.answer:
                 self._journal.update(git_commit=self._commit.answer)
             self._commit = None

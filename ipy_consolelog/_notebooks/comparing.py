@@ -73,8 +73,8 @@ class Comparison:
         self.kept_as_in_cell = self.kept  # `overlap` sets this, if the cell has another form.
         self._count = count
 
-    def overlap(self, earlier_runs: Iterable[Execution]) -> Overlap:
-        """`earlier_runs` are those of the same cell, and are read only if they are needed."""
+    def overlap(self, earlier_executions: Iterable[Execution]) -> Overlap:
+        """`earlier_executions` are those of the same cell, and are read only if they are needed."""
         lacks_death = self.execution.was_cut_short and not any(map(self._is_death, self.in_cell))
         if self.is_whole:
             return Overlap.LACKS_ONLY_KERNEL_ERROR if lacks_death else Overlap.WHOLE
@@ -96,7 +96,7 @@ class Comparison:
                 if self.kept.is_damaged
                 else Overlap.OTHER_AND_KEPT_HAS_GAPS
             )
-        earlier = [each for each in earlier_runs if each.started < self.execution.started]
+        earlier = [each for each in earlier_executions if each.started < self.execution.started]
         earlier.sort(key=lambda each: each.count == self._count)  # The likeliest comes last.
         is_of_earlier_run = any(
             Comparison(each, self.in_cell, self._count).is_part

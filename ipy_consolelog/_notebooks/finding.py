@@ -150,17 +150,17 @@ class SessionFinder:
         half_of_the_notebook = len(set(self._hashes.values())) / 2
         for record in (each for each in listing.load_all() if each.runner == "kernel"):
             wait_for_last_outputs(record)
-            runs = skim(record.id)
-            if not runs and self._ran_at_this_path(record, _name_now(record)):
+            ran = skim(record.id)
+            if not ran and self._ran_at_this_path(record, _name_now(record)):
                 self._without_executions.append(record)
             # A cell's earlier sources say nothing against the session.
-            last_sources = set({cell or digest: digest for cell, digest in runs}.values())
+            last_sources = set({cell or digest: digest for cell, digest in ran}.values())
             shared = {self._hashes[digest] for digest in last_sources & self._hashes.keys()}
             others = last_sources - self._hashes.keys()
-            has_ids = not self._ids_and_hashes.isdisjoint(runs)
+            has_ids = not self._ids_and_hashes.isdisjoint(ran)
             # Unrelated notebooks have a few sources in common, and even a name, such as Untitled.
             if has_ids or len(shared) > min(len(others), half_of_the_notebook):
-                notebook = _notebook_of(record, runs[-1][0])
+                notebook = _notebook_of(record, ran[-1][0])
                 if self._ran_at_this_path(record, notebook):
                     key, evidence = "", _LinkToNotebook.PATH
                 else:

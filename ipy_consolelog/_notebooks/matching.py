@@ -38,7 +38,7 @@ def match_executions(
     Unless it `trusts_source`, an execution is matched by source only if a page has reported it.
     """
     cells = situation.cells
-    runs: list[list[Execution]] = [[] for _ in cells]
+    by_cell: list[list[Execution]] = [[] for _ in cells]
     ambiguous: set[int] = set()
     unreached: set[int] = set()
     unmatched = []
@@ -48,7 +48,7 @@ def match_executions(
             each for each in session.executions if each.request not in situation.foreign_requests
         ]
         candidates = matcher.candidates(own)
-        ran_only_earlier = {position for position, each in enumerate(runs) if each}
+        ran_only_earlier = {position for position, each in enumerate(by_cell) if each}
         for execution in own:
             positions = candidates.get(execution.request, [])
             if not positions:
@@ -57,14 +57,14 @@ def match_executions(
                 ambiguous.update(positions)
             else:
                 (position,) = positions
-                runs[position].append(execution)
+                by_cell[position].append(execution)
                 for each in (ambiguous, unreached, ran_only_earlier):
                     each.discard(position)
                 if _is_unfinished(execution) and execution.request != situation.asking_request:
                     unreached.update(each for each in ran_only_earlier if each > position)
     histories = [
         CellHistory(tuple(executions), position in ambiguous, position in unreached)
-        for position, executions in enumerate(runs)
+        for position, executions in enumerate(by_cell)
     ]
     return histories, unmatched
 
@@ -124,16 +124,16 @@ class _SessionMatcher:
         return report is not None and not report.state.is_settled
 
     def _by_source(self, cells: dict[int, Cell], executions: list[Execution]) -> _Candidates:
-        """Ids that the file lacks, such as VS Code's, still tell which runs are of one cell."""
-        first_runs: dict[object, Execution] = {}
+        """Ids that the file lacks, such as VS Code's, still tell which executions share a cell."""
+        first_executions: dict[object, Execution] = {}
         for execution in executions:
-            first_runs.setdefault(_version_of(execution), execution)
+            first_executions.setdefault(_version_of(execution), execution)
         positions = list(cells)
         by_version = {
             _version_of(execution): [positions[each] for each in found]
-            for execution, found in _align(list(cells.values()), first_runs.values())
+            for execution, found in _align(list(cells.values()), first_executions.values())
         }
-        # An edited cell's earlier runs go where its last one does.
+        # An edited cell's earlier executions go where its last one does.
         by_cell_id = {
             each.cell: by_version.get(_version_of(each))
             for each in executions
@@ -147,7 +147,7 @@ class _SessionMatcher:
 
 
 def _version_of(execution: Execution) -> object:
-    """A key that all runs of one cell with one source share, where that can be told."""
+    """A key that all executions of one cell with one source share, where that can be told."""
     return (execution.cell, execution.hash) if execution.cell else execution.number
 
 

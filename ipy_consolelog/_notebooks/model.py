@@ -38,10 +38,10 @@ class Cell:
     has_widget_state: bool = False  # Its notebook has `metadata.widgets`, to draw widgets from.
     # By request, for each execution that the cell has been compared with.
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)
-    # Only a page knows the rest. The first three are ids of requests.
-    receiving: str | None = None  # The page sent this, and has missed none of its messages.
-    filled_from: str | None = None  # The page sent this, and put its messages into the cell.
-    following: str | None = None  # The page has already restored this, and wants only the rest.
+    # Only a page knows the rest.
+    receiving: str | None = None  # A request that the page sent, and has missed no message of.
+    filled_from: str | None = None  # A request whose messages Jupyter itself put into the cell.
+    following: str | None = None  # A request that the page has restored, and wants the rest of.
     wants_offer: bool = False  # The user has asked to see or accept the cell's offer.
     draws_widgets: bool = False  # The page can draw live widgets in it from their kept state.
 

@@ -5,15 +5,19 @@
 
 A page or the server restores a cell unasked only if all four rules of docs/restoring.md hold:
 
-1. It was run from this notebook, on its present kernel or the one just before.
-2. It is the same cell, with the same source, and has not been run again.
-3. Its outputs have never been saved whole, cleared or dismissed.
-4. It is empty, or holds part of this execution or of an earlier one that was kept.
+1. It was run from this notebook, on its present kernel or the one just before
+   (`_need_for_consent`).
+2. It is the same cell, with the same source, and has not been run again (`_latest_execution`,
+   `_need_for_consent` and `_harm`).
+3. Its outputs have never been saved in full, cleared or dismissed. The code calls such a cell
+   "settled" (`_decide_settled`).
+4. It is empty, or holds only outputs of which a copy is kept (`_harm`). Outputs that the page
+   itself received from this execution count as kept, whatever form they have in the cell.
 
-There are four refinements. A saved cell still gets outputs that came after the save. Its widgets
-still change between live and static, to suit the place where they are. A page that has restored a
-cell goes on adding to it. And outputs that the page itself put into the cell count as part of the
-execution, whatever form they have there.
+Rule 3 has two exceptions, and the other rules still apply to both. A saved cell gets outputs that
+came after the save. And its widgets change between live and static, to suit where they are shown.
+
+Once a page has restored a cell, it goes on adding that execution's new outputs (`Action.UPDATE`).
 
 Naming a notebook to `restore` is consent to go without rules 1 and 3, and to know a cell by its
 source alone. An edited cell, or one with other outputs, changes only if the user accepts an offer.

@@ -77,7 +77,7 @@ def plan_notebook(
     foreign_requests: frozenset[str],
     written_requests: frozenset[str] = frozenset(),
     asking_request: str | None = None,
-    runs_in_other_sessions: Callable[[Cell], Iterable[Execution]] = lambda _: (),
+    executions_elsewhere: Callable[[Cell], Iterable[Execution]] = lambda _: (),
 ) -> tuple[list[PlannedCell], tuple[Execution, ...]]:
     """A decision for each cell, and the executions that fit none.
 
@@ -103,8 +103,8 @@ def plan_notebook(
         if decision.action is Action.COMPARE and execution and outputs is not None:
             form = _widget_form(cell, execution, sessions)
             comparison = comparisons[position] = Comparison(execution, outputs, cell.count, form)
-            earlier_runs = chain(runs_in_other_sessions(cell), decision.history.executions)
-            overlap = comparison.overlap(earlier_runs)
+            earlier_executions = chain(executions_elsewhere(cell), decision.history.executions)
+            overlap = comparison.overlap(earlier_executions)
             compared_cells[position] = replace(cell, overlaps={execution.request: overlap})
     if comparisons:
         result = plan(replace(situation, cells=tuple(compared_cells)), policy)

@@ -132,7 +132,7 @@ class _Restoration:
             reports=state.cells if heeds_reports else {},
             foreign_requests=(all_foreign_requests(state) if heeds_reports else frozenset()),
             asking_request=self._command.request,
-            runs_in_other_sessions=self._runs_in_other_sessions,
+            executions_elsewhere=self._executions_elsewhere,
         )
 
     def _carry_out(self, cell: FileCell, planned: PlannedCell) -> None:
@@ -153,7 +153,7 @@ class _Restoration:
         for remark in remarks:
             self._remarks.add(remark, execution.count, cell.source)
 
-    def _runs_in_other_sessions(self, cell: Cell) -> Iterator[Execution]:
+    def _executions_elsewhere(self, cell: Cell) -> Iterator[Execution]:
         """The cell may hold the outputs of a session that was not chosen, such as last night's."""
         yield from (each for each in self._other_executions if each.hash in cell.source_hashes)
 
@@ -173,11 +173,11 @@ class _Restoration:
 
 
 def _why_not_restored(cell: FileCell, planned: PlannedCell) -> str | None:
-    reason, runs = planned.decision.reason, planned.decision.history.executions
-    if reason in (Reason.DROPPED, Reason.RAN_UNRECORDED) and runs:
+    reason, executions = planned.decision.reason, planned.decision.history.executions
+    if reason in (Reason.DROPPED, Reason.RAN_UNRECORDED) and executions:
         reason = Reason.NOT_REACHED
     if reason in _WHY_NOT_RESTORED:
-        return _WHY_NOT_RESTORED[reason].format(session=runs[-1].log_id if runs else "")
+        return _WHY_NOT_RESTORED[reason].format(session=executions[-1].log_id if executions else "")
     if reason is Reason.DROPPED:
         return "never ran: its request was lost, or the kernel ended first."
     is_blank = cell.cell.count is None and cell.cell.is_empty

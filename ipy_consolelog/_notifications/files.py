@@ -35,7 +35,7 @@ class Delivery:
 
     title: str
     time: float
-    is_settled: bool = False  # False while it is being sent, and if its sender was killed.
+    is_finished: bool = False  # False while it is being sent, and if its sender was killed.
     failure: str = ""
 
 
@@ -66,7 +66,7 @@ def claim_delivery(run_id: str, key: str, title: str) -> bool:
     return True
 
 
-def settle_delivery(run_id: str, key: str, title: str, failure: str) -> None:
+def finish_delivery(run_id: str, key: str, title: str, failure: str) -> None:
     with contextlib.suppress(OSError):
         _write(run_id, key + _DELIVERY_SUFFIX, Delivery(title, time.time(), True, failure))
 

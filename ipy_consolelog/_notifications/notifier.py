@@ -95,7 +95,7 @@ class Notifier:
             if sender and (code := sender.wait()):
                 from .sending import describe_crash
 
-                files.settle_delivery(record.id, key, title, describe_crash(code))
+                files.finish_delivery(record.id, key, title, describe_crash(code))
 
     def _wait_for_senders_to_start(self) -> None:
         deadline = time.monotonic() + _EXIT_SECONDS
@@ -160,5 +160,5 @@ def _start_delivery(
         sender = start_sender(dispatch)
     except OSError as error:
         failure = f"No process could be started to send it ({error.strerror})."
-        files.settle_delivery(record.id, occasion.key, notification.title, failure)
+        files.finish_delivery(record.id, occasion.key, notification.title, failure)
     return occasion.key, notification.title, sender

@@ -26,7 +26,7 @@ def main() -> None:
         return
     failure = why_extra_is_missing() or _send_to_all(dispatch.urls, dispatch.notification)
     if run_id:
-        files.settle_delivery(run_id, key, title, failure)
+        files.finish_delivery(run_id, key, title, failure)
     with contextlib.suppress(OSError):
         os.write(1, failure.encode())
     os._exit(0)  # A normal exit would wait for any thread that a service has left hanging.

@@ -16,7 +16,7 @@ from .._store.runs.records import Record
 from .._store.runs.renames import notebook_of
 from . import presenter
 
-# A delivery that has not been settled after this long has lost its sender.
+# A delivery that has not finished after this long has lost its sender.
 _UNSETTLED_SECONDS = 4 * SECONDS_PER_URL
 
 
@@ -76,7 +76,7 @@ def _last_delivery(record: Record) -> str | None:
     what = f'"{delivery.title}", {format_span(age)} ago'
     if delivery.failure:
         return f"FAILED TO SEND {what}. {delivery.failure}"
-    if delivery.is_settled:
+    if delivery.is_finished:
         return f"sent {what}"
     if age < _UNSETTLED_SECONDS:
         return f'sending "{delivery.title}"'

@@ -122,7 +122,7 @@ def test_a_recording_holds_what_a_terminal_shows(seed, monkeypatch):
     for output in outputs:
         for chunk in chunks(chance, output.encode()):
             recorder.feed("writer", "out", chunk)
-        recorder.close_sources()
+        recorder.close_buffers()
         recorder.feed("between", "out", b"=\n")
     recorder.close()
     logged = open_log(path).read().split("=\n")[:-1]

@@ -152,7 +152,7 @@ class JobRecording:
             self._learn_secrets()
             match item:
                 case OutputChunk(stream, b""):
-                    self._journal.close_source(stream)
+                    self._journal.close_buffer(stream)
                 case OutputChunk(stream, data):
                     self._journal.feed(stream, stream, data)
                     self._last_error.feed(stream, data)
@@ -178,7 +178,7 @@ class JobRecording:
                     self._last_error.feed(entry.kind, f"{entry.text}\n".encode())
 
     def _finish_lines(self) -> None:
-        self._journal.close_sources()
+        self._journal.close_buffers()
         self._line_starts = dict(self._offsets)
 
     def _learn_secrets(self) -> None:

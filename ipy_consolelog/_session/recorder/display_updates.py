@@ -38,8 +38,8 @@ class UpdatedDisplay:
 
     def draw(self, text: str) -> None:
         """Replace the display's text."""
-        if self._key not in self._journal.sources:
-            # The journal has closed this display's source, and so has logged all of its lines.
+        if self._key not in self._journal.buffers:
+            # The journal has closed this display's buffer, and so has logged all of its lines.
             self._last_checked = [*map(_normalize, self._lines)]
             self._written, self._added = Counter(self._last_checked), set()
         lines = text.removesuffix("\n").split("\n") if text else []
@@ -52,13 +52,13 @@ class UpdatedDisplay:
 
     def finish(self) -> None:
         """Log the lines that are still buffered."""
-        self._journal.close_source(self._key)
+        self._journal.close_buffer(self._key)
 
     def log_new_rows(self) -> None:
         """Log the rows that the last check found to be new, if they remain, and find more."""
         is_half_drawn = time.monotonic() - self._drawn_at < _DRAWING_SECONDS
         is_half_drawn &= len(self._lines) < len(self._last_checked)
-        if is_half_drawn or self._key not in self._journal.sources:
+        if is_half_drawn or self._key not in self._journal.buffers:
             return
         lines = [*map(_normalize, self._lines)]
         if rows := [index for index, line in enumerate(lines) if line in self._added]:
@@ -91,13 +91,13 @@ class UpdatedDisplay:
 
     def _log(self, lines: list[str]) -> None:
         self._journal.feed("rows", "res", _encode(lines))
-        self._journal.close_source("rows")
+        self._journal.close_buffer("rows")
 
     def _buffer_unwritten(self) -> None:
         """Buffer the unlogged lines in the journal, where views show them as unfinished."""
-        source = self._journal.source(self._key)
-        source.may_be_replaced = True
-        source.screen.clear()
+        buffer = self._journal.buffer(self._key)
+        buffer.may_be_replaced = True
+        buffer.screen.clear()
         self._journal.feed(self._key, "res", _encode([line for _, line in self._unwritten()]))
 
     def _unwritten(self) -> list[tuple[int, str]]:

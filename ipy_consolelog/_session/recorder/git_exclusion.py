@@ -24,20 +24,20 @@ class GitExclusion:
         self._runner = transcript.log.runner
         self._connections = connections
         self._git_folder: str | None = None
-        self._start_attempt().is_settled(git.GRACE_SECONDS)
+        self._start_attempt().has_answered(git.GRACE_SECONDS)
         self._warning: git.GitQuery | None = None
 
     def tick(self, *, is_last_chance: bool = False) -> float:
         """Do any work that is due. Returns how many seconds the caller may sleep."""
         timeout = git.GRACE_SECONDS if is_last_chance else 0
-        if self._attempt.is_settled() and self._is_recheck_due(is_last_chance=is_last_chance):
+        if self._attempt.has_answered() and self._is_recheck_due(is_last_chance=is_last_chance):
             self._start_attempt()
-        if not self._attempt.is_settled(timeout):
+        if not self._attempt.has_answered(timeout):
             return git.POLL_SECONDS
         if not (trouble := self._attempt.answer) or self._journal.is_blank:
             return math.inf
         self._warning = self._warning or git.GitQuery(lambda: self._claim_warning(trouble))
-        if not self._warning.is_settled(timeout):
+        if not self._warning.has_answered(timeout):
             return git.POLL_SECONDS
         if message := self._warning.answer:
             self._warning.answer = None

@@ -71,7 +71,7 @@ class OpenLogs:
                     "bug", f"some output could not be logged ({error!r}). Please report this bug."
                 )
                 with contextlib.suppress(Exception):
-                    transcript.journal.sources.clear()
+                    transcript.journal.buffers.clear()
                     transcript.journal.note_loss(f"internal error: {error!r}")
 
     def tick(self) -> float:

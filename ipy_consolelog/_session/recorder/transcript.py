@@ -167,12 +167,12 @@ class Transcript:
         store_notify_rule(self.journal, self.log)
 
     def leave_full_screen(self) -> None:
-        for source in self.journal.sources.values():
-            source.screen.full_screen = False
+        for buffer in self.journal.buffers.values():
+            buffer.screen.full_screen = False
 
     def relayed(self, name: str, kind: str, data: bytes, *, terminal: bool) -> None:
         """Log bytes from the descriptor that is called `name`."""
-        screen = self.journal.source(name, terminal=terminal, encoding=self.log.encoding).screen
+        screen = self.journal.buffer(name, terminal=terminal, encoding=self.log.encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
         if self._last_error:
@@ -204,7 +204,7 @@ class Transcript:
         if self.origin and ending is not STOPPED:
             self.origin.wait_briefly()
         self._recover_from_full_screen(math.inf)
-        self.journal.close_sources()
+        self.journal.close_buffers()
         self._displays.forget_frames()
         if self._activity:
             self._activity.end_batch()
@@ -235,7 +235,7 @@ class Transcript:
         self._notifier.tick()
 
     def close(self, *, timeout: float) -> None:
-        self.journal.close_sources()
+        self.journal.close_buffers()
         if self._unwritten_end and not self.journal.is_blank:
             self.journal.marker(self._unwritten_end[0], **self._unwritten_end[1])
         self._unwritten_end = None
@@ -257,9 +257,9 @@ class Transcript:
     def _recover_from_full_screen(self, now: float) -> None:
         """Log the plain lines that have followed a full-screen program which was killed."""
         for name, tail in list(self._plain_tails.items()):
-            source = self.journal.sources.get(name)
-            if source and source.screen.full_screen and (data := tail.take(now)):
-                source.screen.full_screen = False
+            buffer = self.journal.buffers.get(name)
+            if buffer and buffer.screen.full_screen and (data := tail.take(now)):
+                buffer.screen.full_screen = False
                 self.journal.feed(name, name, data)
 
     def _is_prompt_spacing(self, data: bytes) -> bool:
@@ -297,7 +297,7 @@ class Transcript:
             # The source is masked before it is cut, since half a secret would not be recognised.
             cell["first_line"] = first_line(source.decode())
             self.journal.feed("in", "in", source)
-            self.journal.close_source("in")
+            self.journal.close_buffer("in")
         self.journal.forget_last_line()
         self.journal.update_soon(cell=cell, error=None)
         if self._activity:

@@ -46,15 +46,15 @@ class RunsHandler(Handler):
             filters, matcher = self._filters(), Matcher(text) if text else None
         except ConsoleLogError as error:
             raise Refusal(400, str(error)) from None
-        settled = self.state.finished_records
+        cache = self.state.finished_records
 
         if text and matcher:
             steps = search.in_all_logs(
-                filters, matcher, after, max_per_log=_MATCHES_PER_RUN, cache=settled
+                filters, matcher, after, max_per_log=_MATCHES_PER_RUN, cache=cache
             )
             await self.answer(lambda: _search_runs(steps, text, limit), self.state.searchers)
         else:
-            await self.answer(lambda: _list_runs(filters, after, settled, limit))
+            await self.answer(lambda: _list_runs(filters, after, cache, limit))
 
     def _filters(self) -> listing.Filters:
         since, folder = self.text("since"), self.text("folder")
@@ -70,12 +70,12 @@ class RunsHandler(Handler):
 
 
 def _list_runs(
-    filters: listing.Filters, after: str | None, settled: listing.FinishedRecordCache, limit: int
+    filters: listing.Filters, after: str | None, cache: listing.FinishedRecordCache, limit: int
 ) -> Json:
     """Return the next `limit` runs, and separately all the running ones, however old."""
     orphans.revive(orphans.find())
     entries = list(index.scan())  # Scanning is most of the work, so both lists share one scan.
-    found = list(islice(listing.newest_first(filters, after, settled, entries), limit + 1))
+    found = list(islice(listing.newest_first(filters, after, cache, entries), limit + 1))
     unfinished = listing.newest_first(replace(filters, running=True, failed=False), entries=entries)
     # The user's filters are applied last, since `failed` passes a running kernel whose last cell
     # failed.
