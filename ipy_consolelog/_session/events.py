@@ -281,7 +281,9 @@ class WidgetChanged(Message):
     """New values in a widget's model. The first such message has all of them."""
 
     widget: str  # The model's id.
-    state: str | None  # The values as JSON, or None if the model can no longer be kept.
+    # The values as a JSON object, or as several in order with commas between them. None means that
+    # the model can no longer be kept.
+    state: str | None
 
 
 class WidgetOutputsSet(Message):

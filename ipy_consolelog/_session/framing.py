@@ -9,9 +9,10 @@ handlers all share the channel without a lock.
 import contextlib
 import select
 from collections.abc import Iterator
+from itertools import groupby
 
 from .._journal import messages
-from .events import Envelope, Text
+from .events import Envelope, Text, WidgetChanged
 
 END = b"\xff"
 MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48  # The header and `END` take the rest.
@@ -20,6 +21,9 @@ MAX_PAYLOAD = getattr(select, "PIPE_BUF", 4096) - 48  # The header and `END` tak
 # has the first type below, and any before it have the second.
 _LAST_EVENT_PIECE = "end"
 _EVENT_PIECE = "..."
+# A loop may update a widget as often as it prints, so a small update has a cheaper frame. Its
+# payload is one line: the widget's id, a space, and the values.
+_WIDGET_CHANGE = "wid"
 _MAX_UNFINISHED_EVENTS = 64
 
 
@@ -33,6 +37,15 @@ def text_frames(frame_header: bytes, text: str) -> Iterator[bytes]:
     step = MAX_PAYLOAD if text.isascii() else MAX_PAYLOAD // 4
     for start in range(0, len(text), step):
         yield frame_header + text[start : start + step].encode(errors="replace") + END
+
+
+def widget_frame(pid: int, change: WidgetChanged) -> bytes | None:
+    """None if this change needs `event_frames`."""
+    widget, state = change.widget, change.state
+    if not (state and len(state) < MAX_PAYLOAD and widget.isalnum()):
+        return None
+    payload = f"{widget} {state}\n".encode()
+    return header(_WIDGET_CHANGE, pid, 0) + payload + END if len(payload) <= MAX_PAYLOAD else None
 
 
 def event_frames(serial: int, envelope: Envelope) -> Iterator[bytes]:
@@ -56,11 +69,10 @@ class FrameReader:
         for frame_header, payload in _join_consecutive(whole):
             # A frame or event does not decode if a killed recorder had read its first part.
             with contextlib.suppress(ValueError):
-                if envelope := self._decode(frame_header, payload):
-                    envelopes.append(envelope)
+                envelopes += self._decode(frame_header, payload)
         return envelopes
 
-    def _decode(self, frame_header: bytes, payload: bytes) -> Envelope | None:
+    def _decode(self, frame_header: bytes, payload: bytes) -> list[Envelope]:
         frame_type, writer = frame_header[:3].decode(), frame_header[3:]
         pid, key = map(int, writer.split(b":"))
         if frame_type == _EVENT_PIECE:
@@ -69,11 +81,20 @@ class FrameReader:
             # dropped.
             if len(self._unfinished_events) > _MAX_UNFINISHED_EVENTS:
                 del self._unfinished_events[next(iter(self._unfinished_events))]
-            return None
+            return []
         if frame_type == _LAST_EVENT_PIECE:
             pieces = self._unfinished_events.pop(writer, ())
-            return messages.decode(b"".join([*pieces, payload]), Envelope)
-        return Envelope(pid=pid, thread=key, event=Text(kind=frame_type, data=payload))
+            return [messages.decode(b"".join([*pieces, payload]), Envelope)]
+        if frame_type == _WIDGET_CHANGE:
+            return [Envelope(pid=pid, thread=key, event=each) for each in _widget_changes(payload)]
+        return [Envelope(pid=pid, thread=key, event=Text(kind=frame_type, data=payload))]
+
+
+def _widget_changes(payload: bytes) -> Iterator[WidgetChanged]:
+    """Consecutive changes of one widget become one event, so that a flood costs little."""
+    lines = (each.partition(" ") for each in payload.decode().split("\n")[:-1])
+    for widget, changes in groupby(lines, lambda line: line[0]):
+        yield WidgetChanged(widget=widget, state=",".join(state for _, _, state in changes))
 
 
 def _join_consecutive(frames: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -140,8 +140,7 @@ def test_restore_follows_an_earlier_cells_widgets_even_through_a_new_recorder(ke
         cli_here("restore", "nb.ipynb", "--in-place")
         assert shown("nb.ipynb")[0] == "".join(expected)
         if n == 1:
-            old = records()[0]["recorder_pid"]
-            os.kill(old, signal.SIGKILL)
-            wait_until(lambda old=old: records()[0]["recorder_pid"] != old, what="a new recorder")
+            os.kill(records()[0]["recorder_pid"], signal.SIGKILL)
+            kernel.wait_for("has been restarted")  # The widget must not capture this warning.
         Path(f"go{n}").touch()
     ended(request)

@@ -156,7 +156,7 @@ class SessionRecorder:
         return self._session.runner == "terminal" and not is_in_a_cell
 
     def _read_channel(self) -> int:
-        """Handle what the channel has. Returns the bytes read if the last event was text, or 0."""
+        """Handle what the channel has. Returns the bytes read if a flood may follow, or 0."""
         if self._channel is None or not wait(0, [self._channel]):
             return 0
         try:
@@ -168,7 +168,8 @@ class SessionRecorder:
         envelopes = self._frames.feed(data)
         for envelope in envelopes:
             self._receive(envelope)
-        return len(data) if envelopes and isinstance(envelopes[-1].event, events.Text) else 0
+        last = envelopes[-1].event if envelopes else None
+        return len(data) if isinstance(last, events.Text | events.WidgetChanged) else 0
 
     def _lose_channel(self) -> None:
         """The channel has ended: the session is exiting, has called `exec`, or has closed it."""

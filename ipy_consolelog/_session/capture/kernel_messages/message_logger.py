@@ -31,7 +31,10 @@ class MessageLogger:
         self, message_type: str, content: Any, parent: Any, buffers: Sequence[Any] = ()
     ) -> None:
         """Handle a message that the kernel is sending. Only widgets' messages have `buffers`."""
-        self._log(message_type, content, parent)
+        if message_type == "comm_msg":  # This comes first, since a loop may send a great many.
+            self._widget_changed(content)
+        else:
+            self._log(message_type, content, parent)
         if isinstance(content, dict):
             self._outputs.sent(message_type, content, parent or {}, buffers)
 
@@ -65,13 +68,6 @@ class MessageLogger:
                     self._log_lines("res", display_text(page["data"]))
             case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
                 self._bars.opened(widget, _widget_state(content))
-            case "comm_msg", {"comm_id": widget, "data": {"state": {"outputs": [*_] as outputs}}}:
-                # An `echo_update` repeats the page's copy of outputs that were logged on their way
-                # to the page.
-                is_echo = content["data"].get("method") == "echo_update"
-                self._output_list_changed(widget, outputs, is_logged=is_echo)
-            case "comm_msg", {"comm_id": widget}:
-                self._widget_changed(widget, _widget_state(content))
             case "comm_close", {"comm_id": widget}:
                 self._output_lists.pop(widget, None)
                 if self._bars.closed(widget):
@@ -96,9 +92,15 @@ class MessageLogger:
             # An Output widget gets no line, since its contents are logged as they are printed.
             self._log_lines("res", display_text(data))
 
-    def _widget_changed(self, widget: str, changes: dict[str, Any]) -> None:
+    def _widget_changed(self, content: dict[str, Any]) -> None:
         """Handle a change of a widget's state. An Output widget has a `msg_id` while capturing."""
-        if "msg_id" in changes:
+        widget, changes = content["comm_id"], _widget_state(content)
+        if "outputs" in changes and isinstance(changes["outputs"], list | tuple):
+            # An `echo_update` repeats the page's copy of outputs that were logged on their way to
+            # the page.
+            is_echo = content["data"].get("method") == "echo_update"
+            self._output_list_changed(widget, changes["outputs"], is_logged=is_echo)
+        elif "msg_id" in changes:
             self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
         elif bar := self._bars.updated(widget, changes):
             is_finished = self._bars.is_finished(bar)

@@ -15,6 +15,8 @@ from ...._store.outputs import layout
 from ... import events
 from ..transport.channel import Channel
 
+_WIDGET_TARGET = "jupyter.widget"  # Only a `comm_open` names its target.
+
 
 class WidgetEventSender:
     """Sends each change of a widget's model, and knows which Output widgets are capturing."""
@@ -38,17 +40,16 @@ class WidgetEventSender:
 
     def sent(self, message_type: str, content: dict[str, Any], buffers: Sequence[Any]) -> None:
         """Handle a `comm_open`, `comm_msg` or `comm_close` that the kernel is sending."""
-        widget, data = content["comm_id"], content.get("data", {})
-        match message_type, data:
-            case "comm_msg", {"state": dict()}:
-                self._update(widget, data, buffers)
-            case "comm_open", {"state": dict()} if content.get("target_name") == "jupyter.widget":
-                self._update(widget, data, buffers)
-            case "comm_close", _:
-                self._captured_requests.pop(widget, None)
-                self._kernel_lists.pop(widget, None)
-                if self._model_names.pop(widget, None):
-                    self._channel.event(events.WidgetClosed(widget=widget))
+        widget, data = content["comm_id"], content.get("data")
+        if message_type == "comm_close":
+            self._captured_requests.pop(widget, None)
+            self._kernel_lists.pop(widget, None)
+            if self._model_names.pop(widget, None):
+                self._channel.event(events.WidgetClosed(widget=widget))
+            return
+        is_of_a_widget = content.get("target_name", _WIDGET_TARGET) == _WIDGET_TARGET
+        if is_of_a_widget and isinstance(data, dict) and isinstance(data.get("state"), dict):
+            self._update(widget, data, buffers)
 
     def _update(self, widget: str, data: dict[str, Any], buffers: Sequence[Any]) -> None:
         state = data["state"]
@@ -61,8 +62,7 @@ class WidgetEventSender:
             if self._model_names.pop(widget, None):  # What is kept of it would now be stale.
                 self._channel.event(events.WidgetChanged(widget=widget, state=None))
             return
-        is_new = model_name is None
-        if is_new:
+        if model_name is None:
             # A model that was made before recording began is kept once a page asks for all of it.
             if "_model_name" not in state or _is_our_live_view(state):
                 return

@@ -18,7 +18,7 @@ from ...._os.fds import wait
 from ...._os.interruptions import ignoring, reraise_if_from_handler
 from ...._os.quick_pipe import HIGH_DESCRIPTOR, QuickPipe
 from ... import framing
-from ...events import Envelope, Event, Gap, Reply, ServerNotice
+from ...events import Envelope, Event, Gap, Reply, ServerNotice, WidgetChanged
 from ...framing import END, MAX_PAYLOAD
 
 _KINDS = ("out", "err", "res", "exc")
@@ -109,6 +109,9 @@ class Channel:
 
     def event(self, event: Event) -> None:
         """Send an event, without waiting for the recorder to handle it."""
+        if type(event) is WidgetChanged and (short := framing.widget_frame(self._pid, event)):
+            self._send(short)
+            return
         for frame in self._frames(event):
             self._send(frame)
 

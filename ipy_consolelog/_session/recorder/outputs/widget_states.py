@@ -71,8 +71,11 @@ class WidgetStates:
         return widget in self._open
 
     def change(self, widget: str, state: str) -> None:
-        """Note some of a model's values, as JSON."""
-        values = layout.parse_json(state)
+        """Note some of a model's values, given as in `WidgetChanged`."""
+        for values in layout.parse_json(f"[{state}]"):
+            self._change(widget, values)
+
+    def _change(self, widget: str, values: Json) -> None:
         if "_model_name" in values:
             self._open.add(widget)
             self._note_figure(widget, values)
