@@ -55,7 +55,7 @@ STARTED_TOO_EARLY = WhyUnrecorded(
 )
 
 
-def why_plainly_off(launch: KernelLaunch) -> WhyUnrecorded | None:
+def why_off_before_config(launch: KernelLaunch) -> WhyUnrecorded | None:
     """Why the switch is off, if that can be told without running a configuration file."""
     if variable := switch.switch_variable(launch.environ):
         return None if _means_on(launch.environ[variable]) else _off_by_variable(variable, launch)
@@ -65,7 +65,7 @@ def why_plainly_off(launch: KernelLaunch) -> WhyUnrecorded | None:
 
 def read_settings(launch: KernelLaunch, *, is_ipython: bool) -> ConsoleLog | WhyUnrecorded:
     """The settings with which to record the kernel, or why it must not be recorded."""
-    if why := why_plainly_off(launch):
+    if why := why_off_before_config(launch):
         return why
     values: dict[str, Any] = {"enabled": switch.is_enabled_by_default()}
     why = NOT_ENABLED

@@ -8,5 +8,6 @@ in the kernel. Start with `kernel_listener`.
 - `kernel_process`: what the server knows of a kernel, and its real process behind any wrapper.
 - `inbox`: the kernel's messages, from its IOPub socket and from the server's other channels.
 - `cell_tracker`: works out from those messages when each cell starts and how it ends.
+- `own_record`: notices that the kernel records itself after all.
 - `server_recording`: the recorder's process, and the log's start and end.
 """

@@ -1,6 +1,7 @@
 """The thread that decides whether the server is to record a kernel, and then records it."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import deque
@@ -10,12 +11,14 @@ from typing import Any
 
 from ..._config import notices
 from ..._config.kernel_launch import KernelLaunch, PythonFailed
-from ..._config.kernel_switch import WhyUnrecorded, read_settings, why_plainly_off
+from ..._config.kernel_switch import WhyUnrecorded, read_settings, why_off_before_config
 from ..._store.errors import ConsoleLogError
 from .inbox import Inbox, KernelMessage
 from .kernel_process import KernelProcess, StartedKernel, exit_code_of, find_process
+from .own_record import OwnRecordSearch
 from .server_recording import ServerRecording
 
+_OWN_RECORDER_SECONDS = 3.0  # The kernel's messages wait meanwhile, so none is lost.
 _TRY_AGAIN = "Restart the kernel. If that does not help, run `jupyter consolelog doctor`."
 _RECORDER_LOST = WhyUnrecorded("Its recorder and that recorder's guard were killed.", _TRY_AGAIN)
 
@@ -26,10 +29,15 @@ class KernelListener:
     def __init__(
         self, kernel: StartedKernel, on_decision: Callable[[WhyUnrecorded | None], None]
     ) -> None:
-        """The listener's thread calls `on_decision`, with None if the switch is on."""
+        """The listener's thread calls `on_decision`, with why the kernel is not recorded.
+
+        The argument is None if the server records the kernel, or leaves that to the kernel.
+        """
         self.kernel = kernel
         self.started_at = time.time()
-        self.was_plainly_off = False  # The switch was off, without any configuration being read.
+        self.was_off_before_config = (
+            False  # The switch was off, without any configuration being read.
+        )
         self.why_unrecorded: WhyUnrecorded | None = None
         self._was_asked_to_shut_down = False
         self._on_decision = on_decision
@@ -89,8 +97,8 @@ class KernelListener:
 
     def _run(self) -> None:
         try:
-            if why := why_plainly_off(self.kernel.launch):
-                self.was_plainly_off = True
+            if why := why_off_before_config(self.kernel.launch):
+                self.was_off_before_config = True
                 self._decide(why)
             elif self.kernel.launch.is_own_ipykernel:
                 self._leave_to_kernel()
@@ -120,16 +128,29 @@ class KernelListener:
         if not (self._info or any(each.type == "execute_input" for each in early)):
             return  # The kernel has failed to start.
         running = find_process(self.kernel)
-        if self.has_package():
+        own_record = OwnRecordSearch(self.kernel.id, self.started_at)
+        if self.has_package() or self._makes_own_record(own_record):
             self._leave_to_kernel()
             return
         settings = read_settings(running.launch, is_ipython=self.is_ipython)
         if isinstance(settings, WhyUnrecorded):
             self._decide(settings)
             return
-        with contextlib.closing(ServerRecording(self.kernel, running, settings)) as recording:
+        recording = ServerRecording(self.kernel, running, settings, own_record)
+        with contextlib.closing(recording):
             self._decide(None)
             self._record(inbox, recording, running, early)
+
+    def _makes_own_record(self, search: OwnRecordSearch) -> bool:
+        """If its Python could not be asked, give a recorder of the kernel's own time to start."""
+        if not self.is_ipython or self._has_package is not None:
+            return False
+        deadline = time.monotonic() + _OWN_RECORDER_SECONDS
+        while not search.finds_one(made_before=math.inf):
+            if time.monotonic() >= deadline or self.has_kernel_ended():
+                return False
+            time.sleep(0.1)
+        return True
 
     def _wait_until_up(self, inbox: Inbox) -> list[KernelMessage]:
         """Returns what has come meanwhile. A cell may get ahead of our question, and take hours."""
@@ -152,7 +173,7 @@ class KernelListener:
         recording.set_language(language or {"name": self.kernel.language})
         while not self.has_kernel_ended():
             recording.handle(messages)
-            if recording.is_handed_over:
+            if recording.kernel_records_itself:
                 self._leave_to_kernel()
                 return
             if recording.has_lost_recorder:

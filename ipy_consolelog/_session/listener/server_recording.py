@@ -1,6 +1,5 @@
 """The recorder of a kernel that the server records: its start, its events and its end."""
 
-import contextlib
 import os
 import time
 from typing import Any
@@ -9,14 +8,13 @@ from ..._config.settings import ConsoleLog, log_options
 from ..._journal.mask import secrets_in
 from ..._os import process
 from ..._store import paths
-from ..._store.errors import ConsoleLogError
-from ..._store.runs import liveness
 from ..capture.new_log import choose_folder
 from ..capture.transport.recorder_process import RecorderProcess
 from ..events import Gap, Invoked, Leaving, NewLog, Secrets, Setup, StopLogs
 from .cell_tracker import CellTracker, time_of
 from .inbox import KernelMessage
 from .kernel_process import KernelProcess, StartedKernel
+from .own_record import OwnRecordSearch
 
 _OWN_RECORD_SECONDS = 2.0  # The least time between two searches for a record of the kernel's own.
 
@@ -24,9 +22,14 @@ _OWN_RECORD_SECONDS = 2.0  # The least time between two searches for a record of
 class ServerRecording:
     """One log of a kernel that the server records. Close it after its end."""
 
-    def __init__(self, kernel: StartedKernel, running: KernelProcess, settings: ConsoleLog) -> None:
+    def __init__(
+        self,
+        kernel: StartedKernel,
+        running: KernelProcess,
+        settings: ConsoleLog,
+        own_record: OwnRecordSearch,
+    ) -> None:
         launch = running.launch
-        self._kernel_id = kernel.id
         folder = os.path.join(launch.cwd, os.path.expanduser(settings.directory))
         log = NewLog(
             id=paths.new_id(),
@@ -43,14 +46,12 @@ class ServerRecording:
             kernel_name=kernel.name,
         )
         self._log_id = log.id
-        self._seen_records: set[str] = {log.id, *_record_ids()}
+        self._own_record = own_record
         self._searched_at = 0.0
-        self._may_have_started_its_own = False
+        self._is_search_due = True
         self._has_failed = False
         self.has_lost_recorder = False
-        self.is_handed_over = (
-            False  # The kernel has begun to record itself, and this log has ended.
-        )
+        self.kernel_records_itself = False  # If so, this log has ended.
         setup = Setup(log=log, ptys={}, kernel_reads_descriptors=False)
         self._recorder = RecorderProcess(setup, {}, waits=True)
         self._channel = self._recorder.channel
@@ -67,7 +68,9 @@ class ServerRecording:
 
     def handle(self, messages: list[KernelMessage]) -> None:
         for message in messages:
-            if self.is_handed_over or self.has_lost_recorder:
+            if message.type == "execute_input":
+                self._stop_if_kernel_records_itself(message)
+            if self.kernel_records_itself or self.has_lost_recorder:
                 return
             try:
                 self._cells.handle(message)
@@ -76,7 +79,8 @@ class ServerRecording:
                     reason = f"a {message.type:.40} message could not be read ({error!r:.80})"
                     self._channel.event(Gap(reason=reason))
                 self._has_failed = True
-            self._hand_over_if_kernel_records(message)
+            if _ends_a_request(message):
+                self._stop_if_kernel_records_itself(message)
         self._channel.show_notices()
 
     def end(self, exit_code: int, *, was_asked_to_shut_down: bool) -> None:
@@ -94,38 +98,20 @@ class ServerRecording:
         self.has_lost_recorder = True
         self.close()
 
-    def _hand_over_if_kernel_records(self, message: KernelMessage) -> None:
-        """The user may install the package in mid-session, and load it. End this log then.
+    def _stop_if_kernel_records_itself(self, message: KernelMessage) -> None:
+        """Look before the first cell, after one that names this package, and else now and then.
 
         A kernel keeps no outputs of the cell that starts its recording, so this log ends just after
         that cell.
         """
-        if message.type == "execute_input":
-            self._may_have_started_its_own |= "consolelog" in str(message.content.get("code"))
-        is_idle = message.type == "status" and message.content.get("execution_state") == "idle"
-        if not is_idle or message.parent.get("msg_type") != "execute_request":
-            return
-        is_due = time.monotonic() - self._searched_at > _OWN_RECORD_SECONDS
-        if is_due or self._may_have_started_its_own:
-            self._searched_at, self._may_have_started_its_own = time.monotonic(), False
-            if self._has_own_record(before=time_of(message)):
+        if self._is_search_due or time.monotonic() - self._searched_at > _OWN_RECORD_SECONDS:
+            self._searched_at = time.monotonic()
+            if self._own_record.finds_one(made_before=time_of(message)):
                 self._channel.barrier(StopLogs(ids=[self._log_id]), settle=True)
-                self.is_handed_over = True
-
-    def _has_own_record(self, before: float) -> bool:
-        for log_id in set(_record_ids()) - self._seen_records:
-            with contextlib.suppress(ConsoleLogError):
-                record = liveness.load(log_id)
-                if record and record.kernel_id == self._kernel_id and not record.finished:
-                    if record.created <= before:
-                        return True
-                    continue  # A later cell has started it.
-            self._seen_records.add(log_id)
-        return False
+                self.kernel_records_itself = True
+        self._is_search_due = "consolelog" in str(message.content.get("code"))
 
 
-def _record_ids() -> list[str]:
-    with contextlib.suppress(OSError):
-        names = os.listdir(paths.records_folder())
-        return [name.removesuffix(".json") for name in names if name.endswith(".json")]
-    return []
+def _ends_a_request(message: KernelMessage) -> bool:
+    is_idle = message.type == "status" and message.content.get("execution_state") == "idle"
+    return is_idle and message.parent.get("msg_type") == "execute_request"

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 
 from ..._config.kernel_launch import KernelLaunch, PythonFailed, install_advice
-from ..._config.kernel_switch import WhyUnrecorded, read_settings, why_plainly_off
+from ..._config.kernel_switch import WhyUnrecorded, read_settings, why_off_before_config
 
 _FOR_MORE = (
     "To record it under VS Code and papermill too, and to get its last words and stack at a crash"
@@ -48,7 +48,7 @@ def _check(name: str, spec: KernelSpec, cwd: str, has_server_extension: bool) ->
     why = read_settings(launch, is_ipython=is_ipython)
     # A reason that holds for every kernel has a line of its own.
     without_spec = replace(launch, environ=os.environ, spec_variables=frozenset())
-    if isinstance(why, WhyUnrecorded) and why != why_plainly_off(without_spec):
+    if isinstance(why, WhyUnrecorded) and why != why_off_before_config(without_spec):
         return KernelCheck("note", f"{kernel} is not recorded. {why}")
     advice = None
     if not is_ipython:

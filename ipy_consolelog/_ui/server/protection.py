@@ -9,7 +9,7 @@ from tornado.web import authenticated
 from ..._config.kernel_switch import (
     STARTED_TOO_EARLY,
     WhyUnrecorded,
-    why_plainly_off,
+    why_off_before_config,
 )
 from ..._os import process
 from ..._session.listener.kernel_listener import KernelListener
@@ -78,7 +78,7 @@ class ProtectionHandler(Handler):
             cause = "Recording was stopped in this kernel." if was_stopped else last.message
             return Protection("unrecorded", cause, _TURN_ON)
         why = listener.why_unrecorded or listener.why_own_switch_is_off
-        if listener.was_plainly_off and not why_plainly_off(listener.kernel.launch):
+        if listener.was_off_before_config and not why_off_before_config(listener.kernel.launch):
             why = STARTED_TOO_EARLY
         if why:
             return _not(why, f" {_TURN_ON}" if listener.has_package() else "")

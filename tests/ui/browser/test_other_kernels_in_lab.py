@@ -86,6 +86,7 @@ def test_the_button_and_the_panel_say_why_a_kernel_is_not_recorded(lab):
     expect(log_button(run)).to_have_text("Not recorded")
     assert "IPY_CONSOLELOG_TO_FILE=0" in log_button(run).get_attribute("title")
     run.notebook.open_panel()
+    expect(log_button(run).locator(".cl-log-button-label")).to_be_hidden()  # It is narrow now.
     panel = run.page.locator(".cl-panel")
     expect(panel).to_contain_text("kernels/off/kernel.json")
     expect(panel).not_to_contain_text("%load_ext")

@@ -264,10 +264,12 @@ def test_a_kernel_that_started_before_enable_is_recorded_once_it_is_restarted(se
     assert wait_until(opened.executions)[0].cell == "c0"
 
 
-@pytest.mark.parametrize("release", [*RELEASED_COMMITS, "this one"])
+@pytest.mark.parametrize("release", [*RELEASED_COMMITS, "this one", "out of sight"])
 def test_a_kernel_with_any_release_decides_for_itself(server, release, tmp_path):
-    packages = CHECKOUT if release == "this one" else unpack_release(release, tmp_path)
+    packages = unpack_release(release, tmp_path) if release in RELEASED_COMMITS else CHECKOUT
     python = environment_without_us(tmp_path / "env")
+    if release == "out of sight":  # The server cannot ask a program that it takes for no Python.
+        os.symlink(python, python := f"{python}-in-disguise")
     wrapper = ["sh", "-c", f'PYTHONPATH={packages} {python} "$@"; exit $?', "sh"]
     startup = f"--IPKernelApp.exec_files={STARTUP_FILE}"
     kernel = register(server.home, "own", *wrapper, *IPYKERNEL, startup)

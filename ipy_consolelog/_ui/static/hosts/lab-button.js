@@ -10,6 +10,8 @@ import { messageOf } from "../shared/protocol.js";
 const AFTER_STATUS_MS = 700;
 // Only a killed recorder or a full disk changes the answer in the middle of a cell.
 const WHILE_BUSY_MS = 30_000;
+// In a narrower toolbar, the label would push Jupyter's own items out. The badge then has to do.
+const MIN_TOOLBAR_WIDTH_FOR_LABEL = 860;
 const PROTECTION_LABELS = {
   recorded: "Recorded",
   "only logged": "Only logged",
@@ -31,8 +33,9 @@ export function logButtonExtension(api, Widget, icon, commands, command) {
     /** @param {any} notebookPanel */
     createNew({ toolbar, sessionContext }) {
       const label = element("span", { class: "cl-log-button-label" });
+      const picture = element("span", { class: "cl-log-button-icon" }, icon.element());
       const open = () => commands.execute(command);
-      const node = button("cl-log-button cl-theme", open, icon.element({ tag: "span" }), label);
+      const node = button("cl-log-button cl-theme", open, picture, label);
       node.dataset.command = command;
       const item = new Widget();
       item.node.append(node);
@@ -44,7 +47,14 @@ export function logButtonExtension(api, Widget, icon, commands, command) {
         node.ariaLabel = ["Console log", PROTECTION_LABELS[state]].filter(Boolean).join(": ");
       });
       node.addEventListener("pointerenter", () => watcher.checkSoon());
-      item.disposed.connect(() => watcher.dispose());
+      const resizes = new ResizeObserver(() => {
+        label.hidden = toolbar.node.clientWidth < MIN_TOOLBAR_WIDTH_FOR_LABEL;
+      });
+      resizes.observe(toolbar.node);
+      item.disposed.connect(() => {
+        watcher.dispose();
+        resizes.disconnect();
+      });
       if (!toolbar.insertAfter("spacer", "consolelog", item)) toolbar.addItem("consolelog", item);
       return item;
     },
