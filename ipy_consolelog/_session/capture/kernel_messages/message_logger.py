@@ -11,6 +11,7 @@ from ..transport.channel import Channel
 from .display_text import WIDGET_VIEW, display_text
 from .output_events import OutputEventSender
 from .widget_bars import WidgetBars
+from .widget_events import WidgetEventSender
 
 _ASKS_FOR_A_SECRET = r"(?i)pass(?:word|wd|phrase|code)|secret|token|credential|key|\bpin\b"
 
@@ -25,7 +26,9 @@ class MessageLogger:
         self._bars = WidgetBars()
         # The latest `outputs` list of each Output widget.
         self._output_lists: dict[str, Sequence[Any]] = {}
-        self._outputs = OutputEventSender(kernel, channel, settings, self._bars)
+        self._bar_texts: dict[str, str] = {}  # By running bar: the text that was last sent.
+        self._widgets = WidgetEventSender(channel, settings)
+        self._outputs = OutputEventSender(kernel, channel, settings, self._bars, self._widgets)
 
     def on_send(
         self, message_type: str, content: Any, parent: Any, buffers: Sequence[Any] = ()
@@ -35,8 +38,10 @@ class MessageLogger:
             self._widget_changed(content)
         else:
             self._log(message_type, content, parent)
-        if isinstance(content, dict):
-            self._outputs.sent(message_type, content, parent or {}, buffers)
+        if message_type in ("comm_msg", "comm_open", "comm_close"):
+            self._widgets.sent(message_type, content, buffers)
+        elif isinstance(content, dict):
+            self._outputs.sent(message_type, content, parent or {})
 
     def on_receive(self, received: Any) -> None:
         """Handle what `Session.recv` has returned. Only the answer to a prompt matters."""
@@ -130,6 +135,12 @@ class MessageLogger:
         self._channel.event(Area(widget=f"{widget} list", is_entered=False))
 
     def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
+        if is_last:
+            self._bar_texts.pop(bar, None)
+        elif self._bar_texts.get(bar) == text:  # Most steps are too small to show in the text.
+            return
+        else:
+            self._bar_texts[bar] = text
         self._channel.event(Redraw(key=bar, text=text, final=is_last))
         self._outputs.bar_changed(bar, text, is_last=is_last)
 

@@ -1,7 +1,6 @@
 """Turns a kernel's messages into the events from which the recorder keeps each cell's outputs."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from ...._config.settings import ConsoleLog
@@ -23,29 +22,27 @@ _PASSWORD_ECHO = "········"  # This is how JupyterLab shows a password.
 class OutputEventSender:
     """Sends an event for each output, naming the request whose cell shows that output."""
 
-    def __init__(self, kernel: Any, channel: Channel, settings: ConsoleLog, bars: WidgetBars):
+    def __init__(
+        self,
+        kernel: Any,
+        channel: Channel,
+        settings: ConsoleLog,
+        bars: WidgetBars,
+        widgets: WidgetEventSender,
+    ) -> None:
         self._kernel = kernel
         self._channel = channel
         self._settings = settings
         self._bars = bars
-        self._widgets = WidgetEventSender(channel, settings)
+        self._widgets = widgets
         # By displayed progress bar: the checksum of the output that shows it as a widget.
         self._widget_checksums: dict[str, str] = {}
         self._running: set[str] = set()
         self._has_kept = False  # Whether any execution was kept since the last `Unkept`.
         self._prompt: events.Prompted | None = None
 
-    def sent(
-        self,
-        message_type: str,
-        content: dict[str, Any],
-        parent: dict[str, Any],
-        buffers: Sequence[Any] = (),
-    ) -> None:
-        """Handle a message that the kernel is sending."""
-        if message_type in ("comm_msg", "comm_open", "comm_close"):
-            self._widgets.sent(message_type, content, buffers)
-            return
+    def sent(self, message_type: str, content: dict[str, Any], parent: dict[str, Any]) -> None:
+        """Handle a message that the kernel is sending, unless it is a widget's."""
         request = parent.get("header", parent).get("msg_id", "")
         if not self._settings.record_outputs and request not in self._running:
             if self._has_kept and message_type == "execute_input" and is_cell_message(parent):

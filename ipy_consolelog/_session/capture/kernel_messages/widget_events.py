@@ -7,6 +7,8 @@ loop may update a widget thousands of times a second. The recorder folds the upd
 import json
 from base64 import b64encode
 from collections.abc import Sequence
+from json.encoder import encode_basestring_ascii as _quote
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +18,7 @@ from ... import events
 from ..transport.channel import Channel
 
 _WIDGET_TARGET = "jupyter.widget"  # Only a `comm_open` names its target.
+_SHORT_TEXT_CHARS = 10_000
 
 
 class WidgetEventSender:
@@ -72,7 +75,7 @@ class WidgetEventSender:
         if model_name == layout.PASSWORD_MODEL:
             state = state | {"value": ""}
         if model_name != layout.OUTPUT_MODEL:
-            self._channel.event(events.WidgetChanged(widget=widget, state=_to_json(state)))
+            self._channel.event(events.WidgetChanged(widget=widget, state=_state_to_json(state)))
             return
         if rest := {key: each for key, each in state.items() if key not in ("msg_id", "outputs")}:
             self._channel.event(events.WidgetChanged(widget=widget, state=_to_json(rest)))
@@ -122,6 +125,18 @@ def _to_plain_value(value: object) -> object:
 
 
 _encoder = json.JSONEncoder(default=_to_plain_value, skipkeys=True, separators=(",", ":"))
+
+
+def _state_to_json(state: dict[str, Any]) -> str | None:
+    """A loop mostly sets one number or short text, and the encoder is slow to set up for that."""
+    if len(state) == 1:
+        ((key, value),) = state.items()
+        kind = type(value)
+        if kind is int or (kind is float and isfinite(value)):
+            return f"{{{_quote(key)}:{value!r}}}"
+        if kind is str and len(value) < _SHORT_TEXT_CHARS:
+            return f"{{{_quote(key)}:{_quote(value)}}}"
+    return _to_json(state)
 
 
 def _to_json(value: object) -> str | None:

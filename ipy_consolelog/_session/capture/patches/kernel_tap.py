@@ -41,7 +41,7 @@ class KernelTap:
 
         def tapped_send(stream: Any, msg_or_type: Any, *args: Any, **kwargs: Any) -> Any:
             message_type, content, parent, buffers = _parse_send_arguments(
-                msg_or_type, *args, **kwargs
+                msg_or_type, args, kwargs
             )
             if message_type in _OUTPUT_TYPES and self._iopub.is_iopub(stream):
                 stream = self._iopub.wrap(stream, partial(observe_output, message_type, parent))
@@ -65,15 +65,13 @@ class KernelTap:
 
 
 def _parse_send_arguments(
-    message: Any,
-    content: Any = None,
-    parent: Any = None,
-    ident: Any = None,
-    buffers: Any = None,
-    *_: Any,
-    **__: Any,
+    message: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[str, Any, Any, Any]:
     """The type, content, parent and buffers of a message, from the arguments of `Session.send`."""
+    count = len(args)  # They are the content, parent, ident and buffers, in that order.
+    content = args[0] if count else kwargs.get("content")
+    parent = args[1] if count > 1 else kwargs.get("parent")
+    buffers = args[3] if count > 3 else kwargs.get("buffers")
     if isinstance(message, dict):
         message_type = message.get("header", {}).get("msg_type", "")
         buffers = buffers or message.get("buffers")
