@@ -106,7 +106,7 @@ class SessionRecorder:
             relayed_bytes = self._log_relayed()
             since_attended = time.monotonic() - self._attended_at
             if exit_fd in ready or since_attended >= min(self._attention_interval, ATTEND_SECONDS):
-                self._attend()
+                self._check_terminal_disk_and_session()
             if self._connections.has_finished_relay:
                 self._await_exit()
                 self._connections.close_finished_relays()
@@ -305,7 +305,7 @@ class SessionRecorder:
         if kind:
             self._logs.each(lambda each: each.relayed(name, kind, data, terminal=is_terminal))
 
-    def _attend(self) -> None:
+    def _check_terminal_disk_and_session(self) -> None:
         """Check the terminal's modes and size, the disk, and whether the session is alive."""
         self._attended_at = time.monotonic()
         self._connections.attend()
@@ -328,7 +328,7 @@ class SessionRecorder:
         while not self._has_ended and time.monotonic() < deadline:
             wait(_EXIT_SECONDS / 4, [fd for fd in (exit_fd, self._channel) if fd is not None])
             self._read_channel()
-            self._attend()
+            self._check_terminal_disk_and_session()
 
     def _announced_code(self) -> int | None:
         """The exit code that the session gave for itself, once it has ended."""

@@ -51,7 +51,7 @@ _ROUTES = {
     "api/v1/_save": save_route.SaveRequestHandler,
     "api/v1/notebook/notes": notebook_routes.ReportsHandler,
     "api/v1/notebook/review": notebook_routes.ReviewHandler,
-    "api/v1/notebook/widgets": notebook_routes.WidgetsHandler,
+    "api/v1/notebook/_widgets": notebook_routes.WidgetsHandler,
 }
 
 

@@ -37,13 +37,16 @@ def numbered(count, **options):
 @pytest.mark.parametrize("route", EVERY_ROUTE)
 def test_each_route_is_allowed_refused_when_anonymous_and_refused_when_denied(server, route):
     numbered(1, type="job", runner="local").finish()
-    actions = {"stop": "execute", "notes": "write", "review": "read", "_save": "write"}
+    actions = {"stop": "execute", "notes": "write", "_save": "write"}
+    actions |= {"review": "read", "_widgets": "read"}
     name = route.rpartition("/")[2]
     method, action = "POST" if name in actions else "GET", actions.get(name, "read")
     url = f"{server.url}consolelog/{route}?q=line"
     body = {"path": "a.ipynb", "kernel": None, "reports": [], "cells": []}
     if name == "_save":
         body |= {"kernel": "k", "step": "ask"}
+    if name == "_widgets":
+        body = {"kernel": "k", "widgets": [], "known_values": [], "contents": {}}
     request = {"method": method, "url": url, "json": body if method == "POST" else None}
 
     allowed = server.http.request(**request)

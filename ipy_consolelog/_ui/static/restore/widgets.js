@@ -219,7 +219,7 @@ export class LiveWidgets {
     const asked = new Map(contents);
     if (ids.length || asked.size) {
       /** @type {WidgetsResponse} */
-      const answer = await this.#api.post("notebook/widgets", {
+      const answer = await this.#api.post("notebook/_widgets", {
         kernel: kernel.id,
         widgets: ids,
         known_values: [...this.#values.keys()],
