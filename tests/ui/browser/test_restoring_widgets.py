@@ -189,7 +189,8 @@ def test_widgets_that_ran_with_the_page_closed_match_a_page_that_stayed_open(lab
     run.notebook.open()
     expect_looks(run, at_the_end)
     assert not (run.root / "end-sent").exists()
-    run.output("interact").locator(".noUi-handle").press("ArrowRight")
+    track = run.output("interact").locator(".noUi-base")
+    track.click(position={"x": track.bounding_box()["width"] * 0.4, "y": 1})
     expect(run.output("interact")).to_contain_text("square 16")
     expect(run.output("interact")).not_to_contain_text("square 9")
     assert (run.root / "end-sent").read_text() == "value\n"
