@@ -6,7 +6,7 @@ from .._store.outputs import page_reports
 from .._store.outputs.file_state import NotSaved
 from .._store.runs.records import Record
 
-_UNTIL_REOPENED = "Open the notebook, or run `jupyter consolelog restore`."
+_REMEDY = "`jupyter consolelog restore --in-place` adds any outputs that it lacks."
 _WHY_NOT_SAVED = {
     NotSaved.TURNED_OFF: "ConsoleLogApp.save_notebooks or auto_restore is off.",
     NotSaved.OTHER_EXTENSION: "another server extension keeps the document.",
@@ -41,7 +41,7 @@ def describe_file(record: Record, notebook: str | None) -> str | None:
 
 def why_not_saved(why: NotSaved, detail: str) -> str:
     """The end of a sentence that gives the reason, and then one that gives the remedy."""
-    return f"{_WHY_NOT_SAVED[why].format(detail=detail)} {_UNTIL_REOPENED}"
+    return f"{_WHY_NOT_SAVED[why].format(detail=detail)} {_REMEDY}"
 
 
 def _clock(seconds: float) -> str:

@@ -43,6 +43,7 @@ class _SessionSeries:
     records: list[Record] = field(default_factory=list)  # The newest first.
     shared_sources: set[str] = field(default_factory=set)  # The notebook has these checksums.
     other_sources: set[str] = field(default_factory=set)  # The notebook lacks these.
+    is_of_a_file: bool = False  # These ran the cells of a notebook that still exists.
 
     def fits_better_than(self, other: "_SessionSeries") -> bool:
         """A later series that shares fewer sources may be a run that was cut short."""
@@ -87,7 +88,8 @@ class SessionFinder:
         if was_unrecorded(self._path, since=chosen.records[0].created):
             say(why_no_session(self._path))
         if later := self._later_with_weaker_evidence(chosen):
-            say(f"The later session {name_session(later)} fits too. For that, use --from.")
+            whose = "" if later.name == "kernel" else f" of {_name_now(later)}"
+            say(f"The later session {name_session(later)}{whose} fits too. For that, use --from.")
         return chosen.records
 
     def fitting_records(self) -> list[Record]:
@@ -128,7 +130,10 @@ class SessionFinder:
     def _later_with_weaker_evidence(self, chosen: _SessionSeries) -> Record | None:
         for series in self._all_series:
             is_later = series.records[0].created > chosen.records[0].created
-            if is_later and series.evidence < chosen.evidence and self._cells_run(series) > 1:
+            # Another notebook that merely has some of the same code is no later run of this one.
+            is_unrelated = series.evidence is _LinkToNotebook.SOURCES and series.is_of_a_file
+            is_weaker = series.evidence < chosen.evidence and not is_unrelated
+            if is_later and is_weaker and self._cells_run(series) > 1:
                 return series.records[0]
         return None
 
@@ -168,6 +173,7 @@ class SessionFinder:
                     evidence = _LinkToNotebook.CELL_IDS if has_ids else _LinkToNotebook.SOURCES
                 series = by_notebook.setdefault(key, _SessionSeries())
                 series.evidence = max(series.evidence, evidence)
+                series.is_of_a_file = os.path.isabs(key) and os.path.isfile(key)
                 series.records.append(record)
                 series.shared_sources |= shared
                 series.other_sources |= others

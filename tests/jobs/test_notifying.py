@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 from jobs.helpers import files_holding, free_port, is_gone, kill_recorder, record, wait_for_text
-from support import WINDOWS, processes_using, wait_until
+from support import WINDOWS, command_lines_using, wait_until
 from support.cli import cli_here
 from support.notifications import TOPIC, Receiver
 
@@ -123,7 +123,7 @@ def test_a_runner_that_is_restarted_after_the_end_does_not_notify_again(
     # The background child keeps the runner at work after the job has ended.
     job = cl.submit("(until [ -e go ]; do sleep 0.02; done) & kill -9 $$")
     assert "s: killed by SIGKILL. " in receiver.wait_for(1)["message"]
-    assert not [each for each in processes_using(state_home) if TOPIC in str(each.cmdline())]
+    assert TOPIC not in str(command_lines_using(state_home))
     psutil.Process(killed := record(job).recorder_pid).kill()
     wait_until(lambda: record(job).recorder_pid != killed)
     Path("go").touch()

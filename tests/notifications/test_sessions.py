@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from jobs.helpers import files_holding
-from support import WINDOWS, child_env, processes_using, wait_until
+from support import WINDOWS, child_env, command_lines_using, processes_using, wait_until
 from support.cli import cli, cli_here
 from support.hosts import IPythonHost, run_script
 from support.kernel import Kernel
@@ -60,7 +60,7 @@ def test_a_run_all_that_succeeds_fails_or_segfaults_notifies_once(receiver, stat
             wait_until(lambda: record().recorder_pid != killed)
         run_all(kernel, WORK, WORK, "raise KeyError('private')", "print('skipped')")
         assert receiver.wait_for(2)["message"].endswith(f"s: KeyError. Session {record().id}.")
-        assert not [each for each in processes_using(state_home) if TOPIC in str(each.cmdline())]
+        assert TOPIC not in str(command_lines_using(state_home))
         for cell in (WORK, WORK, "import faulthandler; faulthandler._sigsegv()"):
             kernel.send(cell)
         assert WINDOWS or "s: segmentation fault (SIGSEGV)." in receiver.wait_for(3)["message"]

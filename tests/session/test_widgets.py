@@ -29,6 +29,8 @@ TABLE = [
     (OUTPUT + "for n in range(50):\n with out: clear_output(wait=True); display(n)", ["49"]),
     (OUTPUT + "with out: print('gone')\nout.clear_output()", []),
     (OUTPUT + "with out: print('stays')\nout.clear_output(wait=True)", ["stays\n"]),
+    (OUTPUT + "with out: clear_output(wait=True)", []),
+    (OUTPUT + "with out: print(end='', flush=True)\nout.append_stdout('')", []),
     ("out = w.Output()\nwith out: print('early')\nout", ["early\n"]),
     ("with w.Output(): print('never shown')", []),
     (OUTPUT + "with out: print('closed')\nout.close()", []),

@@ -142,7 +142,7 @@ def test_a_widget_that_changes_with_record_outputs_off_is_not_shown_stale():
 
 
 @pytest.mark.parametrize("damage", ["deleted", "halved", "zeroed"])
-@pytest.mark.parametrize("file", ["widgets/*.jsonl", "widgets/*.bundle", "widget-*/0.jsonl"])
+@pytest.mark.parametrize("file", ["widgets/*.jsonl", "widgets/*.bundle", "widget-*/1.jsonl"])
 def test_damage_to_a_widgets_files_is_reported(folder, file, damage):
     session = WidgetSession()
     session.open("html", "HTML", value="x" * 9000)

@@ -1,5 +1,6 @@
 """Helpers that every test folder shares."""
 
+import contextlib
 import os
 import sys
 import time
@@ -24,6 +25,15 @@ def child_env(**extra):
     # These hide buffering losses, slow start-up and turn off ipykernel's descriptor watcher.
     misleading = ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST")
     return {key: value for key, value in os.environ.items() if key not in misleading} | extra
+
+
+def command_lines_using(state_home):
+    """Of every live process that a test started. One may end at any moment."""
+    lines = []
+    for process in processes_using(state_home):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            lines.append(" ".join(process.cmdline()))
+    return lines
 
 
 def processes_using(state_home):

@@ -164,5 +164,5 @@ def _reason(evidence: Evidence, killer: str | None, exit_code: int | None) -> st
     if exit_code is not None:
         reason = f"it was killed or ended abruptly, with code {exit_code}"
     if evidence.runner == "kernel" and killer in (None, "SIGKILL", "SIGTERM"):
-        reason += "; it may have been a forced restart"
+        reason += "; it may have been a forced restart, or a kill by another program or the system"
     return reason

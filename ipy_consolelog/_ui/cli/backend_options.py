@@ -14,7 +14,7 @@ from .options import together
 
 # These sentences name backends, and appear in the help and the errors of commands.
 WORKING_DIR_HELP = "Where the job runs. Ray uploads it."
-UNKNOWN_OPTION_HINT = "One of sbatch's goes in --slurm-option KEY=VALUE."
+UNKNOWN_OPTION_HINT = "If it is an option of sbatch, give it as --slurm-option KEY=VALUE."
 ADDRESS_MISSING = "--headers and --verify are for a Ray cluster. Give its --address."
 ALIAS_HELP = "An id may also be slurm:1234, for any Slurm job."
 

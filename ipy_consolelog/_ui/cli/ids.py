@@ -132,11 +132,11 @@ def latest_of(console: Console, notebook: str) -> str:
 
 
 def _never_recorded(console: Console, path: str) -> ConsoleLogError:
-    why = why_no_session(path) if os.path.exists(path) else "There is no such file."
-    return ConsoleLogError(
-        f"No recorded kernel has run {path}, as far as a Jupyter server has said. {why} "
-        f"`{console.command('list')}` shows the runs that there are."
-    )
+    if os.path.exists(path):
+        cause = f"No recorded kernel is known to have run {path}. {why_no_session(path)}"
+    else:
+        cause = f"There is no such file as {path}, and no recorded kernel is known to have run it."
+    return ConsoleLogError(f"{cause} `{console.command('list')}` shows the runs that there are.")
 
 
 def _has_record(text: str) -> bool:

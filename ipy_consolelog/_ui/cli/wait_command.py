@@ -98,8 +98,9 @@ class _KernelWaiter:
                 break
         if why_stale:
             self._console.say(f"{self._work.lacks} {self._work.reason or why_stale}")
-        elif self._work.notebook and not self._work.has_failed:
-            self._console.say(f"{self._work.notebook} holds the outputs.")
+        elif self._work.notebook:
+            extent = " up to the failure" if self._work.has_failed else ""
+            self._console.say(f"{self._work.notebook} holds the outputs{extent}.")
         if has_failed or self._work.has_failed:
             self._say_once(self._work.ending)
             return 1
@@ -125,10 +126,10 @@ class _KernelWaiter:
         if work.save_requests_taken == first.save_requests_taken:
             if waited < _NO_SERVER_SECONDS:
                 return None
-            return "No Jupyter server is saving it. Open the notebook, or use `restore --in-place`."
+            return "No Jupyter server is saving it. Use `restore --in-place`."
         attempts = work.save_attempts - first.save_attempts
         if attempts >= _MAX_SAVE_ATTEMPTS or not work.has_autosave:
-            return "Saving did not add them. Open the notebook, which offers what is missing."
+            return "Saving did not add them. Close the notebook, and use `restore --in-place`."
         if waited > _SILENT_CLIENT_SECONDS:
             return "A client is connected to its kernel, and has not saved. Save or close it."
         if waited > _SAY_AFTER_SECONDS and work.has_client and not attempts:

@@ -278,4 +278,7 @@ def test_a_notebook_names_its_latest_log_through_renames():
     assert cli_here("logs", "--notebook", "my run.ipynb").stdout == "second\n"
     assert "second" in cli_here("status", "--notebook", "b/../my run.ipynb").stdout
     assert "second" in cli_here("export", "--notebook", "my run.ipynb").stderr
-    assert "No recorded kernel has run" in cli_here("logs", "--notebook", "Untitled.ipynb").stderr
+    assert (
+        "recorded kernel is known to have run"
+        in cli_here("logs", "--notebook", "Untitled.ipynb").stderr
+    )

@@ -212,7 +212,16 @@ def test_notes_tell_a_notebook_from_its_duplicate_and_what_was_left_queued():
     cells, remarks = restore()
     assert cells == ["ours", ""]
     assert '"b": not reached' in remarks
-    assert "The later session later fits too" in remarks
+    assert f"The later session later of {here('third.ipynb')} fits too" in remarks
+
+
+def test_another_notebook_with_some_of_the_same_code_is_not_suggested():
+    Session("ours", name=here("nb.ipynb")).run("a", "1", cell="a").run("b", "2", cell="b")
+    Session("later", name=here("other.ipynb")).run("a", "3", cell="x").run("b", "4", cell="y")
+    write_notebook(code("a", "x"), code("b", "y"), path="other.ipynb")
+    write_notebook(code("a", "a"), code("b", "b"))
+    cells, remarks = restore()
+    assert (cells, "fits too" in remarks) == (["1", "2"], False)
 
 
 def test_sessions_that_fit_equally_are_listed_and_a_named_one_replaces_an_earlier_ones_outputs():

@@ -40,7 +40,9 @@ def test_only_a_success_gives_0_and_a_mistake_shows_at_once():
     codes = [cli_here("wait", each).returncode for each in ("stopped", "killed", "lost", "failed")]
     assert codes == [1, 137, 1, 1]
     assert "There is no job or session 'typo'" in cli_here("wait", "endless", "typo").stderr
-    assert "No recorded kernel has run" in cli_here("wait", "--notebook", "a.ipynb").stderr
+    assert (
+        "recorded kernel is known to have run" in cli_here("wait", "--notebook", "a.ipynb").stderr
+    )
     assert cli_here("wait").returncode == cli_here("wait", "a", "--notebook", "b").returncode == 2
 
 

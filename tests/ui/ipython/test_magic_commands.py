@@ -110,7 +110,8 @@ def test_a_search_finds_a_cells_line_but_never_itself(kernel):
     wait_until(lambda: "[nan]" in log.read())
     for _ in range(2):
         heading, match = kernel.run("%consolelog search '[NaN] $x' --here").stdout.splitlines()
-    assert heading == f"{log.id}  RUNNING  kernel"
+    # The record may not say yet that the search's own cell has started.
+    assert heading in (f"{log.id}  BUSY  kernel", f"{log.id}  IDLE  kernel")
     cell = r"""In \[\d+\] "print\('loss', word, '\.' \* 1000\)\""""
     assert re.fullmatch(rf"  [-\d]+ [:\d]+  {cell}  loss \[nan\] \$x \.{{149}}…", match)
     assert kernel.run("%consolelog search -l {word}").stdout == f"{log.id}\n"

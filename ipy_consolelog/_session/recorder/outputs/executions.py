@@ -175,12 +175,14 @@ class Executions:
 
     def _contents_of(self, widget: str) -> OutputWidgetFiles | None:
         """An Output widget's contents, with the list that was last assigned to it."""
+        is_new = widget not in self._widgets.contents
         contents = self._widgets.contents_of(widget)
         assigned = self._assigned_lists.pop(widget, None)
-        if contents and assigned:
+        # New contents start with a stored clear, since a reader takes a lack of files for damage.
+        if contents and (is_new or assigned):
             contents.clear(self._time, self._cap)
             self._mark_changed(contents)
-            self._add_list(contents, assigned)
+            self._add_list(contents, assigned or "[]")
         return contents
 
     def _add_list(self, contents: OutputWidgetFiles, outputs: str) -> None:
