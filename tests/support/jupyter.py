@@ -51,6 +51,15 @@ c.LabApp.extension_manager = "readonly"
 # Each of these would start Node several times.
 c.LanguageServerManager.autodetect = False
 c.ServerApp.tornado_settings = {"page_config_data": {"buildAvailable": False}}
+
+# Jupyter picks a kernel's ports before the kernel binds them, and a parallel test may take one
+# meanwhile. That cannot happen on a loopback address that only this server's kernels use.
+import os, sys
+from jupyter_client.localinterfaces import local_ips
+
+if sys.platform == "linux":
+    c.KernelManager.ip = "127.{}.{}.{}".format(*(os.getpid() + (1 << 22)).to_bytes(3, "big"))
+    local_ips().append(c.KernelManager.ip)
 """
 
 _LAB_SETTINGS = {
