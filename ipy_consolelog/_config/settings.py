@@ -24,7 +24,7 @@ from .parsing import (
 )
 from .shell import find_shell
 
-LOG_OPTIONS = list(LogOptions.__annotations__)
+LOG_OPTIONS = [name for name in LogOptions.__annotations__ if name != "lacks_apprise"]
 _shown_warnings: set[str] = set()
 
 
@@ -132,9 +132,11 @@ def values_of(settings: ConsoleLog) -> dict[str, Any]:
 
 def log_options(settings: ConsoleLog) -> LogOptions:
     """The settings that a recorder needs, as a message."""
-    if settings.notify and (problem := why_extra_is_missing()):
+    problem = why_extra_is_missing() if settings.notify else None
+    if problem:
         _warn_once(problem)
-    return LogOptions(**{name: getattr(settings, name) for name in LOG_OPTIONS})
+    values = {name: getattr(settings, name) for name in LOG_OPTIONS}
+    return LogOptions(**values, lacks_apprise=bool(problem))
 
 
 def settings_for(shell: Any, **overrides: object) -> ConsoleLog:

@@ -21,3 +21,8 @@ class LogOptions(Message):
     max_output_bytes: int = 500_000_000
     notify: Sequence[str] = ()  # These URLs are credentials, so this message is never stored.
     notify_after: float = 300.0
+    lacks_apprise: bool = False  # This is no setting. A recorder cannot see installed packages.
+
+    @property
+    def can_notify(self) -> bool:
+        return bool(self.notify) and not self.lacks_apprise

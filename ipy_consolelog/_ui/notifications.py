@@ -29,9 +29,8 @@ def check_can_notify(record: Record) -> None:
         if runs_cells(record):
             remedy = 'Run `%config ConsoleLog.notify = "URL"` in it, or set IPY_CONSOLELOG_NOTIFY '
             remedy += "before it starts."
-        raise ConsoleLogError(
-            f"{record.type.capitalize()} {record.id} has no URL to notify. {remedy}"
-        )
+        cause = "has no URL to notify, or started without Apprise"
+        raise ConsoleLogError(f"{record.type.capitalize()} {record.id} {cause}. {remedy}")
 
 
 def request(record: Record, *, is_whole_cell: bool = False) -> None:

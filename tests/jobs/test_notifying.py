@@ -136,7 +136,8 @@ def test_notify_says_when_the_run_has_no_url_even_if_the_asker_has_one(monkeypat
     monkeypatch.setenv("IPY_CONSOLELOG_NOTIFY", f"json://127.0.0.1:{free_port()}")
     done = cli_here("notify", job.id)
     assert done.returncode == 1
-    assert done.stderr.startswith(f"Error: Job {job.id} has no URL to notify. Set IPY_CONSOLELOG_")
+    assert done.stderr.startswith(f"Error: Job {job.id} has no URL to notify, or started without")
+    assert "Set IPY_CONSOLELOG_NOTIFY" in done.stderr
 
 
 def test_a_trial_tries_every_url_and_names_those_that_fail_by_scheme(receiver, monkeypatch):
@@ -175,3 +176,4 @@ def test_a_missing_extra_is_one_line_and_fails_no_job(
     assert job.wait(60) is cl.Status.SUCCEEDED
     assert receiver.all_titles(state_home) == []
     assert line in status(job)
+    assert not record(job).can_notify  # So a bell uses the browser's notification.

@@ -15,6 +15,8 @@ from support.hosts import IPythonHost, run_script
 from support.kernel import Kernel
 from support.notifications import TOPIC
 
+from ipy_consolelog._session.events import NewLog
+from ipy_consolelog._session.recorder.notify_rule import _is_part_of_another_run
 from ipy_consolelog._store.queries import listing
 
 pytestmark = pytest.mark.slow
@@ -133,6 +135,25 @@ def test_a_script_notifies_of_a_prompt_after_long_work_but_not_of_the_next(recei
             script.wait(4)
         script.communicate(b"yes\n")
     assert receiver.all_titles(state_home) == ["ask.py is waiting for input", "ask.py finished"]
+
+
+def test_a_thread_that_waits_for_a_key_does_not_stop_the_clock(receiver, state_home):
+    waits = "import threading; threading.Thread(target=input, daemon=True).start()"
+    Path("ask.py").write_text(
+        f"import ipy_consolelog.auto, os\n{waits}\n{WORK}; {WORK}; os._exit(0)"
+    )
+    env = child_env(IPY_CONSOLELOG_NOTIFY=receiver.url, IPY_CONSOLELOG_NOTIFY_AFTER=AFTER, **ON)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "ask.py"], env=env, **pipes):
+        receiver.wait_for(1)
+    (title,) = receiver.all_titles(state_home)
+    assert "waiting for input" not in title
+
+
+def test_a_kernel_that_a_notebooks_cell_has_started_leaves_notifying_to_that_notebook():
+    inherited = {"notebook": "/home/me/driver.ipynb"}
+    logs = [NewLog(kernel_id=each, start_fields=inherited) for each in ("k", None)]
+    assert list(map(_is_part_of_another_run, logs)) == [False, True]
 
 
 @pytest.mark.long

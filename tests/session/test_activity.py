@@ -86,7 +86,11 @@ def test_a_terminal_shell_says_when_a_cell_waits_for_input():
             Path("go").touch()
             host.until(lambda: states() == ["idle"])
             host._wait_for_prompt()
-        host.send("input('Again? ')")
+        host.run("Cli = type('Cli', (), {'ask': input})")
+        host.run("import pickle; assert pickle.loads(pickle.dumps(input)) is input")
+        wait_until(lambda: states() == ["idle"])
+        assert latest_batch(record()).failed_cells == 0
+        host.send("Cli().ask('Again? ')")
         host.until(lambda: states() == ["input"] and record().last_line == "Again?")
         host.terminal.send("\x04")
         host.until(lambda: latest_batch(record()).error_type == "EOFError")

@@ -64,7 +64,7 @@ class JobRecording:
         if not self._has_logged_end:
             record.status, record.message, record.ended = progress.status, "", None
             record.is_draining = False
-        record.can_notify = bool(options.notify)
+        record.can_notify = options.can_notify
         start_fields = {"job": record.name[:200]}
         if "address" in backend.notes:
             start_fields["address"] = backend.notes["address"]

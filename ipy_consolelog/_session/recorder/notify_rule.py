@@ -11,13 +11,14 @@ def store_notify_rule(journal: Journal, log: NewLog) -> None:
     has_urls = bool(log.options.notify)
     is_unasked = has_urls and not _is_part_of_another_run(log)
     after = log.options.notify_after if is_unasked else None
-    journal.update_soon(can_notify=has_urls, notify_after=after)
+    journal.update_soon(can_notify=log.options.can_notify, notify_after=after)
 
 
 def _is_part_of_another_run(log: NewLog) -> bool:
     from ..._journal.origin import rank_and_launch  # A recorder with no URL starts without this.
 
     # A job may be a whole Jupyter server, whose notebooks end long before it does.
-    if log.kernel_id and log.start_fields.get("notebook"):
-        return False
+    if log.start_fields.get("notebook"):
+        # A kernel with no id, such as papermill's, was started by a cell of that notebook.
+        return not log.kernel_id
     return "IPY_CONSOLELOG_JOB" in os.environ or bool(rank_and_launch(os.environ)[0])

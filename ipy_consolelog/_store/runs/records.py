@@ -113,7 +113,7 @@ class Record:
     size_limit: int | None = None  # The default size in bytes past which parts are deleted.
     cpu_limit: int | None = None  # The recorder's CPU limit in seconds, once that is near.
     live: list[dict[str, Any]] = field(default_factory=list)  # Unfinished lines: kind, text, time.
-    can_notify: bool = False  # Whether the recorder has a URL to notify. No URL is ever stored.
+    can_notify: bool = False  # Whether the recorder has a URL and Apprise. No URL is ever stored.
     notify_after: float | None = None  # Work that takes this long is notified without a request.
     backend: dict[str, Any] = field(default_factory=dict)  # The backend's notes. No secrets.
 

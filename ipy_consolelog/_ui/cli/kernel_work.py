@@ -57,7 +57,14 @@ def _latest_at_work(notebook: str) -> Record | None:
         return working
     sessions = listing.newest_first(listing.Filters(notebook=notebook))
     # An earlier release stores neither activity nor batches.
-    return next((each for each in sessions if each.batch or not each.activity), None)
+    candidates = (each for each in sessions if each.batch or not each.activity)
+    # The newest session may be a `capture` block, or another server's kernel that is long idle.
+    return max(candidates, key=_end_of_work, default=None)
+
+
+def _end_of_work(record: Record) -> float:
+    batch = latest_batch(record)
+    return (batch.ended if batch else None) or record.last_output or record.created
 
 
 def _has_failed(record: Record) -> bool:

@@ -1,9 +1,12 @@
 """The `notify` command."""
 
+import os
+
 import click
 
 from ..._notifications.extra import why_extra_is_missing
 from ..._store.errors import ConsoleLogError
+from ..._store.queries import listing
 from ..._store.runs.activity import is_idle, runs_cells
 from ..._store.runs.records import Record
 from .. import notifications
@@ -28,8 +31,9 @@ def notify(console: Console, /, run_id: str | None, notebook: str | None, is_tri
         return _send_trial(console)
     is_own = run_id is None and notebook is None
     record = _own_record(console) if is_own else _named_record(console, run_id, notebook)
+    if is_own:
+        _check_extra()
     notifications.check_can_notify(record)
-    _check_extra()
     is_whole_cell = is_own and console.is_whole_cell
     notifications.request(record, is_whole_cell=is_whole_cell)
     console.say(f"You will be notified when {_work_of(record, is_own, is_whole_cell)}.")
@@ -71,7 +75,14 @@ def _own_record(console: Console) -> Record:
 
 def _named_record(console: Console, run_id: str | None, notebook: str | None) -> Record:
     # Only a runner can see a cluster's job end, and resolving the job's name gives it one.
-    return ids.record_of(console, LocalRuns(console).resolve(run_id, notebook))
+    record = ids.record_of(console, LocalRuns(console).resolve(run_id, notebook))
+    if notebook is None:
+        return record
+    path = os.path.abspath(os.path.expanduser(notebook))
+    running = list(listing.newest_first(listing.Filters(notebook=path, running=True)))
+    # A kernel's oldest log is its session's own. Any other belongs to a `capture` block within it.
+    own = (each for each in reversed(running) if each.kernel_id == running[0].kernel_id)
+    return next(own, record)
 
 
 def _work_of(record: Record, is_own: bool, is_whole_cell: bool) -> str:

@@ -5,11 +5,13 @@ parameter `_form` names one. `cli/remote/runs.py` is the only client.
 """
 
 import io
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 
 from ..._store.errors import ConsoleLogError
+from ..._store.queries import listing
 from ..._store.queries.listing import Filters
 from ..cli import ids
 from ..cli.console import Console
@@ -64,13 +66,13 @@ def about_all_runs(handler: Handler) -> Json:
     )
     limit = None if handler.text("limit") is None else handler.number("limit", 0)
 
-    def listing() -> str:
+    def list_runs() -> str:
         text = LocalRuns(console).listing(filters, limit, as_json=form == "json")
         if text and form == "text":
             console.mention_time_zone()
         return text
 
-    return console.answer(listing)
+    return console.answer(list_runs)
 
 
 def about_one_run(handler: Handler, log_id: str) -> Json:
@@ -101,5 +103,8 @@ def _find_id(handler: Handler, console: Console, *, whole: bool) -> str:
 def notebook_on_disk(handler: Handler, path: str) -> str:
     """The path may be relative to the server's root, or absolute as `list` shows it."""
     assert handler.serverapp
+    # A link under the root may lead to a notebook whose real path is outside it.
+    if os.path.isabs(path) and any(listing.newest_first(Filters(notebook=path))):
+        return os.path.realpath(path)
     root = full_path(handler.serverapp, "")
     return full_path(handler.serverapp, path.removeprefix(root.rstrip("/") + "/"))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import child_env
-from support.cli import CLI, cli_here, start_cli, waits_for
+from support.cli import CLI, cli, cli_here, start_cli, waits_for
 from support.handmade import HandMadeLog
 from support.manual import commands, type_in
 from support.notebooks import HandMadeSession, cells_of, code, write_notebook
@@ -74,12 +74,12 @@ def test_without_a_page_or_a_server_the_file_is_only_checked(monkeypatch):
 class Running:
     """A notebook whose page has queued its cells. The first is waiting at a gate."""
 
-    def __init__(self, server, *sources, queued=None, **settings):
+    def __init__(self, server, *sources, queued=None, folder="", **settings):
         self.server, self.gate = server, uuid.uuid4().hex
-        self.file = server.root / f"{self.gate}.ipynb"
+        self.file = server.root / folder / f"{self.gate}.ipynb"
         cells = [code(each, f"c{n}") for n, each in enumerate([gated(self.gate), *sources])]
         self.as_committed = write_notebook(*cells, path=self.file).read_bytes()
-        self.page = ScriptedPage(server, self.file.name, **settings)
+        self.page = ScriptedPage(server, str(self.file.relative_to(server.root)), **settings)
         self.page.run(*(each["id"] for each in cells[:queued]))
         self.page.wait_for("began")
 
@@ -122,6 +122,21 @@ def closed_page(server):
     exit_code, said = notebook.wait(is_remote=True)
     assert (exit_code, notebook.file.read_bytes()) == (3, notebook.as_committed), said
     assert "\"print('last')\". It is not being saved: another program or page has changed" in said
+
+
+def capture_block_in_a_linked_folder(server):
+    """The block has a log of its own, which is the kernel's newest and ends in mid-cell."""
+    outside = server.root.parent / "outside"
+    outside.mkdir()
+    (server.root / "linked").symlink_to(outside)
+    block = "import ipy_consolelog as cl\nwith cl.capture(): print('in the block')"
+    notebook = Running(server, block, "print('last')", folder="linked")
+    notebook.page.disconnect()
+    exit_code, said = notebook.wait()
+    assert (exit_code, text_of(cells_of(notebook.file)[2])) == (0, "last\n"), said
+    named = ["--notebook", str(notebook.file.resolve()), "--server", server.url]
+    done = cli("wait", *named, JUPYTER_TOKEN=server.token)
+    assert done.returncode == 0, done.stderr
 
 
 def silent_request(source):
@@ -203,6 +218,7 @@ def test_it_exits_with_0_only_when_all_went_well_and_the_file_holds_the_outputs(
     """The cases run side by side, since they spend their time in the command's own pauses."""
     cases = [closed_page, silent_page, failed_cell, death, edited_meanwhile]
     cases += [autosave_off, never_saved_cell, the_manuals_examples]
+    cases += [capture_block_in_a_linked_folder]
     with ThreadPoolExecutor(len(cases)) as pool:
         for each in [pool.submit(case, server) for case in cases]:
             each.result()
