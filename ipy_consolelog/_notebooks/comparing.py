@@ -21,8 +21,15 @@ from .._store.outputs.building import (
     gap_text,
     stream_output,
 )
-from .._store.outputs.reading import content_of, read_cell_outputs, superseded_sums, to_notebook
-from .._store.outputs.values import Execution
+from .._store.outputs.reading import (
+    REREAD_TRIES,
+    content_of,
+    has_redrawn,
+    read_cell_outputs,
+    superseded_sums,
+    to_notebook,
+)
+from .._store.outputs.values import Execution, ExecutionState
 from .._store.outputs.widget_reading import note_static_sums, static_sums, widgets_version
 from .cell_outputs import DEATH_ENAME, cell_outputs
 from .model import Overlap, WidgetForm
@@ -144,7 +151,7 @@ class Comparison:
 
     def merged(self) -> list[Json]:
         """Each kept output in nbformat, with the cell's own text in place of its masked form."""
-        merged = [to_notebook(self.execution, output) for output in self.kept.outputs]
+        merged = self._read_in_full()
         pairs = list(zip(self.kept.outputs, merged, strict=True))
         if any(kept.type != output["output_type"] for kept, output in pairs):
             # A bundle has been replaced by a notice. Only reading it could show that it must be.
@@ -163,13 +170,33 @@ class Comparison:
                 # The first checksum is of the unmasked output, so `own` is what the kernel sent.
                 keys = output.keys() & own.keys() & {"data", "evalue", "traceback"}
                 output |= {key: own[key] for key in keys}
-        self._note_static_outputs(merged)
+        self._note_passing_outputs(merged)
         return merged
 
-    def _note_static_outputs(self, merged: list[Json]) -> None:
-        """Store the checksums by which `is_part` will know what now stands for the widgets."""
+    def _read_in_full(self) -> list[Json]:
+        """The kept outputs with their bundles. If the cell has been cleared since its events were
+        read, those bundles are gone, so it is read again.
+        """
+        for _ in range(REREAD_TRIES):
+            outputs = [to_notebook(self.execution, each) for each in self.kept.outputs]
+            if stream_output("stderr", gap_text(DAMAGED)) not in outputs:
+                return outputs
+            as_sent, cursor, _ = read_cell_outputs(self.execution)
+            if cursor == self.cursor:
+                return outputs
+            self._as_sent, self.cursor = as_sent, cursor
+            self.kept = self.kept_as_in_cell = in_form(self.execution, as_sent, self.widget_form)
+        return [to_notebook(self.execution, each) for each in self.kept.outputs]
+
+    def _note_passing_outputs(self, merged: list[Json]) -> None:
+        """Store the checksums by which `is_part` will know outputs that will soon be replaced.
+
+        Those are what stands for widgets, and the present frame of a cell that redraws itself. The
+        recorder notes such frames too, but only up to a limit.
+        """
         pairs = zip(self.kept.outputs, merged, strict=True)
-        static = [each for kept, each in pairs if kept.event.keys() & {"static", "bar"}]
+        redraws = self.execution.state is ExecutionState.RUNNING and has_redrawn(self.execution)
+        static = [each for kept, each in pairs if redraws or kept.event.keys() & {"static", "bar"}]
         rich = cell_outputs(self.execution, [each for each in static if "text" not in each])
         sums = list(map(layout.sum_of_output, rich))
         for name in {each["name"] for each in static if "text" in each}:

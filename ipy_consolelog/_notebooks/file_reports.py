@@ -1,7 +1,7 @@
 """Applies what a page reports about its notebook's file, and what the server has written there."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -68,22 +68,33 @@ def apply_file_event(
     return None
 
 
-def note_written_whole(notebook: NotebookState, requests: Iterable[str], modified: float) -> None:
-    """A write of ours, which gave the file that time, has all these executions' outputs."""
+def note_written_whole(
+    notebook: NotebookState, requests: Iterable[str], modified: float, changed: Container[str] = ()
+) -> None:
+    """A write of ours, which gave the file that time, has all these executions' outputs.
+
+    Of those that an earlier write had too, it has `changed` some.
+    """
     reported = {each.request for each in notebook.cells.values()}
-    written = dict.fromkeys(requests, modified) | notebook.file.written_whole
+    before = notebook.file.written_whole
+    new = (each for each in requests if each in changed or not before.get(each))
+    written = before | dict.fromkeys(new, modified)
     notebook.file.written_whole = {key: each for key, each in written.items() if key in reported}
 
 
 def note_server_write(
-    notebook: NotebookState, whole_requests: set[str], modified: float, planned_at: float
+    notebook: NotebookState,
+    whole_requests: set[str],
+    changed_requests: set[str],
+    modified: float,
+    planned_at: float,
 ) -> None:
     """An execution that the server has written whole counts as saved."""
     for cell, report in notebook.cells.items():
         is_users_choice = report.state in (ReportState.CLEARED, ReportState.DISMISSED)
         if report.request in whole_requests and not is_users_choice:
             notebook.cells[cell] = replace(report, state=ReportState.SAVED, since=planned_at)
-    note_written_whole(notebook, whole_requests, modified)
+    note_written_whole(notebook, whole_requests, modified, changed_requests)
 
 
 def reports_as_seen_from(
@@ -108,7 +119,7 @@ def _unsettle(notebook: NotebookState, overwritten_requests: set[str]) -> None:
         if report.request in overwritten_requests and report.state is ReportState.SAVED:
             notebook.cells[cell] = replace(report, state=ReportState.QUEUED, since=time.time())
     for request in overwritten_requests:
-        del notebook.file.written_whole[request]
+        notebook.file.written_whole[request] = 0.0
 
 
 def _take_saved_while_away(notebook: NotebookState, own: SavingState) -> SavedWhileAway | None:

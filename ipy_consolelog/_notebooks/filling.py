@@ -34,14 +34,23 @@ class FilledNotebook:
 
     planned_at: float
     changed: dict[str, Json] = field(default_factory=dict)  # The changed cells' JSON, by id.
+    changed_requests: set[str] = field(default_factory=set)
     whole_requests: set[str] = field(default_factory=set)  # The content now has all of these.
     needs_consent: bool = False  # Some missed outputs were left for a page to offer.
 
 
 def fill_notebook(
-    content: Json, notebook: NotebookState, sessions: list[KernelSession], *, records_times: bool
+    content: Json,
+    notebook: NotebookState,
+    sessions: list[KernelSession],
+    *,
+    records_times: bool,
+    only_written: bool = False,
 ) -> FilledNotebook:
-    """Change the content in place. It is a contents manager's, with each text as one string."""
+    """Change the content in place. It is a contents manager's, with each text as one string.
+
+    With `only_written`, it changes only cells whose outputs the server has written before.
+    """
     filled = FilledNotebook(planned_at=time.time())
     cells = code_cells(content)
     planned, unmatched = plan_notebook(
@@ -54,12 +63,16 @@ def fill_notebook(
     )
     saved_at = notebook.file.page_saved_at or 0.0
     in_file = (each.cell for each in cells)
-    filled.needs_consent = bool(find_never_saved(unmatched, in_file, notebook, sessions, saved_at))
+    never_saved = find_never_saved(unmatched, in_file, notebook, sessions, saved_at)
+    filled.needs_consent = bool(never_saved) and not only_written
     for cell, each in zip(cells, planned, strict=True):
         action, execution = each.decision.action, each.decision.execution
+        if only_written and not (execution and execution.request in notebook.file.written_whole):
+            continue
         if action is Action.OFFER and each.decision.reason in _REASONS_THAT_LEAVE_A_FILE_STALE:
             filled.needs_consent = True
-        if action is Action.RESTORE and _fill_cell(cell, each, records_times):
+        if execution and action is Action.RESTORE and _fill_cell(cell, each, records_times):
+            filled.changed_requests.add(execution.request)
             filled.changed[cell.stored["id"]] = cell.stored
         has_ended = execution is not None and execution.state is not ExecutionState.RUNNING
         if execution and has_ended and action in (Action.RESTORE, Action.KEEP):

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from .._store.outputs import layout
 from .._store.outputs.building import DAMAGED, CellOutputs, Json, KeptOutput, build
-from .._store.outputs.reading import content_of, read_cell_outputs
-from .._store.outputs.values import Execution
+from .._store.outputs.reading import REREAD_TRIES, content_of, read_cell_outputs
+from .._store.outputs.values import Execution, ExecutionState
 from .._store.outputs.widget_models import WidgetModels
 from .._store.outputs.widget_reading import contents_of, open_models
 from .model import WidgetForm
@@ -89,15 +89,23 @@ class _StaticOutputs:
         if "widget" in event and "bar" not in event:
             self._add_widget(event["widget"], outer, content_of(holder, event))
             return
-        output = _as_text(output) if "bar" in event else output
-        if outer and output.type != "stream":  # Its bundle is not in the cell's own folder.
-            content = content_of(holder, event)
-            if content is None:
-                self._add_gap(DAMAGED)
-                return
-            inline = {key: value for key, value in output.event.items() if key != "file"}
-            output = KeptOutput(output.first, inline | {"content": content})
+        if "bar" in event:
+            output = self._with_last_text(holder, _as_text(output))
         self._append(replace(output, event=output.event | {"static": True}) if outer else output)
+
+    def _with_last_text(self, holder: Execution, bar: KeptOutput) -> KeptOutput:
+        """A bar's text is followed only until it turns green or red, but its models go on."""
+        state = self._models.state_of(bar.event.get("widget", ""), ())
+        if state is None or holder.state is ExecutionState.RUNNING:
+            return bar
+        parts = [self._models.state_of(each, ["value"]) for each in _ids(state.get("children"))]
+        bundle = None if None in parts else static_bundle(state, [each or {} for each in parts])
+        if not bundle:
+            return bar
+        content = {"data": bundle, "metadata": {}}
+        event = {key: value for key, value in bar.event.items() if key not in ("file", "size")}
+        changes = {"content": content, "sums": [layout.sum_of_output(content)]}
+        return replace(bar, event=event | changes)
 
     def _add_widget(self, widget: str, outer: tuple[str, ...], shown_as: Json | None) -> None:
         """`shown_as` is the content that displayed the widget, unless it is inside a box."""
@@ -118,11 +126,18 @@ class _StaticOutputs:
             self._add_other(state, (*outer, widget), shown_as)
 
     def _add_contents(self, contents: Execution, outer: tuple[str, ...]) -> None:
-        kept = read_cell_outputs(contents)[0]
+        for _ in range(REREAD_TRIES):
+            kept = read_cell_outputs(contents)[0]
+            outputs = [_with_its_bundle(contents, each) for each in kept.outputs]
+            if None not in outputs:
+                break
         self.result.has_gaps |= kept.has_gaps
         self.result.is_damaged |= kept.is_damaged
-        for output in kept.outputs:
-            self.add(contents, output, outer)
+        for output in outputs:
+            if output is None:
+                self._add_gap(DAMAGED)
+            else:
+                self.add(contents, output, outer)
 
     def _add_other(self, state: Json, outer: tuple[str, ...], shown_as: Json | None) -> None:
         children = _ids(state.get("children"))
@@ -168,6 +183,16 @@ class _StaticOutputs:
             self.result.outputs.pop()
             output = KeptOutput(last.first, last.event | {"static": True}, pieces=pieces)
         self.result.outputs.append(output)
+
+
+def _with_its_bundle(contents: Execution, output: KeptOutput) -> KeptOutput | None:
+    """An Output widget's bundles are not in the cell's own folder. None if the bundle has gone."""
+    if output.type == "stream":
+        return output
+    if (content := content_of(contents, output.event)) is None:
+        return None
+    event = {key: value for key, value in output.event.items() if key != "file"}
+    return KeptOutput(output.first, event | {"content": content})
 
 
 def _ids(references: object) -> list[str]:

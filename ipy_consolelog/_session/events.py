@@ -135,6 +135,10 @@ class Redraw(Message):
     final: bool = False  # True if no update will follow.
 
 
+# An area with this suffix has what was added to a widget's `outputs`, as by `append_stdout`.
+LIST_AREA_SUFFIX = " list"
+
+
 class Area(Message):
     """An Output widget starts or stops capturing what the sending thread shows."""
 

@@ -146,3 +146,10 @@ def test_restore_follows_an_earlier_cells_widgets_even_through_a_new_recorder(ke
             kernel.wait_for("has been restarted")  # The widget must not capture this warning.
         Path(f"go{n}").touch()
     ended(request)
+
+
+def test_appended_text_is_not_repeated_as_the_kernels_last_words(kernel):
+    code = OUTPUT + "out.append_stdout('once\\n'); print('last words'); os.kill(os.getpid(), 9)"
+    execution = ended(send_cell(kernel.client, code))
+    text = "".join(map(text_of, Comparison(execution, [], 1).merged()))
+    assert text == "once\nlast words\n"

@@ -20,6 +20,7 @@ from ipy_consolelog._notebooks.comparing import Comparison
 from ipy_consolelog._notebooks.model import Overlap, WidgetForm
 from ipy_consolelog._session import events
 from ipy_consolelog._session.capture.kernel_messages.message_logger import MessageLogger
+from ipy_consolelog._session.recorder.outputs import widget_states
 from ipy_consolelog._session.recorder.outputs.executions import Executions
 from ipy_consolelog._session.recorder.outputs.plotly_figures import apply_edit
 from ipy_consolelog._store.files import folder_size
@@ -182,6 +183,57 @@ def test_a_cell_is_known_in_either_form_and_at_any_moment_that_we_wrote():
     session.update("bar", value=2)
     assert overlaps(static) == [Overlap.RECOVERABLE] * 2
     assert overlaps([static[0] | {"text": "the user's own\n"}]) == [Overlap.OTHER] * 2
+
+
+@pytest.mark.parametrize("state", ["running", "ended"])
+def test_a_bar_that_is_green_before_its_end_is_not_frozen(state):
+    session = WidgetSession()
+    session.open("bar", "IntProgress", value=0, min=0, max=2, bar_style="success")
+    session.display("bar")
+    session.update("bar", value=1)
+    if state == "ended":
+        session.update("bar", bar_style="danger")
+    session.update("bar", value=2, description="done")
+    if state == "ended":
+        session.send("execute_reply", status="ok")
+    assert session.texts() == ["done|██████████|"]
+
+
+def test_finished_bars_give_way_before_a_plot_does(monkeypatch):
+    monkeypatch.setattr(widget_states, "_MAX_MODELS", 20)
+    session = WidgetSession()
+    session.open("plot", "Output")
+    session.display("plot")
+    for n in range(50):
+        session.open(f"bar{n}", "IntProgress", value=1, min=0, max=1)
+        session.display(f"bar{n}")
+        session.recorder.write()
+    session.capture("plot", "last epoch\n")
+    assert session.texts() == ["last epoch\n"] + ["|██████████|"] * 50
+
+
+def show_frame(session, n):
+    session.send("clear_output", wait=True)
+    session.send("display_data", data={"text/plain": f"frame {n}", "image/png": f"{n}" * 5000})
+
+
+def test_a_frame_that_we_wrote_is_known_after_any_number_of_later_ones():
+    session = WidgetSession(max_output_bytes=64_000)  # The recorder notes only 40 frames.
+    for n in range(100):
+        show_frame(session, n)
+    written = session.compare().merged()
+    show_frame(session, 100)
+    assert session.compare(written).overlap(()) is Overlap.RECOVERABLE
+
+
+def test_a_redraw_between_planning_and_writing_is_not_taken_for_damage():
+    session = WidgetSession()
+    show_frame(session, 1)
+    planned = session.compare()
+    show_frame(session, 2)
+    session.recorder.write()
+    assert [each["data"]["text/plain"] for each in planned.merged()] == ["frame 2"]
+    assert not planned.kept.is_damaged
 
 
 def test_widgets_are_evicted_with_the_last_execution_that_shows_one(folder):

@@ -90,10 +90,10 @@ class ScriptedPage:
             pass
         self._send("stdin", "input_reply", {"value": value}, parent_header=prompt["header"])
 
-    def restore(self):
+    def restore(self, **abilities):
         cells = [
             {"id": each["id"], "source": each["source"], "count": each["execution_count"]}
-            | {"is_empty": not each["outputs"], "outputs": each["outputs"]}
+            | {"is_empty": not each["outputs"], "outputs": each["outputs"], **abilities}
             for each in self.content["cells"]
             if each["cell_type"] == "code"
         ]
@@ -109,9 +109,9 @@ class ScriptedPage:
                 self._restored[decision["id"]] = {"request": decision["request"], "state": state}
         return answer
 
-    def save(self, *, outputs_only=False):
+    def save(self, *, outputs_only=False, **abilities):
         on_disk = _version_of(self._get(content=0))
-        written_hash = self.restore()["written_hash"]
+        written_hash = self.restore(**abilities)["written_hash"]
         if on_disk["hash"] not in (self.version["hash"], written_hash):
             raise FileChanged
         model = {"type": "notebook", "format": "json", "content": copy.deepcopy(self.content)}

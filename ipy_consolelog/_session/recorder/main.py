@@ -73,6 +73,8 @@ class SessionRecorder:
         self._has_ended = all(each.journal.record.ended for each in self._logs.transcripts)
         self._label: str | None = None  # The kind of descriptor 1's text, from the last `Label`.
         self._last_cell_event: object = None
+        # The text of these writers is being appended to an Output widget, and is not printed.
+        self._appending_writers: set[tuple[int, int]] = set()
         self._leaving = Leaving(how=None)
         self._status_file: int | None = None
         self._busy_rounds = 0
@@ -258,8 +260,14 @@ class SessionRecorder:
             self._logs.keep_output(event, is_own=is_own)
             return
         self._logs.each(lambda transcript: transcript.apply(event, writer))
-        if outputs and is_own and isinstance(event, events.Text) and event.kind in ("out", "err"):
-            outputs.note_printed(event.kind, event.data)
+        if isinstance(event, events.Text):
+            is_printed = event.kind in ("out", "err") and writer not in self._appending_writers
+            if outputs and is_own and is_printed:
+                outputs.note_printed(event.kind, event.data)
+        elif isinstance(event, events.Area) and event.widget.endswith(events.LIST_AREA_SUFFIX):
+            self._appending_writers.discard(writer)
+            if event.is_entered:
+                self._appending_writers.add(writer)
         elif outputs and isinstance(event, events.Gap):
             outputs.add_gap(f"Some output may be missing here: {event.reason}.")
 

@@ -75,7 +75,8 @@ class FileState:
     by_kernel: dict[str, SavingState] = field(default_factory=dict)
     own_writes: OwnWrites | None = None
     page_hashes: list[str] = field(default_factory=list)  # Pages may still have these versions.
-    # By request, the time of the version in which one of our writes first had all its outputs.
+    # By request, the time of the version in which one of our writes gave it all its outputs. That
+    # is 0 once a page has saved over that version.
     written_whole: dict[str, float] = field(default_factory=dict)
 
     @property

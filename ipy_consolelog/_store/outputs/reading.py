@@ -17,7 +17,7 @@ from .values import Execution, ExecutionState
 
 _TRIMMED = "Some output was not kept here, to stay within max_output_bytes."
 _FRAME_SECONDS = 2.0  # A reader may see frames of one batch this many seconds apart.
-_TRIES = 5  # A loop that redraws deletes files between our listing them and reading them.
+REREAD_TRIES = 10  # A loop that redraws deletes files between our listing and our reading them.
 
 
 class OutputCursor(NamedTuple):
@@ -37,6 +37,11 @@ def changed_at(execution: Execution) -> float:
     return max(times)
 
 
+def has_redrawn(execution: Execution) -> bool:
+    """Whether the execution has replaced any of its own outputs."""
+    return os.path.exists(os.path.join(execution.folder, layout.SUPERSEDED))
+
+
 def superseded_sums(execution: Execution) -> set[str]:
     """The checksums of outputs that the execution once showed, and has since replaced."""
     try:
@@ -50,7 +55,7 @@ def read_cell_outputs(
 ) -> tuple[CellOutputs, OutputCursor, bool]:
     """About `budget` bytes of what follows `after`, where that ends, and whether there is more."""
     after = after or OutputCursor()
-    for _ in range(_TRIES):
+    for _ in range(REREAD_TRIES):
         manifest = Manifest.read(execution.folder)
         with contextlib.suppress(FileNotFoundError):
             events, place, more = _read_events(execution, manifest, after, budget)

@@ -4,8 +4,9 @@ While a notebook's kernel has no client, this writes into the file what a page w
 asking. The planner decides what that is. This decides only when, and whether the file may be
 written at all. In any doubt it is not, and a page that opens the notebook restores it.
 
-There is one write that is made even with a page open: a saved view of a job gets its outcome, since
-the job's end gives that page nothing to save.
+Two writes are made even with a page open. A saved view of a job gets its outcome, since the job's
+end gives that page nothing to save. And as the kernel or the server ends, cells that we had written
+get their widgets' static outputs back, since the page has saved only references to those widgets.
 """
 
 import asyncio
@@ -45,8 +46,8 @@ _LAST_OUTPUTS_SECONDS = 1.0  # A recorder writes a kernel's end this soon after 
 _OUTPUT_DELAY_SECONDS = 0.5  # A recorder writes an output this soon after the kernel has sent it.
 _SHUTDOWN_SECONDS = 30.0
 # All notebooks together may use this share of a core, after a first allowance of processor time.
-_SHARE_OF_A_CORE = 0.03
-_ALLOWANCE_SECONDS = 3.0
+_SHARE_OF_A_CORE = 0.02
+_ALLOWANCE_SECONDS = 2.0
 
 
 @dataclass
@@ -57,6 +58,7 @@ class _OpenedNotebook:
     kernel: str
     has_client: bool = True  # This is as of the last poll that found the kernel.
     kernel_gone_at: float | None = None
+    ended_with_a_page: bool = False  # Its kernel or this server ended while a page had it open.
     fingerprint: OutputsFingerprint | None = None  # As of the last attempt to write.
     attempted_at: float = -math.inf
     retry_at: float = math.inf
@@ -120,9 +122,10 @@ class Autosaver:
             is_last = self._is_stopping.is_set()
             for notebook in list(self._notebooks):
                 self._look_at_kernel(notebook)
+                notebook.ended_with_a_page |= is_last and notebook.has_client
             with contextlib.suppress(ConsoleLogError, OSError):
                 await self._answer_save_requests(list(self._notebooks))
-            if any(not each.has_client or each.unfinished_logs for each in self._notebooks):
+            if is_last or any(not it.has_client or it.unfinished_logs for it in self._notebooks):
                 # A record that cannot be read just now must not end the saving of every notebook.
                 with contextlib.suppress(ConsoleLogError, OSError):
                     await self._write_those_due(list(self._notebooks), is_last=is_last)
@@ -134,9 +137,8 @@ class Autosaver:
         kernels = self._server.kernel_manager
         if notebook.kernel in kernels:
             notebook.has_client = kernels.kernel_model(notebook.kernel)["connections"] > 0
-        elif notebook.has_client:  # The user has shut it down, from a page that may still be open.
-            self._forget(notebook)
         elif notebook.kernel_gone_at is None:
+            notebook.ended_with_a_page, notebook.has_client = notebook.has_client, False
             notebook.kernel_gone_at = time.monotonic()
 
     async def _answer_save_requests(self, notebooks: list[_OpenedNotebook]) -> None:
@@ -183,7 +185,7 @@ class Autosaver:
         if any(map(_has_outcome, notebook.unfinished_logs)):
             return True
         if notebook.has_client:
-            return False
+            return is_last
         if fingerprint is None or fingerprint.have_executions_changed():
             return True
         if is_last:
@@ -240,6 +242,8 @@ class Autosaver:
         if fingerprint.is_empty and not had_views:
             return None
         file_state = self._state.reports.state_of(disk_path).file
+        if notebook.ended_with_a_page and not (file_state.written_whole or had_views):
+            return None
         return file_state.by_kernel.get(notebook.kernel, SavingState())
 
     def _hash_to_write_over(self, saving: SavingState) -> str:
@@ -261,8 +265,14 @@ class Autosaver:
         state = self._state.reports.state_of(disk_path)
         sessions = self._state.kernel_sessions.of_notebook(state, notebook.kernel).sessions
         filled = FilledNotebook(planned_at=time.time())
-        if not notebook.has_client:
-            filled = fill_notebook(content, state, sessions, records_times=saving.records_times)
+        if not notebook.has_client or notebook.ended_with_a_page:
+            filled = fill_notebook(
+                content,
+                state,
+                sessions,
+                records_times=saving.records_times,
+                only_written=notebook.ended_with_a_page,
+            )
         outputs = (each for cell in content["cells"] for each in cell.get("outputs", ()))
         jobs = [
             log for output, _ in refreshed_mimebundles(outputs) if (log := _log_shown_by(output))
@@ -306,12 +316,21 @@ def _note_result(
     why = NotSaved.NEEDS_CONSENT if filled.needs_consent else None
     if result:
         state.file.note_own_write(hash_before, result.version)
-        state.file.change(kernel, known_hash=result.version.hash)
+        # A page that has moved to another kernel has reported the same version for that one.
+        others = (each for each, it in state.file.by_kernel.items() if it.known_hash == hash_before)
+        for each in {kernel, *others}:
+            state.file.change(each, known_hash=result.version.hash)
     if result and result.has_our_outputs:
         with_outputs = (cell for cell, stored in filled.changed.items() if stored["outputs"])
         cells = tuple({*state.file.by_kernel[kernel].written_cells, *with_outputs})
         state.file.change(kernel, written_at=time.time(), written_cells=cells)
-        note_server_write(state, filled.whole_requests, result.version.modified, filled.planned_at)
+        note_server_write(
+            state,
+            filled.whole_requests,
+            filled.changed_requests,
+            result.version.modified,
+            filled.planned_at,
+        )
     elif result:
         why = NotSaved.OUTPUTS_REMOVED
     state.file.change(kernel, not_saved=why, detail="")

@@ -90,7 +90,8 @@ class OutputPatcher:
         return {"cursor": str(cursor), "displays": displays}
 
     def _patch_whole(self, comparison: Comparison) -> Json:
-        execution, kept, outputs = comparison.execution, comparison.kept, comparison.merged()
+        outputs = comparison.merged()  # This may read the execution again, so it comes first.
+        execution, kept = comparison.execution, comparison.kept
         return self._describe(execution, kept, outputs, comparison.cursor, _widgets_of(comparison))
 
     def _describe(

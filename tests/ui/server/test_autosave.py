@@ -146,6 +146,39 @@ def test_a_page_that_wakes_restores_our_writes_and_only_anothers_raise_the_dialo
         left.page.save()
 
 
+def test_a_page_that_wakes_also_restores_a_late_change_to_a_cell_that_was_saved(server):
+    show = "shown = display('old', display_id=True)"
+    left = Left(server, show, gated("later") + "\nshown.update('new')").leave()
+    left.release()
+    left.wait_until_written("old", 1)
+    page = ScriptedPage(server, left.page.path)
+    page.disconnect()
+    (server.root / "end-later").touch()
+    left.wait_until_written("new", 1)
+    page.save()
+    assert "new" in json.dumps(cells_of(left.file)[1]["outputs"])
+
+
+@pytest.mark.parametrize("ending", ["kernel", "server"])
+def test_static_outputs_are_put_back_if_all_ends_with_the_page_open(own_server, ending):
+    with own_server() as server:
+        show = "import ipywidgets as w; out = w.Output(); display(out)\nwith out: print('inside')"
+        left = Left(server, show).leave()
+        left.release()
+        left.wait_until_written("inside", 1)
+        page = ScriptedPage(server, left.page.path)
+        page.save(draws_widgets=True)
+        assert "inside" not in json.dumps(cells_of(left.file)[1]["outputs"])
+        if ending == "kernel":
+            server.http.delete(f"api/kernels/{page.kernel}")
+            left.wait_until_written("inside", 1)
+            page.save()  # It gets no dialog, and does not undo that.
+        else:
+            server.process.terminate()
+            server.process.wait(60)
+        assert text_of(cells_of(left.file)[1]) == "inside\n"
+
+
 def test_what_was_written_whole_and_then_stripped_stays_stripped(server):
     left = Left(server).leave()
     left.release()

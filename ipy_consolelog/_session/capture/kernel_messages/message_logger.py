@@ -6,7 +6,7 @@ from typing import Any
 
 from ...._config.settings import ConsoleLog
 from ...._store.outputs.layout import LIVE_VIEW
-from ...events import Area, Clear, InputWait, Leaving, Redraw, Typed
+from ...events import LIST_AREA_SUFFIX, Area, Clear, InputWait, Leaving, Redraw, Typed
 from ..transport.channel import Channel
 from .display_text import WIDGET_VIEW, display_text
 from .output_events import OutputEventSender
@@ -108,7 +108,8 @@ class MessageLogger:
         elif "msg_id" in changes:
             self._channel.event(Area(widget=widget, is_entered=bool(changes["msg_id"])))
         elif bar := self._bars.updated(widget, changes):
-            is_finished = self._bars.is_finished(bar)
+            # A bar may be green or red from its start, so only a change of its style ends it.
+            is_finished = "bar_style" in changes and self._bars.is_finished(bar)
             self._redraw_bar(bar, self._bars.text(bar), is_last=is_finished)
             if is_finished:
                 self._bars.closed(bar)
@@ -123,7 +124,7 @@ class MessageLogger:
         self._output_lists[widget] = outputs
         if is_logged or not added:
             return
-        self._channel.event(Area(widget=f"{widget} list", is_entered=True))
+        self._channel.event(Area(widget=widget + LIST_AREA_SUFFIX, is_entered=True))
         if previous and len(added) == len(outputs):
             self._channel.event(Clear(wait=True))
         for output in added:
@@ -132,7 +133,7 @@ class MessageLogger:
                     self._channel.text("err" if name == "stderr" else "out", text)
                 case {"output_type": str(output_type)}:
                     self._log(output_type, output, None)
-        self._channel.event(Area(widget=f"{widget} list", is_entered=False))
+        self._channel.event(Area(widget=widget + LIST_AREA_SUFFIX, is_entered=False))
 
     def _redraw_bar(self, bar: str, text: str, *, is_last: bool) -> None:
         if is_last:

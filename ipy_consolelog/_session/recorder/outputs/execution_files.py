@@ -111,7 +111,8 @@ class ExecutionFiles:
         """Store the new state of a display that this execution has shown."""
         display = event["display"]
         self.has_shown_a_widget |= "widget" in event
-        self._supersede(event["sums"][:1] if event.get("bar") else event["sums"], cap)
+        if not event.get("bar"):  # A bar has thousands of texts, and is known by its widget.
+            self._supersede(event["sums"], cap)
         # A display's last state goes into the current segment, since nested bars come in thousands,
         # which is too many for a file each. A display in the first segment keeps its frame, since
         # the current segment may be dropped as part of the middle.

@@ -111,22 +111,26 @@ class WidgetStates:
         """These models, and all that contain them at any depth."""
         return reachable(widgets, lambda each: self._parents.get(each, ()))
 
-    def sweep(self, shown: Callable[[], set[str]], limit: int) -> None:
+    def sweep(self, shown: Callable[[], dict[str, bool]], limit: int) -> None:
         """Forget what closed widgets have left behind, and keep the files within `limit` bytes.
 
-        `shown` gives the widgets that outputs show. They and their parts are the last to go. A
-        model with large values goes before any that has none.
+        `shown` gives the widgets that outputs show, each with whether it is a bar. They and their
+        parts are the last to go, and of them the bars go first, since their text is kept anyway.
+        Among equals, a model with large values goes before any that has none.
         """
         if len(self._orphans) > _ORPHANS_BETWEEN_SWEEPS:
-            used = reachable(shown() | (self._open - self._orphans), self._children_of)
+            used = reachable(shown().keys() | (self._open - self._orphans), self._children_of)
             for widget in self._orphans - used:
                 self._forget(widget)
             self._orphans.clear()
         if self._is_over(limit, share=1):
-            used = reachable(shown(), self._children_of)
+            is_bar = shown()
+            used = reachable(is_bar, self._children_of)
+            needed = reachable((each for each in is_bar if not is_bar[each]), self._children_of)
             # Dropping somewhat more than is needed spares doing all this at every write.
             for widget in sorted(
-                self._lines, key=lambda each: (each in used, -self._large_bytes(each))
+                self._lines,
+                key=lambda each: (each in used, each in needed, -self._large_bytes(each)),
             ):
                 if not self._is_over(limit, share=0.8):
                     break

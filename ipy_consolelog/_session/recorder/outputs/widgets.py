@@ -94,10 +94,14 @@ class SessionWidgets:
             if display in files.displays and (not is_bar or isinstance(files, OutputWidgetFiles)):
                 yield files
 
-    def _shown(self) -> set[str]:
+    def _shown(self) -> dict[str, bool]:
+        """The widgets that outputs show, each with whether it is a bar."""
         self._places = {
             widget: places
             for widget, places in self._places.items()
             if any(display in files.displays for files, (display, _) in places.items())
         }
-        return set(self._places)
+        return {
+            widget: all(is_bar for _, is_bar in places.values())
+            for widget, places in self._places.items()
+        }
