@@ -17,7 +17,7 @@ from support.scripted_page import ScriptedPage
 
 from .method import Row, excess, ratio, take_turns
 
-ROUNDS = 7
+ROUNDS = 21
 # By name: how many lines a loop prints, and whether it flushes each.
 LOOPS = {"prints": (200_000, False), "flushed prints": (3000, True)}
 _LOOP = """

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -54,7 +55,7 @@ def many_notebooks() -> Iterator[Row]:
     notebooks = f"The server's share of a core with {NOTEBOOKS} notebooks of 1 MB and no page"
     each = f"each ending a cell every {CELL_SECONDS} s"
     yield Row(f"{notebooks}, {each}", f"{busy:.1%}", "", "", "< 5%", busy < 0.05)
-    yield Row(f"{notebooks}, all idle", f"{idle:.2%}", "", "", "not measurable", idle < 0.005)
+    yield Row(f"{notebooks}, all idle", f"{idle:.2%}", "", "", "< 0.5%", idle < 0.005)
 
 
 def _open(server: Server, name: str, megabytes: int, sources: list[str]) -> ScriptedPage:
@@ -122,8 +123,16 @@ def _shares_of_a_core() -> tuple[float, float]:
         time.sleep(WARM_UP_SECONDS)
         busy = _share_during(process, MEASURED_SECONDS)
         (server.root / "end").touch()
-        time.sleep(WARM_UP_SECONDS)
+        # A notebook that has been busy is written less often, so its last write may come late.
+        for number in range(NOTEBOOKS):
+            wait_until(partial(_has_last_count, server, f"{number}.ipynb"), timeout=300)
         return busy, _share_during(process, MEASURED_SECONDS / 2)
+
+
+def _has_last_count(server: Server, name: str) -> bool:
+    time.sleep(0.5)
+    cells = server.http.get(f"api/contents/{name}").json()["content"]["cells"]
+    return cells[-1]["execution_count"] is not None
 
 
 def _share_during(process: psutil.Process, seconds: float) -> float:

@@ -146,12 +146,12 @@ def under_script(command: tuple[str, ...]) -> tuple[str, ...]:
     return ("script", "--quiet", "--flush", "--command", shlex.join(command), "typescript")
 
 
-def prints_in_a_terminal(rounds: int = 5) -> Iterator[Row]:
+def prints_in_a_terminal() -> Iterator[Row]:
     Path("loop.py").write_text(f"import ipy_consolelog.auto\ninput('ready\\n')\n{LOOP}\ninput()")
 
-    for name, command in (
-        ("terminal IPython", (*IPYTHON, "-c", "%run loop.py")),
-        ("a script on a terminal", (sys.executable, "loop.py")),
+    for name, command, rounds in (
+        ("terminal IPython", (*IPYTHON, "-c", "%run loop.py"), 5),
+        ("a script on a terminal", (sys.executable, "loop.py"), 11),
     ):
         contenders = {
             "off": partial(time_the_loop, command, OFF),
