@@ -322,7 +322,9 @@ def test_a_kernel_that_gets_the_package_in_mid_session_takes_over(server, tmp_pa
     load = f"import sys; sys.path.append({str(CHECKOUT)!r})\n%load_ext ipy_consolelog"
     sources = "print('before')", load, "print('after')"
     opened = Opened(server, register(server.home, "late", python, *IPYKERNEL), *sources)
-    opened.run(0, 1, 2)
+    opened.run(0)
+    opened.wait_for_line("before")  # The server's record is then the older of the two.
+    opened.run(1, 2)
     opened.record(status="STOPPED")
     opened.wait_for_line("after")
     lines = texts(folder=opened.folder)
