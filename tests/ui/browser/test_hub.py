@@ -106,7 +106,7 @@ def test_a_second_user_is_refused_on_every_route(context, hub, server, job):
         for method in ("GET", "POST")
         if method.lower() in vars(handler)
     ]
-    assert len(requests) == len(_ROUTES)
+    assert len({url for _, url in requests}) == len(_ROUTES)
 
     def answers(token):
         headers = {"Authorization": f"token {token}"} if token else {}
