@@ -12,6 +12,7 @@ from support.hosts import ON, IPythonHost
 from support.kernel import Kernel
 
 import ipy_consolelog as cl
+from ipy_consolelog._os.system import IS_LINUX
 from ipy_consolelog._store.outputs import page_reports
 from ipy_consolelog._store.outputs.values import CellReport, ReportState
 from ipy_consolelog._store.queries import listing
@@ -91,7 +92,9 @@ def test_a_terminal_shell_says_when_a_cell_waits_for_input():
         wait_until(lambda: states() == ["idle"])
         assert latest_batch(record()).failed_cells == 0
         host.send("Cli().ask('Again? ')")
-        host.until(lambda: states() == ["input"] and record().last_line == "Again?")
+        host.until(lambda: states() == ["input"])
+        if IS_LINUX:  # Elsewhere the descriptors are not captured, so neither is a prompt.
+            host.until(lambda: record().last_line == "Again?")
         host.terminal.send("\x04")
         host.until(lambda: latest_batch(record()).error_type == "EOFError")
         host.wait_for("EOFError")

@@ -14,7 +14,7 @@ from support.long_run import expect_halfway, expect_the_end, expected, start
 from support.restoring import results
 
 import ipy_consolelog as cl
-from ipy_consolelog._ui.server import _LOG, _ROUTES
+from ipy_consolelog._ui.server import _ROUTES
 
 pytestmark = [pytest.mark.browser, pytest.mark.hub, pytest.mark.long, pytest.mark.timeout(400)]
 
@@ -101,7 +101,7 @@ def test_a_second_user_is_refused_on_every_route(context, hub, server, job):
     expect(page.locator("main")).to_contain_text("There is no log with the id")
 
     requests = [
-        (method, f"{ada.url}consolelog/{route.replace(_LOG, f'api/v1/logs/{job.id}')}")
+        (method, f"{ada.url}consolelog/{route.replace('([^/]+)', job.id)}")
         for route, handler in _ROUTES.items()
         for method in ("GET", "POST")
         if method.lower() in vars(handler)

@@ -27,6 +27,7 @@ from support.releases import RELEASED_COMMITS, unpack_release
 from support.scripted_page import ScriptedPage
 
 from ipy_consolelog import ConsoleLogError
+from ipy_consolelog._os.system import IS_LINUX
 from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._store.runs import liveness
 
@@ -141,7 +142,8 @@ def test_a_closed_notebook_is_saved_logged_and_found_and_its_death_has_a_cause(s
     opened.wait_until_saved("killed by SIGKILL")
     assert shown(opened.file) == ["away began\naway ended\n", "a needle\n", DEAD_CELL]
     death = opened.record(status="FAILED")["death"]
-    assert (death["cell"], death["signal"], death["memory_mb"] > 0) == (3, "SIGKILL", True)
+    assert (death["cell"], death["signal"]) == (3, "SIGKILL")
+    assert not IS_LINUX or death["memory_mb"] > 0  # Only Linux gives the memory in use.
     assert texts(folder=opened.folder) == ["away began", "away ended", "a needle", "never began"]
 
     assert cli_here("export", record["id"], "-o", "out.ipynb").returncode == 0
