@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from . import switch
+from .definitions import variable_for
 from .kernel_launch import KernelLaunch, PythonFailed
 from .parsing import parse_flag
-from .settings import ConsoleLog, variable_for
+from .settings import ConsoleLog
 
 _SECTION = "ConsoleLog"
 _SYSTEM_FOLDERS = ("/etc/ipython", "/usr/local/etc/ipython")

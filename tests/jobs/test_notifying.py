@@ -11,7 +11,7 @@ from support.cli import cli_here
 from support.notifications import TOPIC, Receiver
 
 import ipy_consolelog as cl
-from ipy_consolelog._config import settings
+from ipy_consolelog._config import definitions
 
 PRINT_VARIABLE = "import os; print('variable:', os.environ.get('IPY_CONSOLELOG_NOTIFY'))\n"
 WAIT_FOR_GO = "import os, time\nwhile not os.path.exists({!r}): time.sleep(0.02)\n"
@@ -167,7 +167,7 @@ def test_a_missing_extra_is_one_line_and_fails_no_job(
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['apprise'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setitem(sys.modules, "apprise", None)
-    monkeypatch.setattr(settings, "_shown_warnings", set())
+    monkeypatch.setattr(definitions, "_shown_warnings", set())
     line = "Notifications need the extra `notify`. Install it: pip install apprise"
     assert cli_here("notify", "--test").stderr == f"Error: {line}\n"
     done = cli_here("submit", "--no-wait", "--", sys.executable, "-c", "")

@@ -14,8 +14,6 @@ from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
 from ipy_consolelog._ui.cli.commands import make_group
-from ipy_consolelog._ui.cli.foreground import run_
-from ipy_consolelog._ui.cli.setup_commands import disable, doctor, enable
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 from ipy_consolelog._ui.server import _ROUTES
 from ipy_consolelog._ui.view import line_pages
@@ -49,7 +47,7 @@ FLAGS = {
 
 
 def test_every_command_has_its_flags():
-    commands = make_group(run_, enable, disable, doctor).commands
+    commands = make_group(in_shell=True).commands
     assert {
         name: " ".join(flag for parameter in command.params for flag in parameter.opts)
         for name, command in commands.items()

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
 from ..._config import notices
-from ..._config.settings import settings_for
+from ..._config.definitions import values_from_variables
 from ..._journal import messages
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
@@ -106,8 +106,8 @@ def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
 
 
 def _describe_command_log(words: list[str]) -> NewLog:
-    settings = settings_for(None)
-    masker = Masker(secrets_in(os.environ)) if settings.mask_secrets else None
+    settings = values_from_variables(mistakes={})
+    masker = Masker(secrets_in(os.environ)) if settings["mask_secrets"] else None
     name = shorten_end(join_command(mask_command(words, masker)), _MAX_NAME_LENGTH)
     fields = {"command": name[:200], "capture": "descriptors"}
     log = describe_log(None, settings, None)

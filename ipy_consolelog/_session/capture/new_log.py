@@ -3,10 +3,11 @@
 import codecs
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from ..._config import notices
-from ..._config.settings import ConsoleLog, log_options
+from ..._config.definitions import log_options_from
 from ..._os import process
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
@@ -14,11 +15,12 @@ from ..events import NewLog
 from . import host
 
 
-def describe_log(shell: Any, settings: ConsoleLog, why_no_descriptors: str | None) -> NewLog:
+def describe_log(shell: Any, settings: Mapping[str, Any], why_no_descriptors: str | None) -> NewLog:
+    """`settings` has each setting's value, by its name."""
     name = host.session_name(shell)
     return NewLog(
         id=paths.new_id(),
-        path=paths.new_log_path(choose_folder(settings.directory)),
+        path=paths.new_log_path(choose_folder(settings["directory"])),
         runner=host.runner(shell),
         name=name,
         pid=os.getpid(),
@@ -30,7 +32,7 @@ def describe_log(shell: Any, settings: ConsoleLog, why_no_descriptors: str | Non
             "capture": "streams" if why_no_descriptors else "descriptors",
             "reason": why_no_descriptors,
         },
-        options=log_options(settings),
+        options=log_options_from(settings),
         encoding=_descriptor_encoding(),
     )
 

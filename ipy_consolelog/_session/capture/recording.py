@@ -7,8 +7,9 @@ from functools import partial
 from io import StringIO
 from typing import Any
 
+from ..._config.definitions import LOG_OPTIONS
 from ..._config.patching import patch
-from ..._config.settings import LOG_OPTIONS, ConsoleLog, log_options
+from ..._config.settings import ConsoleLog, log_options, values_of
 from ..._os import fds, system
 from ..._store.queries.log import Line, Log
 from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
@@ -71,7 +72,7 @@ class SessionRecording:
 
     def add_log(self, settings: ConsoleLog) -> Log:
         """Record to one more log, from now until `stop_log`."""
-        new_log = describe_log(self._shell, settings, self._why_no_descriptors)
+        new_log = describe_log(self._shell, values_of(settings), self._why_no_descriptors)
         flush_streams()
         self.channel.barrier(new_log, settle=True)
         return self._register_log(new_log)
@@ -96,7 +97,7 @@ class SessionRecording:
 
     def _start_recorder(self, undo: ExitStack, *, may_defer_wait: bool) -> None:
         """Start the recorder, and point descriptors 1 and 2 at it if they are to be captured."""
-        new_log = describe_log(self._shell, self.settings, self._why_no_descriptors)
+        new_log = describe_log(self._shell, values_of(self.settings), self._why_no_descriptors)
         self._session_log_id = new_log.id
         temporary = fds.OwnedDescriptors()
         recorder_fds: dict[str, int] = {}

@@ -18,10 +18,7 @@ from ... import __version__
 from ..._os.conventions import UTF8_OUTPUT, allow_terminal_codes
 from ..._session.capture.unrecorded import unrecorded_stdout
 from .commands import USER_ERRORS, describe_error, make_group, run_command
-from .console import Console
-from .foreground import run_
-from .job_commands import INTERRUPTED
-from .setup_commands import disable, doctor, enable
+from .console import INTERRUPTED, Console
 
 # 128 plus SIGPIPE, which is how other programs exit when `| head` closes their pipe.
 _BROKEN_PIPE = 141
@@ -44,8 +41,8 @@ def main() -> NoReturn:
 def run(console: Console, arguments: list[str]) -> int:
     """Run one command and return its exit code. A user's error is printed as one line."""
     add_version = click.version_option(__version__, message="%(version)s")
-    group = add_version(make_group(run_, enable, disable, doctor))
     try:
+        group = add_version(make_group(in_shell=True, first_word=arguments[0] if arguments else ""))
         code = run_command(group, arguments, console, console.program)
     except (KeyboardInterrupt, click.Abort):
         return INTERRUPTED

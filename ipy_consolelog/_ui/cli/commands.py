@@ -1,37 +1,50 @@
 """The set of commands that the command line and the magic share, and how one of them is run."""
 
+from importlib import import_module
+
 import click
 
 from ..._store.errors import ConsoleLogError
-from .backend_options import UNKNOWN_OPTION_HINT
 from .console import Console, one_line
-from .finding_commands import clean, list_, search_
-from .job_commands import stop, submit
-from .log_commands import logs, status_
-from .notebook_commands import export, restore
-from .notify_command import notify
-from .wait_command import wait
 
 # These errors are ones that a user can correct, so each is shown as one line with no traceback.
 USER_ERRORS = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
 
+# For each command: the module beside this one that defines it, and its name there.
+_SHARED_COMMANDS = {
+    "submit": ("job_commands", "submit"),
+    "logs": ("log_commands", "logs"),
+    "list": ("finding_commands", "list_"),
+    "search": ("finding_commands", "search_"),
+    "status": ("log_commands", "status_"),
+    "wait": ("wait_command", "wait"),
+    "notify": ("notify_command", "notify"),
+    "stop": ("job_commands", "stop"),
+    "clean": ("finding_commands", "clean"),
+    "restore": ("notebook_commands", "restore"),
+    "export": ("notebook_commands", "export"),
+}
+_SHELL_COMMANDS = {
+    "run": ("foreground", "run_"),
+    "enable": ("setup_commands", "enable"),
+    "disable": ("setup_commands", "disable"),
+    "doctor": ("setup_commands", "doctor"),
+}
 
-def make_group(*extra: click.Command, epilog: str | None = None) -> click.Group:
-    """Return the shared commands, with any `extra` ones that only the caller offers."""
+
+def make_group(
+    *, in_shell: bool = False, first_word: str = "", epilog: str | None = None
+) -> click.Group:
+    """Return the shared commands and, `in_shell`, those that the magic does not offer.
+
+    If the `first_word` that the user typed is a command, the group has only that one. Importing the
+    others would take longer than most commands do.
+    """
+    commands = _SHARED_COMMANDS | (_SHELL_COMMANDS if in_shell else {})
+    needed = [commands[first_word]] if first_word in commands else commands.values()
     return click.Group(
         commands=[
-            submit,
-            logs,
-            list_,
-            search_,
-            status_,
-            wait,
-            notify,
-            stop,
-            clean,
-            restore,
-            export,
-            *extra,
+            getattr(import_module(f".{module}", __package__), name) for module, name in needed
         ],
         help="Run jobs, find and read logs, and put missed outputs back into notebooks.",
         epilog=epilog,
@@ -56,7 +69,9 @@ def describe_error(error: Exception) -> str:
     """Return the one line that tells the user about one of the `USER_ERRORS`."""
     if isinstance(error, click.UsageError) and error.ctx:
         hint = ""
-        if isinstance(error, click.NoSuchOption) and error.ctx.command is submit:
+        if isinstance(error, click.NoSuchOption) and error.ctx.command.name == "submit":
+            from .backend_options import UNKNOWN_OPTION_HINT
+
             hint = f" {UNKNOWN_OPTION_HINT}"
         return one_line(f"{error.format_message()}{hint} (See `{error.ctx.command_path} --help`.)")
     if isinstance(error, click.ClickException):

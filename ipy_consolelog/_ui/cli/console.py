@@ -1,19 +1,25 @@
-"""A command's surroundings: where it prints, and which session it runs in."""
+"""A command's surroundings: where it prints, and which session it runs in.
+
+Every command imports this module, so what only some of them need is imported where it is used.
+"""
+
+from __future__ import annotations
 
 import errno
 import os
 import re
-import shutil
 import sys
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from ..._config.notices import printable
 from ..._os import process
 from ..._os.conventions import join_command
 from ..._os.fds import wait
-from ..._store.queries import listing
-from ..._store.queries.log import Log
 
+if TYPE_CHECKING:
+    from ..._store.queries.log import Log
+
+INTERRUPTED = 130  # 128 + SIGINT, which is how a shell reports Ctrl-C.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _NEEDS_SHELL = re.compile(r"[^\w@%+:,./-]")
 
@@ -57,6 +63,8 @@ class Console:
 
     def width(self) -> int | None:
         """Return the screen's width, or None for a pipe or file, where nothing should be cut."""
+        import shutil
+
         is_on_screen = self.has_live_view or (self.out is not None and self.out.isatty())
         return shutil.get_terminal_size((110, 24)).columns if is_on_screen else None
 
@@ -74,6 +82,9 @@ class Console:
 
     def session_log(self) -> Log | None:
         """Return the log of the session that started this process, with `!` for example."""
+        from ..._store.queries import listing
+        from ..._store.queries.log import Log
+
         for record in listing.newest_first(listing.Filters(running=True)):
             if record.type == "session" and process.is_self_or_ancestor(record.process):
                 return Log(record.path, record.id)

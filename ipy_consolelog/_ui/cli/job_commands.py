@@ -18,7 +18,7 @@ from ..._store.runs.aliases import alias_of
 from ..._store.runs.records import Record
 from .. import presenter
 from . import backend_options, server_option, summary
-from .console import Console
+from .console import INTERRUPTED, Console
 from .local_runs import outcome_of
 from .printer import Printer
 from .run_source import RunOutcome, RunSource
@@ -26,7 +26,6 @@ from .run_source import RunOutcome, RunSource
 if TYPE_CHECKING:
     from ..._jobs.job import Job
 
-INTERRUPTED = 130  # 128 + SIGINT, which is how a shell reports Ctrl-C.
 _STOP_SECONDS = 60.0
 
 

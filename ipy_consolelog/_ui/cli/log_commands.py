@@ -9,8 +9,8 @@ from ..._store.queries.log import Log, open_log
 from ..._store.runs.records import Status
 from .. import presenter
 from . import backend_options, options, server_option
-from .console import Console
-from .job_commands import INTERRUPTED, detach, say_how_to_come_back
+from .console import INTERRUPTED, Console
+from .job_commands import detach, say_how_to_come_back
 from .local_runs import LocalRuns
 from .printer import Printer
 
