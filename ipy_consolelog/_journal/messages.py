@@ -9,18 +9,13 @@ from __future__ import annotations
 
 import json
 
+from .._store.struct import dataclass_transform
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn, TypeVar
 
-    from typing_extensions import dataclass_transform
-
     _M = TypeVar("_M", bound="Message")
-else:
-
-    def dataclass_transform(**_):
-        return lambda cls: cls
-
 
 # This JSON key names a message's class. No variable or option of a user's can have this name.
 _TYPE_KEY = "\0"

@@ -4,8 +4,8 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
+from .._store.struct import Struct, field
 from . import git
 from .journal import Journal
 from .mask import hide_secrets
@@ -20,14 +20,13 @@ _TORCHRUN_VARIABLES = (
 )
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct):
     """What a run executes, in which folder, and with which environment."""
 
     command: list[str] | None = None
     cwd: str | None = None
     python: str | None = None
-    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    environ: Mapping[str, str] = field(default_factory=dict)
     # True if the run began a while ago, so that the folder may be at another commit by now.
     is_past: bool = False
 

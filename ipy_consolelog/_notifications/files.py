@@ -10,17 +10,16 @@ import contextlib
 import json
 import os
 import time
-from dataclasses import dataclass
 
 from .._store import paths
 from .._store.files import read_whole, write_whole
+from .._store.struct import Struct
 
 _REQUEST = "request"
 _DELIVERY_SUFFIX = ".delivery"
 
 
-@dataclass(frozen=True)
-class NotificationRequest:
+class NotificationRequest(Struct):
     """The user has asked to be told when the run's present work ends, however short it is."""
 
     time: float
@@ -29,8 +28,7 @@ class NotificationRequest:
     is_whole_cell: bool = False
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(Struct):
     """One notification that a sender has taken on."""
 
     title: str

@@ -6,9 +6,8 @@ recorder that has been restarted, or a page that polls, can tell which ones are 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .._store.runs.records import Record, Status
+from .._store.struct import Struct
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +17,7 @@ if TYPE_CHECKING:
 _UNANSWERED_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Occasion:
+class Occasion(Struct):
     """A prompt that waits for "input", the end of a "batch" of cells, or the "end" of the run."""
 
     kind: Literal["input", "batch", "end"]

@@ -8,6 +8,7 @@ has only the standard library, so any other library is imported inside the funct
     paths.py        The name of every file and folder
     line_format.py  The format of a log's lines
     files.py        Writing a file atomically
+    struct.py       A stand-in for `dataclass` that is quick to import
     terminal/       Folding redraws and colour codes into finished lines
     logs/           Reading the files of one log
     runs/           Records, and what follows from them

@@ -28,7 +28,8 @@ _FINISHED_LINE = re.compile(rb"^\S{29} ... \| ", re.MULTILINE)
 _BARE_VALUE = re.compile(r"[\w.:/@+,-]+", re.ASCII)
 _PAIR = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|\S*)')
 # JSON leaves these characters raw, but a terminal acts on them or an editor breaks lines there.
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+# The pattern is slow to compile, so that is left until its first use.
+_UNSAFE_IN_JSON = "[\x7f-\x9f\u2028\u2029\ud800-\udfff]"
 
 
 def format_time(seconds: float) -> str:
@@ -83,7 +84,7 @@ def _quote(value: str) -> str:
     if _BARE_VALUE.fullmatch(value):
         return value
     quoted = json.dumps(value, ensure_ascii=False)
-    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
+    return re.sub(_UNSAFE_IN_JSON, lambda match: f"\\u{ord(match[0]):04x}", quoted)
 
 
 def parse_marker(text: str) -> tuple[str, dict[str, str]]:

@@ -1,7 +1,6 @@
 """The runner's half of the Slurm backend: submits or finds a job, and picks its follower."""
 
 import contextlib
-import dataclasses
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -51,7 +50,7 @@ class SlurmBackend(Backend):
 
     def prepare(self, submission: Submission) -> str:
         # The variables are left out, since any rank in them is the submitter's and not the job's.
-        self.origin = dataclasses.replace(origin_of(submission), environ={})
+        self.origin = origin_of(submission).replace(environ={})
         self._name = submission.name
         self.secrets = fingerprints.secrets_of(self.origin.command or [], submission.env)
         return submission.name
@@ -97,7 +96,7 @@ class SlurmBackend(Backend):
         if not self._name:
             self.origin = Origin(cwd=job.row.folder, is_past=True)
         elif time.time() - self._submitted > _FRESH_SUBMISSION_SECONDS:
-            self.origin = dataclasses.replace(self.origin, is_past=True)
+            self.origin = self.origin.replace(is_past=True)
         return self._name or job.row.name
 
     def companions(self) -> Iterator[tuple[str, Backend]]:

@@ -13,11 +13,10 @@ _SIGNALS = {
     "Floating-point exception": "SIGFPE",
 }
 _FATAL_ERROR = re.compile(CRASH_HEADING + f"({'|'.join(_SIGNALS)})".encode())
-_OTHER_THREAD = re.compile(rb"^Thread 0x.*\n(?:  .*\n)*\n?", re.MULTILINE)
-_SHELL_FRAMES = re.compile(
-    rb'^  File ".*interactiveshell\.py", line \d+ in run_code\n(?:  .*\n)*', re.MULTILINE
-)
-_MODULE_LIST = re.compile(rb"\n?^Extension modules: .*\n", re.MULTILINE)
+# These are seldom needed, so they are left for `re` to compile on first use.
+_OTHER_THREAD = rb"(?m)^Thread 0x.*\n(?:  .*\n)*\n?"
+_SHELL_FRAMES = rb'(?m)^  File ".*interactiveshell\.py", line \d+ in run_code\n(?:  .*\n)*'
+_MODULE_LIST = rb"(?m)\n?^Extension modules: .*\n"
 
 
 def find_signal(output: bytes) -> str | None:
@@ -30,5 +29,5 @@ def condense(report: bytes) -> bytes:
     """Keep only the user's stack frames. A kernel's hundred others would bury the last output."""
     # With no current thread, a native thread has crashed, and any of the stacks may matter.
     if b"\nCurrent thread 0x" in report:
-        report = _OTHER_THREAD.sub(b"", report)
-    return _MODULE_LIST.sub(b"", _SHELL_FRAMES.sub(b"", report))
+        report = re.sub(_OTHER_THREAD, b"", report)
+    return re.sub(_MODULE_LIST, b"", re.sub(_SHELL_FRAMES, b"", report))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 from ..._os.process import signal_name, windows_crash_name
 from ..._os.system import HAS_SIGNALS
 from ..._store.runs.records import RECORDING_STOPPED, Status
+from ..._store.struct import Struct
 from ..events import INTERRUPTED
 
 TYPE_CHECKING = False
@@ -24,8 +23,7 @@ _REASONS = {
 _KILLED_IN_A_SHELL = 128 + 9
 
 
-@dataclass
-class Evidence:
+class Evidence(Struct):
     """All that the recorder knows about a session at the moment that it ends."""
 
     runner: str
@@ -41,8 +39,7 @@ class Evidence:
     now: float
 
 
-@dataclass
-class SessionEnding:
+class SessionEnding(Struct):
     """How a session ended, in the forms that its record and its log's last marker need."""
 
     status: Status
@@ -96,8 +93,8 @@ def _as_its_parent_saw_it(evidence: Evidence) -> Evidence:
     if evidence.announced_code == _KILLED_IN_A_SHELL and evidence.oom_kill:
         # A shell has reported that its child was killed, so the memory that was measured is only
         # the shell's.
-        return replace(evidence, exit_code=-9, memory_mb=None)
-    return replace(evidence, exit_code=evidence.announced_code)
+        return evidence.replace(exit_code=-9, memory_mb=None)
+    return evidence.replace(exit_code=evidence.announced_code)
 
 
 def _exit(evidence: Evidence, code: int | None) -> SessionEnding:

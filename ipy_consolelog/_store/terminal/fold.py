@@ -19,7 +19,6 @@ import re
 import sys
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from ..line_format import CONTINUED, FINISHED, MAX_PIECE_BYTES, format_marker
 from .colors import apply_sgr
@@ -66,16 +65,29 @@ _NUMERIC_PARAMETERS = re.compile(r"(\d*)[\d;:]*")
 _FULL_SCREEN_MODES = {"?47", "?1047", "?1049"}
 
 
-@dataclass(slots=True)
 class FoldedBlock:
-    """One or more consecutive lines of folded text, which share a kind and a time."""
+    """One or more consecutive lines of folded text, which share a kind and a time.
 
-    kind: str
-    time: float
-    text: str
-    mark: str = FINISHED  # The mark of the last line. The others are finished.
-    redrawable: bool = True  # Whether the cursor may come back up to these lines.
-    row: ScreenRow | None = None  # The row that had the line. Plain lines never had one.
+    This is no `Struct`, which would be too slow to make for every line.
+    """
+
+    __slots__ = ("kind", "mark", "redrawable", "row", "text", "time")
+
+    def __init__(
+        self,
+        kind: str,
+        time: float,
+        text: str,
+        mark: str = FINISHED,
+        redrawable: bool = True,
+        row: ScreenRow | None = None,
+    ) -> None:
+        self.kind = kind
+        self.time = time
+        self.text = text
+        self.mark = mark  # The mark of the last line. The others are finished.
+        self.redrawable = redrawable  # Whether the cursor may come back up to these lines.
+        self.row = row  # The row that had the line. Plain lines never had one.
 
     @property
     def changed_at(self) -> float | None:

@@ -8,25 +8,24 @@ A frame is the lines that are redrawn together: one for tqdm, and all of its tas
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .colors import strip_color
 
 _MAX_BAR_LENGTH = 2000  # A longer line is not parsed.
 _NUMBER = r"\d{1,15}(?:[.,]\d{1,6})?"
 _GLYPHS = "━╸╺█▏▎▍▌▋▊▉"
-_DRAWN_BAR = re.compile(rf"[{_GLYPHS}]|%\||[#=-]{{5}}")
-_DRAWING = re.compile(
-    rf"(?<=%)\|[^|]*\||\|[{_GLYPHS} ]{{3,}}\||[{_GLYPHS}]{{2,}}|\[[-#=>. ]{{5,}}\]"
-)
+# Patterns that only parsing needs are left for `re` to compile on first use, so that a recorder
+# starts sooner.
+_DRAWN_BAR = rf"[{_GLYPHS}]|%\||[#=-]{{5}}"
+_DRAWING = rf"(?<=%)\|[^|]*\||\|[{_GLYPHS} ]{{3,}}\||[{_GLYPHS}]{{2,}}|\[[-#=>. ]{{5,}}\]"
 # Only a percentage next to the drawn bar is its progress. Any other is a metric, such as accuracy.
-_PERCENT_BESIDE_BAR = re.compile(
+_PERCENT_BESIDE_BAR = (
     rf"({_NUMBER})%(?:\|| *[\[{_GLYPHS}])|(?:[{_GLYPHS}]|[-#=>.][\]|]) +({_NUMBER})%"
 )
-_PERCENT = re.compile(rf"({_NUMBER}) ?%")
+_PERCENT = rf"({_NUMBER}) ?%"
 # A count is "3/10" or "1.5M/20.0M", but not a date or a path. With an unknown total, it is "3/?",
 # "3/--" or "3it [".
-_COUNT = re.compile(
+_COUNT = (
     rf"(?<![\w/.])({_NUMBER}[kMGT]?)"
     rf"(?:/({_NUMBER}[kMGT]?)(?![\d/])|/\?|/--|[a-zA-Z]+ \[(?=\d+:\d\d))"
 )
@@ -36,29 +35,36 @@ _TOTAL = re.compile(r"/(?<=[\dkMGT]/)([\d.,]+[kMGT]?)")
 _ELAPSED = re.compile(r"\[(?<=[a-zA-Z] \[)\d+:\d\d")  # This matches in "3it [00:05".
 _ZERO_WITH_NO_TOTAL = re.compile(r"0(?<![\d.]0)(?:\.0+)?(?:/\?|/--|[a-zA-Z]+ \[)")
 _SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_LABEL = re.compile(rf".*?(?=[{_GLYPHS}|]|{_NUMBER} ?%|\d/|$)")
+_LABEL = rf".*?(?=[{_GLYPHS}|]|{_NUMBER} ?%|\d/|$)"
 # How far along a bar may be in its first frame after a restart, since frames are drawn only a few
 # times a second. Text without a drawn bar may be any gauge, so it must begin nearer to zero.
 _RESTART_SHARE_OF_BAR, _RESTART_SHARE_OF_TEXT = 0.5, 0.1
 
 
-@dataclass(slots=True)
 class _StepCount:
     """The steps that a bar has done, and its total if it shows one."""
 
-    done: float
-    total: float | None
+    def __init__(self, done: float, total: float | None) -> None:
+        self.done = done
+        self.total = total
 
 
-@dataclass(slots=True)
 class _ParsedBar:
     """What one line of a frame says about its progress."""
 
-    index: int  # The index of the bar's line in the frame.
-    label: str  # The text before the bar.
-    percent: float | None
-    counts: list[_StepCount]
-    is_drawn: bool  # Whether the line has a graphical bar, and not only numbers.
+    def __init__(
+        self,
+        index: int,
+        label: str,
+        percent: float | None,
+        counts: list[_StepCount],
+        is_drawn: bool,
+    ) -> None:
+        self.index = index  # The index of the bar's line in the frame.
+        self.label = label  # The text before the bar.
+        self.percent = percent
+        self.counts = counts
+        self.is_drawn = is_drawn  # Whether the line has a graphical bar, and not only numbers.
 
 
 def is_drawn_bar(line: str) -> bool:
@@ -81,7 +87,7 @@ def share_done(line: str) -> float | None:
 
 def without_drawing(line: str) -> str:
     """A bar's label and numbers, as in "Epoch 2: 45% 45/100". Any other line is left as it is."""
-    return " ".join(_DRAWING.sub(" ", line).split()) if is_drawn_bar(line) else line
+    return " ".join(re.sub(_DRAWING, " ", line).split()) if is_drawn_bar(line) else line
 
 
 def may_be_at_end(text: str) -> bool:
@@ -184,14 +190,14 @@ def _parse_bar(index: int, line: str) -> _ParsedBar | None:
         return None
     counts = [
         _StepCount(_parse_number(done), _parse_number(total) if total else None)
-        for done, total in _COUNT.findall(line)
+        for done, total in re.findall(_COUNT, line)
     ]
-    found = _PERCENT_BESIDE_BAR.search(line) or (None if counts else _PERCENT.search(line))
+    found = re.search(_PERCENT_BESIDE_BAR, line) or (None if counts else re.search(_PERCENT, line))
     if not (found or counts):
         return None
     percent = _parse_number(found[found.lastindex or 1]) if found else None
-    label = _LABEL.match(line)
-    is_drawn = _DRAWN_BAR.search(line) is not None
+    label = re.match(_LABEL, line)
+    is_drawn = re.search(_DRAWN_BAR, line) is not None
     return _ParsedBar(index, label[0].strip() if label else "", percent, counts, is_drawn)
 
 
