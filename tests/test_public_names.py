@@ -42,8 +42,8 @@ MEMBERS = {
     "Log": "afollow follow id info name path read status tail",
     "Line": "cursor kind text time",
     "ConsoleLog": (
-        "capture_fd color directory enabled mask_secrets max_bytes max_output_bytes "
-        "max_parts notify notify_after record_input record_outputs"
+        "capture_fd color directory enabled mask_secrets max_bytes max_local_jobs "
+        "max_output_bytes max_parts notify notify_after record_input record_outputs"
     ),
     "DualWriter": "write writelines",
     "LogWidget": "",

@@ -16,6 +16,7 @@ from .parsing import (
     parse_flag,
     parse_flag_or_auto,
     parse_folder,
+    parse_job_limit,
     parse_part_count,
     parse_size,
     parse_urls,
@@ -89,6 +90,9 @@ DEFINITIONS = {
     ),
     "notify_after": SettingDefinition(
         LogOptions.notify_after, parse_duration, 'How long work must take: seconds, or "5 min".'
+    ),
+    "max_local_jobs": SettingDefinition(
+        0, parse_job_limit, "How many local jobs may run at once on this host. 0 means no limit."
     ),
 }
 

@@ -40,6 +40,15 @@ def parse_part_count(value: object) -> int | str:
     raise ValueError("a whole number from 2 up, 0 to keep every part, or auto")
 
 
+def parse_job_limit(value: object) -> int:
+    """A number of jobs, where 0 means no limit."""
+    if (text := str(value).strip().lower()) == "none":
+        return 0
+    if re.fullmatch(r"[0-9]{1,9}", text):
+        return int(text)
+    raise ValueError("a whole number from 1 up, or 0 for no limit")
+
+
 def parse_folder(value: object) -> str:
     if isinstance(value, str | os.PathLike) and "\0" not in (folder := os.fsdecode(value)):
         return folder

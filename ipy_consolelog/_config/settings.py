@@ -45,6 +45,7 @@ class ConsoleLog(Configurable):
     mask_secrets = Setting("mask_secrets")
     notify = Setting("notify")
     notify_after = Setting("notify_after")
+    max_local_jobs = Setting("max_local_jobs")
 
     def __init__(self, **kwargs: Any) -> None:
         # These are the messages about bad values, by the name of the setting or variable.
@@ -99,6 +100,26 @@ def job_log_options(*, is_new: bool) -> LogOptions:
     A bad variable is reported only if the job `is_new`. It must not keep anyone from following or
     stopping a job that is running already.
     """
+    settings = _job_settings()
+    for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
+        if mistake := settings._mistakes.get(variable_for(name)):
+            raise ConsoleLogError(mistake)
+    for name in ("notify", "notify_after") if is_new else ():
+        if mistake := settings._mistakes.get(variable_for(name)):
+            notices.warn(mistake)  # A notification is not worth failing the job for.
+    return log_options(settings)
+
+
+def max_local_jobs() -> int:
+    """The limit for a new local job. A bad value raises, or a whole sweep would start at once."""
+    name, settings = "max_local_jobs", _job_settings()
+    is_from_variable = name in variables_set() and name not in settings._set_by_magic
+    if mistake := settings._mistakes.get(variable_for(name) if is_from_variable else name):
+        raise ConsoleLogError(mistake)
+    return int(settings.max_local_jobs)
+
+
+def _job_settings() -> ConsoleLog:
     shell = find_shell()
     with notices.collect_warnings():
         shell_settings = settings_for(shell)
@@ -108,10 +129,5 @@ def job_log_options(*, is_new: bool) -> LogOptions:
             if name in shell_settings._set_by_magic
         }
         settings = ConsoleLog(parent=shell, **set_by_magic | {"color": True})
-    for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
-        if mistake := settings._mistakes.get(variable_for(name)):
-            raise ConsoleLogError(mistake)
-    for name in ("notify", "notify_after") if is_new else ():
-        if mistake := settings._mistakes.get(variable_for(name)):
-            notices.warn(mistake)  # A notification is not worth failing the job for.
-    return log_options(settings)
+    settings._set_by_magic = set(set_by_magic)
+    return settings

@@ -4,10 +4,11 @@ A backend's *notes* are what it keeps in that dict. They are stored, so no key m
 no value may be a secret. Views also read these keys, where a backend sets them:
 
 - "address" or "cluster": where the job runs.
-- "began": when the job left the cluster's queue, or None while it waits there.
+- "began": when the job left its queue, or None while it waits there.
 - "<backend>_id": the cluster's own id for the job, from which its alias is made.
 """
 
+BEGAN = "began"
 IS_BEHIND = "is_behind"  # The runner has not yet copied all that the job had printed before.
 STOP_REFUSED = "is_stop_refused"  # The cluster does not let this user stop the job.
 SUBMISSION_WARNING = "doubt"  # Why the job may not do what its submitter intends.

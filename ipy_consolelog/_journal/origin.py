@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from .._store.struct import Struct, field
 from . import git
 from .journal import Journal
-from .mask import hide_secrets
+from .mask import Masker, hide_secrets
 from .mask_command import mask_command
+from .options import LogOptions
 
 _SLURM_STEP_VARIABLES = ("SLURM_JOB_ID", "SLURM_STEP_ID")
 _TORCHRUN_VARIABLES = (
@@ -30,19 +31,27 @@ class Origin(Struct):
     # True if the run began a while ago, so that the folder may be at another commit by now.
     is_past: bool = False
 
+    def record_fields(self, options: LogOptions, masker: Masker) -> dict[str, object]:
+        """All that a record keeps of this, apart from the git commit."""
+        # A kernel's command may set `notify`, whose URLs stay out of the record in any case.
+        words = [hide_secrets(word, options.notify) for word in self.command or ()]
+        rank, launch = rank_and_launch(self.environ)
+        return {
+            "command": mask_command(words, masker if options.mask_secrets else None) or None,
+            "cwd": self.cwd,
+            "python": self.python,
+            "rank": rank,
+            "launch": launch,
+        }
+
 
 class OriginNotes:
     """Puts an `Origin` in a record: the git commit when git answers, and the rest at once."""
 
     def __init__(self, journal: Journal, origin: Origin) -> None:
         self._journal = journal
-        masker = journal.masker if journal.options.mask_secrets else None
-        # A kernel's command may set `notify`, whose URLs stay out of the record in any case.
-        words = [hide_secrets(word, journal.options.notify) for word in origin.command or ()]
-        command = mask_command(words, masker) or None
-        rank, launch = rank_and_launch(origin.environ)
+        journal.update(**origin.record_fields(journal.options, journal.masker))
         cwd = origin.cwd
-        journal.update(command=command, cwd=cwd, python=origin.python, rank=rank, launch=launch)
         self._commit = None
         if cwd and not origin.is_past:
             self._commit = git.GitQuery(lambda: git.head_commit(cwd))

@@ -10,6 +10,7 @@ Processes:
     programs       Works out what a command runs, or why it cannot be run.
     daemons        Starts detached processes.
     guard          Restarts a recorder that is killed.
+    hibernation    Lets a process wait for another as a small shell.
     orphans        Hides our detached processes from a program that adopts orphans.
     foreground     Runs the command of `run`, and forwards signals to it.
     process_tree   Ends all the processes of a local job.
@@ -28,6 +29,7 @@ Descriptors:
 
 The rest:
     files          Sharing violations, access rights and renamed folders.
+    locks          Takes turns at a shared file.
     conventions    The state folder, the home folder and the quoting of commands.
     windows        The Windows calls that the modules above use.
 """

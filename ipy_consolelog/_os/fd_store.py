@@ -17,6 +17,7 @@ from .fds import OwnedDescriptors, move_up
 
 _MAX_MESSAGE = 1 << 17
 _MAX_FDS = 16
+_MAX_NAMES = 256
 
 
 class DescriptorStore:
@@ -37,6 +38,11 @@ class DescriptorStore:
         store = cls(*(owner.add(move_up(end.detach())) for end in (inlet, outlet)))
         _send(store.inlet, fds)
         return store
+
+    @staticmethod
+    def has_room_for(note: bytes) -> bool:
+        """Whether the note would be stored whole, beside the names of any descriptors."""
+        return len(note) <= _MAX_MESSAGE - _MAX_NAMES
 
     def replace(self, fds: dict[str, int], note: bytes) -> None:
         """Replace the contents. The new message goes in first, so a kill cannot empty the store."""

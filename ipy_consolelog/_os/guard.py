@@ -6,6 +6,7 @@ single-threaded program unsafe to fork. Windows has no guard.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -47,8 +48,14 @@ def start(command: list[str], env: dict[str, str], stdin: int, stdout: int, *oth
 class StandbyGuard:
     """A guard for this process, which is running already. If it dies, `command` is started."""
 
-    def __init__(self, command: list[str], env: dict[str, str], *kept_fds: int) -> None:
-        self._shell = _start_shell(
+    def __init__(self, pid: int, stdin: int) -> None:
+        """`stdin` is the writing end of the guard's standard input."""
+        self.pid, self.stdin = pid, stdin
+        self._shell: subprocess.Popen[bytes] | None = None
+
+    @classmethod
+    def start(cls, command: list[str], env: dict[str, str], *kept_fds: int) -> StandbyGuard:
+        shell = _start_shell(
             _STANDBY,
             *command,
             env=env,
@@ -56,11 +63,34 @@ class StandbyGuard:
             stdout=subprocess.DEVNULL,
             pass_fds=kept_fds,
         )
-        self.pid = self._shell.pid
+        assert shell.stdin is not None
+        guard = cls(shell.pid, shell.stdin.fileno())
+        guard._shell = shell
+        return guard
+
+    @classmethod
+    def find_after_exec(cls, pid: int, stdin: int) -> StandbyGuard | None:
+        """The guard that this process started before an `exec`. None if it has been killed."""
+        assert sys.platform != "win32"
+        with contextlib.suppress(ChildProcessError):
+            if os.waitpid(pid, os.WNOHANG) == (0, 0):
+                return cls(pid, stdin)
+        return None
 
     def dismiss(self) -> None:
         """End the guard. Call this before a normal exit, so that the command is not started."""
-        self._shell.communicate(b"\n")
+        if self._shell:
+            self._shell.communicate(b"\n")
+        else:
+            with contextlib.suppress(OSError):  # The guard has been killed.
+                os.write(self.stdin, b"\n")
+                os.waitpid(self.pid, 0)
+
+
+def pid_of_own_guard() -> int | None:
+    """In a process that a standby guard has started, that guard's pid. None once it is killed."""
+    assert sys.platform != "win32"
+    return os.getppid() if os.getppid() == os.getsid(0) else None
 
 
 def start_cat(source: int, sink: int) -> None:

@@ -53,6 +53,16 @@ def pid_space() -> str:
         return ""
 
 
+def host_key() -> str:
+    """Names this host for as long as its processes live, even if the host is renamed meanwhile."""
+    if sys.platform == "darwin":  # A Mac's name changes with its network.
+        import subprocess
+
+        command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
+        return subprocess.run(command, capture_output=True, text=True).stdout or hostname()
+    return pid_space() or hostname()
+
+
 def read_system_file(path: str) -> str:
     """Read a file under /proc or /sys. Empty outside Linux, or if the file's process has gone."""
     if not IS_LINUX:
@@ -77,6 +87,13 @@ def identify(pid: int) -> str:
     if not fields or fields[0] in "ZX":  # The process is gone, a zombie or dead.
         return ""
     return f"{pid_space()}/{pid}/{fields[START_TIME]}"
+
+
+def identify_across_exec() -> str:
+    """An identity of this process that stays true after an `exec`, which releases a life lock."""
+    return (
+        identify(os.getpid()) if pid_space() else f"@{hostname()}:/{os.getpid()}/{time.time():.3f}"
+    )
 
 
 @cache
@@ -116,6 +133,13 @@ def is_running(identity: str) -> bool | None:
     if not match or match["space"] != pid_space():
         return None
     return identify(int(match["pid"])) == identity
+
+
+def is_running_here(identity: str) -> bool:
+    """Like `is_running`, for a process that is known to be this host's, under whatever name."""
+    if identity.startswith("@"):
+        identity = f"@{hostname()}:{identity.partition(':')[2]}"
+    return bool(is_running(identity))
 
 
 def _is_running_portably(identity: re.Match[str]) -> bool | None:

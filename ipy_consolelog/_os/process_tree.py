@@ -62,6 +62,17 @@ def name_descendants(pid: int, without: int | None) -> dict[int, str]:
     return names
 
 
+def left_in_session(session: int | None) -> list[int]:
+    """The pids of the live processes in a POSIX session whose leader has ended."""
+    members = []
+    for pid in psutil.pids() if session and sys.platform != "win32" else ():
+        with contextlib.suppress(psutil.Error, OSError):
+            if _posix_session(pid) == session and _is_alive(psutil.Process(pid)):
+                members.append(pid)
+    # A live leader is a new process that has been given the same pid.
+    return [] if session in members else members
+
+
 def _depth(member: psutil.Process) -> int:
     """The sort key that ends parents first, so that no shell goes on to its next command."""
     try:

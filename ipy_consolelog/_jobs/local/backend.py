@@ -1,6 +1,7 @@
 """The runner's half of the local backend: starts a job, reads its two pipes and stops it."""
 
 import contextlib
+import errno
 import math
 import os
 import subprocess
@@ -10,6 +11,8 @@ from collections.abc import Mapping
 
 import psutil
 
+from ..._journal import messages
+from ..._journal.mask import Masker
 from ..._journal.options import LogOptions
 from ..._os import process, programs
 from ..._os.pipes import start_drainer
@@ -17,21 +20,27 @@ from ..._os.process_tree import TAG_VARIABLE, ask_tree_to_end, force_tree_to_end
 from ..._os.system import CAN_GUARD
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
+from ..._store.runs import records
 from ..._store.runs.completeness import LACKS_ONLY_EXIT_CODE
 from ..._store.runs.records import Record, Status
 from .. import job_files
+from ..notes import BEGAN
 from ..requests import Submission
 from ..runner.origin import origin_of
-from ..runner.protocol import Backend, JobEnding, JobProgress, OutputChunk
+from ..runner.protocol import Backend, JobEnding, JobProgress, OutputChunk, Runnable
 from ..runner.start import run
+from . import slots
 from .handover import JobHandover, JobNote, secrets_in_command
 from .job_process import ChildJob, DetachedJob, JobProcess
 from .options import LocalOptions
 from .output import JobOutput
+from .queued_job import QueuedJob
+from .waiting import QueuePlace
 
 # A helper such as `tee` may hand over the job's last lines just after the job has exited.
 _LAST_LINES_SECONDS = 0.2
 _EXIT_POLL_SECONDS = 0.02
+SLOT_VARIABLE = "IPY_CONSOLELOG_SLOT"
 _KILLED = (-9, 128 + 9)  # SIGKILL's exit code, as Python and as a shell report it.
 
 
@@ -65,39 +74,69 @@ class LocalBackend(Backend):
         self.origin = origin_of(submission)
         return submission.name
 
-    def start(self, submission: Submission) -> int:
-        command, cwd = submission.command, self.notes["cwd"]
+    def enqueue(
+        self, submission: Submission, record: Record, log_options: LogOptions, secrets: set[str]
+    ) -> Runnable | None:
         if submission.source is not None:
             # A real file gives tracebacks their lines, and lets multiprocessing import the program.
             source = submission.source.encode(errors="replace")
-            command = [*command, job_files.write(self._id, paths.JOB_SOURCE, source)]
-        env = submission.env | {TAG_VARIABLE: self.notes["tag"]}
+            job_files.write(self._id, paths.JOB_SOURCE, source)
         try:
-            job = (DetachedJob.start if CAN_GUARD else ChildJob)(command, cwd, env)
+            self._place = self._place_in(slots.folder_of_this_host())
+            with self._place.open() as queue:
+                queue.offer_slot(self._place.ticket)
+                if self._place.ticket.slot is not None:
+                    return None
+                _check_program(submission)
+                self.notes[BEGAN] = record.backend[BEGAN] = None
+                record.can_notify = log_options.can_notify
+                vars(record).update(self.origin.record_fields(log_options, Masker(secrets)))
+                records.save(record)
+                note = self._note(record, log_options, secrets, submission)
+                if note.fits_in_a_store():
+                    self._place.ticket.guard = self._hand_over({}, note)
+        except OSError as error:
+            self.close()
+            raise job_files.unwritable_state(error) from None
+        record.guard = self._place.ticket.guard
+        wake = self._handover.prepare_to_hibernate() if self._handover else None
+        return QueuedJob(self, self._place, submission, record, log_options, secrets, wake)
+
+    def take_over_queued(self, record: Record, handover: JobHandover) -> QueuedJob:
+        """Replaces `prepare` and `enqueue` in a runner that has woken, or has been restarted."""
+        note = handover.note
+        assert note.queued is not None
+        self.notes = {name: record.backend[name] for name in ("tag", "cwd", BEGAN)}
+        self.origin = origin_of(note.queued)
+        self._handover, self._place = handover, self._place_in(note.queue_folder)
+        self._place.ticket.guard = record.guard = handover.guard_identity
+        secrets, wake = set(note.secrets), handover.prepare_to_hibernate()
+        return QueuedJob(self, self._place, note.queued, record, note.log_options, secrets, wake)
+
+    def start(self, submission: Submission) -> int:
+        command, cwd = submission.command, self.notes["cwd"]
+        if submission.source is not None:
+            command = [*command, os.path.join(paths.job_folder(self._id), paths.JOB_SOURCE)]
+        slot = str(self._place.ticket.slot)
+        env = submission.env | {TAG_VARIABLE: self.notes["tag"], SLOT_VARIABLE: slot}
+        job: JobProcess
+        try:
+            if CAN_GUARD:
+                job = DetachedJob.start(command, cwd, env, self._prepare_for_a_kill)
+            else:
+                job = ChildJob(command, cwd, env)
+                self._prepare_for_a_kill(job.fds, job.pid)
         except (OSError, ValueError) as error:
+            if self._drainer:
+                self._drainer.kill()
+                self._drainer.wait()
             raise ConsoleLogError(programs.why_cannot_run(command, cwd, error)) from None
+        self._place.share_slot_with(job.pid, session=job.pid)
         self._follow(job)
-        self._drainer = start_drainer(job.fds["out"], job.fds["err"])
-        if self._drainer and self._drainer.stdin:
-            # While the guard's store keeps this descriptor open, the drainer does not read the
-            # job's pipes, and so leaves them to the next recorder.
-            job.fds["drainer"] = self._drainer.stdin.fileno()
         return job.pid
 
     def guard_recorder(self, record: Record, log_options: LogOptions, secrets: set[str]) -> str:
-        if not CAN_GUARD:
-            return ""
-        note = JobNote(
-            record=vars(record),
-            options=self._options,
-            log_options=log_options,
-            secrets=[*secrets, *secrets_in_command(self.origin.command or [])],
-        )
-        try:
-            self._handover = JobHandover.create(self._job.fds, note)
-        except OSError:  # The job has started, and can run without a guard.
-            return ""
-        return self._handover.guard_identity
+        return self._hand_over(self._job.fds, self._note(record, log_options, secrets))
 
     def take_over(self, record: Record, handover: JobHandover) -> None:
         """Replaces `prepare` and `start` in a recorder that the guard has started."""
@@ -161,6 +200,8 @@ class LocalBackend(Backend):
     def close(self) -> None:
         if self._handover:
             self._handover.close()
+        if not self._output:  # The job never started.
+            return
         if "drainer" in self._job.fds:
             with contextlib.suppress(OSError):  # The drainer has been killed.
                 os.write(self._job.fds["drainer"], b"\n")
@@ -169,6 +210,52 @@ class LocalBackend(Backend):
         if self._drainer and not self.lingers():
             self._drainer.wait()
         self._job.close()
+
+    def _place_in(self, folder: str) -> QueuePlace:
+        return QueuePlace(folder, slots.Ticket(self._id, self.notes["tag"], self._options.max_jobs))
+
+    def _prepare_for_a_kill(self, job_fds: dict[str, int], pid: int) -> None:
+        """See that the job can print and keeps its slot, and is not started twice, if we die.
+
+        `pid` is a process that lives as long as the job's command.
+        """
+        keepers = [pid]
+        self._drainer = start_drainer(job_fds["out"], job_fds["err"])
+        if self._drainer and self._drainer.stdin:
+            # While the guard's store keeps this descriptor open, the drainer does not read the
+            # job's pipes, and so leaves them to the next recorder.
+            job_fds["drainer"] = self._drainer.stdin.fileno()
+            keepers.append(self._drainer.pid)  # It lives until the job's pipes have closed.
+        self._place.share_slot_with(*keepers)
+        if self._handover:
+            self._handover.replace(job_fds, self._handover.note)
+
+    def _note(
+        self,
+        record: Record,
+        log_options: LogOptions,
+        secrets: set[str],
+        queued: Submission | None = None,
+    ) -> JobNote:
+        if queued and queued.source:  # The source is in its file, and might not fit in a note.
+            queued = messages.replace(queued, source="")
+        return JobNote(
+            record=vars(record),
+            options=self._options,
+            log_options=log_options,
+            secrets=[*secrets, *secrets_in_command(self.origin.command or [])],
+            queued=queued,
+            queue_folder=self._place.folder,
+        )
+
+    def _hand_over(self, job_fds: dict[str, int], note: JobNote) -> str:
+        """Store what the next recorder would need. Returns the guard's identity, or "" if none."""
+        with contextlib.suppress(OSError):  # The job can do without a guard.
+            if self._handover:
+                self._handover.replace(job_fds, note)
+            elif CAN_GUARD:
+                self._handover = JobHandover.create(job_fds, note)
+        return self._handover.guard_identity if self._handover else ""
 
     def _follow(self, job: JobProcess) -> None:
         self._job, self._output = job, JobOutput(job.fds["out"], job.fds["err"])
@@ -206,3 +293,13 @@ class LocalBackend(Backend):
         return JobEnding(
             Status.FAILED if code else Status.SUCCEEDED, code, survivors_note, cause, memory_mb
         )
+
+
+def _check_program(submission: Submission) -> None:
+    """Raise now for a mistyped program, rather than when the job's turn comes."""
+    command, cwd = submission.command, submission.cwd or ""
+    if isinstance(command, list) and not programs.find(command[0], cwd, submission.env.get("PATH")):
+        is_there = os.sep in command[0] and os.path.exists(os.path.join(cwd, command[0]))
+        code = errno.EACCES if is_there else errno.ENOENT
+        error = OSError(code, os.strerror(code))
+        raise ConsoleLogError(programs.why_cannot_run(command, cwd, error))

@@ -16,7 +16,9 @@ class LocalClient(Client):
     def prepare(
         self, submission: Submission, keywords: Mapping[str, Any]
     ) -> tuple[Submission, LocalOptions]:
-        return with_inherited_context(submission), make_options()
+        from ..._config.settings import max_local_jobs  # Only a submission needs this slow import.
+
+        return with_inherited_context(submission), make_options(max_local_jobs())
 
     def reconnect(self, job_id: str, record: Record | None, access: ClusterAccess) -> LocalOptions:
         """Starts no runner: only the job's guard has the pipes that a new one would need."""

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 from ..._journal.messages import decode, encode
@@ -15,6 +16,8 @@ from ..._os.fds import wait
 from ..._os.watch import ProcessWatch
 from . import parent
 from .parent import JobStarted, StartJob, as_raw_text
+
+_MAX_START_REPORT_BYTES = 4096
 
 
 class JobProcess(Protocol):
@@ -74,12 +77,23 @@ class DetachedJob(JobProcess):
         self._parent: subprocess.Popen[bytes] | None = None
 
     @classmethod
-    def start(cls, command: str | list[str], cwd: str, env: dict[str, str]) -> "DetachedJob":
-        """Start the job through a `parent` process. Raises the errors that `Popen` would."""
+    def start(
+        cls,
+        command: str | list[str],
+        cwd: str,
+        env: dict[str, str],
+        before_start: Callable[[dict[str, int], int], None],
+    ) -> "DetachedJob":
+        """Start the job through a `parent` process. Raises the errors that `Popen` would.
+
+        `before_start` is given the job's descriptors, to which it may add, and the parent's pid.
+        Whatever it stores is in place even if this process is killed just as the job starts.
+        """
         with contextlib.closing(parents_ends := fds.OwnedDescriptors()):
             out, out_inlet = fds.OwnedDescriptors().pipe(writer=parents_ends)
             err, err_inlet = fds.OwnedDescriptors().pipe(writer=parents_ends)
             exit_report, exit_inlet = (end.detach() for end in socket.socketpair())
+            start_report, start_inlet = (end.detach() for end in socket.socketpair())
             request = StartJob(
                 command=(
                     as_raw_text(command)
@@ -92,11 +106,16 @@ class DetachedJob(JobProcess):
                 err=err_inlet,
                 exit_report=parents_ends.add(exit_inlet),
             )
-            parent_process, reply = _start_parent(request)
+            parent_process = _start_parent(request, parents_ends.add(start_inlet))
+        job_fds = {"out": out, "err": err, "exit": exit_report, "start": start_report}
+        assert parent_process.stdin is not None
+        with parent_process.stdin:
+            before_start(job_fds, parent_process.pid)
+            parent_process.stdin.write(encode(request) + b"\n")
+        reply = read_start_report(job_fds)
         if reply.pid is None:
             parent_process.wait()
             raise OSError(reply.errno, reply.reason, cwd if reply.is_cwd_at_fault else None)
-        job_fds = {"out": out, "err": err, "exit": exit_report}
         job = cls(reply.pid, process.identify(reply.pid), job_fds)
         job._parent = parent_process
         return job
@@ -117,21 +136,23 @@ class DetachedJob(JobProcess):
             self._parent.wait()
 
 
-def _start_parent(request: StartJob) -> tuple[subprocess.Popen[bytes], JobStarted]:
-    started = daemons.spawn(
+def read_start_report(job_fds: dict[str, int]) -> JobStarted:
+    """Wait for the parent to say whether it has started the job.
+
+    The report is left in its socket, for the next recorder if this one is killed.
+    """
+    with socket.socket(fileno=os.dup(job_fds["start"])) as report:
+        if line := report.recv(_MAX_START_REPORT_BYTES, socket.MSG_PEEK):
+            return decode(line, JobStarted)
+    return JobStarted(errno=errno.ECHILD, reason="the process that starts it died")
+
+
+def _start_parent(request: StartJob, start_report: int) -> subprocess.Popen[bytes]:
+    return daemons.spawn(
         python_command(parent.__name__, stdlib_only=True),
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        stdout=start_report,
         stderr=subprocess.DEVNULL,
         pass_fds=(request.out, request.err, request.exit_report),
         cwd=os.sep,
     )
-    assert started.stdin is not None
-    assert started.stdout is not None
-    with started.stdin:
-        started.stdin.write(encode(request) + b"\n")
-    with started.stdout:
-        line = started.stdout.readline()
-    if not line:
-        return started, JobStarted(errno=errno.ECHILD, reason="the process that starts it died")
-    return started, decode(line, JobStarted)

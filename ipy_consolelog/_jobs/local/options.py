@@ -10,7 +10,8 @@ class LocalOptions(BackendOptions):
 
     module = "local.backend"
     grace_seconds: float
+    max_jobs: int = 0  # The submitter's `max_local_jobs`.
 
 
-def make_options() -> LocalOptions:
-    return LocalOptions(grace_seconds=GRACE_SECONDS)
+def make_options(max_jobs: int = 0) -> LocalOptions:
+    return LocalOptions(grace_seconds=GRACE_SECONDS, max_jobs=max_jobs)

@@ -8,10 +8,9 @@ import itertools
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Protocol
 
 from ..._store.errors import ConsoleLogError
-from .protocol import Backend
+from .protocol import Backend, Runnable
 
 # Each companion costs three threads, which login nodes count as processes. Companions beyond this
 # number wait for their turn, unless a user asks for one and so starts a runner for it.
@@ -22,12 +21,6 @@ _EXTRA_FOR_ENDED_JOBS = 8
 _POLL_SECONDS = 0.5
 
 _Companion = tuple[str, Backend]
-
-
-class Runnable(Protocol):
-    """Anything that looks after one job until its end, such as a `JobRecording`."""
-
-    def run(self) -> None: ...
 
 
 class Deferrable(ABC):

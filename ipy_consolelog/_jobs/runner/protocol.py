@@ -60,11 +60,17 @@ class AccessDenied(JobLost):
     """
 
 
+class Runnable(Protocol):
+    """Anything that looks after one job until its end, such as a `JobRecording`."""
+
+    def run(self) -> None: ...
+
+
 class Backend(Protocol):
     """One job, as the runner sees it.
 
-    The runner calls `prepare` and `start` for a new job, or `attach` for an existing one. It then
-    calls `state` and `read` in turn until `state` gives a `JobEnding`.
+    The runner calls `prepare`, `enqueue` and `start` for a new job, or `attach` for an existing
+    one. It then calls `state` and `read` in turn until `state` gives a `JobEnding`.
     """
 
     name: str  # As in the backend's `BackendEntry`.
@@ -81,6 +87,12 @@ class Backend(Protocol):
 
     def prepare(self, submission: Submission) -> str:
         """Do what may be slow or refused, before the id is claimed. Returns the job's name."""
+
+    def enqueue(
+        self, submission: Submission, record: Record, log_options: LogOptions, secrets: set[str]
+    ) -> Runnable | None:
+        """If the job cannot be started yet, return what the runner is to run instead."""
+        return None
 
     def start(self, submission: Submission) -> int | None:
         """Start the job. Returns its pid, if it runs on this host."""

@@ -22,7 +22,7 @@ from ..requests import BackendOptions, LaunchReply, Request, Submission
 from . import takeover
 from .companions import run_with_companions
 from .lost_job_stopper import LostJobStopper
-from .protocol import AccessDenied, Backend, JobLost
+from .protocol import AccessDenied, Backend, JobLost, Runnable
 from .recording import JobRecording
 from .serving import check_requester, reply, serve
 
@@ -53,17 +53,20 @@ def run(expected: type[_O], make_backend: Callable[[str, _O], Backend]) -> None:
     serve(Request, work)
 
 
-def _start(request: Request, submission: Submission, backend: Backend) -> JobRecording:
+def _start(request: Request, submission: Submission, backend: Backend) -> Runnable:
     _check_unclaimed(request.id)
     record = _claim(request, backend, backend.prepare(submission))
     try:
+        secrets = _secrets(request, backend)
+        if queued := backend.enqueue(submission, record, request.log_options, secrets):
+            return queued
         record.pid = backend.start(submission)
     except ConsoleLogError:
         _release(record)
         raise
     if record.pid is not None:
         record.process = process.identify(record.pid)
-    secrets = _secrets(request, backend)
+    secrets |= backend.secrets
     record.guard = backend.guard_recorder(record, request.log_options, secrets)
     if backend.can_resume:
         takeover.try_lock(request.id)

@@ -1,0 +1,154 @@
+"""This host's queue of local jobs: which of them hold a slot, and which wait for one.
+
+The queue is a file of tickets, in the order of their arrival. There is no daemon: each runner locks
+the file, changes it and lets go. These rules hold:
+
+- A ticket lasts as long as one of its processes. Nobody gives a slot back, so a kill cannot leak
+  one, and a job that outlives its runner keeps its slot.
+- A job takes the lowest free slot, once fewer jobs than its own limit hold one and no earlier job
+  waits. A job with no limit takes one at once.
+- The record of a waiting job is written only under the queue's lock, by whoever has the lock.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from zlib import crc32
+
+from ..._os import hibernation, process
+from ..._os.locks import locked
+from ..._os.process_tree import left_in_session
+from ..._store import paths
+from ..._store.errors import ConsoleLogError
+from ..._store.files import read_whole, write_whole
+from ..._store.runs import liveness, records
+from ..._store.runs.records import Status
+
+# Other hosts take a job for lost after two minutes without a heartbeat.
+_HEARTBEAT_SECONDS = 30.0
+_RECORDER_EXIT_SECONDS = 3.0  # Any job holds its slot for a moment after its end.
+
+
+@dataclass
+class Ticket:
+    """One job in the queue. Processes are named by their identities."""
+
+    id: str
+    tag: str  # The job's random tag. Unlike its id, this is never used again.
+    limit: int  # The job's `max_local_jobs`, or 0 for no limit.
+    slot: int | None = None  # This is None while the job waits.
+    recorder_pid: int = 0
+    recorder: str = ""
+    guard: str = ""
+    others: list[str] = field(default_factory=list)  # Further processes that keep the ticket.
+    session: int | None = None  # The job's POSIX session, whose members also keep it.
+    fifo: str = ""  # A waiting job holds this, so that the job behind it can hibernate.
+    message: str = ""  # The message that was last saved in a waiting job's record.
+    saved: float = 0.0  # When that was.
+    # For each process of this job that waits for a queued job, the id of that job.
+    awaited: dict[str, str] = field(default_factory=dict)
+
+    def is_alive(self) -> bool:
+        if any(map(process.is_running_here, (self.recorder, self.guard, *self.others))):
+            return True
+        # The members are kept, so that the next check need not search every process.
+        self.others = list(map(process.identify, left_in_session(self.session)))
+        return bool(self.others)
+
+
+class SlotQueue:
+    """The tickets that are alive, as `open_queue` has read them."""
+
+    def __init__(self, tickets: list[Ticket]) -> None:
+        self.tickets = tickets
+
+    @property
+    def holders(self) -> list[Ticket]:
+        return [each for each in self.tickets if each.slot is not None]
+
+    @property
+    def waiting(self) -> list[Ticket]:
+        return [each for each in self.tickets if each.slot is None]
+
+    def enter(self, ticket: Ticket) -> Ticket:
+        """The queue's own copy of the ticket, which is added at the end if there is none."""
+        for each in self.tickets:
+            if each.tag == ticket.tag:
+                return each
+        self.tickets.append(ticket)
+        return ticket
+
+    def offer_slot(self, ticket: Ticket) -> None:
+        """Give a waiting ticket a slot, if its turn has come."""
+        if ticket.slot is None:
+            taken = {each.slot for each in self.holders}
+            if not ticket.limit or (ticket is self.waiting[0] and len(taken) < ticket.limit):
+                ticket.slot = next(slot for slot in itertools.count() if slot not in taken)
+
+    def is_deadlocked(self) -> bool:
+        """Whether no job can ever start, because those in its way wait for queued jobs."""
+        queued = {each.id for each in self.waiting}
+        blocked = sum(
+            any(job in queued and process.is_running_here(by) for by, job in each.awaited.items())
+            for each in self.holders
+        )
+        return bool(queued) and blocked >= self.waiting[0].limit
+
+    def save_waiting_records(self) -> None:
+        """Keep the place and the heartbeat of each waiting job current."""
+        for place, ticket in enumerate(self.waiting, 1):
+            message = f"Waiting for a slot, number {place} in the queue."
+            if place == 1:
+                message += "".join(map(_remark_on_leftovers, self.holders))
+            if message != ticket.message or abs(time.time() - ticket.saved) > _HEARTBEAT_SECONDS:
+                with contextlib.suppress(OSError, ConsoleLogError):
+                    _save_record(ticket, message)
+
+
+def folder_of_this_host() -> str:
+    """Each host has a queue of its own, since the state folder may be shared."""
+    name = f"{crc32(os.fsencode(process.host_key())):08x}"
+    return os.path.join(paths.backend_folder("local"), name)
+
+
+@contextlib.contextmanager
+def open_queue(folder: str) -> Iterator[SlotQueue]:
+    """Lock and read the queue, and store whatever the block changes. Raises OSError."""
+    paths.make_private_folder(folder)
+    path = os.path.join(folder, "queue")
+    with locked(os.path.join(folder, "lock")):
+        try:
+            stored = read_whole(path)
+            tickets = [Ticket(**each) for each in json.loads(stored)]
+        except (FileNotFoundError, ValueError, TypeError):  # Waiting jobs will enter again.
+            stored, tickets = b"", []
+        fifos = {each.fifo for each in tickets}
+        queue = SlotQueue([each for each in tickets if each.is_alive()])
+        yield queue
+        queue.save_waiting_records()
+        if (changed := json.dumps([vars(each) for each in queue.tickets]).encode()) != stored:
+            write_whole(path, changed)
+        for unused in fifos - {each.fifo for each in queue.tickets}:
+            hibernation.delete_fifo(unused)
+
+
+def _save_record(ticket: Ticket, message: str) -> None:
+    record, now = records.load_stored(ticket.id), time.time()
+    if record and record.status is Status.PENDING:
+        record = replace(record, message=message, heartbeat=now, guard=ticket.guard)
+        records.save(replace(record, recorder=ticket.recorder, recorder_pid=ticket.recorder_pid))
+    ticket.message, ticket.saved = message, now
+
+
+def _remark_on_leftovers(holder: Ticket) -> str:
+    """A sentence about a slot that no running job accounts for. Otherwise empty."""
+    with contextlib.suppress(ConsoleLogError):
+        record = liveness.load(holder.id)
+        ended = record and record.finished and (record.ended or record.heartbeat)
+        if ended and time.time() - ended > _RECORDER_EXIT_SECONDS:
+            return f" Job {holder.id} has left a process in slot {holder.slot}: stop that job."
+    return ""

@@ -1,0 +1,51 @@
+"""A file lock for a short turn at a shared file. The system releases it if its process dies.
+
+Every local job takes this lock as it starts, and importing filelock would make that a third slower.
+"""
+
+import contextlib
+import errno
+import os
+import sys
+import time
+from collections.abc import Iterator
+
+_WINDOWS_RETRY_SECONDS = 0.005
+
+
+@contextlib.contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Wait for the lock on this file, which is created if need be, and hold it in the block.
+
+    On a file system that has no locks, every caller goes ahead.
+    """
+    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        with contextlib.suppress(OSError):
+            _acquire(fd)
+        yield
+    finally:
+        if sys.platform == "win32":  # Windows may be slow to release the lock of a closed file.
+            import msvcrt
+
+            with contextlib.suppress(OSError):
+                msvcrt.locking(fd, msvcrt.LK_UNLCK, 1)
+        os.close(fd)
+
+
+def _acquire(fd: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        while True:  # The blocking mode would try only once a second, and give up after ten.
+            try:
+                msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
+                break
+            except OSError as error:
+                if error.errno != errno.EACCES:
+                    raise
+            time.sleep(_WINDOWS_RETRY_SECONDS)
+    else:
+        import fcntl
+
+        fcntl.flock(fd, fcntl.LOCK_EX)
