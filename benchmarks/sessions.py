@@ -24,7 +24,10 @@ from support.terminal import IPYTHON, Terminal
 from .method import Row, compare, excess, ratio, seconds, take_turns
 
 PRINTS = 200_000
-LOOP = f"for n in range({PRINTS}): print('step', n)"
+BURST = 30_000
+# A print of one argument is the hardest case, since it is the quickest with recording off.
+LOOP_OF = 'for n in range({}):\n    loss = 1 / (n + 1)\n    print(f"step {{n}} loss {{loss}}")'
+LOOP = LOOP_OF.format(PRINTS)
 FORK = "!true"
 PLOTS = """
 import matplotlib.pyplot as plt
@@ -60,6 +63,7 @@ sys.stdout = Plain(sys.stdout)
 
 def measure() -> Iterator[Row]:
     yield from prints_in_a_kernel()
+    yield from bursts_in_a_kernel()
     yield from plots_in_a_kernel()
     yield from prints_in_a_terminal()
     yield from streams_in_turn()
@@ -70,9 +74,9 @@ def measure() -> Iterator[Row]:
     yield from idle_recorders()
 
 
-def _check_and_clear_logs(rounds: int) -> None:
+def _check_and_clear_logs(rounds: int, prints: int = PRINTS) -> None:
     logged = sum(file.read_bytes().count(b" out | step ") for file in log_files())
-    assert logged == rounds * PRINTS, f"{logged} lines were logged"
+    assert logged == rounds * prints, f"{logged} lines were logged"
     _clear_logs()
 
 
@@ -81,7 +85,7 @@ def _clear_logs() -> None:
         file.unlink()
 
 
-def prints_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
+def prints_in_a_kernel(rounds: int = 9) -> Iterator[Row]:
     def run(switch: dict[str, str], setup: str) -> float:
         with Kernel(**switch) as kernel:
             kernel.run(setup)
@@ -95,8 +99,20 @@ def prints_in_a_kernel(rounds: int = 5) -> Iterator[Row]:
         }
         times = compare(contenders, rounds)
         _check_and_clear_logs(rounds)
-        yield ratio(f"200,000 prints in {state}", times, "off", 1.3)
+        yield ratio(f"200,000 prints in {state}", times, "off", 1.25)
         yield ratio("", times, "plain dual writer", 1)
+
+
+def bursts_in_a_kernel(rounds: int = 61) -> Iterator[Row]:
+    burst = LOOP_OF.format(BURST)
+    with Kernel(**OFF) as off, Kernel(**ON) as on:
+        contenders = {
+            "off": lambda: seconds(lambda: off.run(burst)),
+            "ours": lambda: seconds(lambda: on.run(burst)),
+        }
+        times = compare(contenders, rounds)
+    _check_and_clear_logs(rounds, BURST)
+    yield ratio("A cell of 30,000 prints", times, "off", 1.25)
 
 
 def plots_in_a_kernel(rounds: int = 5) -> Iterator[Row]:

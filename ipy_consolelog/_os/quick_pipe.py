@@ -21,41 +21,39 @@ _F_GETFL = 3
 
 
 class QuickPipe:
-    """The writing end of a pipe, written through the C library with the GIL kept."""
+    """The writing end of a pipe, written through the C library with the GIL kept.
+
+    `c_write` may be called on `fd` until `trusted_until`, or after `is_still_ours` has said so.
+    """
 
     def __init__(self, fd: int) -> None:
         """`fd` must be numbered from `HIGH_DESCRIPTOR` up. It is made non-blocking."""
-        self._fd = fd
+        self.fd = fd
+        self.trusted_until = 0.0
         self._flags: int | None = None
-        self._trusted_until = 0.0
         if sys.platform == "win32":
             return
         import fcntl
 
         # O_APPEND and O_ASYNC have no effect here. They make a set of flags that none of the
-        # program's own files has, by which `try_write` recognises the descriptor.
+        # program's own files has, by which `is_still_ours` recognises the descriptor.
         fcntl.fcntl(fd, fcntl.F_SETFL, os.O_NONBLOCK | os.O_APPEND | os.O_ASYNC)
         enlarge_pipe(fd, _PIPE_BYTES)
         with contextlib.suppress(ImportError, OSError, AttributeError):
             import ctypes
 
             libc = ctypes.PyDLL(None)
-            self._write, self._fcntl = libc.write, libc.fcntl
+            self.c_write, self._fcntl = libc.write, libc.fcntl
             self._flags = self._fcntl(fd, _F_GETFL)
 
-    def try_write(self, data: bytes, pieces: list[str] | None = None) -> bool:
-        """Write `data`, which must fit one atomic write. On False, `os.write` can tell the reason.
+    def is_still_ours(self) -> bool:
+        """Check that the descriptor is still the pipe's, and if so trust it for a while."""
+        if self._flags is None or self._fcntl(self.fd, _F_GETFL) != self._flags:
+            return False
+        self.trusted_until = monotonic() + _TRUSTED_SECONDS
+        return True
 
-        `pieces` is emptied just as the write is made. So a caller that a signal handler interrupts
-        can tell whether the data was written.
-        """
-        if monotonic() >= self._trusted_until:
-            if self._flags is None or self._fcntl(self._fd, _F_GETFL) != self._flags:
-                return False
-            self._trusted_until = monotonic() + _TRUSTED_SECONDS
-        write, size = self._write, len(data)
-        if pieces:
-            # `del` is used because a signal handler could run after a call to `clear`.
-            del pieces[:]
-        is_written: bool = write(self._fd, data, size) > 0
-        return is_written
+    def try_write(self, data: bytes) -> bool:
+        """Write `data`, which must fit one atomic write. On False, `os.write` can tell why."""
+        is_ours = monotonic() < self.trusted_until or self.is_still_ours()
+        return is_ours and self.c_write(self.fd, data, len(data)) > 0

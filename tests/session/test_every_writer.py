@@ -315,6 +315,31 @@ def test_a_print_in_a_kernel_lets_no_other_thread_in_after_a_fork_either(host):
 
 
 @in_hosts("kernel")
+def test_in_a_flood_every_form_of_write_is_logged_as_it_is_outside_one(host):
+    host.run(r"""
+        import sys
+        class Escaping(str):
+            __add__ = __radd__ = lambda *_: "escaped"
+        forms = [
+            lambda: print("one", "two"),
+            lambda: sys.stdout.write("whole\n"),
+            lambda: (sys.stdout.write("a\nb"), print("c", end=""), print()),
+            lambda: (sys.stdout.write("<"), sys.stdout.write(Escaping("&")), print(">")),
+            lambda: [sys.stdout.echo.write(text) for text in ("lone \udc80", "\n")],
+            lambda: print("é" * 3000),
+            lambda: ([sys.stdout.write("x") for _ in range(5000)], print()),
+        ]
+        for form in forms:
+            sys.stdout.echo.flush()
+            for _ in range(150):
+                print("flood")
+            form()
+    """)
+    logged = [text for text in texts("out") if text != "flood"]
+    assert logged == ["one two", "whole", "a", "bc", "<&>", "lone ?", "é" * 3000, "x" * 5000]
+
+
+@in_hosts("kernel")
 def test_in_a_flood_interrupts_and_forks_neither_lose_nor_repeat_a_piece_of_a_line(host):
     host.run("""
         import itertools, os, signal, sys, warnings

@@ -30,12 +30,10 @@ from .transcript import Transcript
 
 _READ_BYTES = 1 << 20
 _FLOOD_ROUNDS = 50  # A flood is this many rounds in a row that each read some text.
-# The nap must be short while a relay is busy, since a terminal's buffer is small. The channel's is
-# large.
+# A nap must be short, since a terminal's buffer is small, and since a cell's end waits for it.
 _NAP_SECONDS = 0.004
-_LONG_NAP_SECONDS = 0.03
-# The short nap is taken only if fewer bytes than this came recently. At a faster pace, a pipe would
-# fill during the nap.
+# While a relay is busy, a nap is taken only if fewer bytes than this came recently. At a faster
+# pace, its pipe would fill during the nap. The channel's pipe is much larger.
 _NAP_BELOW_BYTES = 3 << 14
 _FAULT_SECONDS = 2.0  # A crash report explains the session's end only if it is this recent.
 _EXIT_SECONDS = 0.1  # How long to wait for the session to exit once one of its pipes has ended.
@@ -131,7 +129,7 @@ class SessionRecorder:
         if self._busy_rounds <= _FLOOD_ROUNDS or self._connections.has_pending_output:
             return
         if not relayed_bytes and text_bytes < self._channel_bytes // 4:
-            time.sleep(_LONG_NAP_SECONDS)
+            time.sleep(_NAP_SECONDS)
         elif self._recent_bytes < min(_NAP_BELOW_BYTES, self._channel_bytes // 2):
             wait(_NAP_SECONDS, [] if text_bytes or self._channel is None else [self._channel])
 

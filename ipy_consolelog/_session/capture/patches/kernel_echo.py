@@ -7,6 +7,7 @@ since ipykernel flushes its echo before it sends.
 """
 
 from threading import RLock, get_ident
+from time import monotonic
 from typing import Any
 
 from ...framing import END, MAX_PAYLOAD
@@ -15,6 +16,7 @@ from ..unrecorded import bypassing_threads
 
 # A flood is this many writes between two flushes. ipykernel flushes five times a second.
 _FLOOD_WRITES = 200
+_NEWLINE_AND_END = b"\n" + END
 
 
 class KernelEcho:
@@ -36,31 +38,48 @@ class KernelEcho:
     def reset_buffer(self) -> None:
         """Forget buffered pieces. A forked child calls this, since its parent will send them."""
         self._lock = RLock()
-        self._pieces: list[str] = []
+        self._buffered = ""
         self._writes = 0
         self._flooding_thread = 0
         self._header = b""
 
     def write(self, text: str) -> None:
+        """Send or buffer one write.
+
+        In a flood this calls no other function of ours, and so repeats `QuickPipe.try_write`. Each
+        further call would add about 2% to a loop that prints.
+        """
         if get_ident() != self._flooding_thread or bypassing_threads:
             self._write_at_once(text)
             return
-        self._pieces.append(text)
-        if "\n" in text or not text:  # `print(..., end="")` ends with an empty write.
-            pieces, self._pieces = self._pieces, []
-            try:
-                line = "".join(pieces)
-                frame = self._header + line.encode("utf-8", "replace") + END
-                if len(frame) > MAX_PAYLOAD or not self._pipe.try_write(frame, pieces):
-                    # End the flood, so that the channel can mark any loss before the next line.
-                    self._flooding_thread = 0
-                    del pieces[:]
-                    self._channel.send_text(self._header, line)
-            except BaseException:
-                # After Ctrl-C, for example, unsent pieces are put back, since the notebook will
-                # still show them.
-                self._pieces[:0] = pieces
-                raise
+        if text == "\n":  # Most prints are two writes: the text, and then this.
+            ending = _NEWLINE_AND_END
+        elif type(text) is str:
+            self._buffered += text
+            # `print(..., end="")` ends with an empty write.
+            if text and "\n" not in text and len(self._buffered) < MAX_PAYLOAD:
+                return
+            ending = END
+        else:  # A subclass of str may override `+`.
+            self._write_at_once(text)
+            return
+        line, self._buffered, is_sent = self._buffered, "", False
+        try:
+            frame, pipe = self._header + line.encode() + ending, self._pipe
+            size = len(frame)
+            if size <= MAX_PAYLOAD and (monotonic() < pipe.trusted_until or pipe.is_still_ours()):
+                # A signal handler can run just after the call, but not just before it. So setting
+                # `is_sent` first means that Ctrl-C neither loses the line nor repeats it.
+                is_sent, write = True, pipe.c_write
+                if write(pipe.fd, frame, size) < 0:
+                    is_sent = False
+        except UnicodeEncodeError:  # The channel replaces a lone surrogate.
+            pass
+        finally:
+            if not is_sent:
+                # Once the flood has ended, the channel can wait for space or mark a loss.
+                self._buffered = line + ("" if ending is END else "\n") + self._buffered
+                self._end_flood()
 
     def flush(self) -> None:
         self._writes = 0
@@ -93,9 +112,9 @@ class KernelEcho:
         try:
             self._lock.acquire()  # On Python 3.14, Ctrl-C can come between `with` and its block.
             self._flooding_thread = 0
-            pieces, self._pieces = self._pieces, []
-            if pieces:
-                self._channel.send_text(self._header, "".join(pieces))
+            buffered, self._buffered = self._buffered, ""
+            if buffered:
+                self._channel.send_text(self._header, buffered)
         finally:
             try:  # noqa: SIM105 (Ctrl-C could land in `suppress` too.)
                 self._lock.release()
