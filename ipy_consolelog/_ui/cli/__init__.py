@@ -12,13 +12,10 @@ import os
 import sys
 from typing import NoReturn
 
-import click
-
-from ... import __version__
 from ..._os.conventions import UTF8_OUTPUT, allow_terminal_codes
 from ..._session.capture.unrecorded import unrecorded_stdout
-from .commands import USER_ERRORS, describe_error, make_group, run_command
 from .console import INTERRUPTED, Console
+from .foreground import is_command, run_in_foreground
 
 # 128 plus SIGPIPE, which is how other programs exit when `| head` closes their pipe.
 _BROKEN_PIPE = 141
@@ -40,22 +37,28 @@ def main() -> NoReturn:
 
 def run(console: Console, arguments: list[str]) -> int:
     """Run one command and return its exit code. A user's error is printed as one line."""
-    add_version = click.version_option(__version__, message="%(version)s")
     try:
-        group = add_version(make_group(in_shell=True, first_word=arguments[0] if arguments else ""))
-        code = run_command(group, arguments, console, console.program)
-    except (KeyboardInterrupt, click.Abort):
+        # Nothing in `run -- COMMAND` needs parsing, so it does not wait for click's import.
+        if arguments[:2] == ["run", "--"] and is_command(arguments[2:]):
+            return run_in_foreground(console, tuple(arguments[2:]))
+        from .commands import run_in_shell
+
+        return run_in_shell(console, arguments)
+    except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return _BROKEN_PIPE
-    except USER_ERRORS as error:
+    except Exception as error:
+        from .commands import USER_ERRORS, describe_error, exit_code_for
+
+        if not isinstance(error, USER_ERRORS):
+            raise
         with contextlib.suppress(OSError):
             console.say(f"Error: {describe_error(error)}")
         if isinstance(error, OSError):
             _discard_output()
-        return error.exit_code if isinstance(error, click.ClickException) else 1
-    return code if isinstance(code, int) else 0
+        return exit_code_for(error)
 
 
 def _prefer_utf8() -> None:

@@ -4,8 +4,9 @@ from importlib import import_module
 
 import click
 
+from ... import __version__
 from ..._store.errors import ConsoleLogError
-from .console import Console, one_line
+from .console import INTERRUPTED, Console, one_line
 
 # These errors are ones that a user can correct, so each is shown as one line with no traceback.
 USER_ERRORS = (click.ClickException, ConsoleLogError, OSError, UnicodeEncodeError)
@@ -25,7 +26,7 @@ _SHARED_COMMANDS = {
     "export": ("notebook_commands", "export"),
 }
 _SHELL_COMMANDS = {
-    "run": ("foreground", "run_"),
+    "run": ("run_command", "run_"),
     "enable": ("setup_commands", "enable"),
     "disable": ("setup_commands", "disable"),
     "doctor": ("setup_commands", "doctor"),
@@ -63,6 +64,22 @@ def run_command(group: click.Group, arguments: list[str], console: Console, name
             return group.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
+
+
+def run_in_shell(console: Console, arguments: list[str]) -> int:
+    """Run a command that was typed in a shell, and return its exit code."""
+    add_version = click.version_option(__version__, message="%(version)s")
+    group = add_version(make_group(in_shell=True, first_word=arguments[0] if arguments else ""))
+    try:
+        code = run_command(group, arguments, console, console.program)
+    except click.Abort:
+        return INTERRUPTED
+    return code if isinstance(code, int) else 0
+
+
+def exit_code_for(error: Exception) -> int:
+    """Return the exit code for one of the `USER_ERRORS`."""
+    return error.exit_code if isinstance(error, click.ClickException) else 1
 
 
 def describe_error(error: Exception) -> str:

@@ -1,21 +1,16 @@
-"""The `run` command. It takes over its whole process, so the magic does not offer it."""
+"""What `run` does once its arguments are known. This needs no click."""
 
-import click
+from collections.abc import Sequence
 
 from .console import Console
 
 
-@click.command("run", context_settings={"allow_interspersed_args": False})
-@click.argument("command", nargs=-1, metavar="-- COMMAND...")
-@click.pass_obj
-def run_(console: Console, /, command: tuple[str, ...]) -> int:
-    """Run any command in the foreground, and record it.
+def is_command(words: Sequence[str]) -> bool:
+    return bool(words and words[0].strip())
 
-    The command gets the terminal, keys and signals as usual, and its exit code is passed on. The
-    log goes to the working folder. One quoted argument is run by the shell.
-    """
-    if not command or not command[0].strip():
-        raise click.UsageError("There is no command to run. Write: run -- bash train.sh")
+
+def run_in_foreground(console: Console, command: tuple[str, ...]) -> int:
+    """Run and record the command. This returns only if the command cannot be started."""
     try:
         return _run(console, command)
     except KeyboardInterrupt:  # Ctrl-C came before the user's command had started.
