@@ -12,6 +12,8 @@ from . import notices
 from .parsing import parse_flag
 
 SWITCH_VARIABLE = "IPY_CONSOLELOG_TO_FILE"
+# This has the id of the job, or of the command under `run`, whose log a batch kernel's lines go to.
+RUN_VARIABLE = "IPY_CONSOLELOG_RUN"
 _RAY_SWITCH_VARIABLE = "RAY_DRIVER_CONSOLE_LOG_TO_FILE"
 _warned_of: set[str] = set()
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from .._config.submitter import Submitter
+from .._config.switch import RUN_VARIABLE
 from .._journal.messages import replace
 from .._os.conventions import UTF8_OUTPUT, join_command
 from .._store import paths
@@ -60,6 +61,7 @@ def with_inherited_context(given: Submission) -> Submission:
     # With the fault handler on, a Python job that crashes prints its stack.
     defaults = {**UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}
     env = {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
+    env[RUN_VARIABLE] = given.id
     if given.source is not None:
         # The source file is in the job's folder, but should be able to import what a cell could.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (cwd, env.get("PYTHONPATH"))))

@@ -23,6 +23,11 @@ Facts about a run:
     git           Asks git about a folder.
     git_exclude   Makes git ignore our logs.
 
+The kernels that a job starts:
+    kernel_copier Copies their lines into the job's log.
+    kernel_logs   Reads their logs, on a thread.
+    echoes        Finds the job's own lines that only repeat theirs.
+
 Between processes:
     messages      The base class and encoding of our messages.
     options       The message that carries the user's settings.

@@ -3,7 +3,7 @@
 Text takes this route:
 
 1. `feed` gives bytes to a `LineBuffer`, whose screen folds redraws such as progress bars.
-2. The screen releases each line once it is finished. `_append` masks and timestamps it.
+2. The screen releases each line once it is finished. `add_blocks` masks and timestamps it.
 3. `_send` hands a batch of such lines to the thread that writes them (`disk.LogDisk`).
 
 A line that stays unfinished is shown in the record's `live` field, and is written to the log as a
@@ -15,7 +15,7 @@ Call a journal from one thread. No call waits on a failing disk, apart from `clo
 import codecs
 import os
 import time
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from .._os import process
 from .._store.line_format import CONTINUED, FINISHED, SNAPSHOT, format_lines, format_marker
@@ -85,16 +85,20 @@ class Journal:
         self.buffers: dict[Hashable, LineBuffer] = {}
         self.options = options
         self.is_blank = True  # This is true until the first line. A blank log has no file.
+        # If this is set, it is given each buffer's finished lines, and calls `add_blocks` itself.
+        self.intercept: Callable[[list[FoldedBlock], object], None] | None = None
+        # The kind and text of unfinished lines that are in no buffer, such as a job's kernel's.
+        self.added_unfinished_lines: list[tuple[str, str]] = []
         self._last_buffer: LineBuffer | None = None
-        # If the last block written was a piece of a longer line, these are it and its buffer.
+        # If the last block written was a piece of a longer line, these are it and its source.
         self._continued_block: FoldedBlock | None = None
-        self._continued_buffer: LineBuffer | None = None
+        self._continued_source: object = None
         self._last_time = 0.0
         self._last_line = LastLine(record.last_line)
         self._is_record_stale = False
         self._last_send = 0.0
         self._unsent_lines: list[bytes] = []
-        record.name = self._mask(record.name)
+        record.name = self.mask(record.name)
         fields = {"host": record.host, "pid": record.pid, **(start_fields or {})}
         self.writer = RotatingWriter(record.path, record.id, fields, options)
         self.writer.written = record.written or 0
@@ -158,7 +162,7 @@ class Journal:
             self._switch_to(buffer)
             if rest := buffer.decoder.decode(b"", final=True):
                 buffer.screen.feed(rest, "out", time.time())
-            self._append(buffer.screen.finish(), buffer)
+            (self.intercept or self.add_blocks)(buffer.screen.finish(), buffer)
             self._is_record_stale = True
 
     def close_buffers(self) -> None:
@@ -169,7 +173,7 @@ class Journal:
     def marker(self, keyword: str, **fields: object) -> None:
         """Write a marker, after every line that is finished."""
         self._switch_to(None)
-        self._append([FoldedBlock("log", time.time(), format_marker(keyword, fields))], None)
+        self.add_blocks([FoldedBlock("log", time.time(), format_marker(keyword, fields))], None)
 
     def note_loss(self, reason: str, **fields: object) -> None:
         """Mark where a fault has cost lines, in the log and in the record.
@@ -177,7 +181,7 @@ class Journal:
         For text that is left out on purpose, use `marker` instead.
         """
         self.marker("gap", reason=reason, **fields)
-        cause = self._mask(reason).rstrip(".")
+        cause = self.mask(reason).rstrip(".")
         disk_state.add_loss(self.record, f"Lines may be missing: {cause}.")
         self._is_record_stale = True
 
@@ -186,7 +190,7 @@ class Journal:
 
         It is masked before it is shortened, since half a secret would not be recognised.
         """
-        line = error and strip_color(self._mask(error)).strip().partition("\n")[0]
+        line = error and strip_color(self.mask(error)).strip().partition("\n")[0]
         if line and len(line) > _MAX_ERROR_LENGTH:
             line = f"{line[: _MAX_ERROR_LENGTH - 1]}…"
         self.update_soon(error=line)
@@ -198,7 +202,7 @@ class Journal:
     def update(self, **record_fields: object) -> None:
         """Change fields of the record, and save it."""
         vars(self.record).update(record_fields)
-        self.record.message = self._mask(self.record.message)
+        self.record.message = self.mask(self.record.message)
         self._save_record(time.time())
 
     def update_soon(self, **record_fields: object) -> None:
@@ -292,7 +296,7 @@ class Journal:
         # If the log has grown since the record was stored, it may have these lines already.
         if record.live and sum(part_sizes(record.path).values()) == (record.written or 0):
             now = time.time()
-            self._append(
+            self.add_blocks(
                 [FoldedBlock(line["kind"], now, line["text"]) for line in record.live], None
             )
 
@@ -322,7 +326,7 @@ class Journal:
     def _release(self, buffer: LineBuffer, now: float, *, at_once: bool = False) -> None:
         """Append the lines that a buffer has finished, and schedule a snapshot of the rest."""
         if not buffer.may_be_replaced and (blocks := buffer.screen.release(now, at_once=at_once)):
-            self._append(blocks, buffer)
+            (self.intercept or self.add_blocks)(blocks, buffer)
             self._is_record_stale = True
             if not buffer.screen.unfinished():
                 buffer.snapshot_due = None
@@ -351,30 +355,31 @@ class Journal:
         lines = [
             (block.kind, _shorten(line))
             for block in buffer.screen.unfinished(everything=buffer.may_be_replaced)
-            for line in self._mask(block.text).split("\n")
+            for line in self.mask(block.text).split("\n")
         ]
         return lines[-_MAX_PREVIEW_LINES:]
 
-    def _append(self, blocks: list[FoldedBlock], buffer: LineBuffer | None) -> None:
-        """Mask, timestamp and format these blocks, and add them to the unsent lines."""
+    def add_blocks(self, blocks: list[FoldedBlock], source: object) -> None:
+        """Mask, timestamp and format these blocks, and add them to the unsent lines.
+
+        `source` says whose they are, so that only the same source continues a long line.
+        """
         for block in _merge_blocks(blocks):
             # Times never run backwards in a log, unless the clock itself has been set back.
             is_out_of_order = 0 < self._last_time - block.time < 3600
             if not is_out_of_order or self._last_time > time.time():
                 self._last_time = block.time
-            if self._continued_block and (
-                self._continued_buffer is not buffer or block.kind == "log"
-            ):
+            if self._continued_block and (self._continued_source != source or block.kind == "log"):
                 # A continued block promises that the very next line continues it. Something else
                 # comes next, so end that line first.
                 self._unsent_lines.append(
                     format_lines(self._last_time, self._continued_block.kind, FINISHED, "")
                 )
-            text = self._mask(block.text)
+            text = self.mask(block.text)
             self._last_line.note(block.kind, text, block.time)
             self._unsent_lines.append(format_lines(self._last_time, block.kind, block.mark, text))
             self._continued_block = block if block.mark == CONTINUED else None
-            self._continued_buffer = buffer
+            self._continued_source = source
             if len(text) > _SEND_LENGTH:
                 self._send()
             self.is_blank = False
@@ -394,6 +399,7 @@ class Journal:
             self.record.cpu_limit = int(self._cpu_limit)
         previews = {buffer: self._preview(buffer) for buffer in self.buffers.values()}
         live = [line for preview in previews.values() for line in preview]
+        live += ((kind, self.mask(text)) for kind, text in self.added_unfinished_lines)
         if self.record.status is Status.FAILED:
             self.record.last_line = self._last_line.get_after_failure()
         else:
@@ -407,7 +413,8 @@ class Journal:
         self._is_record_stale = False
         self._record_disk.put(self.record)
 
-    def _mask(self, text: str) -> str:
+    def mask(self, text: str) -> str:
+        """The text as the log would have it."""
         return self.masker.mask(text) if self.options.mask_secrets else text
 
 

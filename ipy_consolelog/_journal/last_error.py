@@ -34,6 +34,11 @@ _FRAME_STARTS = (" ", "> ", "│", "╰")
 _GROUP_MEMBER_PREFIX = "    | "
 # This exception only says that a worker failed. The worker's own traceback comes before it.
 _TORCHRUN_REPORT = "torch.distributed.elastic.multiprocessing.errors.ChildFailedError"
+# These only say that a notebook's cell failed. The cell's traceback is their message.
+_CELL_REPORTS = ("PapermillExecutionError", "CellExecutionError")
+DEAD_KERNEL_ERROR = "DeadKernelError"
+# Matches the first line of a traceback as IPython formats it, which starts with the class's name.
+_IPYTHON_HEADING = re.compile(rf"([\w.]+) +{re.escape(_HEADING)}")
 
 _REPORT_HEADING = re.compile(rb"Traceback \(most recent call last\)|Fatal Python error: ")
 # Matches what precedes a heading that only continues an earlier traceback: "... above exception
@@ -45,6 +50,15 @@ _CONTINUATION_BYTES = 400
 def may_follow_an_exception(exit_code: int | None) -> bool:
     """Whether the program chose to fail, rather than succeeding or being killed."""
     return exit_code is not None and exit_code > 0 and exit_code not in _KILLED_IN_A_SHELL
+
+
+def is_about_a_kernel(error: str) -> bool:
+    """Whether this exception only says that a cell failed or a kernel died, and not why."""
+    return _class_of(error) in (*_CELL_REPORTS, DEAD_KERNEL_ERROR)
+
+
+def _class_of(error: str) -> str:
+    return error.partition(":")[0].rpartition(".")[2]
 
 
 def start_of_last_traceback(data: bytes) -> int | None:
@@ -126,12 +140,33 @@ def _last_error(lines: list[str]) -> str | None:
             continue
         if reported_at is not None:
             return traceback.exception
+        if _class_of(traceback.exception) in _CELL_REPORTS and (
+            cell_error := _cell_error(lines, traceback)
+        ):
+            return cell_error
         if _count_later_lines(lines, traceback) > _MAX_LINES_AFTER:
             return None
         if not traceback.exception.startswith(_TORCHRUN_REPORT):
             return traceback.exception
         reported_at = traceback.end
     return None if reported_at is None else _TORCHRUN_REPORT
+
+
+def _cell_error(lines: list[str], report: _Traceback) -> str | None:
+    """The exception in the IPython traceback that a report of a failed cell quotes.
+
+    None if there is none, or if the program went on long after it.
+    """
+    classes: tuple[str, ...] = _SYNTAX_ERRORS  # These have no heading.
+    found = None
+    for index in range(report.end + 1, len(lines)):
+        text = lines[index].removeprefix(report.prefix).rstrip()
+        if heading := _IPYTHON_HEADING.fullmatch(text):
+            classes = (heading[1],)
+        elif _EXCEPTION.fullmatch(text) and _class_of(text) in classes:
+            found, classes = _Traceback(text, report.prefix, index), ()
+    is_last = found and _count_later_lines(lines, found) <= _MAX_LINES_AFTER
+    return found.exception if found and is_last else None
 
 
 def _traceback_at(lines: list[str], start: int) -> _Traceback | None:

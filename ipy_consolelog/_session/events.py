@@ -33,6 +33,8 @@ class NewLog(Message):
     encoding: str  # The encoding of what is written to descriptors 1 and 2.
     is_recorded_by_server: bool = False  # Whether a server sends the events, and not the kernel.
     kernel_name: str | None = None  # The name of its kernelspec, which only a server knows.
+    job: str | None = None  # As in the record, for a kernel that a job has started.
+    client: str | None = None  # As in the record, for a kernel that is named by its client.
 
 
 class Setup(Message):

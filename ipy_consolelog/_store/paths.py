@@ -86,6 +86,11 @@ def job_folder(job_id: str) -> str:
     return os.path.join(state_home(), "jobs", check_id(job_id))
 
 
+def kernels_folder(job_id: str) -> str:
+    """The folder that has a subfolder for each kernel that a job has started, named by its id."""
+    return os.path.join(state_home(), "kernels", check_id(job_id))
+
+
 def outputs_root() -> str:
     return os.path.join(state_home(), "outputs")
 

@@ -68,7 +68,7 @@ def test_both_status_shapes_keep_their_keys_order_and_times():
     printed = json.loads(cli_here("status", "abc", "--json").stdout)
     assert " ".join(printed) == (
         "id type runner name status message exit_code created ended last_output host pid path size"
-        " error incomplete notebook command cwd python git_commit rank progress activity"
+        " error incomplete notebook command cwd python git_commit rank progress activity job"
     )
     assert datetime.fromisoformat(printed["created"]).timestamp() == 1_700_000_000.25
 

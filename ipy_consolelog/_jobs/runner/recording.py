@@ -1,9 +1,11 @@
 """The one loop that keeps a job's log and record in step with its backend."""
 
 import contextlib
+import math
 
 from ..._journal.disk import DISK_WAIT_SECONDS, LAST_WRITE_SECONDS
 from ..._journal.journal import Journal
+from ..._journal.kernel_copier import KernelCopier
 from ..._journal.last_error import LastError, may_follow_an_exception
 from ..._journal.options import LogOptions
 from ..._journal.origin import OriginNotes
@@ -79,6 +81,7 @@ class JobRecording:
             max_disk_wait=self._max_disk_wait,
         )
         self._notifier = Notifier(self._journal)
+        self._kernels = KernelCopier(self._journal)
         # A runner that takes over knows less about the job's origin, so it leaves that as recorded.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):
@@ -97,6 +100,7 @@ class JobRecording:
             # Lines from background children follow the `end` marker.
             while self._backend.lingers():
                 self._step()
+            self._kernels.catch_up()
             job_files.remove(self._record.id, paths.JOB_STOP_REQUEST)
         if self._origin:
             self._origin.wait()
@@ -125,7 +129,8 @@ class JobRecording:
             self._backend.stop()
         if self._origin:
             self._origin.tick()
-        timeout = min(self._journal.tick(), _STOP_POLL_SECONDS)
+        until_kernels = math.inf if self._must_wait_for_the_disk() else self._kernels.tick()
+        timeout = min(self._journal.tick(), until_kernels, _STOP_POLL_SECONDS)
         self._store_checkpoint()
         if self._must_wait_for_the_disk():
             self._backend.pause(
@@ -179,6 +184,7 @@ class JobRecording:
 
     def _finish_lines(self) -> None:
         self._journal.close_buffers()
+        self._kernels.release_lines()
         self._line_starts = dict(self._offsets)
 
     def _learn_secrets(self) -> None:
@@ -189,7 +195,11 @@ class JobRecording:
 
     def _store_checkpoint(self) -> None:
         """Store a place in the log with its offsets, from which a later runner can resume."""
-        if self._backend.can_resume and (place := self._journal.flushed_position()):
+        if not self._backend.can_resume:
+            if self._record.kernels and self._journal.flushed_position():
+                self._kernels.store_cursors()
+        elif not self._kernels.is_holding_lines and (place := self._journal.flushed_position()):
+            self._kernels.store_cursors()
             checkpoint = {"place": place, "offsets": dict(self._line_starts)}
             if checkpoint != self._record.backend.get(takeover.CHECKPOINT):
                 notes = self._record.backend | {takeover.CHECKPOINT: checkpoint}
@@ -211,6 +221,7 @@ class JobRecording:
     def _finish(self, ending: JobEnding) -> None:
         if self._origin:
             self._origin.wait_briefly()
+        self._kernels.catch_up()
         fields = {"status": ending.status.value, "exit_code": ending.exit_code}
         # Some clusters give no exit code.
         code = 1 if ending.exit_code is None else ending.exit_code
@@ -223,7 +234,7 @@ class JobRecording:
                 memory = f", last seen using {ending.memory_mb:,} MB"
             message = f"It died{memory}: {ending.cause}. {message}"
         if ending.status is Status.FAILED and not ending.cause and may_follow_an_exception(code):
-            self._journal.note_error(self._last_error.find())
+            self._journal.note_error(self._kernels.explain(self._last_error.find()))
         if self._last_gap_reason:
             message += f" Its log may be incomplete. {self._last_gap_reason}"
             message += takeover.mention_earlier_copy(self._record)
@@ -254,6 +265,9 @@ class JobRecording:
         """
         advice = "; asking for the job again reconnects" if self._backend.can_resume else ""
         copy = takeover.mention_earlier_copy(self._record)
+        self._journal.close_buffers()
+        self._kernels.release_lines()
+        self._kernels.store_cursors()
         self._journal.finish(
             Status.LOST,
             "end",

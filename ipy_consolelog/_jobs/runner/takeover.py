@@ -10,6 +10,7 @@ import os
 import shutil
 from dataclasses import replace
 
+from ..._journal import kernel_copier
 from ..._os.files import retry_on_sharing_violation
 from ..._store import paths
 from ..._store.runs import liveness, records
@@ -65,6 +66,7 @@ def resume(record: Record) -> dict[str, int]:
         if CHECKPOINT in notes and _cut_back_to(record, *notes[CHECKPOINT]["place"]):
             return dict(notes[CHECKPOINT]["offsets"])
     notes.pop(CHECKPOINT, None)
+    notes.pop(kernel_copier.CURSORS, None)
     record.written, record.losses = 0, []
     _set_aside(record, parts)
     return {}

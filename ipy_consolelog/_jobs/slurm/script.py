@@ -11,6 +11,7 @@ import re
 import shlex
 from typing import NamedTuple
 
+from ..._config.switch import RUN_VARIABLE
 from ..._os import programs
 from ..._store import paths
 from ..._store.errors import ConsoleLogError
@@ -23,9 +24,11 @@ _MAX_SCRIPT_BYTES = 4 << 20  # Slurm's own default limit.
 _BASH = rb"#! *\S*(/|env +)bash\b"
 _DIRECTIVE = rb"(?m)^#SBATCH\b.*"
 
-# This defines the function that writes the first line of the self-report.
+# This defines the function that writes the first line of the self-report. It also names the run
+# that a kernel links itself to, which in an array is the task.
 _BEGIN_REPORT = """\
 _consolelog_report={report}"${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}"
+export {run_variable}={job_id}"${{SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}}"
 _consolelog_begin() {{
   echo "${{SLURM_RESTART_COUNT:-0}} $SLURM_JOB_ID $SLURMD_NODENAME ${{SLURM_JOB_SLUID-}}" \\
     >"$_consolelog_report"
@@ -83,7 +86,9 @@ def make_sbatch_input(submission: Submission, options: list[str]) -> SbatchInput
         job_files.write(submission.id, paths.JOB_SOURCE, submission.source.encode(errors="replace"))
     if words[0] == "sbatch":
         raise ConsoleLogError("Leave sbatch out: give the batch script or the command itself.")
-    begin = _BEGIN_REPORT.format(report=_quote(report_path(submission.id)))
+    begin = _BEGIN_REPORT.format(
+        report=_quote(report_path(submission.id)), run_variable=RUN_VARIABLE, job_id=submission.id
+    )
     with contextlib.suppress(OSError):  # If this fails, the job runs without a self-report.
         paths.make_private_folder(os.path.dirname(report_path(submission.id)))
     path = os.path.join(submission.cwd or "", words[0])

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from ..._config import notices
 from ..._config.definitions import values_from_variables
+from ..._config.switch import RUN_VARIABLE
 from ..._journal import messages
 from ..._journal.mask import Masker, secrets_in
 from ..._journal.mask_command import mask_command
@@ -99,6 +100,7 @@ def _start_recorder(undo: ExitStack, words: list[str]) -> Channel:
             descriptors.redirect({name: temporary.add(fd) for name, fd in recorder.aliases.items()})
     finally:
         temporary.close()
+    os.environ[RUN_VARIABLE] = log.id
     cwd = working_folder()
     python = programs.python_of(words[0], cwd or "", None)
     recorder.channel.event(Invoked(log_id=log.id, command=words, cwd=cwd, python=python))

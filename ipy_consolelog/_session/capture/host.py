@@ -51,11 +51,14 @@ def kernel_id(shell: Any) -> str | None:
 
     Servers name the connection file after that id.
     """
-    app = getattr(getattr(shell, "kernel", None), "parent", None)
-    match = re.fullmatch(
-        r"kernel-(.+)\.json", os.path.basename(getattr(app, "connection_file", ""))
-    )
+    match = re.fullmatch(r"kernel-(.+)\.json", connection_file_name(shell))
     return match[1] if match else None
+
+
+def connection_file_name(shell: Any) -> str:
+    """The name of the kernel's connection file, without its folder. Empty outside a kernel."""
+    app = getattr(getattr(shell, "kernel", None), "parent", None)
+    return os.path.basename(getattr(app, "connection_file", ""))
 
 
 def notebook(shell: Any) -> str | None:

@@ -36,7 +36,7 @@ def join_by_record() -> None:
     from ..._os.process import hostname
     from ..._store.queries import listing
 
-    for record in listing.newest_first(listing.Filters(running=True)):
+    for record in listing.newest_first(listing.Filters(running=True, with_kernels_of_jobs=True)):
         if (record.type, record.host, record.pid) == ("session", hostname(), os.getppid()):
             joined_log = record.path, record.id
             return

@@ -98,6 +98,11 @@ class SessionRecording:
     def _start_recorder(self, undo: ExitStack, *, may_defer_wait: bool) -> None:
         """Start the recorder, and point descriptors 1 and 2 at it if they are to be captured."""
         new_log = describe_log(self._shell, values_of(self.settings), self._why_no_descriptors)
+        if self._in_kernel and not new_log.kernel_id:
+            from . import batch_kernels
+
+            has_folder = bool(self.settings.directory)
+            new_log = batch_kernels.describe(new_log, self._shell, has_chosen_folder=has_folder)
         self._session_log_id = new_log.id
         temporary = fds.OwnedDescriptors()
         recorder_fds: dict[str, int] = {}

@@ -18,7 +18,9 @@ def _is_part_of_another_run(log: NewLog) -> bool:
     from ..._journal.origin import rank_and_launch  # A recorder with no URL starts without this.
 
     # A job may be a whole Jupyter server, whose notebooks end long before it does.
-    if log.start_fields.get("notebook"):
-        # A kernel with no id, such as papermill's, was started by a cell of that notebook.
-        return not log.kernel_id
+    if log.kernel_id and log.start_fields.get("notebook"):
+        return False
+    # A kernel with no id, such as papermill's, has this variable if a notebook's cell started it.
+    if log.job or (log.runner == "kernel" and os.environ.get("JPY_SESSION_NAME")):
+        return True
     return "IPY_CONSOLELOG_JOB" in os.environ or bool(rank_and_launch(os.environ)[0])

@@ -44,11 +44,14 @@ from .writer_lines import WriterId, WriterLines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ..._journal.kernel_copier import KernelCopier
     from ..._journal.origin import OriginNotes
 
 # A kernel writes these warnings to stderr when a front end reconnects. No notebook shows them.
 _COMM_WARNINGS = re.compile(rb"^No such comm(?:: [-0-9a-f]{32,36}| target registered: \S+)\n", re.M)
 _SWEEP_SECONDS = 1.0
+# No command starts a kernel sooner than this, so a shorter one is spared the search for kernels.
+_KERNEL_START_SECONDS = 0.2
 
 
 class Transcript:
@@ -74,6 +77,8 @@ class Transcript:
             kernel_name=log.kernel_name,
             is_recorded_by_server=log.is_recorded_by_server,
             keeps_outputs=log.options.record_outputs,
+            job=log.job,
+            client=log.client,
         )
         self.journal = Journal(
             record, log.options, secrets, resume=resume, start_fields=log.start_fields
@@ -103,6 +108,8 @@ class Transcript:
 
             self._last_error = LastError()
         self.origin: OriginNotes | None = None
+        self._kernels: KernelCopier | None = None
+        self._route = "streams"
 
     def apply(self, event: Content, writer: WriterId) -> None:
         """Log an event from the channel."""
@@ -172,6 +179,7 @@ class Transcript:
 
     def relayed(self, name: str, kind: str, data: bytes, *, terminal: bool) -> None:
         """Log bytes from the descriptor that is called `name`."""
+        self._note_route("descriptors")
         screen = self.journal.buffer(name, terminal=terminal, encoding=self.log.encoding).screen
         if not self._is_prompt_spacing(data) or screen.is_mid_line:
             self.journal.feed(name, kind, data)
@@ -191,6 +199,7 @@ class Transcript:
             self._writers.finish_lines_of_ended_processes()
         seconds = min(
             self._activity.tick() if self._activity else math.inf,
+            self._copy_kernels(),
             self.journal.tick(),
             self.origin.tick() if self.origin else math.inf,
         )
@@ -208,13 +217,16 @@ class Transcript:
         self._displays.forget_frames()
         if self._activity:
             self._activity.end_batch()
+        if kernels := self._kernel_copier():
+            kernels.catch_up()
         if ending.error:
             self.journal.note_error(ending.error)
         elif self._last_error and ending.keyword != "died":
             from ..._journal.last_error import may_follow_an_exception
 
             if may_follow_an_exception(ending.exit_code):
-                self.journal.note_error(self._last_error.find())
+                error = self._last_error.find()
+                self.journal.note_error(kernels.explain(error) if kernels else error)
         died = ending.keyword == "died"
         fields = ending.fields if died else {"status": ending.status, **ending.fields}
         outcome = {
@@ -236,6 +248,8 @@ class Transcript:
 
     def close(self, *, timeout: float) -> None:
         self.journal.close_buffers()
+        if self._kernels:
+            self._kernels.catch_up()
         if self._unwritten_end and not self.journal.is_blank:
             self.journal.marker(self._unwritten_end[0], **self._unwritten_end[1])
         self._unwritten_end = None
@@ -247,6 +261,28 @@ class Transcript:
             # There is no log file, so the run is not listed either.
             with contextlib.suppress(OSError):
                 os.unlink(paths.record_path(self.journal.record.id))
+
+    def _kernel_copier(self) -> "KernelCopier | None":
+        """What copies the lines of the kernels that a command under `run` starts."""
+        age = time.time() - self.journal.record.created
+        if not self._kernels and self.log.runner == "command" and age > _KERNEL_START_SECONDS:
+            from ..._journal.kernel_copier import KernelCopier
+
+            self._kernels = KernelCopier(self.journal)
+        return self._kernels
+
+    def _copy_kernels(self) -> float:
+        if not (kernels := self._kernel_copier()):
+            return math.inf
+        if self.journal.record.kernels and self.journal.flushed_position():
+            kernels.store_cursors()
+        return kernels.tick()
+
+    def _note_route(self, route: str) -> None:
+        """Mark which lines of a job's kernel came by its descriptors, and so reach the job too."""
+        if self.log.job and route != self._route:
+            self._route = route
+            self.journal.marker("route", via=route)
 
     def _note_origin(self, run: Invoked) -> None:
         from ..._journal.origin import Origin, OriginNotes
@@ -267,6 +303,7 @@ class Transcript:
         return data == b"\n" and self._cells_at_prompt[-1:] == [len(self._cells)]
 
     def _write(self, writer: WriterId, kind: str, data: bytes) -> None:
+        self._note_route("streams")
         if kind == "err":
             data = _COMM_WARNINGS.sub(b"", data)
         if self._last_error:

@@ -1,6 +1,7 @@
 """Deletes finished logs. A file is deleted only if its `start` line has that log's id."""
 
 import contextlib
+import math
 import os
 import shutil
 import time
@@ -14,6 +15,7 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..logs.part import Part
 from ..runs import renames
+from ..runs.job_kernels import is_shown_by_its_job, kernels_of
 from ..runs.records import Record, Status
 from . import listing
 
@@ -31,14 +33,18 @@ class OldLog:
     record: Record
     files: list[str]
     size: int
+    kernels: list["OldLog"]  # The kernels that it started. `files` and `size` include theirs.
 
     def delete(self, delete_backend_files: Callable[[Record], None]) -> None:
         """Delete the log, its kept outputs and its record.
 
         The record goes last, so that a log that could not be deleted is still listed.
         """
+        for kernel in self.kernels:
+            kernel.delete(delete_backend_files)
         for path in self.files:
             _delete(path)
+        _delete_empty_kernel_folders(self.record)
         for folder_of in (paths.outputs_folder, paths.notifications_folder):
             with contextlib.suppress(FileNotFoundError):
                 retry_on_sharing_violation(shutil.rmtree, folder_of(self.record.id))
@@ -60,7 +66,15 @@ def old_log(record: Record, before: float) -> OldLog | None:
         return None
     if _has_child_that_may_print(record):
         raise InUse(f"{record.id} has left a process that may still print, so it was not deleted.")
-    return OldLog(record, list(files), sum(stat.st_size for stat in files.values()))
+    # A kernel that has gone on after its job is listed, and deleted, as a run of its own.
+    linked = filter(is_shown_by_its_job, kernels_of(record))
+    kernels = [old for each in linked if (old := old_log(each, math.inf))]
+    return OldLog(
+        record,
+        [*files, *(path for each in kernels for path in each.files)],
+        sum(stat.st_size for stat in files.values()) + sum(each.size for each in kernels),
+        kernels,
+    )
 
 
 def forget_kernels(deleted: list[Record]) -> None:
@@ -89,6 +103,16 @@ def _has_child_that_may_print(record: Record) -> bool:
 
 def _delete(path: str) -> None:
     retry_on_sharing_violation(Path(path).unlink, missing_ok=True)
+
+
+def _delete_empty_kernel_folders(record: Record) -> None:
+    """Delete the folders that link a kernel to its job, or a job to its kernels."""
+    folder = paths.kernels_folder(record.job or record.id)
+    with contextlib.suppress(OSError):
+        for name in [record.id] if record.job else os.listdir(folder):
+            if name == record.id or not os.path.exists(paths.record_path(name)):
+                os.rmdir(os.path.join(folder, name))
+        os.rmdir(folder)
 
 
 def delete_job_folder(job_id: str) -> None:

@@ -13,6 +13,7 @@ from ..runs import index, liveness, renames
 from ..runs.failures import is_failure
 from ..runs.index import IndexEntry
 from ..runs.info import submitting_notebook
+from ..runs.job_kernels import batch_notebook_of, is_shown_by_its_job
 from ..runs.records import Record, Status
 from ..runs.titles import title
 
@@ -38,6 +39,9 @@ class Filters:
     name: str | None = None  # Its title, name or id contains this text, ignoring case.
     notebook: str | None = None  # It is this notebook's kernel, or a page ran its cells there.
     with_submitted_jobs: bool = True  # `name` also finds the jobs that such a notebook submitted.
+    # `notebook` also finds a run of its file by papermill or the like: the job, or else the kernel.
+    with_batch_runs: bool = False
+    with_kernels_of_jobs: bool = False  # Few callers want these, since a job's log has their lines.
 
 
 ALL = Filters()
@@ -60,8 +64,12 @@ def newest_first(
     for entry in entries or index.scan():
         if (place is None or (entry.created, entry.id) < place) and _may_pass(entry, filters):
             record = load(entry, cache)
-            if record and passes(record):
+            if record and passes(record) and _is_listed(record, filters):
                 yield record
+
+
+def _is_listed(record: Record, filters: Filters) -> bool:
+    return not record.job or filters.with_kernels_of_jobs or not is_shown_by_its_job(record)
 
 
 def nearby_runs(records: list[Record], entries: list[IndexEntry]) -> list[Record]:
@@ -80,7 +88,7 @@ def nearby_runs(records: list[Record], entries: list[IndexEntry]) -> list[Record
 
 def load_all(cache: FinishedRecordCache | None = None) -> list[Record]:
     """Every record, newest first. This also drops deleted records from the cache."""
-    records = list(newest_first(cache=cache))
+    records = list(newest_first(Filters(with_kernels_of_jobs=True), cache=cache))
     if cache:
         for deleted in cache.keys() - {each.id for each in records}:
             cache.pop(deleted, None)
@@ -139,11 +147,18 @@ def make_filter(filters: Filters) -> Callable[[Record], bool]:
     notebook_of = renames.notebook_finder()
     notebook = filters.notebook and os.path.realpath(filters.notebook)
     kernels = page_reports.load(notebook).kernels if notebook else []
+    realpath = functools.cache(os.path.realpath)
     ran_in_folder = filters.folder and _make_folder_filter(filters.folder, filters.folder_text)
 
     def has_name(record: Record, text: str) -> bool:
         submitter = submitting_notebook(record) if filters.with_submitted_jobs else None
         return _matches_name(record, notebook_of(record), text) or _contains(submitter, text)
+
+    def ran_notebook(record: Record) -> bool:
+        if record.kernel_id in kernels or notebook_of(record) == notebook:
+            return True
+        batch_runs = (batch_notebook_of(record), *record.kernels.values())
+        return filters.with_batch_runs and notebook in map(realpath, filter(None, batch_runs))
 
     def passes(record: Record) -> bool:
         is_failed, is_running = is_failure(record), not record.finished
@@ -151,7 +166,7 @@ def make_filter(filters: Filters) -> Callable[[Record], bool]:
         return (
             _state_passes(filters, is_failed, is_running, last_alive)
             and (not filters.name or has_name(record, filters.name))
-            and (not notebook or record.kernel_id in kernels or notebook_of(record) == notebook)
+            and (not notebook or ran_notebook(record))
             and (not ran_in_folder or ran_in_folder(record))
         )
 

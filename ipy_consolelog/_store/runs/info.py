@@ -17,6 +17,7 @@ from ..logs.reader import Reader
 from .activity import activity_of
 from .aliases import alias_of, id_on_cluster
 from .completeness import why_incomplete
+from .job_kernels import batch_notebook_of
 from .progress import progress_of
 from .records import Record, Status, load_stored
 from .renames import notebook_of
@@ -44,6 +45,7 @@ def info(record: Record | None, path: str = "") -> dict[str, Any]:
     fields |= times | {"size": size_of(record)} | _added_keys(record)
     activity = activity_of(record)
     fields |= {"progress": progress_of(record), "activity": activity and activity.state}
+    fields["job"] = record.job
     if is_only_listed(record):
         fields.update(path=None, size=None)
     return fields | {"notebook": fields["notebook"] or submitting_notebook(record)}
@@ -102,7 +104,7 @@ def _added_keys(record: Record | None) -> dict[str, Any]:
         "host": record and (cluster_of(record) or record.host),
         "error": record and record.error,
         "incomplete": record and why_incomplete(record),
-        "notebook": record and notebook_of(record),
+        "notebook": record and (notebook_of(record) or batch_notebook_of(record)),
         **{key: getattr(record, key, None) for key in _ORIGIN_KEYS},
     }
 

@@ -81,6 +81,11 @@ class Record:
     rank: int | None = None  # The rank of this process in a distributed launch.
     launch: str | None = None  # An id that all ranks of one distributed launch share.
     submitted_by: str | None = None  # The id of the session that submitted this job.
+    job: str | None = None  # The id of the job or command that started this kernel.
+    # By id, the notebook of each kernel whose lines this job's log has. None if it is unknown.
+    kernels: dict[str, str | None] = field(default_factory=dict)
+    # The process, such as papermill, that runs the notebook after which this kernel is named.
+    client: str | None = None
     path: str = ""  # The log's first part, which may not exist yet.
     status: Status = Status.PENDING
     message: str = ""  # One line: what the run waits for, what is wrong, or why it ended.
@@ -195,6 +200,7 @@ def _check_values(stored: dict[str, Any], log_id: str) -> None:
     checks = [(key, value, _ANNOTATIONS[key]) for key, value in stored.items() if key != "status"]
     checks += (("losses", each, "str") for each in stored.get("losses", ()))
     checks += (("command", each, "str") for each in stored.get("command") or ())
+    checks += (("kernels", each, "str | None") for each in stored.get("kernels", {}).values())
     for line in stored.get("live", ()):
         checks += (("live", line[key], each) for key, each in _LIVE_LINE_ANNOTATIONS.items())
     for name, keys in _OBJECT_ANNOTATIONS.items():

@@ -85,7 +85,9 @@ class Console:
         from ..._store.queries import listing
         from ..._store.queries.log import Log
 
-        for record in listing.newest_first(listing.Filters(running=True)):
+        for record in listing.newest_first(
+            listing.Filters(running=True, with_kernels_of_jobs=True)
+        ):
             if record.type == "session" and process.is_self_or_ancestor(record.process):
                 return Log(record.path, record.id)
         return None

@@ -115,10 +115,14 @@ def has_printed(record: Record) -> bool:
 
 
 def latest_of(console: Console, notebook: str) -> str:
-    """The id of the notebook's latest session, preferring one that has printed something."""
+    """The id of the notebook's latest session, preferring one that has printed something.
+
+    A run by papermill or the like counts too, unless the notebook is open on a running kernel.
+    """
     silent = None
     path = os.path.abspath(os.path.expanduser(notebook))
-    for record in listing.newest_first(listing.Filters(notebook=path)):
+    is_open = any(listing.newest_first(listing.Filters(notebook=path, running=True)))
+    for record in listing.newest_first(listing.Filters(notebook=path, with_batch_runs=not is_open)):
         if record.last_output or has_printed(record):
             break
         silent = silent or record

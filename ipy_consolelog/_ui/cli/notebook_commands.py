@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..._store.runs.job_kernels import kernel_for
 from . import ids, options
 from .console import Console
 
@@ -29,7 +30,9 @@ def restore(
     """
     if in_place and output is not None:
         raise click.UsageError("Give -o or --in-place, not both.")
-    record = None if log_id is None else ids.record_of(console, ids.resolve(console, log_id))
+    record = None
+    if log_id is not None:
+        record = kernel_for(ids.record_of(console, ids.resolve(console, log_id)), notebook)
     from ..._notebooks.restore import restore_notebook
 
     target = notebook if in_place else output
@@ -50,7 +53,7 @@ def export(
 
     It has the cells in the order that they ran, with their outputs.
     """
-    record = ids.record_of(console, ids.resolve(console, log_id, notebook))
+    record = kernel_for(ids.record_of(console, ids.resolve(console, log_id, notebook)), notebook)
     from ..._notebooks.export import export_session
 
     console.write(f"{export_session(_command(console), record, output)}\n")

@@ -28,6 +28,8 @@ def details(record: Record) -> str:
         "git commit": record.git_commit,
         "rank": None if record.rank is None else str(record.rank),
         "submitted by": record.submitted_by,
+        "job": record.job,
+        "kernels": _kernels(record),
         "notebook": submitting_notebook(record),
         "host": None if backends.is_on_cluster(record) else record.host,
         "pid": record.pid,
@@ -46,6 +48,13 @@ def details(record: Record) -> str:
     return "".join(
         f"{label + ':':<14}{one_line(str(value))}\n" for label, value in fields.items() if value
     )
+
+
+def _kernels(job: Record) -> str:
+    """Name the kernels that a job has started. Of very many, only the latest are named."""
+    named = [f"{id} ({notebook})" if notebook else id for id, notebook in job.kernels.items()]
+    earlier = f"{len(named) - _MAX_CHILDREN} earlier, " if len(named) > _MAX_CHILDREN else ""
+    return earlier + ", ".join(named[-_MAX_CHILDREN:])
 
 
 def _children(record: Record) -> str | None:

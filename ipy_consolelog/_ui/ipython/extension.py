@@ -5,6 +5,7 @@ does that as it starts, so it must be quick: here and in `magic.py`, the code th
 imported only by the functions that need it.
 """
 
+import os
 import sys
 from contextlib import ExitStack
 from traceback import walk_stack
@@ -79,7 +80,12 @@ def _install(shell: Any) -> None:
 
 def _start_if_switched_on(shell: Any, *, is_startup: bool = False) -> bool:
     """Start recording if the switch is on, and return whether a recording has begun."""
-    if not switch.is_on(enabled := settings_for(shell).enabled):
+    enabled = settings_for(shell).enabled
+    if switch.RUN_VARIABLE in os.environ and is_kernel(shell):
+        from ..._session.capture.batch_kernels import is_wanted_by_job
+
+        enabled = is_wanted_by_job(shell) or enabled
+    if not switch.is_on(enabled):
         return False
     from ..._session.capture import api
 

@@ -104,7 +104,9 @@ def notebook_on_disk(handler: Handler, path: str) -> str:
     """The path may be relative to the server's root, or absolute as `list` shows it."""
     assert handler.serverapp
     # A link under the root may lead to a notebook whose real path is outside it.
-    if os.path.isabs(path) and any(listing.newest_first(Filters(notebook=path))):
+    if os.path.isabs(path) and any(
+        listing.newest_first(Filters(notebook=path, with_batch_runs=True))
+    ):
         return os.path.realpath(path)
     root = full_path(handler.serverapp, "")
     return full_path(handler.serverapp, path.removeprefix(root.rstrip("/") + "/"))

@@ -1,0 +1,265 @@
+"""Copies into a job's log the lines of the kernels that the job starts, as papermill does.
+
+Such a kernel has a recorder of its own, which may be on another host. It writes a log and keeps the
+outputs as usual, and the job's recorder follows that log. A command under `run` counts as a job.
+
+While a kernel runs, the job's own lines are held for a moment. They can then be put in order with
+the kernel's lines, and those that only repeat the kernel's can be left out.
+"""
+
+import itertools
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .._os import process
+from .._store.line_format import FINISHED, SNAPSHOT, format_marker, parse_marker
+from .._store.runs.records import Record, Status
+from .._store.terminal.colors import strip_color
+from .._store.terminal.fold import FoldedBlock
+from .disk_state import add_loss
+from .echoes import EchoFilter
+from .journal import Journal
+from .kernel_logs import KernelPage, KernelPoll
+from .last_error import DEAD_KERNEL_ERROR, is_about_a_kernel
+
+if TYPE_CHECKING:
+    from .._store.logs.entries import Entry
+
+_POLL_SECONDS = 0.1
+_IDLE_POLL_SECONDS = 1.0  # While no kernel runs, and the job prints nothing.
+_ANSWER_SECONDS = 0.02  # A poll that takes longer is picked up later.
+# A kernel's line is in its log or its record this long after it was printed.
+_KERNEL_DELAY = 0.4
+# The job's lines are held no longer than this, even if the kernel's log cannot be read.
+_MAX_HOLD_SECONDS = 5.0
+# After a kernel's process has ended, its recorder gets this long to write the last lines.
+_LAST_LINES_SECONDS = 3.0
+
+CURSORS = "kernel_cursors"  # The key in the record's `backend` for what has been copied.
+
+_SourcedBlock = tuple[FoldedBlock, object]  # A block, and the buffer or kernel that it is from.
+
+
+class KernelCopier:
+    """Adds the lines of a job's kernels to its journal, and finds the error that failed a cell."""
+
+    def __init__(self, journal: Journal) -> None:
+        # By kernel, this says how much of its log has been copied, by an earlier recorder too.
+        self._cursors: dict[str, str] = dict(journal.record.backend.get(CURSORS, {}))
+        self._journal = journal
+        self._echoes = EchoFilter()
+        self._running: dict[str, Record] = {}
+        self._ended: dict[str, Record] = {}
+        self._via_descriptors: dict[str, bool] = {}
+        self._held: deque[_SourcedBlock] = deque()
+        self._poll: KernelPoll | None = None
+        self._polled_at = -math.inf
+        self._is_behind = False
+        journal.intercept = self._hold
+
+    @property
+    def is_holding_lines(self) -> bool:
+        return bool(self._held)
+
+    def store_cursors(self) -> None:
+        """Note how much has been copied, for a later recorder. Call it when that is all on disk."""
+        notes = self._journal.record.backend
+        if self._cursors != notes.get(CURSORS, {}):
+            self._journal.update_soon(backend=notes | {CURSORS: dict(self._cursors)})
+
+    def release_lines(self) -> None:
+        """Log the job's own lines that are being held."""
+        self._release_until(math.inf)
+
+    def tick(self) -> float:
+        """Copy whatever is new. Returns how many seconds the caller may sleep."""
+        self._poll_if_older_than(self._interval)
+        self._release_until(time.time() - _MAX_HOLD_SECONDS)
+        return min(self._interval, _ANSWER_SECONDS) if self._poll else self._interval
+
+    def catch_up(self) -> None:
+        """Call this when the job has ended, to copy all that its kernels have printed."""
+        self._journal.close_buffers()
+        began = time.time()
+        while True:
+            poll = self._poll = self._poll or KernelPoll(*self._poll_arguments)
+            if not poll.is_done(_LAST_LINES_SECONDS if self._running else 1.0):
+                break
+            self._copy(poll)
+            while self._journal.disk.should_pause(0) and not self._journal.disk.trouble:
+                time.sleep(_ANSWER_SECONDS)
+            if poll.began < began or any(each.finished for each in self._running.values()):
+                continue
+            # A kernel that the job has left in the background is not waited for.
+            ending = [e for e in self._running.values() if not process.is_running(e.process)]
+            if not ending or (time.time() > began + _LAST_LINES_SECONDS and not self._is_behind):
+                for kernel in ending:
+                    self._end(kernel)
+                break
+            time.sleep(_ANSWER_SECONDS)
+        self.release_lines()
+
+    def explain(self, error: str | None) -> str | None:
+        """A failed job's error, given the exception that its own output ends with, if any."""
+        if error and not is_about_a_kernel(error):
+            return error
+        for kernel in sorted(self._ended.values(), key=lambda each: -each.last_alive):
+            # A client may kill an idle kernel on purpose, once it has run every cell.
+            if kernel.death and ("cell" in kernel.death or error or not kernel.error):
+                whose = f" of {os.path.basename(kernel.name)}" if kernel.client else ""
+                return f"{DEAD_KERNEL_ERROR}: The kernel{whose}{kernel.message.removeprefix('It')}"
+            if kernel.error:
+                return kernel.error
+        return error
+
+    @property
+    def _interval(self) -> float:
+        return 0.0 if self._is_behind else _POLL_SECONDS if self._running else _IDLE_POLL_SECONDS
+
+    @property
+    def _poll_arguments(self) -> tuple[str, dict[str, str], set[str]]:
+        return self._journal.record.id, self._cursors, set(self._ended)
+
+    def _hold(self, blocks: list[FoldedBlock], buffer: object) -> None:
+        """Take the job's own finished lines."""
+        if not self._running:  # These lines may be the first echo of a new kernel.
+            self._poll_if_older_than(_POLL_SECONDS)
+        if not self._running and not self._ended:
+            self._journal.add_blocks(blocks, buffer)
+            return
+        self._held += ((block, buffer) for block in blocks)
+        if not self._running:
+            self.release_lines()
+
+    def _poll_if_older_than(self, seconds: float) -> None:
+        timeout = _ANSWER_SECONDS if self._is_behind else 0.0
+        if not self._poll and abs(time.time() - self._polled_at) >= seconds:
+            self._poll, timeout = KernelPoll(*self._poll_arguments), _ANSWER_SECONDS
+        if self._poll and self._poll.is_done(timeout):
+            self._copy(self._poll)
+
+    def _copy(self, poll: KernelPoll) -> None:
+        self._poll, self._polled_at = None, poll.began
+        self._is_behind = not all(each.page.at_end for each in poll.pages)
+        # A kernel that has run nothing deletes its record as it ends.
+        self._running = {each.record.id: each.record for each in poll.pages}
+        blocks = [(block, each.record.id) for each in poll.pages for block in self._read(each)]
+        for block, kernel_id in sorted(blocks, key=lambda each: each[0].time):
+            self._release_until(block.time)
+            self._journal.add_blocks([block], kernel_id)
+        if blocks:
+            self._journal.update_soon(last_output=time.time())
+        for kernel, page in poll.pages:
+            self._cursors[kernel.id] = page.end
+            if kernel.finished and page.at_end:
+                self._end(kernel)
+        self._show_running_kernels()
+        if not self._running:
+            self.release_lines()
+            self._echoes.forget_logged_lines()
+        elif not self._is_behind:
+            self._release_until(poll.began - _KERNEL_DELAY)
+
+    def _end(self, kernel: Record) -> None:
+        self._ended[kernel.id] = self._running.pop(kernel.id)
+        if kernel.ended is None or kernel.status is Status.LOST:
+            now = time.time()
+            lines = [FoldedBlock(line["kind"], now, line["text"]) for line in kernel.live]
+            reason = f"the recorder of kernel {kernel.id} did not finish its log"
+            gap = FoldedBlock("log", now, format_marker("gap", {"reason": reason}))
+            self._journal.add_blocks([*lines, gap], kernel.id)
+            self._note_losses([f"Lines may be missing: {reason}."])
+        self._show_running_kernels()
+
+    def _note_losses(self, sentences: list[str]) -> None:
+        for sentence in sentences:
+            add_loss(self._journal.record, sentence)
+        self._journal.update_soon()
+
+    def _show_running_kernels(self) -> None:
+        """Put their unfinished lines, and the cell that started last, in the job's record."""
+        cells = [kernel.cell for kernel in self._running.values() if kernel.cell]
+        cell = max(cells, key=lambda each: each["started"], default=None)
+        if cell != self._journal.record.cell and self._journal.record.ended is None:
+            self._journal.update_soon(cell=cell)
+        lines = [
+            (line["kind"], self._with_colors_as_set(line["text"]))
+            for kernel in self._running.values()
+            for line in kernel.live
+        ]
+        if lines != self._journal.added_unfinished_lines:
+            self._journal.added_unfinished_lines = lines
+            self._journal.update_soon(last_output=time.time())
+            self._echoes.note_unfinished(text for _, text in lines)
+
+    def _read(self, kernel_page: KernelPage) -> Iterator[FoldedBlock]:
+        """A page of a kernel's log, as blocks for the job's log."""
+        from .._store.logs.entries import parse_time
+
+        kernel, page = kernel_page
+        known = self._journal.record.kernels
+        if page.entries and kernel.id not in known:
+            notebook = kernel.name if kernel.client else None
+            self._journal.update_soon(kernels=known | {kernel.id: notebook})
+        # The kernel's clock may be another host's, and a gap that the reader found has no time.
+        now = time.time()
+        at = min(now, kernel.created)
+        for (kind, mark, stamp), group in itertools.groupby(page.entries, lambda each: each[:3]):
+            at = min(now, parsed.timestamp()) if (parsed := parse_time(stamp)) else at
+            if kind == "log":
+                markers = (self._translate_marker(kernel, each) for each in group)
+                yield from (FoldedBlock(kind, at, text) for text in markers if text)
+                continue
+            lines = [self._with_colors_as_set(each.text) for each in group]
+            if mark == SNAPSHOT:
+                self._echoes.note_unfinished(lines)
+            elif kind in ("out", "err", "res"):
+                is_echoed = kind != "res" and self._via_descriptors.get(kernel.id, False)
+                lines = self._echoes.new_kernel_lines(lines, via_descriptors=is_echoed)
+            if mark != FINISHED:
+                yield from (FoldedBlock(kind, at, line, mark) for line in lines)
+            elif lines:
+                yield FoldedBlock(kind, at, "\n".join(lines))
+
+    def _translate_marker(self, kernel: Record, entry: "Entry") -> str | None:
+        """A kernel's marker as the job's log has it, where `end` would be taken for the job's."""
+        keyword, fields = parse_marker(entry.text)
+        match keyword:
+            case "route":
+                self._via_descriptors[kernel.id] = fields.get("via") == "descriptors"
+                return None
+            case "start" if fields.get("part") == "0":
+                own = {"state": "started", "notebook": self._journal.record.kernels[kernel.id]}
+            case "start":
+                return None
+            case "end" | "died":
+                fields.pop("status", None)
+                own = {"state": "died" if keyword == "died" else "ended", **fields}
+            case _:
+                if keyword == "gap":
+                    self._note_losses(kernel.losses)
+                return format_marker(keyword, {**fields, "kernel": kernel.id})
+        return format_marker("kernel", {**own, "id": kernel.id})
+
+    def _with_colors_as_set(self, text: str) -> str:
+        return text if self._journal.options.color else strip_color(text)
+
+    def _release_until(self, printed: float) -> None:
+        """Log the job's own lines that were printed before that time, apart from echoes."""
+        while self._held and self._held[0][0].time < printed:
+            block, buffer = self._held.popleft()
+            if block.mark == FINISHED:
+                # The kernel's lines have been masked, so these must be too for the comparison.
+                lines = [
+                    line
+                    for line in self._journal.mask(block.text).split("\n")
+                    if not self._echoes.is_echo(line, is_kernel_running=bool(self._running))
+                ]
+                if not lines:
+                    continue
+                block = FoldedBlock(block.kind, block.time, "\n".join(lines))
+            self._journal.add_blocks([block], buffer)
