@@ -29,9 +29,12 @@ FLAGS = {
         "--entrypoint-num-cpus --entrypoint-num-gpus "
         "--entrypoint-memory --entrypoint-resources --entrypoint-label-selector command"
     ),
-    "logs": f"source -f --follow -n --lines -t --timestamps --notebook {CLUSTER} --server",
+    "logs": (
+        "source -f --follow -n --lines -t --timestamps --cell --since --until "
+        f"--notebook {CLUSTER} --server"
+    ),
     "list": f"{FILTERS} -n --json --address --headers --verify --server",
-    "search": f"words {FILTERS} -l --json",
+    "search": f"words {FILTERS} -C --context -l --json",
     "status": f"log_id --json --notebook {CLUSTER} --server",
     "wait": f"names --notebook {CLUSTER} --server",
     "notify": "run_id --notebook --test",

@@ -35,17 +35,35 @@ class EntryPage:
     unfinished: Entry | None = None
 
 
+class Stretch(NamedTuple):
+    """The entries between two cursors. With no `end`, it goes on for as long as the log does."""
+
+    start: str = LOG_START
+    end: str | None = None
+
+
 def gap_entry(reason: str, cursor: str) -> Entry:
     """A `gap` marker that is not in the file, for something that the reader found missing."""
     return Entry("log", FINISHED, None, format_marker("gap", {"reason": reason}), cursor)
 
 
-def visible_entries(entries: list[Entry], inputs: bool) -> list[Entry]:
-    """The entries to show a user: no routine markers, and cell source only with `inputs`."""
+def visible_entries(entries: list[Entry], inputs: bool, *, cells: bool = False) -> list[Entry]:
+    """The entries to show a user, which have no routine markers.
+
+    `inputs` adds the source of cells, and `cells` the markers of their starts and ends.
+    """
     hidden_kinds = ("log",) if inputs else ("log", "in")
     return [
-        entry for entry in entries if entry.kind not in hidden_kinds or _is_important_marker(entry)
+        entry
+        for entry in entries
+        if entry.kind not in hidden_kinds
+        or _is_important_marker(entry)
+        or (cells and is_cell_marker(entry))
     ]
+
+
+def is_cell_marker(entry: Entry) -> bool:
+    return entry.kind == "log" and entry.text.startswith("cell ")
 
 
 def _is_important_marker(entry: Entry) -> bool:
@@ -65,6 +83,13 @@ def parse_time(time: str | None) -> datetime | None:
         return datetime.fromisoformat(time) if time else None
     except ValueError:
         return None
+
+
+@lru_cache(maxsize=16)
+def seconds_of(time: str | None) -> float | None:
+    """An entry's time in seconds since the epoch, or None if it has none that is valid."""
+    parsed = parse_time(time)
+    return parsed.timestamp() if parsed and parsed.tzinfo else None
 
 
 class LineAssembler:

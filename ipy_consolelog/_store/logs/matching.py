@@ -91,7 +91,7 @@ class Matcher:
         elif parser.unit_size > 1:
             block = block.decode(parser.encoding, "replace").encode()
         if self._markers:
-            return block if self._needle in block else b""
+            return block if block.rfind(self._needle) >= 0 else b""
         if not self._needle.isascii() and block.isascii():
             return b""
         if b"\x1b" in block:

@@ -124,6 +124,15 @@ class Part:
         head = self._head[: min(offset, _CHECKSUM_BYTES)]
         return Position(self.number, offset, crc32(before, crc32(head)))
 
+    def position_before(self, entry: Entry, offset: int, block: bytes) -> Position:
+        """The position just before an entry of the block that starts at `offset`."""
+        end, unit_size = Position.parse(entry.cursor), self.parser.unit_size
+        if end.line:
+            return end._replace(line=end.line - 1)
+        return self.position(
+            offset + self._length_of_whole_lines(block, end.offset - offset - unit_size)
+        )
+
     def contains(self, position: Position) -> bool:
         """Whether the file still has the bytes that it had when this position was made."""
         fits = position.offset <= self.size

@@ -86,7 +86,8 @@ class Follower:
 
     Call `poll`, wait for `delay` seconds, and repeat until an update is `done`. Iterating does just
     that. With `merge`, an entry may hold many lines, and has no time. With `pages_only`, updates
-    have no `lines`, so that the pieces of a huge line are never joined in memory.
+    have no `lines`, so that the pieces of a huge line are never joined in memory. With `cells`, the
+    lines include the markers of cells.
     """
 
     def __init__(
@@ -96,6 +97,7 @@ class Follower:
         limit: int = _PAGE_LINES,
         *,
         inputs: bool = True,
+        cells: bool = False,
         merge: bool = False,
         pages_only: bool = False,
     ) -> None:
@@ -105,6 +107,7 @@ class Follower:
         self._limit = limit
         self._merge = merge
         self._inputs = inputs
+        self._cells = cells
         self._pages_only = pages_only
         self._assembler = LineAssembler(cursor)
         self._notice = ""
@@ -155,7 +158,7 @@ class Follower:
             lines += self._assembler.unfinished(live)
         self._has_caught_up = page.at_end and not done
         self.delay = self._next_delay(page, poll_start)
-        lines = visible_entries(lines, self._inputs)
+        lines = visible_entries(lines, self._inputs, cells=self._cells)
         return Update(record, page, lines, notice if is_new_notice else None, done)
 
     def unfinished(self) -> list[Entry]:

@@ -7,7 +7,9 @@ from itertools import chain
 
 from ..errors import ConsoleLogError
 from ..line_format import FINISHED
-from ..logs.entries import Entry, plain_text, visible_entries
+from ..logs.entries import Entry, Stretch, plain_text, visible_entries
+from ..logs.part import Position
+from ..logs.reader import Reader
 from .follow import Follower
 from .stored import StoredLog
 
@@ -18,7 +20,7 @@ _MAX_EMPTY_PAGES = 32
 
 
 def lines_so_far(
-    log: StoredLog, cursor: str | None, inputs: bool, *, merge: bool = False
+    log: StoredLog, cursor: str | None, inputs: bool, *, cells: bool = False, merge: bool = False
 ) -> Iterator[list[Entry]]:
     """Batches of whole lines up to the present end. The last batch is the unfinished lines."""
     # A run's log reads as empty until it exists. Any other missing file is the user's mistake.
@@ -26,7 +28,7 @@ def lines_so_far(
         raise ConsoleLogError(
             f"There is no file {log._path}. Check the path, or follow it to wait for it."
         )
-    follower = Follower(log, cursor, inputs=inputs, merge=merge)
+    follower = Follower(log, cursor, inputs=inputs, cells=cells, merge=merge)
     yield from (update.lines for update in follower.catch_up())
     yield follower.unfinished()
 
@@ -39,24 +41,27 @@ def text_so_far(log: StoredLog, inputs: bool) -> str:
 
 def last_lines(log: StoredLog, count: int, inputs: bool) -> list[Entry]:
     """The last `count` lines, unfinished ones included."""
-    batches = lines_so_far(log, start_of_last(log, count, inputs), inputs)
+    start, _ = start_of_last(log._reader(), Stretch(), count, inputs)
+    batches = lines_so_far(log, start, inputs)
     return list(deque(chain.from_iterable(batches), min(count, sys.maxsize)))
 
 
-def start_of_last(log: StoredLog, count: int, inputs: bool) -> str | None:
-    """The cursor before the last `count` visible, finished lines. None means the start."""
-    reader, cursor = log._reader(), None
+def start_of_last(reader: Reader, stretch: Stretch, count: int, inputs: bool) -> tuple[str, int]:
+    """The cursor before a stretch's last `count` visible, finished lines, and how many it lacks."""
+    cursor, first = stretch.end, Position.parse(stretch.start)
     empty_pages = 0
-    while empty_pages < _MAX_EMPTY_PAGES:
+    while True:
         page = reader.read_before(cursor, _PAGE_LINES)
-        if not page.entries:
-            empty_pages += 1
         for entry in reversed(page.entries):
+            if Position.parse(entry.cursor) <= first:
+                return stretch.start, count
             if entry.mark == FINISHED and visible_entries([entry], inputs):
                 if count == 0:
-                    return entry.cursor
+                    return entry.cursor, 0
                 count -= 1
-        if page.at_start:
-            return None
+        if page.at_start or Position.parse(page.start) <= first:
+            return stretch.start, count
         cursor = page.start
-    return cursor
+        empty_pages += not page.entries
+        if empty_pages == _MAX_EMPTY_PAGES:
+            return cursor, 0

@@ -57,6 +57,21 @@ def parse_since(text: str, now: float | None = None) -> float:
         ) from None
 
 
+def instants_of_clock_time(text: str, first: float, last: float) -> list[float]:
+    """For a bare time of day, such as "03:00", each such instant from `first` to `last`.
+
+    The list goes on for at least a day to each side. It is empty for any other text.
+    """
+    match = _DAY_AND_CLOCK.fullmatch(" ".join(text.lower().split()))
+    if not match or match[1] or not match[2]:
+        return []
+    start = datetime.fromtimestamp(first) - timedelta(days=1)
+    moment = _parse_recent_time(match[2], start)
+    assert moment
+    days = range(int(max(0, last - first) // _DAY) + 5)
+    return [(moment + timedelta(days=day)).timestamp() for day in days]
+
+
 def _parse_recent_time(text: str, now: datetime) -> datetime | None:
     """The latest time that fits a text such as "yesterday", "14:00" or "mon 9am", else None."""
     from dateutil.parser import parse  # type: ignore[import-untyped, unused-ignore]

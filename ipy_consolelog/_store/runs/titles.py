@@ -99,6 +99,13 @@ def name_cell(count: int | None, source: str | None) -> str:
     return f"In [{count or ' '}]" + (f' "{line}"' if line else "")
 
 
+def name_outcome(state: str, error: str) -> str:
+    """How a cell ended, to follow its name. `state` is that of its last marker."""
+    if state == "error":
+        return f"failed with {error}" if error else "failed"
+    return {"ok": "succeeded", "interrupted": "was interrupted"}.get(state, state)
+
+
 def as_ranges(numbers: list[int]) -> list[str]:
     """Join consecutive numbers into ranges: [1, 2, 3, 7] gives ["1-3", "7"]."""
     spans: list[list[int]] = []

@@ -53,11 +53,24 @@ def list_(
 @click.command("search")
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @options.filters
+@click.option(
+    "-C",
+    "--context",
+    type=click.IntRange(0, 10**6),
+    metavar="N",
+    help="Also print N lines before and after each match.",
+)
 @click.option("-l", "only_ids", is_flag=True, help="Print only the id of each log that has it.")
 @options.as_json
 @click.pass_obj
 def search_(
-    console: Console, /, words: tuple[str, ...], only_ids: bool, as_json: bool, **chosen: Any
+    console: Console,
+    /,
+    words: tuple[str, ...],
+    context: int | None,
+    only_ids: bool,
+    as_json: bool,
+    **chosen: Any,
 ) -> int:
     """Search every log for a text, newest log first.
 
@@ -68,8 +81,12 @@ def search_(
         raise click.UsageError(f"Give one text, in quotes: search {join_command([text])}")
     filters, limit = listing.Filters(**chosen), 1 if only_ids else sys.maxsize
     catch_up_orphans()
-    printer = MatchPrinter(console, text, only_ids=only_ids, as_json=as_json)
-    with contextlib.closing(search.in_all_logs(filters, Matcher(text), max_per_log=limit)) as steps:
+    context = None if only_ids else context
+    printer = MatchPrinter(
+        console, text, only_ids=only_ids, as_json=as_json, has_context=context is not None
+    )
+    steps = search.in_all_logs(filters, Matcher(text), max_per_log=limit, context=context)
+    with contextlib.closing(steps):
         for step in steps:
             printer.take(step)
     printer.finish()

@@ -4,16 +4,15 @@ import json
 import re
 from functools import lru_cache
 
-from ..._store.logs.entries import Entry, parse_time
+from ..._store.logs.entries import Entry, parse_time, plain_text
 from ..._store.queries.search import Step
 from ..._store.runs.info import info
 from ..._store.runs.records import Record
 from ..._store.runs.renames import notebook_of
-from ..._store.runs.titles import name_cell, rank_tag, title
-from ..._store.terminal.colors import strip_color
+from ..._store.runs.titles import name_cell, rank_tag, shorten_end, title
 from .. import presenter
+from ..view.plain_lines import PROMPT
 from .console import Console, one_line
-from .printer import PROMPT
 
 _CHARS_AROUND_MATCH = 150
 
@@ -25,12 +24,15 @@ class MatchPrinter:
     begins with its run's id instead, so that a program can use the line alone.
     """
 
-    def __init__(self, console: Console, text: str, *, only_ids: bool, as_json: bool) -> None:
+    def __init__(
+        self, console: Console, text: str, *, only_ids: bool, as_json: bool, has_context: bool
+    ) -> None:
         self.has_found = False
         self._console = console
         self._pattern = re.compile(re.escape(text), re.IGNORECASE)
         self._only_ids = only_ids
         self._as_json = as_json
+        self._has_context = has_context
         self._is_on_screen = console.width() is not None
         self._last_id = ""
         # The matches in one block of a log are written together, since a write for each is slow.
@@ -56,10 +58,12 @@ class MatchPrinter:
             self._console.write("]\n" if self.has_found else "[]\n")
 
     def _format(self, step: Step, match: Entry) -> str:
-        record, text = step.record, strip_color(match.text)
+        record, text = step.record, plain_text(match)
         if self._as_json:
             line = {"kind": match.kind, "time": match.time, "text": text, "cursor": match.cursor}
             run = {"id": record.id, "name": record.name, "cell": step.cell}
+            if self._has_context:
+                run |= {"match": not step.is_context, "starts_group": step.starts_group}
             item = json.dumps(info(record) if self._only_ids else run | line)
             # A line is printed before we know whether another follows, so commas come first.
             return f"{',' if self.has_found else '['}{item}\n"
@@ -70,14 +74,21 @@ class MatchPrinter:
             place += f"  {name_cell(step.cell, step.cell_first_line)}"
         prompt = PROMPT if match.kind == "in" else ""
         if not self._is_on_screen:
-            return f"{record.id}  {place}  {prompt}{text}\n"
-        heading = "" if record.id == self._last_id else _heading(record)
-        return f"{heading}  {place}  {prompt}{self._excerpt(text)}\n"
+            # As in grep's output, one dash marks a line of context, and two separate the groups.
+            separator = "--\n" if step.starts_group and self.has_found else ""
+            sign = "-" if step.is_context else " "
+            return f"{separator}{record.id}{sign} {place}  {prompt}{text}\n"
+        separator = "  --\n" if step.starts_group else ""
+        heading = separator if record.id == self._last_id else _heading(record)
+        sign = ">" if self._has_context and not step.is_context else " "
+        return f"{heading}{sign} {place}  {prompt}{self._excerpt(text)}\n"
 
     def _excerpt(self, text: str) -> str:
-        """Cut a long line down to the text around its first match."""
-        if len(text) <= 3 * _CHARS_AROUND_MATCH or not (found := self._pattern.search(text)):
+        """Cut a long line down to the text around its first match, or else to its start."""
+        if len(text) <= 3 * _CHARS_AROUND_MATCH:
             return text
+        if not (found := self._pattern.search(text)):
+            return shorten_end(text, 3 * _CHARS_AROUND_MATCH)
         start, end = max(0, found.start() - _CHARS_AROUND_MATCH), found.end() + _CHARS_AROUND_MATCH
         return f"{'…' if start > 0 else ''}{text[start:end]}{'…' if end < len(text) else ''}"
 

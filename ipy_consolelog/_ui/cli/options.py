@@ -32,6 +32,12 @@ def _since(text: str) -> float:
         raise click.BadParameter(str(error)) from None
 
 
+def time_text(text: str) -> str:
+    """Check a time, but leave it as text, since its day may depend on the log."""
+    _since(text)
+    return text
+
+
 def _name(text: str) -> str:
     if not text.strip():  # An unset shell variable must not make `clean` take everything.
         raise click.BadParameter("it is empty. Write --name train.py.")

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterable
 
-from ..._store.logs.entries import Entry, plain_text
+from ..._store.logs.entries import Entry, is_cell_marker
+from ..._store.queries import selecting
 from ..._store.queries.follow import Follower
+from ..._store.queries.selecting import WHOLE_LOG, LinePicker, Selection
 from ..._store.queries.stored import StoredLog
-from ..._store.queries.tail import last_lines, lines_so_far, start_of_last
 from ..._store.runs.records import Record
 from ..._store.terminal.colors import strip_color
+from ..view.plain_lines import line_text
 from .console import Console
 
-PROMPT = ">>> "  # It marks the lines of a cell's source.
 _TIMESTAMP_WIDTH = 29
 _MAX_UNFINISHED_CHARS = 4000
 
@@ -26,8 +27,11 @@ class Printer:
     below the finished ones, and are erased and drawn again whenever they change.
     """
 
-    def __init__(self, console: Console, *, times: bool = False) -> None:
+    def __init__(self, console: Console, *, times: bool = False, cells: bool = True) -> None:
+        """`cells` adds a line for the start of each cell, and one for its outcome."""
+        self.has_printed = False
         self._console = console
+        self._cells = cells
         self._times = times
         self._descriptor = console.descriptor()
         self._is_terminal = (
@@ -46,42 +50,60 @@ class Printer:
         """Print a message of our own, without leaving unfinished lines on the screen above it."""
         self._redraw([], message, [])
 
-    def print_so_far(self, log: StoredLog, last: int | None) -> None:
-        """Print the lines that the log has now, or only the last few of them."""
+    def print_so_far(self, log: StoredLog, selection: Selection, last: int | None) -> None:
+        """Print the selected lines that the log has now, or only the last few of them."""
         if last is not None:
-            self.print(last_lines(log, last, inputs=True))
+            self.print(selecting.last_lines(log, selection, last))
             return
-        for batch in lines_so_far(log, None, inputs=True, merge=not self._times):
+        for batch in selecting.lines_so_far(log, selection, merge=not self._times):
             self.print(batch)
 
-    def follow(self, log: StoredLog, last: int | None = None, min_pause: float = 0.0) -> Record:
-        """Print until the log has ended, and return its last record.
+    def follow(self, log: StoredLog) -> Record:
+        """Print until the log has ended, and return its last record."""
+        record = self.follow_selection(log, WHOLE_LOG, None)
+        assert record is not None  # A follower stops only when a record says so.
+        return record
+
+    def follow_selection(
+        self, log: StoredLog, selection: Selection, last: int | None, min_pause: float = 0.0
+    ) -> Record | None:
+        """Like `follow`, but if the selection ends before the log does, this returns None then.
 
         Once it has caught up, it polls at most every `min_pause` seconds.
         """
-        cursor = None if last is None else start_of_last(log, last, True)
-        follower = Follower(log, cursor, merge=not self._times)
+        if last is not None:
+            selection = selecting.only_last(log, selection, last)
+        for batch in selecting.closed_lines(log, selection, merge=not self._times):
+            self.print(batch)
+        if selection.open_start is None:
+            return None
+        picker = LinePicker(selection)
+        merge = not self._times and not picker.needs_times
+        follower = Follower(log, selection.open_start, cells=True, merge=merge)
         try:
             for update in follower:
-                unfinished = follower.unfinished() if self._is_terminal else []
-                self._redraw(update.lines, update.notice, unfinished)
+                lines = picker.pick(update.lines, is_caught_up=update.page.at_end)
+                unfinished = picker.pick_unfinished(follower.unfinished())
+                self._redraw(lines, update.notice, unfinished if self._is_terminal else [])
                 self._console.raise_if_pipe_closed()
+                if picker.is_done:
+                    return None
                 if update.page.at_end and not update.done:
                     follower.delay = max(follower.delay, min_pause)
         except KeyboardInterrupt:
-            self.print(follower.unfinished())
+            self.print(picker.pick_unfinished(follower.unfinished()))
             raise
-        assert update.record is not None  # A follower stops only when a record says so.
         return update.record
 
     def _format(self, entry: Entry) -> str:
-        text = entry.text if self._use_color and entry.kind != "log" else plain_text(entry)
-        if entry.kind == "in":
-            text = PROMPT + text
+        text = line_text(entry, color=self._use_color)
         return f"{entry.time or '':{_TIMESTAMP_WIDTH}} {text}" if self._times else text
 
     def _redraw(self, finished: list[Entry], notice: str | None, unfinished: list[Entry]) -> None:
         rows = self._unfinished_rows(unfinished)
+        if not self._cells:
+            finished = [entry for entry in finished if not is_cell_marker(entry)]
+        self.has_printed |= bool(finished)
         if not finished and not notice and rows == self._drawn_rows:
             return
         output = _erase_rows_above(len(self._drawn_rows))

@@ -27,7 +27,7 @@ def session():
 
 def test_logs_shows_source_output_losses_and_the_present_bar(session):
     done = cli_here("logs", "abc")
-    assert done.stdout == ">>> train()\nepoch 1\n[consolelog: gap reason=full]\n55%\n"
+    assert done.stdout == ">>> # In [1]\n>>> train()\nepoch 1\n[consolelog: gap reason=full]\n55%\n"
     assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -1,6 +1,7 @@
 """The runs of a Jupyter server, for the commands that are given `--server`."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import fields
@@ -8,7 +9,10 @@ from typing import Any, TypeVar
 
 from ...._os.conventions import join_command
 from ...._store.errors import ConsoleLogError
+from ...._store.logs.entries import Stretch
+from ...._store.logs.time_lookup import TimeSpan
 from ...._store.queries.listing import Filters
+from ...._store.queries.selecting import ALL_TIME, Selection
 from .. import ids
 from ..console import Console
 from ..run_source import KernelWork, RunOutcome, RunSource
@@ -17,6 +21,7 @@ from .connection import ServerConnection
 from .log import ServerLog
 
 _T = TypeVar("_T")
+_MAX_SECONDS = 1e11  # The server takes no later time.
 
 
 class ServerRuns(RunSource):
@@ -79,6 +84,17 @@ class ServerRuns(RunSource):
 
     def open_log(self, log_id: str) -> ServerLog:
         return ServerLog(self._connection, log_id)
+
+    def select(self, log_id: str, cell: int | None, span: TimeSpan, *, may_wait: bool) -> Selection:
+        """As `selecting.select`. The server finds the lines, so only those have to be fetched."""
+        query = {"cell": cell, "wait": str(may_wait).lower()} | {
+            name: f"{min(max(0.0, seconds), _MAX_SECONDS):.6f}"
+            for name, seconds in span._asdict().items()
+            if math.isfinite(seconds)
+        }
+        found = self._ask(f"logs/{log_id}", "selection", query)
+        found["closed"] = tuple(Stretch(*each) for each in found["closed"])
+        return self._parse(Selection, found | {"span": span if found["has_span"] else ALL_TIME})
 
     def _ask(self, route: str, form: str, query: dict[str, Any]) -> Any:
         console = self._console
