@@ -24,7 +24,7 @@ _LOOP = """
 import json, os, time
 print('be' + 'gin', flush=True)
 began = time.perf_counter()
-for n in range({lines}): print("line", n, flush={flush})
+for n in range({lines}): print(f"line {{n}} loss {{1 / (n + 1)}}", flush={flush})
 with open("result.tmp", "w") as file: json.dump(time.perf_counter() - began, file)
 os.replace("result.tmp", "result")
 """
