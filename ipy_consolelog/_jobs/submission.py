@@ -15,6 +15,7 @@ from .requests import Submission
 StrPath = str | os.PathLike[str]
 
 JOB_VARIABLE = "IPY_CONSOLELOG_JOB"
+SLOT_VARIABLE = "IPY_CONSOLELOG_SLOT"
 
 
 class PythonSource(str):
@@ -62,6 +63,7 @@ def with_inherited_context(given: Submission) -> Submission:
     defaults = {**UTF8_OUTPUT, "PYTHONFAULTHANDLER": "1"}
     env = {**defaults, **os.environ, "PYTHONUNBUFFERED": "1", "PWD": cwd, **given.env}
     env[RUN_VARIABLE] = given.id
+    env.pop(SLOT_VARIABLE, None)  # That is the slot of the job which submits this one.
     if given.source is not None:
         # The source file is in the job's folder, but should be able to import what a cell could.
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (cwd, env.get("PYTHONPATH"))))

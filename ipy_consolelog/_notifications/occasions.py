@@ -42,8 +42,16 @@ def occasions_of(record: Record, prompt_time: float | None, now: float) -> list[
 
 
 def work_began(record: Record) -> float:
-    """When the latest batch began, or else the run. For the user, a job's queue counts too."""
-    return float(record.batch["started"]) if record.batch else record.created
+    """When the latest batch began, or else the run.
+
+    A cluster's queue counts, since it keeps the user waiting. A wait for a slot does not, or every
+    short job near the end of a sweep would be notified.
+    """
+    if record.batch:
+        return float(record.batch["started"])
+    if record.runner == "local":
+        return record.began or record.ended or record.created
+    return record.created
 
 
 def prompt_time_of(record: Record) -> float | None:

@@ -29,6 +29,7 @@ from ..requests import Submission
 from ..runner.origin import origin_of
 from ..runner.protocol import Backend, JobEnding, JobProgress, OutputChunk, Runnable
 from ..runner.start import run
+from ..submission import SLOT_VARIABLE
 from . import slots
 from .handover import JobHandover, JobNote, secrets_in_command
 from .job_process import ChildJob, DetachedJob, JobProcess
@@ -40,7 +41,6 @@ from .waiting import QueuePlace
 # A helper such as `tee` may hand over the job's last lines just after the job has exited.
 _LAST_LINES_SECONDS = 0.2
 _EXIT_POLL_SECONDS = 0.02
-SLOT_VARIABLE = "IPY_CONSOLELOG_SLOT"
 _KILLED = (-9, 128 + 9)  # SIGKILL's exit code, as Python and as a shell report it.
 
 
@@ -212,7 +212,8 @@ class LocalBackend(Backend):
         self._job.close()
 
     def _place_in(self, folder: str) -> QueuePlace:
-        return QueuePlace(folder, slots.Ticket(self._id, self.notes["tag"], self._options.max_jobs))
+        limit, submitter = self._options.max_jobs, os.environ.get(TAG_VARIABLE, "")
+        return QueuePlace(folder, slots.Ticket(self._id, self.notes["tag"], limit, submitter))
 
     def _prepare_for_a_kill(self, job_fds: dict[str, int], pid: int) -> None:
         """See that the job can print and keeps its slot, and is not started twice, if we die.

@@ -16,7 +16,8 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 from zlib import crc32
 
 from ..._os import hibernation, process
@@ -40,6 +41,7 @@ class Ticket:
     id: str
     tag: str  # The job's random tag. Unlike its id, this is never used again.
     limit: int  # The job's `max_local_jobs`, or 0 for no limit.
+    submitter: str = ""  # The tag of the job that submitted this one, if a job did.
     slot: int | None = None  # This is None while the job waits.
     recorder_pid: int = 0
     recorder: str = ""
@@ -58,6 +60,9 @@ class Ticket:
         # The members are kept, so that the next check need not search every process.
         self.others = list(map(process.identify, left_in_session(self.session)))
         return bool(self.others)
+
+
+_TICKET_FIELDS = [each.name for each in fields(Ticket)]
 
 
 class SlotQueue:
@@ -104,9 +109,17 @@ class SlotQueue:
             message = f"Waiting for a slot, number {place} in the queue."
             if place == 1:
                 message += "".join(map(_remark_on_leftovers, self.holders))
+                message += self._remark_on_submitters()
             if message != ticket.message or abs(time.time() - ticket.saved) > _HEARTBEAT_SECONDS:
                 with contextlib.suppress(OSError, ConsoleLogError):
                     _save_record(ticket, message)
+
+    def _remark_on_submitters(self) -> str:
+        """A job that polls for the jobs that it has submitted may be keeping them from starting."""
+        submitters = {each.submitter for each in self.waiting}
+        if self.holders and all(each.tag in submitters for each in self.holders):
+            return " Every slot is held by a job that has submitted a waiting one."
+        return ""
 
 
 def folder_of_this_host() -> str:
@@ -123,7 +136,7 @@ def open_queue(folder: str) -> Iterator[SlotQueue]:
     with locked(os.path.join(folder, "lock")):
         try:
             stored = read_whole(path)
-            tickets = [Ticket(**each) for each in json.loads(stored)]
+            tickets = [*map(_ticket_from, json.loads(stored))]
         except (FileNotFoundError, ValueError, TypeError):  # Waiting jobs will enter again.
             stored, tickets = b"", []
         fifos = {each.fifo for each in tickets}
@@ -134,6 +147,11 @@ def open_queue(folder: str) -> Iterator[SlotQueue]:
             write_whole(path, changed)
         for unused in fifos - {each.fifo for each in queue.tickets}:
             hibernation.delete_fifo(unused)
+
+
+def _ticket_from(stored: dict[str, Any]) -> Ticket:
+    """Unknown keys are left out, since a later release may share the queue with this one."""
+    return Ticket(**{name: stored[name] for name in _TICKET_FIELDS if name in stored})
 
 
 def _save_record(ticket: Ticket, message: str) -> None:

@@ -47,7 +47,10 @@ class QueuePlace:
 
     def share_slot_with(self, *pids: int, session: int | None = None) -> None:
         """Keep the slot for as long as any of these processes, or a member of the session, runs."""
-        with contextlib.suppress(OSError), self.open():
+        with contextlib.suppress(OSError), self.open() as queue:
+            if self.ticket.slot is None:  # The queue has been deleted, and the job runs already.
+                self.ticket.limit = 0
+                queue.offer_slot(self.ticket)
             self.ticket.others += map(process.identify, pids)
             self.ticket.session = session
 
@@ -122,5 +125,5 @@ def _has_stop_file(ticket: Ticket) -> bool:
 def _is_waiting(ticket: Ticket) -> bool:
     with contextlib.suppress(ConsoleLogError):
         record = liveness.load(ticket.id)
-        return record is not None and record.status is Status.PENDING
+        return record is not None and record.status is Status.PENDING and record.began is None
     return False

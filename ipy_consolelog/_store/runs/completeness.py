@@ -27,6 +27,7 @@ def why_incomplete(record: Record) -> str | None:
         and record.runner
         and (record.type == "job" or not record.ended)
         and not record.backend.get(LACKS_ONLY_EXIT_CODE)
+        and not (record.runner == "local" and record.began is None)  # It never left the queue.
     ):
         causes.append(RECORDER_STOPPED)
     return " ".join(filter(None, dict.fromkeys(causes))) or None

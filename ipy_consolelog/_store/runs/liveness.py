@@ -43,6 +43,8 @@ def load(log_id: str) -> Record | None:
         )
         return replace(ended, message=f"{ended.message} {why}".strip())
     message = "Its recorder has gone, so the outcome is unknown."
+    if record.runner == "local" and record.began is None:
+        message = "Its recorder went while it waited for a slot, so it never started."
     if record.cpu_limit:
         message += f" It was about to reach the limit of {record.cpu_limit} s of processor time."
         message += " Raise that with `ulimit -t`."
