@@ -13,6 +13,8 @@ from ._store.queries.viewable import Viewable as _Viewable
 
 TYPE_CHECKING = False  # Importing `typing` would slow every script and recorder down.
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from IPython.core.interactiveshell import InteractiveShell
 
     from ._config.settings import ConsoleLog
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from ._store.errors import ConsoleLogError
     from ._store.queries.log import Line, Log, list_logs, open_log
     from ._store.runs.records import Status
-    from ._ui.ipython.widget import LogWidget
+    from ._ui.ipython.log_widget import LogWidget
 
 __version__ = "0.1.0"
 
@@ -55,7 +57,7 @@ _NAMES_BY_MODULE = {
     "_store.errors": ("ConsoleLogError",),
     "_store.queries.log": ("Line", "Log", "list_logs", "open_log"),
     "_store.runs.records": ("Status",),
-    "_ui.ipython.widget": ("LogWidget",),
+    "_ui.ipython.log_widget": ("LogWidget",),
 }
 
 
@@ -100,5 +102,24 @@ def _live_view(source: Job | Log) -> dict[str, object]:
     return mimebundle(source)
 
 
-# `Job` and `Log` lie in layers that may not import `_ui`, so their renderer is supplied from here.
+def _add_to_table(job: Job) -> None:
+    """Give a new job a row in the table of the notebook's cell that has submitted it."""
+    from ._config.shell import find_shell, is_kernel
+
+    if is_kernel(find_shell()):
+        from ._ui.ipython import cell_jobs
+
+        cell_jobs.note_submitted(job)
+
+
+def _display_in_table(job: Job) -> Callable[[], None] | None:
+    """What displays a job that has a row in the running cell's table. None for any other job."""
+    from ._ui.ipython import table_output
+
+    return table_output.display_nothing if table_output.stands_in_for(job) else None
+
+
+# `Job` and `Log` lie in layers that may not import `_ui`, so their views are supplied from here.
 _Viewable._render = _live_view
+_Viewable._add_to_table = _add_to_table
+_Viewable._display_in_table = _display_in_table

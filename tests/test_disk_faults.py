@@ -154,7 +154,7 @@ def test_a_disk_that_is_still_full_at_the_end_is_named_and_the_status_is_true(di
         assert lines[-1].text.startswith("[consolelog: incomplete]")
         assert cl.open_log(log_id).status() is cl.Status.SUCCEEDED
         assert cli_here("logs", "-f", log_id).returncode == 0
-    assert "log incomplete" in repr(cl.get_job("limited"))
+    assert cl.get_job("limited").info()["incomplete"]
 
 
 def test_following_waits_for_the_last_line_on_a_stalled_disk():

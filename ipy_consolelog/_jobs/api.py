@@ -9,6 +9,7 @@ from typing import Any
 from .._config import notices
 from .._config.submitter import Submitter
 from .._store.errors import ConsoleLogError
+from .._store.queries.viewable import Viewable
 from .._store.runs import liveness
 from .._store.runs.records import Record
 from . import backends, orphans
@@ -74,6 +75,7 @@ def submit(
             _pass_on_warning(job)
         if submitter := Submitter.current:
             submitter.announce(job.id, job.name)
+    Viewable._add_to_table(job)
     return job
 
 

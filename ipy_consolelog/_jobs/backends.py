@@ -85,6 +85,11 @@ def status_rows(record: Record) -> dict[str, str | None]:
     return of_record(record).client.status_rows(record) if is_on_cluster(record) else {}
 
 
+def task_ids(record: Record) -> list[str]:
+    """The ids of an array's tasks, which may have no records yet. Empty for any other run."""
+    return of_record(record).client.task_ids(record) if is_on_cluster(record) else []
+
+
 def check_setup() -> "list[SetupCheck]":
     """What `doctor` says about the backends."""
     return [check for each in CLUSTERS if (check := each.client.check_setup())]

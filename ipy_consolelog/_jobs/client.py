@@ -76,6 +76,10 @@ class Client(ABC):
         """The labels and values that `status` shows only for this backend's jobs."""
         return {}
 
+    def task_ids(self, record: Record) -> list[str]:
+        """If the job is an array, the ids that its tasks have or will have as jobs."""
+        return []
+
     def check_setup(self) -> SetupCheck | None:
         """Whether this machine can use the backend. None if there is nothing to check."""
         return None

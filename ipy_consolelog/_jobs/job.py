@@ -11,7 +11,6 @@ from .._store.errors import ConsoleLogError
 from .._store.queries.log import Log
 from .._store.queries.viewable import Viewable
 from .._store.runs import liveness
-from .._store.runs.completeness import why_incomplete
 from .._store.runs.info import info
 from .._store.runs.records import Record, Status
 from .._store.runs.titles import rank_tag
@@ -89,15 +88,19 @@ class Job(Viewable):
                     raise
 
     def __repr__(self) -> str:
+        """It has no status, which would stay in a notebook's output after it had changed."""
         try:
             record = self._record()
         except ConsoleLogError:
             return f"<Job {self._id}>"
-        code = "" if record.exit_code is None else f", exit code {record.exit_code}"
         name = record.name if len(record.name) <= 60 else f"{record.name[:59]}…"
-        incomplete = ", log incomplete" if why_incomplete(record) else ""
         ids = " ".join(filter(None, (self._id, rank_tag(record))))
-        return f"<Job {ids} {record.status}{code}{incomplete}: {name!r}>"
+        return f"<Job {ids}: {name!r}>"
+
+    @property
+    def _ipython_display_(self) -> Callable[[], None] | None:
+        """IPython calls this, where it is not None, instead of displaying the job's view."""
+        return Viewable._display_in_table(self)
 
     def _catch_up(self, timeout: float | None = CATCH_UP_SECONDS) -> bool:
         """Wait until the log has what the job printed before we attached. False on a timeout."""

@@ -14,6 +14,7 @@ The words are plain text and may quote the user's text, so whoever shows them mu
 
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -74,7 +75,32 @@ class TableRow(NamedTuple):
     story: list[str]  # What the run is doing, or why it failed.
 
 
+class Count(NamedTuple):
+    """How many jobs of a table are in one state, such as "2 running"."""
+
+    look: Look
+    text: str
+
+
+_COUNTED_STATUSES: dict[Status, Look] = {
+    Status.FAILED: "failed",
+    Status.LOST: "unknown",
+    Status.RUNNING: "running",
+    Status.PENDING: "pending",
+    Status.STOPPED: "stopped",
+    Status.SUCCEEDED: "ok",
+}
+
+
 # What several views share.
+
+
+def tally(jobs: Iterable[Record], missing: int, unfollowed: int) -> list[Count]:
+    """Count a table's jobs by state, with failures first. The last two kinds have no record."""
+    statuses = Counter(job.status for job in jobs)
+    counts = [(statuses[each], each.lower(), look) for each, look in _COUNTED_STATUSES.items()]
+    counts += [(unfollowed, "not yet followed", "pending"), (missing, "not found", "unknown")]
+    return [Count(look, f"{number:,} {words}") for number, words, look in counts if number]
 
 
 def _remarks(record: Record, incomplete: str | None) -> list[Remark]:
@@ -343,6 +369,12 @@ def saved_heading(record: Record, name: str) -> str:
 def saved_remarks(record: Record) -> list[str]:
     """Return the sentences under a saved view's heading. A live view shows the same ones."""
     return [remark.text for remark in _remarks(record, why_incomplete(record))]
+
+
+def saved_story(record: Record) -> list[str]:
+    """Return what a saved table says of a job's progress or failure. None of it has a time."""
+    remarks = (remark.text for remark in _row_remarks(record, why_incomplete(record)))
+    return list(filter(None, (without_drawing(_row_progress(record)), *remarks)))
 
 
 # The page.

@@ -244,6 +244,15 @@ class View:
         self.button("Stop job").click()
 
 
+class JobTableView:
+    def __init__(self, output):
+        self.root = output.locator(".cl-job-table")
+        self.tally = self.root.locator(".cl-job-tally > *")
+        self.rows = self.root.locator(".cl-link")
+        self.failed = self.root.locator(".cl-link[data-look=failed]")
+        self.log = View(self.root.locator(".cl-viewer"))
+
+
 def saved_forms(path):
     """The HTML of each output in a notebook's file, which is what nbconvert exports of a view."""
     outputs = (each for cell in json.loads(path.read_text())["cells"] for each in cell["outputs"])

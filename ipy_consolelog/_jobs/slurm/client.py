@@ -86,6 +86,12 @@ class SlurmClient(Client):
     def status_rows(self, record: Record) -> dict[str, str | None]:
         return {"slurm job": id_on_cluster(record), "nodes": record.backend.get("nodes")}
 
+    def task_ids(self, record: Record) -> list[str]:
+        from .array import Array
+
+        array = Array.of(record.backend)
+        return list(map(array.job_id, array.tasks)) if array else []
+
     def check_setup(self) -> SetupCheck:
         from . import commands
 

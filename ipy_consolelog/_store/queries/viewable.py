@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 class Viewable:
     """A mixin that makes IPython display an object as the live view of its log."""
 
-    _render: Callable[..., dict[str, object]]  # `ipy_consolelog/__init__.py` sets this.
+    # `ipy_consolelog/__init__.py` sets these.
+    _render: Callable[..., dict[str, object]]
+    _add_to_table: Callable[..., None]
+    _display_in_table: Callable[..., Callable[[], None] | None]
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
         return Viewable._render(self)

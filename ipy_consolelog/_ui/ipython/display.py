@@ -5,14 +5,21 @@ widget. Where a saved notebook is read without either, the HTML or the text is s
 """
 
 import os
+from typing import TYPE_CHECKING
 
 from ..._config.shell import find_shell, is_kernel
+from ..._jobs import backends
 from ..._jobs.job import Job
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log
 from ..view.saved import PAGE_VARIABLE, SavedView
+from .job_table import JobTable
 from .output_updater import is_unattended, updater
+from .table_output import table_mimebundle
+
+if TYPE_CHECKING:
+    from .widget import ViewerWidget
 
 MIME_TYPE = LIVE_VIEW
 
@@ -27,6 +34,8 @@ def mimebundle(source: Job | Log) -> dict[str, object]:
 
 
 def _build_mimebundle(source: Job | Log) -> dict[str, object]:
+    if isinstance(source, Job) and backends.task_ids(source._record()):
+        return table_mimebundle(JobTable([source]), _new_table_widget)
     log = source.log if isinstance(source, Job) else source
     shell, saved = find_shell(), SavedView.of(log)
     if not is_kernel(shell):
@@ -46,3 +55,9 @@ def _build_mimebundle(source: Job | Log) -> dict[str, object]:
         if log.id and not saved.is_final and PAGE_VARIABLE not in os.environ:
             widget._on_finish = updater.update_on_demand(shell, log, live_data)
     return live_data | saved.mimebundle("displayed")
+
+
+def _new_table_widget(table: JobTable) -> "ViewerWidget":
+    from .log_widget import JobTableWidget
+
+    return JobTableWidget(table)

@@ -8,7 +8,7 @@ import os
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log
 from ..view.saved import SavedView
 from ..view.serializing import Json
+from .job_table import JobTable
 
 
 def is_unattended(shell: Any) -> bool:
@@ -29,12 +30,11 @@ def is_unattended(shell: Any) -> bool:
 
 
 @dataclass
-class _DisplayedLog:
-    """A log that is displayed. All of its outputs share one display id, and update together."""
+class _Displayed:
+    """A log or a table that is displayed. All its outputs share one display id."""
 
-    log: Log
+    source: Log | JobTable
     live_data: Json  # The outputs' MIME bundle, without the HTML and the text.
-    display_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 class OutputUpdater:
@@ -42,68 +42,86 @@ class OutputUpdater:
 
     def __init__(self) -> None:
         self._publisher: Any = None
-        # The displayed logs by their paths. Each is dropped once its outcome has been sent.
-        self._displayed: dict[str, _DisplayedLog] = {}
-        self._paths_to_update_after_cells: set[str] = set()
+        # These are by `_key_of`. Each is dropped once its outcome has been sent.
+        self._displayed: dict[str, _Displayed] = {}
+        self._keys_to_update_after_cells: set[str] = set()
+        self._display_ids: dict[str, str] = {}
 
-    def update_after_each_cell(self, shell: Any, log: Log, live_data: Json) -> None:
+    def display_id(self, key: str) -> str:
+        """The display id for the outputs of a log, by its path, or of a table, by its key."""
+        return self._display_ids.setdefault(key, uuid.uuid4().hex)
+
+    def hand_over(self, old_key: str, new_key: str) -> None:
+        """From now on, the outputs that showed one log or table are updated for another."""
+        self._display_ids[new_key] = self._display_ids.pop(old_key)
+        self._forget(old_key)
+
+    def update_after_each_cell(self, shell: Any, source: Log | JobTable, live_data: Json) -> None:
         """Update a log's outputs as each cell ends.
 
         nbclient ignores messages between cells, and may shut the kernel down after any cell.
         """
-        self._track(shell, log, live_data)
-        self._paths_to_update_after_cells.add(str(log.path))
+        self._track(shell, source, live_data)
+        self._keys_to_update_after_cells.add(_key_of(source))
 
-    def update_on_demand(self, shell: Any, log: Log, live_data: Json) -> Callable[[], None]:
+    def update_on_demand(
+        self, shell: Any, source: Log | JobTable, live_data: Json
+    ) -> Callable[[], None]:
         """Return a function that updates a log's outputs.
 
         Call it sparingly, because a front end draws the output's widget afresh on each update.
         """
-        self._track(shell, log, live_data)
-        return partial(self._update, str(log.path))
+        self._track(shell, source, live_data)
+        return partial(self._update, _key_of(source))
 
-    def _track(self, shell: Any, log: Log, live_data: Json) -> None:
+    def _track(self, shell: Any, source: Log | JobTable, live_data: Json) -> None:
         publisher = shell.display_pub
         if not hasattr(publisher, "register_hook"):  # `%%capture` has replaced the publisher.
             return
         if self._publisher is None:
             self._publisher = publisher
             shell.events.register("post_run_cell", self._cell_ended)
-            _send_results_as_displays(shell, self._log_displayed_by)
+            _send_results_as_displays(shell, self._key_displayed_by)
         # ipykernel keeps these hooks for each thread, so this thread may or may not have ours yet.
         publisher.unregister_hook(self._add_display_id)
         publisher.register_hook(self._add_display_id)
-        displayed = self._displayed.setdefault(str(log.path), _DisplayedLog(log, live_data))
-        displayed.live_data = live_data
+        self._displayed[_key_of(source)] = _Displayed(source, live_data)
 
-    def _log_displayed_by(self, data: Json) -> _DisplayedLog | None:
+    def _key_displayed_by(self, data: Json) -> str | None:
         match data.get(LIVE_VIEW):
-            case {"path": str(path)}:
-                return self._displayed.get(path)
+            case {"path": str(key)} | {"key": str(key)} if key in self._displayed:
+                return key
         return None
 
     def _add_display_id(self, message: Json) -> Json:
         """Add our display id to a message. If the user gave one, it is kept, for them to update."""
         content = message["content"]
-        if displayed := self._log_displayed_by(content.get("data", {})):
-            content["transient"] = {"display_id": displayed.display_id} | content["transient"]
+        if key := self._key_displayed_by(content.get("data", {})):
+            content["transient"] = {"display_id": self.display_id(key)} | content["transient"]
         return message
 
     def _cell_ended(self, _result: object) -> None:
-        for path in self._paths_to_update_after_cells.copy():
-            self._update(path)
+        for key in self._keys_to_update_after_cells.copy():
+            self._update(key)
 
-    def _update(self, path: str) -> None:
+    def _update(self, key: str) -> None:
         # A failed update does no harm: the output says when it was taken, so it stays true.
         with suppress(Exception):
-            displayed = self._displayed[path]
-            saved = SavedView.of(displayed.log)
-            data = displayed.live_data | saved.mimebundle("last seen")
-            transient = {"display_id": displayed.display_id}
+            source = self._displayed[key].source
+            saved = source.saved() if isinstance(source, JobTable) else SavedView.of(source)
+            data = self._displayed[key].live_data | saved.mimebundle("last seen")
+            transient = {"display_id": self.display_id(key)}
             self._publisher.publish(data, transient=transient, update=True)
             if saved.is_final:
-                del self._displayed[path]
-                self._paths_to_update_after_cells.discard(path)
+                self._forget(key)
+
+    def _forget(self, key: str) -> None:
+        self._displayed.pop(key, None)
+        self._keys_to_update_after_cells.discard(key)
+
+
+def _key_of(source: Log | JobTable) -> str:
+    return source.key if isinstance(source, JobTable) else str(source.path)
 
 
 def _send_results_as_displays(shell: Any, shows_a_log: Callable[[Json], object]) -> None:

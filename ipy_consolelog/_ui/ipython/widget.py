@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -30,13 +30,8 @@ _STOP_TICKET_SECONDS = 3.0
 _MAX_DOWNLOAD_BYTES = 25_000_000
 
 
-class LogWidget(anywidget.AnyWidget):
-    """A live view of a job, a log, an id or a path, for use in boxes and tabs.
-
-    It reads through the kernel, so it needs no server extension. Keywords such as `layout` are
-    those of any widget. It keeps up while a cell runs, but Stop, search, download and earlier
-    lines need the kernel to be idle.
-    """
+class ViewerWidget(anywidget.AnyWidget):
+    """A live view of one log. Users make one as a `LogWidget`, which may also be a table."""
 
     _esm = assets.script("widget.js")
     _css = assets.style()
@@ -45,22 +40,35 @@ class LogWidget(anywidget.AnyWidget):
     # The HTML and text for the notebook's file. Our Lab plugin puts them in the cell's output.
     _forms = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, source: Job | Log | str | os.PathLike[str], **keywords: Any) -> None:
-        self._log = _log_of(source)
-        self._source = source
-        self._feed = Feed(self._log)
+    def __init__(
+        self, source: Job | Log | str | os.PathLike[str] | Iterable[Job | str], **keywords: Any
+    ) -> None:
+        self._begin_without_views()
+        page, status = self._begin_feed(source)
+        super().__init__(_page=page, _status=status, **keywords)
+        self.on_msg(self._on_message)
+        if not self._feed.is_exhausted:
+            pusher.add(self._push)
+
+    def _begin_without_views(self) -> None:
         # How many views each page has. Until a page has said, we assume that someone is looking.
         self._view_counts: dict[str, int] = {}
-        self._last_heartbeat = time.monotonic()
         self._saved: SavedView | None = None
         # Whether this widget displays a job or log, as opposed to one that the user has created.
         self._is_an_output = False
         self._on_finish: Callable[[], None] = lambda: None
-        status = self._feed.status | {"bell": self._bell_state()}
-        super().__init__(_page=self._feed.page, _status=status, **keywords)
-        self.on_msg(self._on_message)
-        if not self._feed.is_exhausted:
-            pusher.add(self._push)
+
+    def _begin_feed(self, source: object) -> tuple[Json, Json]:
+        """Start reading a log, and return the first values of `_page` and `_status`."""
+        log = _log_of(source)
+        self._feed, self._log, self._source = Feed(log), log, source
+        self._last_heartbeat = time.monotonic()
+        return self._feed.page, self._feed.status | {"bell": self._bell_state()}
+
+    @property
+    def _is_unwatched(self) -> bool:
+        view_counts = list(self._view_counts.values())
+        return bool(view_counts) and not any(view_counts)
 
     def __repr__(self) -> str:
         return f"LogWidget({self._log.id or str(self._log.path)!r})"
@@ -85,8 +93,7 @@ class LogWidget(anywidget.AnyWidget):
             return False
 
     def _push_changes(self) -> bool:
-        view_counts = list(self._view_counts.values())
-        is_unwatched = bool(view_counts) and not any(view_counts)
+        is_unwatched = self._is_unwatched
         is_heartbeat_due = time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS
         if is_unwatched and not is_heartbeat_due:
             return True
@@ -114,12 +121,15 @@ class LogWidget(anywidget.AnyWidget):
             with self.hold_sync():
                 self._page, self._status = self._feed.page, status
                 if has_changed and self._is_an_output and not trouble:
-                    self._refresh_saved_view()
+                    self._log_changed()
         if has_finished:
-            self._on_finish()
+            self._log_finished()
         return not self._feed.is_exhausted
 
-    def _refresh_saved_view(self) -> None:
+    def _log_finished(self) -> None:
+        self._on_finish()
+
+    def _log_changed(self) -> None:
         """Send new HTML and text if more than their time has changed.
 
         Each change marks the notebook as unsaved.
@@ -200,19 +210,21 @@ def _log_of(source: object) -> Log:
         return open_log(source)
     log = source.log if isinstance(source, Job) else source
     if not isinstance(log, Log):
-        raise ConsoleLogError(f"Cannot show {source!r:.80}. Give a job, a log, an id or a path.")
+        raise ConsoleLogError(
+            f"Cannot show {source!r:.80}. Give a job, a log, an id, a path or a list of jobs."
+        )
     return log
 
 
-_shared_widgets: dict[Log, LogWidget] = {}
+_shared_widgets: dict[Log, ViewerWidget] = {}
 
 
-def shared_widget(source: Job | Log, log: Log) -> LogWidget:
+def shared_widget(source: Job | Log, log: Log) -> ViewerWidget:
     """Return the widget for a displayed job or log. All displays of a running log share one."""
     for earlier_log, earlier in list(_shared_widgets.items()):
         if earlier.comm is None or earlier._feed.is_exhausted:
             del _shared_widgets[earlier_log]
-    widget = _shared_widgets[log] = _shared_widgets.get(log) or LogWidget(source)
+    widget = _shared_widgets[log] = _shared_widgets.get(log) or ViewerWidget(source)
     widget._view_counts.clear()
     widget._is_an_output = True
     return widget

@@ -13,9 +13,10 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse, islice
 from typing import TypeVar
 
 from jupyter_server.serverapp import ServerApp
@@ -23,7 +24,6 @@ from jupyter_server.serverapp import ServerApp
 from ..._notebooks.file_reports import note_server_write
 from ..._notebooks.filling import FilledNotebook, fill_notebook
 from ..._notebooks.kernel_sessions import OutputsFingerprint
-from ..._store import paths
 from ..._store.errors import ConsoleLogError
 from ..._store.outputs import save_requests
 from ..._store.outputs.building import Json
@@ -31,7 +31,9 @@ from ..._store.outputs.file_state import NotSaved, SavingState
 from ..._store.outputs.layout import live_view_in
 from ..._store.outputs.page_reports import NotebookState
 from ..._store.runs import liveness
-from ..view.saved import refreshed_mimebundles
+from ..view import saved_table
+from ..view.job_table import references_in
+from ..view.saved import ids_shown_by, refreshed_mimebundles
 from .base import ServerState, another_extension_keeps_documents, full_path
 from .checked_save import CannotSave, CheckedSave, SaveResult
 from .contents_gate import ContentsGate
@@ -45,6 +47,9 @@ _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5.0, 600.0
 _LAST_OUTPUTS_SECONDS = 1.0  # A recorder writes a kernel's end this soon after the kernel has gone.
 _OUTPUT_DELAY_SECONDS = 0.5  # A recorder writes an output this soon after the kernel has sent it.
 _SHUTDOWN_SECONDS = 30.0
+_WATCHED_JOBS_PER_VIEW = (
+    50  # Each is read at every poll. A table's earliest jobs tend to end first.
+)
 # All notebooks together may use this share of a core, after a first allowance of processor time.
 _SHARE_OF_A_CORE = 0.02
 _ALLOWANCE_SECONDS = 2.0
@@ -105,7 +110,9 @@ class Autosaver:
         """The notebook is being saved with these live views, which may show jobs as under way."""
         for notebook in self._notebooks:
             if notebook.path == path.strip("/"):
-                notebook.unfinished_logs = tuple(filter(None, map(_log_shown_by, views)))
+                notebook.unfinished_logs = tuple(
+                    log_id for view in views for log_id in _first_few(ids_shown_by(view))
+                )
 
     async def stop(self) -> None:
         """Write each file once more, as the server shuts down."""
@@ -274,11 +281,8 @@ class Autosaver:
                 only_written=notebook.ended_with_a_page,
             )
         outputs = (each for cell in content["cells"] for each in cell.get("outputs", ()))
-        jobs = [
-            log for output, _ in refreshed_mimebundles(outputs) if (log := _log_shown_by(output))
-        ]
-        notebook.unfinished_logs = tuple(each for each in jobs if not _has_outcome(each))
-        return filled, len(notebook.unfinished_logs) < len(jobs)
+        notebook.unfinished_logs, has_new_outcome = _look_at_views(outputs)
+        return filled, has_new_outcome
 
     async def _note_failure(
         self, notebook: _OpenedNotebook, disk_path: str, tried: SavingState, error: Exception
@@ -341,11 +345,24 @@ def _has_had_its_last_write(notebook: _OpenedNotebook) -> bool:
     return gone_at is not None and notebook.attempted_at > gone_at and not notebook.unfinished_logs
 
 
-def _log_shown_by(output: Json) -> str | None:
-    match live_view_in(output):
-        case {"id": str(log_id)} if paths.is_id(log_id):
-            return log_id
-    return None
+def _look_at_views(outputs: Iterable[Json]) -> tuple[tuple[str, ...], bool]:
+    """The unfinished logs that these outputs show, and whether any has ended since it was saved."""
+    unfinished: list[str] = []
+    has_new_outcome = False
+    for output in filter(live_view_in, outputs):
+        # This is read first, so that a job which ends between the two reads is still watched.
+        waiting = _first_few(filterfalse(_has_outcome, ids_shown_by(output)))
+        for _, forms in refreshed_mimebundles([output]):
+            unfinished += waiting
+            is_table = references_in(live_view_in(output)) is not None
+            has_new_outcome |= (
+                saved_table.has_new_outcome(output, forms) if is_table else not waiting
+            )
+    return tuple(unfinished), has_new_outcome
+
+
+def _first_few(log_ids: Iterable[str]) -> list[str]:
+    return list(islice(log_ids, _WATCHED_JOBS_PER_VIEW))
 
 
 def _has_outcome(log_id: str) -> bool:

@@ -20,7 +20,7 @@ from ..._store.queries import listing, search, times
 from ..._store.runs import index, titles
 from ..._store.runs.records import Record
 from ..._store.terminal.colors import strip_color
-from ..view.serializing import Json, excerpt, record_json
+from ..view.serializing import Json, excerpt, record_json, row_json
 from .base import Handler, Refusal, find_record
 
 _MAX_RUNS = 500
@@ -126,14 +126,7 @@ def _rows(records: list[Record], neighbours: Collection[Record]) -> list[Json]:
     shortener = titles.TitleShortener(neighbours if records else ())
     folders = titles.distinguishing_folders(neighbours if records else ())
     return [
-        record_json(record, max_chars=0)
-        | {
-            "label": shortener.shorten(record, None, _LABEL_CHARS),
-            "folder": folders.get(record.id, ""),
-            "rank_tag": titles.rank_tag(record),
-            "launch": record.launch,
-            "matches": [],
-        }
+        row_json(record, shortener.shorten(record, None, _LABEL_CHARS), folders.get(record.id, ""))
         for record in records
     ]
 

@@ -13,7 +13,10 @@ from pathlib import Path
 
 _STATIC = Path(__file__).parent.parent / "static"
 _IMPORT = re.compile(r'^import \{[\w\s,]+\} from "(\.[\w./-]+\.js)";\n', re.MULTILINE)
-_VIEWER_STYLES = ("shared/theme.css", "viewer/viewer.css", "viewer/lines.css")
+_VIEWER_STYLES = (
+    *("shared/theme.css", "viewer/viewer.css", "viewer/lines.css"),
+    *("runs/run-row.css", "runs/job-table.css"),
+)
 
 
 @cache

@@ -23,6 +23,9 @@ from ..._store.runs import liveness
 from ..._store.runs.info import waiting_for
 from ..._store.runs.records import Record
 from .. import presenter
+from .job_table import id_in, references_in
+from .saved_table import refreshed_table
+from .saved_text import dated, printable, saved_text_of
 from .serializing import Json
 
 # Our server extension sets this environment variable for its kernels, to the URL of our page.
@@ -60,9 +63,9 @@ class SavedView:
         else:
             heading = log.path.name
             remarks = [] if os.path.exists(log.path) else [waiting_for(str(log.path))]
-        remarks = [_printable(remark[:_MAX_REMARK_CHARS]) for remark in remarks]
+        remarks = [printable(remark[:_MAX_REMARK_CHARS]) for remark in remarks]
         try:
-            lines = _lines_to_save(log)
+            lines = lines_to_save(log)
         except ConsoleLogError as error:
             lines, remarks = [], remarks or [str(error)]
         return cls(log, heading, remarks, lines, is_final=bool(record and record.has_outcome))
@@ -72,8 +75,7 @@ class SavedView:
 
         `occasion` completes the heading of a run that has not ended: "RUNNING when saved".
         """
-        clock = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(self.taken_at))
-        heading = self.heading if self.is_final else f"{self.heading} when {occasion}, {clock}"
+        heading = self.heading if self.is_final else dated(self.heading, occasion, self.taken_at)
         state = [heading, *self.remarks]
         text = "\n".join([*state, *self.lines, self._where_to_read()])
         return {"text/html": self._html(state), "text/plain": text}
@@ -103,7 +105,7 @@ class SavedView:
 
 
 def refreshed_mimebundles(outputs: Iterable[Json]) -> Iterator[tuple[Json, dict[str, str]]]:
-    """Yield each output that shows a log of this machine, with up-to-date HTML and text for it.
+    """Yield each output that shows a log or jobs of this machine, with new HTML and text for it.
 
     The log's file is found through its record, so a notebook cannot make us read a file of its
     choosing. An output that already tells the outcome is left alone, since the log may have been
@@ -116,9 +118,22 @@ def refreshed_mimebundles(outputs: Iterable[Json]) -> Iterator[tuple[Json, dict[
                     record = liveness.load(log_id)
                     if record and _is_log_of(record, path) and not _tells_outcome(output, record):
                         yield output, SavedView.of(Log(record.path, log_id)).mimebundle("saved")
+            case view if references := references_in(view):
+                if forms := refreshed_table(output, references):
+                    yield output, forms
 
 
-def _lines_to_save(log: Log) -> list[str]:
+def ids_shown_by(output: Json) -> list[str]:
+    """The id of the log that an output shows live, or the ids of its table's jobs."""
+    match live_view_in(output):
+        case {"id": str(log_id)}:
+            ids = [log_id]
+        case view:
+            ids = list(map(id_in, references_in(view) or ()))
+    return list(filter(paths.is_id, ids))
+
+
+def lines_to_save(log: Log) -> list[str]:
     # `Log.tail` is not used here, because its warnings would appear in one of the user's cells.
     entries = last_lines(log, _LINES_TO_READ, inputs=False)
     text = "".join(f"{plain_text(entry)[:_MAX_LINE_CHARS]}\n" for entry in entries)
@@ -132,15 +147,8 @@ def _is_log_of(record: Record, path: str) -> bool:
 
 
 def _tells_outcome(output: Json, record: Record) -> bool:
-    # A notebook's file stores the text as a list of lines.
-    text = "".join(output["data"].get("text/plain", ""))
-    return record.has_outcome and text.startswith(_heading(record))
+    return record.has_outcome and saved_text_of(output).startswith(_heading(record))
 
 
 def _heading(record: Record) -> str:
-    return presenter.saved_heading(record, _printable(record.name[:_MAX_LINE_CHARS]))
-
-
-def _printable(text: str) -> str:
-    """Replace line breaks and other control characters with spaces."""
-    return "".join(char if char.isprintable() else " " for char in text)
+    return presenter.saved_heading(record, printable(record.name[:_MAX_LINE_CHARS]))

@@ -13,6 +13,7 @@ from ..._store.logs.entries import Entry
 from ..._store.queries.follow import live_lines_of
 from ..._store.runs.info import view_info
 from ..._store.runs.records import Record
+from ..._store.runs.titles import rank_tag
 from ..._store.terminal.colors import strip_color
 from .. import presenter
 from .spans import spans
@@ -51,6 +52,12 @@ def status_json(record: Record | None, path: str, unfinished: list[Entry], max_c
 def record_json(record: Record, max_chars: int = UNCUT) -> Json:
     """Return a run's status, with the unfinished lines that its record has."""
     return status_json(record, record.path, live_lines_of(record), max_chars)
+
+
+def row_json(record: Record, label: str, folder: str) -> Json:
+    """Return a run's status, with the words that tell its row from the others in a list."""
+    extras = {"label": label, "folder": folder, "rank_tag": rank_tag(record)}
+    return record_json(record, max_chars=0) | extras | {"launch": record.launch, "matches": []}
 
 
 def excerpt(

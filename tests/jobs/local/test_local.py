@@ -33,7 +33,7 @@ def test_a_job_tells_its_streams_apart_and_keeps_its_exit_code(state_home):
     assert job.wait() is cl.Status.FAILED
     assert {(line.kind, line.text) for line in job.log.follow()} == {("out", "one"), ("err", "two")}
     assert job.exit_code == 3
-    assert repr(job) == "<Job mine FAILED, exit code 3: 'echo one; echo two >&2; exit 3'>"
+    assert repr(job) == "<Job mine: 'echo one; echo two >&2; exit 3'>"
     assert stat.S_IMODE(job.log.path.stat().st_mode) == 0o600
     wait_until(lambda: not processes_using(state_home), what="the job's helper processes to exit")
 

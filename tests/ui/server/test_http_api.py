@@ -38,11 +38,11 @@ def numbered(count, **options):
 def test_each_route_is_allowed_refused_when_anonymous_and_refused_when_denied(server, route):
     numbered(1, type="job", runner="local").finish()
     actions = {"stop": "execute", "notes": "write", "_save": "write"}
-    actions |= {"review": "read", "_widgets": "read"}
+    actions |= {"review": "read", "_widgets": "read", "_jobs": "read"}
     name = route.rpartition("/")[2]
     method, action = "POST" if name in actions else "GET", actions.get(name, "read")
     url = f"{server.url}consolelog/{route}?q=line"
-    body = {"path": "a.ipynb", "kernel": None, "reports": [], "cells": []}
+    body = {"path": "a.ipynb", "kernel": None, "reports": [], "cells": [], "jobs": []}
     if name == "_save":
         body |= {"kernel": "k", "step": "ask"}
     if name == "_widgets":

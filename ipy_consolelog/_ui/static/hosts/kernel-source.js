@@ -8,7 +8,7 @@ import { LoadedLines } from "../viewer/loaded-lines.js";
 /** @import { BellSource, BellState } from "../bell/bell.js" */
 /** @import { LogStatus, LinePage, Query, Source } from "../shared/protocol.js" */
 
-const HEARTBEAT_MISSED_MS = 7000;
+export const HEARTBEAT_MISSED_MS = 7000;
 const IDLE_CHECK_MS = 30_000;
 const SLOW_REQUEST_MS = 30_000;
 
@@ -249,7 +249,7 @@ function onKernelDisruption(model, listener) {
  * Sends requests to the kernel. A request waits behind a running cell, perhaps for hours, so each
  * has a short time-out. Once one has timed out, no more are queued, except for an occasional probe.
  */
-class KernelRequests {
+export class KernelRequests {
   #model;
   /** @type {Map<string, (reply: {result?: any, error?: string}, buffers: DataView[]) => void>} */
   #pending = new Map();

@@ -1,8 +1,10 @@
-// Draws a displayed job or log in its cell, reading through the server.
+// Draws a displayed job, log or table of jobs in its cell, reading through the server.
 
+import { JobTable } from "../runs/job-table.js";
 import { element } from "../shared/dom.js";
 import { SourceError } from "../shared/protocol.js";
 import { Viewer } from "../viewer/viewer.js";
+import { ServerTableSource } from "./server-table-source.js";
 
 /** @import { ServerApi } from "../shared/server-api.js" */
 
@@ -19,12 +21,14 @@ const NOT_LIVE = "Not live: this is what the notebook saved.";
  * @param {any} registry The application's rendermime registry.
  */
 export function outputRendererFactory(Panel, api, registry) {
-  /** The renderer of one output that displays a job or a log. */
+  /** The renderer of one output that displays a job, a log or a table of jobs. */
   class LogOutput extends Panel {
-    /** @type {Viewer | undefined} */
+    /** @type {Viewer | JobTable | undefined} */
     #viewer;
-    /** @type {unknown} */
-    #drawnPath;
+    /** @type {ServerTableSource | undefined} */
+    #tableSource;
+    /** The path of the log that is drawn, or the key of the table. @type {unknown} */
+    #drawnKey;
 
     /** @type {OutputModel | undefined} */
     #model;
@@ -44,15 +48,21 @@ export function outputRendererFactory(Panel, api, registry) {
     /** @param {OutputModel} model */
     async renderModel(model) {
       this.#model = model;
-      const { id, path } = model.data[MIME_TYPE];
-      if (this.#drawnPath === path) return;
-      this.#drawnPath = path;
-      const isOnServer = await serverHasLog(api, id, path);
-      if (this.isDisposed || this.#drawnPath !== path) return;
+      const { id, path, key = path, jobs } = model.data[MIME_TYPE];
+      if (this.#drawnKey === key) {
+        // A cell's table grows as the cell submits more jobs.
+        if (this.#tableSource) this.#tableSource.jobs = jobs;
+        return;
+      }
+      this.#drawnKey = key;
+      const tableSource = jobs ? new ServerTableSource(api, jobs) : undefined;
+      this.#tableSource = tableSource;
+      const isOnServer = await (tableSource?.isOnServer() ?? serverHasLog(api, id, path));
+      if (this.isDisposed || this.#drawnKey !== key) return;
       this.#clear();
       this.addClass("cl-output");
       if (isOnServer) {
-        this.#viewer = new Viewer(api.source(id));
+        this.#viewer = tableSource ? new JobTable(tableSource) : new Viewer(api.source(id));
         this.node.append(this.#viewer.node);
       } else {
         this.#drawFallbacks(model);
@@ -93,8 +103,8 @@ export function outputRendererFactory(Panel, api, registry) {
       // Wait for the notebook's own widget manager. A notebook that has just been opened has a
       // placeholder, and when ipywidgets replaces that, it tells only the widgets that are outputs
       // themselves, which ours is not.
-      const drawnPath = this.#drawnPath;
-      const isWanted = () => !this.isDisposed && this.#drawnPath === drawnPath;
+      const drawnKey = this.#drawnKey;
+      const isWanted = () => !this.isDisposed && this.#drawnKey === drawnKey;
       const placeholderFactory = registry.getFactory(WIDGET_TYPE);
       while (
         placeholderFactory &&

@@ -1,7 +1,9 @@
-// The viewer as an anywidget module.
+// The viewer, or a table of jobs, as an anywidget module.
 
+import { JobTable } from "../runs/job-table.js";
 import { Viewer } from "../viewer/viewer.js";
 import { KernelSource, randomName } from "./kernel-source.js";
+import { KernelTableSource } from "./kernel-table-source.js";
 
 /** @import { WidgetModel } from "./kernel-source.js" */
 
@@ -32,8 +34,8 @@ export default () => {
 
     /** @param {{model: WidgetModel, el: HTMLElement}} context */
     render({ model, el }) {
-      const source = new KernelSource(model);
-      const viewer = new Viewer(source);
+      const source = model.get("_table") ? new KernelTableSource(model) : new KernelSource(model);
+      const viewer = source instanceof KernelSource ? new Viewer(source) : new JobTable(source);
       el.classList.add("cl-widget");
       el.append(viewer.node);
       // If this widget is inside the renderer of lab-output.js, that puts the latest text and HTML
