@@ -20,6 +20,7 @@ GROUPS = (
     "widgets",
     "other_kernels",
     "jobs",
+    "slots",
     "search",
     "finding",
     "page",
