@@ -19,9 +19,10 @@ _LAUNCHER = (
 )
 # This is the `-c` program that runs a module's `main()`. It removes the working folder from
 # `sys.path` and puts this package's folder last, so that neither can shadow another module.
+# Imports make almost no garbage, so looking for some would only slow the start.
 _RUN_MAIN = (
-    "import sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; "
-    "from {} import main; sys.exit(main())"
+    "import gc, sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; "
+    "gc.disable(); from {} import main; gc.freeze(); gc.enable(); sys.exit(main())"
 )
 
 

@@ -7,16 +7,17 @@ head`. With a store, a recorder that means to close a descriptor can remove it f
 
 from __future__ import annotations
 
+import _socket as socket  # `socket` only wraps this, and takes 3 ms of every recorder's start.
 import array
 import contextlib
 import os
-import socket
 from collections.abc import Iterator
 
 from .fds import OwnedDescriptors, move_up
 
 _MAX_MESSAGE = 1 << 17
 _MAX_FDS = 16
+_FD_BYTES = array.array("i").itemsize
 _MAX_NAMES = 256
 
 
@@ -92,7 +93,9 @@ def _send(fd: int, fds: dict[str, int], note: bytes = b"") -> None:
 
 def _receive(fd: int) -> tuple[dict[str, int], bytes]:
     with _as_socket(fd) as end:
-        message, fds, _, _ = socket.recv_fds(end, _MAX_MESSAGE, _MAX_FDS)
+        message, ancillary, _, _ = end.recvmsg(_MAX_MESSAGE, socket.CMSG_LEN(_MAX_FDS * _FD_BYTES))
+    # Descriptors are the only ancillary data that is ever sent.
+    fds = array.array("i", b"".join(data for _, _, data in ancillary))
     for each in fds:
         os.set_inheritable(each, False)
     names, _, note = message.partition(b"\n")

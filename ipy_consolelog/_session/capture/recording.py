@@ -1,25 +1,26 @@
-"""Starts a session's recorder and installs every patch. Stopping undoes that in reverse order."""
+"""Starts a session's recorder and installs every patch. Stopping undoes that in reverse order.
+
+A kernel's first cell waits for the recorder. So what is needed only once that has been launched is
+imported then, while it starts.
+"""
+
+from __future__ import annotations
 
 import os
 import sys
 from contextlib import ExitStack
 from functools import partial
 from io import StringIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._config.definitions import LOG_OPTIONS
 from ..._config.patching import patch
 from ..._config.settings import ConsoleLog, log_options, values_of
 from ..._os import fds, system
-from ..._store.queries.log import Line, Log
-from ..events import Invoked, NewLog, NewOptions, RecordWanted, Setup, StopLogs, Submitted
+from ..events import Invoked, NewLog, NewOptions, Setup, StopLogs, Submitted
 from . import dual_writer, host
 from .new_log import describe_log, working_folder
-from .patches import spawned_workers
-from .patches.cell_hooks import CellHooks
 from .patches.crash_stacks import CrashStacks
-from .patches.exit_hooks import ExitHooks
-from .patches.import_hook import Listeners, when_imported
 from .patches.kernel_echo import KernelEcho
 from .patches.stdlib import drain_before_mode_changes, follow_secrets
 from .patches.streams import StreamTaps, could_be_logged_twice, flush_streams
@@ -27,6 +28,11 @@ from .transport.channel import Channel
 from .transport.recorder_process import RecorderProcess
 from .transport.redirection import Redirection, why_not_capture
 from .unrecorded import Bypass
+
+if TYPE_CHECKING:
+    from ..._store.queries.log import Log
+    from .patches.import_hook import Listeners
+    from .patches.spawned_workers import SpawnedWorkers
 
 
 class SessionRecording:
@@ -139,6 +145,9 @@ class SessionRecording:
 
     def _install_patches(self, undo: ExitStack) -> None:
         from ..._config.submitter import Submitter
+        from .patches.exit_hooks import ExitHooks
+        from .patches.import_hook import when_imported
+        from .patches.spawned_workers import SPAWN_MODULE
 
         stdout = dual_writer.underlying(sys.stdout)
         # A StringIO means that `%%capture` is active, and the prompt must not end up in its result.
@@ -155,8 +164,9 @@ class SessionRecording:
         self.settings.observe(self._send_options, LOG_OPTIONS)
         undo.callback(self.settings.unobserve, self._send_options, LOG_OPTIONS)
         ExitHooks(undo, self.channel, in_script=self._shell is None)
-        listeners: Listeners = {spawned_workers.SPAWN_MODULE: partial(self._workers().invite, undo)}
+        listeners: Listeners = {SPAWN_MODULE: partial(self._workers().invite, undo)}
         if self._in_kernel:
+            from .patches.cell_hooks import CellHooks
             from .patches.kernel_tap import KernelTap
 
             CellHooks(undo, self._shell, self.channel, streams, lambda: self.settings.record_input)
@@ -165,12 +175,14 @@ class SessionRecording:
             listeners |= self._tap_outside_a_kernel(undo, streams, bypass)
         when_imported(undo, listeners)
 
-    def _workers(self) -> spawned_workers.SpawnedWorkers:
+    def _workers(self) -> SpawnedWorkers:
+        from .patches.spawned_workers import SpawnedWorkers
+
         # A worker's text reaches the log through captured descriptors, or through a kernel that
         # reads its descriptors and passes their text to our echo. Otherwise the worker needs the
         # channel.
         needs_channel = not (self._descriptors or self._kernel_shows_fds)
-        return spawned_workers.SpawnedWorkers(
+        return SpawnedWorkers(
             lambda: (str(self.logs[-1].path), self.logs[-1].id),
             self.channel if needs_channel else None,
             self._descriptors,
@@ -205,11 +217,13 @@ class SessionRecording:
 
     def _register_log(self, new_log: NewLog) -> Log:
         """Add a log to `logs`, and tell the recorder how its run was started."""
+        from .own_log import OwnLog
+
         command, cwd = sys.orig_argv, working_folder()
         self.channel.event(
             Invoked(log_id=new_log.id, command=command, cwd=cwd, python=sys.executable)
         )
-        self.logs.append(_OwnLog(new_log.path, new_log.id, self.channel))
+        self.logs.append(OwnLog(new_log.path, new_log.id, self.channel))
         return self.logs[-1]
 
     def _restore_descriptors(self, descriptors: Redirection) -> None:
@@ -225,31 +239,3 @@ class SessionRecording:
         flush_streams()
         self.channel.barrier(StopLogs(ids=[log.id for log in logs if log.id]), settle=True)
         self.channel.show_notices()
-
-
-class _OwnLog(Log):
-    """This process's own log. Reading it first waits until what has just been printed is in it."""
-
-    def __init__(self, path: str, id: str, channel: Channel) -> None:
-        super().__init__(path, id)
-        self._channel = channel
-
-    def read(self, *, inputs: bool = False) -> str:
-        self._catch_up()
-        return super().read(inputs=inputs)
-
-    def tail(self, n: int = 10, *, inputs: bool = False) -> list[Line]:
-        self._catch_up()
-        return super().tail(n, inputs=inputs)
-
-    def info(self) -> dict[str, Any]:
-        self._channel.barrier(RecordWanted(), settle=True)
-        return super().info()
-
-    def __reduce__(self) -> tuple[type[Log], tuple[str, str | None]]:
-        return Log, (str(self.path), self.id)
-
-    def _catch_up(self) -> None:
-        if self._channel.can_hear_recorder:
-            flush_streams()
-            self._channel.barrier(settle=True)

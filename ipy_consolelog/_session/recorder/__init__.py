@@ -1,7 +1,8 @@
 """A session's recorder: the detached process that writes the session's logs.
 
 It imports only the standard library. It must start quickly, so modules that it needs only later are
-imported where they are used, and `typing` is never imported. Start with `main`, which has the loop.
+imported where they are used, and neither `typing` nor `dataclasses` is ever imported. Start with
+`main`, which has the loop.
 
 Reading from the session:
 
