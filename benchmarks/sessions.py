@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -269,13 +270,17 @@ def kernel_start(rounds: int = 61) -> Iterator[Row]:
     ready = {name: [each[0] for each in values] for name, values in samples.items()}
     ran = {name: [each[1] for each in values] for name, values in samples.items()}
     yield excess("Kernel start, recording on", ready["on"], "absent", ready["absent"], 0.06)
-    yield excess("Until a cell sent at once has ended", ran["on"], "absent", ran["absent"])
+    yield excess("Until a cell sent at once has ended", ran["on"], "absent", ran["absent"], 0.05)
     yield excess("Kernel start, recording off", ready["off"], "absent", ready["absent"], 0)
 
 
 def _start_a_kernel(env: dict[str, str]) -> tuple[float, float]:
     """From its launch until it has answered its client, and until it has run a cell."""
-    manager = KernelManager(transport="ipc", ip=os.path.abspath("kernel"))
+    # The connection file is named as a Jupyter server names it, which tells the kernel its id.
+    connection_file = os.path.abspath(f"kernel-{uuid.uuid4()}.json")
+    manager = KernelManager(
+        transport="ipc", ip=os.path.abspath("kernel"), connection_file=connection_file
+    )
     started = time.perf_counter()
     manager.start_kernel(env=child_env(**env), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     client = manager.client()

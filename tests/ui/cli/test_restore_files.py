@@ -224,7 +224,10 @@ def test_a_later_session_that_kept_nothing_is_mentioned(notebook):
 
 
 def test_other_commands_do_not_load_nbformat():
-    program = "import sys, ipy_consolelog._ui.cli; sys.exit('nbformat' in sys.modules)"
+    program = (
+        "import sys; from ipy_consolelog._ui.cli.commands import make_group; "
+        "make_group(in_shell=True); sys.exit('nbformat' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
