@@ -64,6 +64,14 @@ class Client(ABC):
         `record` is None only for a job that the user has named by a cluster's address.
         """
 
+    def check_wait(self, record: Record) -> None:
+        """Raise if the job cannot start for as long as this process waits for it."""
+        return
+
+    def has_leftovers(self, record: Record) -> bool:
+        """Whether a job that has ended, and has no runner, has left something to stop."""
+        return False
+
     def remarks_on_submission(self, record: Record) -> list[str]:
         """What the command line should say about a new job, which may be another backend's."""
         return []

@@ -66,6 +66,8 @@ class Job(Viewable):
         After `timeout` seconds, raise an error that is both a `ConsoleLogError` and a
         `TimeoutError`. The job runs on.
         """
+        if timeout is None and (record := self._record()).status is Status.PENDING:
+            backends.of_record(record).client.check_wait(record)
         record = self._wait_for(lambda record: record.finished, timeout)
         if not record.finished:
             raise WaitTimeout(
@@ -86,6 +88,8 @@ class Job(Viewable):
             except ConsoleLogError:
                 if not _notify_recorder(record):
                     raise
+        elif record.has_outcome and backends.of_record(record).client.has_leftovers(record):
+            start_runner(self._id, self._options, to_stop=True)
 
     def __repr__(self) -> str:
         """It has no status, which would stay in a notebook's output after it had changed."""

@@ -11,8 +11,8 @@ import contextlib
 import os
 import sys
 
-NOTIFIED = "notified"  # This is added to the command if `signals.notify` has ended the wait.
-_SCRIPT = f"""trap '' HUP INT QUIT TERM; trap 'exec "$@" {NOTIFIED}' URG; read _; exec "$@" """
+NOTIFIED = "notified"  # This is added to the command if SIGTERM or `signals.notify` woke it.
+_SCRIPT = f"""trap '' HUP INT QUIT; trap 'exec "$@" {NOTIFIED}' TERM URG; read _; exec "$@" """
 
 
 def hold_fifo(earlier: str) -> str:

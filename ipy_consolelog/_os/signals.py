@@ -28,6 +28,12 @@ def on_notification(listener: Callable[[], None]) -> None:
         signal.signal(signal.SIGURG, lambda *_: listener())
 
 
+def on_termination(listener: Callable[[], None]) -> None:
+    """Call `listener` on SIGTERM, instead of ending. Never use this in the user's process."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGTERM, lambda *_: listener())
+
+
 def notify(pid: int) -> None:
     """Wake a process with SIGURG, which is ignored by default and so is safe to send too early."""
     if sys.platform != "win32":

@@ -60,6 +60,8 @@ class QueuePlace:
         With a `wake_command`, this process may hibernate, and that command then takes its place.
         """
         signals.on_notification(self.note_stop_request)
+        # Otherwise the queue would delay a shutdown, and start its next job in the middle of it.
+        signals.on_termination(self.note_stop_request)
         fifo = ""
         while not self._is_stop_requested():
             try:

@@ -67,6 +67,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
         return 0
     if console.has_live_view:
         return job
+    backends.of_record(record).client.check_wait(record)
     try:
         as_alias = f" as {alias}" if (alias := alias_of(record)) else ""
         console.say(f"Submitted job {job.id}{as_alias}. Ctrl-C detaches and leaves it running.")

@@ -132,6 +132,11 @@ class LocalRuns(RunSource):
         record = self._record(log_id)
         return not record.finished and process.is_self_or_ancestor(record.process)
 
+    def check_wait(self, log_id: str) -> None:
+        record = self._record(log_id)
+        if record.status is Status.PENDING:
+            backends.of_record(record).client.check_wait(record)
+
     def _record(self, log_id: str) -> Record:
         """An orphan is first given a new runner."""
         record = ids.record_of(self._console, log_id)

@@ -92,6 +92,10 @@ class RunSource(ABC):
         """Whether the run is this very process, or started it."""
         return False
 
+    def check_wait(self, log_id: str) -> None:
+        """Raise if the run cannot start for as long as this process waits for it."""
+        return
+
     def retrying(self, say: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
         """Within this, a lost connection is waited out, and `say` is told of it."""
         return contextlib.nullcontext()

@@ -62,6 +62,7 @@ def wait(
             if run.runs_cells:
                 codes.append(_KernelWaiter(console, runs, run.id, notebook).wait())
             else:
+                runs.check_wait(run.id)
                 ended = runs.wait_for(run.id, lambda outcome: outcome.finished)
                 console.say(ended.ending)
                 codes.append(ended.exit_code)
