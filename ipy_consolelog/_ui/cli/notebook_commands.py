@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..._store.errors import ConsoleLogError
 from ..._store.runs.job_kernels import kernel_for
 from . import ids, options
 from .console import Console
@@ -43,20 +44,35 @@ def restore(
 
 @click.command()
 @click.argument("log_id", required=False, metavar="ID")
-@click.option("-o", "--output", metavar="FILE", help="Default: session-ID.ipynb.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Default: session-ID.ipynb. A .py file is a script."
+)
 @options.notebook
 @click.pass_obj
 def export(
     console: Console, /, log_id: str | None, output: str | None, notebook: str | None
 ) -> int:
-    """Build a notebook from a kernel's session.
+    """Build a notebook or a script from a session.
 
-    It has the cells in the order that they ran, with their outputs.
+    A notebook has a kernel's cells in the order that they ran, with their outputs. With -o FILE.py,
+    you get what was typed in a kernel or a terminal, and cells that failed are commented out.
     """
     record = kernel_for(ids.record_of(console, ids.resolve(console, log_id, notebook)), notebook)
-    from ..._notebooks.export import export_session
+    if output is not None and output.lower().endswith(".py"):
+        from ..._notebooks.export_script import export_script
 
-    console.write(f"{export_session(_command(console), record, output)}\n")
+        is_own = (own_log := console.session_log()) is not None and own_log.id == record.id
+        path = export_script(_command(console), record, output, is_own_session=is_own)
+    elif record.runner == "terminal":
+        raise ConsoleLogError(
+            f"No outputs are kept for {record.id}, a terminal session, so it makes no notebook. "
+            "Get what was typed in it with -o FILE.py."
+        )
+    else:
+        from ..._notebooks.export import export_session
+
+        path = export_session(_command(console), record, output)
+    console.write(f"{path}\n")
     return 0
 
 
