@@ -16,7 +16,7 @@ from ..._store.errors import ConsoleLogError
 from ..._store.outputs.layout import LIVE_VIEW
 from ..._store.queries.log import Log, open_log
 from .. import notifications
-from ..view import assets, download, line_pages
+from ..view import assets, download, line_pages, plain_lines
 from ..view.saved import SavedView
 from ..view.serializing import Json
 from .feed import MAX_LINE_CHARS, Feed
@@ -161,6 +161,8 @@ class ViewerWidget(anywidget.AnyWidget):
                 )
             case "count":
                 result = line_pages.count(self._log, line_pages.Query(**arguments))
+            case "cell text":
+                result = plain_lines.cell_text(self._log, **arguments)
             case "file name":
                 result = download.file_name(self._log)
             case "download":

@@ -41,6 +41,7 @@ _ROUTES = {
     "api/v1/_kernels/([^/]+)": protection.ProtectionHandler,
     _LOG: api.StatusHandler,
     f"{_LOG}/_notebook": runs.NotebookLinkHandler,
+    f"{_LOG}/_cell": api.CellTextHandler,
     f"{_LOG}/_bell": bell_routes.BellHandler,
     f"{_LOG}/lines": api.LinesHandler,
     f"{_LOG}/search": api.SearchHandler,

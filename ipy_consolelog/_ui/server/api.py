@@ -6,8 +6,10 @@ from tornado.web import authenticated
 from ... import __version__
 from ..._jobs.api import find_job
 from ..._store.line_format import FORMAT
+from ..._store.logs.entries import LOG_START
 from ..._store.queries import listing
 from ..view import line_pages
+from ..view.plain_lines import cell_text
 from ..view.serializing import Json, record_json
 from . import command_answers
 from .base import Handler, Refusal, find_log, find_record, full_path
@@ -96,6 +98,18 @@ class CountHandler(Handler):
     async def get(self, log_id: str) -> None:
         query = self.page_query(q=self.text("q") or "")
         await self.answer(lambda: line_pages.count(find_log(log_id), query), self.state.searchers)
+
+
+class CellTextHandler(Handler):
+    """Gives all the lines of one cell as text, for our viewer to copy."""
+
+    @authenticated
+    @authorized
+    async def get(self, log_id: str) -> None:
+        number, cursor = self.number("number", 0), self.text("cursor") or LOG_START
+        await self.answer(
+            lambda: {"text": cell_text(find_log(log_id), number, cursor)}, self.state.searchers
+        )
 
 
 class StopHandler(Handler):

@@ -98,6 +98,13 @@ export class KernelSource {
     await this.#kernel.request("stop", { ticket }, SLOW_REQUEST_MS).catch(explain("may still run"));
   }
 
+  /** @param {number} number @param {string} cursor */
+  async cellText(number, cursor) {
+    // This request has the short time-out, so the user soon learns if the kernel is busy.
+    await this.#kernel.request("file name");
+    return this.#kernel.request("cell text", { number, cursor }, SLOW_REQUEST_MS);
+  }
+
   async download() {
     // This request has the short time-out, so the user soon learns if the kernel is busy.
     const name = await this.#kernel.request("file name");

@@ -137,6 +137,8 @@
  *   count
  * @property {() => Promise<unknown>} stop
  * @property {() => Promise<void>} download
+ * @property {(number: number, cursor: string) => Promise<string>} cellText All the lines of the
+ *   cell that has this execution count and is at this cursor.
  * @property {import("../bell/bell.js").BellSource} bell
  * @property {(listener: () => void) => void} [onPush]
  * @property {KeptOutputs} [keptOutputs]

@@ -101,6 +101,8 @@ export class ServerApi {
         return withStartCursors(page);
       },
       count: (q, after) => this.#get(`${log}/count`, { q, after }),
+      cellText: async (number, cursor) =>
+        (await this.#get(`${log}/_cell`, { number, cursor })).text,
       keptOutputs: {
         cells: (since, until) => this.#get(`${log}/cells`, { since, until }),
         image: (execution, time) => this.#get(`${log}/image`, { execution, time }),

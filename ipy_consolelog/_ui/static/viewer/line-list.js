@@ -1,6 +1,6 @@
 // The scrolling list of a viewer.
 
-import { button, element, icon, setChildren, setText } from "../shared/dom.js";
+import { button, element, icon, iconButton, setChildren, setText } from "../shared/dom.js";
 import { precedes } from "../shared/protocol.js";
 import { duration, exactDuration } from "../shared/wording.js";
 import { shiftItemsBefore } from "./extra-items.js";
@@ -15,6 +15,14 @@ import { tracebackLines } from "./tracebacks.js";
 /** @import { Line, Source } from "../shared/protocol.js" */
 
 const NEAR_PIXELS = 600;
+const COPIED_MS = 2000;
+const COPY_LABEL = "Copy this cell's lines";
+
+/**
+ * @typedef {object} CellActions What the buttons in a cell's header do.
+ * @property {(key: string) => void} toggle Collapses or expands the cell.
+ * @property {(group: LineGroup) => Promise<boolean>} copy Resolves to whether it succeeded.
+ */
 
 /** @type {Record<string, IconName>} */
 const CELL_LOOKS = {
@@ -33,22 +41,48 @@ class GroupView {
   #number = element("span", { class: "cl-cell-number" });
   #title = element("span", { class: "cl-cell-title" });
   #outcome = element("span", { class: "cl-cell-outcome" });
+  #copyButton = iconButton("copy", COPY_LABEL, () => this.#copy());
+  #toggleButton;
   #header;
+  #group;
+  #actions;
 
-  /** @param {() => void} toggle */
-  constructor(toggle) {
+  /** @param {LineGroup} group @param {CellActions} actions */
+  constructor(group, actions) {
+    this.#group = group;
+    this.#actions = actions;
     const parts = [icon("right"), this.#look, this.#number, this.#title, this.#outcome];
-    this.#header = button("cl-cell", toggle, ...parts);
+    this.#toggleButton = button("cl-cell-toggle", () => actions.toggle(group.key), ...parts);
+    this.#header = element("div", { class: "cl-cell" }, this.#toggleButton, this.#copyButton);
+  }
+
+  async #copy() {
+    if (this.#copyButton.ariaBusy) return;
+    this.#copyButton.ariaBusy = "true";
+    this.#showOnCopyButton("pending", "Copying…");
+    const isCopied = await this.#actions.copy(this.#group);
+    this.#copyButton.ariaBusy = null;
+    if (isCopied) this.#showOnCopyButton("ok", "Copied");
+    setTimeout(() => this.#showOnCopyButton("copy", COPY_LABEL), isCopied ? COPIED_MS : 0);
+  }
+
+  /** @param {IconName} look @param {string} label */
+  #showOnCopyButton(look, label) {
+    this.#copyButton.replaceChildren(icon(look));
+    this.#copyButton.title = label;
+    this.#copyButton.ariaLabel = label;
   }
 
   /** @param {LineGroup} group @param {boolean} collapsed @param {number} now */
-  update({ cell, lines }, collapsed, now) {
+  update(group, collapsed, now) {
+    const { cell, lines } = group;
+    this.#group = group;
     setChildren(this.node, cell ? [this.#header, this.body] : [this.body]);
     if (!cell) return;
     const look = CELL_LOOKS[cell.state] ?? "pending";
     if (this.#header.dataset.look !== look) this.#look.replaceChildren(icon(look));
     this.#header.dataset.look = look;
-    this.#header.ariaExpanded = String(!collapsed);
+    this.#toggleButton.ariaExpanded = String(!collapsed);
     setText(this.#number, cell.name);
     const source = lines[0]?.kind === "in" ? lines[0].text.trim() : cell.firstLine;
     if (source) setText(this.#title, source);
@@ -94,12 +128,12 @@ export class LineList {
   #searchText = "";
   #liveSignature = "";
   #source;
-  #toggle;
+  #cellActions;
 
-  /** @param {Source} source @param {(key: string) => void} toggle Collapses or expands a cell. */
-  constructor(source, toggle) {
+  /** @param {Source} source @param {CellActions} cellActions */
+  constructor(source, cellActions) {
     this.#source = source;
-    this.#toggle = toggle;
+    this.#cellActions = cellActions;
   }
 
   get pixelsBelow() {
@@ -167,7 +201,7 @@ export class LineList {
       : [extraItems.plots(loaded), extraItems.skipped()];
     for (const [index, group] of groups.entries()) {
       const key = this.#views.has(group.key) ? `${group.key} ${group.start}` : group.key;
-      const view = previous.get(key) ?? new GroupView(() => this.#toggle(group.key));
+      const view = previous.get(key) ?? new GroupView(group, this.#cellActions);
       const collapsed = loaded.collapsed.has(group.key);
       this.#views.set(key, view);
       view.update(group, collapsed, now);

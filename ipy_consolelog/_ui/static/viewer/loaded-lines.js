@@ -126,6 +126,7 @@ function countWithinLimits(lines) {
 /**
  * @typedef {object} CellHeader
  * @property {string} name Such as "In [2]".
+ * @property {number} number Its execution count.
  * @property {string} [firstLine] It is given if the cell's source is not among the loaded lines.
  * @property {string} state "running", "ok", "error", "interrupted", "died" or "unknown".
  * @property {number} [started]
@@ -164,14 +165,15 @@ function groupLines(lines, start, log) {
     if (keyword === "cell") {
       const key = cellKey(fields);
       const name = line._sentence ?? "";
+      const number = Number(fields.n);
       const { state = "unknown", seconds, error } = fields;
       if (state === "running") {
-        startGroup(key, line.start, { name, state, started: timeOf(line) });
+        startGroup(key, line.start, { name, number, state, started: timeOf(line) });
         continue;
       }
       const groupWithoutHeader = groups.length === 1 ? current : undefined;
       const ended = groups.findLast((group) => group.key === key) ?? groupWithoutHeader;
-      if (ended) Object.assign(ended, { key, cell: { name, state, seconds, error } });
+      if (ended) Object.assign(ended, { key, cell: { name, number, state, seconds, error } });
       if (ended === current) startGroup(`after ${key}`, line.cursor, null);
     } else if (keyword === "died" && current.cell) {
       Object.assign(current.cell, { state: "died", seconds: fields.cell_seconds });
@@ -186,7 +188,8 @@ function groupLines(lines, start, log) {
   const firstTime = timeOf(lines[0]);
   if (groups.length === 1 && log.cell && started && firstTime && firstTime >= started - 0.001) {
     current.key = cellKey(log.cell);
-    current.cell = { name: log._state.running_cell ?? "", firstLine, state: "running", started };
+    const name = log._state.running_cell ?? "";
+    current.cell = { name, number: Number(log.cell.n), firstLine, state: "running", started };
   }
   for (const { cell, key } of groups) {
     // A cell that has no end marker and is not the one running now has an unknown outcome: its end

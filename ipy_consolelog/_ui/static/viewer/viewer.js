@@ -4,6 +4,7 @@
 //   pager.js         Decides what to read next, and fills the window of loaded-lines.js.
 //   line-list.js     Draws that window, with rows.js, tracebacks.js and extra-items.js.
 //   search.js        The search box.
+//   copy-cell.js     Copies a whole cell to the clipboard.
 //   summary.js       The header and footer, with the run's state. details.js has its other facts.
 //   storage.js       What the browser remembers between visits.
 
@@ -19,6 +20,7 @@ import {
 } from "../shared/dom.js";
 import { bindKeys } from "../shared/keys.js";
 import { LOG_START, messageOf, precedes } from "../shared/protocol.js";
+import { CellCopier } from "./copy-cell.js";
 import { RunDetails } from "./details.js";
 import { ExtraItems } from "./extra-items.js";
 import { LineList } from "./line-list.js";
@@ -71,7 +73,11 @@ export class Viewer {
 
   /** @param {Source} source */
   constructor(source) {
-    this.#list = new LineList(source, (key) => this.#toggleCollapsed(key));
+    const copier = new CellCopier(source);
+    this.#list = new LineList(source, {
+      toggle: (key) => this.#toggleCollapsed(key),
+      copy: (group) => this.#runAction(() => copier.copy(group)),
+    });
     this.#details = new RunDetails(source);
     this.#pager = new Pager(source, {
       isWatching: () => this.#isWatching(),
