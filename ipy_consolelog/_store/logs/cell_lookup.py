@@ -159,7 +159,7 @@ class CellScan:
             else:
                 self._finish(key, marker, fields.get("state", "unknown"), fields.get("error", ""))
             self._earliest_start = marker.cursor
-        elif keyword in ("died", "end"):
+        elif keyword in ("died", "end") or (keyword, fields.get("state")) == ("kernel", "died"):
             if (number := fields.get("cell", "")).isdecimal():
                 keys = (key for key in reversed(self._open) if key[0] == int(number))
                 self._finish(next(keys, (int(number), "")), marker, "died", "")

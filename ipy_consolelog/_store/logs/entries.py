@@ -68,7 +68,10 @@ def is_cell_marker(entry: Entry) -> bool:
 
 def _is_important_marker(entry: Entry) -> bool:
     """Whether this is a marker that no reader may hide."""
-    return entry.kind == "log" and entry.text.partition(" ")[0] in ("gap", "died", "requeued")
+    return entry.kind == "log" and (
+        entry.text.partition(" ")[0] in ("gap", "died", "requeued")
+        or entry.text.startswith("kernel state=died")
+    )
 
 
 def plain_text(entry: Entry) -> str:

@@ -23,6 +23,7 @@ from ..runs import liveness
 from ..runs.completeness import why_cut_short
 from ..runs.records import Record
 from . import listing
+from .selecting import may_have_cells
 from .tail import start_of_last
 
 SCAN_BYTES = 1 << 25  # One call scans at most about this much of a log.
@@ -64,9 +65,7 @@ def in_all_logs(
     There is a step after each block and each log, so that the caller can stop at any time. Close
     the generator if you leave it early. `context` adds that many lines to each side of a match.
     """
-    # Allocate and free one large buffer. After that, glibc reuses the memory of each block rather
-    # than mapping it anew, which saves a third of the time.
-    bytes(16 * _COUNT_BLOCK_BYTES)
+    _have_memory_reused()
     place = None
     if after is not None:
         place, _, cursor = after.partition("/")
@@ -115,7 +114,7 @@ class _StepMaker:
 
     def __init__(self, record: Record, reader: Reader) -> None:
         self.record = record
-        self._cells = CellLookup(reader) if record.runner in ("kernel", "terminal") else None
+        self._cells = CellLookup(reader) if may_have_cells(record) else None
 
     def steps(self, lines: list[Entry], block: PartBlock) -> Iterator[Step]:
         cells = self._cells
@@ -242,6 +241,7 @@ def backwards(reader: Reader, matcher: Matcher, before: str | None, limit: int) 
 
 def count(reader: Reader, matcher: Matcher, after: str | None) -> tuple[int, str, bool]:
     """How many lines matched, where the scan stopped, and whether the log ends there."""
+    _have_memory_reused()
     total = cost = 0
     with contextlib.closing(walk := ForwardWalk(reader, Position.parse(after), _COUNT_BLOCK_BYTES)):
         for part, offset, block in walk.blocks():
@@ -250,6 +250,15 @@ def count(reader: Reader, matcher: Matcher, after: str | None) -> tuple[int, str
             if cost >= SCAN_BYTES or total >= _MAX_COUNTED_LINES:
                 return total, str(part.position(offset + len(block))), False
     return total, str(walk.end), True
+
+
+def _have_memory_reused() -> None:
+    """Allocate and free one large buffer.
+
+    After that, glibc reuses the memory of each block rather than mapping it anew, which saves a
+    third of the time.
+    """
+    bytes(16 * _COUNT_BLOCK_BYTES)
 
 
 def _scan_cost(part: Part, offset: int, block: bytes) -> int:

@@ -78,6 +78,11 @@ def select_cell_at(log: StoredLog, number: int, cursor: str) -> Selection:
     return _selection_of(begun[-1:] or cells[:1])
 
 
+def may_have_cells(record: Record) -> bool:
+    """A job's log has the cells of the kernels that it has started."""
+    return record.runner in ("kernel", "terminal") or bool(record.kernels)
+
+
 def scan_cells(reader: Reader, record: Record | None) -> CellScan:
     running = record.cell if record else None
     scan = CellScan(reader, (running["n"], running.get("id", "")) if running else None)
@@ -91,7 +96,7 @@ def _select_cell(reader: Reader, record: Record | None, number: int, may_wait: b
     scan = scan_cells(reader, record)
     if cells := [each for each in scan.cells if each.number == number]:
         return _selection_of(cells)
-    may_come = record and record.runner in ("kernel", "terminal") and not record.finished
+    may_come = record and may_have_cells(record) and not record.finished
     if may_wait and may_come and all(each.number < number for each in scan.cells):
         note = f"Waiting for In [{number}] to start."
         return Selection((), scan.end, number, awaits_cell=True, notes=(note,))
@@ -122,9 +127,9 @@ def _selection_of(cells: list[LoggedCell]) -> Selection:
 
 
 def _no_such_cell(number: int, scan: CellScan, record: Record | None) -> ConsoleLogError:
-    if not scan.cells and not (record and record.runner in ("kernel", "terminal")):
+    if not scan.cells and not (record and may_have_cells(record)):
         return ConsoleLogError(
-            "This log has no cells: only a kernel's or a terminal session's has. "
+            "This log has no cells: it is not from a kernel or a terminal session. "
             "Choose its lines with --since, --until or -n."
         )
     ranges = as_ranges(sorted({each.number for each in scan.cells}))

@@ -5,19 +5,21 @@ parameter `_form` names one. `cli/remote/runs.py` is the only client.
 """
 
 import io
+import math
 import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 
 from ..._store.errors import ConsoleLogError
-from ..._store.queries import listing
+from ..._store.logs.time_lookup import TimeSpan
+from ..._store.queries import listing, selecting
 from ..._store.queries.listing import Filters
 from ..cli import ids
 from ..cli.console import Console
 from ..cli.local_runs import LocalRuns
 from ..view.serializing import Json
-from .base import Handler, find_record, full_path
+from .base import Handler, find_log, find_record, full_path
 
 FORM = "_form"
 
@@ -78,7 +80,12 @@ def about_all_runs(handler: Handler) -> Json:
 def about_one_run(handler: Handler, log_id: str) -> Json:
     """Answer for the route `logs/ID`."""
     console, record = _ClientsConsole(handler), find_record(log_id)
-    form, runs = handler.choice(FORM, "text", "json", "outcome", "work"), LocalRuns(console)
+    form, runs = (
+        handler.choice(FORM, "text", "json", "outcome", "work", "selection"),
+        LocalRuns(console),
+    )
+    if form == "selection":
+        return console.answer(lambda: _select_lines(handler, log_id))
     if form == "work":
         notebook = handler.text("notebook")
         path = None if notebook is None else notebook_on_disk(handler, notebook)
@@ -88,6 +95,14 @@ def about_one_run(handler: Handler, log_id: str) -> Json:
     if form == "text":
         console.mention_time_zone()
     return console.answer(lambda: runs.status(record.id, as_json=form == "json"))
+
+
+def _select_lines(handler: Handler, log_id: str) -> Json:
+    """The client knows the span of time, whose infinite bounds JSON cannot hold."""
+    cell = None if handler.text("cell") is None else handler.number("cell", 0)
+    span = TimeSpan(handler.seconds("since", -math.inf), handler.seconds("until", math.inf))
+    selection = selecting.select(find_log(log_id), cell, span, may_wait=handler.flag("wait"))
+    return asdict(selection) | {"span": None, "has_span": selection.span != selecting.ALL_TIME}
 
 
 def _find_id(handler: Handler, console: Console, *, whole: bool) -> str:

@@ -136,11 +136,16 @@ def test_each_command_says_what_it_says_on_the_servers_machine(server, remote):
     failed.finish(Status.FAILED, exit_code=3, losses=["The disk was full."], **times)
     notebook = str(server.root / "train.ipynb")
     kernel = HandMadeLog("abc2", runner="kernel", name=notebook, kernel_id="k")
+    kernel.write("cell n=1 state=running", "log")
     kernel.write("fit()", "in")
+    kernel.write("fitted")
+    kernel.write("cell n=1 state=ok", "log")
+    kernel.write("from a thread")
     kernel.finish(error="KeyError: 'lr'", **times)
     lost = HandMadeLog("lost", type="job", runner="local", created=long_ago + 1)
     lost.write("bar 40%", mark=SNAPSHOT)
     lost.lose_recorder()
+    hour_ago = time.strftime("%H:%M", time.localtime(time.time() - 3600))
 
     for line in (
         *("list", "list --json", "list -n 1", "list -n 0", "list --name TUN", "list --since 1d"),
@@ -148,6 +153,9 @@ def test_each_command_says_what_it_says_on_the_servers_machine(server, remote):
         *("status abc2", f"status --notebook {notebook}", "status abc", "status none", "status"),
         *("logs", "logs abc1", "logs -t abc1", "logs -n 3 abc1", "logs -n 0 abc1", "logs abc2"),
         *("logs -f abc1", "logs -f -n 150 abc1", "logs -f lost", "stop abc1 abc2 los"),
+        *("logs abc2 --cell 1", "logs abc2 --cell 1 -f -n 1", "logs abc2 --cell 2"),
+        *("logs abc1 --cell 1", "logs abc1 --since 1h", "logs abc1 --since 99y --until 0s -n 9"),
+        *("logs abc2 --until 1d", "logs lost --since 1h", f"logs abc2 --since {hour_ago}"),
         *("wait abc1", "wait lost abc1", "wait none"),
     ):
         here, there = cli_here(*line.split()), remote(*line.split())
