@@ -1,8 +1,10 @@
-"""Counting the matches in a 1 GB log, as the viewer's search does."""
+"""Counting the matches in a 1 GB log, as the viewer's search does, and finding a time in one."""
 
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +20,31 @@ LOG = "console_search.log"
 
 
 def measure() -> Iterator[Row]:
+    yield from counting()
+    yield from finding_a_time()
+
+
+def finding_a_time() -> Iterator[Row]:
+    """One second of a log that has 73 lines a second, beside printing as many from its end."""
+    start, lines = time.time() // 1 - 200_000, (LINE * 73).removesuffix("\n")
+    with Path(LOG).open("wb") as file:
+        file.write(marker_line("start", {"format": 1, "id": "search", "part": 0}))
+        for second in range(10**9 // len(format_lines(start, "out", "|", lines))):
+            file.write(format_lines(start + second, "out", "|", lines))
+    moment = datetime.fromtimestamp(start + 33_333).astimezone().isoformat()
+
+    def logs(*options: str) -> None:
+        command = [sys.executable, "-m", "ipy_consolelog", "logs", LOG, *options]
+        assert subprocess.check_output(command, text=True) == LINE * 73
+
+    contenders = {
+        "`logs -n`": partial(seconds, partial(logs, "-n", "73")),
+        "ours": partial(seconds, partial(logs, "--since", moment, "--until", moment)),
+    }
+    yield ratio("Finding a time in a 1 GB log", compare(contenders, 9), "`logs -n`", 2)
+
+
+def counting() -> Iterator[Row]:
     block = format_lines(time.time(), "out", "|", LINE * 7300 + "CUDA error: out of memory")
     with Path(LOG).open("wb") as file:
         file.write(marker_line("start", {"format": 1, "id": "search", "part": 0}))

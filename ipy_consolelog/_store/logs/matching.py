@@ -18,6 +18,8 @@ _ESCAPE = re.compile(rb"\x1b\[[0-9;:?]*[A-Za-z]")
 _MARKER_KIND_AND_MARK = " log | "
 _SNAPSHOT_OR_MARKER = re.compile(rb"\n(?:\xef\xbb\xbf)?.{29} (?:... ~|log \|) .*")
 _PREFIX_LENGTH = 36  # The time, kind and mark that come before the text of a log line.
+_KIND_OFFSET = 30
+_RUN_LINES = 12
 # This fits each needle that could match in a line's prefix, where a match must not count.
 _MAY_START_IN_PREFIX = re.compile(rb"[|~+]|^ |^[\d:.t-]* ?[a-z]{0,3} *$")
 _FEW_LETTERS = 10  # Up to this many, replacing each capital is faster than `bytes.lower`.
@@ -49,7 +51,8 @@ class Matcher:
         """How many lines of the block match. Where it can, this parses no line."""
         if part.is_replayed(offset, block):
             return len(self.matches(part, offset, block))
-        hits = len(self._pattern(part).findall(self._haystack(part, block)))
+        rest, in_runs = self._without_runs(part, block)
+        hits = in_runs + len(self._pattern(part).findall(self._haystack(part, rest)))
         if hits and (self._markers or _may_have_overwritten_text(part, block)):
             return len(self.matches(part, offset, block))
         return hits
@@ -71,6 +74,29 @@ class Matcher:
             line = block[starts[line_index] : starts[line_index + 1]]
             found += filter(self._accepts, part.entries(offset + starts[line_index], line))
         return found
+
+    def _without_runs(self, part: Part, block: bytes) -> tuple[bytes, int]:
+        """The block without runs of matching lines like its first, and how many lines those had.
+
+        A text that is on every line mostly comes from one `print`, and so has one spelling and one
+        column. Such lines need no lower-casing, and one match of a pattern takes many of them.
+        """
+        if self._markers or not part.has_log_format or part.parser.unit_size > 1:
+            return block, 0
+        end = block.find(b"\n")
+        kind, text = block[_KIND_OFFSET:_PREFIX_LENGTH], block[_PREFIX_LENGTH : max(0, end)]
+        column = text.lower().find(self._needle)
+        if column < 0 or kind not in (b"out | ", b"err | ") or b"\x1b" in block:
+            return block, 0
+        spelling = text[column : column + len(self._needle)]
+        if not block.startswith(spelling, end + 1 + _PREFIX_LENGTH + column):
+            return block, 0
+        line = rb"\n.{%d}%s.{%d}%s.*" % (_KIND_OFFSET, re.escape(kind), column, re.escape(spelling))
+        run = re.compile(line * _RUN_LINES)
+        if not run.match(block, end):
+            return block, 0
+        rest, runs = run.subn(b"", block)
+        return rest, runs * _RUN_LINES
 
     def _accepts(self, entry: Entry) -> bool:
         is_wanted_kind = (entry.kind == "log") == self._markers
