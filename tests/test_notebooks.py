@@ -39,7 +39,7 @@ def printed(outputs):
 
 def viewed_jobs(outputs):
     views = (each.get("data", {}).get(MIME_TYPE) for each in outputs)
-    return [cl.get_job(view["id"]) for view in views if view]
+    return [cl.get_job(view["id"]) for view in views if view and "id" in view]
 
 
 def test_every_notebook_is_tested_and_saved_without_outputs():
@@ -69,4 +69,6 @@ def test_jobs():
     outputs = execute("jobs.ipynb")
     assert "SUCCEEDED with exit code 0" in printed(outputs)
     assert "STOPPED" in printed(outputs)
+    texts = ("".join(each.get("data", {}).get("text/plain", "")) for each in outputs)
+    assert sum(text.startswith("3 jobs: 1 stopped, 2 succeeded\n") for text in texts) == 1
     assert [job.wait(60) for job in viewed_jobs(outputs)] == ["SUCCEEDED", "FAILED"]

@@ -70,6 +70,7 @@ class JobTableWidget(LogWidget):
         # The push thread must not read one log's feed while a message opens another log.
         self._lock = threading.Lock()
         self._next_read = 0.0
+        self._needs_read = False
         self._saved_table: SavedTable | None = None
         self._final_lines: dict[str, list[str]] = {}
         self._begin_without_views()
@@ -99,12 +100,12 @@ class JobTableWidget(LogWidget):
 
     def _read_soon(self) -> None:
         """Push the table in the next round, even if its jobs had all ended."""
-        self._next_read = 0.0
+        self._needs_read = True
         pusher.add(self._push)
 
     def _read(self) -> tuple[TableSnapshot, Json, Json]:
         """Return a snapshot, and the values of `_table` and `_reading` for it."""
-        started = time.thread_time()
+        started, self._needs_read = time.thread_time(), False
         snapshot = self._job_table.reader.read_and_revive()
         table = snapshot.as_json(self._row_limit)
         for row, record in zip(table["rows"], snapshot.rows(_ROWS_WITH_LINES), strict=False):
@@ -125,7 +126,7 @@ class JobTableWidget(LogWidget):
     def _push_changes(self) -> bool:
         with self._lock:
             has_more_lines = self._has_open_log and super()._push_changes()
-        if time.monotonic() < self._next_read:
+        if time.monotonic() < self._next_read and not self._needs_read:
             return has_more_lines or not self._table["finished"]
         try:
             snapshot, table, reading = self._read()
@@ -159,8 +160,6 @@ class JobTableWidget(LogWidget):
         match operation:
             case "open":
                 self._open_log(arguments["id"])
-            case "close":
-                self._has_open_log = False
             case "all rows":
                 self._row_limit = None
                 self._read_soon()

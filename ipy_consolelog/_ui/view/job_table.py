@@ -6,9 +6,10 @@ A reference leads to a file only through the job's record.
 """
 
 import os
+import re
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._jobs import backends, orphans
 from ..._store import paths
@@ -22,6 +23,7 @@ from .serializing import Json, row_json
 MAX_LIVE_ROWS = 100  # A live table has this many rows, until its reader asks for all.
 _ROWS_IN_SIGHT = 15  # About this many fit in a table before it scrolls.
 _LABEL_CHARS = 60
+_PROGRAMS_FOLDER = re.compile(r"(?:[^\s'\"=]*[/\\])?")
 # A table's rows are sent often, so they have only the keys that static/runs/run-row.js reads.
 _ROW_KEYS = (
     *("id", "type", "runner", "name", "notebook", "cwd", "finished", "ended"),
@@ -87,10 +89,10 @@ class TableSnapshot:
 
     def labels(self, rows: list[Record]) -> list[tuple[str, str]]:
         """For each row, the command and the folder that tell it from the table's other jobs."""
-        everything = self.arrays + self.jobs
-        shortener = titles.TitleShortener(everything)
-        folders = titles.distinguishing_folders(everything)
-        labels = [shortener.shorten(each, None, _LABEL_CHARS) for each in rows]
+        everything = _without_shared_folder(self.arrays + self.jobs)
+        shortener = titles.TitleShortener(everything.values())
+        folders = titles.distinguishing_folders(everything.values())
+        labels = [shortener.shorten(everything[each.id], None, _LABEL_CHARS) for each in rows]
         labels[: len(self.arrays)] = (f"All tasks: {each}" for each in labels[: len(self.arrays)])
         return [(label, folders.get(row.id, "")) for label, row in zip(labels, rows, strict=True)]
 
@@ -161,6 +163,18 @@ class TableReader:
         if record and record.has_outcome:
             self._with_outcome[job_id] = record
         return record
+
+
+def _without_shared_folder(records: list[Record]) -> dict[str, Record]:
+    """By id, the records without their program's folder, such as that of `sys.executable`.
+
+    An unnamed job's name is its command. The folder stays if it is not the same for all.
+    """
+    unnamed = [each for each in records if not each.is_named]
+    folders = {found[0] for each in unnamed if (found := _PROGRAMS_FOLDER.match(each.name))}
+    folder = folders.pop() if len(folders) == 1 else ""
+    shortened = (replace(each, name=each.name.removeprefix(folder)) for each in unnamed if folder)
+    return {each.id: each for each in (*records, *shortened)}
 
 
 def _table_row_json(record: Record, label_and_folder: tuple[str, str]) -> Json:

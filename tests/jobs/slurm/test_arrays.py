@@ -60,8 +60,13 @@ def test_a_cell_that_submits_an_array_shows_the_whole_array():
         command = f"'echo task {TASK}; exit {TASK}'"
         kernel.run(f"job = %consolelog submit --slurm-option array=0-1 -- {command}")
         shown = kernel.run("job.wait(); job").text
-    assert "FAILED, exit code 1" in shown
-    assert {"[0] task 0", "[1] task 1"} <= set(shown.splitlines())
+        log = kernel.run("job.log").text
+    heading, whole, first, second, *_ = shown.splitlines()
+    assert heading == "2 tasks: 1 failed, 1 succeeded"
+    assert re.match(r"FAILED \(1\) +All tasks: ", whole)
+    assert re.match(r"SUCCEEDED .* slurm:\d+_0 ", first)
+    assert re.match(r"FAILED \(1\) .* slurm:\d+_1 .* last line: task 1$", second)
+    assert {"[0] task 0", "[1] task 1"} <= set(log.splitlines())
 
 
 def test_ctrl_c_detaches_and_stop_ends_every_task(slurm):

@@ -7,7 +7,7 @@ import pytest
 from jobs.helpers import record
 from jobs.slurm.slurm_cluster import running_slurm, slurm_id
 from playwright.sync_api import expect
-from support.browser import notebook_json
+from support.browser import JobTableView, notebook_json
 from support.cells import BUSY
 from support.cli import waits_for
 from support.jupyter import Server
@@ -58,3 +58,19 @@ def test_a_cell_shows_a_job_from_pending_to_its_exit_code_and_can_stop_one(lab, 
     expect(notebook.view(2).root).not_to_contain_text("· ran ")
     assert slurm.states()[slurm_id(cl.get_job("endless"))] == "CANCELLED"
     expect(notebook.output(3)).not_to_contain_text("idle")
+
+
+def test_an_array_gets_a_table_of_its_tasks_whose_first_row_stops_them_all(lab):
+    command = "echo task $SLURM_ARRAY_TASK_ID; [ $SLURM_ARRAY_TASK_ID = 1 ] && exit 7; sleep 600"
+    submit = f"job = cl.submit({command!r}, slurm={{'array': '1-3%1'}})"
+    notebook = lab.open(notebook_json(f"import ipy_consolelog as cl\n{submit}\njob.wait()"))
+    notebook.start(0)
+    table = JobTableView(notebook.output(0))
+    expect(table.tally).to_have_text(["1 failed", "1 running", "1 pending"])
+    expect(table.failed).to_contain_text("exit code 7")
+    table.rows.nth(2).click()
+    expect(table.log.rows).to_have_text(["task 2"])
+
+    table.rows.filter(has_text="All tasks").click()
+    table.log.stop()
+    expect(table.tally).to_have_text(["1 failed", "2 stopped"])

@@ -54,8 +54,10 @@ def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(la
     table = JobTableView(notebook.output(0))
     table.root.evaluate(COUNT_RUNNING)
     expect(table.tally).to_have_text(["2 running", "10 pending"])
-    expect(table.rows).to_contain_text([f"--seed {seed}" for seed in range(12)])
-    assert table.root.bounding_box()["height"] < 520
+    expect(table.rows).to_have_text(
+        [re.compile(f"^python sweep.py --seed {n} ") for n in range(12)]
+    )
+    assert table.root.bounding_box()["height"] < 450
 
     table.rows.nth(1).click()  # The kernel is busy.
     expect(table.log.rows).to_have_text(["training with seed 1"])

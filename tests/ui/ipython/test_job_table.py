@@ -67,6 +67,17 @@ def test_the_jobs_of_one_cell_share_one_table(kernel, cell, expected):
     assert " ".join(map(str, shown)).split() == list(map(str, expected))
 
 
+def test_a_long_sweep_ends_with_every_job_in_its_output_after_few_updates(kernel):
+    module = "ipy_consolelog._ui.ipython.cell_jobs"
+    outputs = kernel.run(
+        "from unittest.mock import patch\n"
+        f"with patch.multiple({module!r}, _JOBS_UPDATED_AT_ONCE=2, _PAUSE_SECONDS_PER_JOB=60):\n"
+        "    for n in range(5): cl.submit('true')"
+    )
+    assert left_in_the_cell(outputs) == [5]
+    assert len(outputs.of_type("update_display_data")) == 1
+
+
 def test_a_table_takes_ids_and_jobs_and_says_what_it_cannot_show(kernel):
     HandMadeLog("made", type="job")
     HandMadeLog("session")

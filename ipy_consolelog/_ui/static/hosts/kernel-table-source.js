@@ -103,7 +103,6 @@ export class KernelTableSource {
       for (const event of events) model.off(event, update);
       closeWhole();
       node.remove();
-      this.#send("close", { id });
     };
     return { node, dispose };
   }
