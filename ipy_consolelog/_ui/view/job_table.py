@@ -22,7 +22,7 @@ from .serializing import Json, row_json
 
 MAX_LIVE_ROWS = 100  # A live table has this many rows, until its reader asks for all.
 _ROWS_IN_SIGHT = 15  # About this many fit in a table before it scrolls.
-_LABEL_CHARS = 60
+_LABEL_CHARS = 48
 _PROGRAMS_FOLDER = re.compile(r"(?:[^\s'\"=]*[/\\])?")
 # A table's rows are sent often, so they have only the keys that static/runs/run-row.js reads.
 _ROW_KEYS = (

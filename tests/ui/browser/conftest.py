@@ -3,12 +3,13 @@ import contextlib
 import pytest
 from playwright.sync_api import sync_playwright
 from support.browser import PATIENCE_MS, VIEWPORT, Lab, launch, launch_firefox
-from support.jupyter import BASE_URL
+from support.jupyter import BASE_URL, HOSTS, write_lab_settings
 from support.network import Relay
 
 # These pages are closed before optimizing their scripts has paid for itself.
 _SHORT_LIVED = "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64"
 _FIREFOX = pytest.param("firefox", marks=[pytest.mark.firefox, pytest.mark.long])
+_OTHER_HOSTS = [pytest.param(each, marks=pytest.mark.long) for each in HOSTS if each != "lab"]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,25 @@ def browser(request, downloads):
 def shared_server(servers):
     """It serves Lab, Notebook 7 and our page, under a base URL as on JupyterHub."""
     return servers(base_url=BASE_URL)
+
+
+@pytest.fixture(scope="module", params=["lab", *_OTHER_HOSTS])
+def host(request):
+    """The front end, for a module whose `shared_server` asks for it. A test may choose others."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def autosaving_servers(servers):
+    """Like `servers`, but their pages autosave."""
+
+    def get(config="", **options):
+        # The comment keeps `servers` from giving the same server to a test that expects no saves.
+        server = servers(config=f"{config}\n# Its pages autosave.", **options)
+        write_lab_settings(server.home, "docmanager-extension/plugin", autosave=True)
+        return server
+
+    return get
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +88,9 @@ def shared_lab(browser, uncaught, shared_server):
 
 
 @pytest.fixture
-def lab(shared_lab, server):
+def lab(shared_lab, server, request):
     """The module's one page of JupyterLab, which takes seconds to load, with nothing open."""
+    has_host = "host" in request.fixturenames
+    shared_lab.is_classic = has_host and request.getfixturevalue("host") == "notebook-7"
     yield shared_lab
     shared_lab.reset()

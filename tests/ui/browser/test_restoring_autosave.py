@@ -32,17 +32,10 @@ in_lab = pytest.mark.parametrize("host", ["lab"], scope="module")
 
 
 @pytest.fixture(scope="module")
-def shared_server(servers, host):
-    server = servers(**HOSTS[host], config=QUICK_PINGS)
-    write_lab_settings(server.home, "docmanager-extension/plugin", autosave=True)
+def shared_server(autosaving_servers, host):
+    server = autosaving_servers(**HOSTS[host], config=QUICK_PINGS)
     write_lab_settings(server.home, "notebook-extension/tracker", recordTiming=True)
     return server
-
-
-@pytest.fixture(scope="module")
-def shared_lab(shared_lab, host):
-    shared_lab.is_classic = host == "notebook-7"
-    return shared_lab
 
 
 def saving_state(run):

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.jupyter import FIGURES_PYTHON, HOSTS, write_lab_settings
+from support.jupyter import FIGURES_PYTHON, HOSTS
 from support.long_run import PLOTTING
 from support.restoring import PANEL, Run, cells_of
 
@@ -77,17 +77,8 @@ _LOOKS = f"""() => Object.fromEntries({PANEL}.content.widgets.slice(1).map((cell
 
 
 @pytest.fixture(scope="module")
-def shared_server(servers, host):
-    options = HOSTS.get(host, {"python": FIGURES_PYTHON})
-    server = servers(**options, config="# Its settings differ, so no other module may share it.")
-    write_lab_settings(server.home, "docmanager-extension/plugin", autosave=True)
-    return server
-
-
-@pytest.fixture(scope="module")
-def shared_lab(shared_lab, host):
-    shared_lab.is_classic = host == "notebook-7"
-    return shared_lab
+def shared_server(autosaving_servers, host):
+    return autosaving_servers(**HOSTS.get(host, {"python": FIGURES_PYTHON}))
 
 
 def looks(run):

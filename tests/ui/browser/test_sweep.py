@@ -9,7 +9,7 @@ from support import child_env, wait_until
 from support.browser import JobTableView, notebook_json, saved_forms
 from support.cells import BUSY
 from support.handmade import HandMadeLog
-from support.jupyter import BASE_URL, python_command, write_lab_settings
+from support.jupyter import HOSTS, python_command
 
 import ipy_consolelog as cl
 
@@ -36,9 +36,8 @@ COUNT_RUNNING = """(table) => new MutationObserver(() => {
 
 
 @pytest.fixture(scope="module")
-def shared_server(servers):
-    server = servers(base_url=BASE_URL, config="# It autosaves, so no other module may share it.")
-    write_lab_settings(server.home, "docmanager-extension/plugin", autosave=True)
+def shared_server(autosaving_servers, host):
+    server = autosaving_servers(**HOSTS[host])
     (server.root / "sweep.py").write_text(TRAIN)
     return server
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.browser import View, notebook_json, saved_forms
+from support.browser import JobTableView, View, notebook_json, saved_forms
 from support.cells import BUSY, SUBMIT_COUNTER, assert_survives_a_flood, wait_for_more_lines
 from support.handmade import HandMadeLog
 
@@ -46,6 +46,19 @@ def test_the_output_and_a_boxed_widget_are_live_and_stop_never_fires_late(lab):
     expect(output.state).to_have_text("Stopped")
     expect(widget.notice).to_be_hidden()
     wait_until(lambda: "STOPPED" in saved_forms(notebook.save())[0])
+
+
+@pytest.mark.long
+def test_a_cells_table_grows_and_is_saved_with_its_outcomes(lab):
+    sweep = "for code in (0, 3, 0): cl.submit(f'echo code {code}; exit {code}').wait()"
+    notebook = lab.open(notebook_json(f"import ipy_consolelog as cl\n{sweep}\n{BUSY}"))
+    notebook.start(0)
+    table = JobTableView(notebook.output(0))
+    expect(table.tally).to_have_text(["1 failed", "2 succeeded"])
+    wait_until(lambda: "3 jobs: 1 failed, 2 succeeded</b>" in saved_forms(notebook.save())[0])
+    (lab.server.root / "end-cell").touch()
+    table.failed.click()
+    expect(table.log.rows).to_have_text(["code 3"])
 
 
 def test_jobs_side_by_side_can_be_told_apart(lab):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from support import wait_until
 from support.browser import Lab
 from support.cli import cli_here, start_cli
-from support.jupyter import HOSTS, write_lab_settings
+from support.jupyter import HOSTS
 from support.restoring import PANEL, Run, cells_of
 
 from ipy_consolelog._store.outputs import page_reports
@@ -27,25 +27,11 @@ for bar in (tqdm.tqdm, tqdm.notebook.tqdm):
     for _ in bar(range(20)): time.sleep(0.02)
 ipywidgets.IntSlider()
 """
-OTHER_HOSTS = [pytest.param(each, marks=pytest.mark.long) for each in HOSTS if each != "lab"]
-
-
-@pytest.fixture(scope="module", params=["lab", *OTHER_HOSTS])
-def host(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
-def shared_server(servers, host):
-    server = servers(**HOSTS[host], config=QUICK_PINGS)
-    write_lab_settings(server.home, "docmanager-extension/plugin", autosave=True)
-    return server
-
-
-@pytest.fixture(scope="module")
-def shared_lab(shared_lab, host):
-    shared_lab.is_classic = host == "notebook-7"
-    return shared_lab
+def shared_server(autosaving_servers, host):
+    return autosaving_servers(**HOSTS[host], config=QUICK_PINGS)
 
 
 @pytest.fixture
