@@ -5,7 +5,6 @@ import os
 import subprocess
 import threading
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -38,7 +37,7 @@ def portable(monkeypatch):
 def after_a_long_sleep(log_id, **changes):
     """The status of a copy of its record, which its recorder does not freshen."""
     status_records.save(
-        replace(status_records.load_stored(log_id), id="copy", heartbeat=0.0, **changes)
+        status_records.load_stored(log_id).replace(id="copy", heartbeat=0.0, **changes)
     )
     return liveness.load("copy").status
 

@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from .._store.line_format import count_finished_lines
 from .._store.runs import records
@@ -200,7 +199,7 @@ class RecordDisk:
 
     def put(self, record: records.Record) -> None:
         with self._changed:
-            self._newest = replace(record, backend=dict(record.backend))
+            self._newest = record.replace(backend=dict(record.backend))
             self._changed.notify_all()
 
     def flush(self, timeout: float) -> None:

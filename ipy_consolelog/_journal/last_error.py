@@ -7,8 +7,8 @@ several processes. So a traceback is followed by the prefix that its first frame
 import re
 import time
 from collections import deque
-from dataclasses import dataclass
 
+from .._store.struct import Struct
 from .._store.terminal.colors import strip_color
 
 _STREAM_END_BYTES = 1 << 18
@@ -119,8 +119,7 @@ class _StreamEnd:
         return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
 
 
-@dataclass
-class _Traceback:
+class _Traceback(Struct):
     """One traceback among a stream's lines."""
 
     exception: str

@@ -5,7 +5,6 @@ never waits for that thread, and nothing waits for the sender.
 """
 
 import atexit
-import dataclasses
 import threading
 import time
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from collections.abc import Sequence
 from .._journal.journal import Journal
 from .._store.runs.records import Record
 from .._store.runs.renames import notebook_of
+from .._store.struct import Struct
 from . import files
 from .occasions import Occasion, occasions_of, prompt_time_of, work_began
 
@@ -58,14 +58,14 @@ class Notifier:
         occasions = occasions_of(record, prompt_time, now)
         if new := [each for each in occasions if each.key not in self._seen_keys]:
             self._seen_keys = {each.key for each in occasions}
-            self._start_thread(dataclasses.replace(record), new, urls)
+            self._start_thread(record.replace(), new, urls)
 
     def _start_thread(self, record: Record, occasions: list[Occasion], urls: Sequence[str]) -> None:
         if not self._starting:
             atexit.register(self._wait_for_senders_to_start)
         started = threading.Event()
         self._starting = [*(each for each in self._starting if not each.is_set()), started]
-        arguments = (record, occasions, urls, dataclasses.replace(self._prompts), started)
+        arguments = (record, occasions, urls, self._prompts.replace(), started)
         try:
             threading.Thread(target=self._notify, args=arguments, daemon=True).start()
         except RuntimeError:  # The user has reached the system's limit of processes.
@@ -103,8 +103,7 @@ class Notifier:
             started.wait(max(0, deadline - time.monotonic()))
 
 
-@dataclasses.dataclass
-class _PromptClock:
+class _PromptClock(Struct):
     """Measures how long the present work has waited for its user, which does not count as work."""
 
     work_began: float = 0.0

@@ -35,7 +35,8 @@ def field(*, default_factory: Callable[[], object]) -> Any:
 class Struct:
     """A subclass's annotations are its fields, as in a dataclass, and mypy checks them as such.
 
-    There is no repr, because some fields contain secrets.
+    Copy one with its method `replace`: the functions of `dataclasses` refuse it, although mypy
+    allows them. There is no repr, because some fields contain secrets.
     """
 
     _names: ClassVar[dict[str, None]]  # The keys are the fields' names, in order.

@@ -16,7 +16,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 from zlib import crc32
 
@@ -157,8 +157,8 @@ def _ticket_from(stored: dict[str, Any]) -> Ticket:
 def _save_record(ticket: Ticket, message: str) -> None:
     record, now = records.load_stored(ticket.id), time.time()
     if record and record.status is Status.PENDING:
-        record = replace(record, message=message, heartbeat=now, guard=ticket.guard)
-        records.save(replace(record, recorder=ticket.recorder, recorder_pid=ticket.recorder_pid))
+        record = record.replace(message=message, heartbeat=now, guard=ticket.guard)
+        records.save(record.replace(recorder=ticket.recorder, recorder_pid=ticket.recorder_pid))
     ticket.message, ticket.saved = message, now
 
 

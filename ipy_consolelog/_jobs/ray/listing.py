@@ -1,7 +1,6 @@
 """Lists a cluster's jobs as records, whoever submitted them. Nothing is stored or copied."""
 
 import contextlib
-from dataclasses import replace
 from typing import Any
 
 from ..._config.settings import job_log_options
@@ -47,5 +46,5 @@ def _merge_with_stored_record(job: Record) -> Record:
             state = ("status", "message", "exit_code", "created", "ended", "backend")
             if stored.status is Status.LOST:
                 stored.losses = [*stored.losses, RECORDER_STOPPED]
-            return replace(stored, **{key: getattr(job, key) for key in state})
+            return stored.replace(**{key: getattr(job, key) for key in state})
     return job

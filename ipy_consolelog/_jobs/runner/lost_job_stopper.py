@@ -2,7 +2,6 @@
 
 import os
 import time
-from dataclasses import replace
 
 from ..._os import process
 from ..._store.runs import records
@@ -19,8 +18,7 @@ class LostJobStopper:
     def __init__(self, backend: Backend, lost: Record) -> None:
         self._backend = backend
         self._lost = lost
-        self._record = replace(
-            lost,
+        self._record = lost.replace(
             status=Status.RUNNING,
             message="Stopping.",
             ended=None,
@@ -37,9 +35,7 @@ class LostJobStopper:
             time.sleep(_POLL_SECONDS)
         if process.is_running(self._lost.process):
             records.save(
-                replace(self._lost, message="It has lost its recorder, and would not stop.")
+                self._lost.replace(message="It has lost its recorder, and would not stop.")
             )
         else:
-            records.save(
-                replace(self._record, status=Status.STOPPED, message="", ended=time.time())
-            )
+            records.save(self._record.replace(status=Status.STOPPED, message="", ended=time.time()))

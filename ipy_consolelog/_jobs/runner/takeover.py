@@ -8,7 +8,6 @@ that way is kept as an "earlier copy" until the job ends.
 import contextlib
 import os
 import shutil
-from dataclasses import replace
 
 from ..._journal import kernel_copier
 from ..._os.files import retry_on_sharing_violation
@@ -46,7 +45,7 @@ def note_failure(job_id: str, error: Exception) -> None:
         if record is not None and record.status is Status.LOST:
             message = f"The outcome is unknown. {error}"
             message += mention_earlier_copy(record)
-            records.save(replace(record, message=message, ended=record.ended or record.heartbeat))
+            records.save(record.replace(message=message, ended=record.ended or record.heartbeat))
         unlock(job_id)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import replace
 
 from .. import paths
 from ..errors import ConsoleLogError
@@ -59,7 +58,7 @@ class StoredLog:
             self._path = record.path
             return record
         has_moved_here = record.has_outcome and not os.path.exists(record.path)
-        return replace(record, path=self._path) if has_moved_here else None
+        return record.replace(path=self._path) if has_moved_here else None
 
     def _record_from_markers(self, log_id: str) -> Record | None:
         """A substitute for a missing record, made from the log's own markers."""
@@ -69,7 +68,7 @@ class StoredLog:
         if record := with_outcome_from_log(unknown):
             run_type = "job" if "job" in (self._reader().start_fields() or {}) else "session"
             # The start time is unknown, so an end time would make views show a wrong duration.
-            return replace(record, type=run_type, last_output=record.ended, ended=None)
+            return record.replace(type=run_type, last_output=record.ended, ended=None)
         unknown.message = "Its status record was deleted, so the outcome is unknown."
         return unknown if self._had_record else None
 

@@ -1,7 +1,5 @@
 """Reads a run's outcome from its log's `end` or `died` marker, for when its record lacks it."""
 
-from dataclasses import replace
-
 from ..errors import ConsoleLogError
 from ..line_format import parse_marker
 from ..logs.entries import parse_time
@@ -23,8 +21,7 @@ def with_outcome_from_log(record: Record) -> Record | None:
         if keyword in ("end", "died"):
             default_status = Status.SUCCEEDED if keyword == "end" else Status.FAILED
             exit_code, end_time = fields.get("exit_code", ""), parse_time(entry.time)
-            return replace(
-                record,
+            return record.replace(
                 status=Status.__members__.get(fields.get("status", "").upper(), default_status),
                 message=fields.get("reason", ""),
                 exit_code=int(exit_code) if exit_code.removeprefix("-").isdecimal() else None,

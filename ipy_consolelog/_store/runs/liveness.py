@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from dataclasses import replace
 
 from ..._os import process
 from ..._os.system import CAN_GUARD
@@ -32,7 +31,7 @@ def load(log_id: str) -> Record | None:
     if record is None or record.finished or _has_recorder(record):
         return record
     if record.is_draining:
-        return replace(record, is_draining=False)
+        return record.replace(is_draining=False)
     # This import is late because it brings in the log reader, which a recorder seldom needs.
     from .last_marker import with_outcome_from_log
 
@@ -41,14 +40,14 @@ def load(log_id: str) -> Record | None:
             f"Its record in {paths.records_folder()} could not be updated, "
             "so this outcome was read from its log."
         )
-        return replace(ended, message=f"{ended.message} {why}".strip())
+        return ended.replace(message=f"{ended.message} {why}".strip())
     message = "Its recorder has gone, so the outcome is unknown."
     if record.runner == "local" and record.began is None:
         message = "Its recorder went while it waited for a slot, so it never started."
     if record.cpu_limit:
         message += f" It was about to reach the limit of {record.cpu_limit} s of processor time."
         message += " Raise that with `ulimit -t`."
-    return replace(record, status=Status.LOST, message=message)
+    return record.replace(status=Status.LOST, message=message)
 
 
 def _has_recorder(record: Record) -> bool:

@@ -11,7 +11,6 @@ import contextlib
 import json
 import os
 import time
-from dataclasses import dataclass, field, fields
 from enum import Enum
 
 from ..._os import process
@@ -19,6 +18,7 @@ from .. import paths
 from ..errors import ConsoleLogError
 from ..files import read_whole, write_whole
 from ..line_format import FORMAT
+from ..struct import Struct, field
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,8 +59,7 @@ class Status(str, Enum):
         return self.name
 
 
-@dataclass
-class Record:
+class Record(Struct):
     """The status of one run. Times are seconds since the epoch.
 
     The field names are the keys of the stored JSON, so none can be renamed.
@@ -152,7 +151,7 @@ class Record:
         self.status = Status(self.status)  # The stored JSON has the status as a string.
 
 
-_ANNOTATIONS = {each.name: str(each.type) for each in fields(Record)}
+_ANNOTATIONS = Record.__annotations__
 
 
 def save(record: Record, *, exclusive: bool = False) -> None:
