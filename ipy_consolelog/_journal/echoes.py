@@ -1,11 +1,12 @@
 """Finds the lines of a job's own streams that only repeat what its kernel has logged. No I/O.
 
-A kernel's output reaches the job's streams in two ways:
+A kernel's output reaches the job's streams in three ways:
 
 - ipykernel passes on whatever is written to its descriptors. The kernel's log says which lines
   those are, and each cancels one line of the job's.
 - `papermill --log-output` prints each output again, between its "Executing Cell" and "Ending Cell"
   lines. It ends every message with a line break, even in the middle of a line or of a bar.
+- nbclient's report of a failed cell quotes all that the cell has printed.
 
 Any other line is kept, even if a cell has printed the same words. If an echo was logged before the
 kernel's line arrived, the kernel's line is the one that is left out.
@@ -22,6 +23,8 @@ from .._store.terminal.progress_bars import is_drawn_bar
 _CELL_BOUNDARY = re.compile(r"(?:(?P<start>Executing)|Ending) Cell \d+-{20,}$")
 # papermill's bar never ends its line, so the next echo is joined to it.
 _PAPERMILL_BAR = re.compile(r"Executing.*?\| *\d+/\d+ \[[^]]*cell[^]]*\]")
+_FAILED_CELL_REPORT = "nbclient.exceptions.CellExecutionError: "
+_QUOTE_STARTS, _QUOTE_END = ("----- stdout -----", "----- stderr -----"), "-" * 18
 _NUMBER = re.compile(r"[\d.]+")
 _MAX_LINES = 250_000  # Beyond this, lines are forgotten, and their echoes are logged.
 _MAX_RECENT_LENGTH = 4_000_000
@@ -42,6 +45,7 @@ class EchoFilter:
         self._logged_in_cells: Counter[int] = Counter()
         self._open_cells = 0
         self._prefix_length = 0
+        self._has_seen_a_report = self._is_in_a_quote = False
 
     def new_kernel_lines(self, lines: list[str], *, via_descriptors: bool) -> list[str]:
         """Remember a kernel's lines, and return those that the job's log does not have yet."""
@@ -52,7 +56,9 @@ class EchoFilter:
         for line in lines:
             key = hash(_plain(line))
             self._kernel_lines.add(key)
-            if _take(self._logged_in_cells, key) or (via_descriptors and _take(self._logged, key)):
+            if take_one(self._logged_in_cells, key) or (
+                via_descriptors and take_one(self._logged, key)
+            ):
                 continue
             if via_descriptors:
                 _add(self._awaited_echoes, key)
@@ -78,9 +84,17 @@ class EchoFilter:
             self._open_cells = max(0, self._open_cells + (1 if boundary["start"] else -1))
             self._prefix_length = boundary.start()
             return False
-        if _take(self._awaited_echoes, hash(text)):
+        self._has_seen_a_report |= text.startswith(_FAILED_CELL_REPORT)
+        # The quote's frame goes too, since an empty one would say that nothing was printed.
+        if self._has_seen_a_report and text in _QUOTE_STARTS:
+            self._is_in_a_quote = True
             return True
-        if self._open_cells and self._is_logged_output(text):
+        if self._is_in_a_quote and text == _QUOTE_END:
+            self._has_seen_a_report = self._is_in_a_quote = False
+            return True
+        if take_one(self._awaited_echoes, hash(text)):
+            return True
+        if (self._open_cells or self._is_in_a_quote) and self._is_logged_output(text):
             return True
         if is_kernel_running:
             _add(self._logged_in_cells if self._open_cells else self._logged, hash(text))
@@ -130,7 +144,7 @@ def _add(counts: Counter[int], key: int) -> None:
     counts[key] += 1
 
 
-def _take(counts: Counter[int], key: int) -> bool:
+def take_one(counts: Counter[int], key: int) -> bool:
     """Count the key once less. False if it was not there."""
     if key not in counts:
         return False

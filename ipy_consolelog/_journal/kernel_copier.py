@@ -7,21 +7,23 @@ While a kernel runs, the job's own lines are held for a moment. They can then be
 the kernel's lines, and those that only repeat the kernel's can be left out.
 """
 
+import contextlib
 import itertools
 import math
 import os
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .._os import process
+from .._store.errors import ConsoleLogError
 from .._store.line_format import FINISHED, SNAPSHOT, format_marker, parse_marker
 from .._store.runs.records import Record, Status
 from .._store.terminal.colors import strip_color
 from .._store.terminal.fold import FoldedBlock
 from .disk_state import add_loss
-from .echoes import EchoFilter
+from .echoes import EchoFilter, take_one
 from .journal import Journal
 from .kernel_logs import KernelPage, KernelPoll
 from .last_error import DEAD_KERNEL_ERROR, is_about_a_kernel
@@ -40,6 +42,8 @@ _MAX_HOLD_SECONDS = 5.0
 _LAST_LINES_SECONDS = 3.0
 
 CURSORS = "kernel_cursors"  # The key in the record's `backend` for what has been copied.
+_PLACE = "kernel_cursors_place"  # And for the part and size that the job's log had by then.
+_RECALLED_LINES = 100_000
 
 _SourcedBlock = tuple[FoldedBlock, object]  # A block, and the buffer or kernel that it is from.
 
@@ -47,7 +51,8 @@ _SourcedBlock = tuple[FoldedBlock, object]  # A block, and the buffer or kernel 
 class KernelCopier:
     """Adds the lines of a job's kernels to its journal, and finds the error that failed a cell."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, *, is_restarted: bool = False) -> None:
+        """`is_restarted` means that a killed recorder may have copied more than it noted."""
         # By kernel, this says how much of its log has been copied, by an earlier recorder too.
         self._cursors: dict[str, str] = dict(journal.record.backend.get(CURSORS, {}))
         self._journal = journal
@@ -59,6 +64,8 @@ class KernelCopier:
         self._poll: KernelPoll | None = None
         self._polled_at = -math.inf
         self._is_behind = False
+        self._cell_markers: dict[str, dict[str, str]] = {}  # By kernel: the latest one's fields.
+        self._copied_before = _lines_after_cursors(journal.record) if is_restarted else Counter()
         journal.intercept = self._hold
 
     @property
@@ -69,7 +76,8 @@ class KernelCopier:
         """Note how much has been copied, for a later recorder. Call it when that is all on disk."""
         notes = self._journal.record.backend
         if self._cursors != notes.get(CURSORS, {}):
-            self._journal.update_soon(backend=notes | {CURSORS: dict(self._cursors)})
+            copied = {CURSORS: dict(self._cursors), _PLACE: self._journal.writer.end}
+            self._journal.update_soon(backend=notes | copied)
 
     def release_lines(self) -> None:
         """Log the job's own lines that are being held."""
@@ -150,7 +158,9 @@ class KernelCopier:
         blocks = [(block, each.record.id) for each in poll.pages for block in self._read(each)]
         for block, kernel_id in sorted(blocks, key=lambda each: each[0].time):
             self._release_until(block.time)
-            self._journal.add_blocks([block], kernel_id)
+            self._journal.add_blocks(self._without_lines_copied_before(block), kernel_id)
+        if not self._is_behind:
+            self._copied_before.clear()
         if blocks:
             self._journal.update_soon(last_output=time.time())
         for kernel, page in poll.pages:
@@ -163,6 +173,15 @@ class KernelCopier:
             self._echoes.forget_logged_lines()
         elif not self._is_behind:
             self._release_until(poll.began - _KERNEL_DELAY)
+
+    def _without_lines_copied_before(self, block: FoldedBlock) -> list[FoldedBlock]:
+        if not self._copied_before:
+            return [block]
+        lines = self._journal.mask(block.text).split("\n")
+        new = [
+            line for line in lines if not take_one(self._copied_before, hash((block.kind, line)))
+        ]
+        return [FoldedBlock(block.kind, block.time, "\n".join(new), block.mark)] if new else []
 
     def _end(self, kernel: Record) -> None:
         self._ended[kernel.id] = self._running.pop(kernel.id)
@@ -211,8 +230,8 @@ class KernelCopier:
         for (kind, mark, stamp), group in itertools.groupby(page.entries, lambda each: each[:3]):
             at = min(now, parsed.timestamp()) if (parsed := parse_time(stamp)) else at
             if kind == "log":
-                markers = (self._translate_marker(kernel, each) for each in group)
-                yield from (FoldedBlock(kind, at, text) for text in markers if text)
+                markers = (text for each in group for text in self._translate_marker(kernel, each))
+                yield from (FoldedBlock(kind, at, text) for text in markers)
                 continue
             lines = [self._with_colors_as_set(each.text) for each in group]
             if mark == SNAPSHOT:
@@ -225,25 +244,29 @@ class KernelCopier:
             elif lines:
                 yield FoldedBlock(kind, at, "\n".join(lines))
 
-    def _translate_marker(self, kernel: Record, entry: "Entry") -> str | None:
+    def _translate_marker(self, kernel: Record, entry: "Entry") -> Iterator[str]:
         """A kernel's marker as the job's log has it, where `end` would be taken for the job's."""
         keyword, fields = parse_marker(entry.text)
         match keyword:
             case "route":
                 self._via_descriptors[kernel.id] = fields.get("via") == "descriptors"
-                return None
-            case "start" if fields.get("part") == "0":
-                own = {"state": "started", "notebook": self._journal.record.kernels[kernel.id]}
             case "start":
-                return None
+                if fields.get("part") == "0":
+                    own = {"state": "started", "notebook": self._journal.record.kernels[kernel.id]}
+                    yield format_marker("kernel", {**own, "id": kernel.id})
             case "end" | "died":
                 fields.pop("status", None)
-                own = {"state": "died" if keyword == "died" else "ended", **fields}
+                if "cell" in fields and (cell := self._cell_markers.get(kernel.id)):
+                    outcome = {"state": "died", "seconds": fields.get("cell_seconds")}
+                    yield format_marker("cell", {**cell, **outcome, "kernel": kernel.id})
+                state = "died" if keyword == "died" else "ended"
+                yield format_marker("kernel", {"state": state, **fields, "id": kernel.id})
             case _:
-                if keyword == "gap":
+                if keyword == "cell":
+                    self._cell_markers[kernel.id] = fields
+                elif keyword == "gap":
                     self._note_losses(kernel.losses)
-                return format_marker(keyword, {**fields, "kernel": kernel.id})
-        return format_marker("kernel", {**own, "id": kernel.id})
+                yield format_marker(keyword, {**fields, "kernel": kernel.id})
 
     def _with_colors_as_set(self, text: str) -> str:
         return text if self._journal.options.color else strip_color(text)
@@ -263,3 +286,18 @@ class KernelCopier:
                     continue
                 block = FoldedBlock(block.kind, block.time, "\n".join(lines))
             self._journal.add_blocks([block], buffer)
+
+
+def _lines_after_cursors(job: Record) -> Counter[int]:
+    """The hashes of the lines that a job's log has gained since the cursors were last stored."""
+    from .._store.logs.part import Position
+    from .._store.logs.reader import Reader
+
+    entries: list[Entry] = []
+    with contextlib.suppress(ConsoleLogError):
+        entries = Reader(job.path).read_before(None, _RECALLED_LINES).entries
+    if place := job.backend.get(_PLACE):
+        later = [each for each in entries if Position.parse(each.cursor)[:2] > tuple(place)]
+    else:
+        later = list(itertools.dropwhile(lambda each: each.text[:7] != "kernel ", entries))
+    return Counter(hash((each.kind, each.text)) for each in later)

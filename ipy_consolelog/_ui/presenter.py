@@ -428,6 +428,10 @@ def marker_sentence(keyword: str, fields: Mapping[str, str]) -> str | None:
             parts = [_gap_phrase(_integer(fields.get("lost_lines"))), reason]
         case "end":
             parts = ["Log ended", reason, _exit_phrase(_integer(fields.get("exit_code")))]
+        case "kernel" if fields.get("state") == "died":
+            parts = ["Kernel died", *_death_facts(fields)]
+        case "kernel":
+            parts = [f"Kernel {fields.get('state')}", fields.get("notebook"), reason]
         case "requeued":
             parts = ["Requeued", reason]
         case "resumed":

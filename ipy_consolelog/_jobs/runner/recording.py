@@ -81,7 +81,7 @@ class JobRecording:
             max_disk_wait=self._max_disk_wait,
         )
         self._notifier = Notifier(self._journal)
-        self._kernels = KernelCopier(self._journal)
+        self._kernels = KernelCopier(self._journal, is_restarted=is_restarted)
         # A runner that takes over knows less about the job's origin, so it leaves that as recorded.
         self._origin = OriginNotes(self._journal, backend.origin) if is_new else None
         if any(offsets.values()):

@@ -79,7 +79,7 @@ def notebooks_in(command: list[str]) -> list[str]:
     for word in arguments:
         for _ in range(_OPTION_VALUES.get(word, 0)):
             next(arguments, None)
-        if not word.startswith("-") and (word.endswith(".ipynb") or word == "-"):
+        if word == "-" or (word.endswith(".ipynb") and not word.startswith("-")):  # "-" is stdin.
             notebooks.append(word)
     return notebooks[:1] if client[1] == "papermill" else notebooks  # Its second is the output.
 

@@ -109,6 +109,7 @@ class Transcript:
             self._last_error = LastError()
         self.origin: OriginNotes | None = None
         self._kernels: KernelCopier | None = None
+        self._is_resumed = resume
         self._route = "streams"
 
     def apply(self, event: Content, writer: WriterId) -> None:
@@ -268,7 +269,7 @@ class Transcript:
         if not self._kernels and self.log.runner == "command" and age > _KERNEL_START_SECONDS:
             from ..._journal.kernel_copier import KernelCopier
 
-            self._kernels = KernelCopier(self.journal)
+            self._kernels = KernelCopier(self.journal, is_restarted=self._is_resumed)
         return self._kernels
 
     def _copy_kernels(self) -> float:
