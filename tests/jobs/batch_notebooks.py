@@ -21,6 +21,8 @@ class Provisioner(LocalProvisioner):
             self.parent.transport, self.parent.ip = "ipc", "@batch-" + os.urandom(8).hex()
         return await super().pre_launch(**kwargs)
 """
+# This is only for children, since jupyter_client would remember it for the rest of the tests.
+ON_IPC = {"JUPYTER_DEFAULT_PROVISIONER_NAME": "ipc"}
 
 PRINTS = """\
 import os, sys, time
@@ -43,7 +45,7 @@ OUTCOMES = {
 
 @pytest.fixture
 def ipc_kernels(tmp_path_factory, monkeypatch):
-    """Clients start their kernels on IPC."""
+    """Clients that are given `ON_IPC` start their kernels on IPC."""
     folder = tmp_path_factory.mktemp("provisioner")
     (folder / "ipc_provisioner.py").write_text(_PROVISIONER)
     (info := folder / "ipc_provisioner-1.dist-info").mkdir()
@@ -52,7 +54,6 @@ def ipc_kernels(tmp_path_factory, monkeypatch):
         "[jupyter_client.kernel_provisioners]\nipc = ipc_provisioner:Provisioner\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(folder))
-    monkeypatch.setenv("JUPYTER_DEFAULT_PROVISIONER_NAME", "ipc")
 
 
 def write_notebook(name, *sources):
@@ -66,11 +67,11 @@ def as_json(*arguments):
     return json.loads(cli_here(*arguments, "--json").stdout)
 
 
-def submit(*command, **options):
+def submit(*command, env=None, **options):
     """Start a job with the environment of a real user."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PYTEST_CURRENT_TEST")  # It turns off ipykernel's descriptor watcher.
-        return cl.submit(list(command), **options)
+        return cl.submit(list(command), env=ON_IPC | (env or {}), **options)
 
 
 def assert_printed_once(text, words):

@@ -8,6 +8,7 @@ import nbformat
 import psutil
 import pytest
 from jobs.batch_notebooks import (
+    ON_IPC,
     OUTCOMES,
     PRINTED,
     PRINTS,
@@ -71,7 +72,7 @@ def test_papermill_under_run_is_one_row_and_one_notification(state_home):
     with Receiver() as receiver:
         env = child_env(IPY_CONSOLELOG_NOTIFY=receiver.url, IPY_CONSOLELOG_NOTIFY_AFTER="0")
         command = [*CLI, "run", "--", "papermill", "failing.ipynb", "out.ipynb"]
-        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, env=env | ON_IPC, capture_output=True, text=True)
         assert receiver.all_titles(state_home) == ["failing.ipynb failed"]
     assert done.stdout == "DESCRIPTOR\n"  # This is all that papermill shows without `run`.
     [row] = as_json("list")
@@ -105,8 +106,7 @@ def test_off_stays_off_and_the_error_is_still_the_cells(state_home):
     assert [each.id for each in listing.load_all()] == [job.id]
 
 
-def test_the_kernel_of_a_server_that_is_a_job_is_a_run_of_its_own(monkeypatch):
-    monkeypatch.delenv("JUPYTER_DEFAULT_PROVISIONER_NAME")
+def test_the_kernel_of_a_server_that_is_a_job_is_a_run_of_its_own():
     job = submit(sys.executable, "-c", "import time; time.sleep(600)")
     with Kernel(IPY_CONSOLELOG_RUN=job.id, IPY_CONSOLELOG_TO_FILE="1") as kernel:
         inherited = kernel.run("import os; print(os.environ.get('IPY_CONSOLELOG_RUN'))")
@@ -207,7 +207,7 @@ def test_outside_a_job_a_kernel_is_named_by_its_notebook_but_no_page_takes_it(co
     Path("sub").mkdir()
     path = str(Path(write_notebook("a.ipynb", "print(1)")).resolve())
     env = child_env(IPY_CONSOLELOG_TO_FILE="1", JPY_SESSION_NAME="/x.ipynb", PWD=str(Path.cwd()))
-    subprocess.run(command.split(), env=env, check=True, capture_output=True)
+    subprocess.run(command.split(), env=env | ON_IPC, check=True, capture_output=True)
     wait_until(lambda: not processes_using(state_home))
     row = as_json("status", "--notebook", "a.ipynb")
     assert (row["name"], row["notebook"], row["job"]) == (path, path, None)

@@ -11,6 +11,7 @@ from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.utils import url_path_join
 from traitlets import Bool
 
+from ..._config.switch import RUN_VARIABLE
 from ..view.saved import PAGE_VARIABLE
 from . import (
     api,
@@ -90,6 +91,8 @@ class ConsoleLogApp(ExtensionApp):
         server.web_app.add_handlers(".*$", routes)
         # Kernels inherit this, and have no other way to learn the server's base URL.
         os.environ[PAGE_VARIABLE] = root
+        # If this server is a job, what its users start must not disappear into that job's log.
+        os.environ.pop(RUN_VARIABLE, None)
 
     async def stop_extension(self) -> None:
         if self._autosaver:
