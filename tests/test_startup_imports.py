@@ -58,8 +58,8 @@ def test_a_kernels_recorder_imports_nothing_slow_for_the_first_cell(tmp_path):
     assert not recorders & SLOW_FOR_A_RECORDER
 
 
-def test_a_command_imports_no_other_commands_module():
-    modules = imports_of_command("list")
-    assert [each for each in modules if re.search(r"_commands?$", each) and ".cli." in each] == [
-        "ipy_consolelog._ui.cli.finding_commands"
-    ]
+def test_submit_imports_neither_traitlets_nor_other_commands():
+    modules = imports_of_command("submit", "--", sys.executable, "-c", "pass")
+    commands = [each for each in modules if re.search(r"\.cli\.\w+_commands?$", each)]
+    assert commands == ["ipy_consolelog._ui.cli.job_commands"]
+    assert "traitlets" not in modules

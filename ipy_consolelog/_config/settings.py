@@ -8,10 +8,8 @@ from traitlets import TraitType, default
 from traitlets.config import Config, Configurable
 
 from .._journal.options import LogOptions
-from .._store.errors import ConsoleLogError
 from . import notices, switch
 from .definitions import DEFINITIONS, log_options_from, variable_for, variables_set
-from .shell import find_shell
 
 
 class Setting(TraitType[Any, Any]):
@@ -91,43 +89,4 @@ def settings_for(shell: Any, **overrides: object) -> ConsoleLog:
         settings = ConsoleLog(**values_of(settings))
         for name, value in overrides.items():
             setattr(settings, name, value)
-    return settings
-
-
-def job_log_options(*, is_new: bool) -> LogOptions:
-    """The settings for a job's log. Variables are read again for each job, and `%config` wins.
-
-    A bad variable is reported only if the job `is_new`. It must not keep anyone from following or
-    stopping a job that is running already.
-    """
-    settings = _job_settings()
-    for name in ("max_bytes", "max_parts", "mask_secrets") if is_new else ():
-        if mistake := settings._mistakes.get(variable_for(name)):
-            raise ConsoleLogError(mistake)
-    for name in ("notify", "notify_after") if is_new else ():
-        if mistake := settings._mistakes.get(variable_for(name)):
-            notices.warn(mistake)  # A notification is not worth failing the job for.
-    return log_options(settings)
-
-
-def max_local_jobs() -> int:
-    """The limit for a new local job. A bad value raises, or a whole sweep would start at once."""
-    name, settings = "max_local_jobs", _job_settings()
-    is_from_variable = name in variables_set() and name not in settings._set_by_magic
-    if mistake := settings._mistakes.get(variable_for(name) if is_from_variable else name):
-        raise ConsoleLogError(mistake)
-    return int(settings.max_local_jobs)
-
-
-def _job_settings() -> ConsoleLog:
-    shell = find_shell()
-    with notices.collect_warnings():
-        shell_settings = settings_for(shell)
-        set_by_magic = {
-            name: value
-            for name, value in values_of(shell_settings).items()
-            if name in shell_settings._set_by_magic
-        }
-        settings = ConsoleLog(parent=shell, **set_by_magic | {"color": True})
-    settings._set_by_magic = set(set_by_magic)
     return settings

@@ -31,8 +31,8 @@ def start_runner(
     to_stop: bool = False,
 ) -> None:
     """Have a new runner start the submission or, without one, attach to an existing job."""
-    # This import is slow, and runners, which also use this module, seldom need it.
-    from .._config.settings import job_log_options
+    # Runners, which also use this module, seldom need this import.
+    from .._config.job_settings import job_log_options
 
     request = Request(
         id=job_id,

@@ -3,7 +3,8 @@
 import pytest
 
 from ipy_consolelog._config import notices
-from ipy_consolelog._config.settings import ConsoleLog, job_log_options
+from ipy_consolelog._config.job_settings import job_log_options
+from ipy_consolelog._config.settings import ConsoleLog
 from ipy_consolelog._journal.mask import Masker, secrets_in
 from ipy_consolelog._journal.mask_command import mask_command
 from ipy_consolelog._journal.mask_data import DataMasker

@@ -20,7 +20,7 @@ class LocalClient(Client):
     def prepare(
         self, submission: Submission, keywords: Mapping[str, Any]
     ) -> tuple[Submission, LocalOptions]:
-        from ..._config.settings import max_local_jobs  # Only a submission needs this slow import.
+        from ..._config.job_settings import max_local_jobs  # Only a submission needs this.
 
         return with_inherited_context(submission), make_options(max_local_jobs())
 

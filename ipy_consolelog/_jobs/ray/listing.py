@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from ..._config.settings import job_log_options
+from ..._config.job_settings import job_log_options
 from ..._journal.messages import Message
 from ..._store.errors import ConsoleLogError
 from ..._store.runs import liveness
