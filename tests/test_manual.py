@@ -32,6 +32,8 @@ def test_each_command_runs():
     session = HandMadeSession("ves4tm2b", name=str(notebook), kernel_id="kernel").run(
         "print(1)", "1\n", cell="cell"
     )
+    session.log.write("cell n=1 state=running", "log")
+    session.log.write("cell n=1 state=ok", "log")
     session.log.finish()
     for job_id in ("k3f9a2xw", "p2vf6sja"):
         cl.submit("python train.py", submission_id=job_id).wait()
