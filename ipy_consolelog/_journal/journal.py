@@ -398,8 +398,9 @@ class Journal:
         if time.process_time() > self._cpu_limit - 1:  # The system gives no warning of its own.
             self.record.cpu_limit = int(self._cpu_limit)
         previews = {buffer: self._preview(buffer) for buffer in self.buffers.values()}
-        live = [line for preview in previews.values() for line in preview]
-        live += ((kind, self.mask(text)) for kind, text in self.added_unfinished_lines)
+        # The first bar is shown as the run's progress, and a cell's says more than papermill's.
+        live = [(kind, self.mask(text)) for kind, text in self.added_unfinished_lines]
+        live += (line for preview in previews.values() for line in preview)
         if self.record.status is Status.FAILED:
             self.record.last_line = self._last_line.get_after_failure()
         else:

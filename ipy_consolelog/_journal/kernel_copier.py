@@ -64,7 +64,6 @@ class KernelCopier:
         self._poll: KernelPoll | None = None
         self._polled_at = -math.inf
         self._is_behind = False
-        self._cell_markers: dict[str, dict[str, str]] = {}  # By kernel: the latest one's fields.
         self._copied_before = _lines_after_cursors(journal.record) if is_restarted else Counter()
         journal.intercept = self._hold
 
@@ -256,15 +255,10 @@ class KernelCopier:
                     yield format_marker("kernel", {**own, "id": kernel.id})
             case "end" | "died":
                 fields.pop("status", None)
-                if "cell" in fields and (cell := self._cell_markers.get(kernel.id)):
-                    outcome = {"state": "died", "seconds": fields.get("cell_seconds")}
-                    yield format_marker("cell", {**cell, **outcome, "kernel": kernel.id})
                 state = "died" if keyword == "died" else "ended"
                 yield format_marker("kernel", {"state": state, **fields, "id": kernel.id})
             case _:
-                if keyword == "cell":
-                    self._cell_markers[kernel.id] = fields
-                elif keyword == "gap":
+                if keyword == "gap":
                     self._note_losses(kernel.losses)
                 yield format_marker(keyword, {**fields, "kernel": kernel.id})
 

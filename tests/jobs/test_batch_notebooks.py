@@ -58,7 +58,9 @@ def test_a_notebook_job_is_one_true_row(client, outcome, state_home):
     Path("go").touch()
     row = assert_is_one_true_row(job, outcome)
     assert outcome != "killed" or "In [3]" in row["error"]
-    assert_printed_once(cli_here("logs", job.id, "--cell", "3").stdout, ["LAST"])
+    cell = cli_here("logs", job.id, "--cell", "3")
+    assert_printed_once(cell.stdout, ["LAST"])
+    assert cell.stderr == ""
     assert listed_ids() == [job.id]
     assert cli_here("search", "COMPLAINT").stdout.count("COMPLAINT") == 1
     kernel = as_json("status", kernel_of(job).id)

@@ -175,7 +175,7 @@ function groupLines(lines, start, log) {
       const ended = groups.findLast((group) => group.key === key) ?? groupWithoutHeader;
       if (ended) Object.assign(ended, { key, cell: { name, number, state, seconds, error } });
       if (ended === current) startGroup(`after ${key}`, line.cursor, null);
-    } else if (keyword === "died" && current.cell) {
+    } else if ((keyword === "died" || fields.state === "died") && current.cell) {
       Object.assign(current.cell, { state: "died", seconds: fields.cell_seconds });
       startGroup(`after ${current.key}`, line.start, null);
       current.lines.push(line);
