@@ -157,6 +157,28 @@ def test_a_waiting_job_keeps_its_place_unless_its_guard_is_killed_too(limit, mon
     assert record(c).ended <= record(d).began
 
 
+# The first is called just before the parent is told to start the job, and the second just after.
+@pytest.mark.parametrize("step", ["encode", "read_start_report"])
+def test_a_job_whose_runner_is_killed_as_it_starts_the_job_runs_once(limit, monkeypatch, step):
+    limit(1)
+    hold("go")
+    Path("sitecustomize.py").write_text(f"""
+import os
+from ipy_consolelog._jobs.local import job_process
+def die(_):
+    open({os.path.abspath("killed")!r}, "x").close()
+    os.kill(os.getpid(), 9)
+if not os.path.exists({os.path.abspath("killed")!r}):
+    job_process.{step} = die
+""")
+    monkeypatch.setenv("PYTHONPATH", os.getcwd(), prepend=os.pathsep)
+    job = cl.submit("echo ran | tee -a runs; exit 7")
+    Path("go").touch()
+    assert (job.wait(), job.exit_code, job.info()["incomplete"]) == (cl.Status.FAILED, 7, None)
+    assert job.log.read() == Path("runs").read_text() == "ran\n"
+    assert Path("killed").exists()
+
+
 def test_a_job_that_outlives_its_runner_keeps_its_slot(limit):
     limit(1)
     slot_of(lost := hold("go"))
