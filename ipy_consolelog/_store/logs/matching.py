@@ -19,7 +19,10 @@ _MARKER_KIND_AND_MARK = " log | "
 _SNAPSHOT_OR_MARKER = re.compile(rb"\n(?:\xef\xbb\xbf)?.{29} (?:... ~|log \|) .*")
 _PREFIX_LENGTH = 36  # The time, kind and mark that come before the text of a log line.
 _KIND_OFFSET = 30
-_RUN_LINES = 12
+_RUN_LINES = 20
+# A run's lines may differ in length by this much. It is less than a line's prefix, so that only one
+# line end fits, and a failed match does not try many.
+_LENGTH_SPREAD = 12
 # This fits each needle that could match in a line's prefix, where a match must not count.
 _MAY_START_IN_PREFIX = re.compile(rb"[|~+]|^ |^[\d:.t-]* ?[a-z]{0,3} *$")
 _FEW_LETTERS = 10  # Up to this many, replacing each capital is faster than `bytes.lower`.
@@ -91,12 +94,20 @@ class Matcher:
         spelling = text[column : column + len(self._needle)]
         if not block.startswith(spelling, end + 1 + _PREFIX_LENGTH + column):
             return block, 0
-        line = rb"\n.{%d}%s.{%d}%s.*" % (_KIND_OFFSET, re.escape(kind), column, re.escape(spelling))
-        run = re.compile(line * _RUN_LINES)
-        if not run.match(block, end):
-            return block, 0
-        rest, runs = run.subn(b"", block)
-        return rest, runs * _RUN_LINES
+        # With DOTALL, a pattern skips any number of bytes in one step, without reading them.
+        head = rb"\n.{%d}%s.{%d}%s" % (_KIND_OFFSET, re.escape(kind), column, re.escape(spelling))
+        # The length is rounded, so that few patterns have to be compiled.
+        longest = (len(text) - column - len(spelling)) // 4 * 4 + _LENGTH_SPREAD // 2
+        similar_tail = rb".{%d,%d}" % (max(0, longest - _LENGTH_SPREAD), longest)
+        sample = block[: 3 * _RUN_LINES * end]  # It shows whether a pattern is worth a whole pass.
+        for tail in (similar_tail, rb"[^\n]*"):
+            run = re.compile((head + tail) * _RUN_LINES + rb"(?=\n)", re.DOTALL)
+            if len(run.sub(b"", sample)) < len(sample) // 2:
+                rest, runs = run.subn(b"", block)
+                # A skip may have passed the end of a short line, and so have taken two for one.
+                if _count_lines(block) - _count_lines(rest) == runs * _RUN_LINES:
+                    return rest, runs * _RUN_LINES
+        return block, 0
 
     def _accepts(self, entry: Entry) -> bool:
         is_wanted_kind = (entry.kind == "log") == self._markers
@@ -140,6 +151,10 @@ class Matcher:
         for letter in self._letters:  # Capitals are rare, so this beats `lower` severalfold.
             block = block.replace(letter.upper(), letter)
         return block
+
+
+def _count_lines(data: bytes) -> int:
+    return len(data) - len(data.replace(b"\n", b""))  # This is three times as fast as `count`.
 
 
 def _lower(text: str) -> str:
