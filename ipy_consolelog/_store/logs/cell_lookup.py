@@ -161,7 +161,10 @@ class CellScan:
             self._earliest_start = marker.cursor
         elif keyword in ("died", "end") or (keyword, fields.get("state")) == ("kernel", "died"):
             if (number := fields.get("cell", "")).isdecimal():
-                keys = (key for key in reversed(self._open) if key[0] == int(number))
+                # A job's log has ended the cell already, with a marker of its own.
+                ended = [each for each in [self._just_ended] if each and each.state == "died"]
+                cells = (*reversed(self._open.values()), *ended)
+                keys = ((each.number, each.id) for each in cells if each.number == int(number))
                 self._finish(next(keys, (int(number), "")), marker, "died", "")
             self._end_for_now(marker.cursor)
 

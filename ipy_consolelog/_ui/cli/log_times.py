@@ -13,6 +13,7 @@ from ..._store.queries.times import instants_of_clock_time, parse_since
 from .console import Console
 
 _LINES_AT_EDGE = 20
+_EARLIEST, _LATEST = 1e6, 1e10  # Every system can make a date of the times between these.
 
 
 class LogTimes:
@@ -39,8 +40,9 @@ class LogTimes:
             if since_text is None:
                 until = self._choose(until_text, until_days)
             else:
-                later = instants_of_clock_time(until_text, since, since)
-                until = min(each for each in later if each >= since)
+                start = min(max(since, _EARLIEST), _LATEST)
+                later = instants_of_clock_time(until_text, start, start)
+                until = min(each for each in later if each >= start)
         if since > until:
             raise click.UsageError(
                 f"--since is {_format(since)}, which is after --until, {_format(until)}."

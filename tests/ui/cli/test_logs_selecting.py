@@ -118,6 +118,15 @@ def test_a_running_cell_has_its_bar_and_a_killed_one_its_death(kernel):
     assert output_of("abc", "--cell", 4) == ["busy", "[consolelog: died cell=4]"]
 
 
+def test_a_cell_that_killed_a_jobs_kernel_is_one_cell_and_ends_with_the_death():
+    made = HandMadeLog(type="job", runner="local")
+    write_cell(made, 1, ["dying"], "state=died seconds=0.4")
+    made.write("kernel state=died cell=1", "log")
+    made.write("the job's own traceback")
+    assert output_of("abc", "--cell", 1) == ["dying", "[consolelog: kernel state=died cell=1]"]
+    assert cli_here("logs", "abc", "--cell", "1").stderr == ""
+
+
 def test_following_a_cell_waits_for_it_and_ends_with_it(kernel):
     with start_cli("logs", "abc", "-f", "--cell", "5") as tail:
         assert tail.stderr.readline() == "Waiting for In [5] to start.\n"
@@ -161,6 +170,7 @@ def test_a_log_of_the_first_release_has_its_cells_and_times():
         ("--until 2026-03-02T14:00 -n 2", range(1, 3)),
         ("--since 2026-03-03T09:00 --until 11:00 -f", range(21, 24)),
         ("--since 2026-03-05", []),
+        ("--since 5000y --until 03:00", []),
     ],
 )
 def test_a_time_of_day_is_looked_for_in_the_logs_own_days(options, hours):
