@@ -44,7 +44,7 @@ def test_run_and_its_recorder_import_nothing_slow(tmp_path):
     assert "ipy_consolelog._os.foreground" in own
     assert not own & {"click", "dataclasses", "logging", "traitlets"}
     recorders = modules_in((tmp_path / "imports").read_text())
-    assert "ipy_consolelog._session.recorder.terminal_relay" in recorders
+    assert "ipy_consolelog._session.recorder.main" in recorders
     assert not recorders & SLOW_FOR_A_RECORDER
 
 
