@@ -40,6 +40,8 @@ _KERNEL_DELAY = 0.4
 _MAX_HOLD_SECONDS = 5.0
 # After a kernel's process has ended, its recorder gets this long to write the last lines.
 _LAST_LINES_SECONDS = 3.0
+# At a job's end, the disk gets this long to list its kernels, and then to give a page of each log.
+_LISTING_SECONDS, _READING_SECONDS = 1.0, 10.0
 
 CURSORS = "kernel_cursors"  # The key in the record's `backend` for what has been copied.
 _PLACE = "kernel_cursors_place"  # And for the part and size that the job's log had by then.
@@ -94,7 +96,7 @@ class KernelCopier:
         began = time.time()
         while True:
             poll = self._poll = self._poll or KernelPoll(*self._poll_arguments)
-            if not poll.is_done(_LAST_LINES_SECONDS if self._running else 1.0):
+            if not self._wait_for(poll):
                 break
             self._copy(poll)
             while self._journal.disk.should_pause(0) and not self._journal.disk.trouble:
@@ -102,7 +104,8 @@ class KernelCopier:
             if poll.began < began or any(each.finished for each in self._running.values()):
                 continue
             # A kernel that the job has left in the background is not waited for.
-            ending = [e for e in self._running.values() if not process.is_running(e.process)]
+            kernels = self._running.values()
+            ending = [each for each in kernels if not process.is_running(each.process)]
             if not ending or (time.time() > began + _LAST_LINES_SECONDS and not self._is_behind):
                 for kernel in ending:
                     self._end(kernel)
@@ -130,6 +133,16 @@ class KernelCopier:
     @property
     def _poll_arguments(self) -> tuple[str, dict[str, str], set[str]]:
         return self._journal.record.id, self._cursors, set(self._ended)
+
+    def _wait_for(self, poll: KernelPoll) -> bool:
+        """False if the disk does not answer. A job with no kernel is not kept waiting for long."""
+        if poll.is_done(_LISTING_SECONDS):
+            return True
+        if not self._running and not poll.has_found_kernels:
+            return False
+        if not (is_done := poll.is_done(_READING_SECONDS)):
+            self._journal.note_loss("its kernel's log could not be read in time")
+        return is_done
 
     def _hold(self, blocks: list[FoldedBlock], buffer: object) -> None:
         """Take the job's own finished lines."""

@@ -35,6 +35,7 @@ class KernelPoll:
         """`cursors` says where to go on in each kernel's log. The `skipped` ones are not read."""
         self.began = time.time()
         self.pages: list[KernelPage] = []
+        self.has_found_kernels = False  # This is set before their logs are read.
         arguments = job_id, dict(cursors), set(skipped)
         self._thread = threading.Thread(target=self._read, args=arguments, daemon=True)
         self._thread.start()
@@ -47,6 +48,7 @@ class KernelPoll:
         ids: set[str] = set()
         with contextlib.suppress(OSError):
             ids.update(os.listdir(paths.kernels_folder(job_id)))
+        self.has_found_kernels = bool(ids - skipped)
         for kernel_id in ids - skipped:
             from .._store.logs.reader import Reader  # Most jobs never need this slow import.
 

@@ -19,6 +19,7 @@ Shared by those:
 
 - `host`: whether this is a kernel, terminal IPython or a script.
 - `new_log`: the path and description of a new log.
+- `batch_kernels`: the notebook and the job of a kernel that papermill or nbclient runs.
 - `own_log`: the `Log` that a process gets of itself.
 - `redirect_detection`: when the switch alone does not start a recording.
 - `dual_writer`, `unrecorded`: the stand-in for `sys.stdout`, and a way to print past it.
