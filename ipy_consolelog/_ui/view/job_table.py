@@ -9,7 +9,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..._jobs import backends, orphans
 from ..._store import paths
@@ -173,7 +173,7 @@ def _without_shared_folder(records: list[Record]) -> dict[str, Record]:
     unnamed = [each for each in records if not each.is_named]
     folders = {found[0] for each in unnamed if (found := _PROGRAMS_FOLDER.match(each.name))}
     folder = folders.pop() if len(folders) == 1 else ""
-    shortened = (replace(each, name=each.name.removeprefix(folder)) for each in unnamed if folder)
+    shortened = (each.replace(name=each.name.removeprefix(folder)) for each in unnamed if folder)
     return {each.id: each for each in (*records, *shortened)}
 
 

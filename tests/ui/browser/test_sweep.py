@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 from support import child_env, wait_until
-from support.browser import JobTableView, notebook_json, saved_forms
+from support.browser import JobTableView, notebook_json
 from support.cells import BUSY
 from support.handmade import HandMadeLog
 from support.jupyter import HOSTS, python_command
@@ -47,6 +47,12 @@ def end(lab, *seeds):
         (lab.server.root / f"end-{seed}").touch()
 
 
+def whole_text(file):
+    """Empty while the server is in the middle of writing the notebook."""
+    text = file.read_text()
+    return text if text.endswith("\n}\n") else ""
+
+
 def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(lab, context):
     notebook = lab.open(notebook_json(SWEEP.format(12)))
     notebook.start(0)
@@ -76,7 +82,7 @@ def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(la
     (session,) = lab.server.http.get("api/sessions").json()
     lab.server.http.delete(f"api/sessions/{session['id']}")
     end(lab, *range(5, 12))
-    wait_until(lambda: "<b>12 jobs: 1 failed, 11 succeeded</b>" in saved_forms(file)[0])
+    wait_until(lambda: "<b>12 jobs: 1 failed, 11 succeeded</b>" in whole_text(file))
 
     command = python_command("from nbconvert.nbconvertapp import main; main()")
     subprocess.run([*command, "--to=html", "--template=basic", file], env=child_env(), check=True)
@@ -91,6 +97,8 @@ def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(la
     table = JobTableView(notebook.output(0))
     table.failed.click()
     expect(table.log.rows.first).to_have_text("training with seed 4")
+    if lab.is_classic:
+        lab.close()  # A page of Notebook 7 cannot open another notebook.
 
 
 def test_a_boxed_table_is_live_and_shows_last_lines_while_the_kernel_is_busy(lab):

@@ -129,6 +129,13 @@ def test_another_machines_table_is_left_as_it_was_saved():
     assert not list(refreshed_mimebundles([output]))
 
 
+@pytest.mark.parametrize(("other", "label"), [("/a", "python t.py 1"), ("/b", "/a/python t.py 1")])
+def test_a_label_has_its_programs_folder_only_if_that_differs(other, label):
+    HandMadeLog("one", type="job", name="/a/python t.py 1")
+    HandMadeLog("two", type="job", name=f"{other}/python t.py 2")
+    assert JobTable(["one", "two"]).reader.read().as_json(None)["rows"][0]["label"] == label
+
+
 def test_a_large_table_sends_few_rows_with_its_failures_first_and_counts_all():
     command = "python train.py --data /mnt/data/imagenet/train --epochs 90 --batch 64 --seed {}"
     made = [HandMadeLog(f"j{n}", type="job", name=command.format(n)) for n in range(150)]
