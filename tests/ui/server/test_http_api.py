@@ -36,12 +36,14 @@ def numbered(count, **options):
 
 @pytest.mark.parametrize("route", EVERY_ROUTE)
 def test_each_route_is_allowed_refused_when_anonymous_and_refused_when_denied(server, route):
-    numbered(1, type="job", runner="local").finish()
+    made = numbered(1, type="job", runner="local")
+    made.write("cell n=1 state=ok", "log")
+    made.finish()
     actions = {"stop": "execute", "notes": "write", "_save": "write"}
     actions |= {"review": "read", "_widgets": "read", "_jobs": "read"}
     name = route.rpartition("/")[2]
     method, action = "POST" if name in actions else "GET", actions.get(name, "read")
-    url = f"{server.url}consolelog/{route}?q=line"
+    url = f"{server.url}consolelog/{route}?q=line&number=1"
     body = {"path": "a.ipynb", "kernel": None, "reports": [], "cells": [], "jobs": []}
     if name == "_save":
         body |= {"kernel": "k", "step": "ask"}
