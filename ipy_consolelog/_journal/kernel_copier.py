@@ -40,6 +40,7 @@ _KERNEL_DELAY = 0.4
 _MAX_HOLD_SECONDS = 5.0
 # After a kernel's process has ended, its recorder gets this long to write the last lines.
 _LAST_LINES_SECONDS = 3.0
+_KERNEL_START_SECONDS = 3.0  # A kernel that has made its folder gets this long to store its record.
 # At a job's end, the disk gets this long to list its kernels, and then to give a page of each log.
 _LISTING_SECONDS, _READING_SECONDS = 1.0, 10.0
 
@@ -66,6 +67,8 @@ class KernelCopier:
         self._poll: KernelPoll | None = None
         self._polled_at = -math.inf
         self._is_behind = False
+        self._found_ids: set[str] = set()
+        self._starting_until = -math.inf
         self._copied_before = _lines_after_cursors(journal.record) if is_restarted else Counter()
         journal.intercept = self._hold
 
@@ -87,7 +90,8 @@ class KernelCopier:
     def tick(self) -> float:
         """Copy whatever is new. Returns how many seconds the caller may sleep."""
         self._poll_if_older_than(self._interval)
-        self._release_until(time.time() - _MAX_HOLD_SECONDS)
+        must_wait = self._running or self._is_starting
+        self._release_until(time.time() - _MAX_HOLD_SECONDS if must_wait else math.inf)
         return min(self._interval, _ANSWER_SECONDS) if self._poll else self._interval
 
     def catch_up(self) -> None:
@@ -128,7 +132,16 @@ class KernelCopier:
 
     @property
     def _interval(self) -> float:
-        return 0.0 if self._is_behind else _POLL_SECONDS if self._running else _IDLE_POLL_SECONDS
+        if self._is_behind:
+            return 0.0
+        return _POLL_SECONDS if self._running or self._is_starting else _IDLE_POLL_SECONDS
+
+    @property
+    def _is_starting(self) -> bool:
+        """Whether a kernel may be printing that has not been read yet."""
+        if self._poll and (self._poll.found_ids or time.time() < self._poll.began + _KERNEL_DELAY):
+            return True
+        return time.time() < self._starting_until
 
     @property
     def _poll_arguments(self) -> tuple[str, dict[str, str], set[str]]:
@@ -138,7 +151,7 @@ class KernelCopier:
         """False if the disk does not answer. A job with no kernel is not kept waiting for long."""
         if poll.is_done(_LISTING_SECONDS):
             return True
-        if not self._running and not poll.has_found_kernels:
+        if not self._running and not poll.found_ids:
             return False
         if not (is_done := poll.is_done(_READING_SECONDS)):
             self._journal.note_loss("its kernel's log could not be read in time")
@@ -148,11 +161,12 @@ class KernelCopier:
         """Take the job's own finished lines."""
         if not self._running:  # These lines may be the first echo of a new kernel.
             self._poll_if_older_than(_POLL_SECONDS)
-        if not self._running and not self._ended:
+        must_wait = self._running or self._is_starting
+        if not (must_wait or self._ended or self._held):
             self._journal.add_blocks(blocks, buffer)
             return
         self._held += ((block, buffer) for block in blocks)
-        if not self._running:
+        if not must_wait:
             self.release_lines()
 
     def _poll_if_older_than(self, seconds: float) -> None:
@@ -167,6 +181,9 @@ class KernelCopier:
         self._is_behind = not all(each.page.at_end for each in poll.pages)
         # A kernel that has run nothing deletes its record as it ends.
         self._running = {each.record.id: each.record for each in poll.pages}
+        if poll.found_ids - self._found_ids - self._running.keys():
+            self._starting_until = time.time() + _KERNEL_START_SECONDS
+        self._found_ids |= poll.found_ids
         blocks = [(block, each.record.id) for each in poll.pages for block in self._read(each)]
         for block, kernel_id in sorted(blocks, key=lambda each: each[0].time):
             self._release_until(block.time)
@@ -180,7 +197,7 @@ class KernelCopier:
             if kernel.finished and page.at_end:
                 self._end(kernel)
         self._show_running_kernels()
-        if not self._running:
+        if not self._running and not self._is_starting:
             self.release_lines()
             self._echoes.forget_logged_lines()
         elif not self._is_behind:
@@ -282,7 +299,7 @@ class KernelCopier:
         """Log the job's own lines that were printed before that time, apart from echoes."""
         while self._held and self._held[0][0].time < printed:
             block, buffer = self._held.popleft()
-            if block.mark == FINISHED:
+            if block.mark == FINISHED and (self._running or self._ended):
                 # The kernel's lines have been masked, so these must be too for the comparison.
                 lines = [
                     line

@@ -35,7 +35,8 @@ class KernelPoll:
         """`cursors` says where to go on in each kernel's log. The `skipped` ones are not read."""
         self.began = time.time()
         self.pages: list[KernelPage] = []
-        self.has_found_kernels = False  # This is set before their logs are read.
+        # The kernels' ids are set before their logs are read. A new one may have no record yet.
+        self.found_ids: set[str] = set()
         arguments = job_id, dict(cursors), set(skipped)
         self._thread = threading.Thread(target=self._read, args=arguments, daemon=True)
         self._thread.start()
@@ -48,8 +49,8 @@ class KernelPoll:
         ids: set[str] = set()
         with contextlib.suppress(OSError):
             ids.update(os.listdir(paths.kernels_folder(job_id)))
-        self.has_found_kernels = bool(ids - skipped)
-        for kernel_id in ids - skipped:
+        self.found_ids = ids - skipped
+        for kernel_id in self.found_ids:
             from .._store.logs.reader import Reader  # Most jobs never need this slow import.
 
             with contextlib.suppress(ConsoleLogError, OSError):
