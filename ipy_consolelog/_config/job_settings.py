@@ -1,12 +1,23 @@
 """The settings for a job. Variables are read again for each job, and `%config` wins over them."""
 
+import os
+import sys
+from functools import cache
 from typing import Any
 
 from .._journal.options import LogOptions
 from .._store.errors import ConsoleLogError
-from . import notices
-from .definitions import log_options_from, values_from_variables, variable_for, variables_set
+from . import config_files, notices
+from .definitions import (
+    DEFINITIONS,
+    log_options_from,
+    values_from_variables,
+    variable_for,
+    variables_set,
+)
 from .shell import find_shell
+
+_LIMIT = "max_local_jobs"
 
 
 def job_log_options(*, is_new: bool) -> LogOptions:
@@ -27,11 +38,53 @@ def job_log_options(*, is_new: bool) -> LogOptions:
 
 def max_local_jobs() -> int:
     """The limit for a new local job. A bad value raises, or a whole sweep would start at once."""
-    name, settings = "max_local_jobs", _JobSettings()
-    is_from_variable = name in variables_set() and name not in settings.set_by_magic
-    if mistake := settings.mistakes.get(variable_for(name) if is_from_variable else name):
+    if _LIMIT not in variables_set() and not find_shell():
+        return _limit_in_default_profile()
+    settings = _JobSettings()
+    is_from_variable = _LIMIT in variables_set() and _LIMIT not in settings.set_by_magic
+    if mistake := settings.mistakes.get(variable_for(_LIMIT) if is_from_variable else _LIMIT):
         raise ConsoleLogError(mistake)
-    return int(settings.values[name])
+    return int(settings.values[_LIMIT])
+
+
+def _limit_in_default_profile() -> int:
+    """The limit in IPython's configuration files, for a script or the command line.
+
+    These read no other setting from there, but a limit is of no use unless every job obeys it.
+    """
+    home = os.path.expanduser(config_files.ipython_folder(os.environ))
+    files = config_files.of_profile(os.path.abspath(f"{home}/profile_default"), sys.executable)
+    versions = [
+        (path, os.path.getmtime(path)) for path in files if config_files.mentions(path, _LIMIT)
+    ]
+    return _load_limit(*versions) if versions else 0
+
+
+@cache
+def _load_limit(*versions: tuple[str, float]) -> int:
+    """Run the configuration files in another process, since they are programs.
+
+    `versions` has the path and modification time of each file that mentions the limit.
+    """
+    from .kernel_launch import KernelLaunch  # These imports are slow.
+    from .kernel_switch import load_config_files
+
+    launch = KernelLaunch([sys.executable], os.environ, os.curdir, "", frozenset())
+    limit, mistakes = 0, dict[str, str]()
+    for path, section in load_config_files(launch, is_ipython=True).items():
+        if isinstance(section, dict) and _LIMIT in section:
+            with notices.collect_warnings():
+                limit = DEFINITIONS[_LIMIT].parse(
+                    f"{_LIMIT} in {path}", section[_LIMIT], limit, mistakes
+                )
+        elif isinstance(section, str) and config_files.mentions(path, _LIMIT):
+            raise ConsoleLogError(
+                f"Cannot read {_LIMIT} from {path} ({section}). "
+                f"Mend that file, or set {variable_for(_LIMIT)}."
+            )
+    if mistakes:
+        raise ConsoleLogError(" ".join(mistakes.values()))
+    return limit
 
 
 class _JobSettings:

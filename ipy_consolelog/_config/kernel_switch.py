@@ -9,17 +9,15 @@ import contextlib
 import os
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from . import switch
+from . import config_files, switch
 from .definitions import variable_for
 from .kernel_launch import KernelLaunch, PythonFailed
 from .parsing import parse_flag
 from .settings import ConsoleLog
 
 _SECTION = "ConsoleLog"
-_SYSTEM_FOLDERS = ("/etc/ipython", "/usr/local/etc/ipython")
 # A restart would not do, since Jupyter reads a kernelspec only for a new kernel.
 _EDIT_SPEC = "Turn it on there. Then shut the kernel down, and start a new one."
 # The script's arguments are the files, and a later one overrides an earlier one.
@@ -70,7 +68,7 @@ def read_settings(launch: KernelLaunch, *, is_ipython: bool) -> ConsoleLog | Why
         return why
     values: dict[str, Any] = {"enabled": switch.is_enabled_by_default()}
     why = NOT_ENABLED
-    sections = _load_config_files(launch, is_ipython=is_ipython)
+    sections = load_config_files(launch, is_ipython=is_ipython)
     for path, section in (*sections.items(), (launch.spec_file, _command_line_settings(launch))):
         if isinstance(section, dict):
             values |= section
@@ -120,7 +118,7 @@ def _off_by_setting(path: str, launch: KernelLaunch) -> WhyUnrecorded:
     return WhyUnrecorded(cause, "Set it to True there, and restart the kernel.")
 
 
-def _load_config_files(launch: KernelLaunch, *, is_ipython: bool) -> dict[str, Any]:
+def load_config_files(launch: KernelLaunch, *, is_ipython: bool) -> dict[str, Any]:
     """By file, the settings that it gives, or a string that says why it could not be loaded."""
     if not (files := _config_files(launch)):
         return {}
@@ -139,17 +137,10 @@ def _config_files(launch: KernelLaunch) -> list[str]:
     for option in ("--ipython-dir", "--profile", "--profile-dir", "--config"):
         parser.add_argument(option, nargs="?")
     options = parser.parse_known_args(launch.argv[1:])[0]
-    home = options.ipython_dir or launch.environ.get("IPYTHONDIR") or "~/.ipython"
+    home = options.ipython_dir or config_files.ipython_folder(launch.environ)
     profile = options.profile_dir or os.path.join(home, f"profile_{options.profile or 'default'}")
-    folders = [*_SYSTEM_FOLDERS, os.path.join(launch.cwd, os.path.expanduser(profile))]
-    if python := launch.python:
-        folders.insert(-1, os.path.join(os.path.dirname(os.path.dirname(python)), "etc", "ipython"))
-    paths = [
-        os.path.join(folder, name + suffix)
-        for name in ("ipython_config", "ipython_kernel_config")
-        for folder in folders
-        for suffix in (".py", ".json")
-    ]
+    folder = os.path.join(launch.cwd, os.path.expanduser(profile))
+    paths = config_files.of_profile(folder, launch.python)
     if options.config:
         paths.append(os.path.join(launch.cwd, os.path.expanduser(options.config)))
     return list(filter(os.path.isfile, paths))
@@ -164,6 +155,4 @@ def _command_line_settings(launch: KernelLaunch) -> dict[str, str]:
 
 
 def _mentions_us(path: str) -> bool:
-    with contextlib.suppress(OSError):
-        return _SECTION.encode() in Path(path).read_bytes()
-    return False
+    return config_files.mentions(path, _SECTION)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from traitlets import TraitType, default
@@ -59,6 +60,9 @@ class ConsoleLog(Configurable):
         """Note which settings `%config` has changed. That magic calls this method."""
         self._set_by_magic |= config.ConsoleLog.keys()
         super().update_config(config)
+        if "max_local_jobs" in config.ConsoleLog:
+            # The limit must also hold for `!jupyter consolelog submit`, which is another process.
+            os.environ[variable_for("max_local_jobs")] = str(config.ConsoleLog.max_local_jobs)
 
     @default("enabled")
     def _enabled_by_default(self) -> bool:

@@ -17,12 +17,11 @@ _WINDOWS_RETRY_SECONDS = 0.005
 def locked(path: str) -> Iterator[None]:
     """Wait for the lock on this file, which is created if need be, and hold it in the block.
 
-    On a file system that has no locks, every caller goes ahead.
+    Raises OSError if the file system has no locks.
     """
     fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        with contextlib.suppress(OSError):
-            _acquire(fd)
+        _acquire(fd)
         yield
     finally:
         if sys.platform == "win32":  # Windows may be slow to release the lock of a closed file.

@@ -62,15 +62,19 @@ def name_descendants(pid: int, without: int | None) -> dict[int, str]:
     return names
 
 
-def left_in_session(session: int | None) -> list[int]:
-    """The pids of the live processes in a POSIX session whose leader has ended."""
-    members = []
+def left_in_session(session: int | None, tag: str) -> list[int]:
+    """The pids of the live processes in a job's POSIX session, once the job has ended.
+
+    The session's id is a pid, which a stranger may have been given since. So the session counts
+    only if a member has the job's tag, which is also how `ask_tree_to_end` would find it.
+    """
+    members, has_tag = [], False
     for pid in psutil.pids() if session and sys.platform != "win32" else ():
         with contextlib.suppress(psutil.Error, OSError):
-            if _posix_session(pid) == session and _is_alive(psutil.Process(pid)):
+            if _posix_session(pid) == session and _is_alive(member := psutil.Process(pid)):
                 members.append(pid)
-    # A live leader is a new process that has been given the same pid.
-    return [] if session in members else members
+                has_tag = has_tag or member.environ().get(TAG_VARIABLE) == tag
+    return members if has_tag else []
 
 
 def _depth(member: psutil.Process) -> int:

@@ -81,8 +81,8 @@ class LocalBackend(Backend):
             # A real file gives tracebacks their lines, and lets multiprocessing import the program.
             source = submission.source.encode(errors="replace")
             job_files.write(self._id, paths.JOB_SOURCE, source)
+        self._place = self._place_in(slots.folder_of_this_host())
         try:
-            self._place = self._place_in(slots.folder_of_this_host())
             with self._place.open() as queue:
                 queue.offer_slot(self._place.ticket)
                 if self._place.ticket.slot is not None:
@@ -96,8 +96,14 @@ class LocalBackend(Backend):
                 if note.fits_in_a_store():
                     self._place.ticket.guard = self._hand_over({}, note)
         except OSError as error:
+            if not self._options.max_jobs:  # A job with no limit can do without the queue.
+                return None
             self.close()
-            raise job_files.unwritable_state(error) from None
+            raise ConsoleLogError(
+                f"Cannot use the queue for max_local_jobs in {self._place.folder} "
+                f"({error.strerror or error}). Fix that, or set IPY_CONSOLELOG_HOME to a writable "
+                "folder on a disk that has file locks."
+            ) from None
         record.guard = self._place.ticket.guard
         wake = self._handover.prepare_to_hibernate() if self._handover else None
         return QueuedJob(self, self._place, submission, record, log_options, secrets, wake)
@@ -117,8 +123,9 @@ class LocalBackend(Backend):
         command, cwd = submission.command, self.notes["cwd"]
         if submission.source is not None:
             command = [*command, os.path.join(paths.job_folder(self._id), paths.JOB_SOURCE)]
-        slot = str(self._place.ticket.slot)
-        env = submission.env | {TAG_VARIABLE: self.notes["tag"], SLOT_VARIABLE: slot}
+        env = submission.env | {TAG_VARIABLE: self.notes["tag"]}
+        if (slot := self._place.ticket.slot) is not None:
+            env[SLOT_VARIABLE] = str(slot)
         job: JobProcess
         try:
             if CAN_GUARD:

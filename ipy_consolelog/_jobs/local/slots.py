@@ -14,6 +14,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
@@ -29,9 +30,11 @@ from ..._store.files import read_whole, write_whole
 from ..._store.runs import liveness, records
 from ..._store.runs.records import Status
 
+_QUEUE_FILE = "queue"
 # Other hosts take a job for lost after two minutes without a heartbeat.
 _HEARTBEAT_SECONDS = 30.0
 _RECORDER_EXIT_SECONDS = 3.0  # Any job holds its slot for a moment after its end.
+_ABANDONED_AFTER_SECONDS = 7 * 24 * 3600.0
 
 
 @dataclass
@@ -43,6 +46,7 @@ class Ticket:
     limit: int  # The job's `max_local_jobs`, or 0 for no limit.
     submitter: str = ""  # The tag of the job that submitted this one, if a job did.
     slot: int | None = None  # This is None while the job waits.
+    # The job's runner and its guard. The names are those of the same fields in a record.
     recorder_pid: int = 0
     recorder: str = ""
     guard: str = ""
@@ -55,10 +59,11 @@ class Ticket:
     awaited: dict[str, str] = field(default_factory=dict)
 
     def is_alive(self) -> bool:
+        """Whether any of the job's processes still runs. This may update `others`."""
         if any(map(process.is_running_here, (self.recorder, self.guard, *self.others))):
             return True
         # The members are kept, so that the next check need not search every process.
-        self.others = list(map(process.identify, left_in_session(self.session)))
+        self.others = list(map(process.identify, left_in_session(self.session, self.tag)))
         return bool(self.others)
 
 
@@ -123,7 +128,10 @@ class SlotQueue:
 
 
 def folder_of_this_host() -> str:
-    """Each host has a queue of its own, since the state folder may be shared."""
+    """The folder of this host's queue. Hosts that share a state folder each have their own.
+
+    A container counts as a host, and on Linux and macOS so does each boot.
+    """
     name = f"{crc32(os.fsencode(process.host_key())):08x}"
     return os.path.join(paths.backend_folder("local"), name)
 
@@ -131,22 +139,43 @@ def folder_of_this_host() -> str:
 @contextlib.contextmanager
 def open_queue(folder: str) -> Iterator[SlotQueue]:
     """Lock and read the queue, and store whatever the block changes. Raises OSError."""
-    paths.make_private_folder(folder)
-    path = os.path.join(folder, "queue")
+    if not os.path.isdir(folder):
+        paths.make_private_folder(folder)
+        _delete_abandoned_queues()
     with locked(os.path.join(folder, "lock")):
-        try:
-            stored = read_whole(path)
-            tickets = [*map(_ticket_from, json.loads(stored))]
-        except (FileNotFoundError, ValueError, TypeError):  # Waiting jobs will enter again.
-            stored, tickets = b"", []
+        stored, tickets = _read_tickets(folder)
         fifos = {each.fifo for each in tickets}
         queue = SlotQueue([each for each in tickets if each.is_alive()])
         yield queue
         queue.save_waiting_records()
         if (changed := json.dumps([vars(each) for each in queue.tickets]).encode()) != stored:
-            write_whole(path, changed)
+            write_whole(os.path.join(folder, _QUEUE_FILE), changed)
         for unused in fifos - {each.fifo for each in queue.tickets}:
             hibernation.delete_fifo(unused)
+
+
+def _delete_abandoned_queues() -> None:
+    """Delete the queues that earlier boots and containers have left.
+
+    Such a queue looks just like another host's. So it goes only if it has not changed for a week,
+    and none of its jobs has a heartbeat.
+    """
+    with os.scandir(paths.backend_folder("local")) as folders:
+        for folder in folders:
+            with contextlib.suppress(OSError, ConsoleLogError):
+                if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    jobs = (liveness.load(each.id) for each in _read_tickets(folder.path)[1])
+                    if all(job is None or job.finished for job in jobs):
+                        shutil.rmtree(folder)
+
+
+def _read_tickets(folder: str) -> tuple[bytes, list[Ticket]]:
+    """The queue's file, and all the tickets in it. A missing or damaged file counts as empty."""
+    try:
+        stored = read_whole(os.path.join(folder, _QUEUE_FILE))
+        return stored, [*map(_ticket_from, json.loads(stored))]
+    except (FileNotFoundError, ValueError, TypeError):  # Waiting jobs will enter again.
+        return b"", []
 
 
 def _ticket_from(stored: dict[str, Any]) -> Ticket:

@@ -48,7 +48,7 @@ class QueuePlace:
     def share_slot_with(self, *pids: int, session: int | None = None) -> None:
         """Keep the slot for as long as any of these processes, or a member of the session, runs."""
         with contextlib.suppress(OSError), self.open() as queue:
-            if self.ticket.slot is None:  # The queue has been deleted, and the job runs already.
+            if self.ticket.slot is None:  # The queue has lost the job, which must not wait again.
                 self.ticket.limit = 0
                 queue.offer_slot(self.ticket)
             self.ticket.others += map(process.identify, pids)
@@ -76,8 +76,8 @@ class QueuePlace:
                 continue
             if self.ticket.slot is not None:
                 break
-            if place := queue.waiting.index(self.ticket):
-                self._wait_behind(queue.waiting[place - 1], wake_command)
+            if jobs_ahead := queue.waiting[: queue.waiting.index(self.ticket)]:
+                self._wait_behind(jobs_ahead[-1], wake_command)
             else:
                 self._wait_as_first(queue)
         if is_stopped := self._is_stop_requested():
@@ -94,6 +94,7 @@ class QueuePlace:
         return self._is_notified or _has_stop_file(self.ticket)
 
     def _wait_as_first(self, queue: SlotQueue) -> None:
+        """Wake the waiting jobs that are to be stopped, and then watch for a slot to come free."""
         holders, behind = queue.holders, queue.waiting[1:]
         to_stop = list(filter(_has_stop_file, behind))
         for ticket in to_stop[:_MAX_WOKEN]:
@@ -104,8 +105,10 @@ class QueuePlace:
         self._poll(lambda: all(each.is_alive() for each in holders), _SLOT_POLL_SECONDS, pause)
 
     def _wait_behind(self, ahead: Ticket, wake_command: list[str] | None) -> None:
+        """Wait for the job `ahead` to leave the queue."""
+
         def is_unchanged() -> bool:
-            if wake_command:
+            if wake_command:  # This call returns only if the process cannot hibernate.
                 hibernation.hibernate(ahead.fifo, wake_command)
             return _is_waiting(ahead)
 

@@ -56,6 +56,8 @@ class OldLog:
 
 def old_log(record: Record, before: float) -> OldLog | None:
     """The log, if it has not changed since `before`. Raises `InUse` if it still may change."""
+    if record.status is Status.PENDING:
+        raise InUse(f"{record.id} is waiting to start, so it was not deleted. Stop it first.")
     if not record.finished or (record.status is Status.LOST and process.is_running(record.process)):
         raise InUse(f"{record.id} is still running, so it was not deleted. Let it end, or stop it.")
     if record.is_damaged or (record.ended or record.heartbeat) > before:

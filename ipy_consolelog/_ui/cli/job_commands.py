@@ -70,7 +70,7 @@ def submit(console: Console, /, no_wait: bool, command: tuple[str, ...], **chose
     backends.of_record(record).client.check_wait(record)
     try:
         as_alias = f" as {alias}" if (alias := alias_of(record)) else ""
-        console.say(f"Submitted job {job.id}{as_alias}. Ctrl-C detaches and leaves it running.")
+        console.say(f"Submitted job {job.id}{as_alias}. Ctrl-C detaches, and does not stop it.")
         record = Printer(console).follow(job.log)
         if backends.is_orphan(record):
             record = _wait_with_new_recorder(console, job)
@@ -116,7 +116,8 @@ def say_how_to_come_back(console: Console, run: RunOutcome) -> None:
     if run.finished:
         console.say(f"Detached. {run.ending} Its log: {follow}")
     else:
-        console.say(f"Detached. Job {run.id} is still running.")
+        state = "waiting to start" if run.is_pending else "running"
+        console.say(f"Detached. Job {run.id} is still {state}.")
         console.say(f"Follow it: {follow}")
         console.say(f"Stop it:   {console.command('stop', run.id)}")
 

@@ -162,6 +162,7 @@ def outcome_of(record: Record) -> RunOutcome:
         exit_code=summary.exit_code(record),
         ending=presenter.ending(record) if has_ended else "",
         notes_after_log=presenter.notes_after_log(record, has_file=has_file),
+        is_pending=record.status is Status.PENDING,
     )
 
 

@@ -26,6 +26,7 @@ class RunOutcome:
     exit_code: int  # As a shell would give it. It is 0 only if the run has succeeded.
     ending: str  # How the run ended, if it has.
     notes_after_log: list[str]
+    is_pending: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -11,15 +12,18 @@ import psutil
 import pytest
 from jobs.helpers import files_holding, guard_of, is_gone, kill_recorder, python, record
 from support import WINDOWS, child_env, processes_using, wait_until
-from support.cli import CLI, cli_here
+from support.cli import CLI, cli_here, start_cli
 from support.kernel import Kernel
 from support.manual import blocks
 
 import ipy_consolelog as cl
+from ipy_consolelog._config.job_settings import max_local_jobs
 from ipy_consolelog._jobs.local import slots
 from ipy_consolelog._jobs.submission import make_submission, with_inherited_context
 from ipy_consolelog._notifications.occasions import work_began
 from ipy_consolelog._os import process, system
+from ipy_consolelog._os.conventions import join_command
+from ipy_consolelog._os.process_tree import TAG_VARIABLE
 from ipy_consolelog._store.runs import records
 
 LIMIT = "IPY_CONSOLELOG_MAX_LOCAL_JOBS"
@@ -66,7 +70,7 @@ def test_jobs_wait_in_order_show_their_place_and_can_be_stopped(limit, state_hom
     assert "number 4 in the queue" in cli_here("list").stdout
     assert f.info()["command"][-1] == "f"
     assert files_holding("correct-horse-battery", state_home) == []
-    assert "still running" in cli_here("clean", f.id).stderr
+    assert "is waiting to start" in cli_here("clean", f.id).stderr
 
     assert cli_here("stop", e.id).stderr == f"Job {e.id} was stopped. It never started.\n"
     c.stop()
@@ -254,6 +258,83 @@ def test_another_host_or_boot_has_a_queue_of_its_own_and_sees_heartbeats(limit, 
         assert queue.tickets == []
 
 
+def test_a_new_boot_deletes_only_the_queues_that_nobody_uses(limit):
+    running, ended = hold("go"), cl.submit(python(""))
+    ended.wait()
+    queues = Path(slots.folder_of_this_host()).parent
+    for name, job, days in (("busy", running, 30), ("recent", ended, 1), ("old", ended, 30)):
+        (queues / name).mkdir()
+        (queues / name / "queue").write_text(f'[{{"id": "{job.id}", "tag": "", "limit": 0}}]')
+        os.utime(queues / name, (time.time() - days * 24 * 3600,) * 2)
+    with slots.open_queue(str(queues / "new")):
+        assert {"busy", "recent", "old"} & set(os.listdir(queues)) == {"busy", "recent"}
+
+
+@pytest.mark.skipif(WINDOWS, reason="Windows has no POSIX sessions.")
+def test_a_stranger_that_reuses_the_pid_of_an_ended_job_does_not_hold_its_slot():
+    with subprocess.Popen(
+        ["sh", "-c", "exec 3<&0; cat <&3 & exit"],
+        stdin=subprocess.PIPE,
+        env=os.environ | {TAG_VARIABLE: "own"},
+        start_new_session=True,
+    ) as leader:
+        leader.wait()
+        wait_until(slots.Ticket("id", "own", 1, session=leader.pid).is_alive)
+        assert not slots.Ticket("id", "other", 1, session=leader.pid).is_alive()
+
+
+@pytest.mark.parametrize("fault", ["unwritable", "no locks"])
+def test_an_unusable_queue_refuses_only_a_job_with_a_limit(limit, monkeypatch, state_home, fault):
+    if fault == "unwritable":
+        state_home.mkdir(exist_ok=True)
+        (state_home / "local").touch()
+    else:
+        Path("sitecustomize.py").write_text(
+            "from ipy_consolelog._os import locks\n"
+            "def refuse(fd): raise OSError(38, 'Function not implemented')\n"
+            "locks._acquire = refuse"
+        )
+        monkeypatch.setenv("PYTHONPATH", os.getcwd(), prepend=os.pathsep)
+    job = cl.submit(python("import os; print(os.environ.get('IPY_CONSOLELOG_SLOT'))"))
+    assert (job.wait(), job.log.read()) == (cl.Status.SUCCEEDED, "None\n")
+    limit(1)
+    with pytest.raises(cl.ConsoleLogError, match="Cannot use the queue for max_local_jobs"):
+        cl.submit(python(""))
+    assert os.listdir(state_home / "jobs") == [job.id]
+
+
+@pytest.mark.skipif(WINDOWS, reason="Windows cannot send Ctrl-C to one process.")
+def test_the_command_line_says_that_a_job_waits_and_does_not_call_it_running(limit):
+    limit(1)
+    hold("go")
+    with start_cli("submit", "--submission-id", "j", "--", *python("")) as submit:
+        assert "Submitted job j" in submit.stderr.readline()
+        assert "number 1 in the queue" in submit.stderr.readline()
+        submit.send_signal(signal.SIGINT)
+        assert "Job j is still waiting to start" in submit.stderr.read()
+    assert cl.get_job("j").status() is PENDING
+
+
+def test_outside_ipython_the_limit_comes_from_its_configuration_file(limit, monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    (config := tmp_path / "profile_default/ipython_config.py").parent.mkdir()
+
+    def limit_with(source):
+        config.write_text(source)
+        os.utime(config, (len(source),) * 2)  # Some disks store times only to the second.
+        return max_local_jobs()
+
+    assert limit_with("open('ran', 'x')") == 0
+    assert not Path("ran").exists()
+    assert limit_with("c = get_config()\nc.ConsoleLog.max_local_jobs = 1 + 1") == 2
+    with pytest.raises(cl.ConsoleLogError, match=r"ipython_config\.py cannot be 'two'"):
+        limit_with("c.ConsoleLog.max_local_jobs = 'two'")
+    with pytest.raises(cl.ConsoleLogError, match=r"Cannot read max_local_jobs .*NameError"):
+        limit_with("c.ConsoleLog.max_local_jobs = two")
+    limit(3)
+    assert max_local_jobs() == 3
+
+
 @pytest.mark.slow
 def test_a_kernels_jobs_obey_its_settings_and_outlive_it(tmp_path, monkeypatch):
     (profile := tmp_path / "ipython/profile_default").mkdir(parents=True)
@@ -270,10 +351,11 @@ def test_a_kernels_jobs_obey_its_settings_and_outlive_it(tmp_path, monkeypatch):
         assert "max_local_jobs cannot be 'many'" in Path("error").read_text()
         kernel.run(f"%env {LIMIT}=bad\n%config ConsoleLog.max_local_jobs = 2")
         kernel.run(cell.format("c"))
-    a, b, c = map(cl.get_job, "abc")
-    wait_for_places(b, c)
+        kernel.run(f"!{join_command(CLI)} submit --no-wait --submission-id d -- hostname")
+    a, b, c, d = map(cl.get_job, "abcd")
+    wait_for_places(b, c, d)
     Path("go").touch()
-    assert [job.wait() for job in (a, b, c)] == [cl.Status.SUCCEEDED] * 3
+    assert [job.wait() for job in (a, b, c, d)] == [cl.Status.SUCCEEDED] * 4
 
 
 def test_the_manuals_example_gives_each_running_job_its_own_gpu():
