@@ -52,6 +52,25 @@ def test_a_cell_logs_its_start_source_output_outcome_and_duration(host):
 
 
 @in_shells
+def test_a_cell_has_failed_even_if_its_magic_catches_the_exception(host):
+    Path("bad.py").write_text("{}['key']")
+    states = {
+        "%%capture\n1 / 0": "error",
+        "%%capture\npass": "ok",
+        "%%time\n1 / 0": "error",
+        "%run bad.py": "error",
+        "%tb": "ok",
+        "%%time\ntry: 1 / 0\nexcept Exception: get_ipython().showtraceback()": "ok",
+        "%%capture\nraise KeyboardInterrupt": "interrupted",
+    }
+    for cell in states:
+        host.run(cell)
+    wait_until(lambda: len(markers("cell")) == 2 * len(states))
+    ends = [text.split()[2].removeprefix("state=") for text in markers("cell")[1::2]]
+    assert dict(zip(states, ends, strict=True)) == states
+
+
+@in_shells
 def test_the_duration_is_the_cells_own(host):
     host.run("import time; time.sleep(0.3)")
     wait_until(lambda: len(markers("cell")) == 2)
@@ -126,7 +145,15 @@ display(HTML("<style>b {}</style><b>Loss</b> &lt; 1<table><tr><td>a</td><td>b</t
 display(Markdown("**bold**"))
 display({"image/png": "aGk="}, raw=True)""")
         kernel.run("len?")
-        wait_until(lambda: "Signature: len(obj, /)" in texts("res"))
+        kernel.run("len?")
+        kernel.run("pass")
+        wait_until(lambda: len(markers("cell")) == 8)
+    # The reply that carries the help comes after the cell's end, but the help belongs to the cell.
+    lines = [each.split(" id=")[0] for each in outline() if each.startswith(("log c", "res Sig"))]
+    assert lines[2:8] == [
+        *("log cell n=2 state=running", "res Signature: len(obj, /)", "log cell n=2 state=ok"),
+        *("log cell n=3 state=running", "res Signature: len(obj, /)", "log cell n=3 state=ok"),
+    ]
     assert texts("res")[:4] == ["Loss < 1", "a  b", "**bold**", "<image/png>"]
 
 

@@ -169,8 +169,11 @@ class SessionRecording:
             from .patches.cell_hooks import CellHooks
             from .patches.kernel_tap import KernelTap
 
-            CellHooks(undo, self._shell, self.channel, streams, lambda: self.settings.record_input)
-            KernelTap(undo, self._shell.kernel, self.channel, self.settings)
+            cells = CellHooks(
+                undo, self._shell, self.channel, streams, lambda: self.settings.record_input
+            )
+            tap = KernelTap(undo, self._shell.kernel, self.channel, self.settings)
+            cells.before_end = tap.log_pager_text
         else:
             listeners |= self._tap_outside_a_kernel(undo, streams, bypass)
         when_imported(undo, listeners)

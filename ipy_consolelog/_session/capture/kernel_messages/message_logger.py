@@ -23,6 +23,7 @@ class MessageLogger:
         self._channel = channel
         self._settings = settings
         self._may_log_answer = False
+        self._logged_pages: list[dict[str, Any]] = []  # Those that the next reply will repeat.
         self._bars = WidgetBars()
         # The latest `outputs` list of each Output widget.
         self._output_lists: dict[str, Sequence[Any]] = {}
@@ -51,6 +52,13 @@ class MessageLogger:
                 self._channel.event(InputWait(is_waiting=False))
                 self._outputs.answered(value)
 
+    def log_pager_text(self, payloads: list[dict[str, Any]]) -> None:
+        """Log the help that a reply carries or will carry, as from `len?`, but only once."""
+        for page in payloads:
+            if page.get("source") == "page" and page not in self._logged_pages:
+                self._logged_pages.append(page)
+                self._log_lines("res", display_text(page["data"]))
+
     def _begin_prompt(self, prompt: str, *, is_password: bool) -> None:
         self._channel.text("out", prompt)
         self._channel.event(InputWait(is_waiting=True))
@@ -69,8 +77,8 @@ class MessageLogger:
             case "input_request", {"prompt": prompt}:
                 self._begin_prompt(str(prompt), is_password=bool(content.get("password")))
             case "execute_reply", {"payload": [*payloads]}:
-                for page in (each for each in payloads if each.get("source") == "page"):
-                    self._log_lines("res", display_text(page["data"]))
+                self.log_pager_text(payloads)
+                self._logged_pages = []
             case "comm_open", {"target_name": "jupyter.widget", "comm_id": widget}:
                 self._bars.opened(widget, _widget_state(content))
             case "comm_close", {"comm_id": widget}:

@@ -30,6 +30,11 @@ class _CellInProgress(NamedTuple):
     info: Any
     start: CellStart
     started: float
+    earlier_error_id: int  # A reference would keep that exception's frames, and their data, alive.
+
+    @classmethod
+    def starting(cls, info: Any, start: CellStart) -> "_CellInProgress":
+        return cls(info, start, time.monotonic(), id(getattr(sys, "last_value", None)))
 
 
 class CellHooks:
@@ -52,6 +57,7 @@ class CellHooks:
         self._interrupt: BaseException | None = None
         self._undo_run_code_patch = ExitStack()
         self.has_run_a_cell = False
+        self.before_end: Callable[[], None] = lambda: None  # It may log a cell's last output.
         undo.callback(self._undo_run_code_patch.close)
         for event, hook in (("pre_run_cell", self._pre_run), ("post_run_cell", self._post_run)):
             shell.events.register(event, hook)
@@ -99,7 +105,7 @@ class CellHooks:
                     is_under_way=True,
                     request=self._request(),
                 )
-                self._running[get_ident()] = _CellInProgress(result.info, start, time.monotonic())
+                self._running[get_ident()] = _CellInProgress.starting(result.info, start)
         for cell in self._running.values():  # There is at most one, which is the outermost cell.
             self._channel.event(cell.start)
 
@@ -119,7 +125,7 @@ class CellHooks:
             n = self._execution_count(self._result_in_progress(info))
             source = self._source_of(info)
             start = CellStart(n=n, id=_id_of(info), source=source, request=self._request())
-            cell = self._running[get_ident()] = _CellInProgress(info, start, time.monotonic())
+            cell = self._running[get_ident()] = _CellInProgress.starting(info, start)
         elif cell.info is not info:
             return  # Magics such as %%capture run their body as a cell within the cell.
         self.has_run_a_cell = True
@@ -141,7 +147,7 @@ class CellHooks:
         # cell. Neither is logged.
         if cell and self._result_in_progress(cell.info) is None:
             seconds = time.monotonic() - cell.started
-            state, error = _outcome(result)
+            state, error = _outcome(result, cell)
             end = CellEnd(
                 n=cell.start.n,
                 state=state,
@@ -152,6 +158,7 @@ class CellHooks:
             )
             if may_wait:
                 flush_streams()
+                self.before_end()
                 self._channel.barrier(end)
             else:
                 self._channel.event(end)
@@ -212,16 +219,30 @@ def _id_of(info: Any) -> str:
     return str(getattr(info, "cell_id", None) or os.urandom(2).hex())[:64]
 
 
-def _outcome(result: Any) -> tuple[str, BaseException | None]:
+def _outcome(result: Any, cell: _CellInProgress) -> tuple[str, BaseException | None]:
     """The state in which an execution ended, and its exception if it failed."""
     if result is None:  # A kernel cancels a cell that awaits, in order to interrupt it.
         return "interrupted", None
     error = result.error_in_exec if result.error_before_exec is None else result.error_before_exec
-    if error is None:
+    if error is None and (error := _error_caught_by_magic(cell)) is None:
         return "ok", None
     if type(error).__name__ in ("KeyboardInterrupt", "CancelledError"):
         return "interrupted", None
     return "error", error
+
+
+def _error_caught_by_magic(cell: _CellInProgress) -> BaseException | None:
+    """The exception that ended a cell which is one magic, although IPython reports a success.
+
+    `%%capture`, `%run` and IPython 8's `%%time` show the traceback, and then return as usual.
+    """
+    error, traceback = getattr(sys, "last_value", None), getattr(sys, "last_traceback", None)
+    if id(error) == cell.earlier_error_id or traceback is None:
+        return None
+    source = cell.info.raw_cell.strip()
+    is_one_magic = source.startswith("%" if "\n" not in source else "%%")
+    catcher = traceback.tb_frame.f_globals.get("__name__", "")
+    return error if is_one_magic and catcher.startswith("IPython.core.") else None
 
 
 def _unregister(shell: Any, event: str, hook: object) -> None:

@@ -33,6 +33,7 @@ class KernelTap:
 
     def __init__(self, undo: ExitStack, kernel: Any, channel: Channel, settings: ConsoleLog):
         self._logger = MessageLogger(kernel, channel, settings)
+        self._kernel = kernel
         self._iopub = _IOPubTap(kernel)
         session = self._session = kernel.session
         send, observe = session.send, never_raises(self._logger.on_send)
@@ -59,6 +60,11 @@ class KernelTap:
 
         patch(undo, session, "send", tapped_send)
         patch(undo, session, "recv", tapped_receive)
+
+    @never_raises
+    def log_pager_text(self) -> None:
+        """Log the running cell's help now, since the reply that carries it comes after its end."""
+        self._logger.log_pager_text(self._kernel.shell.payload_manager.read_payload())
 
     def _observe_output(self, message_type: str, parent: Any, packed_content: bytes) -> None:
         self._logger.on_send(message_type, self._session.unpack(packed_content), parent)
