@@ -28,7 +28,10 @@ _POSSIBLE_AUTOMAGIC = re.compile(r"\s*(\w+)(?:[ \t]+(?![=,\s])[^\n]*)?\s*")
 _EARLIER_RESULT = re.compile(r"_{1,3}|_i?\d+|In|Out")
 _NAMES_FROM_IPYTHON = {"get_ipython", "display"}
 _MORE_ALIASES = {"clear", "less", "man", "more"}  # Each shell defines these for itself.
+_MAGICS_THAT_RUN_CODE = ("time", "capture", "prun")  # They run it in the user's namespace.
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
 _GAP = "# %% Part of the log is missing here, and any cells that it had."
+_MOVED_IMPORT = b'"This import from __future__ is now at the top."'
 _WHY_UNFINISHED = {"died": "was running when the session died", "unknown": "was not seen to finish"}
 
 
@@ -39,7 +42,8 @@ class Script:
         self.remarks = Remarks()
         self._blocks: list[str] = []
         self._future_imports: list[str] = []
-        self._defined_names: set[str] = set()
+        self._defined_names: set[str] = set()  # In any scope.
+        self._variables: set[str] = set()  # Global ones, which hide a magic of the same name.
         self._needs_ipython = False
         self._awaits = False
 
@@ -50,7 +54,10 @@ class Script:
         source = re.sub(r"\r\n?", "\n", cell.source or "").rstrip("\n")
         remarks = list(_remarks_on_source(cell))
         why_not = _why_not_to_run(cell)
-        if not why_not and (python := self._as_python(source)):
+        python = self._as_python(source)
+        if python:  # Even a cell that failed may have set its variables.
+            self._note_variables(python[1])
+        if python and not why_not:
             code, tree = python
             remarks += self._note_names(tree)
             body = _without_cell_marks(self._without_future_imports(code, tree))
@@ -69,7 +76,7 @@ class Script:
     def how_to_run(self) -> str:
         """Empty if `python` can run the script."""
         if self._awaits:
-            return "It has a top-level await, so rename it to end in .ipy and run it with ipython."
+            return "It has a top-level await, so run it with ipython, under a name ending in .ipy."
         if self._needs_ipython:
             return (
                 "It uses magics or other features of IPython, so run it with ipython, not python."
@@ -96,7 +103,29 @@ class Script:
     def _is_automagic(self, source: str) -> bool:
         """Whether this is a magic without its %, such as `ls`, which no variable hides."""
         match = _POSSIBLE_AUTOMAGIC.fullmatch(source)
-        return bool(match and match[1] in _line_magics() and match[1] not in self._defined_names)
+        if not match or match[1] not in _line_magics():
+            return False
+        return match[1] not in self._variables or not _parse(source.lstrip())
+
+    def _note_variables(self, tree: ast.Module) -> None:
+        """Note the global variables that code sets or deletes, also inside a magic like %%time."""
+        for node in _nodes_in_global_scope(tree):
+            match node:
+                case ast.Name(id=name, ctx=ast.Del()):
+                    self._variables.discard(name)
+                case ast.Name(id=name, ctx=ast.Store()) | ast.ClassDef(name=name):
+                    self._variables.add(name)
+                case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                    self._variables.add(name)
+                    for inner in ast.walk(node):
+                        self._variables.update(inner.names if isinstance(inner, ast.Global) else ())
+                case ast.alias():
+                    self._variables.add(node.asname or node.name.partition(".")[0])
+                case ast.Call(
+                    func=ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
+                    args=[ast.Constant(magic), *_, ast.Constant(str(code))],
+                ) if magic in _MAGICS_THAT_RUN_CODE and (python := self._as_python(code)):
+                    self._note_variables(python[1])
 
     def _note_names(self, tree: ast.Module) -> list[str]:
         """Note what a cell defines and needs, and return any remark on that."""
@@ -120,12 +149,23 @@ class Script:
 
     def _without_future_imports(self, code: str, tree: ast.Module) -> str:
         """Move them to the top of the script, the only place where a file may have them."""
+        lines = code.encode().split(b"\n")  # A node's columns count bytes.
         for node in reversed(tree.body):
             if isinstance(node, ast.ImportFrom) and node.module == "__future__":
                 self._future_imports.append(ast.unparse(node))
-                typed = ast.get_source_segment(code, node) or ""
-                code = code.replace(typed, '"This import from __future__ is now at the top."', 1)
-        return code
+                first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+                before, after = lines[first][: node.col_offset], lines[last][node.end_col_offset :]
+                lines[first : last + 1] = [before + _MOVED_IMPORT + after]
+        return b"\n".join(lines).decode()
+
+
+def _nodes_in_global_scope(tree: ast.Module) -> Iterator[ast.AST]:
+    """In the order of the source. A function or class is among them, but its body is not."""
+    pending: list[ast.AST] = [tree]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, _SCOPES):
+            pending += reversed(list(ast.iter_child_nodes(node)))
 
 
 def _why_not_to_run(cell: TypedCell) -> str:
@@ -183,7 +223,8 @@ def _without_cell_marks(code: str) -> str:
     if any(map(_CELL_MARK.match, lines)):
         for token in tokenize.generate_tokens(io.StringIO(code).readline):
             row = token.start[0] - 1
-            if token.type == tokenize.COMMENT and _CELL_MARK.match(lines[row]):
+            is_whole_line = token.type == tokenize.COMMENT and token.string == lines[row].lstrip()
+            if is_whole_line and _CELL_MARK.match(lines[row]):
                 lines[row] = lines[row].replace("#", "# #", 1)
     return "\n".join(lines)
 

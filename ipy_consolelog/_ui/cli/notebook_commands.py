@@ -58,7 +58,7 @@ def export(
     you get what was typed in a kernel or a terminal, and cells that failed are commented out.
     """
     record = kernel_for(ids.record_of(console, ids.resolve(console, log_id, notebook)), notebook)
-    if output is not None and output.lower().endswith(".py"):
+    if output is not None and output.lower().endswith((".py", ".ipy")):
         from ..._notebooks.export_script import export_script
 
         is_own = (own_log := console.session_log()) is not None and own_log.id == record.id

@@ -18,6 +18,7 @@ from ipy_consolelog._notebooks.typed_cells import TypedCell
 from ipy_consolelog._store import paths
 
 TEXT = 'text = """é 日本\n\n\tindented  \n%not_a_magic\n# %% not a cell\n"""'
+FUTURE = "from __future__ import annotations"
 CELLS = [
     TEXT,
     "%time total = 6 * 7",
@@ -104,6 +105,13 @@ def test_a_sessions_script_does_again_what_succeeded(make_host):
         (["ls -l"], "run_line_magic('ls', '-l')", "with ipython"),
         (["import time", "time"], "\ntime\n", ""),
         (["history = 1", "history"], "\nhistory\n", ""),
+        (["%%time\nrep = 0", "rep += 1"], "\nrep += 1\n", "with ipython"),
+        (["%time cat = 0", "cat"], "\ncat\n", "with ipython"),
+        (["def f(pwd): ls = 1", "ls -l"], "run_line_magic('ls', '-l')", "with ipython"),
+        (["def f():\n global ls; ls = 1", "ls"], "\nls\n", ""),
+        (["pwd = 1", "del pwd", "pwd"], "run_line_magic('pwd', '')", "with ipython"),
+        (["x = '''\n# %% a'''  # b"], "\n# %% a'''  # b", ""),
+        ([f"é = '{FUTURE}'; {FUTURE}"], f"é = '{FUTURE}'; \"This import", ""),
         (["%%time\nx = 1"], "run_cell_magic('time'", "with ipython"),
         (["display(1)"], "\ndisplay(1)", "with ipython"),
         (["await f()"], "\nawait f()", ".ipy"),
@@ -162,7 +170,9 @@ def test_only_an_untouched_export_of_the_same_session_is_replaced():
     Path("train.py").write_text("one()\n")
     assert "would lose" in refusal("abc", "-o", "train.py")
     assert Path("train.py").read_text() == "one()\n"
-    export()
+    Path("notes.ipy").write_text("one()\n")
+    assert "would lose" in refusal("abc", "-o", "notes.ipy")
+    assert export()[0] == export(path="typed.ipy")[0]
     write_cell(made, 2, "more()")
     script, _ = export()
     assert "more()" in script
