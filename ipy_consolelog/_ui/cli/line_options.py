@@ -62,4 +62,4 @@ class LineOptions:
 
     def _say_if_empty(self, printer: Printer) -> None:
         if self._log_times and not printer.has_printed and self._last != 0:
-            self._log_times.say_that_nothing_is_in(self._span)
+            self._log_times.say_that_nothing_is_in(self._span, self._cell)

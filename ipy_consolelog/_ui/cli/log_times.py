@@ -1,6 +1,7 @@
 """Works out which span of time `logs --since` and `--until` mean, for one log."""
 
 import math
+import re
 import time
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from ..._store.queries.times import instants_of_clock_time, parse_since
 from .console import Console
 
 _LINES_AT_EDGE = 20
+_REST_OF_SECOND = 0.9995
 _EARLIEST, _LATEST = 1e6, 1e10  # Every system can make a date of the times between these.
 
 
@@ -47,13 +49,17 @@ class LogTimes:
             raise click.UsageError(
                 f"--since is {_format(since)}, which is after --until, {_format(until)}."
             )
+        # Lines are timed to the millisecond, but people copy the whole seconds that we show.
+        if until.is_integer() and not re.search(r":\d\d[.,]\d", until_text or ""):
+            until += _REST_OF_SECOND
         return TimeSpan(since, until)
 
-    def say_that_nothing_is_in(self, span: TimeSpan) -> None:
+    def say_that_nothing_is_in(self, span: TimeSpan, cell: int | None) -> None:
         bounds = zip(("since", "until"), span, strict=True)
         when = " ".join(f"{word} {_format(each)}" for word, each in bounds if math.isfinite(each))
         extent = f" The log goes from {_format(self._first)} to {_format(self._last)}."
-        self._console.say(f"There are no lines {when}.{extent if self._times else ''}")
+        subject = "There are" if cell is None else f"In [{cell}] has"
+        self._console.say(f"{subject} no lines {when}.{extent if self._times else ''}")
 
     def _instants(self, text: str | None) -> list[float]:
         return instants_of_clock_time(text, self._first, self._end()) if text else []

@@ -189,6 +189,16 @@ def test_a_time_of_day_outside_a_short_log_is_on_its_day():
     assert (done.stdout, done.stderr[:46]) == ("", "There are no lines since 2026-03-02 13:00:00. ")
 
 
+def test_until_includes_the_whole_second_that_search_shows():
+    made = HandMadeLog(runner="kernel")
+    for n, seconds in enumerate((0, 0.25, 0.999, 1), 1):
+        write_cell(made, n, [str(seconds)], at=NOON + seconds)
+    assert output_of("abc", "--since", iso(NOON), "--until", iso(NOON)) == ["0", "0.25", "0.999"]
+    assert output_of("abc", "--until", "2026-03-02T12:00:00.000") == ["0"]
+    said = cli_here("logs", "abc", "--cell", "4", "--until", iso(NOON)).stderr
+    assert said.startswith("In [4] has no lines until 2026-03-02 12:00:00.")
+
+
 def test_a_cell_and_a_time_narrow_each_other_and_a_deleted_part_shows_if_it_may_matter():
     made = HandMadeLog(runner="kernel", max_bytes=600)
     write_cell(made, 1, [], end=None, at=NOON)
