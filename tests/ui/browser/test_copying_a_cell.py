@@ -42,7 +42,16 @@ def copy_and_paste(view):
 def test_the_page_copies_the_lines_that_it_has_not_loaded_too(expected, context, server):
     page = context.new_page()
     page.goto(f"{server.url}consolelog?log=abc&token={server.token}")
-    assert copy_and_paste(View(page.locator(".cl-viewer"))) == expected
+    view = View(page.locator(".cl-viewer"))
+    assert copy_and_paste(view) == expected
+
+    # The text of a copy that the browser refused is not used by a much later press.
+    page.evaluate("() => { document.execCommand = () => false; }")
+    view.button("Copy this cell's lines").last.click()
+    expect(page.get_by_text("not copied yet")).to_be_visible()
+    page.evaluate("() => { const now = Date.now; Date.now = () => now() + 60_000; }")
+    with page.expect_request("**/_cell?*"):
+        view.button("Copy this cell's lines").last.click()
 
 
 def test_the_widget_copies_them_through_its_kernel(expected, lab):

@@ -5,9 +5,15 @@ import { SourceError } from "../shared/protocol.js";
 /** @import { LineGroup } from "./loaded-lines.js" */
 /** @import { Source } from "../shared/protocol.js" */
 
+// A running cell goes on printing, so a text is kept only for a second press that comes soon.
+const KEEP_TEXT_MS = 30_000;
+
 /** Fetches a cell's text from a source, and puts it on the clipboard. */
 export class CellCopier {
-  /** A text that came too late to be copied. @type {{key: string, text: string} | undefined} */
+  /**
+   * A text that came too late to be copied.
+   * @type {{key: string, text: string, expires: number} | undefined}
+   */
   #ready;
   #source;
 
@@ -21,10 +27,11 @@ export class CellCopier {
     if (!cell) return;
     const ready = this.#ready;
     this.#ready = undefined;
-    const text = ready?.key === key ? ready.text : await this.#source.cellText(cell.number, start);
+    const isReady = ready?.key === key && Date.now() < ready.expires;
+    const text = isReady ? ready.text : await this.#source.cellText(cell.number, start);
     if (writeClipboard(text)) return;
     // A browser lets a page copy only for a few seconds after a click.
-    this.#ready = { key, text };
+    this.#ready = { key, text, expires: Date.now() + KEEP_TEXT_MS };
     throw new SourceError(`${cell.name} is loaded, but not copied yet. Press its button again.`);
   }
 }
