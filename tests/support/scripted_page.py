@@ -109,7 +109,7 @@ class ScriptedPage:
                 self._restored[decision["id"]] = {"request": decision["request"], "state": state}
         return answer
 
-    def save(self, *, outputs_only=False, **abilities):
+    def save(self, *, outputs_only=False, before_report=lambda: None, **abilities):
         on_disk = _version_of(self._get(content=0))
         written_hash = self.restore(**abilities)["written_hash"]
         if on_disk["hash"] not in (self.version["hash"], written_hash):
@@ -118,6 +118,7 @@ class ScriptedPage:
         self.server.http.put(f"api/contents/{self.path}", json=model).raise_for_status()
         previous, self.version = self.version, _version_of(self._get(content=0))
         reports = [{"cell": cell, **report} for cell, report in self._restored.items()]
+        before_report()
         self.report("saved", reports, previous=previous, outputs_only=outputs_only)
 
     def report(self, event, reports=(), **fields):

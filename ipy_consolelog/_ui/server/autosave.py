@@ -47,9 +47,8 @@ _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5.0, 600.0
 _LAST_OUTPUTS_SECONDS = 1.0  # A recorder writes a kernel's end this soon after the kernel has gone.
 _OUTPUT_DELAY_SECONDS = 0.5  # A recorder writes an output this soon after the kernel has sent it.
 _SHUTDOWN_SECONDS = 30.0
-_WATCHED_JOBS_PER_VIEW = (
-    50  # Each is read at every poll. A table's earliest jobs tend to end first.
-)
+# Each watched job is read at every poll. A table's earliest jobs tend to end first.
+_WATCHED_JOBS_PER_VIEW = 50
 # All notebooks together may use this share of a core, after a first allowance of processor time.
 _SHARE_OF_A_CORE = 0.02
 _ALLOWANCE_SECONDS = 2.0
@@ -69,6 +68,9 @@ class _OpenedNotebook:
     retry_at: float = math.inf
     retry_seconds: float = _FIRST_RETRY_SECONDS  # This doubles with each failure in a row.
     unfinished_logs: tuple[str, ...] = ()  # The file's views may show these as under way.
+    # After a failed attempt, the logs are not watched until a page reports or a retry succeeds. A
+    # page's save looks like someone else's change for the moment before the page reports it.
+    is_watching_logs: bool = True
     # This limits the rate. Each write moves it later, by the write's processor time divided by the
     # notebook's share of a core. Writing pauses while it is too far in the future.
     rate_limit_time: float = -math.inf
@@ -94,7 +96,7 @@ class Autosaver:
         path = path.strip("/")
         for notebook in self._notebooks:
             if (notebook.path, notebook.kernel) == (path, kernel):
-                notebook.fingerprint = None
+                notebook.fingerprint, notebook.is_watching_logs = None, True
                 return
         self._notebooks.append(_OpenedNotebook(path, kernel))
         if self._task is None or self._task.done():
@@ -189,7 +191,7 @@ class Autosaver:
             return is_last or now > gone_at + _LAST_OUTPUTS_SECONDS
         if not is_last and notebook.rate_limit_time - now > _ALLOWANCE_SECONDS / _SHARE_OF_A_CORE:
             return False
-        if any(map(_has_outcome, notebook.unfinished_logs)):
+        if notebook.is_watching_logs and any(map(_has_outcome, notebook.unfinished_logs)):
             return True
         if notebook.has_client:
             return is_last
@@ -205,13 +207,14 @@ class Autosaver:
             return
         processor_time = time.process_time()
         notebook.attempted_at, notebook.retry_at = time.monotonic(), math.inf
+        notebook.is_watching_logs = False
         disk_path = full_path(self._server, notebook.path)
         saving = None
         try:
             async with self._gate.alone_with(notebook.path):
                 if saving := await self._off_loop(lambda: self._begin(notebook, disk_path)):
                     await self._write(notebook, disk_path, saving)
-            notebook.retry_seconds = _FIRST_RETRY_SECONDS
+            notebook.retry_seconds, notebook.is_watching_logs = _FIRST_RETRY_SECONDS, True
         except Exception as error:
             await self._note_failure(notebook, disk_path, saving or SavingState(), error)
         self._apply_rate_limit(notebook, time.process_time() - processor_time)
@@ -245,7 +248,7 @@ class Autosaver:
         fingerprint = OutputsFingerprint(self._state.kernel_sessions, notebook.kernel)
         # With a page there, no cell is filled, so the outputs still count as new once it has gone.
         notebook.fingerprint = None if notebook.has_client else fingerprint
-        had_views, notebook.unfinished_logs = bool(notebook.unfinished_logs), ()
+        had_views = bool(notebook.unfinished_logs)
         if fingerprint.is_empty and not had_views:
             return None
         file_state = self._state.reports.state_of(disk_path).file
@@ -342,7 +345,8 @@ def _note_result(
 
 def _has_had_its_last_write(notebook: _OpenedNotebook) -> bool:
     gone_at = notebook.kernel_gone_at
-    return gone_at is not None and notebook.attempted_at > gone_at and not notebook.unfinished_logs
+    awaits_a_job = notebook.is_watching_logs and notebook.unfinished_logs
+    return gone_at is not None and notebook.attempted_at > gone_at and not awaits_a_job
 
 
 def _look_at_views(outputs: Iterable[Json]) -> tuple[tuple[str, ...], bool]:

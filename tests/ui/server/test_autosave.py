@@ -275,6 +275,17 @@ def test_a_jobs_view_gets_its_outcome_when_the_job_ends(server, has_page):
     )
 
 
+def test_a_table_gets_its_outcome_although_the_page_was_slow_to_report_its_save(server):
+    command = "until [ -e end-last-job ]; do sleep 0.02; done; exit 3"
+    jobs = f"import ipy_consolelog as cl\ncl.submit('true').wait()\ncl.submit({command!r})"
+    left = Left(server, jobs)
+    left.release()
+    wait_until(lambda: left.page.restore() and left.page.cell("c1")["execution_count"])
+    left.page.save(before_report=lambda: wait_until(lambda: "changed" in left.status()))
+    (server.root / "end-last-job").touch()
+    left.wait_until_written("1 failed, 1 succeeded", 1)
+
+
 def test_a_server_that_is_stopped_in_mid_cell_writes_the_outputs_so_far(own_server):
     with own_server() as server:
         later = "while not os.path.exists('go'): time.sleep(0.02)\nprint('so far', flush=True)"
