@@ -17,6 +17,7 @@ _MAX_ROWS = 500
 _MAX_CELL_CHARS = 300
 _HEADING = re.compile(r"[\d,]+ (?:job|task)s?\b.*")
 _OUTCOME_COUNT = re.compile(r"[\d,]+ (?:failed|stopped|succeeded)")
+_ROW_WITH_OUTCOME = re.compile(r"^(?:FAILED|STOPPED|SUCCEEDED)\b.*", re.MULTILINE)
 # An export has none of our style sheets. The colours are legible on light and dark backgrounds.
 _FAILED_STYLE = "color:#e53935;font-weight:bold"
 _CELL_STYLE = "text-align:left;vertical-align:top;padding:2px 8px"
@@ -86,18 +87,29 @@ class SavedTable:
 
 
 def refreshed_table(output: Json, references: list[str]) -> dict[str, str] | None:
-    """New HTML and text for a table's output. None if it is final, or of another machine's jobs."""
+    """New HTML and text for a table's output, or None if it is to stay as it is.
+
+    It stays if it is final, if its jobs are another machine's, or if it has the outcome of a job
+    whose record has been deleted since.
+    """
     heading = _saved_heading(output)
     if heading and " when " not in heading:
         return None
     snapshot = TableReader(references).read()
-    return SavedTable.of(snapshot).mimebundle("saved") if snapshot.rows(1) else None
+    if not snapshot.rows(1) or _has_outcome_of_any(output, snapshot.missing):
+        return None
+    return SavedTable.of(snapshot).mimebundle("saved")
 
 
 def has_new_outcome(output: Json, refreshed: dict[str, str]) -> bool:
     """Whether a job has ended since a table's output was saved."""
     old, new = _saved_heading(output), _saved_heading({"data": refreshed})
     return " when " not in new or _OUTCOME_COUNT.findall(old) != _OUTCOME_COUNT.findall(new)
+
+
+def _has_outcome_of_any(output: Json, job_ids: list[str]) -> bool:
+    rows = _ROW_WITH_OUTCOME.findall(saved_text_of(output))
+    return not {word for row in rows for word in row.split()}.isdisjoint(job_ids)
 
 
 def _saved_heading(output: Json) -> str:

@@ -61,7 +61,9 @@ export class ServerTableSource {
         draw(this.#state, error);
       }
       // A table of thousands of jobs must not take more than a tenth of the server's time.
-      const pause = Math.min(10 * (performance.now() - started), SLOWEST_TABLE_POLL_MS);
+      const busyPause = Math.min(10 * (performance.now() - started), SLOWEST_TABLE_POLL_MS);
+      // Once every job has ended, only a lost one can change, and it seldom does.
+      const pause = this.#state?.finished && !this.#needsRead ? SLOWEST_TABLE_POLL_MS : busyPause;
       await new Promise((resolve) => {
         this.#wake = () => resolve(undefined);
         setTimeout(resolve, Math.max(pause, TABLE_POLL_MS));
