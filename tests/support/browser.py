@@ -1,5 +1,6 @@
 """Drives notebooks and the viewer in Chromium or Firefox."""
 
+import contextlib
 import json
 import os
 import re
@@ -253,9 +254,24 @@ class JobTableView:
         self.log = View(self.root.locator(".cl-viewer"))
 
 
+def saved_text(path):
+    """A notebook's file. Jupyter rewrites it in place, so this may have to wait for a whole one."""
+
+    def read():
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            text = path.read_text("utf-8")
+            return json.loads(text) and text
+
+    return wait_until(read, what=f"the whole of {path.name}")
+
+
+def saved_notebook(path):
+    return json.loads(saved_text(path))
+
+
 def saved_forms(path):
     """The HTML of each output in a notebook's file, which is what nbconvert exports of a view."""
-    outputs = (each for cell in json.loads(path.read_text())["cells"] for each in cell["outputs"])
+    outputs = (each for cell in saved_notebook(path)["cells"] for each in cell["outputs"])
     return ["".join(each.get("data", {}).get("text/html", "")) for each in outputs]
 
 

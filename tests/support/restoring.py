@@ -1,13 +1,12 @@
 """Runs notebooks whose cells wait at gates, and reads what their pages show and save."""
 
-import contextlib
 import copy
 import json
 
 from playwright.sync_api import expect
 
 from . import wait_until
-from .browser import Notebook, notebook_json
+from .browser import Notebook, notebook_json, saved_notebook, saved_text
 
 PANEL = Notebook.PANEL
 
@@ -87,16 +86,14 @@ class Run:
     def save(self):
         """Returns what the file holds."""
         self.page.evaluate(f"{PANEL}.context.save()")
-        return json.loads(self.file.read_text())
+        return self.on_disk()
 
     def on_disk(self):
-        """What the file holds. Jupyter rewrites it in place, so this may have to wait."""
+        """What the file holds."""
+        return saved_notebook(self.file)
 
-        def read():
-            with contextlib.suppress(ValueError):
-                return json.loads(self.file.read_text())
-
-        return wait_until(read, what="a whole file")
+    def text_on_disk(self):
+        return saved_text(self.file)
 
     def start_saving(self):
         """Save as the user does, without waiting, since a dialog may come."""

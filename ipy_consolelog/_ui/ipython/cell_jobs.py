@@ -4,6 +4,8 @@ The table appears at the cell's second submission, and grows with each further o
 job's own view is showing by then, the table takes its place. From then on, displaying one of these
 jobs in this cell adds nothing, since it has its row. But a cell that ends with one of its earlier
 jobs has picked that job out, and gets its view.
+
+If the cell shows a `LogWidget` of the same jobs in a layout of its own, the table gives way to it.
 """
 
 import threading
@@ -14,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 from ..._config.shell import find_shell
 from ..._jobs import backends
 from ..._jobs.job import Job
-from ..._store.outputs.layout import LIVE_VIEW
+from ..._store.outputs.layout import LIVE_VIEW, widget_in
 from ..view.serializing import Json
 from .job_table import JobTable
 from .output_updater import updater
 from .push_thread import pusher
-from .table_output import running_request, shown_tables, table_mimebundle
+from .table_output import open_widgets, running_request, shown_tables, table_mimebundle
 
 if TYPE_CHECKING:
     from .log_widget import JobTableWidget
@@ -59,9 +61,10 @@ class CellJobs:
             self._publish()
 
     def _note_message(self, message: Json) -> Json:
-        """Watch the cell's displays, for the first job's view and for a `clear_output`."""
+        """Watch the cell's displays, for the first job's view, a `clear_output` and widgets."""
         content = message["content"]
-        if message["parent_header"].get("msg_id") != self.request_id:
+        request_id = message["parent_header"].get("msg_id")
+        if request_id != self.request_id or not running_request(self._shell):
             return message
         if message["header"]["msg_type"] == "clear_output":
             shown_tables.pop(self.request_id, None)
@@ -71,7 +74,26 @@ class CellJobs:
             ours = updater.display_id(self._first_path)
             content["transient"] = {"display_id": ours} | content["transient"]
             self._shows_first_job |= content["transient"]["display_id"] == ours
+        elif model_id := widget_in({"data": content.get("data")}):
+            self._give_way_to(open_widgets().get(model_id))
         return message
+
+    def _give_way_to(self, shown: object) -> None:
+        """Empty the table's output, if the cell has just shown another table of the same jobs."""
+        with _lock, suppress(Exception):
+            if not (self._widget and self.is_shown and self._widget._is_repeated_in(shown)):
+                return
+            from .log_widget import JobTableWidget
+
+            # A notebook keeps nothing of a widget in a box. This metadata lets our server put the
+            # jobs' outcomes in the empty output as it saves.
+            is_boxed = not isinstance(shown, JobTableWidget)
+            metadata = {LIVE_VIEW: self.table.live_view()} if is_boxed else {}
+            transient = {"display_id": updater.display_id(self.table.key)}
+            updater.forget(self.table.key)
+            self._publisher.publish({"text/plain": ""}, metadata, transient=transient, update=True)
+            self._widget.close()
+            self._widget, self._jobs_in_output = None, len(self.table.jobs)
 
     def _publish(self) -> None:
         if self._shows_first_job and not self.is_shown:
@@ -103,10 +125,11 @@ class CellJobs:
             if self.is_shown and self._jobs_in_output < len(self.table.jobs):
                 self._publish()
 
-    def _cell_ended(self, _result: object) -> None:
+    def _cell_ended(self, result: object) -> None:
         self._shell.events.unregister("post_run_cell", self._cell_ended)
         self._publisher.unregister_hook(self._note_message)
         self._update()
+        self._give_way_to(getattr(result, "result", None))  # The hook does not see a cell's result.
 
 
 _lock = threading.RLock()  # A cell may submit from several threads.

@@ -5,11 +5,12 @@ static/hosts/kernel-table-source.js is the browser's side of the table.
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 import anywidget
+import ipywidgets
 import traitlets
 
 from ..._config.shell import find_shell, is_kernel
@@ -87,13 +88,24 @@ class JobTableWidget(LogWidget):
     @property
     def _ipython_display_(self) -> Callable[[], None] | None:
         """A cell that has submitted these very jobs shows their table already."""
-        is_shown = not self._has_keywords and table_output.shows_exactly(self._job_table.jobs)
+        is_shown = not self._must_be_a_widget and table_output.shows_exactly(self._job_table.jobs)
         return table_output.display_nothing if is_shown else None
 
-    def _repr_mimebundle_(self, **_: Any) -> tuple[Json, Json]:
+    @property
+    def _must_be_a_widget(self) -> bool:
+        """Our Lab plugin would draw the table itself, and so ignore a keyword such as `layout`."""
         shell = find_shell()
-        # Our Lab plugin would draw the table itself, and so ignore a keyword such as `layout`.
-        if self._has_keywords and is_kernel(shell) and not is_unattended(shell):
+        return self._has_keywords and is_kernel(shell) and not is_unattended(shell)
+
+    def _is_repeated_in(self, shown: object) -> bool:
+        """Whether displaying `shown` draws another table of the same jobs."""
+        if isinstance(shown, JobTableWidget) and not shown._must_be_a_widget:
+            return False
+        ids = self._job_table.jobs.keys()
+        return any(each._job_table.jobs.keys() == ids for each in _tables_in(shown))
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[Json, Json]:
+        if self._must_be_a_widget:
             saved = self._job_table.saved().mimebundle("displayed")
             return saved | self._view_mimebundle(), {LIVE_VIEW: self._job_table.live_view()}
         return table_output.table_mimebundle(self._job_table, lambda _: self), {}
@@ -176,6 +188,14 @@ class JobTableWidget(LogWidget):
             self._page, self._status = self._begin_feed(source)
             self._has_open_log = True
         pusher.add(self._push)
+
+
+def _tables_in(shown: object) -> Iterator[JobTableWidget]:
+    if isinstance(shown, JobTableWidget):
+        yield shown
+    elif isinstance(shown, ipywidgets.Box):
+        for child in shown.children:
+            yield from _tables_in(child)
 
 
 def _is_several_jobs(source: object) -> bool:

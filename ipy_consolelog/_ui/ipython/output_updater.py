@@ -54,7 +54,7 @@ class OutputUpdater:
     def hand_over(self, old_key: str, new_key: str) -> None:
         """From now on, the outputs that showed one log or table are updated for another."""
         self._display_ids[new_key] = self._display_ids.pop(old_key)
-        self._forget(old_key)
+        self.forget(old_key)
 
     def update_after_each_cell(self, shell: Any, source: Log | JobTable, live_data: Json) -> None:
         """Update a log's outputs as each cell ends.
@@ -113,9 +113,10 @@ class OutputUpdater:
             transient = {"display_id": self.display_id(key)}
             self._publisher.publish(data, transient=transient, update=True)
             if saved.is_final:
-                self._forget(key)
+                self.forget(key)
 
-    def _forget(self, key: str) -> None:
+    def forget(self, key: str) -> None:
+        """Stop updating the outputs of a log or a table."""
         self._displayed.pop(key, None)
         self._keys_to_update_after_cells.discard(key)
 

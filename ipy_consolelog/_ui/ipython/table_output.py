@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
@@ -67,8 +68,21 @@ def _is_formatting_a_result(shell: Any) -> bool:
 
 
 def running_request(shell: Any) -> str | None:
-    """The id of the cell's request. None in a widget's callback, or in a worker process."""
+    """The id of the cell's request, or None if a display made now would not go to the cell.
+
+    That is so in a widget's callback, in an `Output` widget's `with` block and in a worker process.
+    """
     if not is_kernel(shell) or multiprocessing.parent_process():
         return None
     header = (getattr(shell, "parent_header", None) or {}).get("header", {})
-    return header.get("msg_id") if header.get("msg_type") == "execute_request" else None
+    if header.get("msg_type") != "execute_request":
+        return None
+    request_id: str = header["msg_id"]
+    # An `Output` widget has the request's id for as long as it captures the request's outputs.
+    is_captured = any(getattr(each, "msg_id", "") == request_id for each in open_widgets().values())
+    return None if is_captured else request_id
+
+
+def open_widgets() -> dict[str, Any]:
+    """The kernel's widgets, by model id. The public name for these gives a deprecation warning."""
+    return dict(getattr(sys.modules.get("ipywidgets.widgets.widget"), "_instances", {}))

@@ -67,7 +67,7 @@ def test_a_notebook_is_restored_and_its_views_are_live(context, server, front_en
     run.release("back")
     expect_the_end(run)
     assert results(run.save()) == whole
-    assert f'href=\\"{server.base_url}consolelog?log=' in run.file.read_text()
+    assert f'href=\\"{server.base_url}consolelog?log=' in run.text_on_disk()
 
 
 def test_a_link_to_a_log_leads_through_the_login_and_works_until_the_logout(

@@ -56,4 +56,4 @@ def test_a_page_closed_early_and_reopened_saves_what_one_left_open_does(context,
     assert results(saved) == whole
     assert set(saved["metadata"]) == {"kernelspec", "language_info"}
     assert not any(cell["metadata"] for cell in saved["cells"])
-    assert "Skipped" not in run.file.read_text()
+    assert "Skipped" not in run.text_on_disk()

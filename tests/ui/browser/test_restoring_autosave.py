@@ -77,7 +77,7 @@ def without_times(content):
 
 
 def edit_on_disk(run, name, source):
-    content = json.loads(run.file.read_text())
+    content = run.on_disk()
     cells_of(content)[name]["source"] = source
     run.file.write_text(json.dumps(content))
 
@@ -167,7 +167,7 @@ def test_anothers_edit_stops_the_early_save_and_still_raises_the_dialog(lab):
     expect(run.dialog).to_have_count(0)
     run.start_saving()
     expect(run.dialog).to_contain_text("File Changed")
-    assert "# Theirs." in run.file.read_text()
+    assert "# Theirs." in run.text_on_disk()
 
     # After Overwrite, the server knows the file again.
     click(run.dialog, "Overwrite")
@@ -227,7 +227,7 @@ def test_nothing_is_saved_early_for_an_unrecorded_kernel_or_a_deleted_file(lab, 
         with run.reviewed():
             pass
     expect(run.dialog).to_have_count(0)
-    assert not run.file.exists() if case == "deleted" else "mine" not in run.file.read_text()
+    assert not run.file.exists() if case == "deleted" else "mine" not in run.text_on_disk()
 
 
 @in_lab
@@ -254,7 +254,7 @@ def test_a_tab_that_only_watches_never_causes_the_dialog(lab, context):
     assert "before\\n" in str(watcher.save()["cells"][1]["outputs"])  # As its autosave does.
     run.edit("other", "# An edit.")
     run.save()
-    assert "# An edit." in run.file.read_text()
+    assert "# An edit." in run.text_on_disk()
 
     run.release("away")
     expect(watcher.output("long")).to_contain_text("after")
@@ -268,7 +268,7 @@ def test_a_tab_that_only_watches_never_causes_the_dialog(lab, context):
     for each in (run, watcher):
         expect(each.dialog).to_have_count(0)
     assert run.text("long") == "before\nafter\n"
-    assert "# An edit." in run.file.read_text()
+    assert "# An edit." in run.text_on_disk()
 
     watcher.start_saving()
     expect(watcher.dialog).to_contain_text("File Changed")

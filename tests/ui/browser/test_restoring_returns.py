@@ -44,7 +44,7 @@ def test_the_code_that_ran_is_offered_back_with_its_outputs(lab):
     run = miss(lab, cells | printing("plain"), before_running=change, saves=False)
     lab.page.set_viewport_size({"width": 1280, "height": 900})
     run.come_back()
-    assert "lr is', 0.1)" in run.file.read_text()  # With autosave off, nothing wrote the file.
+    assert "lr is', 0.1)" in run.text_on_disk()  # With autosave off, nothing wrote the file.
     assert not any(cell["outputs"] for cell in run.on_disk()["cells"])
     expect(run.notice).to_contain_text("Restored the outputs of 1 cell.")
     expect(run.notice).to_contain_text("2 cells were run but never saved.")

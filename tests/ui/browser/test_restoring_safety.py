@@ -32,7 +32,7 @@ def html_output(text):
 
 
 def edit_file(run, edit):
-    content = json.loads(run.file.read_text())
+    content = run.on_disk()
     cells = {cell["id"]: cell for cell in content["cells"]}
     edit(cells)
     run.file.write_text(json.dumps(content | {"cells": list(cells.values())}))
@@ -210,7 +210,7 @@ def test_a_file_without_cell_ids_gets_offers_by_source(lab):
             cell.pop("id", None)
 
     run = miss(lab, printing("old"), edit=downgrade)
-    content = json.loads(run.file.read_text())  # Some versions of Lab upgrade it as they save.
+    content = run.on_disk()  # Some versions of Lab upgrade it as they save.
     downgrade(content)
     run.file.write_text(json.dumps(content))
     run.come_back()

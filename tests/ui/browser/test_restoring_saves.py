@@ -32,7 +32,7 @@ def test_after_save_as_the_original_is_restored_until_it_is_saved_itself(context
     run.wait_for_run_all()
     copy = save_as(run, f"copy-{run.file.name}")
     assert results(copy) == results(run.held())
-    original = run.file.read_text()
+    original = run.text_on_disk()
     assert results(json.loads(original)) == {"only": (None, [])}
     wait_for_requests_to_stop(run.page, "/consolelog/")
     run.leave()

@@ -174,7 +174,7 @@ def test_widgets_that_ran_with_the_page_closed_match_a_page_that_stayed_open(lab
     finally:
         assert in_file(run) == static
     assert "widgets" not in run.on_disk()["metadata"]
-    assert "<b>epoch 3</b>" in run.file.read_text()
+    assert "<b>epoch 3</b>" in run.text_on_disk()
 
     # On an idle kernel they are live again, though the kernel lacks what was captured.
     run.notebook.open()

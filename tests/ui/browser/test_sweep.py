@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 from support import child_env, wait_until
-from support.browser import JobTableView, notebook_json
+from support.browser import JobTableView, notebook_json, saved_text, wait_for_requests_to_stop
 from support.cells import BUSY
 from support.handmade import HandMadeLog
 from support.jupyter import HOSTS, python_command
@@ -42,15 +42,16 @@ def shared_server(autosaving_servers, host):
     return server
 
 
+@pytest.fixture
+def lab(lab):
+    yield lab
+    if lab.is_classic and lab.page:
+        lab.close()  # A page of Notebook 7 cannot open another notebook.
+
+
 def end(lab, *seeds):
     for seed in seeds:
         (lab.server.root / f"end-{seed}").touch()
-
-
-def whole_text(file):
-    """Empty while the server is in the middle of writing the notebook."""
-    text = file.read_text()
-    return text if text.endswith("\n}\n") else ""
 
 
 def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(lab, context):
@@ -82,7 +83,7 @@ def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(la
     (session,) = lab.server.http.get("api/sessions").json()
     lab.server.http.delete(f"api/sessions/{session['id']}")
     end(lab, *range(5, 12))
-    wait_until(lambda: "<b>12 jobs: 1 failed, 11 succeeded</b>" in whole_text(file))
+    wait_until(lambda: "<b>12 jobs: 1 failed, 11 succeeded</b>" in saved_text(file))
 
     command = python_command("from nbconvert.nbconvertapp import main; main()")
     subprocess.run([*command, "--to=html", "--template=basic", file], env=child_env(), check=True)
@@ -97,8 +98,6 @@ def test_twelve_jobs_wait_run_and_end_in_one_table_that_is_saved_and_exported(la
     table = JobTableView(notebook.output(0))
     table.failed.click()
     expect(table.log.rows.first).to_have_text("training with seed 4")
-    if lab.is_classic:
-        lab.close()  # A page of Notebook 7 cannot open another notebook.
 
 
 def test_a_boxed_table_is_live_and_shows_last_lines_while_the_kernel_is_busy(lab):
@@ -125,3 +124,27 @@ def test_a_boxed_table_is_live_and_shows_last_lines_while_the_kernel_is_busy(lab
     expect(table.log.rows).to_have_text(["first words", "more words"])
     table.root.get_by_role("button", name="Show 20 more").click()
     expect(table.rows).to_have_count(120)
+
+
+@pytest.mark.long
+def test_a_cells_table_gives_way_to_a_boxed_one_and_is_still_saved(lab):
+    cell = (
+        "import ipy_consolelog as cl, ipywidgets as w\n"
+        "jobs = [cl.submit(f'exit {code}') for code in (0, 3)]\n"
+        "w.Box([cl.LogWidget(jobs)])"
+    )
+    notebook = lab.open(notebook_json(cell))
+    notebook.run(0)
+    boxed = JobTableView(notebook.output(0).locator(".widget-box"))
+    expect(boxed.tally).to_have_text(["1 failed", "1 succeeded"])
+    expect(JobTableView(notebook.output(0)).root).to_have_count(1)
+    assert saved_text(notebook.save()).count("<b>2 jobs: 1 failed, 1 succeeded</b>") == 1
+
+
+@pytest.mark.long
+def test_a_table_whose_jobs_have_ended_or_are_lost_is_seldom_read(lab):
+    HandMadeLog("lost", type="job").finish(cl.Status.LOST)
+    notebook = lab.open(notebook_json("import ipy_consolelog as cl; cl.LogWidget(['lost'])"))
+    notebook.run(0)
+    expect(JobTableView(notebook.output(0)).tally).to_have_text(["1 lost"])
+    wait_for_requests_to_stop(notebook.page, "_jobs")

@@ -1,6 +1,5 @@
 """`wait --notebook` with a real page: it has an open one save, and waits out a silent one."""
 
-import json
 import subprocess
 
 import pytest
@@ -61,7 +60,7 @@ def start(lab, cells=CELLS):
 def wait(run):
     """Returns the command's result, and the cells that the file had as it returned."""
     done = cli_here("wait", "--notebook", str(run.file))
-    return done, cells_of(json.loads(run.file.read_text()))
+    return done, cells_of(run.on_disk())
 
 
 def assert_waits_until_whole(run):
@@ -109,11 +108,11 @@ def test_a_page_that_has_slept_still_saves_when_asked(lab):
 @pytest.mark.long
 def test_an_open_page_does_not_save_over_another_programs_edit(lab):
     run = start(lab)
-    edited = run.file.read_text().replace("6 * 7", "6 * 8")
+    edited = run.text_on_disk().replace("6 * 7", "6 * 8")
     run.file.write_text(edited)
     run.release("away")
     done, _ = wait(run)
-    assert (done.returncode, run.file.read_text()) == (3, edited)
+    assert (done.returncode, run.text_on_disk()) == (3, edited)
     assert "another program or page has changed it" in done.stderr
     expect(run.dialog.filter(has_text="File Changed")).to_have_count(0)
 

@@ -1,5 +1,6 @@
 """What a kernel sends for a table of jobs, and what a notebook keeps of it."""
 
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ from support import child_env
 from support.handmade import HandMadeLog
 
 import ipy_consolelog as cl
+from ipy_consolelog._store import paths
+from ipy_consolelog._store.outputs.layout import widget_in
 from ipy_consolelog._ui.ipython.display import MIME_TYPE
 from ipy_consolelog._ui.ipython.job_table import JobTable
 from ipy_consolelog._ui.view.job_table import MAX_LIVE_ROWS
@@ -15,6 +18,7 @@ from ipy_consolelog._ui.view.saved import refreshed_mimebundles
 from ipy_consolelog._ui.view.saved_table import has_new_outcome
 
 MARKUP = "<script>alert(1)</script>"
+TWO_JOBS = "import ipywidgets as w\njobs = [cl.submit('true'), cl.submit('true')]\n"
 
 
 def left_in_the_cell(outputs):
@@ -30,6 +34,10 @@ def left_in_the_cell(outputs):
         elif kind in ("display_data", "execute_result", "update_display_data"):
             view = content["data"].get(MIME_TYPE)
             summary = len(view["jobs"]) if view and "jobs" in view else "log" if view else "text"
+            if content["data"] == {"text/plain": ""}:
+                summary = "saved-only" if MIME_TYPE in content["metadata"] else ""
+            elif not view and widget_in({"data": content["data"]}):
+                summary = "widget"
             for earlier in shown:
                 if display_id and earlier[0] == display_id:
                     earlier[1] = summary
@@ -47,7 +55,17 @@ def left_in_the_cell(outputs):
         ("for n in range(3): display(cl.submit('true'))", [3]),
         ("%consolelog submit -- true\n%consolelog submit -- true", [2]),
         ("[cl.submit('true'), cl.submit('true')]", [2, "text"]),
-        ("jobs = [cl.submit('true'), cl.submit('true')]\ncl.LogWidget(jobs)", [2]),
+        (TWO_JOBS + "cl.LogWidget(jobs)", [2]),
+        (TWO_JOBS + "cl.LogWidget(jobs, layout={'width': '50%'})", ["widget"]),
+        (TWO_JOBS + "w.Tab([w.Box([cl.LogWidget(jobs)])])", ["saved-only", "widget"]),
+        (TWO_JOBS + "display(w.Box([cl.LogWidget(jobs)])); print(1)", ["saved-only", "widget", 1]),
+        (TWO_JOBS + "w.Box([cl.LogWidget(jobs[:1])])", [2, "widget"]),
+        (TWO_JOBS + "for job in jobs:\n    with w.Output(): display(job)", [2, "log", "log"]),
+        (
+            "from ipywidgets import Output\n"
+            "for n in 1, 2:\n    with Output(): display(cl.submit('true'))",
+            ["log", "log"],
+        ),
         ("first = cl.submit('true'); cl.submit('true'); first", [2, "log"]),
         (
             "from IPython.display import clear_output\n"
@@ -119,6 +137,15 @@ def test_a_saved_table_follows_its_jobs_until_all_have_ended_and_then_stays():
     assert save() == (True, "2 jobs: 1 failed, 1 succeeded")
     assert "KeyError: &lt;script" in output["data"]["text/html"]
     assert "<script" not in output["data"]["text/html"]
+    assert not list(refreshed_mimebundles([output]))
+
+
+def test_a_saved_outcome_is_kept_when_its_jobs_record_is_deleted():
+    HandMadeLog("gone", type="job").finish(cl.Status.FAILED, exit_code=1)
+    HandMadeLog("running", type="job")
+    table = JobTable(["gone", "running"])
+    output = {"data": {MIME_TYPE: table.live_view()} | table.saved().mimebundle("saved")}
+    os.remove(paths.record_path("gone"))
     assert not list(refreshed_mimebundles([output]))
 
 
