@@ -22,5 +22,6 @@ Around those:
 - `file_reports`, `file_status`: which version of the file pages have, and what `status` says of it.
 - `file_check`: whether a file holds its kernel's latest outputs, for `wait`.
 - `restore`, `export`: the two commands. They share `command`, `remarks` and `targets`.
+- `export_script`: `export -o FILE.py`. `typed_cells` collects the source, and `script` lays it out.
 - `ipynb`, `safe_write`: reading and writing a notebook's file.
 """
