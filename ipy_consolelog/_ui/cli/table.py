@@ -22,7 +22,7 @@ _RIGHT_ALIGNED = ("TOOK", "SIZE")
 # A screen that is narrower than this leaves out the type and the size, in favour of the name.
 _WIDE_SCREEN = 110
 # On a narrow screen, a longer value does not widen its column. It shifts only its own row.
-_MAX_NARROW_COLUMN = len("FAILED (SIGKILL)")
+_MAX_NARROW_COLUMN = len("IDLE, cell failed")
 _MIN_NAME_WIDTH = 12
 _STORY_INDENT = "  "
 _STORY_SEPARATOR = " · "

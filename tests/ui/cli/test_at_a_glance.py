@@ -82,6 +82,13 @@ def test_work_comes_first_and_each_row_tells_its_story():
     assert status("healthy")["progress"] == BAR
 
 
+def test_an_idle_notebook_whose_last_cell_failed_stays_in_line_on_a_narrow_screen():
+    make_the_mornings_runs()
+    heading, *lines = table(listing.load_all(), 80).splitlines()
+    (broken,) = (line for line in lines if "IDLE, cell failed" in line)
+    assert broken[: heading.index("STARTED")].endswith("IDLE, cell failed  ")
+
+
 def test_a_kernel_that_was_shut_down_in_a_cell_does_not_pass_for_done():
     made = HandMadeLog(runner="kernel", batch=batch(1.0, 2.0, outcome="cut short"))
     made.finish()
