@@ -25,6 +25,7 @@ Facts about a run:
 
 The kernels that a job starts:
     kernel_copier Copies their lines into the job's log.
+    kernel_errors Finds the cell or the death that made the job fail.
     kernel_logs   Reads their logs, on a thread.
     echoes        Finds the job's own lines that only repeat theirs.
 

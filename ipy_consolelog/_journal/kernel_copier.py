@@ -10,7 +10,6 @@ the kernel's lines, and those that only repeat the kernel's can be left out.
 import contextlib
 import itertools
 import math
-import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -25,8 +24,8 @@ from .._store.terminal.fold import FoldedBlock
 from .disk_state import add_loss
 from .echoes import EchoFilter, take_one
 from .journal import Journal
+from .kernel_errors import error_of_job
 from .kernel_logs import KernelPage, KernelPoll
-from .last_error import DEAD_KERNEL_ERROR, is_about_a_kernel
 
 if TYPE_CHECKING:
     from .._store.logs.entries import Entry
@@ -119,16 +118,7 @@ class KernelCopier:
 
     def explain(self, error: str | None) -> str | None:
         """A failed job's error, given the exception that its own output ends with, if any."""
-        if error and not is_about_a_kernel(error):
-            return error
-        for kernel in sorted(self._ended.values(), key=lambda each: -each.last_alive):
-            # A client may kill an idle kernel on purpose, once it has run every cell.
-            if kernel.death and ("cell" in kernel.death or error or not kernel.error):
-                whose = f" of {os.path.basename(kernel.name)}" if kernel.client else ""
-                return f"{DEAD_KERNEL_ERROR}: The kernel{whose}{kernel.message.removeprefix('It')}"
-            if kernel.error:
-                return kernel.error
-        return error
+        return error_of_job(error, list(self._ended.values()))
 
     @property
     def _interval(self) -> float:
