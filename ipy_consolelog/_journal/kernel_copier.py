@@ -37,10 +37,11 @@ _ANSWER_SECONDS = 0.02  # A poll that takes longer is picked up later.
 _KERNEL_DELAY = 0.4
 # The job's lines are held no longer than this, even if the kernel's log cannot be read.
 _MAX_HOLD_SECONDS = 5.0
-# After a kernel's process has ended, its recorder gets this long to write the last lines.
-_LAST_LINES_SECONDS = 3.0
-_KERNEL_START_SECONDS = 3.0  # A kernel that has made its folder gets this long to store its record.
-# At a job's end, the disk gets this long to list its kernels, and then to give a page of each log.
+# After a kernel's process has ended, its recorder gets this long to write the last lines. It gets
+# the longer time while it can be seen to be alive.
+_LAST_LINES_SECONDS, _LIVE_RECORDER_SECONDS = 3.0, 15.0
+_KERNEL_START_SECONDS = 10.0  # A kernel that has made its folder gets this long to store a record.
+# The disk gets this long to list a job's kernels, and at the job's end to give a page of each log.
 _LISTING_SECONDS, _READING_SECONDS = 1.0, 10.0
 
 CURSORS = "kernel_cursors"  # The key in the record's `backend` for what has been copied.
@@ -59,6 +60,9 @@ class KernelCopier:
         self._cursors: dict[str, str] = dict(journal.record.backend.get(CURSORS, {}))
         self._journal = journal
         self._echoes = EchoFilter()
+        self._found_ids: set[str] = set()
+        # By id: until when a kernel that has been found is expected to store its record.
+        self._starting: dict[str, float] = {}
         self._running: dict[str, Record] = {}
         self._ended: dict[str, Record] = {}
         self._via_descriptors: dict[str, bool] = {}
@@ -66,8 +70,6 @@ class KernelCopier:
         self._poll: KernelPoll | None = None
         self._polled_at = -math.inf
         self._is_behind = False
-        self._found_ids: set[str] = set()
-        self._starting_until = -math.inf
         self._copied_before = _lines_after_cursors(journal.record) if is_restarted else Counter()
         journal.intercept = self._hold
 
@@ -86,11 +88,17 @@ class KernelCopier:
         """Log the job's own lines that are being held."""
         self._release_until(math.inf)
 
+    def flush_lines(self) -> None:
+        """Write every finished line now, apart from those that may repeat a kernel's."""
+        self._journal.flush_lines()
+        if self._held and not self._has_kernel:
+            self.release_lines()
+            self._journal.flush_lines()
+
     def tick(self) -> float:
         """Copy whatever is new. Returns how many seconds the caller may sleep."""
         self._poll_if_older_than(self._interval)
-        must_wait = self._running or self._is_starting
-        self._release_until(time.time() - _MAX_HOLD_SECONDS if must_wait else math.inf)
+        self._release_until(self._settled_time)
         return min(self._interval, _ANSWER_SECONDS) if self._poll else self._interval
 
     def catch_up(self) -> None:
@@ -104,12 +112,17 @@ class KernelCopier:
             self._copy(poll)
             while self._journal.disk.should_pause(0) and not self._journal.disk.trouble:
                 time.sleep(_ANSWER_SECONDS)
-            if poll.began < began or any(each.finished for each in self._running.values()):
+            if poll.began < began:
                 continue
             # A kernel that the job has left in the background is not waited for.
-            kernels = self._running.values()
-            ending = [each for each in kernels if not process.is_running(each.process)]
-            if not ending or (time.time() > began + _LAST_LINES_SECONDS and not self._is_behind):
+            ending = [each for each in self._running.values() if not _goes_on(each)]
+            if any(kernel in ending and not page.at_end for kernel, page in poll.pages):
+                continue
+            is_writing = any(process.is_running(each.recorder) for each in ending)
+            deadline = began + (_LIVE_RECORDER_SECONDS if is_writing else _LAST_LINES_SECONDS)
+            if not (ending or poll.unreadable_ids) or time.time() > deadline:
+                if poll.unreadable_ids:
+                    self._journal.note_loss("its kernel's log could not be read")
                 for kernel in ending:
                     self._end(kernel)
                 break
@@ -124,14 +137,24 @@ class KernelCopier:
     def _interval(self) -> float:
         if self._is_behind:
             return 0.0
-        return _POLL_SECONDS if self._running or self._is_starting else _IDLE_POLL_SECONDS
+        return _POLL_SECONDS if self._has_kernel or self._held else _IDLE_POLL_SECONDS
 
     @property
-    def _is_starting(self) -> bool:
-        """Whether a kernel may be printing that has not been read yet."""
-        if self._poll and (self._poll.found_ids or time.time() < self._poll.began + _KERNEL_DELAY):
-            return True
-        return time.time() < self._starting_until
+    def _has_kernel(self) -> bool:
+        """Whether a kernel is running or starting, as far as any poll has found."""
+        is_being_read = self._poll and self._poll.found_ids - self._found_ids
+        return bool(self._running or self._starting or is_being_read)
+
+    @property
+    def _settled_time(self) -> float:
+        """The time before which the job's own lines need not wait for a kernel's any longer."""
+        if self._has_kernel:
+            read_until = -math.inf if self._is_behind else self._polled_at - _KERNEL_DELAY
+            return max(read_until, time.time() - _MAX_HOLD_SECONDS)
+        if self._poll and time.time() > self._poll.began + _LISTING_SECONDS:
+            return math.inf  # The disk does not answer, and most jobs have no kernel.
+        # The last poll found none, and no kernel prints so soon after it has made its folder.
+        return self._polled_at + _POLL_SECONDS
 
     @property
     def _poll_arguments(self) -> tuple[str, dict[str, str], set[str]]:
@@ -141,7 +164,7 @@ class KernelCopier:
         """False if the disk does not answer. A job with no kernel is not kept waiting for long."""
         if poll.is_done(_LISTING_SECONDS):
             return True
-        if not self._running and not poll.found_ids:
+        if not self._has_kernel:
             return False
         if not (is_done := poll.is_done(_READING_SECONDS)):
             self._journal.note_loss("its kernel's log could not be read in time")
@@ -151,13 +174,11 @@ class KernelCopier:
         """Take the job's own finished lines."""
         if not self._running:  # These lines may be the first echo of a new kernel.
             self._poll_if_older_than(_POLL_SECONDS)
-        must_wait = self._running or self._is_starting
-        if not (must_wait or self._ended or self._held):
+        if self._found_ids or self._held or time.time() >= self._settled_time:
+            self._held += ((block, buffer) for block in blocks)
+            self._release_until(self._settled_time)
+        else:
             self._journal.add_blocks(blocks, buffer)
-            return
-        self._held += ((block, buffer) for block in blocks)
-        if not must_wait:
-            self.release_lines()
 
     def _poll_if_older_than(self, seconds: float) -> None:
         timeout = _ANSWER_SECONDS if self._is_behind else 0.0
@@ -169,11 +190,7 @@ class KernelCopier:
     def _copy(self, poll: KernelPoll) -> None:
         self._poll, self._polled_at = None, poll.began
         self._is_behind = not all(each.page.at_end for each in poll.pages)
-        # A kernel that has run nothing deletes its record as it ends.
-        self._running = {each.record.id: each.record for each in poll.pages}
-        if poll.found_ids - self._found_ids - self._running.keys():
-            self._starting_until = time.time() + _KERNEL_START_SECONDS
-        self._found_ids |= poll.found_ids
+        self._note_kernels(poll)
         blocks = [(block, each.record.id) for each in poll.pages for block in self._read(each)]
         for block, kernel_id in sorted(blocks, key=lambda each: each[0].time):
             self._release_until(block.time)
@@ -187,11 +204,23 @@ class KernelCopier:
             if kernel.finished and page.at_end:
                 self._end(kernel)
         self._show_running_kernels()
-        if not self._running and not self._is_starting:
-            self.release_lines()
+        self._release_until(self._settled_time)
+        if not self._has_kernel:
             self._echoes.forget_logged_lines()
-        elif not self._is_behind:
-            self._release_until(poll.began - _KERNEL_DELAY)
+
+    def _note_kernels(self, poll: KernelPoll) -> None:
+        """Note which kernels are starting, and which are running."""
+        # A kernel that has run nothing deletes its record as it ends, and so is dropped here.
+        unreadable = {id: each for id, each in self._running.items() if id in poll.unreadable_ids}
+        self._running = unreadable | {each.record.id: each.record for each in poll.pages}
+        for kernel_id in poll.found_ids - self._found_ids:
+            self._found_ids.add(kernel_id)
+            self._starting[kernel_id] = time.monotonic() + _KERNEL_START_SECONDS
+        self._starting = {
+            id: deadline
+            for id, deadline in self._starting.items()
+            if id not in self._running and time.monotonic() < deadline
+        }
 
     def _without_lines_copied_before(self, block: FoldedBlock) -> list[FoldedBlock]:
         if not self._copied_before:
@@ -287,19 +316,26 @@ class KernelCopier:
 
     def _release_until(self, printed: float) -> None:
         """Log the job's own lines that were printed before that time, apart from echoes."""
-        while self._held and self._held[0][0].time < printed:
+        # A line that seems to be from the future was printed before the clock was set back.
+        while self._held and not printed <= self._held[0][0].time <= time.time():
             block, buffer = self._held.popleft()
-            if block.mark == FINISHED and (self._running or self._ended):
+            if block.mark == FINISHED and self._found_ids:
+                is_running = self._has_kernel
                 # The kernel's lines have been masked, so these must be too for the comparison.
                 lines = [
                     line
                     for line in self._journal.mask(block.text).split("\n")
-                    if not self._echoes.is_echo(line, is_kernel_running=bool(self._running))
+                    if not self._echoes.is_echo(line, is_kernel_running=is_running)
                 ]
                 if not lines:
                     continue
                 block = FoldedBlock(block.kind, block.time, "\n".join(lines))
             self._journal.add_blocks([block], buffer)
+
+
+def _goes_on(kernel: Record) -> bool:
+    """Whether a kernel can be seen to be still running."""
+    return not kernel.finished and bool(process.is_running(kernel.process))
 
 
 def _lines_after_cursors(job: Record) -> Counter[int]:

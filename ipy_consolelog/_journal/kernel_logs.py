@@ -37,6 +37,7 @@ class KernelPoll:
         self.pages: list[KernelPage] = []
         # The kernels' ids are set before their logs are read. A new one may have no record yet.
         self.found_ids: set[str] = set()
+        self.unreadable_ids: set[str] = set()
         arguments = job_id, dict(cursors), set(skipped)
         self._thread = threading.Thread(target=self._read, args=arguments, daemon=True)
         self._thread.start()
@@ -53,9 +54,11 @@ class KernelPoll:
         for kernel_id in self.found_ids:
             from .._store.logs.reader import Reader  # Most jobs never need this slow import.
 
-            with contextlib.suppress(ConsoleLogError, OSError):
+            try:
                 # The record is read first, so a log whose record says it has ended is read whole.
                 if record := liveness.load(kernel_id):
                     page = Reader(record.path).read_after(cursors.get(kernel_id), _PAGE_LINES)
                     self.pages.append(KernelPage(record, page))
+            except (ConsoleLogError, OSError):
+                self.unreadable_ids.add(kernel_id)
         self.pages.sort(key=lambda each: each.record.created)

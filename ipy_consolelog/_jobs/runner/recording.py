@@ -214,7 +214,7 @@ class JobRecording:
             self._stored_progress = (progress.status, message, notes)
             if self._record.backend.get(IS_BEHIND) and not progress.is_behind:
                 # Whoever waits for the copy reads the log at once, so write the log first.
-                self._journal.flush_lines()
+                self._kernels.flush_lines()
             notes = self._record.backend | notes
             self._journal.update(status=progress.status, message=message, backend=notes)
 
