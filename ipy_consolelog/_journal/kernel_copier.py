@@ -215,6 +215,7 @@ class KernelCopier:
         self._running = unreadable | {each.record.id: each.record for each in poll.pages}
         for kernel_id in poll.found_ids - self._found_ids:
             self._found_ids.add(kernel_id)
+            self._echoes.note_new_kernel()
             self._starting[kernel_id] = time.monotonic() + _KERNEL_START_SECONDS
         self._starting = {
             id: deadline
@@ -233,6 +234,8 @@ class KernelCopier:
 
     def _end(self, kernel: Record) -> None:
         self._ended[kernel.id] = self._running.pop(kernel.id)
+        if kernel.death or not kernel.has_outcome:
+            self._echoes.note_dead_kernel()
         if kernel.ended is None or kernel.status is Status.LOST:
             now = time.time()
             lines = [FoldedBlock(line["kind"], now, line["text"]) for line in kernel.live]
@@ -325,7 +328,7 @@ class KernelCopier:
                 lines = [
                     line
                     for line in self._journal.mask(block.text).split("\n")
-                    if not self._echoes.is_echo(line, is_kernel_running=is_running)
+                    if not self._echoes.is_echo(line, block.kind, is_kernel_running=is_running)
                 ]
                 if not lines:
                     continue

@@ -99,6 +99,7 @@ def test_a_job_that_is_ended_exports_its_notebook_up_to_the_last_line(how):
     assert listed_ids() == [job.id]
 
 
+@pytest.mark.long
 def test_off_stays_off_and_the_error_is_still_the_cells(state_home):
     write_notebook("a.ipynb", PRINTS, OUTCOMES["failing"][0])
     job = submit("papermill", "a.ipynb", "out.ipynb", env={"IPY_CONSOLELOG_TO_FILE": "0"})
@@ -165,7 +166,7 @@ def test_each_task_of_an_array_has_its_own_kernel():
 @pytest.mark.parametrize(
     "script",
     [
-        "jupyter execute a.ipynb b.ipynb",
+        "jupyter execute empty.ipynb a.ipynb empty.ipynb b.ipynb",
         "papermill --log-output a.ipynb 1.ipynb & papermill --log-output b.ipynb 2.ipynb; wait",
     ],
 )
@@ -174,6 +175,7 @@ def test_a_job_with_several_notebooks_has_all_their_lines_and_its_own(script):
         write_notebook(
             f"{name}.ipynb", f"for n in range(30_000): print('{name}', n)", "print('end')"
         )
+    write_notebook("empty.ipynb", "")
     job = submit("sh", "-c", f"{script}; echo end")
     assert job.wait(120).name == "SUCCEEDED"
     lines = job.log.read().splitlines()
@@ -184,6 +186,31 @@ def test_a_job_with_several_notebooks_has_all_their_lines_and_its_own(script):
     assert lines.count("end") == 3
     assert listed_ids() == [job.id]
     assert "2 kernels. Name one" in cli_here("export", job.id).stderr
+
+
+@pytest.mark.long
+def test_a_notebook_that_is_not_recorded_keeps_lines_that_an_earlier_one_printed():
+    write_notebook("a.ipynb", PRINTS)
+    command = "papermill --log-output a.ipynb out.ipynb"
+    job = submit("sh", "-c", f"{command}; IPY_CONSOLELOG_TO_FILE=0 {command}")
+    assert job.wait(120).name == "SUCCEEDED"
+    assert job.log.read().count("PLAIN\n") == 2
+
+
+@pytest.mark.long
+def test_the_program_after_a_killed_papermill_keeps_its_lines():
+    write_notebook("a.ipynb", PRINTS, WAITS)
+    then = "until [ -e go ]; do sleep 0.1; done; echo next; echo plain | tr a-z A-Z"
+    job = submit("sh", "-c", f"exec 2>&1; papermill --log-output a.ipynb out.ipynb; {then}")
+    wait_for_text(job, "WAITING")
+    kernel = kernel_of(job)
+    process = psutil.Process(kernel.pid)
+    process.parent().kill()
+    process.kill()
+    wait_until(lambda: liveness.load(kernel.id).finished)
+    Path("go").touch()
+    assert job.wait(60).name == "SUCCEEDED"
+    assert job.log.read().count("PLAIN\n") == 2
 
 
 @pytest.mark.long

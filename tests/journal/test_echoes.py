@@ -4,10 +4,11 @@ import pytest
 
 from ipy_consolelog._journal.echoes import EchoFilter
 from ipy_consolelog._journal.last_error import LastError
-from ipy_consolelog._session.capture.batch_kernels import notebooks_in
 
 START, END = "Executing Cell 1" + "-" * 39, "Ending Cell 1" + "-" * 42
 BAR = "Executing:  50%|█████     | 1/2 [00:00<00:00,  1.39cell/s]"
+READY = "Executing notebook with kernel: python3"
+LIKE_ECHOES = ["epoch 1", "", "100%|██████████| 5/5 [00:00<00:00,  9.70it/s]"]
 
 
 # Each step is a line's source, its text, and whether the job's log gets it.
@@ -35,10 +36,42 @@ def test_only_an_echo_is_left_out(steps):
         if source == "unfinished":
             echoes.note_unfinished([text])
         elif source == "job":
-            assert echoes.is_echo(text, is_kernel_running=True) is not expected, text
+            assert echoes.is_echo(text, "err", is_kernel_running=True) is not expected, text
         else:
             new = echoes.new_kernel_lines([text], via_descriptors=source == "descriptor")
             assert new == [text] * expected
+
+
+@pytest.fixture
+def in_a_cell():
+    """papermill is in a cell of a recorded kernel, which has printed "epoch 1"."""
+    echoes = EchoFilter()
+    echoes.note_new_kernel()
+    echoes.new_kernel_lines(["epoch 1"], via_descriptors=False)
+    assert kept(echoes, [READY, START, *LIKE_ECHOES]) == [READY, START]
+    return echoes
+
+
+def kept(echoes, lines, stream="err"):
+    return [line for line in lines if not echoes.is_echo(line, stream, is_kernel_running=False)]
+
+
+def test_a_stream_that_papermill_does_not_log_to_keeps_every_line(in_a_cell):
+    assert kept(in_a_cell, LIKE_ECHOES, "out") == LIKE_ECHOES
+
+
+def test_a_later_notebook_whose_kernel_is_not_recorded_keeps_every_line(in_a_cell):
+    report = ["nbclient.exceptions.CellExecutionError: ", "----- stdout -----", "epoch 1"]
+    lines = [END, READY, START, *LIKE_ECHOES, END, *report]
+    assert kept(in_a_cell, lines) == lines
+    in_a_cell.note_new_kernel()
+    assert kept(in_a_cell, [READY, START, *LIKE_ECHOES]) == [READY, START]
+
+
+def test_a_program_that_follows_a_killed_papermill_keeps_every_line(in_a_cell):
+    in_a_cell.note_dead_kernel()
+    assert kept(in_a_cell, ["<Figure size 640x480>", "epoch 1"]) == ["<Figure size 640x480>"]
+    assert kept(in_a_cell, ["Killed", *LIKE_ECHOES]) == ["Killed", *LIKE_ECHOES]
 
 
 @pytest.mark.parametrize(
@@ -63,18 +96,3 @@ def test_a_report_of_a_failed_cell_gives_the_cells_own_error(message, error):
     )
     last.feed("err", report.encode())
     assert last.find() == error
-
-
-@pytest.mark.parametrize(
-    ("command", "notebooks"),
-    [
-        ("python /bin/papermill in.ipynb out.ipynb", ["in.ipynb"]),
-        ("python -m papermill -p base b.ipynb -k python3 in.ipynb out.ipynb", ["in.ipynb"]),
-        ("python /bin/papermill - out.ipynb", ["-"]),
-        ("python /bin/jupyter-execute --output=o.ipynb a.ipynb b.ipynb", ["a.ipynb", "b.ipynb"]),
-        ("python -m nbconvert --execute --output o.ipynb a.ipynb", ["a.ipynb"]),
-        ("python mine.py a.ipynb", []),
-    ],
-)
-def test_a_clients_command_line_names_its_notebooks(command, notebooks):
-    assert notebooks_in(command.split()) == notebooks
