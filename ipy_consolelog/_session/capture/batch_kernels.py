@@ -5,6 +5,7 @@ outputs, and no server saves them into a notebook.
 """
 
 import contextlib
+import json
 import os
 import re
 from typing import Any
@@ -98,24 +99,53 @@ def _find_notebook(connection_file: str) -> tuple[str, str] | None:
             client = psutil.Process(client.ppid())
         command, started = client.cmdline(), client.create_time()
         identity = f"{process.hostname()}/{client.pid}/{started:.0f}"
-        notebooks = notebooks_in(command)
-        name = notebooks[_count_earlier_kernels(identity, started) if len(notebooks) > 1 else 0]
-        if "://" in name:
-            return name, identity
         folders = [client.cwd(), os.environ.get("PWD", "")]
         # With this option, papermill changes its folder after it has read the notebook.
         if any(word.partition("=")[0] == "--cwd" for word in command):
             folders.reverse()
-        for path in (os.path.join(folder, name) for folder in folders):
-            if os.path.isfile(path):
-                return os.path.abspath(path), identity
+        notebooks = [_locate(name, folders) for name in notebooks_in(command)]
+        if len(notebooks) > 1:
+            notebook = _next_notebook(notebooks, _earlier_notebooks(identity, started))
+        else:
+            notebook = notebooks[0]
+        return (notebook, identity) if notebook else None
     return None
 
 
-def _count_earlier_kernels(client: str, since: float) -> int:
-    """A client that is given several notebooks starts a kernel for each in turn."""
+def _locate(name: str, folders: list[str]) -> str | None:
+    """A notebook's URL, or its path in the first of these folders that has it."""
+    if "://" in name:
+        return name
+    candidates = (os.path.abspath(os.path.join(folder, name)) for folder in folders)
+    return next(filter(os.path.isfile, candidates), None)
+
+
+def _earlier_notebooks(client: str, since: float) -> list[str]:
+    """The notebooks of this client's earlier kernels that have run a cell, in order."""
     from ..._store.queries import listing
 
     found = listing.newest_first(listing.Filters(since=since - 2, with_kernels_of_jobs=True))
-    kernels = {each.process for each in found if each.client == client}
-    return len(kernels - {process.identify(os.getpid())})
+    by_kernel = {each.process: each.name for each in found if each.client == client and each.batch}
+    by_kernel.pop(process.identify(os.getpid()), None)
+    return list(reversed(by_kernel.values()))
+
+
+def _next_notebook(notebooks: list[str | None], earlier: list[str]) -> str | None:
+    """A client that is given several notebooks starts a kernel for each in turn.
+
+    Only the kernels that have run some Python are known, so they cannot just be counted.
+    """
+    remaining = iter(notebooks)
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        # Each test of membership uses up the notebooks as far as the one that it finds.
+        if all(name in remaining for name in earlier):
+            return next((path for path in remaining if not path or _has_python(path)), None)
+    return None
+
+
+def _has_python(path: str) -> bool:
+    with open(path, "rb") as file:
+        notebook = json.load(file)
+    language = notebook["metadata"].get("kernelspec", {}).get("language", "python")
+    sources = (each["source"] for each in notebook["cells"] if each["cell_type"] == "code")
+    return "python" in language.lower() and any("".join(each).strip() for each in sources)
