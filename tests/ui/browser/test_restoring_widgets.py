@@ -260,14 +260,18 @@ gate("end")""",
 @pytest.mark.parametrize("host", ["figures"], scope="module")
 @pytest.mark.long
 def test_plotly_and_ipympl_figures_come_back_live(lab):
+    def is_live():
+        return any(VIEW in each["data"] for each in run.outputs("plotly"))
+
     run = start_and_leave(lab, FIGURES, "plotly", "first")
     run.release("away")
     run.wait_at("back")
     run.notebook.open()
+    # If the server has saved meanwhile, the page shows the static figure first.
+    wait_until(is_live, what="the live figure")
     expect(run.output("plotly").locator(".gtitle")).to_have_text("second")
     expect(run.output("plotly").locator(".scatterlayer .point")).to_have_count(3)
     expect(run.output("plotly").locator(".barlayer .point")).to_have_count(1)
-    assert VIEW in run.outputs("plotly")[0]["data"]
     expect(run.output("ipympl").locator("canvas").first).to_be_visible()
     run.release("back")
     expect(run.output("plotly").locator(".gtitle")).to_have_text("third")
@@ -281,5 +285,5 @@ def test_plotly_and_ipympl_figures_come_back_live(lab):
 
     assert wait_until(saved_figure)["layout"]["title"]["text"] == "third"
     run.notebook.open()
-    wait_until(lambda: VIEW in run.outputs("plotly")[0]["data"], what="the live figure")
+    wait_until(is_live, what="the live figure")
     expect(run.output("plotly").locator(".gtitle")).to_have_text("third")
