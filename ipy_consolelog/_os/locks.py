@@ -11,6 +11,8 @@ import time
 from collections.abc import Iterator
 
 _WINDOWS_RETRY_SECONDS = 0.005
+# Wine gives no error code for a lock that is taken, so any error is retried for this long.
+_WINDOWS_PATIENCE_SECONDS = 5.0
 
 
 @contextlib.contextmanager
@@ -36,12 +38,13 @@ def _acquire(fd: int) -> None:
     if sys.platform == "win32":
         import msvcrt
 
+        deadline = time.monotonic() + _WINDOWS_PATIENCE_SECONDS
         while True:  # The blocking mode would try only once a second, and give up after ten.
             try:
                 msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
                 break
             except OSError as error:
-                if error.errno != errno.EACCES:
+                if error.errno != errno.EACCES and time.monotonic() > deadline:
                     raise
             time.sleep(_WINDOWS_RETRY_SECONDS)
     else:

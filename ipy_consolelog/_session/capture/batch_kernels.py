@@ -93,7 +93,7 @@ def _find_notebook(connection_file: str) -> tuple[str, str] | None:
     import psutil
 
     with contextlib.suppress(psutil.Error, OSError, IndexError):
-        client = psutil.Process(os.getppid())
+        client = psutil.Process(psutil.Process().ppid())  # Under Wine, `os.getppid` crashes.
         # A wrapper around the kernel, such as `conda run`, has the kernel's own arguments.
         while connection_file and connection_file in " ".join(client.cmdline()):
             client = psutil.Process(client.ppid())
