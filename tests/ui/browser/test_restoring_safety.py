@@ -117,8 +117,7 @@ def test_what_was_cleared_run_again_or_stripped_does_not_come_back(lab):
     assert not run.outputs("cleared")
     run.wait_until_nothing_runs()
 
-    with lab.page.expect_request_finished(lambda request: "/notebook/notes" in request.url):
-        whole = run.save()
+    whole = run.save()
     run.leave()
     run.come_back()
     assert not run.is_modified()

@@ -40,8 +40,7 @@ def test_after_save_as_the_original_is_restored_until_it_is_saved_itself(context
     expect(run.output("only")).to_have_text("only ran")
 
     # After a real save, outputs that someone removes from the file stay removed.
-    with run.page.expect_request_finished(lambda request: "/notebook/notes" in request.url):
-        assert results(run.save()) == results(copy)
+    assert results(run.save()) == results(copy)
     run.leave()
     run.file.write_text(original)
     run.come_back()

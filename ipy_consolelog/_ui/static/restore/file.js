@@ -113,6 +113,11 @@ export class NotebookFile {
     this.#reports.add(kernel, reports, version && { event, ...version, ...settings, ...aboutSave });
   }
 
+  /** Resolves once the server has every report, or the attempt to send them has failed. */
+  reportsSent() {
+    return this.#reports.deliver().catch(() => {});
+  }
+
   /** @returns {FileContents} */
   presentContents() {
     const { model } = this.#context;

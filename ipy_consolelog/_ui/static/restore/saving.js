@@ -1,7 +1,7 @@
 // Stands between Jupyter's saves and its "File Changed" dialog.
 //
 // Invariants:
-// - A save that finds the file unchanged is Jupyter's own, and asks nothing of our server.
+// - A save that finds the file unchanged is Jupyter's own, and needs nothing of our server.
 // - A save goes over a changed file without the dialog only if the server says that our own writes
 //   made the change, and only after the page has restored what they wrote.
 // - Every wait here has a time limit, after which Jupyter's own behaviour follows.
@@ -22,6 +22,7 @@ import { withinTime } from "./scheduler.js";
 const LONGEST_SAVE_WAIT_MS = 25_000;
 // Another tab reports its save a moment after the file has changed.
 const OTHER_TABS_REPORT_MS = 500;
+const LONGEST_REPORT_WAIT_MS = 2000;
 const MOST_SAVE_ATTEMPTS = 4;
 
 /**
@@ -190,6 +191,9 @@ export class SaveGuard {
     onSaved();
     // Lab 4.2 calls a notebook saved even if the user went on typing during the save.
     if (file.isChangedByUser) this.#context.model.dirty = true;
+    // The page may be closed as soon as the save ends. Without the report, the server would take
+    // this save for someone else's change, and stop writing the file.
+    await withinTime(file.reportsSent(), LONGEST_REPORT_WAIT_MS);
   }
 
   /** After Overwrite, Jupyter does not ask for the new file's hash, so this does. */
