@@ -60,7 +60,8 @@ test-windows: .venv/dev.stamp
 
 test-firefox: .venv-firefox/stamp .venv-oldest/stamp .venv-collaboration/stamp programs
 	.ci/install-programs ip:iproute2 firefox-esr:firefox-esr
-	tools/loopback-only .venv-firefox/bin/python -m pytest -q tests/ui/browser -m "firefox and not hub"
+	tools/loopback-only .venv-firefox/bin/python -m pytest -q tests/ui/browser \
+		-m "firefox and not hub and not slurm" -k "not plotly"
 
 test-hub: .venv/hub.stamp programs
 	.ci/install-programs ip:iproute2

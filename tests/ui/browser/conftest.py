@@ -63,7 +63,11 @@ def uncaught():
 def no_error_of_ours_is_left_uncaught(uncaught):
     yield
     stacks, uncaught[:] = list(uncaught), []
-    assert not [stack for stack in stacks if "blob:" in stack or "/consolelog" in stack]
+    # Firefox also lists whoever began an async function. Notebook 7's own settings code throws
+    # after any extension has called `addWidgetExtension`.
+    thrown_in = (stack.partition("AsyncFunctionNext")[0] for stack in stacks)
+    ours = [stack for stack in thrown_in if "blob:" in stack or "/consolelog" in stack]
+    assert not ours, "\n\n".join(ours)
 
 
 @contextlib.contextmanager

@@ -72,9 +72,11 @@ def test_jobs_side_by_side_can_be_told_apart(lab):
     views = View(notebook.output(0))
     expect(views.root.locator(".cl-name")).to_have_text(names)
     expect(views.root.locator(".cl-id")).to_have_text(["run0", "run1", "run2"])
-    assert not views.root.locator(".cl-name, .cl-id").evaluate_all("""(nodes) => nodes.some(
+    assert not views.root.locator(".cl-name").evaluate_all("""(nodes) => nodes.some(
         (node) => node.scrollWidth > node.clientWidth || node.scrollHeight > node.clientHeight
     )""")
+    for each in views.root.locator(".cl-id").all():
+        expect(each).to_be_in_viewport(ratio=0.99)
 
 
 def test_history_search_and_download_wait_for_the_kernel_and_then_work(lab, downloads):
