@@ -9,6 +9,7 @@ import os
 
 from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.utils import url_path_join
+from tornado.ioloop import IOLoop
 from traitlets import Bool
 
 from ..._config.switch import RUN_VARIABLE
@@ -28,6 +29,7 @@ from . import (
 )
 from .autosave import Autosaver
 from .base import ServerState
+from .contents_gate import ContentsGate
 from .kernel_listeners import LISTENERS_KEY, KernelListeners
 from .renaming import RenameListener
 
@@ -78,11 +80,18 @@ class ConsoleLogApp(ExtensionApp):
         assert server
         root = url_path_join(server.base_url, "consolelog")
         state = ServerState(auto_restore=self.auto_restore)
-        self._autosaver = Autosaver(server, state, is_on=self.save_notebooks and self.auto_restore)
+        gate, may_save = ContentsGate(), self.save_notebooks and self.auto_restore
+        autosaver = self._autosaver = Autosaver(server, state, gate, is_on=may_save)
         self.settings[ServerState.KEY] = state
-        self.settings[notebook_routes.AUTOSAVER_KEY] = self._autosaver
-        pre_save_hook.refresh_views_on_save(server, state.readers, self._autosaver)
-        RenameListener(server, state, self._autosaver).start()
+        self.settings[notebook_routes.AUTOSAVER_KEY] = autosaver
+
+        def hook_into_contents_manager() -> None:
+            gate.wrap(server.contents_manager)
+            pre_save_hook.refresh_views_on_save(server, state.readers, autosaver)
+
+        # jupytext replaces the contents manager, and it is loaded after this extension.
+        IOLoop.current().add_callback(hook_into_contents_manager)
+        RenameListener(server, state, autosaver).start()
         listeners = self.settings[LISTENERS_KEY] = KernelListeners(server, state)
         listeners.start()
         routes = [

@@ -79,11 +79,13 @@ class _OpenedNotebook:
 class Autosaver:
     """Polls the notebooks that pages have left, and writes their files, on the event loop."""
 
-    def __init__(self, server: ServerApp, state: ServerState, *, is_on: bool) -> None:
+    def __init__(
+        self, server: ServerApp, state: ServerState, gate: ContentsGate, *, is_on: bool
+    ) -> None:
         self._server = server
         self._state = state
         self._is_on = is_on
-        self._gate = ContentsGate(server.contents_manager)
+        self._gate = gate
         self.page_saves = PageSaves(server)
         self._notebooks: list[_OpenedNotebook] = []
         self._task: asyncio.Task[None] | None = None

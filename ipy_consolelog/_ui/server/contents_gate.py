@@ -36,10 +36,12 @@ class _Call(NamedTuple):
 class ContentsGate:
     """Wraps a contents manager's methods, so that one write of ours at a time has a file alone."""
 
-    def __init__(self, contents_manager: Any) -> None:
+    def __init__(self) -> None:
         self._calls: Counter[_Call] = Counter()  # These are under way.
         self._writing: str | None = None
         self._write_has_ended = asyncio.Event()
+
+    def wrap(self, contents_manager: Any) -> None:
         for name, position in _GATED_METHODS.items():
             method = getattr(contents_manager, name)
             # A synchronous method runs to its end before the event loop does anything else.

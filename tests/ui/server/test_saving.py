@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from support.cli import cli_here
 from support.handmade import HandMadeLog
+from support.jupyter import JUPYTEXT_PYTHON, Server
 from support.notebooks import HandMadeSession, shown
 
 from ipy_consolelog import Status
@@ -49,6 +50,16 @@ def test_a_view_is_saved_with_its_lines_so_far_then_its_outcome_and_keeps_that(s
 
     made.path.unlink()
     assert save(server, ended) == [ended]
+
+
+def test_a_view_is_brought_up_to_date_where_jupytext_has_replaced_the_contents_manager(
+    tmp_path, monkeypatch
+):
+    with Server(tmp_path, app="jupyter_server", python=JUPYTEXT_PYTHON) as server:
+        monkeypatch.setenv("IPY_CONSOLELOG_HOME", str(server.state))
+        made = HandMadeLog(type="job", name="train")
+        (saved,) = save(server, released_view(id="abc", path=str(made.path)))
+    assert saved["data"]["text/plain"].startswith("Job abc (train): RUNNING when saved")
 
 
 def test_an_exported_session_has_the_outcome_of_a_job_that_it_displayed():
