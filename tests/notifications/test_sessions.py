@@ -150,9 +150,10 @@ def test_a_thread_that_waits_for_a_key_does_not_stop_the_clock(receiver, state_h
     assert "waiting for input" not in title
 
 
-def test_a_kernel_that_a_notebooks_cell_has_started_leaves_notifying_to_that_notebook():
+def test_a_kernel_that_a_notebooks_cell_has_started_leaves_notifying_to_that_notebook(monkeypatch):
     inherited = {"notebook": "/home/me/driver.ipynb"}
-    logs = [NewLog(kernel_id=each, start_fields=inherited) for each in ("k", None)]
+    monkeypatch.setenv("JPY_SESSION_NAME", inherited["notebook"])
+    logs = [NewLog(runner="kernel", kernel_id=each, start_fields=inherited) for each in ("k", None)]
     assert list(map(_is_part_of_another_run, logs)) == [False, True]
 
 

@@ -373,5 +373,5 @@ def test_what_a_signal_handler_raises_is_never_swallowed(capture_fd, error):
         print("caught", before_fork, count_timeouts())
     """
     done = run_script(source, **ON, IPY_CONSOLELOG_CAPTURE_FD=capture_fd)
-    assert done.stdout.rpartition("caught ")[2] == "300 300\n"
+    assert done.stdout.rpartition("caught ")[2] == "300 300\n", done.stderr.replace("err\n", "")
     assert WARNING not in done.stderr

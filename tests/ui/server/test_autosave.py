@@ -16,6 +16,7 @@ from support.logs import records
 from support.notebooks import cells_of, code, write_notebook
 from support.scripted_page import FileChanged, ScriptedPage, gated, text_of
 
+from ipy_consolelog._os.system import IS_LINUX
 from ipy_consolelog._store.outputs import page_reports
 
 pytestmark = pytest.mark.slow
@@ -130,7 +131,8 @@ def test_a_killed_kernels_last_words_and_the_cause_are_written(server):
     os.kill(records()[0]["pid"], signal.SIGKILL)
     left.wait_until_written("DeadKernelError")
     (words, death), never = (each["outputs"] for each in left.cells())
-    assert ("began" in words["text"], "SIGKILL" in death["evalue"], never) == (True, True, [])
+    assert ("began" in words["text"], never) == (True, [])
+    assert "SIGKILL" in death["evalue"] or not IS_LINUX  # Only Linux tells us the signal.
 
 
 def test_a_page_that_wakes_restores_our_writes_and_only_anothers_raise_the_dialog(server):

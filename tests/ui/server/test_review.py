@@ -16,6 +16,7 @@ from support.notebooks import HandMadeSession
 from support.outputs import send_cell
 
 from ipy_consolelog._notebooks.model import WidgetForm
+from ipy_consolelog._os.system import IS_LINUX
 from ipy_consolelog._store.outputs.index import open_index
 from ipy_consolelog._ui.server import output_patches
 
@@ -293,7 +294,8 @@ def test_a_cell_that_was_killed_gets_its_death_as_an_output_once(page, is_follow
     cursor = {"cursor": running["cursor"]} if is_followed else {}
     died = wait_until(lambda: (it := page.review("a", **cursor))["state"] == "died" and it)
     (death,) = patched(died)
-    assert (death["ename"], "SIGKILL" in death["evalue"]) == ("DeadKernelError", True)
+    assert death["ename"] == "DeadKernelError"
+    assert "SIGKILL" in death["evalue"] or not IS_LINUX  # Only Linux tells us the signal.
     assert "patch" not in page.review("a", death, cursor=died["cursor"])
     assert page.verdict("a", death, count=1) == "keep"
     assert page.verdict("a", count=1) == "restore"
