@@ -367,6 +367,8 @@ def test_what_a_signal_handler_raises_is_never_swallowed(capture_fd, error):
                     caught += 1
             return caught
 
+        # Python's `re` discards a ValueError that lands while it first compiles a pattern.
+        os.environ["SOME_TOKEN"] = "a-long-enough-value"
         signal.signal(signal.SIGALRM, expire)
         before_fork = count_timeouts()
         os.fork() or os._exit(0)
