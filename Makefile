@@ -24,7 +24,7 @@ VERSION_TESTS ?= @tests/every-version.txt
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-versions test-portable test-windows test-ray test-slurm
-.PHONY: test-slurm-long test-firefox test-figures test-hub lint benchmark setup programs slurm
+.PHONY: test-long test-slurm-long test-firefox test-figures test-hub lint benchmark setup programs slurm
 
 # Jupyter would warn that the notebooks are unsigned, and of its own default for the time-out.
 demo: .venv/demo.stamp
@@ -34,7 +34,7 @@ demo: .venv/demo.stamp
 		--ServerApp.tornado_settings='{"ws_ping_timeout": 30000}' \
 		--notebook-dir=notebooks --LabApp.default_url=/lab/tree/quickstart.ipynb
 
-test test-portable test-firefox benchmark setup: .venv-bare/stamp .venv-bash/stamp
+test test-long test-portable test-firefox benchmark setup: .venv-bare/stamp .venv-bash/stamp
 
 test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp .venv-jupytext/stamp programs
 	$(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not browser"
@@ -42,6 +42,11 @@ test: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp .venv-jupytex
 
 test-quick: .venv/dev.stamp
 	$(BIN)/python $(PYTEST) -m "not ray and not slurm and not long and not slow"
+
+# The repeats in Notebook 7 and the oldest JupyterLab, and other cases that take long.
+test-long: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp programs
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -k "not plotly" \
+		-m "long and not (ray or slurm or firefox or hub)"
 
 # Only what a version of Python or IPython can change. `make test` has the oldest JupyterLab.
 test-versions: .venv-oldest/stamp .venv-newest/stamp programs
@@ -93,8 +98,7 @@ benchmark: .venv/dev.stamp .venv-figures/stamp programs slurm
 	.ci/install-programs ip:iproute2 script:bsdutils ts:moreutils
 	$(WITH_SLURM) $(BIN)/python -m benchmarks $(ONLY)
 
-setup: .venv/dev.stamp .venv-oldest/stamp .venv-newest/stamp .venv-collaboration/stamp
-setup: .venv-jupytext/stamp programs
+setup: .venv/dev.stamp .venv-oldest/stamp .venv-collaboration/stamp .venv-jupytext/stamp programs
 
 programs: .venv/dev.stamp
 	.ci/install-programs curl:curl git:git less:less unshare:util-linux vim:vim

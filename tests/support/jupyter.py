@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 from . import child_env, processes_using, wait_until
 
@@ -26,6 +27,15 @@ HOSTS = {
     "notebook-7": {"base_url": BASE_URL},
     "oldest-lab": {"python": OLDEST_PYTHON},
 }
+
+
+def hosts(*names):
+    """Parameters for these front ends, or for all. A repeat outside the newest Lab is opt-in."""
+    return [
+        pytest.param(each, marks=[] if each == "lab" else pytest.mark.long)
+        for each in names or HOSTS
+    ]
+
 
 # jsonschema imports this if it can, for a format that Jupyter never checks, and that takes seconds.
 SLOW_IMPORT = "rfc3987_syntax"

@@ -25,6 +25,7 @@ def break_stream(proxy, fault):
     proxy.break_streams(fault)
 
 
+@pytest.mark.long
 def test_lines_that_are_all_alike_survive_cuts_and_stalls(proxy, tmp_path):
     puppet = Puppet(tmp_path, proxy.url)
     for fault, count in [("cut", 7), ("stall", 1), ("cut", 90_000), ("stall", 9000), ("cut", 3)]:

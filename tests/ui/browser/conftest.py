@@ -3,13 +3,12 @@ import contextlib
 import pytest
 from playwright.sync_api import sync_playwright
 from support.browser import PATIENCE_MS, VIEWPORT, Lab, launch, launch_firefox
-from support.jupyter import BASE_URL, HOSTS, write_lab_settings
+from support.jupyter import BASE_URL, hosts, write_lab_settings
 from support.network import Relay
 
 # These pages are closed before optimizing their scripts has paid for itself.
 _SHORT_LIVED = "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64"
 _FIREFOX = pytest.param("firefox", marks=[pytest.mark.firefox, pytest.mark.long])
-_OTHER_HOSTS = [pytest.param(each, marks=pytest.mark.long) for each in HOSTS if each != "lab"]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +34,7 @@ def shared_server(servers):
     return servers(base_url=BASE_URL)
 
 
-@pytest.fixture(scope="module", params=["lab", *_OTHER_HOSTS])
+@pytest.fixture(scope="module", params=hosts())
 def host(request):
     """The front end, for a module whose `shared_server` asks for it. A test may choose others."""
     return request.param

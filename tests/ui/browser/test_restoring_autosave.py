@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from support import wait_until
 from support.browser import Lab
-from support.jupyter import HOSTS, Server, write_lab_settings
+from support.jupyter import HOSTS, Server, hosts, write_lab_settings
 from support.outputs import executions
 from support.restoring import PANEL, SETUP, Run, cells_of, click, printing, results
 
@@ -26,8 +26,8 @@ CELLS = {
 LONG = {"long": "print('before'); gate('away'); print('after'); gate('back')"}
 DYING = "gate('away'); print('last words'); os.kill(os.getpid(), 9)"
 
-in_every_host = pytest.mark.parametrize("host", HOSTS, scope="module")
-in_both_labs = pytest.mark.parametrize("host", ["lab", "oldest-lab"], scope="module")
+in_every_host = pytest.mark.parametrize("host", hosts(), scope="module")
+in_both_labs = pytest.mark.parametrize("host", hosts("lab", "oldest-lab"), scope="module")
 in_lab = pytest.mark.parametrize("host", ["lab"], scope="module")
 
 
@@ -133,9 +133,7 @@ def test_the_file_is_whole_after_a_closed_page_a_sleep_and_a_kill(lab):
     assert (last_words["text"], death["ename"]) == ("last words\n", "DeadKernelError")
 
 
-@pytest.mark.parametrize(
-    "host", ["lab", pytest.param("notebook-7", marks=pytest.mark.long)], scope="module"
-)
+@pytest.mark.parametrize("host", hosts("lab", "notebook-7"), scope="module")
 def test_a_server_that_is_stopped_saves_what_came_after_the_page_closed(
     context, tmp_path, monkeypatch, host
 ):

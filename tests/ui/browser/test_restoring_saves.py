@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 from support.browser import Lab, wait_for_requests_to_stop
-from support.jupyter import HOSTS
+from support.jupyter import HOSTS, hosts
 from support.restoring import PANEL, Run, results
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -25,7 +25,7 @@ def save_as(run, name):
     return json.loads((run.root / name).read_text())
 
 
-@pytest.mark.parametrize("host", ["lab", "oldest-lab"])
+@pytest.mark.parametrize("host", hosts("lab", "oldest-lab"))
 def test_after_save_as_the_original_is_restored_until_it_is_saved_itself(context, server, host):
     run = Run(Lab(context, server), {"only": "print('only ran')"})
     run.run_all()

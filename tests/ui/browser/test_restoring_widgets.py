@@ -6,17 +6,14 @@ import re
 import pytest
 from playwright.sync_api import expect
 from support import wait_until
-from support.jupyter import FIGURES_PYTHON, HOSTS
+from support.jupyter import FIGURES_PYTHON, HOSTS, hosts
 from support.long_run import PLOTTING
 from support.restoring import PANEL, Run, cells_of
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 VIEW = "application/vnd.jupyter.widget-view+json"
-LAB_AND_LONG = [
-    pytest.param(each, marks=[] if each == "lab" else pytest.mark.long) for each in HOSTS
-]
-in_every_host = pytest.mark.parametrize("host", LAB_AND_LONG, scope="module")
+in_every_host = pytest.mark.parametrize("host", hosts(), scope="module")
 in_lab = pytest.mark.parametrize("host", ["lab"], scope="module")
 
 # Each value that a page sends to a widget is noted, unless it is an Output widget's contents.
