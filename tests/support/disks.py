@@ -17,6 +17,7 @@ class Disks:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self._root = Path(f"/proc/{self._shell.pid}/root")
+        self._run("true")  # The namespaces exist only once the shell answers.
         return self
 
     def __exit__(self, *_):
